@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.25)
+project(forebay VERSION 0.1.0 LANGUAGES C CXX)
+
+option(FOREBAY_TESTS "Build the tests and benchmarks" ON)
+set(FOREBAY_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# NDEBUG always: Debian's Abseil and gRPC are built with it, and their layouts depend on it.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
+add_link_options(-Wl,--as-needed)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC 12 sees overlapping copies in plain std::string concatenation (GCC bug 105329).
+  add_compile_options(-Wno-restrict)
+endif()
+if(FOREBAY_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG -fno-omit-frame-pointer")
+  add_compile_options(-fsanitize=${FOREBAY_SANITIZE} -fno-sanitize-recover=all -Wno-error)
+  add_link_options(-fsanitize=${FOREBAY_SANITIZE})
+endif()
+
+include(cmake/dependencies.cmake)
+include(cmake/helpers.cmake)
+
+add_subdirectory(schemas)
+add_subdirectory(proto)
+add_subdirectory(storage)
+add_subdirectory(src)
+if(FOREBAY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,118 @@
+#include "storage/block.h"
+
+#include <zstd.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "schemas/log_generated.h"
+#include "storage/checksum.h"
+
+namespace forebay::storage {
+namespace {
+
+constexpr int kCompressionLevel = 1;
+// One huge event must not leave a huge buffer behind.
+constexpr std::size_t kMaxKeptBytes = std::size_t{1} << 20;
+constexpr std::size_t kFramingBytes = 128;
+
+std::string Compress(const std::uint8_t* data, std::size_t size) {
+  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
+                                                                                  &ZSTD_freeCCtx);
+  std::string out(ZSTD_compressBound(size), '\0');
+  const std::size_t written =
+      ZSTD_compressCCtx(context.get(), out.data(), out.size(), data, size, kCompressionLevel);
+  FOREBAY_CHECK(!ZSTD_isError(written));
+  out.resize(written);
+  return out;
+}
+
+Status Decompress(std::string_view frame, std::vector<char>& out) {
+  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
+                                                                                  &ZSTD_freeDCtx);
+  const auto size = ZSTD_getFrameContentSize(frame.data(), frame.size());
+  if (size > 2 * kMaxBlockBytes) return Fail(Code::kDataLoss, "impossible block size");
+  if (out.capacity() > kMaxKeptBytes && size <= kMaxKeptBytes) out = std::vector<char>();
+  out.resize(size);
+  if (ZSTD_decompressDCtx(context.get(), out.data(), size, frame.data(), frame.size()) != size) {
+    return Fail(Code::kDataLoss, "the block does not decompress");
+  }
+  return Ok();
+}
+
+}  // namespace
+
+void BlockBuilder::Add(Sequence sequence, std::string_view event) {
+  FOREBAY_CHECK(data_.size() + event.size() <= kMaxBlockBytes);
+  PassThrough(sequence);
+  data_.append(event);
+  sequences_.push_back(sequence);
+  ends_.push_back(static_cast<std::uint32_t>(data_.size()));
+}
+
+void BlockBuilder::PassThrough(Sequence sequence) {
+  FOREBAY_CHECK(sequence > last_ && sequence <= kLastPossible);
+  last_ = sequence;
+}
+
+SealedBlock BlockBuilder::Seal(std::int64_t received_at_us) {
+  FOREBAY_CHECK(!empty());
+  const Extent extent{after_, last_, static_cast<std::int64_t>(events()), received_at_us};
+  flatbuffers::FlatBufferBuilder builder(bytes() + events() * 12 + kFramingBytes);
+  const auto data = CreateBytes(builder, data_);
+  const auto ends = builder.CreateVector(ends_);
+  builder.Finish(disk::CreateEvents(builder, builder.CreateVector(sequences_), ends, data));
+
+  after_ = last_;
+  sequences_.clear();
+  ends_.clear();
+  data_.clear();
+  if (data_.capacity() > kMaxKeptBytes) data_.shrink_to_fit();
+
+  const std::string frame = Compress(builder.GetBufferPointer(), builder.GetSize());
+  builder.Clear();
+  const disk::Extent stored(extent.after, extent.last, extent.events, extent.received_at_us);
+  builder.ForceDefaults(true);
+  return {extent,
+          FinishChecked(builder, disk::CreateBlock(builder, &stored, disk::Encoding::ZstdEvents,
+                                                   CreateBytes(builder, frame)))};
+}
+
+Status Block::Open(std::string_view stored) {
+  extent_ = {};
+  events_.clear();
+  ASSIGN_OR_RETURN(const auto* block, OpenChecked<disk::Block>(stored));
+  if (block->encoding() != disk::Encoding::ZstdEvents) {
+    return Fail(Code::kUnimplemented, "the block was written by a newer version of Forebay");
+  }
+  RETURN_IF_ERROR(Decompress(View(block->data()), content_));
+  ASSIGN_OR_RETURN(const auto* events, OpenTable<disk::Events>({content_.data(), content_.size()}));
+
+  const disk::Extent& extent = *block->extent();
+  const std::string_view data = View(events->data());
+  const std::uint32_t count = events->sequences()->size();
+  bool sound = events->ends()->size() == count && extent.events() == count &&
+               reinterpret_cast<std::uintptr_t>(events->sequences()->data()) % 8 == 0;
+  Sequence previous = extent.after();
+  std::uint32_t begin = 0;
+  for (std::uint32_t i = 0; sound && i < count; ++i) {
+    const Sequence sequence = events->sequences()->Get(i);
+    const std::uint32_t end = events->ends()->Get(i);
+    sound = sequence > previous && sequence <= extent.last() && end >= begin && end <= data.size();
+    if (sound) events_.push_back({sequence, data.substr(begin, end - begin)});
+    previous = sequence;
+    begin = end;
+  }
+  if (!sound) {
+    events_.clear();
+    return Fail(Code::kDataLoss, "the block contradicts itself");
+  }
+  extent_ = {extent.after(), extent.last(), extent.events(), extent.received_at_us()};
+  return Ok();
+}
+
+std::span<const Event> Block::After(Sequence sequence) const {
+  return {std::ranges::upper_bound(events_, sequence, {}, &Event::sequence), events_.end()};
+}
+
+}  // namespace forebay::storage

@@ -1,0 +1,101 @@
+// The log's vocabulary: lanes, their positions, and what a lane passes without an ack.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace forebay::storage {
+
+using Sequence = std::int64_t;
+constexpr Sequence kBeforeFirst = -1;
+constexpr Sequence kLastPossible = std::numeric_limits<Sequence>::max() - 1;
+
+// The last sequence number to have reached a stage. Mixing two stages does not compile.
+template <typename Stage>
+struct Position {
+  Sequence sequence = kBeforeFirst;
+  bool operator==(const Position&) const = default;
+  std::strong_ordering operator<=>(const Position& other) const {
+    return sequence <=> other.sequence;
+  }
+};
+using Durable = Position<struct DurableStage>;            // synced to disk
+using Acked = Position<struct AckedStage>;                // acknowledged, or skipped on record
+using Checkpointed = Position<struct CheckpointedStage>;  // recorded away from this box
+using Truncated = Position<struct TruncatedStage>;        // deleted
+
+// Sequence numbers compare only within one generation. Of two, the one with more resets is newer.
+struct Generation {
+  std::int64_t created_at_ms = 0;
+  std::int64_t resets = 0;
+  bool operator==(const Generation&) const = default;
+};
+
+// Where a lane's events came from. The log stores `kind` and `scope` without interpreting them.
+struct Origin {
+  std::string source;
+  std::string kind;
+  std::vector<std::string> scope;
+  std::string partition;
+  Generation generation;
+  bool operator==(const Origin&) const = default;
+};
+
+// How far delivery has come.
+struct Progress {
+  Acked acked;
+  std::string label;                      // the source's own name for the event at `acked`
+  std::vector<Sequence> delivered_ahead;  // acknowledged out of turn, around a refused row
+  std::int64_t bad_in_a_row = 0;          // dead letters since the last acknowledged row
+  bool operator==(const Progress&) const = default;
+};
+
+using LaneId = std::uint64_t;
+
+// One unbroken run of a partition, covering (start, durable].
+struct Lane {
+  LaneId id = 0;
+  Origin origin;
+  bool resend = false;  // holds events that another lane has passed; goes away once drained
+  Sequence start = kBeforeFirst;
+  Durable durable;
+  Progress progress;
+  Checkpointed checkpointed;
+  Truncated truncated;
+  std::int64_t appended_events = 0;
+  std::int64_t appended_bytes = 0;
+
+  bool drained() const { return progress.acked.sequence == durable.sequence; }
+};
+
+struct Backlog {
+  std::int64_t events = 0;
+  std::int64_t bytes = 0;  // as stored
+  std::optional<std::int64_t> oldest_received_at_us;
+};
+
+// The range [first, last] was passed without an ack: it is a dead letter, or else it is lost.
+struct Skip {
+  Origin origin;
+  bool dead_letter = false;
+  Sequence first = 0;
+  Sequence last = 0;
+  std::string cause;
+  std::int64_t at_us = 0;
+};
+
+struct DeadLetter {
+  LaneId lane = 0;
+  Sequence sequence = 0;
+  Origin origin;
+  std::string reason;
+  std::int64_t at_us = 0;
+  std::int64_t received_at_us = 0;
+  std::string event;  // as received
+};
+
+}  // namespace forebay::storage

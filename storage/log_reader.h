@@ -1,0 +1,43 @@
+// Reads what a Log has committed. Thread-safe; holds no state of its own.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "storage/block.h"
+#include "storage/engine.h"
+#include "storage/lane.h"
+
+namespace forebay::storage {
+
+class LogReader {
+ public:
+  explicit LogReader(Engine& engine) : engine_(engine) {}
+
+  // The extent of the first block of `lane` that reaches past `after`, if one is durable.
+  Result<std::optional<Extent>> Locate(const Lane& lane, Sequence after) const;
+  // Opens a located block. DataLoss means that this block, and no more, is damaged.
+  Status Load(const Lane& lane, const Extent& extent, Block& block) const;
+
+  // What `lane` holds past its acked position. Costs one seek, however large the backlog.
+  Result<Backlog> Pending(const Lane& lane) const;
+
+  // The first `limit` skips of a lane that end in (after, through], in order.
+  Result<std::vector<Skip>> Skips(LaneId lane, Sequence after, Sequence through,
+                                  std::size_t limit) const;
+
+  // These visit in lane and sequence order, in bounded memory, until `visit` fails.
+  Status ForEachLoss(const std::function<Status(const Skip&)>& visit) const;
+  // An empty `source` means every source.
+  Status ForEachDeadLetter(const std::string& source,
+                           const std::function<Status(DeadLetter)>& visit) const;
+
+  Result<std::optional<DeadLetter>> FindDeadLetter(LaneId lane, Sequence sequence) const;
+
+ private:
+  Engine& engine_;
+};
+
+}  // namespace forebay::storage
