@@ -1,0 +1,126 @@
+#include "auth/workspace.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+
+namespace forebay::auth {
+namespace {
+
+using Json = nlohmann::json;
+
+std::string Privileges(const std::string& table) {
+  const auto on = [](const char* type, const std::string& path, const Json& privileges) {
+    return Json{{"type", "unity_catalog_privileges"},
+                {"object_type", type},
+                {"object_full_path", path},
+                {"privileges", privileges}};
+  };
+  Json write = on("TABLE", table, Json::array({"SELECT", "MODIFY"}));
+  write["operations"] = Json::array({"zerobuswrite"});
+  return Json::array({on("CATALOG", table.substr(0, table.find('.')), Json::array({"USE CATALOG"})),
+                      on("SCHEMA", table.substr(0, table.rfind('.')), Json::array({"USE SCHEMA"})),
+                      write})
+      .dump();
+}
+
+// A string or number member as text; empty if the body has none.
+std::string Member(const std::string& body, const char* name) {
+  const Json object = Json::parse(body, nullptr, /*allow_exceptions=*/false);
+  const auto found = object.find(name);
+  if (found == object.end() || !found->is_primitive()) return "";
+  return found->is_string() ? found->get<std::string>() : found->dump();
+}
+
+bool Passing(int status) { return status == 408 || status == 429 || status >= 500; }
+
+}  // namespace
+
+Workspace::Workspace(config::Target target, std::string table, const Clock& clock)
+    : target_(std::move(target)),
+      table_(std::move(table)),
+      clock_(clock),
+      http_({.ca_file = target_.ca_file}) {}
+
+Result<std::string> Workspace::Token(const std::stop_token& stop) {
+  if (token_ && clock_.Now() < token_->renew_at) return token_->value;
+  Result<Cached> fetched = Fetch(stop);
+  if (fetched.ok()) token_ = *std::move(fetched);
+  if (token_ && (fetched.ok() || clock_.Now() < token_->expires_at)) return token_->value;
+  return fetched.status();
+}
+
+Result<Workspace::Cached> Workspace::Fetch(const std::stop_token& stop) {
+  std::string form = "grant_type=client_credentials&scope=all-apis";
+  if (!table_.empty()) {
+    const std::string workspace_id = target_.zerobus_host.substr(0, target_.zerobus_host.find('.'));
+    form +=
+        "&resource=" + PercentEncode(fmt::format(
+                           "api://databricks/workspaces/{}/zerobusDirectWriteApi", workspace_id));
+    form += "&authorization_details=" + PercentEncode(Privileges(table_));
+  }
+  const Instant asked_at = clock_.Now();
+  ASSIGN_OR_RETURN(
+      const net::HttpResponse response,
+      http_.Send(
+          {"POST",
+           target_.workspace_url + "/oidc/v1/token",
+           {{"authorization", "Basic " + Base64(target_.client_id + ":" + target_.client_secret)},
+            {"content-type", "application/x-www-form-urlencoded"}},
+           form},
+          stop));
+  if (response.status != 200) return ExplainRefusal(response);
+
+  const std::string token = Member(response.body, "access_token");
+  if (!IsWord(token, "-._~+/=")) {
+    return Fail(Code::kUnavailable, "{} answered without a token; check workspace_url",
+                target_.workspace_url);
+  }
+  const Duration lifetime = std::chrono::seconds(std::clamp<std::int64_t>(
+      ParseNumber(Member(response.body, "expires_in")).value_or(300), 1, 86400));
+  const Instant expires_at = asked_at + lifetime;
+  return Cached{token, expires_at - std::min<Duration>(5min, lifetime / 2), expires_at};
+}
+
+Status Workspace::ExplainRefusal(const net::HttpResponse& response) const {
+  if (Passing(response.status)) {
+    return Fail(Code::kUnavailable, "{} answered HTTP {} when asked for a token",
+                target_.workspace_url, response.status);
+  }
+  const std::string error = Member(response.body, "error");
+  if (error == "invalid_authorization_details") {
+    return Fail(Code::kPermissionDenied,
+                "table {} does not exist, or the service principal lacks USE CATALOG, USE SCHEMA, "
+                "SELECT or MODIFY on it. Run what `forebay sql` prints",
+                table_);
+  }
+  if (error == "invalid_client" || response.status == 401) {
+    return Fail(Code::kUnauthenticated,
+                "{} refused the service principal; check client_id and client_secret",
+                target_.workspace_url);
+  }
+  return Fail(Code::kFailedPrecondition,
+              "{} answered HTTP {} when asked for a token; check that workspace_url and "
+              "zerobus_endpoint belong to one workspace, and its IP access list",
+              target_.workspace_url, response.status);
+}
+
+Result<std::string> Workspace::Call(const std::string& path, const std::string& json_body,
+                                    const std::stop_token& stop) {
+  ASSIGN_OR_RETURN(const std::string token, Token(stop));
+  net::HttpRequest request{json_body.empty() ? "GET" : "POST",
+                           target_.workspace_url + path,
+                           {{"authorization", "Bearer " + token}},
+                           json_body};
+  if (!json_body.empty()) request.headers["content-type"] = "application/json";
+  ASSIGN_OR_RETURN(net::HttpResponse response, http_.Send(request, stop));
+  if (response.status == 200) return std::move(response.body);
+  Code code = response.status == 404 ? Code::kNotFound : Code::kPermissionDenied;
+  if (Passing(response.status)) code = Code::kUnavailable;
+  // An expired token has been answered with 400, 401 and 403 alike.
+  if (code == Code::kPermissionDenied) Forget();
+  return Fail(code, "{} answered HTTP {} to {}", target_.workspace_url, response.status, path);
+}
+
+}  // namespace forebay::auth

@@ -1,0 +1,82 @@
+#include "base/files.h"
+
+#include <fcntl.h>
+#include <iconv.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <memory>
+
+#include "base/text.h"
+
+namespace forebay {
+namespace {
+
+using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
+Status Failed(std::string_view verb, const std::filesystem::path& path) {
+  const int error = errno;
+  return Fail(error == ENOENT ? Code::kNotFound : Code::kUnavailable, "cannot {} {}: {}", verb,
+              path.string(), ErrnoText(error));
+}
+
+// What Windows PowerShell's `>` and Notepad's "Unicode" write.
+Result<std::string> FromUtf16(std::string bytes, const std::filesystem::path& path) {
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(iconv_open("UTF-8", "UTF-16"),
+                                                          &iconv_close);
+  std::string text(bytes.size() * 2, '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t from_left = bytes.size();
+  std::size_t to_left = text.size();
+  iconv(converter.get(), &from, &from_left, &to, &to_left);
+  if (from_left != 0) {
+    return Fail(Code::kInvalidArgument, "{} is broken UTF-16; save it as UTF-8", path.string());
+  }
+  text.resize(text.size() - to_left);
+  return text;
+}
+
+}  // namespace
+
+Result<std::string> ReadFile(const std::filesystem::path& path, std::size_t max_bytes) {
+  const File file(std::fopen(path.c_str(), "rbe"), &std::fclose);
+  if (!file) return Failed("read", path);
+  std::string content;
+  std::array<char, 16384> chunk{};
+  while (std::feof(file.get()) == 0) {
+    content.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file.get()));
+    if (std::ferror(file.get()) != 0) return Failed("read", path);
+    if (content.size() > max_bytes) {
+      return Fail(Code::kOutOfRange, "{} is larger than {}", path.string(),
+                  FormatBytes(static_cast<std::int64_t>(max_bytes)));
+    }
+  }
+  return content;
+}
+
+Result<std::string> ReadTextFile(const std::filesystem::path& path, std::size_t max_bytes) {
+  ASSIGN_OR_RETURN(std::string text, ReadFile(path, max_bytes));
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    ASSIGN_OR_RETURN(text, FromUtf16(std::move(text), path));
+  }
+  if (text.find('\0') != std::string::npos) {
+    return Fail(Code::kInvalidArgument, "{} holds NUL bytes; save it as UTF-8", path.string());
+  }
+  return ReplaceAll(ReplaceAll(WithoutBom(text), "\r\n", "\n"), "\r", "\n");
+}
+
+Status ReplaceFile(const std::filesystem::path& path, std::string_view content) {
+  const std::filesystem::path draft = path.string() + ".new";
+  const int fd = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+  const File file(fd < 0 ? nullptr : ::fdopen(fd, "wb"), &std::fclose);
+  if (!file || std::fwrite(content.data(), 1, content.size(), file.get()) != content.size() ||
+      std::fflush(file.get()) != 0 || ::fsync(fd) != 0 ||
+      std::rename(draft.c_str(), path.c_str()) != 0) {
+    return Failed("write", path);
+  }
+  return Ok();
+}
+
+}  // namespace forebay

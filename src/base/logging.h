@@ -1,0 +1,18 @@
+// The process's own log, on standard error. Never pass it a secret, event content, or text from a
+// server or parser that might quote either.
+#pragma once
+
+#include <string_view>
+
+namespace forebay {
+
+enum class Level { kInfo, kWarning, kError };
+enum class LogFormat { kText, kJson };
+
+// Call before other threads start.
+void SetLogFormat(LogFormat format);
+// `state` is empty for a line that is not a change of state.
+void LogLine(Level level, std::string_view component, std::string_view state,
+             std::string_view message);
+
+}  // namespace forebay

@@ -1,0 +1,134 @@
+#include "base/text.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+#include <fmt/core.h>
+#include <simdjson.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+namespace forebay {
+namespace {
+
+absl::string_view Absl(std::string_view text) { return {text.data(), text.size()}; }
+
+std::size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char c : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      const std::size_t replace = diagonal + (c == b[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replace, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+// The length of the printable character that `text` begins with, or 0.
+std::size_t PrintableLength(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
+  const std::string_view character = text.substr(0, lead >= 0xF0 ? 4 : (lead >= 0xE0 ? 3 : 2));
+  if (!IsUtf8(character)) return 0;
+  const bool c1_control = lead == 0xC2 && static_cast<unsigned char>(character[1]) < 0xA0;
+  return c1_control ? 0 : character.size();
+}
+
+}  // namespace
+
+std::string_view Trim(std::string_view text) {
+  const absl::string_view trimmed = absl::StripAsciiWhitespace(Absl(text));
+  return {trimmed.data(), trimmed.size()};
+}
+
+std::string_view WithoutBom(std::string_view text) {
+  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
+std::string Lower(std::string_view text) { return absl::AsciiStrToLower(Absl(text)); }
+
+bool EqualIgnoringCase(std::string_view a, std::string_view b) {
+  return absl::EqualsIgnoreCase(Absl(a), Absl(b));
+}
+
+std::vector<std::string_view> Split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t end = 0; (end = text.find(separator)) != std::string_view::npos;) {
+    parts.push_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+std::string Join(const std::vector<std::string>& parts, std::string_view separator) {
+  return absl::StrJoin(parts, Absl(separator));
+}
+
+std::string ReplaceAll(std::string_view text, std::string_view from, std::string_view to) {
+  return absl::StrReplaceAll(Absl(text), {{Absl(from), Absl(to)}});
+}
+
+bool IsWord(std::string_view text, std::string_view also) {
+  return !text.empty() && std::ranges::all_of(text, [also](char c) {
+    return absl::ascii_isalnum(c) || also.find(c) != std::string_view::npos;
+  });
+}
+
+bool IsUtf8(std::string_view bytes) {
+  return bytes.empty() || simdjson::validate_utf8(bytes.data(), bytes.size());
+}
+
+std::string Printable(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const std::size_t length = PrintableLength(text);
+    out += length > 0 ? std::string(text.substr(0, length))
+                      : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return out;
+}
+
+std::string Base64(std::string_view bytes) { return absl::Base64Escape(Absl(bytes)); }
+
+std::optional<std::string> FromBase64(std::string_view text) {
+  std::string bytes;
+  if (!absl::Base64Unescape(Absl(text), &bytes)) return std::nullopt;
+  return bytes;
+}
+
+std::string PercentEncode(std::string_view text) {
+  std::string out;
+  for (const char& c : text) {
+    out += IsWord({&c, 1}, "-._~") ? std::string(1, c)
+                                   : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  }
+  return out;
+}
+
+std::string FormatBytes(std::int64_t bytes) {
+  constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB"};
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  double amount = static_cast<double>(bytes) / 1024;
+  std::size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
+  return fmt::format("{:.1f} {}", amount, kUnits[unit]);
+}
+
+std::string Nearest(std::string_view word, const std::vector<std::string>& candidates) {
+  const std::string lower = Lower(word.substr(0, 64));
+  const auto best = std::ranges::min_element(candidates, {}, [&](const std::string& candidate) {
+    return EditDistance(lower, Lower(candidate));
+  });
+  return best == candidates.end() ? "" : *best;
+}
+
+}  // namespace forebay

@@ -1,0 +1,30 @@
+#include "base/worker.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+
+namespace forebay {
+
+void Signal::Notify() {
+  const std::scoped_lock lock(mutex_);
+  raised_ = true;
+  changed_.notify_all();
+}
+
+void Signal::WaitUntil(Instant deadline) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_until(lock, std::min(deadline, Now() + 1h), [this] { return raised_; });
+  raised_ = false;
+}
+
+Worker::Worker(const char* name, Signal& wake, std::function<Instant()> step)
+    : thread_([name, &wake, step = std::move(step)](const std::stop_token& stop) {
+        NameThisThread(name);
+        const std::stop_callback on_stop(stop, [&wake] { wake.Notify(); });
+        while (!stop.stop_requested()) wake.WaitUntil(step());
+      }) {}
+
+void NameThisThread(const char* name) { pthread_setname_np(pthread_self(), name); }
+
+}  // namespace forebay

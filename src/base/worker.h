@@ -1,0 +1,37 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "base/clock.h"
+
+namespace forebay {
+
+// Wakes a waiting thread. A Notify with nobody waiting ends the next wait at once.
+class Signal {
+ public:
+  void Notify();
+  void WaitUntil(Instant deadline);
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool raised_ = false;
+};
+
+// A thread that calls `step` again when the instant it returned has come or `wake` is notified.
+// The destructor waits for the current step.
+class Worker {
+ public:
+  Worker(const char* name, Signal& wake, std::function<Instant()> step);
+
+ private:
+  std::jthread thread_;
+};
+
+// The name shows in top and in debuggers; at most 15 characters.
+void NameThisThread(const char* name);
+
+}  // namespace forebay

@@ -1,0 +1,49 @@
+// The commands, each as a function of its parsed arguments. InvalidArgument means a wrong call or
+// config, and exits 2; any other failure exits 1.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+
+namespace forebay::cli {
+
+struct Common {
+  std::string config_file;  // empty: look in the usual places
+  std::string wal_folder;   // instead of a config
+  bool json = false;
+  bool yes = false;
+};
+
+struct RunArguments {
+  std::string log_format = "text";
+  int stop_timeout_s = 20;
+};
+Status Run(const Common& common, const RunArguments& arguments);
+
+Status CheckOffline(const Common& common);
+Status PrintSql(const Common& common, const std::string& source);
+
+struct SendArguments {
+  std::string source;
+  std::optional<std::int64_t> count;
+  std::string file;
+  std::string connection_string;
+  std::string partition;
+  std::string partition_key;
+};
+Status Send(const Common& common, const SendArguments& arguments);
+
+Status ListLog(const Common& common);
+
+// What the commands share.
+Result<config::Config> LoadConfig(const Common& common);
+Result<config::Source> LoadSource(const Common& common, const std::string& name);
+// With --wal, the outline names no sources.
+Result<config::Outline> LoadOutline(const Common& common);
+Result<std::filesystem::path> FindConfig(const Common& common);
+
+}  // namespace forebay::cli

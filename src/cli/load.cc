@@ -1,0 +1,38 @@
+#include "base/text.h"
+#include "cli/commands.h"
+
+namespace forebay::cli {
+
+Result<std::filesystem::path> FindConfig(const Common& common) {
+  if (!common.config_file.empty()) return std::filesystem::path(common.config_file);
+  for (const char* place : {"forebay.toml", "/etc/forebay/forebay.toml"}) {
+    std::error_code ignored;
+    if (std::filesystem::exists(place, ignored)) return std::filesystem::path(place);
+  }
+  return Fail(Code::kInvalidArgument,
+              "there is no forebay.toml here or in /etc/forebay; name a config with -c FILE");
+}
+
+Result<config::Config> LoadConfig(const Common& common) {
+  ASSIGN_OR_RETURN(const auto file, FindConfig(common));
+  return config::Load(file);
+}
+
+Result<config::Source> LoadSource(const Common& common, const std::string& name) {
+  ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common));
+  std::vector<std::string> names;
+  for (const config::Source& source : config.sources) {
+    if (EqualIgnoringCase(source.name, name)) return source;
+    names.push_back(source.name);
+  }
+  return Fail(Code::kInvalidArgument, "the config has no source {}; it has: {}", Printable(name),
+              Join(names, ", "));
+}
+
+Result<config::Outline> LoadOutline(const Common& common) {
+  if (!common.wal_folder.empty()) return config::Outline{.wal = {.path = common.wal_folder}};
+  ASSIGN_OR_RETURN(const auto file, FindConfig(common));
+  return config::LoadOutline(file);
+}
+
+}  // namespace forebay::cli

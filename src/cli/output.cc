@@ -1,0 +1,40 @@
+#include "cli/output.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+
+#include "base/text.h"
+
+namespace forebay::cli {
+
+Status Print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) {
+    return Ok();
+  }
+  const int error = errno;
+  return Fail(error == EPIPE ? Code::kCancelled : Code::kUnavailable, "cannot write the output: {}",
+              ErrnoText(error));
+}
+
+Status PrintJson(const Json& value) {
+  return Print(value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n");
+}
+
+Status PrintTable(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<std::size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : rows) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      line += fmt::format("{:{}}  ", Printable(row[i]), widths[i]);
+    }
+    RETURN_IF_ERROR(Print(line.substr(0, line.find_last_not_of(' ') + 1) + "\n"));
+  }
+  return Ok();
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,77 @@
+#include <malloc.h>
+#include <sys/stat.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "base/logging.h"
+#include "base/worker.h"
+#include "cli/commands.h"
+#include "cli/running_relay.h"
+
+namespace forebay::cli {
+namespace {
+
+// Ends the process with `exit_code` unless it is destroyed within `time`. Leaving at any moment is
+// as safe for the log as being killed.
+class Ultimatum {
+ public:
+  Ultimatum(Duration time, int exit_code)
+      : worker_("ultimatum", wake_, [deadline = Now() + time, exit_code] {
+          if (Now() >= deadline) std::_Exit(exit_code);
+          return deadline;
+        }) {}
+
+ private:
+  Signal wake_;
+  Worker worker_;
+};
+
+// By default glibc keeps an arena per thread and ever larger free blocks, which tripled the
+// resident size; and a lower limit would map and unmap every batch.
+void TuneAllocator() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread has started.
+  ::mallopt(M_ARENA_MAX, 2);
+  ::mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 8 << 20);
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
+Status RunUntilSignalled(const config::Config& config, Duration stop_timeout) {
+  // Blocked before any thread starts, so that they all inherit the mask.
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+
+  ASSIGN_OR_RETURN(auto relay, RunningRelay::Start(config));
+  LogLine(Level::kInfo, "relay", "running", "the log is in " + config.wal.path.string());
+  int received = 0;
+  sigwait(&signals, &received);
+  LogLine(Level::kInfo, "relay", "stopping", "waiting for acks");
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // a second signal ends it at once
+
+  const Ultimatum whole_stop(stop_timeout + 15s, 0);
+  RETURN_IF_ERROR(relay->Stop(stop_timeout));
+  LogLine(Level::kInfo, "relay", "stopped", "the log is synced");
+  const Ultimatum tidying_up(3s, 0);
+  relay.reset();
+  return Ok();
+}
+
+}  // namespace
+
+Status Run(const Common& common, const RunArguments& arguments) {
+  const bool json = common.json || arguments.log_format == "json";
+  SetLogFormat(json ? LogFormat::kJson : LogFormat::kText);
+  ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common));
+  TuneAllocator();
+  ::umask(S_IRWXG | S_IRWXO);
+  Status status = RunUntilSignalled(config, std::chrono::seconds(arguments.stop_timeout_s));
+  if (status.ok()) return status;
+  LogLine(Level::kError, "relay", "failed", Message(status));
+  return {status.code(), ""};
+}
+
+}  // namespace forebay::cli

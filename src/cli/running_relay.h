@@ -1,0 +1,21 @@
+// Puts the parts of a relay together and gives each its thread.
+#pragma once
+
+#include <memory>
+
+#include "config/config.h"
+
+namespace forebay::cli {
+
+class RunningRelay {
+ public:
+  // Fails only if the log or a listener cannot be opened; no remote service needs to be up.
+  static Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config);
+
+  // Stops intake, waits up to `for_acks` for what was sent, then syncs and checkpoints.
+  virtual Status Stop(Duration for_acks) = 0;
+  // May wait long for a thread that is stuck in a name look-up or a connect.
+  virtual ~RunningRelay() = default;
+};
+
+}  // namespace forebay::cli

@@ -1,0 +1,102 @@
+#include <unistd.h>
+
+#include <fstream>
+#include <iostream>
+
+#include "base/telemetry.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "config/connection_string.h"
+#include "config/variables.h"
+#include "sources/eventhubs/producer.h"
+
+namespace forebay::cli {
+namespace {
+
+constexpr std::size_t kSampleBytes = 250;
+constexpr std::size_t kMaxLineBytes = 32 << 20;
+
+Result<std::unique_ptr<relay::Producer>> OpenProducer(const config::Source& source,
+                                                      const std::string& credential,
+                                                      const SendArguments& arguments) {
+  config::EventHubs options = std::get<config::EventHubs>(source.input);
+  if (!credential.empty()) {
+    const auto access =
+        config::ParseHubAccess(credential, options.access.hub, options.allow_plaintext);
+    if (!access.ok()) return Within("--connection-string", access.status());
+    options.access = *access;
+  }
+  return eventhubs::OpenProducer(options, {arguments.partition, arguments.partition_key});
+}
+
+// False at the end. LF, CRLF and CR all end a line.
+bool ReadLine(std::streambuf& input, std::string& line) {
+  line.clear();
+  for (int c = input.sbumpc(); c != EOF; c = input.sbumpc()) {
+    if (c == '\r' && input.sgetc() == '\n') continue;
+    if (c == '\n' || c == '\r' || line.size() > kMaxLineBytes) return true;
+    line += static_cast<char>(c);
+  }
+  return !line.empty();
+}
+
+Status SendLines(std::istream& input, relay::Producer& producer) {
+  std::string line;
+  for (std::int64_t number = 1; ReadLine(*input.rdbuf(), line); ++number) {
+    if (number == 1 && (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF"))) {
+      return Fail(Code::kInvalidArgument, "the input is UTF-16; save it as UTF-8");
+    }
+    const std::string_view event = WithoutBom(line);
+    if (Trim(event).empty()) continue;
+    RETURN_IF_ERROR(
+        Within(fmt::format("line {}", number), line.size() > kMaxLineBytes
+                                                   ? Fail(Code::kOutOfRange, "longer than 32 MiB")
+                                                   : producer.Send(event)));
+    // The next line may be long in coming, as from a terminal.
+    if (input.rdbuf()->in_avail() <= 0) RETURN_IF_ERROR(producer.Flush());
+  }
+  return Ok();
+}
+
+Status SendSamples(std::int64_t count, relay::Producer& producer) {
+  for (std::int64_t i = 0; i < count; ++i) {
+    RETURN_IF_ERROR(
+        producer.Send(SampleTelemetry(i, SystemClock().WallMicros() / 1000, kSampleBytes)));
+  }
+  return Ok();
+}
+
+}  // namespace
+
+Status Send(const Common& common, const SendArguments& arguments) {
+  ASSIGN_OR_RETURN(const config::Source source, LoadSource(common, arguments.source));
+  ASSIGN_OR_RETURN(const auto config_file, FindConfig(common));
+  const auto credential =
+      config::Variables(config_file.parent_path()).Expand(arguments.connection_string);
+  if (!credential.ok()) {
+    return Fail(Code::kInvalidArgument, "--connection-string: {}", Message(credential.status()));
+  }
+  std::ios::sync_with_stdio(false);
+  std::ifstream file;
+  if (!arguments.file.empty() && arguments.file != "-") {
+    file.open(arguments.file, std::ios::binary);
+    if (!file || std::filesystem::is_directory(arguments.file)) {
+      return Fail(Code::kInvalidArgument, "cannot read the file {}", arguments.file);
+    }
+  } else if (!arguments.count && ::isatty(STDIN_FILENO) == 1) {
+    std::cerr << "Type one event a line; Ctrl-D ends.\n";
+  }
+
+  ASSIGN_OR_RETURN(const auto producer, OpenProducer(source, *credential, arguments));
+  Status status = arguments.count ? SendSamples(*arguments.count, *producer)
+                                  : SendLines(file.is_open() ? file : std::cin, *producer);
+  status.Update(producer->Flush());
+  RETURN_IF_ERROR(common.json
+                      ? PrintJson({{"source", source.name}, {"sent", producer->accepted()}})
+                      : Print(fmt::format("Sent {} event{} to {}.\n", producer->accepted(),
+                                          producer->accepted() == 1 ? "" : "s", source.name)));
+  return status;
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,105 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "control/reach.h"
+
+namespace forebay::cli {
+namespace {
+
+std::string Age(std::int64_t since_us) {
+  const std::int64_t s = std::max<std::int64_t>(0, SystemClock().WallMicros() - since_us) / 1000000;
+  if (s < 60) return fmt::format("{}s", s);
+  if (s < 3600) return fmt::format("{}m{:02}s", s / 60, s % 60);
+  if (s < 86400) return fmt::format("{}h{:02}m", s / 3600, s / 60 % 60);
+  return fmt::format("{}d{:02}h", s / 86400, s / 3600 % 24);
+}
+
+Json ToJson(const wire::Lane& lane, const Json& stranded) {
+  const bool pending = lane.has_oldest_received_at_us();
+  return {
+      {"type", "lane"},
+      {"source", lane.source()},
+      {"partition", lane.partition()},
+      {"lane", lane.id()},
+      {"durable", lane.durable()},
+      {"acked", lane.acked()},
+      {"checkpointed", lane.checkpointed()},
+      {"truncated", lane.truncated()},
+      {"pending_events", lane.pending_events()},
+      {"pending_bytes", lane.pending_bytes()},
+      {"oldest_received_at", pending ? Json(FormatMicros(lane.oldest_received_at_us())) : Json()},
+      {"resend", lane.resend()},
+      {"stranded", stranded}};
+}
+
+Json ToJson(const wire::Loss& loss) {
+  return {{"type", "loss"},
+          {"source", loss.source()},
+          {"partition", loss.partition()},
+          {"first", loss.first()},
+          {"last", loss.last()},
+          {"cause", loss.cause()},
+          {"at", FormatMicros(loss.at_us())}};
+}
+
+std::vector<std::string> ToRow(const wire::Lane& lane, bool stranded) {
+  std::string note = lane.resend() ? "retried dead letters" : "";
+  if (stranded) note = "stranded: its source is not in the config";
+  return {lane.source(),
+          lane.partition(),
+          std::to_string(lane.durable()),
+          std::to_string(lane.acked()),
+          std::to_string(lane.checkpointed()),
+          std::to_string(lane.truncated()),
+          std::to_string(lane.pending_events()),
+          FormatBytes(lane.pending_bytes()),
+          lane.has_oldest_received_at_us() ? Age(lane.oldest_received_at_us()) : "-",
+          note};
+}
+
+// Partition 10 comes after 9.
+auto Order(const wire::Lane& lane) {
+  return std::tuple(lane.source(), lane.partition().size(), lane.partition(), lane.id());
+}
+
+}  // namespace
+
+Status ListLog(const Common& common) {
+  ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
+  wire::Command command;
+  command.mutable_list_log();
+  std::vector<wire::Lane> lanes;
+  std::vector<wire::Loss> losses;
+  RETURN_IF_ERROR(
+      control::Reach(outline.wal.path, outline.wal.max_size, command, [&](const wire::Reply& r) {
+        if (r.has_lane()) lanes.push_back(r.lane());
+        if (r.has_loss()) losses.push_back(r.loss());
+        return Ok();
+      }));
+  std::ranges::sort(lanes, {}, Order);
+
+  std::vector<std::vector<std::string>> rows = {{"SOURCE", "PARTITION", "DURABLE", "ACKED",
+                                                 "CHECKPOINTED", "TRUNCATED", "PENDING", "SIZE",
+                                                 "OLDEST"}};
+  for (const wire::Lane& lane : lanes) {
+    const bool known = common.wal_folder.empty();
+    const bool stranded = known && lane.pending_events() > 0 &&
+                          std::ranges::count(outline.sources, lane.source()) == 0;
+    if (common.json) RETURN_IF_ERROR(PrintJson(ToJson(lane, known ? Json(stranded) : Json())));
+    rows.push_back(ToRow(lane, stranded));
+  }
+  if (!common.json) RETURN_IF_ERROR(PrintTable(rows));
+  for (const wire::Loss& loss : losses) {
+    RETURN_IF_ERROR(
+        common.json
+            ? PrintJson(ToJson(loss))
+            : PrintTable({{fmt::format("LOST at {}: source {} partition {} sequence {} to {}: {}",
+                                       FormatMicros(loss.at_us()), loss.source(), loss.partition(),
+                                       loss.first(), loss.last(), loss.cause())}}));
+  }
+  return Ok();
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,118 @@
+// A checked configuration. docs/configuration.md describes each key.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/clock.h"
+#include "config/row_shape.h"
+#include "storage/status.h"
+
+namespace forebay::config {
+
+// The most record bytes that Zerobus takes in one request.
+constexpr std::int64_t kMaxRequestBytes = 10'420'224;
+
+struct Wal {
+  std::filesystem::path path;
+  std::int64_t max_size = std::int64_t{10} << 30;
+};
+
+struct Batching {
+  std::int64_t max_batch_rows = 1000;
+  std::int64_t max_batch_bytes = 512 << 10;
+  std::int64_t max_in_flight_bytes = 64 << 20;
+  Duration ack_timeout = 60s;
+  Duration max_retry_pause = 30s;
+};
+
+// A Databricks workspace.
+struct Target {
+  std::string workspace_url;  // with no trailing slash
+  std::string zerobus_host;
+  int zerobus_port = 443;
+  bool zerobus_tls = true;
+  std::string client_id;
+  std::string client_secret;
+  std::string ca_file;
+  Batching batching;
+};
+
+struct Lakebase {
+  std::map<std::string, std::string> parameters;  // libpq's connection keywords
+  std::string schema = "forebay";
+  // At most one of these; either makes the relay mint OAuth passwords in `workspace`.
+  std::string endpoint;
+  std::string instance_name;
+  Target workspace;
+  Duration checkpoint_interval = 1s;
+  Duration timeout = 15s;
+};
+
+// What an Event Hubs connection string says.
+struct HubAccess {
+  std::string host;
+  int port = 5671;
+  bool tls = true;
+  std::string hub;
+  std::string key_name;
+  std::string key;
+  std::string signature;  // in place of key_name and key
+};
+
+enum class StartMode { kEarliest, kLatest };
+
+struct EventHubs {
+  HubAccess access;
+  std::string ca_file;
+  bool allow_plaintext = false;
+  std::string consumer_group = "$Default";
+  StartMode start_mode = StartMode::kEarliest;
+  bool exclusive = false;
+  std::int64_t max_batch_size = 100;
+  Duration poll_timeout = 1s;
+  std::int64_t prefetch_count = 300;
+  Duration partition_refresh = 30s;
+  Duration token_lifetime = 1h;
+  Duration operation_timeout = 60s;
+};
+
+enum class OnBadEvent { kDeadLetter, kStop };
+
+struct BadEvents {
+  OnBadEvent action = OnBadEvent::kDeadLetter;
+  std::int64_t max_in_a_row = 1000;
+};
+
+struct Source {
+  std::string name;
+  std::variant<EventHubs> input;
+  std::string table;
+  Target target;
+  RowShape rows;
+  BadEvents bad_events;
+};
+
+struct Config {
+  Wal wal;
+  std::optional<Lakebase> lakebase;
+  std::vector<Source> sources;
+};
+
+// Reads and checks `file` and the .env beside it, without connecting to anything. On
+// InvalidArgument the message has a line for each mistake, and never quotes a value.
+Result<Config> Load(const std::filesystem::path& file);
+
+// What a command that only looks at the log needs, so that it can run with no secret at hand.
+struct Outline {
+  Wal wal;
+  std::vector<std::string> sources;
+};
+Result<Outline> LoadOutline(const std::filesystem::path& file);
+
+}  // namespace forebay::config

@@ -1,0 +1,24 @@
+// A TOML file as a plain tree, in the order written and with line numbers.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "storage/status.h"
+
+namespace forebay::config {
+
+struct Node {
+  enum class Kind { kTable, kArray, kString, kInteger, kBoolean, kOther };
+  Kind kind = Kind::kTable;
+  std::string key;
+  int line = 0;
+  std::string text;  // of a string, integer or boolean
+  std::vector<Node> children;
+};
+
+// A syntax error gives file and line, and quotes nothing from the file.
+Result<Node> ReadDocument(const std::filesystem::path& file);
+
+}  // namespace forebay::config

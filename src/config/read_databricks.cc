@@ -1,0 +1,138 @@
+#include <libpq-fe.h>
+
+#include <memory>
+
+#include "base/text.h"
+#include "config/connection_string.h"
+#include "config/readers.h"
+#include "net/url.h"
+
+namespace forebay::config {
+namespace {
+
+std::optional<net::Url> RequireUrl(Section& section, const std::string& key, bool allow_plaintext) {
+  const auto text = section.Require(key);
+  if (!text) return std::nullopt;
+  Result<net::Url> url = net::ParseUrl(*text, "https");
+  Status status = url.status();
+  if (url.ok() && url->scheme != "https" && url->scheme != "http") {
+    status = Fail(Code::kInvalidArgument, "must begin with https://");
+  } else if (url.ok()) {
+    status = CheckPlaintext(url->host, url->scheme == "https", allow_plaintext);
+  }
+  if (!status.ok()) {
+    section.Mistake(key, Message(status));
+    return std::nullopt;
+  }
+  url->path.clear();  // an address copied from the browser has one
+  return *url;
+}
+
+Result<std::map<std::string, std::string>> ParsePostgresUrl(const std::string& url) {
+  // libpq's own message may quote the password.
+  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
+      PQconninfoParse(url.c_str(), nullptr), &PQconninfoFree);
+  std::map<std::string, std::string> parameters;
+  for (const auto* at = options.get(); at != nullptr && at->keyword != nullptr; ++at) {
+    if (at->val != nullptr) parameters[at->keyword] = at->val;
+  }
+  const auto port = parameters.find("port");
+  if (!parameters.contains("host") || !IsWord(parameters["host"], "._-:/,") ||
+      (port != parameters.end() && !IsWord(port->second, ","))) {
+    return Fail(Code::kInvalidArgument,
+                "expected postgresql://USER@HOST/DATABASE; put a password with special characters "
+                "under `password`, and write an @ in the user as %40");
+  }
+  return parameters;
+}
+
+void ReadLakebaseUrl(Section& section, std::map<std::string, std::string>& parameters) {
+  bool allow_plaintext = false;
+  section.Read("allow_plaintext", allow_plaintext);
+  std::string password;
+  section.Read("password", password);
+  std::string ca_file;
+  section.ReadFileName("ca_file", ca_file);
+  const auto url = section.Require("url");
+  if (!url) return;
+  const auto parsed = ParsePostgresUrl(*url);
+  if (!parsed.ok()) {
+    section.Mistake("url", Message(parsed.status()));
+    return;
+  }
+  parameters = *parsed;
+  if (!password.empty() && !parameters.try_emplace("password", password).second) {
+    section.Mistake("password", "the url has a password too; remove one of them");
+  }
+  if (!ca_file.empty()) {
+    parameters["sslrootcert"] = ca_file;
+    parameters["sslmode"] = "verify-full";
+  }
+  const std::string host = parameters["host"];
+  if (host.starts_with('/')) return;
+  const std::string mode =
+      parameters.try_emplace("sslmode", net::IsLoopback(host) ? "prefer" : "require").first->second;
+  const bool tls = mode == "require" || mode.starts_with("verify-");
+  if (const Status safe = CheckPlaintext(host, tls, allow_plaintext); !safe.ok()) {
+    section.Mistake("url", Message(safe));
+  }
+}
+
+}  // namespace
+
+Target ReadTarget(Section& section) {
+  Target target;
+  bool allow_plaintext = false;
+  section.Read("allow_plaintext", allow_plaintext);
+  if (const auto url = RequireUrl(section, "workspace_url", allow_plaintext)) {
+    target.workspace_url = url->Base();
+  }
+  if (const auto url = RequireUrl(section, "zerobus_endpoint", allow_plaintext)) {
+    target.zerobus_host = url->host;
+    target.zerobus_tls = url->scheme == "https";
+    target.zerobus_port = url->port != 0 ? url->port : (target.zerobus_tls ? 443 : 80);
+  }
+  target.client_id = section.Require("client_id").value_or("");
+  target.client_secret = section.Require("client_secret").value_or("");
+  section.ReadFileName("ca_file", target.ca_file);
+
+  Batching& batching = target.batching;
+  section.Read("max_batch_rows", {1, 100'000}, batching.max_batch_rows);
+  section.ReadSize("max_batch_bytes", {1 << 10, kMaxRequestBytes}, batching.max_batch_bytes);
+  section.ReadSize("max_in_flight_bytes", {1 << 10, 1 << 30}, batching.max_in_flight_bytes);
+  section.ReadMillis("ack_timeout_ms", {100, 3'600'000}, batching.ack_timeout);
+  section.ReadMillis("max_retry_pause_ms", {10, 3'600'000}, batching.max_retry_pause);
+  section.RefuseOtherKeys();
+  return target;
+}
+
+Lakebase ReadLakebase(Section& section, const Target& workspace) {
+  Lakebase lakebase{.workspace = workspace};
+  ReadLakebaseUrl(section, lakebase.parameters);
+  section.Read("schema", lakebase.schema);
+  lakebase.schema = Lower(lakebase.schema);  // as Postgres reads a name without quotes
+  if (!IsWord(lakebase.schema) || lakebase.schema.size() > 63) {
+    section.Mistake("schema", "must be 1 to 63 letters, digits and underscores");
+  }
+  section.Read("endpoint", lakebase.endpoint);
+  section.Read("instance_name", lakebase.instance_name);
+  const auto parts = Split(lakebase.endpoint, '/');
+  if (!lakebase.endpoint.empty() && (parts.size() != 6 || parts[0] != "projects")) {
+    section.Mistake("endpoint", "expected projects/PROJECT/branches/BRANCH/endpoints/ENDPOINT");
+  }
+  if (!lakebase.endpoint.empty() && !lakebase.instance_name.empty()) {
+    section.Mistake("instance_name", "give endpoint (Autoscaling) or this (Provisioned), not both");
+  }
+  if (!lakebase.endpoint.empty() || !lakebase.instance_name.empty()) {
+    if (lakebase.parameters.contains("password")) {
+      section.Mistake("url", "a password cannot be combined with endpoint or instance_name");
+    }
+    lakebase.parameters.try_emplace("user", workspace.client_id);
+  }
+  section.ReadMillis("checkpoint_interval_ms", {10, 3'600'000}, lakebase.checkpoint_interval);
+  section.ReadMillis("operation_timeout_ms", {100, 600'000}, lakebase.timeout);
+  section.RefuseOtherKeys();
+  return lakebase;
+}
+
+}  // namespace forebay::config

@@ -1,0 +1,171 @@
+#include "config/section.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+
+namespace forebay::config {
+
+std::optional<std::int64_t> ParseSize(std::string_view text) {
+  const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+  const std::optional<double> amount = ParseNumber<double>(text.substr(0, digits));
+  const std::string unit = Lower(Trim(text.substr(digits)));
+  double scale = 1;
+  if (!unit.empty() && unit != "b") {
+    const std::size_t power = std::string_view("kmgt").find(unit[0]);
+    const std::string rest = unit.substr(1);
+    if (power == std::string_view::npos) return std::nullopt;
+    if (!rest.empty() && rest != "b" && rest != "i" && rest != "ib") return std::nullopt;
+    scale = std::pow(rest == "b" ? 1000 : 1024, power + 1);
+  }
+  if (!amount || *amount * scale > 1e18) return std::nullopt;
+  if (scale == 1 && *amount != std::floor(*amount)) return std::nullopt;
+  return std::llround(*amount * scale);
+}
+
+std::string Section::PathOf(const std::string& key) const {
+  return path_.empty() || key.empty() ? path_ + key : path_ + "." + key;
+}
+
+void Section::Mistake(const Node& node, std::string_view what) {
+  reading_->mistakes.emplace_back(node.line, fmt::format("{}: {}", PathOf(node.key), what));
+}
+
+void Section::Mistake(const std::string& key, std::string_view what) {
+  const Node* node = key.empty() ? nullptr : Find(key);
+  Mistake(Node{.key = key, .line = (node == nullptr ? table_ : node)->line}, what);
+}
+
+const Node* Section::Find(const std::string& key) {
+  if (std::ranges::count(valid_keys_, key) == 0) valid_keys_.push_back(key);
+  const auto found = std::ranges::find_if(
+      table_->children, [&](const Node& child) { return EqualIgnoringCase(child.key, key); });
+  return found == table_->children.end() ? nullptr : &*found;
+}
+
+std::optional<std::string> Section::Text(const Node& node) {
+  if (node.kind == Node::Kind::kInteger || node.kind == Node::Kind::kBoolean) return node.text;
+  if (node.kind != Node::Kind::kString) {
+    Mistake(node, "expected text in quotes, a whole number, true or false");
+    return std::nullopt;
+  }
+  const Result<std::string> expanded = reading_->variables.Expand(node.text);
+  if (!expanded.ok()) {
+    Mistake(node, Message(expanded.status()));
+    return std::nullopt;
+  }
+  const std::string text(Trim(*expanded));
+  if (Printable(text) == text) return text;
+  Mistake(node, "holds a line break or another control character");
+  return std::nullopt;
+}
+
+std::optional<std::string> Section::Text(const std::string& key) {
+  const Node* node = Find(key);
+  return node == nullptr ? std::nullopt : Text(*node);
+}
+
+std::optional<std::string> Section::Require(const std::string& key) {
+  if (!Has(key)) Mistake(key, "missing");
+  std::optional<std::string> text = Text(key);
+  if (text != "") return text;
+  Mistake(key, "is empty");
+  return std::nullopt;
+}
+
+void Section::Read(const std::string& key, std::string& value) {
+  if (Has(key)) value = Require(key).value_or(value);
+}
+
+std::optional<std::size_t> Section::Choose(const std::string& key,
+                                           const std::vector<std::string>& words) {
+  const auto text = Text(key);
+  if (!text) return std::nullopt;
+  const auto found = std::ranges::find(words, Lower(*text));
+  if (found != words.end()) return found - words.begin();
+  Mistake(key, "must be one of: " + Join(words, ", "));
+  return std::nullopt;
+}
+
+void Section::Read(const std::string& key, bool& value) { Read(key, {"false", "true"}, value); }
+
+void Section::Read(const std::string& key, Range range, std::int64_t& value) {
+  const auto text = Text(key);
+  if (!text) return;
+  const auto number = ParseNumber(*text);
+  if (number && *number >= range.least && *number <= range.most) {
+    value = *number;
+  } else {
+    Mistake(key, fmt::format("must be a whole number from {} to {}", range.least, range.most));
+  }
+}
+
+void Section::ReadMillis(const std::string& key, Range range, Duration& value) {
+  std::int64_t count = Millis(value);
+  Read(key, range, count);
+  value = std::chrono::milliseconds(count);
+}
+
+void Section::ReadSeconds(const std::string& key, Range range, Duration& value) {
+  std::int64_t count = value / 1s;
+  Read(key, range, count);
+  value = std::chrono::seconds(count);
+}
+
+void Section::ReadSize(const std::string& key, Range range, std::int64_t& value) {
+  const auto text = Text(key);
+  if (!text) return;
+  const auto size = ParseSize(*text);
+  if (size && *size >= range.least && *size <= range.most) {
+    value = *size;
+  } else {
+    Mistake(key, fmt::format("must be a size from {} to {}, written like \"512KiB\" or \"1.5GB\"",
+                             FormatBytes(range.least), FormatBytes(range.most)));
+  }
+}
+
+std::filesystem::path Section::Resolve(const std::string& path) const {
+  std::filesystem::path resolved =
+      (std::filesystem::absolute(reading_->file).parent_path() / path).lexically_normal();
+  return resolved.has_filename() ? resolved : resolved.parent_path();
+}
+
+void Section::ReadFileName(const std::string& key, std::string& value) {
+  const auto text = Has(key) ? Require(key) : std::nullopt;
+  if (!text) return;
+  value = Resolve(*text);
+  if (::access(value.c_str(), R_OK) != 0) Mistake(key, "cannot read the file: " + ErrnoText(errno));
+}
+
+std::optional<Section> Section::Table(const std::string& key) {
+  const Node* node = Find(key);
+  if (node == nullptr) return std::nullopt;
+  if (node->kind == Node::Kind::kTable) return Section(*reading_, *node, PathOf(key));
+  Mistake(key, fmt::format("expected a section, as in [{}]", PathOf(key)));
+  return std::nullopt;
+}
+
+std::vector<Section> Section::Tables() {
+  std::vector<Section> tables;
+  for (const Node& child : table_->children) {
+    if (auto table = Table(child.key)) tables.push_back(*std::move(table));
+  }
+  RefuseOtherKeys();
+  return tables;
+}
+
+void Section::RefuseOtherKeys() {
+  for (const Node& child : table_->children) {
+    const auto same = [&](const std::string& key) { return EqualIgnoringCase(key, child.key); };
+    if (std::ranges::none_of(valid_keys_, same)) {
+      Mistake(child, "unknown key; the nearest valid one is " + Nearest(child.key, valid_keys_));
+    } else if (Find(child.key) != &child) {
+      Mistake(child, "given twice, in different letter case");
+    }
+  }
+}
+
+}  // namespace forebay::config

@@ -1,0 +1,86 @@
+// Typed access to one table of the config. A mistake is noted and reading goes on, so that all of
+// them can be reported at once. Keys and keywords ignore letter case. No message quotes a value.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/clock.h"
+#include "config/document.h"
+#include "config/variables.h"
+
+namespace forebay::config {
+
+// What the sections of one file share.
+struct Reading {
+  std::filesystem::path file;
+  Variables variables;
+  std::vector<std::pair<int, std::string>> mistakes;  // with their lines
+};
+
+struct Range {
+  std::int64_t least;
+  std::int64_t most;
+};
+
+class Section {
+ public:
+  // `path` is how the user would name the table, as in "sources.telemetry".
+  Section(Reading& reading, const Node& table, std::string path)
+      : reading_(&reading), table_(&table), path_(std::move(path)) {}
+
+  const std::string& name() const { return table_->key; }
+  // Null if absent. Like every call that takes a key, it makes that key a valid one.
+  const Node* Find(const std::string& key);
+  bool Has(const std::string& key) { return Find(key) != nullptr; }
+
+  // These leave `value` as it is when the key is absent or wrong.
+  void Read(const std::string& key, std::string& value);
+  void Read(const std::string& key, bool& value);
+  void Read(const std::string& key, Range range, std::int64_t& value);
+  void ReadMillis(const std::string& key, Range range, Duration& value);
+  void ReadSeconds(const std::string& key, Range range, Duration& value);
+  void ReadSize(const std::string& key, Range range, std::int64_t& value);
+  // The absolute path of a readable file.
+  void ReadFileName(const std::string& key, std::string& value);
+  // `words` are in the order of the enumerators.
+  template <typename Enum>
+  void Read(const std::string& key, const std::vector<std::string>& words, Enum& value) {
+    if (const auto index = Choose(key, words)) value = static_cast<Enum>(*index);
+  }
+  std::optional<std::size_t> Choose(const std::string& key, const std::vector<std::string>& words);
+
+  // Nothing if it is absent, empty or wrong, all of which are mistakes.
+  std::optional<std::string> Require(const std::string& key);
+  // One string of this section, such as an array's item: expanded and trimmed.
+  std::optional<std::string> Text(const Node& node);
+  std::filesystem::path Resolve(const std::string& path) const;
+
+  std::optional<Section> Table(const std::string& key);
+  // Every member, each of which must be a table.
+  std::vector<Section> Tables();
+
+  // At the key's line if it is there, and otherwise at the section's.
+  void Mistake(const std::string& key, std::string_view what);
+  void Mistake(const Node& node, std::string_view what);
+  // Call last: notes each key that nothing asked for, with the nearest that something did.
+  void RefuseOtherKeys();
+
+ private:
+  std::optional<std::string> Text(const std::string& key);
+  std::string PathOf(const std::string& key) const;
+
+  Reading* reading_;
+  const Node* table_;
+  std::string path_;
+  std::vector<std::string> valid_keys_;
+};
+
+// "10GiB", "1.5 MB" or a plain count of bytes.
+std::optional<std::int64_t> ParseSize(std::string_view text);
+
+}  // namespace forebay::config

@@ -1,0 +1,32 @@
+// Fills in ${NAME} and ${file:PATH}. `$${` is a literal `${`, and any other `$` is itself.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "storage/status.h"
+
+namespace forebay::config {
+
+class Variables {
+ public:
+  // Reads `folder`/.env, if there is one.
+  explicit Variables(std::filesystem::path folder);
+
+  // What is wrong with the .env, a line each.
+  const std::vector<std::string>& mistakes() const { return mistakes_; }
+  Result<std::string> Expand(std::string_view text) const;
+
+ private:
+  Status ReadLine(std::string_view line);
+  Result<std::string> Resolve(std::string_view reference) const;
+
+  const std::filesystem::path folder_;
+  std::map<std::string, std::string> from_file_;
+  std::vector<std::string> mistakes_;
+};
+
+}  // namespace forebay::config

@@ -1,0 +1,1 @@
+forebay_library(forebay_control PUBLIC forebay_base forebay_storage forebay_proto)

@@ -1,0 +1,132 @@
+#include "control/execute.h"
+
+#include <mutex>
+#include <set>
+
+#include "base/text.h"
+
+namespace forebay::control {
+namespace {
+
+using Action = wire::DeadLetters;
+
+constexpr std::size_t kLettersPerCommit = 1000;
+constexpr std::size_t kBytesPerCommit = 4 << 20;
+
+Status ListLog(const storage::Log& log, const OnReply& on_reply) {
+  for (const storage::Lane& lane : log.Lanes()) {
+    ASSIGN_OR_RETURN(const storage::Backlog backlog, log.reader().Pending(lane));
+    wire::Reply reply;
+    wire::Lane& out = *reply.mutable_lane();
+    out.set_id(lane.id);
+    out.set_source(lane.origin.source);
+    out.set_partition(lane.origin.partition);
+    out.set_resend(lane.resend);
+    out.set_durable(lane.durable.sequence);
+    out.set_acked(lane.progress.acked.sequence);
+    out.set_checkpointed(lane.checkpointed.sequence);
+    out.set_truncated(lane.truncated.sequence);
+    out.set_pending_events(backlog.events);
+    out.set_pending_bytes(backlog.bytes);
+    if (backlog.oldest_received_at_us)
+      out.set_oldest_received_at_us(*backlog.oldest_received_at_us);
+    RETURN_IF_ERROR(on_reply(reply));
+  }
+  return log.reader().ForEachLoss([&](const storage::Skip& loss) {
+    wire::Reply reply;
+    wire::Loss& out = *reply.mutable_loss();
+    out.set_source(loss.origin.source);
+    out.set_partition(loss.origin.partition);
+    out.set_first(loss.first);
+    out.set_last(loss.last);
+    out.set_cause(loss.cause);
+    out.set_at_us(loss.at_us);
+    return on_reply(reply);
+  });
+}
+
+wire::Reply Describe(const storage::DeadLetter& letter, bool with_event) {
+  wire::Reply reply;
+  wire::DeadLetter& out = *reply.mutable_dead_letter();
+  out.set_id(fmt::format("{}:{}", letter.lane, letter.sequence));
+  out.set_source(letter.origin.source);
+  out.set_partition(letter.origin.partition);
+  out.set_kind(letter.origin.kind);
+  out.set_sequence(letter.sequence);
+  out.set_reason(letter.reason);
+  out.set_at_us(letter.at_us);
+  out.set_size(std::ssize(letter.event));
+  if (with_event) out.set_event(letter.event);
+  return reply;
+}
+
+// Visits nothing unless every id names a dead letter.
+Status ForEachChosen(const storage::Log& log, const wire::DeadLetters& command,
+                     const std::function<Status(storage::DeadLetter)>& visit) {
+  if (command.ids().empty()) return log.reader().ForEachDeadLetter(command.source(), visit);
+  std::set<std::pair<storage::LaneId, storage::Sequence>> chosen;
+  for (const std::string& id : command.ids()) {
+    const auto parts = Split(Trim(id), ':');
+    const auto lane = ParseNumber<storage::LaneId>(parts.front()).value_or(0);
+    const auto sequence = ParseNumber(parts.back()).value_or(-1);
+    ASSIGN_OR_RETURN(const auto letter, log.reader().FindDeadLetter(lane, sequence));
+    if (parts.size() != 2 || !letter ||
+        (!command.source().empty() && letter->origin.source != command.source())) {
+      return Fail(Code::kNotFound, "there is no dead letter {}; `forebay deadletter ls` lists them",
+                  Printable(id));
+    }
+    chosen.emplace(lane, sequence);
+  }
+  for (const auto& [lane, sequence] : chosen) {
+    ASSIGN_OR_RETURN(auto letter, log.reader().FindDeadLetter(lane, sequence));
+    if (letter) RETURN_IF_ERROR(visit(*std::move(letter)));
+  }
+  return Ok();
+}
+
+Status ChangeDeadLetters(storage::Log& log, const wire::DeadLetters& command,
+                         const OnReply& on_reply) {
+  // Two retries at once would each send the same letter.
+  static std::mutex one_at_a_time;
+  const std::scoped_lock lock(one_at_a_time);
+  // A letter that fails again comes back under a new lane, and must not be taken a second time.
+  const storage::LaneId first_new_lane = log.next_lane();
+  std::vector<storage::DeadLetter> letters;
+  std::size_t bytes = 0;
+  const auto commit = [&]() -> Status {
+    if (command.action() == Action::RETRY) log.ResendDeadLetters(letters);
+    if (command.action() == Action::DROP) log.DropDeadLetters(letters);
+    RETURN_IF_ERROR(log.Commit());
+    for (const auto& letter : letters) RETURN_IF_ERROR(on_reply(Describe(letter, false)));
+    letters.clear();
+    bytes = 0;
+    return Ok();
+  };
+  RETURN_IF_ERROR(ForEachChosen(log, command, [&](storage::DeadLetter letter) {
+    if (letter.lane >= first_new_lane) return Ok();
+    bytes += letter.event.size();
+    letters.push_back(std::move(letter));
+    return letters.size() < kLettersPerCommit && bytes < kBytesPerCommit ? Ok() : commit();
+  }));
+  return commit();
+}
+
+}  // namespace
+
+bool ChangesLog(const wire::Command& command) {
+  const auto action = command.dead_letters().action();
+  return action == Action::RETRY || action == Action::DROP;
+}
+
+Status Execute(storage::Log& log, const wire::Command& command, const OnReply& on_reply) {
+  if (command.has_list_log()) return ListLog(log, on_reply);
+  if (!command.has_dead_letters()) {
+    return Fail(Code::kUnimplemented, "the running relay is too old for this command");
+  }
+  if (ChangesLog(command)) return ChangeDeadLetters(log, command.dead_letters(), on_reply);
+  return ForEachChosen(log, command.dead_letters(), [&](const storage::DeadLetter& letter) {
+    return on_reply(Describe(letter, command.dead_letters().action() == Action::SHOW));
+  });
+}
+
+}  // namespace forebay::control

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "control/execute.h"
+
+namespace forebay::control {
+
+// Executes `command` in the relay if one is running on `folder`, and otherwise on the store itself.
+// Run as root, a command that changes a stopped store first becomes the folder's owner, for good.
+Status Reach(const std::filesystem::path& folder, std::int64_t max_size,
+             const wire::Command& command, const OnReply& on_reply);
+
+}  // namespace forebay::control

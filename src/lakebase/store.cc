@@ -1,0 +1,197 @@
+#include "lakebase/store.h"
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "lakebase/database.h"
+
+namespace forebay::lakebase {
+namespace {
+
+using Json = nlohmann::json;
+
+// Migrations only ever add, so a relay can share a schema with newer ones.
+constexpr std::array kMigrations = {
+#include "sql/lakebase/001_checkpoints.sql.inc"
+};
+
+const std::string kHubColumns = "source_type, namespace, entity_name, consumer_group, store_id";
+const std::string kKeyColumns = kHubColumns + ", partition_id";
+
+// Statements take their rows as one JSON parameter: one round trip, however many partitions.
+const std::string kInsertAbsent = fmt::format(R"(
+  INSERT INTO checkpoints ({0}, created_at_ms, resets, sequence_number)
+  SELECT {0}, created_at_ms, resets, sequence_number
+  FROM json_populate_recordset(NULL::checkpoints, $1)
+  ON CONFLICT DO NOTHING)",
+                                              kKeyColumns);
+
+const std::string kSelectHub = fmt::format(R"(
+  SELECT c.partition_id, c.created_at_ms, c.resets, c.sequence_number
+  FROM checkpoints c JOIN json_populate_record(NULL::checkpoints, $1) AS hub USING ({}))",
+                                           kHubColumns);
+
+// Returns the index of each move that would leave a gap behind it.
+const std::string kAdvance = fmt::format(R"(
+  WITH moves AS (
+    SELECT m.*, (item->>'start')::bigint AS start, item->>'index' AS index
+    FROM json_array_elements($1) AS item, json_populate_record(NULL::checkpoints, item) AS m
+  ), apart AS (
+    SELECT m.index FROM moves m JOIN checkpoints c USING ({0})
+    WHERE m.resets = c.resets AND (m.created_at_ms <> c.created_at_ms OR m.start > c.sequence_number)
+  ), written AS (
+    INSERT INTO checkpoints AS c ({0}, created_at_ms, resets, sequence_number, "offset")
+    SELECT {0}, created_at_ms, resets, sequence_number, "offset" FROM moves
+    WHERE index NOT IN (SELECT index FROM apart) ORDER BY {0}
+    ON CONFLICT ({0}) DO UPDATE
+    SET created_at_ms = excluded.created_at_ms, resets = excluded.resets, updated_at = now(),
+        sequence_number = excluded.sequence_number, "offset" = excluded."offset"
+    WHERE excluded.resets > c.resets
+       OR (excluded.resets = c.resets AND excluded.created_at_ms = c.created_at_ms
+           AND excluded.sequence_number > c.sequence_number)
+  )
+  SELECT index FROM apart)",
+                                         kKeyColumns);
+
+constexpr const char* kInsertSkips = R"(
+  INSERT INTO skipped_ranges SELECT * FROM json_populate_recordset(NULL::skipped_ranges, $1)
+  ON CONFLICT DO NOTHING)";
+
+// Held until the transaction ends, so a pooler does it no harm.
+constexpr const char* kLock = "SELECT pg_advisory_xact_lock(hashtext($1))";
+
+std::string Dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::int64_t Number(const std::string& text) { return ParseNumber(text).value_or(0); }
+
+class Store final : public relay::CheckpointStore {
+ public:
+  Store(const config::Lakebase& options, std::string store_id, std::stop_token stop)
+      : schema_(options.schema),
+        store_id_(std::move(store_id)),
+        database_(options, std::move(stop)) {}
+
+  Result<std::vector<relay::Checkpoint>> Adopt(
+      const std::vector<relay::StartProposal>& proposals) override {
+    const std::string hub = Dump(KeyOf(proposals.at(0).origin));
+    std::vector<relay::Checkpoint> checkpoints;
+    RETURN_IF_ERROR(Transact([&](const Query& query) {
+      // Of two relays that start together, the second must see the first's choice.
+      query(kLock, {"forebay start " + schema_});
+      const bool is_new = query(kSelectHub, {hub}).empty();
+      Json rows = Json::array();
+      for (const relay::StartProposal& proposal : proposals) {
+        rows.push_back(KeyOf(proposal.origin));
+        rows.back()["sequence_number"] = is_new ? proposal.if_hub_is_new : proposal.otherwise;
+      }
+      query(kInsertAbsent, {Dump(rows)});
+      checkpoints.clear();
+      for (const auto& row : query(kSelectHub, {hub})) {
+        checkpoints.push_back({row[0], {Number(row[1]), Number(row[2])}, Number(row[3])});
+      }
+    }));
+    return checkpoints;
+  }
+
+  Result<std::vector<bool>> Advance(const std::vector<relay::Move>& moves) override {
+    // One statement can change a row only once, so a partition's later lanes wait for later rounds.
+    std::vector<Json> rounds;
+    std::map<std::string, std::size_t> lanes_seen;
+    Json skips = Json::array();
+    for (std::size_t i = 0; i < moves.size(); ++i) {
+      const relay::Move& move = moves[i];
+      Json row = KeyOf(move.origin);
+      const std::size_t round = lanes_seen[Dump(KeyOf(move.origin, /*generation=*/false))]++;
+      row.update({{"index", i}, {"start", move.start}, {"sequence_number", move.through}});
+      if (IsWord(move.label, "-:._")) row["offset"] = move.label;
+      rounds.resize(std::max(rounds.size(), round + 1));
+      rounds[round].push_back(std::move(row));
+      for (const storage::Skip& skip : move.skips) skips.push_back(RowOf(skip));
+    }
+    std::vector<bool> applied;
+    RETURN_IF_ERROR(Transact([&](const Query& query) {
+      applied.assign(moves.size(), true);
+      if (!skips.empty()) query(kInsertSkips, {Dump(skips)});
+      for (const Json& round : rounds) {
+        for (const auto& row : query(kAdvance, {Dump(round)})) applied.at(Number(row[0])) = false;
+      }
+    }));
+    return applied;
+  }
+
+ private:
+  Json KeyOf(const storage::Origin& origin, bool generation = true) const {
+    const auto scope = [&](std::size_t i) {
+      return i < origin.scope.size() ? Lower(origin.scope[i]) : "";
+    };
+    Json key = {{"source_type", origin.kind},
+                {"namespace", scope(0)},
+                {"entity_name", scope(1)},
+                {"consumer_group", scope(2)},
+                {"store_id", origin.kind == config::kEventHubsKind ? "" : store_id_},
+                {"partition_id", origin.partition}};
+    if (generation) {
+      key["created_at_ms"] = origin.generation.created_at_ms;
+      key["resets"] = origin.generation.resets;
+    }
+    return key;
+  }
+
+  Json RowOf(const storage::Skip& skip) const {
+    Json row = KeyOf(skip.origin);
+    row.update({{"first_sequence", skip.first},
+                {"last_sequence", skip.last},
+                {"kind", skip.dead_letter ? "dead_letter" : "loss"},
+                {"cause", skip.cause},
+                {"recorded_at", FormatMicros(skip.at_us)}});
+    return row;
+  }
+
+  Status Transact(const std::function<void(const Query&)>& work) {
+    const auto attempt = [&] {
+      if (!database_.connected()) {
+        RETURN_IF_ERROR(database_.Transact([this](const Query& query) { Migrate(query); }));
+      }
+      return database_.Transact(work);
+    };
+    // Lakebase closes idle and old connections as a matter of course, which is no outage.
+    const bool was_connected = database_.connected();
+    const Status status = attempt();
+    return was_connected && !status.ok() ? attempt() : status;
+  }
+
+  // It looks before it creates: even CREATE IF NOT EXISTS needs rights that the role may lack.
+  void Migrate(const Query& query) const {
+    query(kLock, {"forebay migration " + schema_});
+    if (query("SELECT 1 FROM pg_namespace WHERE nspname = $1", {schema_}).empty()) {
+      query(fmt::format(R"(CREATE SCHEMA "{}")", schema_), {});
+    }
+    if (query("SELECT to_regclass('migrations')", {})[0][0].empty()) {
+      query(
+          "CREATE TABLE migrations (version int PRIMARY KEY, "
+          "applied_at timestamptz NOT NULL DEFAULT now())",
+          {});
+    }
+    const auto done = Number(query("SELECT max(version) FROM migrations", {})[0][0]);
+    for (auto version = done + 1; version <= std::ssize(kMigrations); ++version) {
+      query(kMigrations.at(version - 1), {});
+      query("INSERT INTO migrations VALUES ($1)", {std::to_string(version)});
+    }
+  }
+
+  const std::string schema_;
+  const std::string store_id_;
+  Database database_;
+};
+
+}  // namespace
+
+std::unique_ptr<relay::CheckpointStore> MakeStore(const config::Lakebase& options,
+                                                  std::string store_id, std::stop_token stop) {
+  return std::make_unique<Store>(options, std::move(store_id), std::move(stop));
+}
+
+}  // namespace forebay::lakebase

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "config/config.h"
+#include "relay/checkpoint_store.h"
+
+namespace forebay::lakebase {
+
+// Does not connect. Each new connection first creates or migrates the schema. `store_id` names the
+// log, for the checkpoints that belong to one. `stop` cuts short whatever is under way.
+std::unique_ptr<relay::CheckpointStore> MakeStore(const config::Lakebase& options,
+                                                  std::string store_id, std::stop_token stop);
+
+}  // namespace forebay::lakebase

@@ -1,0 +1,341 @@
+#include "net/http_server.h"
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/ssl.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/error.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/status.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <map>
+#include <thread>
+
+#include "base/text.h"
+#include "base/worker.h"
+#include "net/url.h"
+
+namespace forebay::net {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using Error = boost::system::error_code;
+using Tcp = asio::ip::tcp;
+
+constexpr std::size_t kReadBytes = 16 << 10;
+constexpr std::size_t kMaxHeaderBytes = 16 << 10;
+constexpr Duration kLinger = 2s;
+
+std::string Serialize(const HttpResponse& response, bool keep_alive, bool head) {
+  const auto reason = http::obsolete_reason(static_cast<http::status>(response.status));
+  std::string text = fmt::format("HTTP/1.1 {} {}\r\n", response.status, std::string(reason));
+  for (const auto& [name, value] : response.headers) text += fmt::format("{}: {}\r\n", name, value);
+  if (response.status != 204) text += fmt::format("content-length: {}\r\n", response.body.size());
+  text += keep_alive ? "connection: keep-alive\r\n\r\n" : "connection: close\r\n\r\n";
+  return head ? text : text + response.body;
+}
+
+HttpResponse Refusal(int status, std::string_view why) {
+  return {
+      status, {{"content-type", "application/json"}}, fmt::format("{{\"error\":\"{}\"}}\n", why)};
+}
+
+class Client;
+
+// What the clients of one server share.
+struct Shared {
+  ServerOptions options;
+  Handlers handlers;
+  std::optional<asio::ssl::context> tls;
+  asio::io_context io{1};
+  std::map<std::uint64_t, std::shared_ptr<Client>> clients;
+  std::size_t buffered_bytes = 0;
+
+  // Drops the client that has waited longest on its peer. False if none is waiting on its peer.
+  bool DropQuietest(bool only_uploads);
+};
+
+class Client : public std::enable_shared_from_this<Client> {
+ public:
+  Client(Shared& shared, std::uint64_t id, Tcp::socket socket)
+      : shared_(shared), id_(id), socket_(std::move(socket)) {}
+
+  void Start() {
+    const int on = 1;
+    ::setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (!shared_.tls) {
+      NextRequest();
+      return;
+    }
+    tls_.emplace(socket_, *shared_.tls)
+        .async_handshake(asio::ssl::stream_base::server, Then(&Client::NextRequest));
+  }
+
+  void Drop() {
+    const auto keep_until_return = shared_from_this();
+    SetBuffered(0);
+    parser_.reset();
+    Error ignored;
+    std::ignore = socket_.close(ignored);
+    shared_.clients.erase(id_);
+  }
+
+  bool answering() const { return phase_ == Phase::kHandling || phase_ == Phase::kWriting; }
+  bool waits_on_peer() const { return phase_ != Phase::kHandling; }
+  bool uploading() const { return buffered_ > 0 && phase_ == Phase::kBody; }
+  Instant active_at() const { return active_at_; }
+  bool Overdue(Instant now) const {
+    const Duration limit = phase_ == Phase::kLingering ? kLinger : shared_.options.quiet_timeout;
+    return waits_on_peer() && now - active_at_ > limit;
+  }
+
+ private:
+  enum class Phase { kHead, kBody, kHandling, kWriting, kLingering };
+
+  // A completion handler that goes on to `next`, or drops the client.
+  struct Continuation {
+    std::shared_ptr<Client> self;
+    void (Client::*next)();
+    void operator()(const Error& error, std::size_t count = 0) const {
+      if (!self->socket_.is_open()) return;
+      if (error) {
+        self->Drop();
+        return;
+      }
+      self->transferred_ = count;
+      ((*self).*next)();
+    }
+  };
+  Continuation Then(void (Client::*next)()) { return {shared_from_this(), next}; }
+
+  void Read(void (Client::*next)()) {
+    if (tls_) {
+      tls_->async_read_some(input_.prepare(kReadBytes), Then(next));
+    } else {
+      socket_.async_read_some(input_.prepare(kReadBytes), Then(next));
+    }
+  }
+
+  void Write(std::string bytes, void (Client::*next)()) {
+    output_ = std::move(bytes);
+    if (tls_) {
+      asio::async_write(*tls_, asio::buffer(output_), Then(next));
+    } else {
+      asio::async_write(socket_, asio::buffer(output_), Then(next));
+    }
+  }
+
+  void SetBuffered(std::size_t bytes) {
+    shared_.buffered_bytes += bytes - buffered_;
+    buffered_ = bytes;
+  }
+
+  void NextRequest() {
+    phase_ = Phase::kHead;
+    active_at_ = Now();
+    head_only_ = false;
+    parser_.emplace();
+    parser_->header_limit(kMaxHeaderBytes);
+    parser_->body_limit(shared_.options.max_body_bytes);
+    Parse();
+  }
+
+  void OnRead() {
+    input_.commit(transferred_);
+    // A header must come whole within the time-out; a body need only keep coming.
+    if (phase_ == Phase::kBody) active_at_ = Now();
+    Parse();
+  }
+
+  void Parse() {
+    Error error;
+    while (input_.size() > 0 && !error && !parser_->is_done()) {
+      input_.consume(parser_->put(input_.data(), error));
+      if (!error && phase_ == Phase::kHead && parser_->is_header_done() && !OnHead()) return;
+    }
+    if (error == http::error::body_limit) {
+      Answer(Refusal(413, "the request is too large"), false);
+    } else if ((error && error != http::error::need_more) || input_.size() > 4 * kMaxHeaderBytes) {
+      Answer(Refusal(400, "not a valid HTTP request"), false);
+    } else if (parser_->is_done()) {
+      Dispatch();
+    } else if (MakeRoom()) {
+      Read(&Client::OnRead);
+    }
+  }
+
+  // False if parsing should not go on now.
+  bool OnHead() {
+    phase_ = Phase::kBody;
+    const auto& head = parser_->get();
+    request_ = {std::string(head.method_string()), std::string(head.target())};
+    head_only_ = request_.method == "HEAD";
+    for (const auto& field : head) {
+      request_.headers[Lower(std::string(field.name_string()))] = std::string(field.value());
+    }
+    if (const auto refusal = shared_.handlers.screen(request_)) {
+      Answer(*refusal, parser_->is_done() && parser_->keep_alive());
+      return false;
+    }
+    if (!EqualIgnoringCase(Header(request_.headers, "expect"), "100-continue")) return true;
+    Write("HTTP/1.1 100 Continue\r\n\r\n", &Client::Parse);
+    return false;
+  }
+
+  bool MakeRoom() {
+    SetBuffered(parser_->get().body().size());
+    while (shared_.buffered_bytes > shared_.options.max_buffered_bytes &&
+           shared_.DropQuietest(/*only_uploads=*/true)) {
+    }
+    return socket_.is_open();
+  }
+
+  void Dispatch() {
+    phase_ = Phase::kHandling;
+    request_.body = std::move(parser_->get().body());
+    SetBuffered(0);
+    // Other threads hold the id, never the client, so that it is destroyed on this one.
+    const Respond respond = [&shared = shared_, id = id_,
+                             keep_alive = parser_->keep_alive()](HttpResponse response) {
+      asio::post(shared.io, [&shared, id, keep_alive, response = std::move(response)] {
+        const auto found = shared.clients.find(id);
+        if (found != shared.clients.end()) found->second->Answer(response, keep_alive);
+      });
+    };
+    shared_.handlers.on_request(std::move(request_), respond);
+  }
+
+  void Answer(const HttpResponse& response, bool keep_alive) {
+    phase_ = Phase::kWriting;
+    active_at_ = Now();
+    parser_.reset();
+    SetBuffered(0);
+    Write(Serialize(response, keep_alive, head_only_),
+          keep_alive ? &Client::NextRequest : &Client::Linger);
+  }
+
+  // Closing with unread input would reset the connection and could take the answer with it.
+  void Linger() {
+    if (std::exchange(phase_, Phase::kLingering) != Phase::kLingering) {
+      ::shutdown(socket_.native_handle(), SHUT_WR);
+    }
+    socket_.async_read_some(input_.prepare(kReadBytes), Then(&Client::Linger));
+  }
+
+  Shared& shared_;
+  const std::uint64_t id_;
+  Tcp::socket socket_;
+  std::optional<asio::ssl::stream<Tcp::socket&>> tls_;
+  boost::beast::flat_buffer input_;
+  std::string output_;
+  std::size_t transferred_ = 0;
+  std::optional<http::request_parser<http::string_body>> parser_;
+  HttpRequest request_;
+  bool head_only_ = false;
+  Phase phase_ = Phase::kHead;
+  Instant active_at_ = Now();
+  std::size_t buffered_ = 0;
+};
+
+bool Shared::DropQuietest(bool only_uploads) {
+  Client* quietest = nullptr;
+  for (const auto& [id, client] : clients) {
+    if (only_uploads ? !client->uploading() : !client->waits_on_peer()) continue;
+    if (quietest == nullptr || client->active_at() < quietest->active_at()) quietest = client.get();
+  }
+  if (quietest != nullptr) quietest->Drop();
+  return quietest != nullptr;
+}
+
+class Server final : public HttpServer {
+ public:
+  // Throws boost::system::system_error.
+  Server(const ServerOptions& options, Handlers handlers) : shared_{options, std::move(handlers)} {
+    if (!options.certificate_file.empty()) {
+      asio::ssl::context& tls = shared_.tls.emplace(asio::ssl::context::tls_server);
+      SSL_CTX_set_min_proto_version(tls.native_handle(), TLS1_2_VERSION);
+      tls.use_certificate_chain_file(options.certificate_file);
+      tls.use_private_key_file(options.key_file, asio::ssl::context::pem);
+    }
+    const Tcp::endpoint address(
+        asio::ip::make_address(options.host == "localhost" ? "127.0.0.1" : options.host),
+        static_cast<std::uint16_t>(options.port));
+    acceptor_ = Tcp::acceptor(shared_.io, address);
+    port_ = acceptor_.local_endpoint().port();
+    Accept();
+    Sweep();
+    thread_ = std::jthread([this] {
+      NameThisThread("http");
+      shared_.io.run();
+    });
+  }
+
+  ~Server() override {
+    asio::post(shared_.io, [this] {
+      stop_by_ = Now() + kLinger;
+      ::shutdown(acceptor_.native_handle(), SHUT_RDWR);
+      Sweep();
+    });
+  }
+
+  int port() const override { return port_; }
+
+ private:
+  void Accept() {
+    accepting_ = true;
+    acceptor_.async_accept([this](const Error& error, Tcp::socket socket) {
+      accepting_ = false;
+      if (error) return;  // Sweep tries again
+      if (shared_.clients.size() < shared_.options.max_connections || shared_.DropQuietest(false)) {
+        const auto client = std::make_shared<Client>(shared_, ++last_id_, std::move(socket));
+        shared_.clients[last_id_] = client;
+        client->Start();
+      }
+      Accept();
+    });
+  }
+
+  void Sweep() {
+    const Instant now = Now();
+    const bool stopping = stop_by_ != kNever;
+    for (auto next = shared_.clients.begin(); next != shared_.clients.end();) {
+      Client& client = *(next++)->second;
+      if (client.Overdue(now) || (stopping && !client.answering()) || now > stop_by_) client.Drop();
+    }
+    if (stopping && shared_.clients.empty()) shared_.io.stop();
+    if (!stopping && !accepting_) Accept();
+    timer_.expires_after(stopping ? 5ms : 500ms);
+    timer_.async_wait([this](const Error& cancelled) {
+      if (!cancelled) Sweep();
+    });
+  }
+
+  Shared shared_;
+  Tcp::acceptor acceptor_{shared_.io};
+  asio::steady_timer timer_{shared_.io};
+  int port_ = 0;
+  std::uint64_t last_id_ = 0;
+  bool accepting_ = false;
+  Instant stop_by_ = kNever;
+  std::jthread thread_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<HttpServer>> HttpServer::Start(const ServerOptions& options,
+                                                      Handlers handlers) {
+  try {
+    return std::make_unique<Server>(options, std::move(handlers));
+  } catch (const boost::system::system_error& error) {
+    const bool tls = error.code().category() == asio::error::get_ssl_category();
+    return Fail(tls ? Code::kFailedPrecondition : Code::kUnavailable, "cannot listen on {}: {}{}",
+                HostAndPort(options.host, options.port), tls ? "bad certificate or key: " : "",
+                error.code().message());
+  }
+}
+
+}  // namespace forebay::net

@@ -1,0 +1,49 @@
+// An HTTP/1.1 server on one thread. No client can hold that thread, or more than its share of
+// memory, by being slow or idle.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/clock.h"
+#include "net/http.h"
+#include "storage/status.h"
+
+namespace forebay::net {
+
+struct ServerOptions {
+  std::string host = "127.0.0.1";  // an address, or localhost
+  int port = 0;                    // 0 picks a free one
+  std::string certificate_file;    // with key_file, turns TLS on
+  std::string key_file;
+  std::size_t max_body_bytes = std::size_t{32} << 20;  // past it, 413
+  // Past either of these, the client that has been quiet longest is dropped to make room.
+  std::size_t max_connections = 128;
+  std::size_t max_buffered_bytes = std::size_t{64} << 20;
+  Duration quiet_timeout = 30s;
+};
+
+// Sends the response. Call it once, from any thread, while the server exists.
+using Respond = std::function<void(HttpResponse)>;
+
+// Both run on the server's thread and must not wait.
+struct Handlers {
+  std::function<void(HttpRequest, Respond)> on_request;
+  // Sees the request before its body is read, and may refuse it.
+  std::function<std::optional<HttpResponse>(const HttpRequest&)> screen =
+      [](const HttpRequest& /*head*/) { return std::nullopt; };
+};
+
+class HttpServer {
+ public:
+  static Result<std::unique_ptr<HttpServer>> Start(const ServerOptions& options, Handlers handlers);
+
+  // Stops listening, and takes a moment to write the responses already given.
+  virtual ~HttpServer() = default;
+  virtual int port() const = 0;
+};
+
+}  // namespace forebay::net

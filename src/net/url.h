@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "storage/status.h"
+
+namespace forebay::net {
+
+struct Url {
+  std::string scheme;  // lower case
+  std::string host;    // lower case; an IPv6 address has no brackets
+  int port = 0;        // 0 if none was written
+  std::string path;    // with no trailing slash
+  std::string query;
+
+  // Scheme, host, port and path.
+  std::string Base() const;
+};
+
+// Failures never quote `text`. Without a scheme, `default_scheme` is assumed.
+Result<Url> ParseUrl(std::string_view text, std::string_view default_scheme);
+
+// "host:port", with brackets around an IPv6 address.
+std::string HostAndPort(const std::string& host, int port);
+bool IsLoopback(const std::string& host);
+
+}  // namespace forebay::net

@@ -1,0 +1,133 @@
+#include "relay/checkpointer.h"
+
+namespace forebay::relay {
+namespace {
+
+constexpr std::size_t kMaxSkipsPerMove = 1000;
+const std::string kName = "lakebase";
+
+}  // namespace
+
+Checkpointer::Checkpointer(const Context& context, CheckpointStore* store, Duration interval,
+                           std::function<void()> wake)
+    : context_(context),
+      store_(store),
+      interval_(interval),
+      wake_(std::move(wake)),
+      backoff_(200ms, 15s, context.seed) {}
+
+void Checkpointer::Ask(const std::string& source, std::vector<StartProposal> proposals) {
+  {
+    const std::scoped_lock lock(mutex_);
+    questions_[source] = std::move(proposals);
+  }
+  wake_();
+}
+
+std::optional<std::vector<Checkpoint>> Checkpointer::TakeAnswer(const std::string& source) {
+  const std::scoped_lock lock(mutex_);
+  auto answer = answers_.extract(source);
+  return answer ? std::optional(std::move(answer.mapped())) : std::nullopt;
+}
+
+bool Checkpointer::unreachable() const {
+  const std::scoped_lock lock(mutex_);
+  return unreachable_;
+}
+
+Instant Checkpointer::Step() {
+  const Instant now = context_.clock.Now();
+  const bool failing = unreachable();
+  if (failing && now < due_) return due_;
+  Status status = Answer();
+  if (status.ok() && now >= due_) {
+    // Half the interval is left for the write, so that it lands within the interval of its ack.
+    due_ = now + interval_ / 2;
+    status = Advance();
+  }
+  if (status.ok()) {
+    backoff_.Reset();
+    if (reached_) context_.health.Fine(kName, "connected");
+  } else {
+    reached_ = false;
+    due_ = context_.clock.Now() + backoff_.Next();
+    context_.health.Trouble(kName, status);
+  }
+  if (failing == status.ok()) {
+    {
+      const std::scoped_lock lock(mutex_);
+      unreachable_ = !status.ok();
+    }
+    wake_();
+  }
+  return due_;
+}
+
+Status Checkpointer::Flush() { return Advance(); }
+
+Status Checkpointer::Answer() {
+  std::unique_lock lock(mutex_);
+  while (!questions_.empty()) {
+    auto question = questions_.extract(questions_.begin());
+    lock.unlock();
+    Result<std::vector<Checkpoint>> answer = store_->Adopt(question.mapped());
+    lock.lock();
+    if (!answer.ok()) {
+      questions_.insert(std::move(question));
+      return answer.status();
+    }
+    answers_[question.key()] = *std::move(answer);
+    lock.unlock();
+    wake_();
+    lock.lock();
+  }
+  return Ok();
+}
+
+Result<Move> Checkpointer::NextMove(const storage::Lane& lane) {
+  Move move{lane.origin, lane.start, lane.progress.acked.sequence, lane.progress.label};
+  ASSIGN_OR_RETURN(move.skips, context_.log.reader().Skips(lane.id, lane.checkpointed.sequence,
+                                                           move.through, kMaxSkipsPerMove));
+  if (move.skips.size() == kMaxSkipsPerMove && move.skips.back().last < move.through) {
+    move.through = move.skips.back().last;
+    move.label.clear();
+  }
+  return move;
+}
+
+Status Checkpointer::Advance() {
+  std::vector<storage::LaneId> lanes;
+  std::vector<Move> moves;
+  for (const storage::Lane& lane : context_.log.Lanes()) {
+    if (lane.resend) continue;
+    const storage::Sequence acked = lane.progress.acked.sequence;
+    if (store_ == nullptr) {
+      context_.log.MarkCheckpointed(lane.id, {acked});
+    } else if (!written_.contains(lane.id) || written_[lane.id] < acked) {
+      lanes.push_back(lane.id);
+      ASSIGN_OR_RETURN(moves.emplace_back(), NextMove(lane));
+    }
+  }
+  // An idle relay leaves the store alone, so that it can scale to zero.
+  if (store_ == nullptr || (moves.empty() && reached_)) return Ok();
+
+  ASSIGN_OR_RETURN(const std::vector<bool> applied, store_->Advance(moves));
+  reached_ = true;
+  for (std::size_t i = 0; i < moves.size(); ++i) {
+    const std::string name = "checkpoint of " + PartitionName(moves[i].origin);
+    written_[lanes[i]] = moves[i].through;
+    if (applied[i]) {
+      context_.log.MarkCheckpointed(lanes[i], {moves[i].through});
+      context_.health.Fine(name);
+    } else {
+      context_.health.Trouble(
+          name, Fail(Code::kAborted,
+                     "Lakebase's checkpoint is behind sequence {}, where this relay began, and "
+                     "stays there until what lies between is delivered",
+                     moves[i].start));
+    }
+  }
+  return Ok();
+}
+
+}  // namespace forebay::relay

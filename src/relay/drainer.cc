@@ -1,0 +1,169 @@
+#include "relay/drainer.h"
+
+#include <algorithm>
+
+namespace forebay::relay {
+namespace {
+
+constexpr Duration kFirstPause = 100ms;
+constexpr Duration kOpenTimeout = 60s;
+constexpr Duration kLateAcks = 500ms;
+// A stream that lasted this long with nothing owed was sound, though it carried no row.
+constexpr Duration kSoundAfter = 10s;
+constexpr std::size_t kMaxRequestsInFlight = 1024;
+constexpr std::int64_t kSmallestBatchBytes = 8 << 10;
+
+}  // namespace
+
+Drainer::Drainer(const Context& context, const config::Source& source, RowEncoder& encoder,
+                 Sink& sink)
+    : context_(context),
+      name_("zerobus for " + source.name),
+      table_(source.table),
+      batching_(source.target.batching),
+      encoder_(encoder),
+      sink_(sink),
+      outbox_(context, source.name, source.bad_events, encoder),
+      search_(outbox_, context.clock, 2 * batching_.max_retry_pause),
+      backoff_(kFirstPause, batching_.max_retry_pause, context.seed),
+      batch_bytes_(batching_.max_batch_bytes) {}
+
+Instant Drainer::Step() {
+  if (!link_ && !stopping_ && context_.clock.Now() >= open_at_) Open();
+  if (link_) return Advance(*link_);
+  return stopping_ ? kNever : open_at_;
+}
+
+void Drainer::Open() {
+  Result<std::string> descriptor = encoder_.Prepare();
+  if (!descriptor.ok()) {
+    Close(descriptor.status());
+    return;
+  }
+  link_ = std::make_unique<Link>(
+      Link{.stream = sink_.Open(*std::move(descriptor)), .began = context_.clock.Now()});
+}
+
+Instant Drainer::Advance(Link& link) {
+  const StreamState state = link.stream->Poll();
+  const Instant now = context_.clock.Now();
+  if (const Status taken = TakeAcks(link, state.acked_requests); !taken.ok()) return Close(taken);
+  if (state.ended) {
+    OnEnded(link, state);
+    return open_at_;
+  }
+  if (!state.opened) {
+    if (stopping_) return Close(Ok());
+    const Instant deadline = link.began + std::min(kOpenTimeout, batching_.ack_timeout);
+    if (now < deadline) return deadline;
+    return Close(Fail(Code::kDeadlineExceeded, "no answer while opening a stream to {}", table_));
+  }
+
+  if (link.close_by == kNever && (state.closing_within || stopping_ || encoder_.Outdated())) {
+    link.close_by = now + state.closing_within.value_or(batching_.ack_timeout);
+  }
+  Instant next = link.close_by;
+  if (link.close_by == kNever) {
+    const bool more = Send(link);
+    next = more ? now : std::min(outbox_.NextRetry(), search_.NextRetry());
+    // What is overdue waits for the stream, and the stream wakes us.
+    if (!more && next <= now) next = now + 1s;
+  } else if (!link.finished && (link.in_flight.empty() || now >= link.close_by)) {
+    link.stream->Finish();
+    link.finished = true;
+    next = link.close_by = now + kLateAcks;
+  } else if (now >= link.close_by) {
+    return Close(Ok());
+  }
+
+  if (link.in_flight.empty()) return next;
+  const Instant deadline = link.waiting_since + batching_.ack_timeout;
+  if (now < deadline) return std::min(next, deadline);
+  return Close(Fail(Code::kDeadlineExceeded, "no ack from {} in {} ms; the rows will be sent again",
+                    table_, Millis(batching_.ack_timeout)));
+}
+
+Status Drainer::TakeAcks(Link& link, std::int64_t acked_requests) {
+  while (!link.in_flight.empty()) {
+    const Request& oldest = link.in_flight.front();
+    if (oldest.rows > 0 && link.acked_requests == acked_requests) break;
+    RETURN_IF_ERROR(outbox_.Settle(oldest));
+    if (oldest.rows > 0) {
+      ++link.acked_requests;
+      link.waiting_since = context_.clock.Now();
+      search_.OnAcked(oldest);
+      backoff_.Reset();
+      batch_bytes_ = std::min(batching_.max_batch_bytes, batch_bytes_ + batch_bytes_ / 8);
+      context_.health.Fine(name_, "delivering to " + table_);
+    }
+    link.in_flight_bytes -= oldest.bytes;
+    link.in_flight.pop_front();
+  }
+  return Ok();
+}
+
+bool Drainer::Send(Link& link) {
+  if (link.in_flight.size() >= (search_.active() ? 1 : kMaxRequestsInFlight) ||
+      link.in_flight_bytes >= batching_.max_in_flight_bytes || context_.log.Busy() ||
+      !link.stream->Poll().writable) {
+    return false;
+  }
+  outbox_.Refresh();
+  RowBatch batch;
+  const Limits limits{batching_.max_batch_rows, batch_bytes_};
+  Request request = search_.active() ? search_.Next(limits, batch) : Request{};
+  if (!search_.active()) request = outbox_.Fill(limits, batch);
+
+  if (search_.table_in_doubt()) {
+    context_.health.Trouble(
+        name_, Fail(Code::kFailedPrecondition,
+                    "{}. No later row has been accepted, so everything stays in the log. If this "
+                    "lasts, compare {} with what `forebay sql` prints",
+                    search_.reason(), table_));
+  } else if (request.empty() && link.in_flight.empty()) {
+    context_.health.Fine(name_, "delivering to " + table_);
+  }
+  if (request.empty()) return false;
+
+  if (link.in_flight.empty()) link.waiting_since = context_.clock.Now();
+  if (request.rows > 0) link.stream->Send(std::move(batch));
+  link.in_flight_bytes += request.bytes;
+  link.in_flight.push_back(std::move(request));
+  return true;
+}
+
+void Drainer::OnEnded(Link& link, const StreamState& state) {
+  const Status& cause = *state.ended;
+  const bool refused = cause.code() == Code::kInvalidArgument || cause.code() == Code::kOutOfRange;
+  if (refused && !link.in_flight.empty()) {
+    search_.OnRefused(std::exchange(link.in_flight, {}), Message(cause));
+    Close(Ok());
+    return;
+  }
+  // The sink ends sound streams routinely. Only a failure to go on is worth reporting.
+  const bool sound = link.acked_requests > 0 ||
+                     (state.opened && link.in_flight.empty() &&
+                      (link.finished || context_.clock.Now() - link.began >= kSoundAfter));
+  if (sound && !link.finished) backoff_.Reset();
+  if (sound) {
+    Close(Ok(), state.pause_at_least);
+  } else {
+    Close(cause.ok() ? Fail(Code::kUnavailable, "the stream to {} ended early", table_) : cause,
+          state.pause_at_least);
+  }
+}
+
+Instant Drainer::Close(const Status& cause, Duration pause_at_least) {
+  // A link too poor to carry one whole batch gets smaller ones.
+  if (link_ && link_->acked_requests == 0 && !link_->in_flight.empty()) {
+    batch_bytes_ = std::min(batch_bytes_, std::max(kSmallestBatchBytes, batch_bytes_ / 2));
+  }
+  const bool rotated = link_ && link_->finished && link_->acked_requests > 0;
+  link_.reset();
+  outbox_.Rewind();
+  if (!cause.ok()) context_.health.Trouble(name_, cause);
+  open_at_ = context_.clock.Now() + std::max(pause_at_least, rotated ? 0s : backoff_.Next());
+  return open_at_;
+}
+
+}  // namespace forebay::relay

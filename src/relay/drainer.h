@@ -1,0 +1,67 @@
+// Drains one source's lanes into its table, over one stream at a time. It owns the only retry
+// loop on that path. A state machine for one thread: nothing in it waits.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+
+#include "base/backoff.h"
+#include "config/config.h"
+#include "relay/context.h"
+#include "relay/outbox.h"
+#include "relay/refusal_search.h"
+#include "relay/sink.h"
+
+namespace forebay::relay {
+
+class Drainer {
+ public:
+  Drainer(const Context& context, const config::Source& source, RowEncoder& encoder, Sink& sink);
+
+  // Does all that can be done now. Call it again by the instant returned, and whenever the log
+  // commits or the stream changes.
+  Instant Step();
+
+  // Sends nothing more. Keep calling Step until stopped(): all that was sent is then accounted for.
+  void Stop() { stopping_ = true; }
+  bool stopped() const { return stopping_ && !link_; }
+
+ private:
+  // A stream and what is known about it.
+  struct Link {
+    std::unique_ptr<RowStream> stream;
+    Instant began;
+    std::deque<Request> in_flight;
+    std::int64_t in_flight_bytes = 0;
+    std::int64_t acked_requests = 0;
+    Instant waiting_since;      // for the next ack
+    Instant close_by = kNever;  // once set, nothing more is sent
+    bool finished = false;
+  };
+
+  void Open();
+  Instant Advance(Link& link);
+  Status TakeAcks(Link& link, std::int64_t acked_requests);
+  // True if it stopped with more to do.
+  bool Send(Link& link);
+  void OnEnded(Link& link, const StreamState& state);
+  Instant Close(const Status& cause, Duration pause_at_least = {});
+
+  const Context context_;
+  const std::string name_;
+  const std::string table_;
+  const config::Batching batching_;
+  RowEncoder& encoder_;
+  Sink& sink_;
+
+  Outbox outbox_;
+  RefusalSearch search_;
+  Backoff backoff_;
+  std::unique_ptr<Link> link_;
+  Instant open_at_;
+  std::int64_t batch_bytes_;
+  bool stopping_ = false;
+};
+
+}  // namespace forebay::relay

@@ -1,0 +1,57 @@
+// Reads a hub into the log: finds its partitions, decides where each starts, and runs a
+// PartitionReader for it. It outlives connections. A state machine for one thread.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "relay/checkpointer.h"
+#include "relay/partition_reader.h"
+
+namespace forebay::relay {
+
+class HubIntake {
+ public:
+  HubIntake(const Context& context, std::string source, const config::EventHubs& options,
+            Checkpointer& checkpointer);
+
+  // `link` is used until OnDisconnected.
+  void OnConnected(HubLink& link);
+  void OnDisconnected();
+  void OnDescribed(const HubFacts& facts);
+  // Where an attached partition's news goes; valid until it is detached.
+  PartitionReader& reader(const std::string& partition) { return *readers_.at(partition); }
+
+  // Call it again by the instant returned, after any news, and when the log or the checkpointer
+  // has any. It must be called while disconnected too.
+  Instant Step();
+  // Stages every event taken in so far, and reads no more.
+  void Close();
+
+ private:
+  storage::Origin OriginOf(const std::string& partition, storage::Generation generation) const;
+  // The lanes that this source has read from the partition's latest generation, oldest first.
+  std::vector<storage::Lane> LanesOf(const std::string& partition) const;
+  void Propose(const HubFacts& facts);
+  void Adopt(const std::vector<Checkpoint>& checkpoints);
+  void ResumeFromLog();
+  void Describe(Instant now);
+
+  HubState hub_;
+  const std::string source_;
+  Checkpointer& checkpointer_;
+
+  std::map<std::string, std::unique_ptr<PartitionReader>> readers_;
+  std::map<std::string, StartProposal> unsettled_;  // not yet agreed with the checkpoint store
+  std::int64_t created_at_ms_ = 0;
+  Instant resume_alone_at_ = kNever;
+  bool describing_ = false;
+  bool describing_all_ = false;
+  Instant describe_all_at_;
+};
+
+}  // namespace forebay::relay

@@ -1,0 +1,41 @@
+// What hub intake needs of a connection to a partitioned, replayable source.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "storage/lane.h"
+
+namespace forebay::relay {
+
+struct PartitionFacts {
+  std::string id;
+  storage::Sequence begin = storage::kBeforeFirst;  // the oldest event kept, unless `empty`
+  storage::Sequence last = storage::kBeforeFirst;
+  bool empty = true;
+
+  // The position to read after in order to get all that is kept.
+  storage::Sequence before_oldest() const { return empty ? last : begin - 1; }
+};
+
+struct HubFacts {
+  std::int64_t created_at_ms = 0;
+  std::vector<PartitionFacts> partitions;
+};
+
+// No call waits, and none calls back before it returns. Results arrive through HubIntake's On...
+// methods; a failure of Describe ends the connection.
+class HubLink {
+ public:
+  virtual ~HubLink() = default;
+  // Describes the hub and these partitions, or all of them if none is named.
+  virtual void Describe(const std::vector<std::string>& partitions) = 0;
+  virtual void Attach(const std::string& partition, storage::Sequence after) = 0;
+  // Nothing more is heard of this attachment.
+  virtual void Detach(const std::string& partition) = 0;
+  // Lets the hub send so many more events.
+  virtual void Grant(const std::string& partition, std::int64_t events) = 0;
+};
+
+}  // namespace forebay::relay

@@ -1,0 +1,76 @@
+#include "relay/log_keeper.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace forebay::relay {
+namespace {
+
+// Acks are written at once but synced lazily: losing one to a power cut only repeats rows.
+constexpr Duration kSyncAcksWithin = 1s;
+constexpr Duration kReclaimEvery = 15s;
+constexpr std::int64_t kWorthReclaiming = std::int64_t{256} << 20;
+
+}  // namespace
+
+Instant Committer::Step() {
+  const Instant now = context_.clock.Now();
+  if (now < retry_at_) return retry_at_;
+  const bool sync = now >= sync_at_;
+  if (sync) sync_at_ = now + kSyncAcksWithin;
+  const Status status = context_.log.Commit(sync ? storage::Sync::kYes : storage::Sync::kNo);
+  if (status.ok()) {
+    backoff_.Reset();
+    context_.health.Fine("log");
+    return sync_at_;
+  }
+  context_.health.Trouble("log", Within("cannot write, so intake is paused", status));
+  retry_at_ = context_.clock.Now() + backoff_.Next();
+  return retry_at_;
+}
+
+Instant Janitor::Step() {
+  storage::Log& log = context_.log;
+  const Instant now = context_.clock.Now();
+  storage::Budget budget = log.budget();
+  const std::int64_t reclaimable = log.Reclaimable();
+  // Between measurements the total is an overestimate, and a flush makes it true.
+  const bool grown = budget.total() > measured_total_;
+  const bool urgent = reclaimable >= kWorthReclaiming ||
+                      (budget.Tight() && (reclaimable >= budget.max_size() / 64 || grown));
+  const bool due = reclaimable > 0 && now >= reclaimed_at_ + kReclaimEvery;
+  if ((urgent || due) && now >= rest_until_) {
+    if (const Status status = log.Reclaim(); status.ok()) {
+      context_.health.Fine("log space");
+    } else {
+      context_.health.Trouble("log space", Within("cannot free disk space", status));
+    }
+    reclaimed_at_ = context_.clock.Now();
+    // It takes at most a third of the disk's time.
+    rest_until_ = reclaimed_at_ + std::min(2 * (reclaimed_at_ - now), kReclaimEvery);
+    measured_total_ = log.budget().total();
+  } else if (budget.total() - measured_total_ > budget.max_size() / 64 && !budget.Tight()) {
+    log.Measure();
+    measured_total_ = log.budget().total();
+  }
+  budget = log.budget();
+  ReportRoom(budget);
+  return context_.clock.Now() + (budget.Tight() ? 50ms : 250ms);
+}
+
+void Janitor::ReportRoom(const storage::Budget& budget) {
+  for (const std::string& source : sources_) {
+    const std::string name = "log space for " + source;
+    // The margin keeps a log that hovers at its cap from being reported over and over.
+    if (budget.Room(source) > budget.max_size() / 8) context_.health.Fine(name);
+    if (budget.Room(source) > 0) continue;
+    context_.health.Trouble(
+        name, Fail(Code::kResourceExhausted,
+                   "its part of the log is full ({} of max_size {}), so intake pauses until rows "
+                   "are delivered",
+                   FormatBytes(budget.Used(source)), FormatBytes(budget.max_size())));
+  }
+}
+
+}  // namespace forebay::relay

@@ -1,0 +1,328 @@
+#include "relay/outbox.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace forebay::relay {
+namespace {
+
+constexpr Duration kRetryHeldLane = 2s;
+constexpr Duration kBetweenReports = 10s;
+constexpr std::int64_t kRowFraming = 8;
+// These bound the work of one call when events give no rows.
+constexpr std::size_t kMaxSpansPerRequest = 1024;
+constexpr std::size_t kMaxBlocksSearched = 64;
+
+bool DeliveredAhead(const storage::Lane& lane, Sequence sequence) {
+  return std::ranges::binary_search(lane.progress.delivered_ahead, sequence);
+}
+
+std::string DeliveryName(const storage::Lane& lane) {
+  return "delivery of " + PartitionName(lane.origin);
+}
+
+}  // namespace
+
+Outbox::Outbox(const Context& context, std::string source, config::BadEvents bad_events,
+               RowEncoder& encoder)
+    : context_(context), source_(std::move(source)), bad_events_(bad_events), encoder_(encoder) {}
+
+void Outbox::Refresh() {
+  std::map<LaneId, Cursor> current;
+  std::int64_t bad_in_a_row = 0;
+  for (storage::Lane& lane : context_.log.Lanes(source_)) {
+    bad_in_a_row += lane.progress.bad_in_a_row;
+    if (auto known = cursors_.extract(lane.id)) {
+      known.mapped().lane.durable = lane.durable;
+      current.insert(std::move(known));
+    } else {
+      Cursor& cursor = current[lane.id];
+      cursor.sent = lane.progress.acked.sequence;
+      cursor.bad_in_a_row = lane.progress.bad_in_a_row;
+      cursor.lane = std::move(lane);
+    }
+  }
+  cursors_ = std::move(current);
+  if (!bad_in_a_row_) bad_in_a_row_ = bad_in_a_row;
+}
+
+void Outbox::Rewind() {
+  std::int64_t settled = 0;
+  for (auto& [id, cursor] : cursors_) {
+    cursor.sent = cursor.lane.progress.acked.sequence;
+    cursor.bad_in_a_row = cursor.lane.progress.bad_in_a_row;
+    cursor.next.reset();
+    settled += cursor.bad_in_a_row;
+  }
+  if (bad_in_a_row_) bad_in_a_row_ = std::min(*bad_in_a_row_, settled);
+}
+
+void Outbox::Hold(Cursor& cursor, Sequence at, const Status& cause) {
+  cursor.held_at = at;
+  cursor.retry_at = context_.clock.Now() + kRetryHeldLane;
+  context_.health.Trouble(DeliveryName(cursor.lane),
+                          Within(fmt::format("held at sequence {}", at), cause));
+}
+
+bool Outbox::Ready(Cursor& cursor) {
+  if (cursor.sent >= cursor.lane.durable.sequence) return false;
+  if (cursor.held_at && context_.clock.Now() < cursor.retry_at) return false;
+  if (cursor.next) return true;
+  const auto located = context_.log.reader().Locate(cursor.lane, cursor.sent);
+  if (located.ok() && *located) {
+    cursor.next = *located;
+    return true;
+  }
+  Hold(cursor, cursor.sent + 1,
+       located.ok() ? Fail(Code::kDataLoss, "the log has no block here") : located.status());
+  return false;
+}
+
+Status Outbox::Load(const storage::Lane& lane, const storage::Extent& extent) {
+  if (block_lane_ == lane.id && block_.extent() == extent) return Ok();
+  block_lane_ = 0;
+  RETURN_IF_ERROR(context_.log.reader().Load(lane, extent, block_));
+  block_lane_ = lane.id;
+  return Ok();
+}
+
+Result<storage::Extent> Outbox::LoadAt(const storage::Lane& lane, Sequence sequence) {
+  ASSIGN_OR_RETURN(const auto extent, context_.log.reader().Locate(lane, sequence - 1));
+  if (!extent) return Fail(Code::kNotFound, "the log has no block at sequence {}", sequence);
+  RETURN_IF_ERROR(Load(lane, *extent));
+  return *extent;
+}
+
+Request Outbox::Fill(Limits limits, RowBatch& batch) {
+  Request request;
+  while (request.spans.size() < kMaxSpansPerRequest) {
+    Cursor* oldest = nullptr;
+    for (auto& [id, cursor] : cursors_) {
+      if (!Ready(cursor)) continue;
+      if (oldest == nullptr || cursor.next->received_at_us < oldest->next->received_at_us) {
+        oldest = &cursor;
+      }
+    }
+    if (oldest == nullptr ||
+        TakeBlock(*oldest, storage::kLastPossible, limits, batch, request) == Outcome::kBatchFull) {
+      break;
+    }
+  }
+  return request;
+}
+
+Request Outbox::Refill(const Request& earlier, Limits limits, RowBatch& batch) {
+  Request request;
+  for (const Span& span : earlier.spans) {
+    const auto found = cursors_.find(span.lane);
+    while (found != cursors_.end() && found->second.sent < span.through && Ready(found->second)) {
+      if (TakeBlock(found->second, span.through, limits, batch, request) == Outcome::kBatchFull) {
+        return request;
+      }
+    }
+  }
+  return request;
+}
+
+Outbox::Outcome Outbox::TakeBlock(Cursor& cursor, Sequence through, Limits limits, RowBatch& batch,
+                                  Request& request) {
+  if (batch.rows() >= limits.rows) return Outcome::kBatchFull;
+  const storage::Extent extent = *cursor.next;
+  if (const Status loaded = Load(cursor.lane, extent); !loaded.ok()) {
+    Hold(cursor, cursor.sent + 1, loaded);
+    return Outcome::kHeld;
+  }
+  // Room for the whole batch at once, so that rows are never moved.
+  if (batch.size() == 0) batch.bytes().Reserve(limits.bytes + limits.bytes / 8);
+
+  through = std::min(through, extent.last);
+  Span span{.lane = cursor.lane.id, .through = cursor.sent};
+  Outcome outcome = Outcome::kTaken;
+  const storage::Event* last = nullptr;
+  for (const storage::Event& event : block_.After(cursor.sent)) {
+    if (event.sequence > through) break;
+    outcome = TakeEvent(cursor, event, limits, batch, span);
+    if (outcome != Outcome::kTaken) break;
+    if (batch.rows() > request.rows) request.last_row = {span.lane, event.sequence};
+    request.rows = batch.rows();
+    span.through = event.sequence;
+    last = &event;
+  }
+  if (outcome == Outcome::kTaken) span.through = through;
+  if (span.through == cursor.sent) return outcome;
+
+  if (last != nullptr && last->sequence == span.through) {
+    span.label = encoder_.Label(cursor.lane.origin, *last);
+  }
+  span.bad_in_a_row = cursor.bad_in_a_row;
+  cursor.sent = span.through;
+  if (cursor.sent == extent.last) cursor.next.reset();
+  const bool has_bad_events = !span.bad.empty();
+  request.bytes = batch.size();
+  request.spans.push_back(std::move(span));
+  // Settling copies dead letters into memory, so a request takes those of one block only.
+  return has_bad_events ? Outcome::kBatchFull : outcome;
+}
+
+Status Outbox::WriteRow(Cursor& cursor, const storage::Event& event, RowBatch& batch) {
+  Buffer& out = batch.BeginRow();
+  if (const auto verdict = cursor.condemned.find(event.sequence);
+      verdict != cursor.condemned.end() && context_.clock.Now() < verdict->second.until) {
+    return Fail(Code::kInvalidArgument, "{}", verdict->second.reason);
+  }
+  RETURN_IF_ERROR(encoder_.Encode(cursor.lane.origin, event, block_.extent().received_at_us, out));
+  if (batch.row_size() + kRowFraming <= config::kMaxRequestBytes) return Ok();
+  return Fail(Code::kOutOfRange, "its row is {}, more than the {} bytes that Zerobus takes",
+              FormatBytes(batch.row_size()), config::kMaxRequestBytes);
+}
+
+Outbox::Outcome Outbox::TakeEvent(Cursor& cursor, const storage::Event& event, Limits limits,
+                                  RowBatch& batch, Span& span) {
+  if (batch.rows() >= limits.rows) return Outcome::kBatchFull;
+  if (!DeliveredAhead(cursor.lane, event.sequence)) {
+    if (const Status written = WriteRow(cursor, event, batch); !written.ok()) {
+      batch.AbandonRow();
+      return OnBadEvent(cursor, event.sequence, Message(written), span);
+    }
+    if (batch.rows() > 0 && batch.size() + kRowFraming > limits.bytes) {
+      batch.AbandonRow();
+      return Outcome::kBatchFull;
+    }
+    batch.EndRow();
+  }
+  cursor.bad_in_a_row = 0;
+  bad_in_a_row_ = 0;
+  return Outcome::kTaken;
+}
+
+Outbox::Outcome Outbox::OnBadEvent(Cursor& cursor, Sequence sequence, const std::string& reason,
+                                   Span& span) {
+  // A dead letter that is tried again and still bad goes back to being one, whatever the policy.
+  if (!cursor.lane.resend) {
+    const std::int64_t in_a_row = std::max(cursor.bad_in_a_row, bad_in_a_row_.value_or(0));
+    if (stops_at_bad_events()) {
+      context_.halts.Set(cursor.lane.id, true);
+      Hold(cursor, sequence,
+           Fail(Code::kFailedPrecondition,
+                "bad event: {}. Mend the mapping or the table, or set on_bad_event = "
+                "\"dead_letter\"",
+                reason));
+      return Outcome::kHeld;
+    }
+    if (in_a_row >= bad_events_.max_in_a_row) {
+      Hold(cursor, sequence,
+           Fail(Code::kFailedPrecondition,
+                "{} bad events in a row look like a wrong mapping, so the rest stay in the log. "
+                "This one: {}. Mend the mapping or the table, or raise max_bad_in_a_row",
+                in_a_row, reason));
+      return Outcome::kHeld;
+    }
+    ++cursor.bad_in_a_row;
+    bad_in_a_row_ = bad_in_a_row_.value_or(0) + 1;
+  }
+  span.bad[sequence] = reason;
+  return Outcome::kTaken;
+}
+
+Request Outbox::Single(RowId from, const std::function<bool(RowId)>& wanted, RowBatch& batch) {
+  const auto found = cursors_.find(from.lane);
+  if (found == cursors_.end()) return {};
+  Cursor& cursor = found->second;
+  Sequence after = std::max(from.sequence - 1, cursor.lane.progress.acked.sequence);
+  for (std::size_t blocks = 0; blocks < kMaxBlocksSearched; ++blocks) {
+    const Result<storage::Extent> extent = LoadAt(cursor.lane, after + 1);
+    if (!extent.ok()) break;
+    for (const storage::Event& event : block_.After(after)) {
+      const RowId row{from.lane, event.sequence};
+      if (!wanted(row) || DeliveredAhead(cursor.lane, event.sequence)) continue;
+      if (WriteRow(cursor, event, batch).ok()) {
+        batch.EndRow();
+        return {.rows = 1, .bytes = batch.size(), .last_row = row, .out_of_turn = true};
+      }
+      batch.AbandonRow();
+    }
+    after = extent->last;
+  }
+  return {};
+}
+
+Status Outbox::Settle(const Request& request) {
+  if (request.out_of_turn) {
+    storage::Lane& lane = cursors_.at(request.last_row.lane).lane;
+    std::vector<Sequence>& ahead = lane.progress.delivered_ahead;
+    ahead.insert(std::ranges::upper_bound(ahead, request.last_row.sequence),
+                 request.last_row.sequence);
+    context_.log.Acknowledge(lane.id, lane.progress);
+  }
+  for (const Span& span : request.spans) RETURN_IF_ERROR(SettleSpan(span));
+  return Ok();
+}
+
+Status Outbox::SettleSpan(const Span& span) {
+  Cursor& cursor = cursors_.at(span.lane);
+  std::vector<storage::DeadLetter> letters;
+  if (!span.bad.empty()) RETURN_IF_ERROR(LoadAt(cursor.lane, span.through).status());
+  for (const auto& [sequence, reason] : span.bad) {
+    letters.push_back({.lane = span.lane,
+                       .sequence = sequence,
+                       .origin = cursor.lane.origin,
+                       .reason = reason,
+                       .at_us = context_.clock.WallMicros(),
+                       .received_at_us = block_.extent().received_at_us,
+                       .event = std::string(block_.After(sequence - 1).front().bytes)});
+  }
+
+  storage::Progress& progress = cursor.lane.progress;
+  progress.acked = {span.through};
+  progress.label = span.label;
+  progress.bad_in_a_row = span.bad_in_a_row;
+  std::erase_if(progress.delivered_ahead, [&](Sequence ahead) { return ahead <= span.through; });
+  cursor.condemned.erase(cursor.condemned.begin(), cursor.condemned.upper_bound(span.through));
+  context_.log.Acknowledge(span.lane, progress, letters);
+
+  if (!letters.empty()) ReportDeadLetters(letters);
+  if (cursor.held_at && *cursor.held_at <= span.through) {
+    cursor.held_at.reset();
+    context_.halts.Set(span.lane, false);
+    context_.health.Fine(DeliveryName(cursor.lane));
+  }
+  return Ok();
+}
+
+void Outbox::ReportDeadLetters(const std::vector<storage::DeadLetter>& letters) {
+  dead_letters_ += std::ssize(letters);
+  if (context_.clock.Now() < next_report_) return;
+  next_report_ = context_.clock.Now() + kBetweenReports;
+  const storage::DeadLetter& letter = letters.front();
+  context_.health.Note(Level::kWarning, PartitionName(letter.origin),
+                       fmt::format("sequence {} is a dead letter: {} ({} from this source since "
+                                   "the start; see `forebay deadletter ls`)",
+                                   letter.sequence, letter.reason, dead_letters_));
+}
+
+void Outbox::Condemn(RowId row, std::string reason, Duration for_how_long) {
+  cursors_.at(row.lane).condemned[row.sequence] = {std::move(reason),
+                                                   context_.clock.Now() + for_how_long};
+}
+
+std::vector<std::pair<RowId, Sequence>> Outbox::Backlogs() const {
+  std::vector<std::pair<RowId, Sequence>> backlogs;
+  for (const auto& [id, cursor] : cursors_) {
+    if (cursor.lane.drained()) continue;
+    backlogs.emplace_back(RowId{id, cursor.lane.progress.acked.sequence + 1},
+                          cursor.lane.durable.sequence);
+  }
+  return backlogs;
+}
+
+Instant Outbox::NextRetry() const {
+  Instant next = kNever;
+  const Instant now = context_.clock.Now();
+  for (const auto& [id, cursor] : cursors_) {
+    if (cursor.held_at && cursor.retry_at > now) next = std::min(next, cursor.retry_at);
+  }
+  return next;
+}
+
+}  // namespace forebay::relay

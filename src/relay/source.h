@@ -1,0 +1,16 @@
+#pragma once
+
+namespace forebay::relay {
+
+// A running source, with threads of its own. Once it has been destroyed, all that it took in is
+// staged in the log. Its methods are for any thread, and do not wait.
+class Source {
+ public:
+  virtual ~Source() = default;
+  // The log has committed, or the checkpointer has news.
+  virtual void Wake() = 0;
+  // Takes no new event, but goes on releasing those it has.
+  virtual void StopIntake() = 0;
+};
+
+}  // namespace forebay::relay

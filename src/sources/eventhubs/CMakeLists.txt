@@ -1,0 +1,1 @@
+forebay_library(forebay_eventhubs PUBLIC forebay_relay PRIVATE forebay_amqp forebay_auth)

@@ -1,0 +1,178 @@
+#include "sources/eventhubs/source.h"
+
+#include <mutex>
+#include <thread>
+
+#include "amqp/message.h"
+#include "base/worker.h"
+#include "relay/hub_intake.h"
+#include "sources/eventhubs/client.h"
+
+namespace forebay::eventhubs {
+namespace {
+
+// Sequence numbers, unlike offsets, stay valid under geo-replication. Asking for those after -1
+// has failed on a new hub, though.
+std::string Selector(storage::Sequence after) {
+  if (after == storage::kBeforeFirst) return "amqp.annotation.x-opt-offset > '-1'";
+  return fmt::format("amqp.annotation.x-opt-sequence-number > '{}'", after);
+}
+
+// One connection, as HubIntake sees it.
+class Session final : public relay::HubLink {
+ public:
+  Session(net::ByteStream& stream, const config::EventHubs& options, relay::HubIntake& intake)
+      : options_(options), intake_(intake), client_(stream, options) {}
+
+  Status Pump(Instant deadline) { return client_.Pump(deadline); }
+  // True once the hub has answered on this connection.
+  bool proven() const { return proven_; }
+
+  void Describe(const std::vector<std::string>& partitions) override {
+    client_.Describe(partitions, [this](const relay::HubFacts& facts) {
+      proven_ = true;
+      intake_.OnDescribed(facts);
+    });
+  }
+
+  void Attach(const std::string& partition, storage::Sequence after) override {
+    const auto receiver = receivers_[partition] = std::make_shared<Receiver>();
+    const std::string address =
+        fmt::format("{}/ConsumerGroups/{}/Partitions/{}", options_.access.hub,
+                    options_.consumer_group, partition);
+    client_.Authorize(address, [=, this, wanted = std::weak_ptr(receiver)] {
+      if (const auto still = wanted.lock()) Open(*still, partition, address, after);
+    });
+  }
+
+  void Detach(const std::string& partition) override { receivers_.erase(partition); }
+
+  void Grant(const std::string& partition, std::int64_t events) override {
+    Receiver& receiver = *receivers_.at(partition);
+    if (receiver.link) {
+      receiver.link->Grant(events);
+    } else {
+      receiver.early_credit += events;
+    }
+  }
+
+ private:
+  struct Receiver {
+    std::unique_ptr<amqp::Link> link;  // once its token is accepted
+    std::int64_t early_credit = 0;
+  };
+
+  void Open(Receiver& receiver, const std::string& partition, const std::string& address,
+            storage::Sequence after) {
+    relay::PartitionReader* reader = &intake_.reader(partition);
+    const auto end = [this, reader, partition](const Status& cause) {
+      Detach(partition);
+      reader->OnDetached(cause);
+    };
+    const auto on_message = [reader, end](std::string_view message) {
+      const auto annotation = amqp::FindAnnotation(message, amqp::kSequenceNumber);
+      const storage::Sequence sequence = annotation ? annotation->Integer().value_or(-1) : -1;
+      if (sequence >= 0 && sequence <= storage::kLastPossible) {
+        reader->OnEvent(sequence, message);
+      } else {
+        end(Fail(Code::kInternal, "the event after sequence {} has no sequence number",
+                 reader->position()));
+      }
+    };
+    receiver.link =
+        client_.Open({.address = address,
+                      .selector = Selector(after),
+                      .epoch = options_.exclusive ? std::optional<std::int64_t>(0) : std::nullopt,
+                      .on_attached = [reader] { reader->OnAttached(); },
+                      .on_message = on_message,
+                      .on_closed = [end](const std::string& why) { end(Explain(why, "Listen")); }});
+    receiver.link->Grant(receiver.early_credit);
+  }
+
+  const config::EventHubs& options_;
+  relay::HubIntake& intake_;
+  Client client_;
+  std::map<std::string, std::shared_ptr<Receiver>> receivers_;
+  bool proven_ = false;
+};
+
+class HubSource final : public relay::Source {
+ public:
+  HubSource(const relay::Context& context, const std::string& name, config::EventHubs options,
+            relay::Checkpointer& checkpointer)
+      : context_(context),
+        name_(relay::SourceName(name)),
+        options_(std::move(options)),
+        intake_(context, name, options_, checkpointer),
+        backoff_(200ms, std::min<Duration>(30s, options_.operation_timeout), context.seed),
+        thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+
+  void Wake() override {
+    wake_.Notify();
+    const std::scoped_lock lock(mutex_);
+    if (stream_) stream_->Wake();
+  }
+
+  void StopIntake() override { thread_.request_stop(); }
+
+ private:
+  void Run(const std::stop_token& stop) {
+    NameThisThread("eventhubs");
+    const std::stop_callback on_stop(stop, [this] { Wake(); });
+    while (!stop.stop_requested()) {
+      const Status ended = Connect(stop);
+      if (!ended.ok()) context_.health.Trouble(name_, ended);
+      const Instant retry_at = Now() + backoff_.Next();
+      while (Now() < retry_at && !stop.stop_requested()) {
+        wake_.WaitUntil(std::min(retry_at, intake_.Step()));
+      }
+    }
+    intake_.Close();
+  }
+
+  Status Connect(const std::stop_token& stop) {
+    ASSIGN_OR_RETURN(const std::shared_ptr<net::ByteStream> stream,
+                     net::Dial(EndpointOf(options_)));
+    SetStream(stream);
+    Session session(*stream, options_, intake_);
+    intake_.OnConnected(session);
+    Status status;
+    bool announced = false;
+    while (status.ok() && !stop.stop_requested()) {
+      if (session.proven() && !std::exchange(announced, true)) {
+        backoff_.Reset();
+        context_.health.Fine(name_, fmt::format("connected to hub {} at {}", options_.access.hub,
+                                                options_.access.host));
+      }
+      status = session.Pump(intake_.Step());
+    }
+    intake_.OnDisconnected();
+    SetStream(nullptr);
+    return status;
+  }
+
+  void SetStream(std::shared_ptr<net::ByteStream> stream) {
+    const std::scoped_lock lock(mutex_);
+    stream_ = std::move(stream);
+  }
+
+  const relay::Context context_;
+  const std::string name_;
+  const config::EventHubs options_;
+  relay::HubIntake intake_;
+  Backoff backoff_;
+  Signal wake_;
+  std::mutex mutex_;
+  std::shared_ptr<net::ByteStream> stream_;  // guarded by mutex_
+  std::jthread thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<relay::Source> StartSource(const relay::Context& context, const std::string& name,
+                                           const config::EventHubs& options,
+                                           relay::Checkpointer& checkpointer) {
+  return std::make_unique<HubSource>(context, name, options, checkpointer);
+}
+
+}  // namespace forebay::eventhubs

@@ -1,0 +1,1 @@
+forebay_library(forebay_zerobus PUBLIC forebay_relay PRIVATE forebay_auth forebay_proto)

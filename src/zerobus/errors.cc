@@ -1,0 +1,82 @@
+#include "zerobus/errors.h"
+
+#include "base/text.h"
+
+namespace forebay::zerobus {
+namespace {
+
+constexpr int kTableBlocked = 6006;
+
+int ErrorNumber(std::string_view text) {
+  constexpr std::string_view kLabel = "Error Code: ";
+  const std::size_t at = text.rfind(kLabel);
+  if (at == std::string_view::npos) return 0;
+  const std::string_view rest = text.substr(at + kLabel.size(), 5);
+  return ParseNumber<int>(rest.substr(0, rest.find(','))).value_or(0);
+}
+
+std::string_view RefusalHint(std::string_view text) {
+  const std::string lower = Lower(text);
+  if (lower.find("unrecognized field") != std::string::npos)
+    return "it has a column the table lacks";
+  if (lower.find("missing") != std::string::npos) return "it lacks a NOT NULL column";
+  if (lower.find("invalid type") != std::string::npos ||
+      lower.find("invalid digit") != std::string::npos) {
+    return "a value does not suit its column's type";
+  }
+  return "it does not suit the table";
+}
+
+}  // namespace
+
+Ending Explain(Code code, std::string_view text, const std::string& table, bool opened) {
+  if (code == Code::kOk) return {Ok()};
+  const int number = ErrorNumber(text);
+  const std::string said =
+      absl::StatusCodeToString(code) + (number == 0 ? "" : fmt::format(", error {}", number));
+  if (number == kTableBlocked) {
+    return {Fail(Code::kUnavailable, "Zerobus has blocked {} for a while after failures ({})",
+                 table, said),
+            90s};
+  }
+  if (opened && code == Code::kInvalidArgument) {
+    return {Fail(code, "Zerobus refused the row: {} ({})", RefusalHint(text), said)};
+  }
+  if (opened && code == Code::kOutOfRange) {
+    return {Fail(code, "Zerobus refused the row as too large ({})", said)};
+  }
+  if (code == Code::kInvalidArgument || code == Code::kUnimplemented || number == 4024 ||
+      number == 1022) {
+    return {Fail(Code::kFailedPrecondition,
+                 "Zerobus cannot write to {} ({}). It must be a managed Delta table with the "
+                 "columns that `forebay sql` prints, and no generated column or CHECK constraint; "
+                 "check zerobus_endpoint too",
+                 table, said)};
+  }
+  switch (code) {
+    case Code::kUnauthenticated:
+      return {Fail(code,
+                   "Zerobus refused the token ({}); check that zerobus_endpoint and workspace_url "
+                   "belong to one workspace",
+                   said)};
+    case Code::kPermissionDenied:
+      return {Fail(code, "no right to write to {} ({}); run the grants that `forebay sql` prints",
+                   table, said)};
+    case Code::kNotFound:
+      return {Fail(code, "there is no table {} ({}); create it with what `forebay sql` prints",
+                   table, said)};
+    case Code::kFailedPrecondition:
+      return {Fail(code, "the workspace is suspended or its quota is spent ({})", said)};
+    default:
+      break;
+  }
+  if (text.find("handshake failed") != std::string_view::npos ||
+      text.find("not in peer certificate") != std::string_view::npos) {
+    return {Fail(Code::kUnauthenticated,
+                 "no TLS session with Zerobus: its certificate is not trusted, or the link broke; "
+                 "check ca_file, the host name and the clock")};
+  }
+  return {Fail(Code::kUnavailable, "cannot stream to {} ({})", table, said)};
+}
+
+}  // namespace forebay::zerobus

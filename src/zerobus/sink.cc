@@ -1,0 +1,256 @@
+#include "zerobus/sink.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/security/credentials.h>
+
+#include <array>
+#include <mutex>
+#include <thread>
+
+#include "auth/workspace.h"
+#include "base/files.h"
+#include "base/worker.h"
+#include "net/url.h"
+#include "proto/zerobus.pb.h"
+#include "zerobus/errors.h"
+
+namespace forebay::zerobus {
+namespace {
+
+namespace wire = databricks::zerobus;
+
+const std::string kMethod = "/databricks.zerobus.Zerobus/EphemeralStream";
+
+// An ingest_record_batch request. The rows go out from the batch's own memory, uncopied.
+grpc::ByteBuffer BatchRequest(std::int64_t offset, bool protobuf_rows, Buffer rows) {
+  const auto field = [](int number, bool delimited) { return number << 3 | (delimited ? 2 : 0); };
+  using Batch = wire::IngestRecordBatchRequest;
+  Buffer inner;
+  AppendVarint(field(Batch::kOffsetIdFieldNumber, false), inner);
+  AppendVarint(offset, inner);
+  AppendVarint(
+      field(protobuf_rows ? Batch::kProtoEncodedBatchFieldNumber : Batch::kJsonBatchFieldNumber,
+            true),
+      inner);
+  AppendVarint(rows.size(), inner);
+  Buffer head;
+  AppendVarint(field(wire::EphemeralStreamRequest::kIngestRecordBatchFieldNumber, true), head);
+  AppendVarint(inner.size() + rows.size(), head);
+  head.Append(inner.view());
+
+  auto* kept = new Buffer(std::move(rows));  // until gRPC has written it
+  const std::array slices = {
+      grpc::Slice(head.data(), head.size()),
+      grpc::Slice(
+          kept->data(), kept->size(), [](void* b) { delete static_cast<Buffer*>(b); }, kept)};
+  return {slices.data(), slices.size()};
+}
+
+// A connection for each stream, so that the drainer's pauses are the only ones between attempts.
+Result<std::shared_ptr<grpc::Channel>> Connect(const config::Target& target) {
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
+  if (net::IsLoopback(target.zerobus_host)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetUserAgentPrefix("forebay");
+  grpc::SslCredentialsOptions tls;
+  if (target.zerobus_tls && !target.ca_file.empty()) {
+    ASSIGN_OR_RETURN(tls.pem_root_certs, ReadTextFile(target.ca_file, 4 << 20));
+  }
+  return grpc::CreateCustomChannel(
+      "dns:///" + net::HostAndPort(target.zerobus_host, target.zerobus_port),
+      target.zerobus_tls ? grpc::SslCredentials(tls) : grpc::InsecureChannelCredentials(),
+      arguments);
+}
+
+// What outlives a stream.
+struct Table {
+  config::Target target;
+  std::string name;
+  auth::Workspace workspace;
+  std::function<void()> wake;
+};
+
+// Its thread fetches the token, then serves the call's completions.
+class Stream final : public relay::RowStream {
+ public:
+  Stream(Table& table, std::string descriptor)
+      : table_(table),
+        descriptor_(std::move(descriptor)),
+        thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+
+  relay::StreamState Poll() override {
+    const std::scoped_lock lock(mutex_);
+    state_.writable = state_.opened && !writing_ && !finishing_ && !broken_;
+    return state_;
+  }
+
+  void Send(relay::RowBatch batch) override {
+    const std::scoped_lock lock(mutex_);
+    if (!broken_) Write(BatchRequest(sent_++, !descriptor_.empty(), std::move(batch.bytes())));
+  }
+
+  void Finish() override {
+    const std::scoped_lock lock(mutex_);
+    finishing_ = true;
+    if (!writing_) HalfClose();
+  }
+
+ private:
+  enum Operation : std::uint8_t { kStart, kWrite, kHalfClose, kRead, kFinish };
+
+  void* Begin(Operation operation) {
+    ++pending_;
+    return &tags_.at(operation);
+  }
+
+  void Write(const grpc::ByteBuffer& request) {
+    FOREBAY_CHECK(!std::exchange(writing_, true));
+    call_->Write(request, Begin(kWrite));
+  }
+
+  void HalfClose() {
+    if (!broken_) call_->WritesDone(Begin(kHalfClose));
+  }
+
+  void Run(const std::stop_token& stop) {
+    NameThisThread("zerobus");
+    Ending ending{Call(stop)};
+    if (ending.status.ok()) {
+      const auto code = static_cast<Code>(finished_.error_code());
+      if (code == Code::kUnauthenticated || code == Code::kPermissionDenied) {
+        table_.workspace.Forget();
+      }
+      ending = Explain(code, finished_.error_message(), table_.name, Poll().opened);
+    }
+    {
+      const std::scoped_lock lock(mutex_);
+      broken_ = true;
+      state_.ended = ending.status;
+      state_.pause_at_least = ending.pause_at_least;
+    }
+    table_.wake();
+  }
+
+  // Fails for our own reasons; the server's are left in finished_.
+  Status Call(const std::stop_token& stop) {
+    ASSIGN_OR_RETURN(const std::string token, table_.workspace.Token(stop));
+    ASSIGN_OR_RETURN(const auto channel, Connect(table_.target));
+    context_.AddMetadata("authorization", "Bearer " + token);
+    context_.AddMetadata("x-databricks-zerobus-table-name", table_.name);
+    const std::stop_callback cancel(stop, [this] { context_.TryCancel(); });
+
+    std::unique_lock lock(mutex_);
+    call_ = grpc::GenericStub(channel).PrepareCall(&context_, kMethod, &queue_);
+    call_->StartCall(Begin(kStart));
+    while (pending_ > 0) {
+      lock.unlock();
+      table_.wake();
+      void* tag = nullptr;
+      bool ok = false;
+      FOREBAY_CHECK(queue_.Next(&tag, &ok));
+      lock.lock();
+      --pending_;
+      OnDone(*static_cast<Operation*>(tag), ok);
+    }
+    return violation_;
+  }
+
+  void OnDone(Operation operation, bool ok) {
+    broken_ = broken_ || !ok;
+    if (operation == kWrite) {
+      writing_ = false;
+      if (finishing_) HalfClose();
+    }
+    if (operation != kStart && operation != kRead) return;
+    if (!ok) {
+      call_->Finish(&finished_, Begin(kFinish));
+      return;
+    }
+    if (operation == kStart) Write(CreateRequest());
+    if (operation == kRead && violation_.ok()) violation_ = TakeResponse();
+    if (!violation_.ok()) context_.TryCancel();
+    call_->Read(&response_, Begin(kRead));
+  }
+
+  grpc::ByteBuffer CreateRequest() const {
+    wire::EphemeralStreamRequest request;
+    wire::CreateIngestStreamRequest& create = *request.mutable_create_stream();
+    create.set_table_name(table_.name);
+    create.set_record_type(descriptor_.empty() ? wire::JSON : wire::PROTO);
+    if (!descriptor_.empty()) create.set_descriptor_proto(descriptor_);
+    const grpc::Slice bytes(request.SerializeAsString());
+    return {&bytes, 1};
+  }
+
+  Status TakeResponse() {
+    grpc::Slice bytes;
+    wire::EphemeralStreamResponse response;
+    if (!response_.DumpToSingleSlice(&bytes).ok() ||
+        !response.ParseFromArray(bytes.begin(), static_cast<int>(bytes.size()))) {
+      return Fail(Code::kUnavailable, "Zerobus sent a malformed response");
+    }
+    if (response.has_create_stream_response()) state_.opened = true;
+    if (response.has_close_stream_signal()) {
+      const auto& grace = response.close_stream_signal().duration();
+      state_.closing_within =
+          std::chrono::seconds(std::clamp<std::int64_t>(grace.seconds(), 0, 3600)) +
+          std::chrono::nanoseconds(grace.nanos());
+    }
+    // An absent offset reads as 0, which would pass for an ack.
+    if (response.ingest_record_response().has_durability_ack_up_to_offset()) {
+      const std::int64_t offset = response.ingest_record_response().durability_ack_up_to_offset();
+      if (offset >= sent_ || offset + 1 < state_.acked_requests) {
+        return Fail(Code::kUnavailable, "Zerobus acknowledged offset {}, out of {} sent", offset,
+                    sent_);
+      }
+      state_.acked_requests = offset + 1;
+    }
+    return Ok();
+  }
+
+  Table& table_;
+  const std::string descriptor_;
+  std::array<Operation, 5> tags_ = {kStart, kWrite, kHalfClose, kRead, kFinish};
+  grpc::CompletionQueue queue_;
+  grpc::ClientContext context_;
+  grpc::ByteBuffer response_;
+  grpc::Status finished_;
+
+  std::mutex mutex_;  // guards the rest
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
+  relay::StreamState state_;
+  int pending_ = 0;
+  std::int64_t sent_ = 0;
+  bool writing_ = false;
+  bool finishing_ = false;
+  bool broken_ = false;  // no operation may be started but the last read and Finish
+  Status violation_;
+
+  std::jthread thread_;
+};
+
+class TableSink final : public relay::Sink {
+ public:
+  TableSink(const config::Target& target, const std::string& table, std::function<void()> wake)
+      : table_{target, table, auth::Workspace(target, table), std::move(wake)} {}
+
+  std::unique_ptr<relay::RowStream> Open(std::string descriptor) override {
+    return std::make_unique<Stream>(table_, std::move(descriptor));
+  }
+
+ private:
+  const grpc::CompletionQueue keeps_grpc_initialised_;
+  Table table_;
+};
+
+}  // namespace
+
+std::unique_ptr<relay::Sink> MakeSink(const config::Target& target, const std::string& table,
+                                      std::function<void()> wake) {
+  return std::make_unique<TableSink>(target, table, std::move(wake));
+}
+
+}  // namespace forebay::zerobus
