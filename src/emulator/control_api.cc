@@ -1,0 +1,182 @@
+#include "emulator/control_api.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/telemetry.h"
+#include "emulator/encoding.h"
+
+namespace forebay::emulator {
+namespace {
+
+using Json = nlohmann::json;
+
+// A JSON object, every member of which must be asked for, so that a misspelt fault is an error.
+class Arguments {
+ public:
+  explicit Arguments(const std::string& body) : rest_(Json::parse(body.empty() ? "{}" : body)) {}
+
+  template <typename T>
+  bool Take(const char* name, T& value) {
+    if (!rest_.contains(name)) return false;
+    value = rest_[name].get<T>();
+    rest_.erase(name);
+    return true;
+  }
+  template <typename T>
+  T Or(const char* name, T fallback) {
+    Take(name, fallback);
+    return fallback;
+  }
+  Status Finish() const {
+    return rest_.empty() ? Ok() : Fail(Code::kInvalidArgument, "not understood: {}", rest_.dump());
+  }
+
+ private:
+  Json rest_;
+};
+
+Status AddEvents(Hub& hub, Partition* chosen, Arguments& arguments) {
+  const auto add = [&](const std::string& message) {
+    (chosen != nullptr ? *chosen : hub.Route({})).Append(message);
+  };
+  using Texts = std::vector<std::string>;
+  for (const std::string& body : arguments.Or("bodies", Texts())) add(DataMessage(body));
+  for (const std::string& text : arguments.Or("amqp_base64", Texts())) {
+    const auto message = DecodeBase64(text);
+    if (!message) return Fail(Code::kInvalidArgument, "not base64");
+    add(*message);
+  }
+  const auto first = arguments.Or<std::int64_t>("first", 0);
+  const auto count = arguments.Or<std::int64_t>("generate", 0);
+  const auto size = arguments.Or<std::size_t>("size", 1024);
+  for (std::int64_t i = first; i < first + count; ++i) {
+    add(DataMessage(SampleTelemetry(i, WallMillis() + i, size)));
+  }
+  return Ok();
+}
+
+Status ChangeHub(Namespace& space, const std::string& name, Arguments& arguments) {
+  constexpr std::size_t kMostPartitions = 1024;
+  std::size_t count = 0;
+  if (arguments.Take("create", count)) {
+    CreateHub(space, name, std::clamp<std::size_t>(count, 1, kMostPartitions));
+  }
+  if (!space.hubs.contains(name)) return Fail(Code::kNotFound, "no such hub");
+  Hub& hub = space.hubs[name];
+  if (arguments.Take("grow_to", count)) {
+    hub.partitions.resize(std::clamp(count, hub.partitions.size(), kMostPartitions));
+  }
+  Partition* chosen = nullptr;
+  if (arguments.Take("partition", count)) {
+    if (count >= hub.partitions.size()) return Fail(Code::kNotFound, "no such partition");
+    chosen = &hub.partitions[count];
+  }
+  const auto each = [&](const std::function<void(Partition&)>& change) {
+    for (Partition& partition : hub.partitions) {
+      if (chosen == nullptr || chosen == &partition) change(partition);
+    }
+  };
+  const auto skip = arguments.Or<std::uint32_t>("skip", 0);
+  each([&](Partition& partition) { partition.next_sequence += skip; });
+  RETURN_IF_ERROR(AddEvents(hub, chosen, arguments));
+  const auto through = arguments.Or<std::int64_t>("expire_through", -1);
+  each([&](Partition& partition) {
+    auto& events = partition.events;
+    while (!events.empty() && events.front().sequence <= through) events.pop_front();
+  });
+  return Ok();
+}
+
+void ChangeHubFaults(Namespace& space, Arguments& arguments) {
+  HubFaults& faults = space.faults;
+  arguments.Take("outage", faults.outage);
+  arguments.Take("silence", faults.silence);
+  arguments.Take("deliver_earlier", faults.deliver_earlier);
+  arguments.Take("max_message_bytes", faults.max_message_bytes);
+  faults.detach_links += arguments.Or("detach_links", false) ? 1 : 0;
+  faults.mute_links += arguments.Or("mute_links", false) ? 1 : 0;
+  arguments.Take("listen_key", space.policies["listen"].key);
+}
+
+void ChangeZerobusFaults(ZerobusFaults& faults, Arguments& arguments) {
+  arguments.Take("outage", faults.outage);
+  arguments.Take("silence", faults.silence);
+  arguments.Take("keep_unacked", faults.keep_unacked);
+  arguments.Take("ack_delay_ms", faults.ack_delay_ms);
+  arguments.Take("rotate_after_requests", faults.rotate_after_requests);
+  arguments.Take("grace_ms", faults.grace_ms);
+  faults.rotate += arguments.Or("rotate", false) ? 1 : 0;
+  arguments.Take("refuse_containing", faults.refuse_containing);
+  arguments.Take("refuse_status", faults.refuse_status);
+  arguments.Take("refuse_number", faults.refuse_number);
+  arguments.Take("only_table", faults.only_table);
+}
+
+void ChangeWorkspace(Workspace& workspace, Arguments& arguments) {
+  arguments.Take("api_status", workspace.api_status);
+  arguments.Take("client_secret", workspace.client_secret);
+  arguments.Take("lakebase_password", workspace.lakebase_password);
+  arguments.Take("token_lifetime_s", workspace.token_lifetime_s);
+  if (arguments.Or("revoke_tokens", false)) workspace.tokens.clear();
+}
+
+Status Change(Namespace& space, Workspace& workspace, const std::vector<std::string>& route,
+              const std::string& body) {
+  const std::string what = route.size() > 1 ? route[1] : "";
+  if (what == "sql") return RunSql(workspace, body);
+  Arguments arguments(body);
+  if (what == "hubs" && route.size() == 3) {
+    RETURN_IF_ERROR(ChangeHub(space, LowerCase(route[2]), arguments));
+  } else if (what == "eventhubs") {
+    ChangeHubFaults(space, arguments);
+  } else if (what == "zerobus") {
+    ChangeZerobusFaults(workspace.faults, arguments);
+  } else if (what == "workspace") {
+    ChangeWorkspace(workspace, arguments);
+  } else {
+    return Fail(Code::kNotFound, "no such route");
+  }
+  return arguments.Finish();
+}
+
+Json Describe(const Namespace& space, const Workspace& workspace) {
+  Json state = {{"eventhubs", space.counters}, {"workspace", workspace.counters}};
+  for (const auto& [name, hub] : space.hubs) {
+    for (const Partition& partition : hub.partitions) {
+      state["hubs"][name].push_back(partition.last.sequence);
+    }
+  }
+  for (const auto& [name, table] : workspace.tables) {
+    state["tables"][name] = {{"rows", 0}, {"distinct_positions", 0}};
+    state["tables"][name].update(table.counters);
+  }
+  return state;
+}
+
+}  // namespace
+
+void CreateHub(Namespace& space, const std::string& name, std::size_t partitions) {
+  Hub& hub = space.hubs[LowerCase(name)];
+  hub = {std::max(WallMillis(), hub.created_at_ms + 1), std::deque<Partition>(partitions)};
+}
+
+net::HttpResponse AnswerControl(Namespace& space, Workspace& workspace,
+                                const net::HttpRequest& request) {
+  const std::scoped_lock lock(space.mutex, workspace.mutex);
+  Status status;
+  if (request.method == "POST") {
+    try {
+      status = Change(space, workspace, Parts(request.url, '/'), request.body);
+    } catch (const Json::exception& error) {
+      status = Fail(Code::kInvalidArgument, "{}", error.what());
+    }
+    space.on_change();
+    workspace.on_change();
+  }
+  const Json body = status.ok() ? Describe(space, workspace) : Json{{"error", Message(status)}};
+  return {status.ok() ? 200 : 400,
+          {{"content-type", "application/json"}},
+          body.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"};
+}
+
+}  // namespace forebay::emulator

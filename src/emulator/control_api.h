@@ -1,0 +1,18 @@
+// The routes under /emulator/, with which tests set the scene. docs/emulator.md lists them.
+#pragma once
+
+#include <string>
+
+#include "emulator/hubs.h"
+#include "emulator/workspace.h"
+#include "net/http.h"
+
+namespace forebay::emulator {
+
+net::HttpResponse AnswerControl(Namespace& space, Workspace& workspace,
+                                const net::HttpRequest& request);
+
+// Creates the hub, in place of any that has this name. Needs the namespace's mutex.
+void CreateHub(Namespace& space, const std::string& name, std::size_t partitions);
+
+}  // namespace forebay::emulator

@@ -1,0 +1,23 @@
+// Holds each record to its table's columns, as strictly as Zerobus is known or suspected to.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "emulator/workspace.h"
+
+namespace forebay::emulator {
+
+class RowChecker {
+ public:
+  // An empty `descriptor` means JSON records. Otherwise it must suit the columns.
+  static Result<std::unique_ptr<RowChecker>> Make(std::vector<Field> columns,
+                                                  const std::string& descriptor, bool keep_rows);
+  virtual ~RowChecker() = default;
+
+  // A failure has the words of the service's.
+  virtual Status Add(const std::string& record, Rows& rows) = 0;
+};
+
+}  // namespace forebay::emulator

@@ -1,0 +1,170 @@
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "emulator/encoding.h"
+#include "emulator/workspace.h"
+
+namespace forebay::emulator {
+namespace {
+
+bool InWord(char c) { return absl::ascii_isalnum(c) || c == '_'; }
+
+// Words, quoted names and punctuation, without comments.
+std::deque<std::string> Tokenize(const std::string& sql) {
+  std::deque<std::string> tokens;
+  for (std::size_t at = 0, end = 0; at < sql.size(); at = end) {
+    end = at + 1;
+    if (sql.compare(at, 2, "--") == 0) {
+      end = sql.find('\n', at);
+    } else if (sql[at] == '`' || sql[at] == '\'') {
+      end = std::min(sql.find(sql[at], end), sql.size()) + 1;
+      tokens.push_back(sql.substr(at + 1, end - at - 2));
+    } else if (!absl::ascii_isspace(sql[at])) {
+      while (InWord(sql[at]) && end < sql.size() && InWord(sql[end])) ++end;
+      tokens.push_back(sql.substr(at, end - at));
+    }
+  }
+  return tokens;
+}
+
+class Script {
+ public:
+  Script(Workspace& workspace, const std::string& sql)
+      : workspace_(workspace), tokens_(Tokenize(sql)) {}
+
+  Status Run() {
+    while (!tokens_.empty()) {
+      if (Take("create table")) {
+        RETURN_IF_ERROR(Create());
+      } else if (Take("alter table")) {
+        RETURN_IF_ERROR(Alter());
+      } else if (const bool grant = Take("grant"); grant || Take("revoke")) {
+        RETURN_IF_ERROR(Grant(grant));
+      }
+      if (!tokens_.empty() && !Take(";")) return Unexpected();
+    }
+    return Ok();
+  }
+
+ private:
+  Status Unexpected() const {
+    return Fail(Code::kInvalidArgument, "syntax error at '{}'",
+                tokens_.empty() ? "the end" : tokens_.front());
+  }
+
+  bool Take(const std::string& words) {
+    const std::vector<std::string> wanted = Parts(words, ' ');
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      if (i >= tokens_.size() || LowerCase(tokens_[i]) != wanted[i]) return false;
+    }
+    tokens_.erase(tokens_.begin(), tokens_.begin() + std::ssize(wanted));
+    return true;
+  }
+
+  std::string Next() {
+    if (tokens_.empty()) return "";
+    std::string token = std::move(tokens_.front());
+    tokens_.pop_front();
+    return token;
+  }
+
+  std::string Path() {
+    std::string path = Next();
+    while (Take(".")) path += "." + Next();
+    return LowerCase(path);
+  }
+
+  Result<Field> Type(std::string name, int depth) {
+    static const std::vector<std::string> known = Parts(
+        "string boolean tinyint smallint int bigint float double decimal date timestamp "
+        "timestamp_ntz binary variant array map struct",
+        ' ');
+    Field field{std::move(name), LowerCase(Next())};
+    if (std::ranges::count(known, field.type) == 0 || depth > 32) return Unexpected();
+    if (field.type == "decimal" &&
+        !(Take("(") && absl::SimpleAtoi(Next(), &field.precision) && Take(",") &&
+          absl::SimpleAtoi(Next(), &field.scale) && Take(")"))) {
+      return Unexpected();
+    }
+    if (field.type == "array" || field.type == "map" || field.type == "struct") {
+      if (!Take("<")) return Unexpected();
+      ASSIGN_OR_RETURN(field.children, Fields(field.type == "struct", depth + 1));
+      const std::size_t wanted = field.type == "map" ? 2 : 1;
+      if (!Take(">") || (field.type != "struct" && field.children.size() != wanted))
+        return Unexpected();
+    }
+    field.nullable = !Take("not null");
+    if (Take("comment")) Next();
+    return field;
+  }
+
+  Result<std::vector<Field>> Fields(bool named, int depth) {
+    std::vector<Field> fields;
+    do {
+      std::string name = named ? Next() : "";
+      Take(":");
+      ASSIGN_OR_RETURN(fields.emplace_back(), Type(std::move(name), depth));
+    } while (Take(","));
+    return fields;
+  }
+
+  Status Create() {
+    const bool quietly = Take("if not exists");
+    const std::string name = Path();
+    if (Parts(name, '.').size() != 3 || name.find('/') != std::string::npos || !Take("(")) {
+      return Unexpected();
+    }
+    ASSIGN_OR_RETURN(auto columns, Fields(true, 0));
+    if (!Take(")")) return Unexpected();
+    Take("using delta");
+    if (workspace_.tables.contains(name)) {
+      return quietly ? Ok() : Fail(Code::kAlreadyExists, "{} exists", name);
+    }
+    Table& table = workspace_.tables[name];
+    table.columns = std::make_shared<const std::vector<Field>>(std::move(columns));
+    table.file.open(workspace_.folder / (name + ".jsonl"));
+    return Ok();
+  }
+
+  Status Alter() {
+    const auto table = workspace_.tables.find(Path());
+    if (table == workspace_.tables.end()) return Fail(Code::kNotFound, "no such table");
+    if (!Take("add column") && !Take("add columns")) return Unexpected();
+    const bool bracketed = Take("(");
+    ASSIGN_OR_RETURN(const auto added, Fields(true, 0));
+    if (bracketed && !Take(")")) return Unexpected();
+    std::vector<Field> columns = *table->second.columns;
+    columns.insert(columns.end(), added.begin(), added.end());
+    table->second.columns = std::make_shared<const std::vector<Field>>(std::move(columns));
+    return Ok();
+  }
+
+  Status Grant(bool grant) {
+    std::vector<std::string> privileges;
+    do {
+      const bool use = Take("use");
+      privileges.push_back((use ? "use " : "") + LowerCase(Next()));
+    } while (Take(","));
+    if (!Take("on catalog") && !Take("on schema") && !Take("on table")) return Unexpected();
+    const std::string on = " on " + Path();
+    if (!Take(grant ? "to" : "from")) return Unexpected();
+    if (Next() != workspace_.client_id) return Fail(Code::kNotFound, "no such principal");
+    for (const std::string& privilege : privileges) {
+      workspace_.grants.erase(privilege + on);
+      if (grant) workspace_.grants.insert(privilege + on);
+    }
+    return Ok();
+  }
+
+  Workspace& workspace_;
+  std::deque<std::string> tokens_;
+};
+
+}  // namespace
+
+Status RunSql(Workspace& workspace, const std::string& sql) { return Script(workspace, sql).Run(); }
+
+}  // namespace forebay::emulator

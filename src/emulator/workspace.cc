@@ -1,0 +1,33 @@
+#include "emulator/workspace.h"
+
+namespace forebay::emulator {
+
+void Table::Commit(const Rows& rows) {
+  constexpr std::int64_t kMostCounted = std::int64_t{1} << 30;
+  file << rows.lines << std::flush;
+  counters["rows"] += rows.count;
+  ++counters["requests"];
+  std::int64_t& distinct = counters["distinct_positions"];
+  for (const auto& [partition, sequence] : rows.positions) {
+    if (sequence < 0 || sequence > kMostCounted) continue;
+    std::vector<bool>& flags = seen[partition];
+    if (sequence >= std::ssize(flags)) flags.resize(2 * sequence + 1);
+    if (!flags[sequence]) ++distinct;
+    flags[sequence] = true;
+  }
+}
+
+const Token* Workspace::Bearer(const std::string& authorization) const {
+  const std::string scheme = "Bearer ";
+  if (!authorization.starts_with(scheme)) return nullptr;
+  const auto found = tokens.find(authorization.substr(scheme.size()));
+  return found != tokens.end() && Now() < found->second.expires_at ? &found->second : nullptr;
+}
+
+bool Workspace::MayWrite(const std::string& table) const {
+  return grants.contains("use catalog on " + table.substr(0, table.find('.'))) &&
+         grants.contains("use schema on " + table.substr(0, table.rfind('.'))) &&
+         grants.contains("select on " + table) && grants.contains("modify on " + table);
+}
+
+}  // namespace forebay::emulator

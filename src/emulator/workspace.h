@@ -1,0 +1,91 @@
+// A Databricks workspace: one service principal, its grants and tokens, tables and their rows.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "storage/status.h"
+
+namespace forebay::emulator {
+
+struct Field {
+  std::string name;
+  std::string type;  // in lower case and without parameters: "bigint", "decimal", "struct"
+  int precision = 0;
+  int scale = 0;
+  bool nullable = true;
+  std::vector<Field> children;  // fields, an element, or a key and a value
+};
+
+// The checked rows of one request.
+struct Rows {
+  std::int64_t count = 0;
+  std::string lines;  // JSON Lines; empty when rows are not kept
+  std::vector<std::pair<std::string, std::int64_t>> positions;  // partition_id, sequence_number
+};
+
+struct Table {
+  std::shared_ptr<const std::vector<Field>> columns;
+  std::ofstream file;
+  std::map<std::string, std::int64_t> counters;
+  std::map<std::string, std::vector<bool>> seen;  // by partition, then sequence number
+
+  // Rows become part of the table only now, as they are acknowledged.
+  void Commit(const Rows& rows);
+};
+
+struct Token {
+  std::string table;  // empty for a plain one
+  Instant expires_at;
+};
+
+struct ZerobusFaults {
+  bool outage = false;
+  bool silence = false;       // requests are read, and never acknowledged
+  bool keep_unacked = false;  // rows are stored on arrival, so a lost ack gives duplicates
+  std::int64_t ack_delay_ms = 0;
+  std::int64_t rotate_after_requests = 0;
+  std::int64_t grace_ms = 5000;
+  int rotate = 0;                 // each increase rotates the streams open at that moment
+  std::string refuse_containing;  // rows with this text are refused, and echoed in the error
+  int refuse_status = 0;          // a gRPC status for every new stream
+  int refuse_number = 0;
+  std::string only_table;  // if given, the faults spare every other table
+};
+
+struct Workspace {
+  std::string id = "127";  // the first label of the Zerobus host
+  std::filesystem::path folder;
+  bool keep_rows = true;
+
+  std::mutex mutex;  // guards the rest
+  std::string client_id = "emulator-client";
+  std::string client_secret = "emulator-SECRET-client";
+  std::string lakebase_password = "emulator-SECRET-lakebase";  // what minting returns
+  std::int64_t token_lifetime_s = 3600;
+  int api_status = 0;  // if set, the answer to every API call
+  std::map<std::string, Table> tables;
+  std::set<std::string> grants;  // "privilege on path"
+  std::map<std::string, Token> tokens;
+  std::map<std::string, std::int64_t> counters;
+  ZerobusFaults faults;
+  std::function<void()> on_change = [] {};
+
+  // Null unless `authorization` carries a token that is in date.
+  const Token* Bearer(const std::string& authorization) const;
+  bool MayWrite(const std::string& table) const;
+};
+
+// Runs CREATE TABLE, ALTER TABLE ... ADD COLUMN, GRANT and REVOKE. Needs the workspace's mutex.
+Status RunSql(Workspace& workspace, const std::string& sql);
+
+}  // namespace forebay::emulator

@@ -1,0 +1,318 @@
+#include "emulator/zerobus_server.h"
+
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include <deque>
+
+#include "base/crypto.h"
+#include "base/files.h"
+#include "base/worker.h"
+#include "emulator/encoding.h"
+#include "emulator/row_checker.h"
+#include "proto/zerobus.grpc.pb.h"
+
+namespace forebay::emulator {
+namespace {
+
+namespace wire = databricks::zerobus;
+using Request = wire::EphemeralStreamRequest;
+using Response = wire::EphemeralStreamResponse;
+using Reactor = grpc::ServerBidiReactor<Request, Response>;
+
+constexpr std::size_t kMaxMessageBytes = 10'485'760;
+
+Status Numbered(Code code, const std::string& text, int number) {
+  return Fail(code, "{}. Error Code: {}, Error State: 3.", text, number);
+}
+
+std::string Metadata(const grpc::CallbackServerContext& context, const char* name) {
+  const auto found = context.client_metadata().find(name);
+  if (found == context.client_metadata().end()) return "";
+  return {found->second.data(), found->second.size()};
+}
+
+// The records of a request, and whether they are JSON.
+std::pair<std::vector<const std::string*>, bool> RecordsOf(const Request& request) {
+  const auto& one = request.ingest_record();
+  if (one.has_json_record()) return {{&one.json_record()}, true};
+  if (one.has_proto_encoded_record()) return {{&one.proto_encoded_record()}, false};
+  const auto& batch = request.ingest_record_batch();
+  const auto& records =
+      batch.has_json_batch() ? batch.json_batch().records() : batch.proto_encoded_batch().records();
+  return {{records.pointer_begin(), records.pointer_end()}, batch.has_json_batch()};
+}
+
+class Stream;
+
+// The workspace's mutex guards this and every stream's state.
+struct Streams {
+  Workspace& workspace;
+  std::set<Stream*> open;
+  Signal tick;
+};
+
+// Deletes itself when gRPC is done with it.
+class Stream final : public Reactor {
+ public:
+  Stream(Streams& streams, const grpc::CallbackServerContext& context)
+      : streams_(streams),
+        workspace_(streams.workspace),
+        table_(LowerCase(Metadata(context, "x-databricks-zerobus-table-name"))) {
+    const std::scoped_lock lock(workspace_.mutex);
+    streams_.open.insert(this);
+    rotations_seen_ = workspace_.faults.rotate;
+    ++workspace_.counters["stream_attempts"];
+    if (const Status admitted = Admit(Metadata(context, "authorization")); !admitted.ok()) {
+      End(admitted);
+      return;
+    }
+    StartSendInitialMetadata();
+    StartRead(&request_);
+  }
+
+  // Acknowledges what is due, and says when to be called again. Needs the mutex.
+  Instant Tick() {
+    const ZerobusFaults faults = Faults();
+    if (faults.outage) End(Numbered(Code::kUnavailable, "The service is unavailable", 6001));
+    if (ending_ || !checker_ || faults.silence) return kNever;
+    AcknowledgeDue();
+    const bool worn =
+        faults.rotate_after_requests > 0 && next_offset_ >= faults.rotate_after_requests;
+    if (close_at_ == kNever && (worn || workspace_.faults.rotate != rotations_seen_)) {
+      close_at_ = Now() + std::chrono::milliseconds(faults.grace_ms);
+      Response signal;
+      auto& grace = *signal.mutable_close_stream_signal()->mutable_duration();
+      grace.set_seconds(faults.grace_ms / 1000);
+      grace.set_nanos(static_cast<int>(faults.grace_ms % 1000 * 1'000'000));
+      Send(signal);
+    }
+    if (half_closed_ && unacked_.empty()) End(Ok());
+    if (Now() >= close_at_) {
+      End(Numbered(Code::kUnavailable, "Stream timeout reached. Closing the stream", 6002));
+    }
+    return ending_ ? kNever : std::min(close_at_, unacked_.empty() ? kNever : unacked_.front().due);
+  }
+
+ private:
+  struct Unacked {
+    std::int64_t offset;
+    Instant due;
+    Rows rows;
+  };
+
+  ZerobusFaults Faults() const {
+    const ZerobusFaults& faults = workspace_.faults;
+    return faults.only_table.empty() || faults.only_table == table_ ? faults : ZerobusFaults();
+  }
+
+  Status Admit(const std::string& authorization) {
+    const ZerobusFaults faults = Faults();
+    if (faults.outage) return Numbered(Code::kUnavailable, "The service is unavailable", 6001);
+    if (faults.refuse_status != 0) {
+      return Numbered(static_cast<Code>(faults.refuse_status), "Refused " + authorization,
+                      faults.refuse_number);
+    }
+    const Token* token = workspace_.Bearer(authorization);
+    if (token == nullptr) return Numbered(Code::kUnauthenticated, "Invalid " + authorization, 2);
+    if (token->table != table_ || !workspace_.MayWrite(table_)) {
+      return Numbered(Code::kPermissionDenied,
+                      "Authorization token is missing MODIFY privilege for a table", 3);
+    }
+    return Ok();
+  }
+
+  Status Create() {
+    const wire::CreateIngestStreamRequest& create = request_.create_stream();
+    json_ = create.record_type() == wire::JSON;
+    if (LowerCase(create.table_name()) != table_ || json_ != create.descriptor_proto().empty() ||
+        (!json_ && create.record_type() != wire::PROTO)) {
+      return Numbered(Code::kInvalidArgument, "Expected a valid create_stream request", 4000);
+    }
+    Table& table = workspace_.tables.at(table_);
+    auto checker =
+        RowChecker::Make(*table.columns, create.descriptor_proto(), workspace_.keep_rows);
+    if (!checker.ok()) return Numbered(Code::kInvalidArgument, Message(checker.status()), 4000);
+    checker_ = *std::move(checker);
+    ++table.counters[json_ ? "json_streams" : "protobuf_streams"];
+    Response response;
+    response.mutable_create_stream_response()->set_stream_id(RandomUuid());
+    Send(response);
+    return Ok();
+  }
+
+  // Runs without the mutex.
+  Result<Rows> Check(const std::string& refuse_containing) {
+    if (request_.ByteSizeLong() > kMaxMessageBytes) return Fail(Code::kOutOfRange, "Too large");
+    const auto& one = request_.ingest_record();
+    const auto& batch = request_.ingest_record_batch();
+    const auto [records, json] = RecordsOf(request_);
+    if ((!one.has_offset_id() && !batch.has_offset_id()) ||
+        one.offset_id() + batch.offset_id() != next_offset_ || records.empty() || json != json_) {
+      return Numbered(Code::kInvalidArgument, "Wrong offset or record type", 4000);
+    }
+    Rows rows;
+    for (const std::string* record : records) {
+      Status status = checker_->Add(*record, rows);
+      if (!refuse_containing.empty() && record->find(refuse_containing) != std::string::npos) {
+        status = Fail(Code::kInvalidArgument, "cannot take {}", refuse_containing);
+      }
+      if (status.ok()) continue;
+      return Numbered(Code::kInvalidArgument, "Record decoder/encoder error: " + Message(status),
+                      4044);
+    }
+    return rows;
+  }
+
+  Status Ingest(std::unique_lock<std::mutex>& lock) {
+    const ZerobusFaults faults = Faults();
+    lock.unlock();
+    Result<Rows> rows = Check(faults.refuse_containing);
+    lock.lock();
+    Table& table = workspace_.tables.at(table_);
+    if (!rows.ok()) ++table.counters["refusals"];
+    if (!rows.ok() || ending_) return rows.status();
+    const auto keep_most = [&table](const char* name, std::int64_t value) {
+      table.counters[name] = std::max(table.counters[name], value);
+    };
+    keep_most("most_rows_in_a_request", rows->count);
+    keep_most("most_bytes_in_a_request", request_.GetCachedSize());
+    keep_most("most_requests_in_flight", std::ssize(unacked_) + 1);
+    table.counters["rows_received"] += rows->count;
+    if (faults.keep_unacked) table.Commit(std::exchange(*rows, {}));
+    unacked_.push_back(
+        {next_offset_++, Now() + std::chrono::milliseconds(faults.ack_delay_ms), *std::move(rows)});
+    return Ok();
+  }
+
+  void AcknowledgeDue() {
+    Response ack;
+    for (; !unacked_.empty() && unacked_.front().due <= Now(); unacked_.pop_front()) {
+      workspace_.tables.at(table_).Commit(unacked_.front().rows);
+      ack.mutable_ingest_record_response()->set_durability_ack_up_to_offset(
+          unacked_.front().offset);
+    }
+    if (ack.has_ingest_record_response()) Send(ack);
+  }
+
+  void OnReadDone(bool ok) override {
+    std::unique_lock lock(workspace_.mutex);
+    if (ending_) return;
+    half_closed_ = !ok;
+    Status status = checker_ ? Ok() : Fail(Code::kInvalidArgument, "No create_stream request");
+    if (ok) status = checker_ ? Ingest(lock) : Create();
+    if (!status.ok()) End(status);
+    if (ok && !ending_) StartRead(&request_);
+    if (Tick() != kNever) streams_.tick.Notify();
+  }
+
+  void Send(const Response& response) {
+    outbox_.push_back(response);
+    if (outbox_.size() == 1) StartWrite(&outbox_.front());
+  }
+
+  void OnWriteDone(bool ok) override {
+    const std::scoped_lock lock(workspace_.mutex);
+    outbox_.pop_front();
+    if (!ok) outbox_.clear();
+    if (!outbox_.empty()) {
+      StartWrite(&outbox_.front());
+    } else if (ending_) {
+      Finish(*ending_);
+    }
+  }
+
+  // What has not been acknowledged is gone.
+  void End(const Status& status) {
+    if (ending_) return;
+    unacked_.clear();
+    ending_.emplace(static_cast<grpc::StatusCode>(status.code()), Message(status));
+    if (outbox_.empty()) Finish(*ending_);
+  }
+
+  void OnCancel() override {
+    const std::scoped_lock lock(workspace_.mutex);
+    End(Fail(Code::kCancelled, "Cancelled"));
+  }
+
+  void OnDone() override {
+    {
+      const std::scoped_lock lock(workspace_.mutex);
+      streams_.open.erase(this);
+    }
+    delete this;
+  }
+
+  Streams& streams_;
+  Workspace& workspace_;
+  const std::string table_;
+  Request request_;
+  std::unique_ptr<RowChecker> checker_;
+  bool json_ = true;
+  std::int64_t next_offset_ = 0;
+  std::deque<Unacked> unacked_;
+  std::deque<Response> outbox_;
+  int rotations_seen_ = 0;
+  Instant close_at_ = kNever;
+  bool half_closed_ = false;
+  std::optional<grpc::Status> ending_;
+};
+
+class ZerobusServer final : public Listener, public wire::Zerobus::CallbackService {
+ public:
+  explicit ZerobusServer(Workspace& workspace) : streams_{workspace} {
+    workspace.on_change = [this] { streams_.tick.Notify(); };
+  }
+  ~ZerobusServer() override {
+    if (server_) server_->Shutdown(std::chrono::system_clock::now());
+  }
+
+  Status Start(int port, const Certificate& tls) {
+    auto credentials = grpc::InsecureServerCredentials();
+    if (!tls.certificate_file.empty()) {
+      grpc::SslServerCredentialsOptions options;
+      auto& pair = options.pem_key_cert_pairs.emplace_back();
+      ASSIGN_OR_RETURN(pair.private_key, ReadFile(tls.key_file, 1 << 20));
+      ASSIGN_OR_RETURN(pair.cert_chain, ReadFile(tls.certificate_file, 1 << 20));
+      credentials = grpc::SslServerCredentials(options);
+    }
+    grpc::ServerBuilder builder;
+    builder.AddListeningPort(fmt::format("127.0.0.1:{}", port), credentials, &port_);
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.SetMaxReceiveMessageSize(4 * kMaxMessageBytes);
+    builder.RegisterService(this);
+    server_ = builder.BuildAndStart();
+    return server_ ? Ok() : Fail(Code::kUnavailable, "cannot listen on port {}", port);
+  }
+
+  int port() const override { return port_; }
+
+  Reactor* EphemeralStream(grpc::CallbackServerContext* context) override {
+    return new Stream(streams_, *context);
+  }
+
+ private:
+  Instant Tick() {
+    const std::scoped_lock lock(streams_.workspace.mutex);
+    Instant next = kNever;
+    for (Stream* stream : streams_.open) next = std::min(next, stream->Tick());
+    return next;
+  }
+
+  Streams streams_;
+  int port_ = 0;
+  std::unique_ptr<grpc::Server> server_;
+  Worker ticker_{"acks", streams_.tick, [this] { return Tick(); }};
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Listener>> ServeZerobus(Workspace& workspace, int port,
+                                               const Certificate& tls) {
+  auto server = std::make_unique<ZerobusServer>(workspace);
+  RETURN_IF_ERROR(server->Start(port, tls));
+  return server;
+}
+
+}  // namespace forebay::emulator
