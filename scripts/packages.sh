@@ -1,0 +1,54 @@
+# shellcheck shell=bash disable=SC2034
+# What each job needs, and how to install it. Sourced by ./dev.
+
+build_packages=(
+  g++ cmake ninja-build ccache mold pkg-config ca-certificates
+  flatbuffers-compiler protobuf-compiler protobuf-compiler-grpc
+  libabsl-dev libboost1.81-dev libcli11-dev libcurl4-openssl-dev libflatbuffers-dev libfmt-dev
+  libgmock-dev libgrpc++-dev libgtest-dev libpq-dev libpqxx-dev libprotobuf-dev
+  libqpid-proton11-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev
+  libtomlplusplus-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+)
+demo_packages=(postgresql python3 curl)
+test_packages=("${demo_packages[@]}" pgbouncer python3-venv)
+lint_packages=(clang-format-19 clang-tidy-19 flake8 mypy shellcheck)
+
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian, so install the likes of these yourself: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing ${missing[*]}"
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq &&
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+      apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_node_modules() {
+  command -v npm >/dev/null || need_packages nodejs npm || return
+  cmp -s package-lock.json node_modules/installed.json && return
+  npm ci --ignore-scripts --no-audit --no-fund --loglevel=error &&
+    cp package-lock.json node_modules/installed.json
+}
+
+need_zerobus_sdk() {
+  local wanted=tests/conformance/requirements.txt
+  cmp -s "$wanted" build/venv/installed.txt && return
+  python3 -m venv build/venv &&
+    build/venv/bin/pip install --quiet --disable-pip-version-check -r "$wanted" &&
+    cp "$wanted" build/venv/installed.txt
+}
+
+# Without a vendor's package its tests are skipped, or under CI fail; the rest still run.
+need_test_tools() {
+  need_packages "${test_packages[@]}"
+  need_node_modules || echo "Could not install the npm packages." >&2
+  need_zerobus_sdk || echo "Could not install the Zerobus SDK." >&2
+}
