@@ -1,6 +1,7 @@
 """Runs the emulator, PostgreSQL and the relay in a scratch folder, for the demo and benchmarks."""
 
 import json
+import os
 import shutil
 import signal
 import socket
@@ -13,8 +14,9 @@ from pathlib import Path
 from typing import Any, Callable, Optional
 
 ROOT = Path(__file__).resolve().parent.parent
-FOREBAY = str(ROOT / "build/release/bin/forebay")
-EMULATOR = str(ROOT / "build/release/bin/forebay-emulator")
+PROGRAMS = Path(os.environ.get("FOREBAY_BIN", ROOT / "build/release/bin"))
+FOREBAY = str(PROGRAMS / "forebay")
+EMULATOR = str(PROGRAMS / "forebay-emulator")
 TABLE = "main.ingest.eventhub_events"
 
 CONFIG = """\
@@ -96,7 +98,7 @@ class Site:
 
     def environment(self) -> dict[str, str]:
         """Without the caller's own variables, which could name a real workspace or hub."""
-        return {"PATH": "/usr/local/bin:/usr/bin:/bin", **self.settings}
+        return {"PATH": os.environ["PATH"], **self.settings}
 
     def spawn(self, name: str, *command: str) -> "subprocess.Popen[bytes]":
         with open(self.folder / f"{name}.log", "ab") as log:

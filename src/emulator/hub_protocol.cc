@@ -173,7 +173,7 @@ std::optional<HubProtocol::Refusal> HubProtocol::Admit(pn_link_t* link, Attachme
       outward ? parts.size() == 5 && parts[1] == "consumergroups" && parts[3] == "partitions"
               : parts.size() == 1 || (parts.size() == 3 && parts[1] == "partitions");
   if (!well_formed || !space_.hubs.contains(parts[0])) {
-    return Refusal{"amqp:not-found", "The messaging entity could not be found."};
+    return Refusal{"amqp:not-found", NotFoundText(attachment.path)};
   }
   if (!Allowed(link, attachment))
     return Refusal{"amqp:unauthorized-access", "A claim is required."};

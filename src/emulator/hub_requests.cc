@@ -125,7 +125,7 @@ Answer AnswerCbs(Namespace& space, Claims& claims, std::string_view request) {
                           "com.microsoft:auth-failed");
   }
   if (!claim->path.empty() && !space.hubs.contains(Parts(claim->path, '/').front())) {
-    return exchange.Reply(404, "The messaging entity could not be found.", "amqp:not-found");
+    return exchange.Reply(404, NotFoundText(exchange["name"]), "amqp:not-found");
   }
   ++space.counters["tokens"];
   claims[claim->path] = *claim;
@@ -140,7 +140,7 @@ Answer AnswerManagement(Namespace& space, std::string_view request) {
   }
   const auto hub = space.hubs.find(LowerCase(exchange["name"]));
   if (hub == space.hubs.end()) {
-    return exchange.Reply(404, "The messaging entity could not be found.", "amqp:not-found");
+    return exchange.Reply(404, NotFoundText(exchange["name"]), "amqp:not-found");
   }
   std::size_t index = 0;
   const bool of_partition = exchange["type"] == "com.microsoft:partition";

@@ -17,6 +17,11 @@ struct Answer {
   std::string message;
 };
 
+// The SDKs tell a missing entity from a passing fault by these words.
+inline std::string NotFoundText(const std::string& entity) {
+  return "The messaging entity '" + entity + "' could not be found.";
+}
+
 // Both need the namespace's mutex.
 Answer AnswerCbs(Namespace& space, Claims& claims, std::string_view request);
 Answer AnswerManagement(Namespace& space, std::string_view request);

@@ -165,6 +165,8 @@ Status Database::Transact(const std::function<void(const Query&)>& work) {
       return Copy(transaction.exec_params(sql, pqxx::prepare::make_dynamic_params(parameters)));
     });
     transaction.commit();
+  } catch (const pqxx::insufficient_privilege&) {  // libpqxx 6.4 gives this one no SQLSTATE
+    status = ExplainStatement("42501", options_.schema);
   } catch (const pqxx::sql_error& error) {
     status = ExplainStatement(error.sqlstate(), options_.schema);
   } catch (const std::exception& error) {

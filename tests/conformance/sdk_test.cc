@@ -1,0 +1,87 @@
+// The vendors' own clients judge the emulator, and through it the relay.
+#include "base/text.h"
+#include "tests/support/site.h"
+#include "tests/support/vendor.h"
+
+namespace forebay::testing {
+namespace {
+
+class Conformance : public Site {
+ protected:
+  Outcome Microsoft(const std::string& action, const std::string& setting) {
+    return RunToEnd({"node", InProject("tests/conformance/event_hubs.js"), action}, "",
+                    {"CONNECTION_STRING=" + settings_[setting],
+                     "NODE_EXTRA_CA_CERTS=" + (folder_ / "certificate.pem")});
+  }
+
+  Outcome Databricks(const std::string& secret, const Json& rows) {
+    return RunToEnd(
+        {InProject("build/venv/bin/python"), InProject("tests/conformance/zerobus_sdk.py"),
+         settings_["ZEROBUS_ENDPOINT"], settings_["DATABRICKS_WORKSPACE_URL"],
+         settings_["DATABRICKS_CLIENT_ID"], secret, kTable},
+        rows.dump());
+  }
+};
+
+TEST_F(Conformance, MicrosoftsSdkSendsToAndReceivesFromTheEmulator) {
+  REQUIRE_VENDOR_PACKAGE("node_modules/@azure/event-hubs");
+  const Outcome sent = Microsoft("send", "FOREBAY_SEND_CONNECTION_STRING");
+  ASSERT_EQ(sent.status, 0) << sent.errors;
+  const Outcome received = Microsoft("receive", "EVENTHUB_CONNECTION_STRING");
+  EXPECT_EQ(received.status, 0) << received.errors;
+  const Outcome refused = Microsoft("be-refused", "EVENTHUB_CONNECTION_STRING");
+  EXPECT_EQ(refused.status, 0) << refused.errors;
+}
+
+TEST_F(Conformance, WhatMicrosoftsSdkSendsComesOutAsTheRightRows) {
+  REQUIRE_VENDOR_PACKAGE("node_modules/@azure/event-hubs");
+  ASSERT_EQ(Microsoft("send", "FOREBAY_SEND_CONNECTION_STRING").status, 0);
+  StartRelay();
+  AWAIT(Delivered() == 9);
+  std::vector<Json> rows = Rows();
+  const auto keyed =
+      std::ranges::find_if(rows, [](const Json& row) { return row.contains("partition_key"); });
+  ASSERT_NE(keyed, rows.end());
+  EXPECT_EQ((*keyed)["partition_key"], "pump-7");
+  rows.erase(keyed);
+
+  Json bodies = Json::array();
+  for (Json& row : rows) bodies.push_back({row["body_encoding"], row["body"]});
+  EXPECT_EQ(bodies, Json::parse(R"([["utf8", "{\"reading\":21.5,\"site\":\"Malmö\"}"],
+      ["base64", "AP/+"], ["utf8", ""], [null, null], ["json", "{\"a\":[1,true]}"],
+      ["json", "[1,\"two\"]"], ["utf8", "\"text\""], ["utf8", "plain"]])"));
+  const Json& first = rows[0];
+  EXPECT_EQ(Json::parse(first["properties"].get<std::string>()), Json::parse(R"({"text": "é",
+      "whole": 7, "real": 1.5, "flag": true, "big": 9007199254740993, "raw": {"base64": "AQI="},
+      "when": "2026-01-02T03:04:05.678Z"})"));
+  EXPECT_THAT(first["system_properties"].get<std::string>(), HasSubstr(R"("message_id":"m-1")"));
+  EXPECT_EQ(first["content_type"], "application/json");
+  EXPECT_EQ(first["namespace"], "127.0.0.1");
+  EXPECT_EQ(first["event_hub_name"], "events");
+  EXPECT_EQ(first["consumer_group"], "$Default");
+  EXPECT_EQ(first["partition_id"], "1");
+  EXPECT_EQ(first["offset"], "0");
+  EXPECT_EQ(first["sequence_number"], 0);
+  EXPECT_LE(first["enqueued_time"], first["ingested_at"]);
+  EXPECT_NEAR(first["enqueued_time"].get<double>(), SystemClock().WallMicros(), 300e6);
+}
+
+TEST_F(Conformance, DatabricksSdkGetsATokenAndIngests) {
+  REQUIRE_VENDOR_PACKAGE("build/venv/installed.txt");
+  CreateTable();
+  const std::string secret = settings_["DATABRICKS_CLIENT_SECRET"];
+  Json rows = Json::array();
+  for (int i = 0; i < 50; ++i) rows.push_back({{"sequence_number", i}, {"body", "é"}});
+  Emulator("zerobus", {{"rotate_after_requests", 10}, {"keep_unacked", true}});
+  const Outcome ingested = Databricks(secret, rows);
+  ASSERT_EQ(ingested.status, 0) << ingested.errors;
+  EXPECT_EQ(Json(Rows()), rows);
+
+  EXPECT_THAT(Databricks("wrong", rows).errors, HasSubstr("invalid_client"));
+  EXPECT_THAT(Databricks(secret, Json::parse(R"([{"ip": 1}, {"ip": 2}])")).errors,
+              HasSubstr("unrecognized field name 'ip'"));
+  EXPECT_EQ(Delivered(), 50);
+}
+
+}  // namespace
+}  // namespace forebay::testing

@@ -1,0 +1,186 @@
+#include "base/text.h"
+#include "tests/support/site.h"
+
+namespace forebay::testing {
+namespace {
+
+class EventHubs : public Site {
+ protected:
+  std::int64_t HubCounter(const std::string& name) {
+    return Emulator()["eventhubs"].value(name, 0);
+  }
+};
+
+TEST_F(EventHubs, LatestSkipsOldEventsOnceAndLaterPartitionsAreReadWhole) {
+  Emulator("hubs/events", {{"generate", 40}, {"first", 9000}});
+  Source()["start_mode"] = "'latest'";
+  StartRelay();
+  AWAIT(Lanes().size() == 4);
+  StopRelay();
+
+  Produce(40);
+  Emulator("hubs/events", {{"grow_to", 5}});
+  Produce(10, 4);
+  StartRelay();
+  ExpectAllDelivered();
+  Emulator("hubs/events", {{"grow_to", 6}, {"partition", 5}, {"generate", 10}, {"first", 50}});
+  produced_ += 10;
+  ExpectAllDelivered();
+}
+
+TEST_F(EventHubs, EarliestBeginsAtTheOldestEventKept) {
+  Emulator("hubs/events", {{"generate", 40}, {"first", 9000}});
+  Produce(8, 0);
+  Emulator("hubs/events", {{"expire_through", 9}});
+  StartRelay();
+  Produce(40);
+  ExpectAllDelivered();
+  EXPECT_FALSE(Logged("blocked"));
+}
+
+TEST_F(EventHubs, EventsAtOrBelowThePositionAreDropped) {
+  StartRelay();
+  Produce(400);
+  ExpectAllDelivered();
+  Emulator("eventhubs", {{"deliver_earlier", 30}, {"detach_links", true}});
+  AWAIT(HubCounter("attaches") == 8);
+  Produce(400);
+  ExpectAllDelivered();
+}
+
+TEST_F(EventHubs, TokensAreRenewedBeforeTheyExpire) {
+  Source()["token_lifetime_seconds"] = "3";
+  StartRelay();
+  AWAIT(HubCounter("tokens") >= 4 * 5);
+  Produce(40);
+  ExpectAllDelivered();
+  EXPECT_EQ(HubCounter("expired_links"), 0);
+  EXPECT_EQ(HubCounter("attaches"), 4);
+}
+
+TEST_F(EventHubs, AWrongKeyOrRightSaysSoAndMendsWithoutARestart) {
+  Emulator("eventhubs", {{"listen_key", "another"}});
+  Produce(40);
+  StartRelay();
+  AWAIT(Logged("the token was refused; check the key"));
+  Emulator("eventhubs", {{"listen_key", "emulator+SECRET/listen="}});
+  ExpectAllDelivered();
+  StopRelay();
+
+  Source()["connection_string"] = "'${FOREBAY_SEND_CONNECTION_STRING}'";
+  StartRelay();
+  AWAIT(Logged("needs the Listen right"));
+}
+
+TEST_F(EventHubs, AStringWithEntityPathWorksAsPasted) {
+  Source().erase("event_hub_name");
+  Source()["connection_string"] = "'${EVENTHUB_CONNECTION_STRING};EntityPath=events'";
+  Source()["consumer_group"] = "'forebay'";
+  StartRelay();
+  Produce(4);
+  ExpectAllDelivered();
+  EXPECT_EQ(Rows().at(0)["consumer_group"], "forebay");
+}
+
+TEST_F(EventHubs, OnlyAnExclusiveRelayEvictsAndTheEvictedOneAdvises) {
+  StartRelay();
+  AWAIT(HubCounter("attaches") == 4);
+  EXPECT_EQ(HubCounter("epoch_attaches"), 0);
+
+  const std::string config = ReplaceAll(Slurp(folder_ / "forebay.toml"), "'log'", "'other'");
+  Process rival(
+      {{Program("forebay"), "run", "-c",
+        folder_.Write("other.toml", ReplaceAll(config, "type =", "exclusive = true\ntype ="))},
+       folder_ / "other.log"});
+  AWAIT(CountOf(RelayLog(), "consumer group of its own") == 4);
+  EXPECT_EQ(HubCounter("epoch_attaches"), 4);
+  EXPECT_EQ(rival.Stop(), 0);
+  Produce(40);
+  ExpectAllDelivered();
+}
+
+TEST_F(EventHubs, ExpiredEventsStopTheirPartitionOnly) {
+  StartRelay();
+  Produce(40);
+  ExpectAllDelivered();
+  StopRelay();
+  Produce(40);
+  Emulator("hubs/events", {{"partition", 1}, {"expire_through", 14}});
+  Emulator("hubs/events", {{"partition", 2}, {"expire_through", 19}});
+  StartRelay();
+  AWAIT(Logged("partition 1: blocked: stopped: the hub's retention removed sequence 10 to 14"));
+  AWAIT(Logged("partition 2: blocked: stopped: the hub's retention removed sequence 10 to 19"));
+  Produce(40);
+  AWAIT(Delivered() == 80);
+  const std::vector<Json> lanes = Lanes();
+  EXPECT_EQ(lanes.at(1)["durable"], 9);
+  EXPECT_EQ(lanes.at(2)["durable"], 9);
+}
+
+TEST_F(EventHubs, AHoleInTheNumberingIsPassed) {
+  StartRelay();
+  Produce(40);
+  Emulator("hubs/events", {{"skip", 3}});
+  Produce(40);
+  ExpectAllDelivered();
+  EXPECT_FALSE(Logged("blocked"));
+}
+
+TEST_F(EventHubs, ARecreatedHubStopsAndItsOldBacklogDrains) {
+  Emulator("zerobus", {{"outage", true}});
+  StartRelay();
+  Produce(40);
+  AWAIT(Pending() == 40);
+  // It has already grown past the old position, so the hub itself raises no error.
+  Emulator("hubs/events", {{"create", 4}, {"generate", 400}, {"first", 9000}});
+  AWAIT(CountOf(RelayLog(), "stopped: the hub was re-created") == 4);
+  Emulator("zerobus", {{"outage", false}});
+  ExpectAllDelivered();
+  EXPECT_EQ(Total("durable"), 40 - 4);
+}
+
+TEST_F(EventHubs, ASilentConnectionOrLinkIsReplaced) {
+  Source()["operation_timeout_ms"] = "1000";
+  StartRelay();
+  AWAIT(HubCounter("attaches") == 4);
+  Emulator("eventhubs", {{"mute_links", true}});
+  Produce(40);
+  ExpectAllDelivered();
+
+  Emulator("eventhubs", {{"silence", true}});
+  AWAIT(Logged("no answer from $management"));
+  Produce(40);
+  Emulator("eventhubs", {{"silence", false}});
+  ExpectAllDelivered();
+}
+
+TEST_F(EventHubs, AFullBlockDoesNotWaitAndAPartOneDoes) {
+  Source()["max_batch_size"] = "10";
+  Source()["prefetch_count"] = "10";
+  Source()["poll_timeout_ms"] = "5000";
+  StartRelay();
+  Produce(25, 0);
+  AWAIT(Delivered() >= 20);
+  StopRelay();  // which seals the rest
+  EXPECT_EQ(Lanes().at(0)["durable"], 24);
+  EXPECT_EQ(Pending(), 5);
+}
+
+TEST_F(EventHubs, ATwentyMebibyteEventIsKeptWholeAndStopsNothing) {
+  Emulator("eventhubs", {{"max_message_bytes", 21 << 20}});
+  const std::string large = Base64(RandomBytes(6 << 20, 1));
+  const std::string huge = Base64(RandomBytes(15 << 20, 2));
+  StartRelay();
+  ASSERT_EQ(Forebay({"send", "telemetry", "--partition", "0", "--connection-string",
+                     "${FOREBAY_SEND_CONNECTION_STRING}"},
+                    large + "\n" + huge + "\nlast\n")
+                .status,
+            0);
+  AWAIT(Delivered() == 2);
+  EXPECT_TRUE(Rows().at(0)["body"] == large);
+  EXPECT_EQ(Rows().at(1)["body"], "last");
+  AWAIT(Logged("sequence 1 is a dead letter: its row is 20.0 MiB"));
+}
+
+}  // namespace
+}  // namespace forebay::testing

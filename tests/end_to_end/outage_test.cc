@@ -1,0 +1,196 @@
+// Source, Zerobus and Lakebase fail independently, and so does the relay itself.
+#include <random>
+
+#include "tests/support/site.h"
+
+namespace forebay::testing {
+namespace {
+
+using Outage = Site;
+
+TEST_F(Outage, OneEventGoesThroughAllFourParts) {
+  UseLakebase();
+  StartRelay();
+  Produce(1, 2);
+  ExpectAllDelivered();
+  AWAIT(Checkpointed() == 1);
+  EXPECT_EQ(postgres_->Query("SELECT namespace, entity_name, consumer_group, sequence_number, "
+                             "\"offset\" FROM forebay.checkpoints WHERE partition_id = '2'"),
+            "127.0.0.1|events|$default|0|0");
+}
+
+TEST_F(Outage, IntakeGoesOnWhileTheSinkIsDownAndIsReportedOnce) {
+  UseLakebase();
+  Emulator("zerobus", {{"outage", true}});
+  StartRelay();
+  Produce(2000);
+  AWAIT(Pending() == 2000);
+  AWAIT(Emulator()["workspace"].value("stream_attempts", 0) >= 5);
+  EXPECT_EQ(Delivered(), 0);
+  EXPECT_EQ(Checkpointed(), 0);
+  EXPECT_EQ(CountOf(RelayLog(), "zerobus for telemetry: waiting"), 1);
+
+  Emulator("zerobus", {{"outage", false}});
+  ExpectAllDelivered();
+  AWAIT(Checkpointed() == 2000);
+}
+
+TEST_F(Outage, TheBacklogDrainsWhileTheSourceIsDown) {
+  Emulator("zerobus", {{"outage", true}});
+  StartRelay();
+  Produce(2000);
+  AWAIT(Pending() == 2000);
+  Emulator("eventhubs", {{"outage", true}});
+  AWAIT(Logged("source telemetry: waiting"));
+  Emulator("zerobus", {{"outage", false}});
+  ExpectAllDelivered();
+
+  Produce(100);
+  Emulator("eventhubs", {{"outage", false}});
+  ExpectAllDelivered();
+}
+
+TEST_F(Outage, LakebaseHoldsUpNeitherDeliveryNorTruncation) {
+  UseLakebase();
+  StartRelay();
+  Produce(400);
+  AWAIT(Checkpointed() == 400);
+  postgres_->Stop();
+  Produce(400);
+  ExpectAllDelivered();
+  AWAIT(Logged("lakebase: waiting"));
+
+  StopRelay();
+  Produce(400);
+  StartRelay();  // from the log's own positions
+  ExpectAllDelivered();
+  AWAIT(Total("truncated") == 1200 - 4);
+  EXPECT_EQ(Total("checkpointed"), 400 - 4);
+  postgres_->Start();
+  AWAIT(Checkpointed() == 1200);
+}
+
+TEST_F(Outage, AllThreeDownAtTheStart) {
+  UseLakebase().Stop();
+  Produce(400);
+  CreateTable();
+  Emulator("eventhubs", {{"outage", true}});
+  Emulator("zerobus", {{"outage", true}});
+  Emulator("workspace", {{"api_status", 503}});
+  StartRelay();
+  AWAIT(Logged("source telemetry: waiting") && Logged("zerobus for telemetry: waiting") &&
+        Logged("lakebase: waiting"));
+
+  Emulator("eventhubs", {{"outage", false}});
+  AWAIT(Logged("no position for partition 0, 1, 2, 3, so reading there waits for Lakebase"));
+  EXPECT_THAT(Lanes(), IsEmpty());
+  postgres_->Start();
+  AWAIT(Pending() == 400);
+  Emulator("workspace", {{"api_status", 0}});
+  Emulator("zerobus", {{"outage", false}});
+  ExpectAllDelivered();
+  AWAIT(Checkpointed() == 400);
+}
+
+TEST_F(Outage, SigkillAtSeededPointsLosesNothing) {
+  UseLakebase();
+  config_["databricks"]["max_batch_rows"] = "50";
+  config_["databricks"]["max_in_flight_bytes"] = "'128KiB'";
+  Emulator("zerobus", {{"ack_delay_ms", 10}});
+  std::mt19937 random(20261225);
+  for (int round = 0; round < 8; ++round) {
+    Produce(1500);
+    StartRelay();
+    // What the hub forgets is then in the log or the table, or lost.
+    if (round % 2 == 1) {
+      AWAIT(Total("durable") == produced_ - 4);
+      Emulator("hubs/events", {{"expire_through", produced_}});
+    }
+    const std::int64_t point = Counter("rows_received") + static_cast<int>(random() % 1000);
+    AWAIT(Counter("rows_received") >= point || Counter("distinct_positions") == produced_);
+    KillRelay();
+    const std::int64_t checkpointed = Checkpointed();
+    EXPECT_LE(checkpointed, Counter("distinct_positions"));
+  }
+  StartRelay();
+  ExpectAllDelivered(/*allow_duplicates=*/true);
+  AWAIT(Checkpointed() == produced_);
+}
+
+TEST_F(Outage, NoCheckpointOrTruncationPassesAnUnacknowledgedRow) {
+  UseLakebase();
+  StartRelay();
+  Produce(400);
+  AWAIT(Checkpointed() == 400);
+  Emulator("zerobus", {{"silence", true}});
+  Produce(400);
+  AWAIT(Counter("rows_received") == 800);
+  AWAIT(Total("truncated") >= 400 - 4);  // by now there have been many chances to go too far
+  EXPECT_EQ(Total("truncated"), 400 - 4);
+  EXPECT_EQ(Checkpointed(), 400);
+  EXPECT_EQ(Pending(), 400);
+}
+
+TEST_F(Outage, SigtermGivesUpOnAcksAfterItsTimeoutAndKeepsTheRows) {
+  Emulator("zerobus", {{"silence", true}});
+  StartRelay({"--stop-timeout", "1"});
+  Produce(400);
+  AWAIT(Counter("rows_received") == 400);
+  StopRelay();
+  EXPECT_TRUE(Logged("some acks did not come"));
+  EXPECT_EQ(Pending(), 400);
+}
+
+TEST_F(Outage, ACleanStopWaitsForAcksCheckpointsAndMakesNoDuplicate) {
+  UseLakebase();
+  config_["lakebase"]["checkpoint_interval_ms"] = "600000";
+  Emulator("zerobus", {{"ack_delay_ms", 400}, {"keep_unacked", true}});
+  for (int round = 0; round < 3; ++round) {
+    const std::int64_t before = Delivered();
+    Produce(2000);
+    StartRelay();
+    AWAIT(Delivered() > before);
+    StopRelay();
+    EXPECT_EQ(Checkpointed(), Delivered());
+  }
+  StartRelay();
+  ExpectAllDelivered();
+}
+
+TEST_F(Outage, AReplacementBoxResumesFromLakebase) {
+  UseLakebase();
+  Source()["start_mode"] = "'latest'";
+  StartRelay();
+  AWAIT(Checkpointed() == 0);
+  Produce(400);
+  ExpectAllDelivered();
+  StopRelay();
+
+  std::filesystem::remove_all(folder_ / "log");
+  Produce(400);
+  StartRelay();
+  ExpectAllDelivered();
+  AWAIT(Checkpointed() == 800);
+}
+
+TEST_F(Outage, AnOldCopyOfTheLogResumesFromLakebaseWhenThatIsLater) {
+  UseLakebase();
+  StartRelay();
+  Produce(400);
+  ExpectAllDelivered();
+  StopRelay();
+  std::filesystem::copy(folder_ / "log", folder_ / "old");
+  StartRelay();
+  Produce(400);
+  ExpectAllDelivered();
+  StopRelay();
+
+  config_["wal"]["path"] = "'old'";
+  Produce(400);
+  StartRelay();
+  ExpectAllDelivered();
+  AWAIT(Checkpointed() == 1200);
+}
+
+}  // namespace
+}  // namespace forebay::testing

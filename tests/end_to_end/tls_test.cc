@@ -1,0 +1,98 @@
+#include "tests/support/site.h"
+
+namespace forebay::testing {
+namespace {
+
+class Tls : public Site {
+ protected:
+  // The certificate names 127.0.0.1 only, so "localhost" reaches the same servers by a wrong name.
+  void SetUp() override {
+    StartEmulator({"--tls", "--tls-names", "IP:127.0.0.1"});
+    UseLakebase().Stop();
+    postgres_->UseCertificate(folder_.path());
+    postgres_->Start();
+    for (const char* section : {"databricks", "lakebase", "sources.telemetry"}) {
+      config_[section]["ca_file"] = "'certificate.pem'";
+    }
+    Produce(40);
+  }
+
+  static std::string Misnamed(std::string text) {
+    return text.replace(text.find("127.0.0.1"), 9, "localhost");
+  }
+
+  std::string StrangersCertificate() {
+    const Process other({{Program("forebay-emulator"), "--tls", "--dir", folder_ / "other"},
+                         folder_ / "other.log"});
+    EXPECT_TRUE(
+        Eventually([&] { return std::filesystem::exists(folder_ / "other/emulator.env"); }));
+    return "'other/certificate.pem'";
+  }
+
+  void ExpectAllRefused() {
+    StartRelay();
+    AWAIT(Logged("source telemetry: blocked: the certificate of"));
+    AWAIT(Logged("zerobus for telemetry: blocked: the certificate of"));
+    AWAIT(Logged("lakebase: blocked: its certificate is not trusted"));
+    EXPECT_EQ(Emulator()["eventhubs"].value("tokens", 0), 0);
+    EXPECT_EQ(Emulator()["workspace"].value("tokens", 0), 0);
+  }
+
+  void ExpectZerobusRefused() {
+    StartRelay();
+    AWAIT(Logged("no TLS session with Zerobus") && Pending() == 40);
+    EXPECT_EQ(Emulator()["workspace"].value("stream_attempts", 0), 0);
+  }
+};
+
+TEST_F(Tls, EveryHopWorksWithTheRightCertificate) {
+  StartRelay();
+  ExpectAllDelivered();
+  AWAIT(Checkpointed() == 40);
+}
+
+TEST_F(Tls, AStrangersCertificateIsRefused) {
+  const std::string stranger = StrangersCertificate();
+  for (const char* section : {"databricks", "lakebase", "sources.telemetry"}) {
+    config_[section]["ca_file"] = stranger;
+  }
+  ExpectAllRefused();
+}
+
+TEST_F(Tls, TheSystemsRootsDoNotVouchForIt) {
+  config_.erase("lakebase");
+  config_["databricks"].erase("ca_file");
+  Source().erase("ca_file");
+  StartRelay();
+  AWAIT(CountOf(RelayLog(), "blocked: the certificate of 127.0.0.1 is not trusted") == 2);
+}
+
+TEST_F(Tls, ACertificateForAnotherNameIsRefused) {
+  Source()["connection_string"] = Quote(Misnamed(settings_["EVENTHUB_CONNECTION_STRING"]));
+  config_["databricks"]["workspace_url"] = Quote(Misnamed(settings_["DATABRICKS_WORKSPACE_URL"]));
+  config_["lakebase"]["url"] = Misnamed(config_["lakebase"]["url"]);
+  ExpectAllRefused();
+}
+
+TEST_F(Tls, ZerobusItselfIsChecked) {
+  // The token comes from a workspace that can be trusted, and the stream goes to one that cannot.
+  for (const char* names : {"IP:127.0.0.1", "DNS:elsewhere.invalid"}) {
+    const std::string port = std::to_string(FreePort());
+    const Scratch other;
+    const Process impostor({{Program("forebay-emulator"), "--tls", "--tls-names", names, "--dir",
+                             other.path(), "--zerobus-port", port},
+                            other / "log"});
+    AWAIT(std::filesystem::exists(other / "emulator.env"));
+    const bool wrong_name = names[0] == 'D';
+    folder_.Write("roots.pem", Slurp(folder_ / "certificate.pem") +
+                                   (wrong_name ? Slurp(other / "certificate.pem") : ""));
+    config_["databricks"]["ca_file"] = "'roots.pem'";
+    config_["databricks"]["zerobus_endpoint"] = Quote("https://127.0.0.1:" + port);
+    folder_.Write("relay.log", "");
+    ExpectZerobusRefused();
+    StopRelay();
+  }
+}
+
+}  // namespace
+}  // namespace forebay::testing

@@ -1,0 +1,83 @@
+#include "tests/support/memory_engine.h"
+
+namespace forebay::testing {
+namespace {
+
+using storage::Mutation;
+
+void Apply(std::span<const Mutation> batch, MemoryDisk::Spaces& spaces) {
+  for (const Mutation& mutation : batch) {
+    auto& space = spaces[mutation.space];
+    if (mutation.kind == Mutation::Kind::kPut) space[mutation.key] = mutation.value;
+    if (mutation.kind == Mutation::Kind::kDelete) space.erase(mutation.key);
+    if (mutation.kind == Mutation::Kind::kDeleteRange) {
+      space.erase(space.lower_bound(mutation.key), space.lower_bound(mutation.value));
+    }
+  }
+}
+
+}  // namespace
+
+void MemoryDisk::CutPower(std::size_t surviving) {
+  for (std::size_t i = 0; i < surviving && i < unsynced.size(); ++i) Apply(unsynced[i], synced);
+  unsynced.clear();
+  current = synced;
+}
+
+Status MemoryEngine::Write(std::span<const Mutation> batch, storage::Sync sync) {
+  FOREBAY_CHECK(!failed_);
+  disk_.unsynced.emplace_back(batch.begin(), batch.end());
+  const Status status = disk_.fault();
+  failed_ = !status.ok();
+  RETURN_IF_ERROR(status);
+  Apply(batch, disk_.current);
+  if (sync == storage::Sync::kNo) return Ok();
+  ++disk_.syncs;
+  for (const auto& written : disk_.unsynced) Apply(written, disk_.synced);
+  disk_.unsynced.clear();
+  return Ok();
+}
+
+Status MemoryEngine::Recover() {
+  disk_.CutPower();
+  failed_ = false;
+  return Ok();
+}
+
+Result<std::optional<std::string>> MemoryEngine::Get(const std::string& space,
+                                                     const std::string& key) {
+  const auto found = disk_.current[space].find(key);
+  if (found == disk_.current[space].end()) return std::nullopt;
+  return found->second;
+}
+
+Result<std::vector<storage::Entry>> MemoryEngine::Scan(const std::string& space,
+                                                       const storage::KeyRange& range,
+                                                       std::size_t limit) {
+  std::vector<storage::Entry> entries;
+  const auto& all = disk_.current[space];
+  for (auto at = all.lower_bound(range.from);
+       at != all.end() && at->first < range.until && entries.size() < limit; ++at) {
+    entries.push_back({at->first, at->second});
+  }
+  return entries;
+}
+
+std::vector<std::string> MemoryEngine::Spaces() {
+  std::vector<std::string> names;
+  names.reserve(disk_.current.size());
+  for (const auto& [name, space] : disk_.current) names.push_back(name);
+  return names;
+}
+
+storage::DiskUsage MemoryEngine::Measure() {
+  storage::DiskUsage usage;
+  for (const auto& [name, space] : disk_.current) {
+    for (const auto& [key, value] : space)
+      usage.by_space[name] += std::ssize(key) + std::ssize(value);
+    usage.total += usage.by_space[name];
+  }
+  return usage;
+}
+
+}  // namespace forebay::testing

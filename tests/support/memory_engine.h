@@ -1,0 +1,44 @@
+// An Engine in memory, whose disk outlives it and forgets what was not synced.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "storage/engine.h"
+
+namespace forebay::testing {
+
+struct MemoryDisk {
+  using Spaces = std::map<std::string, std::map<std::string, std::string>>;
+  Spaces current;
+  Spaces synced;
+  std::vector<std::vector<storage::Mutation>> unsynced;
+  int syncs = 0;
+  // Asked before each write. A failing write may still have reached the page cache.
+  std::function<Status()> fault = [] { return Ok(); };
+
+  // Keeps the first `surviving` of the unsynced writes.
+  void CutPower(std::size_t surviving = 0);
+};
+
+class MemoryEngine final : public storage::Engine {
+ public:
+  explicit MemoryEngine(MemoryDisk& disk) : disk_(disk) {}
+
+  Status Write(std::span<const storage::Mutation> batch, storage::Sync sync) override;
+  Status Recover() override;
+  Result<std::optional<std::string>> Get(const std::string& space, const std::string& key) override;
+  Result<std::vector<storage::Entry>> Scan(const std::string& space, const storage::KeyRange& range,
+                                           std::size_t limit) override;
+  std::vector<std::string> Spaces() override;
+  Status Reclaim(const std::vector<std::string>& /*spaces*/) override { return Ok(); }
+  storage::DiskUsage Measure() override;
+
+ private:
+  MemoryDisk& disk_;
+  bool failed_ = false;
+};
+
+}  // namespace forebay::testing
