@@ -143,10 +143,12 @@ Room Log::RoomFor(const std::string& source) const {
   return uncommitted_bytes_ > kBusyBytes ? Room::kBusy : Room::kOpen;
 }
 
-bool Log::Busy() const {
+std::int64_t Log::uncommitted_bytes() const {
   const std::scoped_lock lock(mutex_);
-  return uncommitted_bytes_ > kMaxUncommittedBytes;
+  return uncommitted_bytes_;
 }
+
+bool Log::Busy() const { return uncommitted_bytes() > kMaxUncommittedBytes; }
 
 Status Log::Append(LaneId id, SealedBlock block, std::optional<Skip> loss) {
   {

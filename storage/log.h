@@ -78,6 +78,7 @@ class Log {
   Status Commit(Sync at_least = Sync::kNo);
   // True while so much is staged that nobody should add to it.
   bool Busy() const;
+  std::int64_t uncommitted_bytes() const;
 
   // Truncates every lane to its acked position, returns the disk space and measures what is left.
   // Slow, and best called rarely: range deletes are costly to keep.

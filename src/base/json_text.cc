@@ -17,10 +17,6 @@ constexpr std::size_t kPieceBytes = 4096;
 
 char* Escape(char c, char* to) {
   const auto byte = static_cast<unsigned char>(c);
-  if (byte >= 0x20 && c != '"' && c != '\\') {
-    *to++ = c;
-    return to;
-  }
   *to++ = '\\';
   if (byte >= 0x20) {
     *to++ = c;
@@ -35,7 +31,13 @@ char* Escape(char c, char* to) {
 }
 
 char* EscapeBytes(std::string_view piece, char* to) {
-  for (const char c : piece) to = Escape(c, to);
+  for (const char c : piece) {
+    if (static_cast<unsigned char>(c) >= 0x20 && c != '"' && c != '\\') [[likely]] {
+      *to++ = c;
+    } else {
+      to = Escape(c, to);
+    }
+  }
   return to;
 }
 

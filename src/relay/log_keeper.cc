@@ -9,6 +9,10 @@ namespace {
 
 // Acks are written at once but synced lazily: losing one to a power cut only repeats rows.
 constexpr Duration kSyncAcksWithin = 1s;
+// Under load, syncing as often as the disk allows took a sixth of the relay's CPU. A trickle of
+// small events is never made to wait.
+constexpr std::int64_t kHeavyCommitBytes = 16 << 10;
+constexpr Duration kBetweenHeavyCommits = 10ms;
 constexpr Duration kReclaimEvery = 15s;
 constexpr std::int64_t kWorthReclaiming = std::int64_t{256} << 20;
 
@@ -16,7 +20,9 @@ constexpr std::int64_t kWorthReclaiming = std::int64_t{256} << 20;
 
 Instant Committer::Step() {
   const Instant now = context_.clock.Now();
-  if (now < retry_at_) return retry_at_;
+  if (now < rest_until_) return rest_until_;
+  if (context_.log.uncommitted_bytes() >= kHeavyCommitBytes)
+    rest_until_ = now + kBetweenHeavyCommits;
   const bool sync = now >= sync_at_;
   if (sync) sync_at_ = now + kSyncAcksWithin;
   const Status status = context_.log.Commit(sync ? storage::Sync::kYes : storage::Sync::kNo);
@@ -26,8 +32,8 @@ Instant Committer::Step() {
     return sync_at_;
   }
   context_.health.Trouble("log", Within("cannot write, so intake is paused", status));
-  retry_at_ = context_.clock.Now() + backoff_.Next();
-  return retry_at_;
+  rest_until_ = context_.clock.Now() + backoff_.Next();
+  return rest_until_;
 }
 
 Instant Janitor::Step() {

@@ -21,7 +21,7 @@ class Committer {
  private:
   const Context context_;
   Backoff backoff_;
-  Instant retry_at_;
+  Instant rest_until_;
   Instant sync_at_;
 };
 

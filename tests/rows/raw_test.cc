@@ -20,7 +20,7 @@ Result<Json> RowOf(const std::string& hex) {
 
 TEST(RawRow, HasEveryColumn) {
   EXPECT_EQ(
-      Must(RowOf("005370 45  005372 c1 5d 08 a30c'x-opt-offset' a102'64'"
+      Must(RowOf("005370 45  005372 c1 58 08 a30c'x-opt-offset' a102'64'"
                  "a313'x-opt-enqueued-time' 83 0000000000000005"
                  "a313'x-opt-partition-key' a101'k' a30a'dt-subject' a101'd'"
                  "005373 c0 0c 07 a101'm' 40 40 40 40 40 a301't'"
