@@ -54,7 +54,7 @@ std::optional<std::int64_t> Value::Integer() const {
 
 std::optional<std::string_view> Cursor::Take(std::uint64_t count) {
   if (count > rest_.size()) return std::nullopt;
-  const std::string_view taken(rest_.data(), count);
+  const std::string_view taken = rest_.substr(0, count);
   rest_.remove_prefix(count);
   return taken;
 }

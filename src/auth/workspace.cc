@@ -46,9 +46,12 @@ Workspace::Workspace(config::Target target, std::string table, const Clock& cloc
 Result<std::string> Workspace::Token(const std::stop_token& stop) {
   if (token_ && clock_.Now() < token_->renew_at) return token_->value;
   Result<Cached> fetched = Fetch(stop);
-  if (fetched.ok()) token_ = *std::move(fetched);
-  if (token_ && (fetched.ok() || clock_.Now() < token_->expires_at)) return token_->value;
-  return fetched.status();
+  if (!fetched.ok()) {
+    if (token_ && clock_.Now() < token_->expires_at) return token_->value;
+    return fetched.status();
+  }
+  token_ = *std::move(fetched);
+  return token_->value;
 }
 
 Result<Workspace::Cached> Workspace::Fetch(const std::stop_token& stop) {
