@@ -11,17 +11,25 @@
 namespace forebay::storage {
 namespace {
 
-constexpr int kCompressionLevel = 1;
 // One huge event must not leave a huge buffer behind.
 constexpr std::size_t kMaxKeptBytes = std::size_t{1} << 20;
 constexpr std::size_t kFramingBytes = 128;
 
+// A table small enough for the processor's nearest cache makes level 1 quicker, at little cost in
+// size.
+ZSTD_CCtx* NewCompressor() {
+  ZSTD_CCtx* context = ZSTD_createCCtx();
+  ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1);
+  ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, 11);
+  ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, 7);
+  return context;
+}
+
 std::string Compress(const std::uint8_t* data, std::size_t size) {
-  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
+  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(NewCompressor(),
                                                                                   &ZSTD_freeCCtx);
   std::string out(ZSTD_compressBound(size), '\0');
-  const std::size_t written =
-      ZSTD_compressCCtx(context.get(), out.data(), out.size(), data, size, kCompressionLevel);
+  const std::size_t written = ZSTD_compress2(context.get(), out.data(), out.size(), data, size);
   FOREBAY_CHECK(!ZSTD_isError(written));
   out.resize(written);
   return out;

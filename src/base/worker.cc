@@ -3,12 +3,15 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace forebay {
 
 void Signal::Notify() {
-  const std::scoped_lock lock(mutex_);
-  raised_ = true;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (std::exchange(raised_, true)) return;
+  }
   changed_.notify_all();
 }
 

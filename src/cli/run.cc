@@ -27,8 +27,8 @@ class Ultimatum {
   Worker worker_;
 };
 
-// By default glibc keeps an arena per thread and ever larger free blocks, which tripled the
-// resident size; and a lower limit would map and unmap every batch.
+// By default glibc keeps an arena per thread and ever larger free blocks, which stay
+// resident; and a lower limit would map and unmap every batch.
 void TuneAllocator() {
   // NOLINTBEGIN(concurrency-mt-unsafe): no other thread has started.
   ::mallopt(M_ARENA_MAX, 2);

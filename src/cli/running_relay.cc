@@ -100,8 +100,10 @@ class Assembly final : public RunningRelay {
         });
 
     workers_.emplace_back(
-        "commit", commit_wake_,
-        [committer = relay::Committer(context())]() mutable { return committer.Step(); });
+        "commit", commit_wake_, [committer = relay::Committer(context())]() mutable {
+          std::this_thread::sleep_until(std::min(committer.resting_until(), Now() + 10ms));
+          return committer.Step();
+        });
     workers_.emplace_back(
         "janitor", janitor_wake_,
         [janitor = relay::Janitor(context(), names)]() mutable { return janitor.Step(); });

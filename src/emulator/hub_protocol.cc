@@ -203,7 +203,7 @@ std::optional<HubProtocol::Refusal> HubProtocol::AdmitReader(pn_link_t* link,
     attachment.epoch = pn_data_get_long(properties);
   }
 
-  const Refusal stolen{"amqp:link:stolen", "A receiver with a higher epoch exists."};
+  Refusal stolen{"amqp:link:stolen", "A receiver with a higher epoch exists."};
   std::vector<pn_link_t*> rivals;
   for (const auto& [other, rival] : links_) {
     if (rival.role != Role::kReader || rival.path != attachment.path) continue;

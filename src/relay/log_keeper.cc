@@ -9,7 +9,7 @@ namespace {
 
 // Acks are written at once but synced lazily: losing one to a power cut only repeats rows.
 constexpr Duration kSyncAcksWithin = 1s;
-// Under load, syncing as often as the disk allows took a sixth of the relay's CPU. A trickle of
+// Under load, syncing as often as the disk allows costs much CPU in the kernel. A trickle of
 // small events is never made to wait.
 constexpr std::int64_t kHeavyCommitBytes = 16 << 10;
 constexpr Duration kBetweenHeavyCommits = 10ms;

@@ -17,6 +17,8 @@ class Committer {
 
   // Call it again by the instant returned, and whenever something is staged.
   Instant Step();
+  // Until then a Step does nothing, so waking its thread is a waste.
+  Instant resting_until() const { return rest_until_; }
 
  private:
   const Context context_;

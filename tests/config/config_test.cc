@@ -115,7 +115,7 @@ TEST_F(ConfigTest, PlaintextBeyondLoopbackNeedsAnOptIn) {
   EXPECT_EQ(CountOf(Mistakes(plain), "without TLS"), 3);
   std::string allowed = plain;
   for (const std::string section : {"[databricks]", "[sources.s]", "[lakebase]"}) {
-    allowed = ReplaceAll(allowed, section, section + "\nallow_plaintext = true");
+    allowed = ReplaceAll(allowed, section, fmt::format("{}\nallow_plaintext = true", section));
   }
   EXPECT_EQ(Mistakes(allowed), "");
 }
