@@ -46,6 +46,9 @@ std::string Explain(std::string_view description, std::string_view line) {
       line.find("\xE2\x80\x98") != std::string_view::npos) {
     return "it has curly quotes; use straight ones";
   }
+  if (line.find("\xC2\xA0") != std::string_view::npos) {
+    return "it has a no-break space, as pasted from a web page; type a plain one";
+  }
   if (description.find("redefine") != std::string_view::npos) {
     return "this key or section is given twice";
   }

@@ -144,7 +144,7 @@ TEST_F(Outage, SigtermGivesUpOnAcksAfterItsTimeoutAndKeepsTheRows) {
 TEST_F(Outage, ACleanStopWaitsForAcksCheckpointsAndMakesNoDuplicate) {
   UseLakebase();
   config_["lakebase"]["checkpoint_interval_ms"] = "600000";
-  Emulator("zerobus", {{"ack_delay_ms", 400}, {"keep_unacked", true}});
+  Emulator("zerobus", {{"ack_delay_ms", 1000}, {"keep_unacked", true}});
   for (int round = 0; round < 3; ++round) {
     const std::int64_t before = Delivered();
     Produce(2000);
