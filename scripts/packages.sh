@@ -6,8 +6,8 @@ build_packages=(
   flatbuffers-compiler protobuf-compiler protobuf-compiler-grpc
   libabsl-dev libboost1.81-dev libcli11-dev libcurl4-openssl-dev libflatbuffers-dev libfmt-dev
   libgmock-dev libgrpc++-dev libgtest-dev libpq-dev libpqxx-dev libprotobuf-dev
-  libqpid-proton11-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev
-  libtomlplusplus-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+  libpugixml-dev libqpid-proton11-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev
+  libtomlplusplus-dev libzstd-dev nlohmann-json3-dev tzdata zlib1g-dev
 )
 demo_packages=(postgresql python3 curl)
 test_packages=("${demo_packages[@]}" pgbouncer python3-venv)

@@ -30,9 +30,11 @@ Status CheckOffline(const Common& common) {
   return Print("The config is valid. Nothing was connected to.\n");
 }
 
-Status PrintSql(const Common& common, const std::string& source) {
+Status PrintSql(const Common& common, const std::string& source, bool view) {
   ASSIGN_OR_RETURN(const config::Source found, LoadSource(common, source));
-  return Print(rows::TableSql(found));
+  if (!view) return Print(rows::TableSql(found));
+  ASSIGN_OR_RETURN(const std::string sql, rows::ViewSql(found));
+  return Print(sql);
 }
 
 }  // namespace forebay::cli

@@ -25,7 +25,7 @@ struct RunArguments {
 Status Run(const Common& common, const RunArguments& arguments);
 
 Status CheckOffline(const Common& common);
-Status PrintSql(const Common& common, const std::string& source);
+Status PrintSql(const Common& common, const std::string& source, bool view);
 
 struct SendArguments {
   std::string source;
@@ -39,11 +39,23 @@ Status Send(const Common& common, const SendArguments& arguments);
 
 Status ListLog(const Common& common);
 
+struct LetterChoice {
+  std::vector<std::string> ids;
+  bool all = false;
+  std::string source;  // empty: any
+};
+Status ListDeadLetters(const Common& common, const LetterChoice& choice);
+Status ShowDeadLetters(const Common& common, const LetterChoice& choice);
+Status RetryDeadLetters(const Common& common, const LetterChoice& choice);
+Status DropDeadLetters(const Common& common, const LetterChoice& choice);
+
 // What the commands share.
 Result<config::Config> LoadConfig(const Common& common);
 Result<config::Source> LoadSource(const Common& common, const std::string& name);
 // With --wal, the outline names no sources.
 Result<config::Outline> LoadOutline(const Common& common);
+// A name that the config lacks is left as it is: the log may still know it.
+std::string SpelledAsConfigured(const config::Outline& outline, const std::string& source);
 Result<std::filesystem::path> FindConfig(const Common& common);
 
 }  // namespace forebay::cli

@@ -35,4 +35,11 @@ Result<config::Outline> LoadOutline(const Common& common) {
   return config::LoadOutline(file);
 }
 
+std::string SpelledAsConfigured(const config::Outline& outline, const std::string& source) {
+  for (const std::string& name : outline.sources) {
+    if (EqualIgnoringCase(name, Trim(source))) return name;
+  }
+  return source;
+}
+
 }  // namespace forebay::cli

@@ -30,6 +30,7 @@ class CommandLine {
     AddConfigCommands();
     AddSend();
     AddWal();
+    AddDeadLetters();
   }
 
   int Execute(int argc, char** argv) {
@@ -94,10 +95,11 @@ class CommandLine {
     check.add_flag("--offline")->description("Connect to nothing")->required();
     AddJson(check);
 
-    Add(app_, "sql", "Print the SQL that creates a source's table and grants",
-        "  forebay sql telemetry > table.sql", [this] { return PrintSql(common_, source_); })
-        .add_option("source", source_, "A source's name in the config")
-        ->required();
+    CLI::App& sql = Add(app_, "sql", "Print the SQL that creates a source's table and grants",
+                        "  forebay sql telemetry > table.sql\n  forebay sql telemetry --view",
+                        [this] { return PrintSql(common_, source_, view_); });
+    sql.add_option("source", source_, "A source's name in the config")->required();
+    sql.add_flag("--view", view_, "Print a view that leaves out repeated rows instead");
   }
 
   void AddSend() {
@@ -128,12 +130,37 @@ class CommandLine {
                   [this] { return ListLog(common_); });
   }
 
+  void AddYes(CLI::App& command) { command.add_flag("-y,--yes", common_.yes, "Do not ask"); }
+
+  void AddDeadLetters() {
+    CLI::App& group = AddGroup("deadletter", "Deal with events that could not become rows");
+    const auto add = [&](const std::string& name, const std::string& what, const auto& action,
+                         const std::string& first, const std::string& second) -> CLI::App& {
+      CLI::App& command =
+          AddLogCommand(group, name, what,
+                        fmt::format("  forebay deadletter {0}{1}\n  forebay deadletter {0}{2}",
+                                    name, first, second),
+                        [this, action] { return action(common_, letters_); });
+      command.add_option("--source", letters_.source, "Only this source's");
+      if (name == "ls") return command;
+      auto* ids = command.add_option("ids", letters_.ids, "As `ls` prints them");
+      command.add_flag("--all", letters_.all, "Every one")->excludes(ids);
+      return command;
+    };
+    add("ls", "List them, with their reasons", &ListDeadLetters, "", " --source telemetry --json");
+    add("show", "Print them in full", &ShowDeadLetters, " 1:42", " --all --json");
+    AddYes(add("retry", "Send them again, after a fix", &RetryDeadLetters, " 1:42", " --all"));
+    AddYes(add("drop", "Delete them for good", &DropDeadLetters, " 1:42", " --all --yes"));
+  }
+
   CLI::App app_{"Forebay relays events into Databricks through a durable local log.", "forebay"};
   std::function<Status()> chosen_;
   Common common_;
   RunArguments run_;
   SendArguments send_;
+  LetterChoice letters_;
   std::string source_;
+  bool view_ = false;
 };
 
 }  // namespace

@@ -1,8 +1,11 @@
 #include "cli/output.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <iostream>
 
 #include "base/text.h"
 
@@ -35,6 +38,21 @@ Status PrintTable(const std::vector<std::vector<std::string>>& rows) {
     RETURN_IF_ERROR(Print(line.substr(0, line.find_last_not_of(' ') + 1) + "\n"));
   }
   return Ok();
+}
+
+std::string Counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+Status Confirm(const std::string& what) {
+  if (::isatty(STDIN_FILENO) != 1) {
+    return Fail(Code::kInvalidArgument, "{} Add --yes to go ahead.", what);
+  }
+  std::cerr << what << " Go ahead? [y/N] ";
+  std::string line;
+  std::getline(std::cin, line);
+  const std::string answer = Lower(Trim(line));
+  return answer == "y" || answer == "yes" ? Ok() : Fail(Code::kAborted, "Nothing was changed.");
 }
 
 }  // namespace forebay::cli

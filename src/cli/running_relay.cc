@@ -14,8 +14,11 @@
 #include "relay/log_keeper.h"
 #include "rows/encoder.h"
 #include "sources/eventhubs/source.h"
+#include "sources/http/source.h"
+#include "sources/queue/source.h"
 #include "storage/folder_lock.h"
 #include "storage/rocks_engine.h"
+#include "zerobus/catalog.h"
 #include "zerobus/sink.h"
 
 namespace forebay::cli {
@@ -46,8 +49,13 @@ class Ending {
 
 // From the log to one source's table.
 struct Delivery {
-  Delivery(const relay::Context& context, const config::Source& source)
-      : encoder(rows::MakeEncoder(source.rows)),
+  Delivery(const relay::Context& context, const config::Source& source,
+           const std::filesystem::path& log_folder)
+      : catalog(source.rows.takes_columns_from_table()
+                    ? zerobus::WatchColumns(log_folder, source, context.health,
+                                            [this] { wake.Notify(); })
+                    : nullptr),
+        encoder(rows::MakeEncoder(source, context.health, context.clock, catalog.get())),
         sink(zerobus::MakeSink(source.target, source.table, [this] { wake.Notify(); })),
         drainer(context, source, *encoder, *sink) {}
 
@@ -60,6 +68,7 @@ struct Delivery {
 
   Signal wake;
   Ending ending;
+  std::unique_ptr<relay::Catalog> catalog;
   std::unique_ptr<relay::RowEncoder> encoder;
   std::unique_ptr<relay::Sink> sink;
   relay::Drainer drainer;
@@ -87,8 +96,9 @@ class Assembly final : public RunningRelay {
     const auto context = [this] {
       return relay::Context{*log_, SystemClock(), health_, halts_, RandomSeed()};
     };
-    for (const config::Source& source : config_.sources)
-      deliveries_.emplace_back(context(), source);
+    for (const config::Source& source : config_.sources) {
+      deliveries_.emplace_back(context(), source, config_.wal.path);
+    }
     if (config_.lakebase) {
       store_ = lakebase::MakeStore(*config_.lakebase, log_->id(), cut_lakebase_.get_token());
     }
@@ -162,6 +172,12 @@ class Assembly final : public RunningRelay {
 
   Result<std::unique_ptr<relay::Source>> StartSource(const relay::Context& context,
                                                      const config::Source& source) {
+    if (const auto* queue = std::get_if<config::Queue>(&source.input)) {
+      return queue::StartSource(context, source.name, *queue);
+    }
+    if (const auto* http = std::get_if<config::Http>(&source.input)) {
+      return http::StartSource(context, source.name, *http);
+    }
     return eventhubs::StartSource(context, source.name, std::get<config::EventHubs>(source.input),
                                   *checkpointer_);
   }

@@ -10,6 +10,8 @@
 #include "config/connection_string.h"
 #include "config/variables.h"
 #include "sources/eventhubs/producer.h"
+#include "sources/http/producer.h"
+#include "sources/queue/producer.h"
 
 namespace forebay::cli {
 namespace {
@@ -17,9 +19,29 @@ namespace {
 constexpr std::size_t kSampleBytes = 250;
 constexpr std::size_t kMaxLineBytes = 32 << 20;
 
-Result<std::unique_ptr<relay::Producer>> OpenProducer(const config::Source& source,
-                                                      const std::string& credential,
-                                                      const SendArguments& arguments) {
+using Opened = Result<std::unique_ptr<relay::Producer>>;
+
+Opened OpenQueue(const config::Source& source, const std::string& credential) {
+  config::Queue options = std::get<config::Queue>(source.input);
+  if (!credential.empty()) {
+    const auto access = config::ParseQueueAccess(credential, options.allow_plaintext);
+    if (!access.ok()) return Within("--connection-string", access.status());
+    options.access = *access;
+  }
+  return queue::OpenProducer(options, source.rows.message_encoding);
+}
+
+Opened OpenProducer(const config::Source& source, const std::string& credential,
+                    const SendArguments& arguments) {
+  const std::string& kind = source.rows.kind;
+  if (kind != config::kEventHubsKind && !(arguments.partition + arguments.partition_key).empty()) {
+    return Fail(Code::kInvalidArgument, "only Event Hubs has partitions");
+  }
+  if (kind == config::kQueueKind) return OpenQueue(source, credential);
+  if (kind == config::kHttpKind) {
+    if (credential.empty()) return http::OpenProducer(std::get<config::Http>(source.input));
+    return Fail(Code::kInvalidArgument, "an HTTP source takes no connection string");
+  }
   config::EventHubs options = std::get<config::EventHubs>(source.input);
   if (!credential.empty()) {
     const auto access =
@@ -94,8 +116,8 @@ Status Send(const Common& common, const SendArguments& arguments) {
   status.Update(producer->Flush());
   RETURN_IF_ERROR(common.json
                       ? PrintJson({{"source", source.name}, {"sent", producer->accepted()}})
-                      : Print(fmt::format("Sent {} event{} to {}.\n", producer->accepted(),
-                                          producer->accepted() == 1 ? "" : "s", source.name)));
+                      : Print(fmt::format("Sent {} to {}.\n",
+                                          Counted(producer->accepted(), "event"), source.name)));
   return status;
 }
 

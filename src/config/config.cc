@@ -32,18 +32,53 @@ std::string ReadTable(Section& section) {
   return table;
 }
 
-Source ReadSource(Section& section, const Target& target) {
-  Source source{.name = section.name(), .table = ReadTable(section), .target = target};
+// By name in lower case; [databricks] is the one with no name.
+using Targets = std::map<std::string, Target>;
+
+Targets ReadTargets(Section& root) {
+  Targets targets;
+  if (auto section = root.Table("databricks")) targets[""] = ReadTarget(*section);
+  if (auto named = root.Table("targets")) {
+    for (Section& section : named->Tables()) targets[Lower(section.name())] = ReadTarget(section);
+  }
+  return targets;
+}
+
+Target ChooseTarget(Section& section, const Targets& targets) {
+  std::string name;
+  section.Read("target", name);
+  if (const auto found = targets.find(Lower(name)); found != targets.end()) return found->second;
+  std::vector<std::string> names;
+  for (const auto& [other, target] : targets) {
+    if (!other.empty()) names.push_back(other);
+  }
+  if (!names.empty()) {
+    section.Mistake("target", "must be one of: " + Join(names, ", "));
+  } else if (!name.empty()) {
+    section.Mistake("target", "there is no [targets.NAME] section");
+  }
+  return {};
+}
+
+Source ReadSource(Section& section, const Targets& targets) {
+  Source source{.name = section.name(),
+                .table = ReadTable(section),
+                .target = ChooseTarget(section, targets)};
   if (!IsWord(source.name, "_-") || source.name.size() > 64) {
     section.Mistake("", "a source's name is 1 to 64 letters, digits, hyphens and underscores");
   }
   section.Read("on_bad_event", {"dead_letter", "stop"}, source.bad_events.action);
   section.Read("max_bad_in_a_row", {1, 1'000'000'000}, source.bad_events.max_in_a_row);
-  if (!section.Has("type")) section.Mistake("type", "missing; it is one of: eventhubs");
+  const std::vector<std::string> kinds = {kEventHubsKind, kQueueKind, kHttpKind};
+  if (!section.Has("type")) section.Mistake("type", "missing; it is one of: " + Join(kinds, ", "));
+  const auto chosen = section.Choose("type", kinds);
   // With no type, there is no telling which other keys are valid.
-  if (!section.Choose("type", {"eventhubs"})) return source;
-  source.input = ReadEventHubs(section);
-  source.rows.envelope = RawColumns(kEventHubsKind);
+  if (!chosen) return source;
+  const std::string& kind = kinds[*chosen];
+  if (kind == kEventHubsKind) source.input = ReadEventHubs(section);
+  if (kind == kQueueKind) source.input = ReadQueue(section);
+  if (kind == kHttpKind) source.input = ReadHttp(section);
+  source.rows = ReadRowShape(section, kind);
   section.RefuseOtherKeys();
   return source;
 }
@@ -58,6 +93,13 @@ bool ReadSamePartitions(const Source& a, const Source& b) {
          EqualIgnoringCase(first->consumer_group, second->consumer_group);
 }
 
+bool ListenAlike(const Source& a, const Source& b) {
+  const auto* first = std::get_if<Http>(&a.input);
+  const auto* second = std::get_if<Http>(&b.input);
+  return first != nullptr && second != nullptr && first->listen.port != 0 &&
+         first->listen.port == second->listen.port && first->listen.host == second->listen.host;
+}
+
 std::vector<Section> SourceSections(Section& root) {
   std::optional<Section> sources = root.Table("sources");
   return sources ? sources->Tables() : std::vector<Section>();
@@ -65,14 +107,21 @@ std::vector<Section> SourceSections(Section& root) {
 
 Config ReadConfig(Section& root) {
   Config config{.wal = ReadWal(root)};
-  Target target;
-  if (auto section = root.Table("databricks")) target = ReadTarget(*section);
-  if (!root.Has("databricks")) root.Mistake("databricks", "missing; add a [databricks] section");
-  if (auto section = root.Table("lakebase")) config.lakebase = ReadLakebase(*section, target);
+  const Targets targets = ReadTargets(root);
+  if (!root.Has("databricks") && targets.empty()) {
+    root.Mistake("databricks", "missing; add a [databricks] section");
+  }
+  if (auto section = root.Table("lakebase")) {
+    const bool mints = section->Has("endpoint") || section->Has("instance_name");
+    config.lakebase = ReadLakebase(*section, mints ? ChooseTarget(*section, targets) : Target());
+  }
 
   for (Section& section : SourceSections(root)) {
-    const Source source = ReadSource(section, target);
+    const Source source = ReadSource(section, targets);
     for (const Source& other : config.sources) {
+      if (ListenAlike(source, other)) {
+        section.Mistake("listen", fmt::format("source {} listens there too", other.name));
+      }
       if (!ReadSamePartitions(source, other)) continue;
       section.Mistake(
           "consumer_group",

@@ -82,6 +82,41 @@ struct EventHubs {
   Duration operation_timeout = 60s;
 };
 
+struct QueueAccess {
+  std::string endpoint;  // of the account, with no trailing slash
+  std::string account;
+  std::string key;        // decoded
+  std::string sas_query;  // in place of the key; no leading question mark
+};
+
+enum class DeleteAfter { kWal, kAck };
+
+struct Queue {
+  std::string name;
+  QueueAccess access;
+  std::string ca_file;
+  bool allow_plaintext = false;
+  DeleteAfter delete_after = DeleteAfter::kWal;
+  std::int64_t batch_size = 32;
+  Duration visibility_timeout = 300s;
+  Duration poll_interval = 1s;
+  std::int64_t max_in_flight = 1000;
+  Duration operation_timeout = 60s;
+};
+
+struct Listen {
+  std::string host;
+  int port = 0;
+};
+
+struct Http {
+  Listen listen;
+  std::vector<std::string> tokens;  // empty: none is asked for
+  std::string certificate_file;
+  std::string key_file;
+  std::int64_t max_request_bytes = 8 << 20;
+};
+
 enum class OnBadEvent { kDeadLetter, kStop };
 
 struct BadEvents {
@@ -91,7 +126,7 @@ struct BadEvents {
 
 struct Source {
   std::string name;
-  std::variant<EventHubs> input;
+  std::variant<EventHubs, Queue, Http> input;
   std::string table;
   Target target;
   RowShape rows;

@@ -6,6 +6,11 @@
 namespace forebay::config {
 namespace {
 
+// Azurite's well-known account, which is no secret.
+const QueueAccess kDevelopmentStorage = {
+    "http://127.0.0.1:10001/devstoreaccount1", "devstoreaccount1",
+    "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="};
+
 Status Wrong(std::string_view why) { return Fail(Code::kInvalidArgument, "{}", why); }
 
 }  // namespace
@@ -77,6 +82,56 @@ Result<HubAccess> ParseHubAccess(std::string_view text, const std::string& hub,
     return Wrong("a hub's name has only letters, digits, dots, hyphens and underscores");
   }
   return access;
+}
+
+Result<QueueAccess> MakeQueueAccess(const QueueAccess& written, bool allow_plaintext) {
+  const Result<net::Url> url = net::ParseUrl(written.endpoint, "https");
+  if (!url.ok()) return Within("the endpoint", url.status());
+  if (url->scheme != "https" && url->scheme != "http")
+    return Wrong("the endpoint must be https://");
+  if (!url->query.empty()) return Wrong("the endpoint has a query; give that as sas_token");
+  RETURN_IF_ERROR(CheckPlaintext(url->host, url->scheme == "https", allow_plaintext));
+
+  QueueAccess access{.endpoint = url->Base(), .account = Lower(written.account)};
+  if (access.account.empty()) {
+    const bool in_path = !url->path.empty() && url->host.find(".queue.") == std::string::npos;
+    access.account = in_path ? Split(url->path, '/')[1] : Split(url->host, '.')[0];
+  }
+  if (!IsWord(access.account, "-:")) return Wrong("an account's name has only letters and digits");
+  if (written.key.empty() == written.sas_query.empty()) {
+    return Wrong("it needs either an AccountKey or a SharedAccessSignature");
+  }
+  if (!written.key.empty()) {
+    access.key = FromBase64(written.key).value_or("");
+    if (access.key.empty()) return Wrong("the account key is not base64");
+    return access;
+  }
+  access.sas_query = written.sas_query.substr(written.sas_query.starts_with('?') ? 1 : 0);
+  if (("&" + access.sas_query).find("&sig=") == std::string::npos ||
+      !IsWord(access.sas_query, "&=%-._~:+/,")) {
+    return Wrong("the SAS token must be the query alone, as in sv=...&sig=...");
+  }
+  return access;
+}
+
+Result<QueueAccess> ParseQueueAccess(std::string_view text, bool allow_plaintext) {
+  ASSIGN_OR_RETURN(auto pairs, SplitConnectionString(text));
+  QueueAccess written{pairs["queueendpoint"], pairs["accountname"], pairs["accountkey"],
+                      pairs["sharedaccesssignature"]};
+  if (Lower(pairs["usedevelopmentstorage"]) == "true") {
+    const std::string endpoint = written.endpoint;
+    written = kDevelopmentStorage;
+    if (!endpoint.empty()) written.endpoint = endpoint;
+  }
+  if (written.account.empty() && (written.endpoint.empty() || !written.key.empty())) {
+    return Wrong("it has no AccountName; use the storage account's connection string");
+  }
+  if (written.endpoint.empty()) {
+    pairs.insert({{"defaultendpointsprotocol", "https"}, {"endpointsuffix", "core.windows.net"}});
+    written.endpoint = fmt::format("{}://{}.queue.{}", pairs["defaultendpointsprotocol"],
+                                   written.account, pairs["endpointsuffix"]);
+  }
+  return MakeQueueAccess(written, allow_plaintext);
 }
 
 }  // namespace forebay::config

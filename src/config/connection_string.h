@@ -16,6 +16,11 @@ Result<std::map<std::string, std::string>> SplitConnectionString(std::string_vie
 Result<HubAccess> ParseHubAccess(std::string_view text, const std::string& hub,
                                  bool allow_plaintext);
 
+// A storage account's connection string.
+Result<QueueAccess> ParseQueueAccess(std::string_view text, bool allow_plaintext);
+// Checks and tidies the parts as a user wrote them, the key in base64.
+Result<QueueAccess> MakeQueueAccess(const QueueAccess& written, bool allow_plaintext);
+
 // Fails if `host` would be reached without TLS beyond this machine, unless that is allowed.
 Status CheckPlaintext(const std::string& host, bool tls, bool allow_plaintext);
 

@@ -57,7 +57,7 @@ std::optional<std::string> Section::Text(const Node& node) {
     Mistake(node, Message(expanded.status()));
     return std::nullopt;
   }
-  const std::string text(Trim(*expanded));
+  std::string text(Trim(*expanded));
   if (Printable(text) == text) return text;
   Mistake(node, "holds a line break or another control character");
   return std::nullopt;

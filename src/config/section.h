@@ -34,6 +34,8 @@ class Section {
       : reading_(&reading), table_(&table), path_(std::move(path)) {}
 
   const std::string& name() const { return table_->key; }
+  // In the order written.
+  const std::vector<Node>& members() const { return table_->children; }
   // Null if absent. Like every call that takes a key, it makes that key a valid one.
   const Node* Find(const std::string& key);
   bool Has(const std::string& key) { return Find(key) != nullptr; }

@@ -52,6 +52,8 @@ wire::Reply Describe(const storage::DeadLetter& letter, bool with_event) {
   out.set_source(letter.origin.source);
   out.set_partition(letter.origin.partition);
   out.set_kind(letter.origin.kind);
+  for (const std::string& part : letter.origin.scope) out.add_scope(part);
+  out.set_received_at_us(letter.received_at_us);
   out.set_sequence(letter.sequence);
   out.set_reason(letter.reason);
   out.set_at_us(letter.at_us);

@@ -35,22 +35,27 @@ class Arguments {
   Json rest_;
 };
 
-Status AddEvents(Hub& hub, Partition* chosen, Arguments& arguments) {
-  const auto add = [&](const std::string& message) {
-    (chosen != nullptr ? *chosen : hub.Route({})).Append(message);
-  };
-  using Texts = std::vector<std::string>;
-  for (const std::string& body : arguments.Or("bodies", Texts())) add(DataMessage(body));
-  for (const std::string& text : arguments.Or("amqp_base64", Texts())) {
-    const auto message = DecodeBase64(text);
-    if (!message) return Fail(Code::kInvalidArgument, "not base64");
-    add(*message);
-  }
+using Texts = std::vector<std::string>;
+
+void TakeBodies(Arguments& arguments, const std::function<void(const std::string&)>& add) {
+  for (const std::string& body : arguments.Or("bodies", Texts())) add(body);
   const auto first = arguments.Or<std::int64_t>("first", 0);
   const auto count = arguments.Or<std::int64_t>("generate", 0);
   const auto size = arguments.Or<std::size_t>("size", 1024);
   for (std::int64_t i = first; i < first + count; ++i) {
-    add(DataMessage(SampleTelemetry(i, WallMillis() + i, size)));
+    add(SampleTelemetry(i, WallMillis() + i, size));
+  }
+}
+
+Status AddEvents(Hub& hub, Partition* chosen, Arguments& arguments) {
+  const auto add = [&](const std::string& message) {
+    (chosen != nullptr ? *chosen : hub.Route({})).Append(message);
+  };
+  TakeBodies(arguments, [&](const std::string& body) { add(DataMessage(body)); });
+  for (const std::string& text : arguments.Or("amqp_base64", Texts())) {
+    const auto message = DecodeBase64(text);
+    if (!message) return Fail(Code::kInvalidArgument, "not base64");
+    add(*message);
   }
   return Ok();
 }
@@ -114,14 +119,24 @@ void ChangeZerobusFaults(ZerobusFaults& faults, Arguments& arguments) {
 
 void ChangeWorkspace(Workspace& workspace, Arguments& arguments) {
   arguments.Take("api_status", workspace.api_status);
+  arguments.Take("catalog_status", workspace.catalog_status);
   arguments.Take("client_secret", workspace.client_secret);
   arguments.Take("lakebase_password", workspace.lakebase_password);
   arguments.Take("token_lifetime_s", workspace.token_lifetime_s);
   if (arguments.Or("revoke_tokens", false)) workspace.tokens.clear();
 }
 
-Status Change(Namespace& space, Workspace& workspace, const std::vector<std::string>& route,
-              const std::string& body) {
+void ChangeQueue(Queue& queue, Arguments& arguments) {
+  arguments.Take("status", queue.faults.status);
+  arguments.Take("delete_status", queue.faults.delete_status);
+  arguments.Take("delay_ms", queue.faults.delay_ms);
+  arguments.Take("clock_ahead_s", queue.faults.clock_ahead_s);
+  TakeBodies(arguments, [&](const std::string& body) { queue.Put(body); });
+  if (arguments.Or("reveal_all", false)) queue.RevealAll();
+}
+
+Status Change(Namespace& space, Workspace& workspace, Queue& queue,
+              const std::vector<std::string>& route, const std::string& body) {
   const std::string what = route.size() > 1 ? route[1] : "";
   if (what == "sql") return RunSql(workspace, body);
   Arguments arguments(body);
@@ -131,6 +146,8 @@ Status Change(Namespace& space, Workspace& workspace, const std::vector<std::str
     ChangeHubFaults(space, arguments);
   } else if (what == "zerobus") {
     ChangeZerobusFaults(workspace.faults, arguments);
+  } else if (what == "queue") {
+    ChangeQueue(queue, arguments);
   } else if (what == "workspace") {
     ChangeWorkspace(workspace, arguments);
   } else {
@@ -139,8 +156,10 @@ Status Change(Namespace& space, Workspace& workspace, const std::vector<std::str
   return arguments.Finish();
 }
 
-Json Describe(const Namespace& space, const Workspace& workspace) {
-  Json state = {{"eventhubs", space.counters}, {"workspace", workspace.counters}};
+Json Describe(const Namespace& space, const Workspace& workspace, const Queue& queue) {
+  Json state = {{"eventhubs", space.counters},
+                {"workspace", workspace.counters},
+                {"queue", queue.Counters()}};
   for (const auto& [name, hub] : space.hubs) {
     for (const Partition& partition : hub.partitions) {
       state["hubs"][name].push_back(partition.last.sequence);
@@ -160,20 +179,21 @@ void CreateHub(Namespace& space, const std::string& name, std::size_t partitions
   hub = {std::max(WallMillis(), hub.created_at_ms + 1), std::deque<Partition>(partitions)};
 }
 
-net::HttpResponse AnswerControl(Namespace& space, Workspace& workspace,
+net::HttpResponse AnswerControl(Namespace& space, Workspace& workspace, Queue& queue,
                                 const net::HttpRequest& request) {
-  const std::scoped_lock lock(space.mutex, workspace.mutex);
+  const std::scoped_lock lock(space.mutex, workspace.mutex, queue.mutex);
   Status status;
   if (request.method == "POST") {
     try {
-      status = Change(space, workspace, Parts(request.url, '/'), request.body);
+      status = Change(space, workspace, queue, Parts(request.url, '/'), request.body);
     } catch (const Json::exception& error) {
       status = Fail(Code::kInvalidArgument, "{}", error.what());
     }
     space.on_change();
     workspace.on_change();
   }
-  const Json body = status.ok() ? Describe(space, workspace) : Json{{"error", Message(status)}};
+  const Json body =
+      status.ok() ? Describe(space, workspace, queue) : Json{{"error", Message(status)}};
   return {status.ok() ? 200 : 400,
           {{"content-type", "application/json"}},
           body.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"};

@@ -4,12 +4,13 @@
 #include <string>
 
 #include "emulator/hubs.h"
+#include "emulator/queue.h"
 #include "emulator/workspace.h"
 #include "net/http.h"
 
 namespace forebay::emulator {
 
-net::HttpResponse AnswerControl(Namespace& space, Workspace& workspace,
+net::HttpResponse AnswerControl(Namespace& space, Workspace& workspace, Queue& queue,
                                 const net::HttpRequest& request);
 
 // Creates the hub, in place of any that has this name. Needs the namespace's mutex.

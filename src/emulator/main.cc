@@ -1,4 +1,4 @@
-// forebay-emulator: Event Hubs, Zerobus and a Databricks workspace, on loopback.
+// forebay-emulator: Event Hubs, a queue, Zerobus and a Databricks workspace, on loopback.
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <iostream>
@@ -23,6 +23,7 @@ struct Options {
   int amqp_port = 0;
   int zerobus_port = 0;
   int workspace_port = 0;
+  int queue_port = 0;
 };
 
 std::string Settings(const Options& options, Namespace& space, const Workspace& workspace) {
@@ -34,9 +35,12 @@ std::string Settings(const Options& options, Namespace& space, const Workspace& 
   return fmt::format(
       "EVENTHUB_CONNECTION_STRING='{0}'\nFOREBAY_SEND_CONNECTION_STRING='{1}'\n"
       "DATABRICKS_WORKSPACE_URL='{2}://127.0.0.1:{3}'\nZEROBUS_ENDPOINT='{2}://127.0.0.1:{4}'\n"
-      "DATABRICKS_CLIENT_ID='{5}'\nDATABRICKS_CLIENT_SECRET='{6}'\n",
+      "DATABRICKS_CLIENT_ID='{5}'\nDATABRICKS_CLIENT_SECRET='{6}'\n"
+      "QUEUE_CONNECTION_STRING='DefaultEndpointsProtocol={2};AccountName={7};AccountKey={8};"
+      "QueueEndpoint={2}://127.0.0.1:{9}/{7}'\n",
       connection_string("listen"), connection_string("send"), options.tls ? "https" : "http",
-      options.workspace_port, options.zerobus_port, workspace.client_id, workspace.client_secret);
+      options.workspace_port, options.zerobus_port, workspace.client_id, workspace.client_secret,
+      kQueueAccount, kQueueKey, options.queue_port);
 }
 
 Status Serve(Options options) {
@@ -60,8 +64,15 @@ Status Serve(Options options) {
 
   ASSIGN_OR_RETURN(const auto hubs, ServeHubs(space, options.amqp_port, tls));
   ASSIGN_OR_RETURN(const auto zerobus, ServeZerobus(workspace, options.zerobus_port, tls));
+  Queue queue;
+  ASSIGN_OR_RETURN(const auto queue_server,
+                   net::HttpServer::Start({.port = options.queue_port,
+                                           .certificate_file = tls.certificate_file,
+                                           .key_file = tls.key_file},
+                                          {std::bind_front(&Queue::Serve, &queue)}));
+  const Worker answers("queue", queue.wake, [&] { return queue.AnswerDelayed(); });
   const auto answer = [&](const net::HttpRequest& request, const net::Respond& respond) {
-    respond(request.url.starts_with("/emulator") ? AnswerControl(space, workspace, request)
+    respond(request.url.starts_with("/emulator") ? AnswerControl(space, workspace, queue, request)
                                                  : AnswerWorkspace(workspace, request));
   };
   ASSIGN_OR_RETURN(const auto http,
@@ -71,6 +82,7 @@ Status Serve(Options options) {
                                           {answer}));
   options.amqp_port = hubs->port();
   options.zerobus_port = zerobus->port();
+  options.queue_port = queue_server->port();
   options.workspace_port = http->port();
   const std::string settings = Settings(options, space, workspace);
   RETURN_IF_ERROR(ReplaceFile(workspace.folder / "emulator.env", settings));
@@ -83,7 +95,7 @@ Status Serve(Options options) {
 
 int Main(int argc, char** argv) {
   Options options;
-  CLI::App app("Emulates Event Hubs, Zerobus and a Databricks workspace on loopback.",
+  CLI::App app("Emulates Event Hubs, a queue, Zerobus and a Databricks workspace on loopback.",
                "forebay-emulator");
   app.option_defaults()->always_capture_default();
   app.add_option(
@@ -98,6 +110,7 @@ int Main(int argc, char** argv) {
   const CLI::Range port(0, 65535);
   app.add_option("--amqp-port", options.amqp_port, "0 picks a free port")->check(port);
   app.add_option("--zerobus-port", options.zerobus_port, "0 picks a free port")->check(port);
+  app.add_option("--queue-port", options.queue_port, "0 picks a free port")->check(port);
   app.add_option("--workspace-port", options.workspace_port, "0 picks a free port")->check(port);
   try {
     app.parse(argc, argv);

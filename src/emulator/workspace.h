@@ -72,7 +72,8 @@ struct Workspace {
   std::string client_secret = "emulator-SECRET-client";
   std::string lakebase_password = "emulator-SECRET-lakebase";  // what minting returns
   std::int64_t token_lifetime_s = 3600;
-  int api_status = 0;  // if set, the answer to every API call
+  int api_status = 0;      // if set, the answer to every API call
+  int catalog_status = 0;  // the same, for table definitions only
   std::map<std::string, Table> tables;
   std::set<std::string> grants;  // "privilege on path"
   std::map<std::string, Token> tokens;

@@ -111,6 +111,7 @@ Json FieldJson(const Field& field) {
 }
 
 net::HttpResponse DescribeTable(Workspace& workspace, const std::string& name) {
+  if (workspace.catalog_status != 0) return Reply(workspace.catalog_status, Json::object());
   const auto table = workspace.tables.find(name);
   if (table == workspace.tables.end()) return Reply(404, {{"error_code", "TABLE_DOES_NOT_EXIST"}});
   if (!workspace.grants.contains("select on " + name)) {

@@ -2,6 +2,9 @@
 
 #include <curl/curl.h>
 
+#include <algorithm>
+#include <vector>
+
 #include "base/text.h"
 #include "net/url.h"
 
@@ -9,6 +12,7 @@ namespace forebay::net {
 namespace {
 
 constexpr std::size_t kMaxResponseBytes = 32 << 20;
+constexpr long kKeptConnections = 80;
 
 using HeaderList = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
 
@@ -51,74 +55,126 @@ Status Explain(CURLcode code, const std::string& host) {
   return Fail(Code::kUnavailable, "cannot reach {}: {}", host, curl_easy_strerror(code));
 }
 
-}  // namespace
-
-// The multi interface is used for its wake-up, which lets a request be cancelled at once.
-struct HttpClient::Handles {
-  std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi{curl_multi_init(),
-                                                              &curl_multi_cleanup};
+struct Transfer {
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy{curl_easy_init(), &curl_easy_cleanup};
-
-  CURLcode Perform(const std::stop_token& stop) const {
-    const std::stop_callback wake(stop, [this] { curl_multi_wakeup(multi.get()); });
-    curl_multi_add_handle(multi.get(), easy.get());
-    int running = 1;
-    while (curl_multi_perform(multi.get(), &running) == CURLM_OK && running > 0 &&
-           !stop.stop_requested()) {
-      curl_multi_poll(multi.get(), nullptr, 0, 1000, nullptr);
-    }
-    int left = 0;
-    const CURLMsg* done = curl_multi_info_read(multi.get(), &left);
-    const CURLcode code = done == nullptr ? CURLE_ABORTED_BY_CALLBACK : done->data.result;
-    curl_multi_remove_handle(multi.get(), easy.get());
-    return code;
-  }
+  HeaderList headers{nullptr, &curl_slist_free_all};
+  HttpRequest request;
+  HttpResponse response;
+  std::string host;
+  HttpPool::Done done;
 };
 
-HttpClient::HttpClient(HttpOptions options)
-    : options_(std::move(options)), handles_([] {
-        static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
-        FOREBAY_CHECK(initialised == CURLE_OK);
-        return std::make_unique<Handles>();
-      }()) {}
-
-HttpClient::~HttpClient() = default;
-
-Result<HttpResponse> HttpClient::Send(const HttpRequest& request, const std::stop_token& stop) {
+Status Prepare(Transfer& transfer, const HttpOptions& options) {
+  const HttpRequest& request = transfer.request;
   ASSIGN_OR_RETURN(const Url url, ParseUrl(request.url, "https"));
-  ASSIGN_OR_RETURN(const HeaderList headers, ListHeaders(request.headers));
-  HttpResponse response;
-  CURL* easy = handles_->easy.get();
-  curl_easy_reset(easy);
+  ASSIGN_OR_RETURN(transfer.headers, ListHeaders(request.headers));
+  transfer.host = url.host;
+  CURL* easy = transfer.easy.get();
   curl_easy_setopt(easy, CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);  // do not wait for a stuck name look-up
-  curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, static_cast<long>(Millis(options_.timeout)));
+  curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, static_cast<long>(Millis(options.timeout)));
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request.method.c_str());
-  curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers.get());
+  curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer.headers.get());
   if (IsLoopback(url.host)) curl_easy_setopt(easy, CURLOPT_PROXY, "");
   if (request.method == "POST" || request.method == "PUT") {
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request.body.data());
     curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE,
                      static_cast<curl_off_t>(request.body.size()));
   }
-  if (!options_.ca_file.empty()) {
-    curl_easy_setopt(easy, CURLOPT_CAINFO, options_.ca_file.c_str());
+  if (!options.ca_file.empty()) {
+    curl_easy_setopt(easy, CURLOPT_CAINFO, options.ca_file.c_str());
     curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
   }
   curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, &OnBody);
-  curl_easy_setopt(easy, CURLOPT_WRITEDATA, &response);
+  curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer.response);
   curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, &OnHeader);
-  curl_easy_setopt(easy, CURLOPT_HEADERDATA, &response);
+  curl_easy_setopt(easy, CURLOPT_HEADERDATA, &transfer.response);
+  return Ok();
+}
 
-  const CURLcode code = handles_->Perform(stop);
-  if (code == CURLE_ABORTED_BY_CALLBACK) return Fail(Code::kCancelled, "stopped");
-  if (code != CURLE_OK) return Explain(code, url.host);
+Result<HttpResponse> OutcomeOf(Transfer& transfer, CURLcode code) {
+  if (code != CURLE_OK) return Explain(code, transfer.host);
   long status = 0;
-  curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
-  response.status = static_cast<int>(status);
-  return response;
+  curl_easy_getinfo(transfer.easy.get(), CURLINFO_RESPONSE_CODE, &status);
+  transfer.response.status = static_cast<int>(status);
+  return std::move(transfer.response);
+}
+
+CURLM* NewMulti() {
+  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+  FOREBAY_CHECK(initialised == CURLE_OK);
+  CURLM* multi = curl_multi_init();
+  // By default it closes idle connections whenever few requests are active.
+  curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, kKeptConnections);
+  return multi;
+}
+
+}  // namespace
+
+struct HttpPool::State {
+  HttpOptions options;
+  std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi{NewMulti(), &curl_multi_cleanup};
+  std::map<CURL*, std::unique_ptr<Transfer>> transfers;
+  std::vector<std::pair<Done, Result<HttpResponse>>> ended;
+
+  void Perform() {
+    int count = 0;
+    curl_multi_perform(multi.get(), &count);
+    while (const CURLMsg* message = curl_multi_info_read(multi.get(), &count)) {
+      const auto entry = transfers.extract(message->easy_handle);
+      Transfer& transfer = *entry.mapped();
+      ended.emplace_back(std::move(transfer.done), OutcomeOf(transfer, message->data.result));
+      curl_multi_remove_handle(multi.get(), entry.key());
+    }
+  }
+};
+
+HttpPool::HttpPool(HttpOptions options) : state_(new State{std::move(options)}) {}
+HttpPool::~HttpPool() { Cancel(); }
+
+void HttpPool::Start(HttpRequest request, Done done) {
+  auto transfer = std::make_unique<Transfer>();
+  transfer->request = std::move(request);
+  if (const Status prepared = Prepare(*transfer, state_->options); !prepared.ok()) {
+    state_->ended.emplace_back(std::move(done), prepared);
+    return;
+  }
+  transfer->done = std::move(done);
+  CURL* easy = transfer->easy.get();
+  state_->transfers[easy] = std::move(transfer);
+  curl_multi_add_handle(state_->multi.get(), easy);
+}
+
+void HttpPool::Run(Instant deadline) {
+  state_->Perform();
+  if (state_->ended.empty()) {
+    const Duration wait = std::clamp<Duration>(deadline - Now(), 0s, 1s);
+    curl_multi_poll(state_->multi.get(), nullptr, 0, static_cast<int>(Millis(wait)), nullptr);
+    state_->Perform();
+  }
+  for (auto& [done, outcome] : std::exchange(state_->ended, {})) done(std::move(outcome));
+}
+
+void HttpPool::Cancel() {
+  for (const auto& [easy, transfer] : state_->transfers) {
+    curl_multi_remove_handle(state_->multi.get(), easy);
+  }
+  state_->transfers.clear();
+  state_->ended.clear();
+}
+
+std::size_t HttpPool::active() const { return state_->transfers.size() + state_->ended.size(); }
+void HttpPool::Wake() { curl_multi_wakeup(state_->multi.get()); }
+
+Result<HttpResponse> HttpClient::Send(const HttpRequest& request, const std::stop_token& stop) {
+  const std::stop_callback wake(stop, [this] { pool_.Wake(); });
+  Result<HttpResponse> outcome = Fail(Code::kCancelled, "stopped");
+  pool_.Start(request, [&](Result<HttpResponse> response) { outcome = std::move(response); });
+  while (pool_.active() > 0 && !stop.stop_requested()) pool_.Run(kNever);
+  pool_.Cancel();
+  return outcome;
 }
 
 }  // namespace forebay::net

@@ -14,6 +14,7 @@
 #include <map>
 #include <thread>
 
+#include "base/json_text.h"
 #include "base/text.h"
 #include "base/worker.h"
 #include "net/url.h"
@@ -37,11 +38,6 @@ std::string Serialize(const HttpResponse& response, bool keep_alive, bool head) 
   if (response.status != 204) text += fmt::format("content-length: {}\r\n", response.body.size());
   text += keep_alive ? "connection: keep-alive\r\n\r\n" : "connection: close\r\n\r\n";
   return head ? text : text + response.body;
-}
-
-HttpResponse Refusal(int status, std::string_view why) {
-  return {
-      status, {{"content-type", "application/json"}}, fmt::format("{{\"error\":\"{}\"}}\n", why)};
 }
 
 class Client;
@@ -274,6 +270,7 @@ class Server final : public HttpServer {
     });
   }
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): posting fails only for want of memory.
   ~Server() override {
     asio::post(shared_.io, [this] {
       stop_by_ = Now() + kLinger;
@@ -325,6 +322,14 @@ class Server final : public HttpServer {
 };
 
 }  // namespace
+
+HttpResponse Refusal(int status, std::string_view why) {
+  Buffer quoted;
+  AppendJsonString(why, quoted);
+  return {status,
+          {{"content-type", "application/json"}},
+          fmt::format("{{\"error\":{}}}\n", quoted.view())};
+}
 
 Result<std::unique_ptr<HttpServer>> HttpServer::Start(const ServerOptions& options,
                                                       Handlers handlers) {

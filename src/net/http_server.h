@@ -26,6 +26,9 @@ struct ServerOptions {
   Duration quiet_timeout = 30s;
 };
 
+// A response whose JSON body gives the reason.
+HttpResponse Refusal(int status, std::string_view why);
+
 // Sends the response. Call it once, from any thread, while the server exists.
 using Respond = std::function<void(HttpResponse)>;
 

@@ -1,1 +1,1 @@
-forebay_library(forebay_relay PUBLIC forebay_base forebay_storage)
+forebay_library(forebay_relay PUBLIC forebay_base forebay_storage PRIVATE forebay_schemas)

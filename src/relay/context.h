@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <mutex>
-#include <set>
+#include <optional>
 #include <string>
 
 #include "base/clock.h"
@@ -11,25 +12,26 @@
 
 namespace forebay::relay {
 
-// The lanes that `on_bad_event = "stop"` has halted, for their sources to see. Thread-safe.
+// Where `on_bad_event = "stop"` has halted lanes, for their sources to see. Thread-safe.
 class Halts {
  public:
-  void Set(storage::LaneId lane, bool halted) {
+  void Set(storage::LaneId lane, std::optional<storage::Sequence> at) {
     const std::scoped_lock lock(mutex_);
-    if (halted) {
-      lanes_.insert(lane);
+    if (at) {
+      lanes_[lane] = *at;
     } else {
       lanes_.erase(lane);
     }
   }
-  bool Has(storage::LaneId lane) const {
+  std::optional<storage::Sequence> At(storage::LaneId lane) const {
     const std::scoped_lock lock(mutex_);
-    return lanes_.contains(lane);
+    const auto found = lanes_.find(lane);
+    return found == lanes_.end() ? std::nullopt : std::optional(found->second);
   }
 
  private:
   mutable std::mutex mutex_;
-  std::set<storage::LaneId> lanes_;
+  std::map<storage::LaneId, storage::Sequence> lanes_;
 };
 
 // What every part of a relay shares. A simulation supplies its own.
@@ -42,6 +44,7 @@ struct Context {
 };
 
 // How health reports and errors name things.
+inline const std::string kLogName = "log";
 inline std::string SourceName(const std::string& source) { return "source " + source; }
 inline std::string PartitionName(const storage::Origin& origin) {
   return SourceName(origin.source) + " partition " + origin.partition;

@@ -35,13 +35,15 @@ Instant Drainer::Step() {
 }
 
 void Drainer::Open() {
-  Result<std::string> descriptor = encoder_.Prepare();
+  const Result<std::optional<std::string>> descriptor = encoder_.Prepare();
+  const Instant now = context_.clock.Now();
   if (!descriptor.ok()) {
     Close(descriptor.status());
-    return;
+  } else if (!*descriptor) {
+    open_at_ = now + kFirstPause;
+  } else {
+    link_ = std::make_unique<Link>(Link{.stream = sink_.Open(**descriptor), .began = now});
   }
-  link_ = std::make_unique<Link>(
-      Link{.stream = sink_.Open(*std::move(descriptor)), .began = context_.clock.Now()});
 }
 
 Instant Drainer::Advance(Link& link) {

@@ -28,10 +28,10 @@ Instant Committer::Step() {
   const Status status = context_.log.Commit(sync ? storage::Sync::kYes : storage::Sync::kNo);
   if (status.ok()) {
     backoff_.Reset();
-    context_.health.Fine("log");
+    context_.health.Fine(kLogName);
     return sync_at_;
   }
-  context_.health.Trouble("log", Within("cannot write, so intake is paused", status));
+  context_.health.Trouble(kLogName, Within("cannot write, so intake is paused", status));
   rest_until_ = context_.clock.Now() + backoff_.Next();
   return rest_until_;
 }

@@ -202,7 +202,7 @@ Outbox::Outcome Outbox::OnBadEvent(Cursor& cursor, Sequence sequence, const std:
   if (!cursor.lane.resend) {
     const std::int64_t in_a_row = std::max(cursor.bad_in_a_row, bad_in_a_row_.value_or(0));
     if (stops_at_bad_events()) {
-      context_.halts.Set(cursor.lane.id, true);
+      context_.halts.Set(cursor.lane.id, sequence);
       Hold(cursor, sequence,
            Fail(Code::kFailedPrecondition,
                 "bad event: {}. Mend the mapping or the table, or set on_bad_event = "
@@ -262,6 +262,7 @@ Status Outbox::Settle(const Request& request) {
 Status Outbox::SettleSpan(const Span& span) {
   Cursor& cursor = cursors_.at(span.lane);
   std::vector<storage::DeadLetter> letters;
+  letters.reserve(span.bad.size());
   if (!span.bad.empty()) RETURN_IF_ERROR(LoadAt(cursor.lane, span.through).status());
   for (const auto& [sequence, reason] : span.bad) {
     letters.push_back({.lane = span.lane,
@@ -284,7 +285,7 @@ Status Outbox::SettleSpan(const Span& span) {
   if (!letters.empty()) ReportDeadLetters(letters);
   if (cursor.held_at && *cursor.held_at <= span.through) {
     cursor.held_at.reset();
-    context_.halts.Set(span.lane, false);
+    context_.halts.Set(span.lane, std::nullopt);
     context_.health.Fine(DeliveryName(cursor.lane));
   }
   return Ok();

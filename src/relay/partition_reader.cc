@@ -179,7 +179,7 @@ Instant PartitionReader::Step(storage::Room room) {
   if (now >= seal_at_) Seal();
 
   bool may_read = room == storage::Room::kOpen;
-  if (may_read && hub_.context.halts.Has(lane_)) {
+  if (may_read && hub_.context.halts.At(lane_)) {
     // A halted lane keeps buffering, but leaves its neighbours half of the source's space.
     const storage::Budget budget = hub_.context.log.budget();
     may_read = budget.Room(origin_.source) > budget.Used(origin_.source);

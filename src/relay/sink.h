@@ -20,8 +20,8 @@ class RowEncoder {
   virtual ~RowEncoder() = default;
 
   // Fixes the rows' shape for one stream, and returns its protobuf descriptor, or "" for JSON
-  // rows. Fails while the shape is not known.
-  virtual Result<std::string> Prepare() = 0;
+  // rows. Returns nothing while the shape is being looked up, and fails if that has failed.
+  virtual Result<std::optional<std::string>> Prepare() = 0;
   // True when Prepare would now give another shape.
   virtual bool Outdated() = 0;
 

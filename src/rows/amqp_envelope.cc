@@ -63,12 +63,41 @@ class AmqpEnvelope final : public Envelope {
         return AsText(sections_.application_properties);
       case Fact::kSystemProperties:
         return Scalar(system_.view());
+      case Fact::kProperty:
+      case Fact::kAnnotation:
+      case Fact::kAnnotationOrProperty:
+        return AsPlainText(Find(column));
       default:
         return Scalar();
     }
   }
 
  private:
+  // Annotations come first: the service writes those, and a device cannot.
+  amqp::Value Find(const config::EnvelopeColumn& column) const {
+    if (column.fact != Fact::kProperty) {
+      if (const auto found = amqp::Find(sections_.annotations, column.key)) return *found;
+    }
+    if (column.fact == Fact::kAnnotation) return {};
+    if (const auto found = amqp::Find(sections_.application_properties, column.key)) return *found;
+    amqp::Cursor cursor(sections_.properties.bytes);
+    for (std::size_t i = 0; i < kPropertyNames.size() && !cursor.done(); ++i) {
+      const amqp::Value value = cursor.Next();
+      if (kPropertyNames.at(i) == column.key) return value;
+    }
+    return {};
+  }
+
+  // As AsText, with no quotes around a time or an id. Kafka's headers are text, sent as binary.
+  Result<Scalar> AsPlainText(const amqp::Value& value) {
+    if (value.type == Type::kBinary && IsUtf8(value.bytes)) return Scalar(value.bytes);
+    ASSIGN_OR_RETURN(const Scalar scalar, AsText(value));
+    const auto* text = std::get_if<std::string_view>(&scalar);
+    if (text == nullptr || value.type == Type::kString || !text->starts_with('"')) return scalar;
+    if (text->find('\\') != std::string_view::npos) return scalar;
+    return Scalar(text->substr(1, text->size() - 2));
+  }
+
   // A string is itself; anything else is its JSON form.
   Result<Scalar> AsText(const amqp::Value& value) {
     if (value.type == Type::kNull) return Scalar();

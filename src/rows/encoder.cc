@@ -2,85 +2,75 @@
 
 #include "amqp/message.h"
 #include "base/text.h"
-#include "rows/envelope.h"
-#include "rows/record_writer.h"
+#include "rows/drift_report.h"
+#include "rows/row_maker.h"
 
 namespace forebay::rows {
 namespace {
 
-using config::Fact;
-
 class Encoder final : public relay::RowEncoder {
  public:
-  explicit Encoder(config::RowShape shape) : shape_(std::move(shape)) {
-    for (const config::EnvelopeColumn& column : shape_.envelope) {
-      slots_.emplace_back(column.column, static_cast<int>(slots_.size()) + 1);
-    }
+  Encoder(const config::Source& source, Health& health, const Clock& clock,
+          const relay::Catalog* catalog)
+      : shape_(source.rows),
+        table_(source.table),
+        catalog_(catalog),
+        drift_(source.name, health, clock, !shape_.rescue_column.empty()) {
+    FOREBAY_CHECK(shape_.takes_columns_from_table() == (catalog != nullptr));
   }
 
-  Result<std::string> Prepare() override { return std::string(); }
-  bool Outdated() override { return false; }
+  Result<std::optional<std::string>> Prepare() override {
+    if (catalog_ != nullptr) {
+      ASSIGN_OR_RETURN(columns_, catalog_->Latest());
+      if (!columns_) return std::nullopt;
+    }
+    Result<Layout> layout = LayOut(shape_, columns_ ? *columns_ : std::vector<config::Column>());
+    if (!layout.ok()) return Within(table_, layout.status());
+    return maker_.emplace(shape_, *std::move(layout)).Descriptor();
+  }
+
+  bool Outdated() override {
+    return catalog_ != nullptr && catalog_->Latest().value_or(columns_) != columns_;
+  }
 
   Status Encode(const storage::Origin& origin, const storage::Event& event,
                 std::int64_t received_at_us, Buffer& out) override {
-    RETURN_IF_ERROR(envelope_->Open(event.bytes));
-    const std::optional<Body> body = envelope_->body();
-    const bool text = body && IsUtf8(body->bytes);
-    writer_->BeginRecord(out);
-    for (std::size_t i = 0; i < slots_.size(); ++i) {
-      const Slot& slot = slots_[i];
-      switch (const Fact fact = shape_.envelope[i].fact) {
-        case Fact::kNamespace:
-        case Fact::kEntity:
-        case Fact::kConsumerGroup:
-          writer_->Text(slot, origin.scope.at(static_cast<std::size_t>(fact)));
-          break;
-        case Fact::kPartition:
-          writer_->Text(slot, origin.partition);
-          break;
-        case Fact::kSequence:
-          writer_->Integer(slot, event.sequence);
-          break;
-        case Fact::kIngestedAt:
-          writer_->Integer(slot, received_at_us);
-          break;
-        case Fact::kBody:
-          if (body) writer_->Text(slot, text ? body->bytes : std::string_view(Base64(body->bytes)));
-          break;
-        case Fact::kBodyEncoding:
-          if (body) writer_->Text(slot, body->structured ? "json" : (text ? "utf8" : "base64"));
-          break;
-        default:
-          RETURN_IF_ERROR(Within(slot.name, Write(slot, shape_.envelope[i])));
-      }
-    }
-    writer_->EndRecord();
+    RETURN_IF_ERROR(maker_->Make(origin, event, received_at_us, out));
+    drift_.Add(origin, event.sequence, maker_->drift());
     return Ok();
   }
 
-  std::string Label(const storage::Origin& /*origin*/, const storage::Event& event) override {
+  std::string Label(const storage::Origin& origin, const storage::Event& event) override {
+    if (origin.kind != config::kEventHubsKind) return "";
     const auto offset = amqp::FindAnnotation(event.bytes, amqp::kOffset);
     return offset && offset->type == amqp::Type::kString ? std::string(offset->bytes) : "";
   }
 
  private:
-  Status Write(const Slot& slot, const config::EnvelopeColumn& column) {
-    ASSIGN_OR_RETURN(const Scalar value, envelope_->Get(column));
-    if (const auto* text = std::get_if<std::string_view>(&value)) writer_->Text(slot, *text);
-    if (const auto* number = std::get_if<std::int64_t>(&value)) writer_->Integer(slot, *number);
-    return Ok();
-  }
-
   const config::RowShape shape_;
-  std::vector<Slot> slots_;
-  const std::unique_ptr<Envelope> envelope_ = MakeAmqpEnvelope();
-  const std::unique_ptr<RecordWriter> writer_ = MakeJsonWriter();
+  const std::string table_;
+  const relay::Catalog* const catalog_;
+  relay::Catalog::Columns columns_;
+  std::optional<RowMaker> maker_;
+  DriftReport drift_;
 };
 
 }  // namespace
 
-std::unique_ptr<relay::RowEncoder> MakeEncoder(const config::RowShape& shape) {
-  return std::make_unique<Encoder>(shape);
+std::unique_ptr<relay::RowEncoder> MakeEncoder(const config::Source& source, Health& health,
+                                               const Clock& clock, const relay::Catalog* catalog) {
+  return std::make_unique<Encoder>(source, health, clock, catalog);
+}
+
+std::string DescribeEvent(const storage::Origin& origin, const storage::Event& event,
+                          std::int64_t received_at_us) {
+  const config::RowShape shape = config::RawShape(origin.kind);
+  Buffer row;
+  if (RowMaker(shape, *LayOut(shape, {})).Make(origin, event, received_at_us, row).ok()) {
+    return std::string(row.view());
+  }
+  return fmt::format(R"({{"body":"{}","body_encoding":"base64","unreadable":true}})",
+                     Base64(event.bytes));
 }
 
 }  // namespace forebay::rows

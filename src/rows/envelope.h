@@ -33,6 +33,9 @@ class Envelope {
   virtual Result<Scalar> Get(const config::EnvelopeColumn& column) = 0;
 };
 
+// `encoding` is that of a queue's messages.
+Result<std::unique_ptr<Envelope>> MakeEnvelope(const std::string& kind,
+                                               config::MessageEncoding encoding);
 std::unique_ptr<Envelope> MakeAmqpEnvelope();
 
 }  // namespace forebay::rows

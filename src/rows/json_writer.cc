@@ -1,4 +1,5 @@
 #include "base/json_text.h"
+#include "base/text.h"
 #include "rows/record_writer.h"
 
 namespace forebay::rows {
@@ -13,7 +14,30 @@ class JsonWriter final : public RecordWriter {
   void EndRecord() override { out_->Append('}'); }
 
   void Text(const Slot& slot, std::string_view text) override { AppendJsonString(text, At(slot)); }
-  void Integer(const Slot& slot, std::int64_t number) override { AppendInteger(number, At(slot)); }
+  void Bytes(const Slot& slot, std::string_view bytes) override { Text(slot, Base64(bytes)); }
+  void Integer(const Slot& slot, std::int64_t number) override {
+    if (slot.kind == Slot::Kind::kBoolean) return At(slot).Append(number != 0 ? "true" : "false");
+    AppendInteger(number, At(slot));
+  }
+  void Real(const Slot& slot, double number) override {
+    if (slot.kind == Slot::Kind::kFloat)
+      return AppendJsonReal(static_cast<float>(number), At(slot));
+    AppendJsonReal(number, At(slot));
+  }
+  bool Null(const Slot& slot) override {
+    At(slot).Append("null");
+    return true;
+  }
+
+  void Begin(const Slot& slot) override {
+    At(slot).Append(slot.kind == Slot::Kind::kArray ? '[' : '{');
+  }
+  void End(const Slot& slot) override { out_->Append(slot.kind == Slot::Kind::kArray ? ']' : '}'); }
+  void BeginEntry(const Slot& map, std::string_view key, std::int64_t /*key_number*/) override {
+    Text(map.children.front(), key);
+    out_->Append(':');
+  }
+  void EndEntry() override {}
 
  private:
   Buffer& At(const Slot& slot) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "base/buffer.h"
@@ -14,17 +15,27 @@ namespace forebay::rows {
 
 // A column, or a part of one, with what writing it needs.
 struct Slot {
-  // `number` is its protobuf field number; its children are numbered from 1.
-  Slot(const config::Column& column, int number);
+  using Kind = config::ColumnType::Kind;
+
+  // `number` is its protobuf field number, and `path` what errors call it.
+  Slot(const config::Column& column, int number, std::string path);
+  // A whole row, as a struct.
+  explicit Slot(const std::vector<config::Column>& columns);
+
+  // A struct's field, in any letter case; null if it has none of that name.
+  const Slot* Find(std::string_view field) const;
 
   std::string name;
-  config::ColumnType::Kind kind;
+  std::string path;
+  std::string sql_type;
+  Kind kind;
   int precision;
   int scale;
   bool nullable;
   int number;
   std::string json_key;  // `"name":`, or empty inside an array or map
   std::vector<Slot> children;
+  std::unordered_map<std::string, std::size_t> child_by_lower_name;
 };
 
 class RecordWriter {
@@ -37,10 +48,24 @@ class RecordWriter {
 
   // Strings, decimals and variants; the text is UTF-8.
   virtual void Text(const Slot& slot, std::string_view text) = 0;
-  // Integers, dates in days and timestamps in microseconds.
+  virtual void Bytes(const Slot& slot, std::string_view bytes) = 0;
+  // Integers, booleans as 0 and 1, dates in days and timestamps in microseconds.
   virtual void Integer(const Slot& slot, std::int64_t number) = 0;
+  virtual void Real(const Slot& slot, double number) = 0;
+  // For an array's element or a map's value. False if the record type has no way to say it.
+  virtual bool Null(const Slot& slot) = 0;
+
+  // Around the contents of a struct, array or map.
+  virtual void Begin(const Slot& slot) = 0;
+  virtual void End(const Slot& slot) = 0;
+  // Around each value of a map. A key that is not a string is given as its number too.
+  virtual void BeginEntry(const Slot& map, std::string_view key, std::int64_t key_number) = 0;
+  virtual void EndEntry() = 0;
 };
 
 std::unique_ptr<RecordWriter> MakeJsonWriter();
+std::unique_ptr<RecordWriter> MakeProtobufWriter();
+// The serialised DescriptorProto of what the protobuf writer makes of `row`.
+std::string DescribeProtobuf(const Slot& row);
 
 }  // namespace forebay::rows

@@ -1,5 +1,7 @@
 #include "rows/table_sql.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace forebay::rows {
@@ -20,17 +22,56 @@ std::string Path(const std::string& table, std::size_t parts) {
 
 std::string TableSql(const config::Source& source) {
   std::vector<std::string> columns;
-  columns.reserve(source.rows.envelope.size());
-  for (const config::EnvelopeColumn& column : source.rows.envelope) {
-    columns.push_back(fmt::format("  {} {}", Quoted(column.column.name), SqlType(column.column)));
+  for (const config::Column& column : DeclaredColumns(source.rows)) {
+    columns.push_back(fmt::format("  {} {}", Quoted(column.name), SqlType(column)));
+  }
+  const std::string table = Path(source.table, 3);
+  std::string create = fmt::format("CREATE TABLE IF NOT EXISTS {} (\n{}\n) USING DELTA;\n", table,
+                                   Join(columns, ",\n"));
+  if (source.rows.takes_columns_from_table()) {
+    create = fmt::format("-- This source takes its columns from {}, which must exist.\n", table);
+    for (const std::string& column : columns)
+      create += "-- It needs the column" + column.substr(1) + "\n";
   }
   return fmt::format(
-      "CREATE TABLE IF NOT EXISTS {2} (\n{3}\n) USING DELTA;\n\n"
+      "{3}\n"
       "GRANT USE CATALOG ON CATALOG {0} TO {4};\n"
       "GRANT USE SCHEMA ON SCHEMA {1} TO {4};\n"
       "GRANT SELECT, MODIFY ON TABLE {2} TO {4};\n",
-      Path(source.table, 1), Path(source.table, 2), Path(source.table, 3), Join(columns, ",\n"),
-      Quoted(source.target.client_id));
+      Path(source.table, 1), Path(source.table, 2), table, create, Quoted(source.target.client_id));
+}
+
+Result<std::string> ViewSql(const config::Source& source) {
+  std::vector<std::string> identity;
+  std::string order;
+  for (const config::EnvelopeColumn& column : source.rows.envelope) {
+    if (column.identity) identity.push_back(Quoted(column.column.name));
+    if (column.fact == config::Fact::kIngestedAt) order = Quoted(column.column.name);
+  }
+  if (std::ssize(identity) < std::ranges::count(config::RawColumns(source.rows.kind), true,
+                                                &config::EnvelopeColumn::identity)) {
+    return Fail(Code::kInvalidArgument,
+                "the rows of {} lack some identity columns, so copies cannot be told; add "
+                "columns = {{ identity = true }}",
+                source.name);
+  }
+  std::vector<std::string> names;
+  for (const config::Column& column : DeclaredColumns(source.rows)) {
+    names.push_back(Quoted(column.name));
+  }
+  return fmt::format(
+      "CREATE OR REPLACE VIEW {0}_distinct AS\n"
+      "SELECT\n  {1}\n"
+      "FROM (\n"
+      "  SELECT *, row_number() OVER (\n"
+      "    PARTITION BY {2}\n"
+      "    ORDER BY {3}) AS forebay_copy\n"
+      "  FROM {0}\n"
+      ") AS numbered\n"
+      "WHERE forebay_copy = 1;\n",
+      Path(source.table, 3),
+      source.rows.takes_columns_from_table() ? "* EXCEPT (forebay_copy)" : Join(names, ",\n  "),
+      Join(identity, ", "), order.empty() ? identity.front() : order);
 }
 
 }  // namespace forebay::rows

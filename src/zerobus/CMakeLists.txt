@@ -1,1 +1,2 @@
-forebay_library(forebay_zerobus PUBLIC forebay_relay PRIVATE forebay_auth forebay_proto)
+forebay_library(forebay_zerobus PUBLIC forebay_auth forebay_config forebay_relay
+                PRIVATE forebay_proto nlohmann_json::nlohmann_json)

@@ -128,11 +128,21 @@ TEST_F(Commands, LogsCanBeJson) {
   EXPECT_THAT(states, ::testing::IsSupersetOf({"warning \"waiting\"", "info \"stopped\""}));
 }
 
-TEST_F(Commands, TheShippedTableIsTheOneThatSqlPrints) {
-  Source()["table"] = "'main.ingest.eventhub_events'";
-  const std::string printed = Forebay({"sql", "telemetry"}).output;
-  EXPECT_THAT(Slurp(InProject("sql/create_eventhub_events.sql")),
-              HasSubstr(printed.substr(0, printed.find(';'))));
+TEST_F(Commands, TheShippedTablesAreThoseThatSqlPrints) {
+  const auto expect_shipped = [this](const std::string& name) {
+    Source()["table"] = Quote("main.ingest." + name);
+    const std::string printed = Forebay({"sql", "telemetry"}).output;
+    ASSERT_THAT(printed, HasSubstr(name));
+    EXPECT_THAT(Slurp(InProject("sql/create_" + name + ".sql")),
+                HasSubstr(printed.substr(0, printed.find(';'))));
+  };
+  expect_shipped("eventhub_events");
+  UseHttpSource();
+  expect_shipped("http_events");
+  Source() = {{"type", "'queue'"},
+              {"queue_name", "'jobs'"},
+              {"connection_string", "'${QUEUE_CONNECTION_STRING}'"}};
+  expect_shipped("queue_messages");
 }
 
 TEST_F(Commands, TheDemoRelaysAFileAsPeopleSaveIt) {

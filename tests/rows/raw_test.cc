@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "rows/encoder.h"
+#include "rows/row_maker.h"
 #include "tests/support/basics.h"
 #include "tests/support/hex.h"
 
@@ -10,11 +10,11 @@ namespace {
 using Json = nlohmann::json;
 
 Result<Json> RowOf(const std::string& hex) {
-  const auto encoder = rows::MakeEncoder({.envelope = config::RawColumns(config::kEventHubsKind)});
-  RETURN_IF_ERROR(encoder->Prepare().status());
+  const config::RowShape shape = config::RawShape(config::kEventHubsKind);
+  rows::RowMaker maker(shape, Must(rows::LayOut(shape, {})));
   Buffer out;
-  RETURN_IF_ERROR(encoder->Encode({"s", config::kEventHubsKind, {"ns", "hub", "group"}, "3"},
-                                  {9007199254740993, Hex(hex)}, 77, out));
+  RETURN_IF_ERROR(maker.Make({"s", config::kEventHubsKind, {"ns", "hub", "group"}, "3"},
+                             {9007199254740993, Hex(hex)}, 77, out));
   return Json::parse(out.view());
 }
 

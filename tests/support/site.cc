@@ -57,6 +57,25 @@ void Site::AddHubSource(const std::string& name, const std::string& hub, const s
       {"poll_timeout_ms", "20"},      {"partition_refresh_ms", "500"}};
 }
 
+void Site::UseHttpSource() {
+  http_port_ = FreePort();
+  Source() = {{"type", "'http'"},
+              {"listen", fmt::format("'127.0.0.1:{}'", http_port_)},
+              {"table", Quote(kTable)}};
+}
+
+net::HttpResponse Site::Post(const std::string& body, const net::Headers& headers) const {
+  return net::HttpClient()
+      .Send({"POST", EventsUrl(), headers, body})
+      .value_or(net::HttpResponse{0});
+}
+
+std::vector<Json> Site::Column(const std::string& name) {
+  std::vector<Json> values = Rows();
+  for (Json& row : values) row = Json(row[name]);
+  return values;
+}
+
 Json Site::Emulator(const std::string& route, const Json& body) {
   const net::HttpResponse response =
       Must(http_->Send({body.is_null() ? "GET" : "POST",

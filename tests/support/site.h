@@ -38,12 +38,17 @@ class Site : public ::testing::Test {
   std::int64_t Counter(const std::string& name, const std::string& table = kTable);
   std::int64_t Delivered(const std::string& table = kTable) { return Counter("rows", table); }
   std::vector<Json> Rows(const std::string& table = kTable);
+  std::vector<Json> Column(const std::string& name);
   // Every event of Produce is in the table, each partition's first copies in order.
   void ExpectAllDelivered(bool allow_duplicates = false);
 
   // The config: sections by name, which tests edit. It is written before each command.
   Keys& Source(const std::string& name = "telemetry") { return config_["sources." + name]; }
   void AddHubSource(const std::string& name, const std::string& hub, const std::string& table);
+  // Makes the first source an HTTP one. A post that gets no answer has the status 0.
+  void UseHttpSource();
+  std::string EventsUrl() const { return fmt::format("http://127.0.0.1:{}/events", http_port_); }
+  net::HttpResponse Post(const std::string& body, const net::Headers& headers = {}) const;
   Postgres& UseLakebase();
   std::string LakebaseUrl(int port) const;
   // The sum of sequence_number + 1 over Lakebase's checkpoints.
@@ -72,6 +77,7 @@ class Site : public ::testing::Test {
   std::optional<Process> relay_;
   bool create_table_ = true;
   int produced_ = 0;
+  int http_port_ = 0;
   std::string printed_;  // by commands; checked for leaks
 
  private:

@@ -1,0 +1,45 @@
+// Dates and times as people and programs write them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "storage/status.h"
+
+namespace forebay {
+
+constexpr std::int64_t kMicrosPerSecond = 1'000'000;
+constexpr std::int64_t kMicrosPerDay = 86'400 * kMicrosPerSecond;
+
+struct WrittenTime {
+  std::int64_t local_us = 0;              // what the clock face showed, counted from 1970
+  std::optional<std::int64_t> offset_us;  // east of UTC
+};
+
+// Reads ISO 8601 in its usual spellings, and dates with the month's English name, RFC 1123's
+// included. Digits finer than a microsecond are cut off. A failure says why, and quotes nothing.
+Result<WrittenTime> ParseTime(std::string_view text);
+
+// Microseconds since 1970, if `text` is a time with its zone.
+std::optional<std::int64_t> ParseInstant(std::string_view text);
+
+// As HTTP writes it: "Fri, 02 Jan 2026 03:04:05 GMT".
+std::string FormatHttpDate(std::int64_t unix_us);
+
+class TimeZone {
+ public:
+  // "UTC", an offset such as "+02:00", or a name such as "Europe/Berlin".
+  static Result<TimeZone> Find(const std::string& name);
+
+  // Fails for a time that the zone's clocks skipped, or showed twice.
+  Result<std::int64_t> ToUtc(std::int64_t local_us) const;
+
+ private:
+  struct Rules;
+  std::shared_ptr<const Rules> rules_;
+};
+
+}  // namespace forebay

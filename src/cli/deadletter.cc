@@ -1,0 +1,129 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "control/reach.h"
+#include "rows/encoder.h"
+
+namespace forebay::cli {
+namespace {
+
+using Action = wire::DeadLetters;
+using OnLetter = std::function<Status(const wire::DeadLetter&)>;
+
+Status ForEachLetter(const Common& common, const LetterChoice& choice, Action::Action action,
+                     const OnLetter& on_letter) {
+  ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
+  wire::Command command;
+  wire::DeadLetters& letters = *command.mutable_dead_letters();
+  letters.set_action(action);
+  letters.set_source(SpelledAsConfigured(outline, choice.source));
+  for (const std::string& id : choice.ids) letters.add_ids(id);
+  return control::Reach(outline.wal.path, outline.wal.max_size, command,
+                        [&](const wire::Reply& reply) { return on_letter(reply.dead_letter()); });
+}
+
+Status RequireChoice(const LetterChoice& choice) {
+  if (choice.all || !choice.ids.empty()) return Ok();
+  return Fail(Code::kInvalidArgument, "name ids from `forebay deadletter ls`, or give --all");
+}
+
+Json ToJson(const wire::DeadLetter& letter) {
+  return {{"id", letter.id()},
+          {"source", letter.source()},
+          {"partition", letter.partition()},
+          {"sequence", letter.sequence()},
+          {"reason", letter.reason()},
+          {"at", FormatMicros(letter.at_us())},
+          {"size", letter.size()}};
+}
+
+Json EventOf(const wire::DeadLetter& letter) {
+  const storage::Origin origin{letter.source(),
+                               letter.kind(),
+                               {letter.scope().begin(), letter.scope().end()},
+                               letter.partition()};
+  return Json::parse(
+      rows::DescribeEvent(origin, {letter.sequence(), letter.event()}, letter.received_at_us()));
+}
+
+Status PrintInFull(const wire::DeadLetter& letter) {
+  Json fields = ToJson(letter);
+  fields.update(EventOf(letter));
+  std::vector<std::vector<std::string>> rows;
+  for (const auto& [name, value] : fields.items()) {
+    std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+    if (value.is_number() && (name.ends_with("_time") || name.ends_with("_at"))) {
+      text = FormatMicros(value.get<std::int64_t>());
+    }
+    rows.push_back({name, text});
+  }
+  RETURN_IF_ERROR(PrintTable(rows));
+  return Print("\n");
+}
+
+Status Change(const Common& common, const LetterChoice& choice, Action::Action action) {
+  std::int64_t count = 0;
+  Status printed;
+  // A reader that has gone away must not cut the change short.
+  RETURN_IF_ERROR(ForEachLetter(common, choice, action, [&](const wire::DeadLetter& letter) {
+    ++count;
+    if (common.json && printed.ok()) printed = PrintJson(ToJson(letter));
+    return Ok();
+  }));
+  if (common.json) return printed;
+  const std::string letters = Counted(count, "dead letter");
+  if (action == Action::DROP) return Print(fmt::format("Dropped {}.\n", letters));
+  return Print(
+      fmt::format("Put {} back in the log. Any that fail again return under new ids.\n", letters));
+}
+
+}  // namespace
+
+Status ListDeadLetters(const Common& common, const LetterChoice& choice) {
+  constexpr std::size_t kRowsAlignedTogether = 1000;
+  std::vector<std::vector<std::string>> rows = {
+      {"ID", "SOURCE", "PARTITION", "SEQUENCE", "AT", "SIZE", "REASON"}};
+  bool any = false;
+  RETURN_IF_ERROR(ForEachLetter(common, choice, Action::LIST, [&](const wire::DeadLetter& letter) {
+    any = true;
+    if (common.json) return PrintJson(ToJson(letter));
+    rows.push_back({letter.id(), letter.source(), letter.partition(),
+                    std::to_string(letter.sequence()), FormatMicros(letter.at_us()),
+                    FormatBytes(letter.size()), letter.reason()});
+    return rows.size() < kRowsAlignedTogether ? Ok() : PrintTable(std::exchange(rows, {}));
+  }));
+  if (common.json) return Ok();
+  return any ? PrintTable(rows) : Print("There are no dead letters.\n");
+}
+
+Status ShowDeadLetters(const Common& common, const LetterChoice& choice) {
+  RETURN_IF_ERROR(RequireChoice(choice));
+  return ForEachLetter(common, choice, Action::SHOW, [&](const wire::DeadLetter& letter) {
+    if (!common.json) return PrintInFull(letter);
+    Json line = ToJson(letter);
+    line["event"] = EventOf(letter);
+    return PrintJson(line);
+  });
+}
+
+Status RetryDeadLetters(const Common& common, const LetterChoice& choice) {
+  RETURN_IF_ERROR(RequireChoice(choice));
+  return Change(common, choice, Action::RETRY);
+}
+
+Status DropDeadLetters(const Common& common, const LetterChoice& choice) {
+  RETURN_IF_ERROR(RequireChoice(choice));
+  if (common.yes) return Change(common, choice, Action::DROP);
+  // Only those that were counted are dropped, though more may come while the question stands.
+  LetterChoice counted{.source = choice.source};
+  RETURN_IF_ERROR(ForEachLetter(common, choice, Action::LIST, [&](const wire::DeadLetter& letter) {
+    counted.ids.push_back(letter.id());
+    return Ok();
+  }));
+  if (counted.ids.empty()) return common.json ? Ok() : Print("There are no dead letters.\n");
+  RETURN_IF_ERROR(Confirm(
+      fmt::format("This deletes {} for good.", Counted(std::ssize(counted.ids), "dead letter"))));
+  return Change(common, counted, Action::DROP);
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,73 @@
+// A stand-in for one queue of Queue Storage, for what Azurite does otherwise than Azure or too
+// slowly: receipts with + / and =, 404 for a stale one, the age of a date, and round-trip time.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "base/clock.h"
+#include "base/worker.h"
+#include "net/http_server.h"
+
+namespace forebay::emulator {
+
+inline const std::string kQueueAccount = "emulator";
+inline const std::string kQueueKey = "SECRETqueueKey00";  // in base64
+
+struct QueueFaults {
+  int status = 0;         // answers everything with it
+  int delete_status = 0;  // answers deletes with it
+  std::int64_t delay_ms = 0;
+  std::int64_t clock_ahead_s = 0;
+};
+
+// The queue "jobs". It takes Shared Key only, and is filled through the control routes.
+class Queue {
+ public:
+  void Serve(const net::HttpRequest& request, const net::Respond& respond);
+  // Gives the answers that are due. Call it again by the instant returned, and when `wake` says.
+  Instant AnswerDelayed();
+
+  // These need `mutex`.
+  void Put(std::string text);
+  void RevealAll();
+  std::map<std::string, std::int64_t> Counters() const;
+
+  std::mutex mutex;
+  Signal wake;
+  QueueFaults faults;
+
+ private:
+  using Query = std::map<std::string, std::string>;
+  struct Stored {
+    std::string text;
+    std::string receipt;
+    Instant visible_at;
+    std::int64_t inserted_ms = 0;
+    std::int64_t dequeues = 0;
+  };
+  struct Delayed {
+    Instant due;
+    net::Respond respond;
+    net::HttpResponse response;
+  };
+
+  net::HttpResponse Answer(const net::HttpRequest& request);
+  net::HttpResponse Get(Query& query);
+  net::HttpResponse Change(const std::string& method, const std::string& id, Query& query);
+  void Hide(std::int64_t number, std::int64_t seconds);
+  std::int64_t NowMillis() const;
+
+  std::map<std::int64_t, Stored> messages_;
+  std::set<std::pair<Instant, std::int64_t>> by_visibility_;
+  std::int64_t last_number_ = 0;
+  std::int64_t last_receipt_ = 0;
+  std::deque<Delayed> delayed_;
+  std::map<std::string, std::int64_t> counters_;
+};
+
+}  // namespace forebay::emulator

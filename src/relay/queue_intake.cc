@@ -1,0 +1,149 @@
+#include "relay/queue_intake.h"
+
+#include <algorithm>
+
+#include "relay/own_lane.h"
+#include "relay/stored_event.h"
+
+namespace forebay::relay {
+namespace {
+
+constexpr int kMaxReceives = 8;
+constexpr std::size_t kSkipsPerRead = 1000;
+// A halt wakes nobody.
+constexpr Duration kLookEvery = 250ms;
+
+}  // namespace
+
+QueueIntake::QueueIntake(const Context& context, const std::string& source,
+                         const config::Queue& options, QueueLink& link)
+    : context_(context),
+      source_(source),
+      options_(options),
+      link_(link),
+      opened_(OwnLane(
+          context.log,
+          {source, config::kQueueKind, {options.access.account, options.name, source}, "0"})),
+      holds_(context, source, options, link),
+      block_(opened_.durable.sequence),
+      staged_(opened_.durable.sequence),
+      losses_seen_through_(std::max(opened_.truncated.sequence, staged_ - options.max_in_flight)),
+      backoff_(200ms, std::min<Duration>(30s, options.operation_timeout), context.seed) {
+  // What cannot be recalled is merely delivered twice.
+  Recall(opened_).IgnoreError();
+}
+
+// The last run may have left its newest messages in the queue too.
+Status QueueIntake::Recall(const storage::Lane& lane) {
+  storage::Block block;
+  for (storage::Sequence after = losses_seen_through_; after < lane.durable.sequence;) {
+    ASSIGN_OR_RETURN(const auto extent, context_.log.reader().Locate(lane, after));
+    if (!extent) break;
+    context_.log.reader().Load(lane, *extent, block).IgnoreError();
+    for (const storage::Event& event : block.After(after)) {
+      ASSIGN_OR_RETURN(const QueueEvent message, DecodeQueueEvent(event.bytes, scratch_));
+      holds_.Remember(std::string(message.id),
+                      {event.sequence, std::hash<std::string_view>()(message.text)});
+    }
+    after = extent->last;
+  }
+  return Ok();
+}
+
+std::size_t QueueIntake::Digest(std::string_view event) {
+  return std::hash<std::string_view>()(DecodeQueueEvent(event, scratch_).value().text);
+}
+
+void QueueIntake::Close() {
+  receiving_ = false;
+  closing_ = true;
+}
+
+Instant QueueIntake::Step() {
+  Stage();
+  const std::optional<storage::Sequence> halt = context_.halts.At(opened_.id);
+  const std::optional<storage::Lane> lane = context_.log.Find(opened_.id);
+  if (lane) {
+    if (const Status status = FollowLane(*lane); !status.ok()) {
+      context_.health.Trouble(SourceName(source_), status);
+    }
+  }
+  // Under "wal", what is staged is about to be deleted, and giving it back would only repeat it.
+  const bool on_ack = options_.delete_after == config::DeleteAfter::kAck;
+  storage::Sequence give_back_from = storage::kLastPossible;
+  if (halt || closing_) give_back_from = on_ack ? halt.value_or(0) : staged_ + 1;
+  holds_.GiveBackFrom(closing_ && on_ack ? 0 : give_back_from);
+
+  const Instant now = context_.clock.Now();
+  if (receiving_ && !halt && now >= receive_at_) Receive();
+  return std::min({holds_.Step(), now + kLookEvery, receive_at_ > now ? receive_at_ : kNever});
+}
+
+Status QueueIntake::FollowLane(const storage::Lane& lane) {
+  // The acked position passes losses too, and those are no reason to delete.
+  const storage::Sequence acked = lane.progress.acked.sequence;
+  while (losses_seen_through_ < acked) {
+    ASSIGN_OR_RETURN(const auto skips, context_.log.reader().Skips(lane.id, losses_seen_through_,
+                                                                   acked, kSkipsPerRead));
+    for (const storage::Skip& skip : skips) {
+      if (!skip.dead_letter) holds_.Disown(skip.first, skip.last);
+    }
+    losses_seen_through_ = skips.size() == kSkipsPerRead ? skips.back().last : acked;
+  }
+  const bool on_ack = options_.delete_after == config::DeleteAfter::kAck;
+  holds_.DeleteThrough(on_ack ? acked : lane.durable.sequence);
+  return Ok();
+}
+
+void QueueIntake::Receive() {
+  if (!unstaged_.empty() || context_.log.RoomFor(source_) != storage::Room::kOpen) return;
+  while (receives_ < most_receives_) {
+    const std::int64_t count =
+        std::min(options_.batch_size, options_.max_in_flight - holds_.size() - asked_);
+    if (count <= 0 || (count < options_.batch_size && receives_ > 0)) return;
+    ++receives_;
+    asked_ += count;
+    link_.Receive(count, options_.visibility_timeout,
+                  [this, count, asked_at = context_.clock.Now()](const auto& messages) {
+                    OnReceived(count, asked_at, messages);
+                  });
+  }
+}
+
+void QueueIntake::OnReceived(std::int64_t asked, Instant asked_at,
+                             const Result<std::vector<QueueMessage>>& messages) {
+  --receives_;
+  asked_ -= asked;
+  const Instant now = context_.clock.Now();
+  if (!messages.ok()) {
+    context_.health.Trouble(SourceName(source_), messages.status());
+    most_receives_ = 1;
+    receive_at_ = now + backoff_.Next();
+    return;
+  }
+  context_.health.Fine(SourceName(source_), "connected to queue " + options_.name);
+  backoff_.Reset();
+  // Every receive is billed, so only a queue that fills them gets several at once.
+  most_receives_ = std::ssize(*messages) < asked ? 1 : std::min(kMaxReceives, most_receives_ + 1);
+  receive_at_ = messages->empty() ? now + options_.poll_interval : now;
+
+  for (const QueueMessage& message : *messages) {
+    const std::size_t digest = Digest(message.event);
+    std::optional<MessageMark> mark = holds_.Find(message.id);
+    if (!mark || mark->digest != digest) {
+      mark = {block_.last() + 1, digest};
+      block_.Add(mark->sequence, message.event);
+    }
+    holds_.Hold(message, *mark, asked_at);
+  }
+  if (!block_.empty()) unstaged_.push_back(block_.Seal(context_.clock.WallMicros()));
+}
+
+void QueueIntake::Stage() {
+  while (!unstaged_.empty() && context_.log.Append(opened_.id, unstaged_.front()).ok()) {
+    staged_ = unstaged_.front().extent.last;
+    unstaged_.pop_front();
+  }
+}
+
+}  // namespace forebay::relay

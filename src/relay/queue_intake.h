@@ -1,0 +1,59 @@
+// Reads a queue into one lane, and decides when its messages may be deleted. A state machine for
+// one thread.
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "base/backoff.h"
+#include "base/buffer.h"
+#include "relay/queue_holds.h"
+
+namespace forebay::relay {
+
+class QueueIntake {
+ public:
+  // `link` must not call back once this is destroyed.
+  QueueIntake(const Context& context, const std::string& source, const config::Queue& options,
+              QueueLink& link);
+
+  // Call it again by the instant returned, after any callback, and when the log commits.
+  Instant Step();
+
+  void StopReceiving() { receiving_ = false; }
+  // Gives back what will not be deleted soon. Keep calling Step until closed().
+  void Close();
+  bool closed() const { return closing_ && receives_ == 0 && holds_.size() == 0; }
+
+ private:
+  Status Recall(const storage::Lane& lane);
+  std::size_t Digest(std::string_view event);
+  void Receive();
+  void OnReceived(std::int64_t asked, Instant asked_at,
+                  const Result<std::vector<QueueMessage>>& messages);
+  void Stage();
+  Status FollowLane(const storage::Lane& lane);
+
+  const Context context_;
+  const std::string source_;
+  const config::Queue options_;
+  QueueLink& link_;
+  const storage::Lane opened_;
+  QueueHolds holds_;
+  Buffer scratch_;
+
+  storage::BlockBuilder block_;
+  std::deque<storage::SealedBlock> unstaged_;  // waiting for room in the log
+  storage::Sequence staged_;
+  storage::Sequence losses_seen_through_;
+
+  Backoff backoff_;
+  Instant receive_at_;
+  int receives_ = 0;
+  int most_receives_ = 1;
+  std::int64_t asked_ = 0;  // by the receives under way
+  bool receiving_ = true;
+  bool closing_ = false;
+};
+
+}  // namespace forebay::relay

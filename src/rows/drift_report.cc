@@ -1,0 +1,40 @@
+#include "rows/drift_report.h"
+
+#include <algorithm>
+
+#include "relay/context.h"
+
+namespace forebay::rows {
+
+void DriftReport::Add(const storage::Origin& origin, storage::Sequence sequence,
+                      const Drift& drift) {
+  if (drift.missing + drift.unknown == 0) return;
+  auto place = std::ranges::find_if(counted_through_,
+                                    [&](const auto& entry) { return entry.first == origin; });
+  if (place == counted_through_.end())
+    place = counted_through_.emplace(place, origin, sequence - 1);
+  if (sequence <= place->second) return;
+  place->second = sequence;
+
+  missing_ += drift.missing;
+  unknown_ += drift.unknown;
+  if (drift.a_missing_column != nullptr) a_missing_column_ = drift.a_missing_column->path;
+  news_ = true;
+  if (clock_.Now() >= next_report_) Report();
+}
+
+void DriftReport::Report() {
+  if (!std::exchange(news_, false)) return;
+  next_report_ = clock_.Now() + 10min;
+  // An unknown field's name is event content, and stays out of the log.
+  health_.Note(
+      Level::kWarning, relay::SourceName(source_),
+      fmt::format(
+          "events differ from the columns. Since the start: {} missing fields{}, {} unknown "
+          "fields{}",
+          missing_, missing_ > 0 ? " (NULL; the latest was " + a_missing_column_ + ")" : "",
+          unknown_,
+          unknown_ == 0 || rescued_ ? "" : " (left out; a rescue_column would keep them)"));
+}
+
+}  // namespace forebay::rows

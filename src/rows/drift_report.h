@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/health.h"
+#include "rows/converter.h"
+#include "storage/lane.h"
+
+namespace forebay::rows {
+
+// Counts missing and unknown fields, and says so now and then: a producer has changed.
+class DriftReport {
+ public:
+  DriftReport(std::string source, Health& health, const Clock& clock, bool rescued)
+      : source_(std::move(source)), health_(health), clock_(clock), rescued_(rescued) {}
+  DriftReport(const DriftReport&) = delete;
+  ~DriftReport() { Report(); }
+
+  // An event that is made into a row again is not counted again.
+  void Add(const storage::Origin& origin, storage::Sequence sequence, const Drift& drift);
+
+ private:
+  void Report();
+
+  const std::string source_;
+  Health& health_;
+  const Clock& clock_;
+  const bool rescued_;
+  std::vector<std::pair<storage::Origin, storage::Sequence>> counted_through_;
+  std::int64_t missing_ = 0;
+  std::int64_t unknown_ = 0;
+  std::string a_missing_column_;
+  bool news_ = false;
+  Instant next_report_;
+};
+
+}  // namespace forebay::rows

@@ -1,0 +1,22 @@
+// A source's shape, fitted to its table.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "config/row_shape.h"
+#include "rows/record_writer.h"
+
+namespace forebay::rows {
+
+// The row's columns are the body's, then one for each of the shape's envelope, then any rescue
+// column.
+struct Layout {
+  Slot row;
+  std::size_t body_columns = 0;
+};
+
+// `table` is used only by a shape that takes its columns from there. A failure says what to mend.
+Result<Layout> LayOut(const config::RowShape& shape, const std::vector<config::Column>& table);
+
+}  // namespace forebay::rows

@@ -1,0 +1,33 @@
+// From text to the values that Zerobus takes. Each fails, quoting nothing, rather than lose or
+// guess.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "config/row_shape.h"
+#include "storage/status.h"
+
+namespace forebay::rows {
+
+Result<bool> ToBoolean(std::string_view text);
+Result<std::int64_t> ToInteger(std::string_view text, int bits);
+// A fraction is rounded to the nearest value of the type; a whole number must be exact.
+Result<double> ToDouble(std::string_view text);
+Result<float> ToFloat(std::string_view text);
+// With exactly `scale` decimals.
+Result<std::string> ToDecimal(std::string_view text, int precision, int scale);
+
+struct TimeHints {
+  std::optional<config::EpochUnit> epoch_unit;
+  const TimeZone* zone = nullptr;
+};
+// Microseconds since 1970: in UTC, or as on the clock face.
+Result<std::int64_t> ToTimestamp(std::string_view text, TimeHints hints);
+Result<std::int64_t> ToLocalTimestamp(std::string_view text, TimeHints hints);
+// Days since 1970.
+Result<std::int64_t> ToDate(std::string_view text, TimeHints hints);
+
+}  // namespace forebay::rows

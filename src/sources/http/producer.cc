@@ -1,0 +1,64 @@
+#include "sources/http/producer.h"
+
+#include "net/http_client.h"
+#include "net/url.h"
+
+namespace forebay::http {
+namespace {
+
+constexpr std::int64_t kRequestBytes = 256 << 10;
+constexpr std::int64_t kRequestEvents = 1000;
+
+class HttpProducer final : public relay::Producer {
+ public:
+  explicit HttpProducer(const config::Http& options)
+      : client_({.ca_file = options.certificate_file}),
+        most_bytes_(std::min(kRequestBytes, options.max_request_bytes)) {
+    const std::string& host = options.listen.host;
+    request_ = {"POST",
+                fmt::format("{}://{}/events", options.certificate_file.empty() ? "http" : "https",
+                            net::HostAndPort(host == "0.0.0.0" || host == "::" ? "localhost" : host,
+                                             options.listen.port)),
+                {{"content-type", "application/x-ndjson"}}};
+    if (!options.tokens.empty()) request_.headers["authorization"] = "Bearer " + options.tokens[0];
+  }
+
+  Status Send(std::string_view body) override {
+    if (waiting_ == kRequestEvents || std::ssize(request_.body) + std::ssize(body) >= most_bytes_) {
+      RETURN_IF_ERROR(Flush());
+    }
+    request_.body.append(body).push_back('\n');
+    ++waiting_;
+    return Ok();
+  }
+
+  Status Flush() override {
+    const std::int64_t events = std::exchange(waiting_, 0);
+    if (events == 0) return Ok();
+    const Result<net::HttpResponse> response = client_.Send(request_);
+    request_.body.clear();
+    if (!response.ok()) return Within("is the relay running?", response.status());
+    if (response->status != 200) {
+      return Fail(Code::kUnavailable, "the relay answered HTTP {}", response->status);
+    }
+    accepted_ += events;
+    return Ok();
+  }
+
+  std::int64_t accepted() const override { return accepted_; }
+
+ private:
+  net::HttpClient client_;
+  const std::int64_t most_bytes_;
+  net::HttpRequest request_;
+  std::int64_t waiting_ = 0;
+  std::int64_t accepted_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<relay::Producer> OpenProducer(const config::Http& options) {
+  return std::make_unique<HttpProducer>(options);
+}
+
+}  // namespace forebay::http

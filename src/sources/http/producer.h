@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "config/config.h"
+#include "relay/producer.h"
+
+namespace forebay::http {
+
+// Posts to the relay that runs on this machine. Each event must be one line.
+std::unique_ptr<relay::Producer> OpenProducer(const config::Http& options);
+
+}  // namespace forebay::http

@@ -1,0 +1,140 @@
+#include "sources/http/source.h"
+
+#include <algorithm>
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "base/worker.h"
+#include "net/http_server.h"
+#include "net/url.h"
+#include "relay/push_intake.h"
+#include "sources/http/body.h"
+
+namespace forebay::http {
+namespace {
+
+constexpr std::size_t kMaxContentTypeBytes = 160;
+
+net::HttpResponse Refusal(int status, std::string_view why, net::Headers headers = {}) {
+  net::HttpResponse response = net::Refusal(status, why);
+  response.headers.merge(headers);
+  return response;
+}
+
+net::HttpResponse Refusal(const Status& cause) {
+  if (cause.code() == Code::kInvalidArgument) return Refusal(400, Message(cause));
+  if (cause.code() == Code::kOutOfRange) return Refusal(413, Message(cause));
+  return Refusal(503, Message(cause), {{"retry-after", "5"}});
+}
+
+std::string EncodingOf(const net::HttpRequest& request) {
+  const std::string encoding = Lower(net::Header(request.headers, "content-encoding"));
+  if (encoding == "identity") return "";
+  return encoding == "x-gzip" ? "gzip" : encoding;
+}
+
+class HttpSource final : public relay::Source {
+ public:
+  HttpSource(const relay::Context& context, const std::string& name, config::Http options)
+      : options_(std::move(options)),
+        intake_(context, name, RandomUuid()),
+        worker_("http answers", wake_, [this] { return intake_.Step(); }) {}
+
+  ~HttpSource() override { intake_.Close(); }
+
+  Status Listen() {
+    ASSIGN_OR_RETURN(
+        server_,
+        net::HttpServer::Start(
+            {.host = options_.listen.host,
+             .port = options_.listen.port,
+             .certificate_file = options_.certificate_file,
+             .key_file = options_.key_file,
+             .max_body_bytes = static_cast<std::size_t>(options_.max_request_bytes),
+             .max_buffered_bytes = std::max<std::size_t>(32 << 20, 2 * options_.max_request_bytes)},
+            {.on_request =
+                 [this](net::HttpRequest request, const net::Respond& respond) {
+                   if (const Status status = Take(request, respond); !status.ok()) {
+                     respond(Refusal(status));
+                   }
+                 },
+             .screen = [this](const net::HttpRequest& head) { return Screen(head); }}));
+    return Ok();
+  }
+
+  void Wake() override { wake_.Notify(); }
+  void StopIntake() override { intake_.StopIntake(); }
+
+ private:
+  bool Authorized(const net::HttpRequest& head) const {
+    const std::string header = net::Header(head.headers, "authorization");
+    const std::string_view given =
+        Lower(header).starts_with("bearer ") ? Trim(std::string_view(header).substr(7)) : "";
+    return options_.tokens.empty() || std::ranges::any_of(options_.tokens, [&](const auto& token) {
+             return SecretsEqual(token, given);
+           });
+  }
+
+  std::optional<net::HttpResponse> Screen(const net::HttpRequest& head) const {
+    if (!Authorized(head)) {
+      return Refusal(401, "send Authorization: Bearer with a valid token",
+                     {{"www-authenticate", "Bearer"}});
+    }
+    const std::string path = head.url.substr(0, head.url.find('?'));
+    if (path != "/events" && path != "/events/") return Refusal(404, "POST events to /events");
+    if (head.method != "POST") return Refusal(405, "POST events to /events", {{"allow", "POST"}});
+    if (const std::string encoding = EncodingOf(head); !encoding.empty() && encoding != "gzip") {
+      return Refusal(415, "Content-Encoding may only be gzip", {{"accept-encoding", "gzip"}});
+    }
+    if (net::Header(head.headers, "content-type").size() > kMaxContentTypeBytes) {
+      return Refusal(400, "the Content-Type is too long");
+    }
+    const Status accepting = intake_.Accepting();
+    return accepting.ok() ? std::nullopt : std::optional(Refusal(accepting));
+  }
+
+  // Responds later, unless it fails now.
+  Status Take(net::HttpRequest& request, const net::Respond& respond) {
+    if (EncodingOf(request) == "gzip") {
+      ASSIGN_OR_RETURN(request.body, Gunzip(request.body, options_.max_request_bytes));
+    }
+    std::string content_type = net::Header(request.headers, "content-type");
+    std::vector<std::string_view> events = {request.body};
+    if (IsLines(content_type)) {
+      ASSIGN_OR_RETURN(events, SplitLines(request.body));
+      content_type = "application/json";
+    }
+    if (request.body.empty() || events.empty()) {
+      return Fail(Code::kInvalidArgument, "the request has no event");
+    }
+    intake_.Offer(content_type, events, [respond, count = events.size()](const Status& status) {
+      respond(status.ok() ? net::HttpResponse{200,
+                                              {{"content-type", "application/json"}},
+                                              fmt::format("{{\"accepted\":{}}}\n", count)}
+                          : Refusal(status));
+    });
+    return Ok();
+  }
+
+  const config::Http options_;
+  relay::PushIntake intake_;
+  std::unique_ptr<net::HttpServer> server_;
+  Signal wake_;
+  Worker worker_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<relay::Source>> StartSource(const relay::Context& context,
+                                                   const std::string& name,
+                                                   const config::Http& options) {
+  auto source = std::make_unique<HttpSource>(context, name, options);
+  RETURN_IF_ERROR(Within(relay::SourceName(name), source->Listen()));
+  context.health.Fine(relay::SourceName(name),
+                      fmt::format("listening on {}://{}/events",
+                                  options.certificate_file.empty() ? "http" : "https",
+                                  net::HostAndPort(options.listen.host, options.listen.port)));
+  return source;
+}
+
+}  // namespace forebay::http

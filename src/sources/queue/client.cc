@@ -1,0 +1,124 @@
+#include "sources/queue/client.h"
+
+#include "auth/shared_key.h"
+#include "base/text.h"
+#include "base/time_text.h"
+#include "net/url.h"
+#include "sources/queue/xml.h"
+
+namespace forebay::queue {
+namespace {
+
+constexpr const char* kApiVersion = "2021-12-02";
+// The service refuses a signature whose date is 15 minutes off.
+constexpr std::int64_t kTolerableClockErrorUs = 300 * kMicrosPerSecond;
+
+std::string Seconds(Duration duration) { return std::to_string(duration / 1s); }
+
+}  // namespace
+
+Client::Client(config::Queue options)
+    : options_(std::move(options)),
+      queue_path_(net::ParseUrl(options_.access.endpoint, "https")->path + "/" + options_.name),
+      pool_({options_.ca_file, options_.operation_timeout}) {}
+
+void Client::Start(Call call, net::HttpPool::Done done) {
+  const config::QueueAccess& access = options_.access;
+  net::HttpRequest request{
+      call.method,
+      access.endpoint + "/" + options_.name + call.path,
+      {{"x-ms-version", kApiVersion},
+       {"x-ms-date", FormatHttpDate(SystemClock().WallMicros() + clock_error_us_)}},
+      std::move(call.body)};
+  if (!request.body.empty()) request.headers["content-type"] = "application/xml";
+  std::vector<std::string> query;
+  query.reserve(call.query.size() + 1);
+  for (const auto& [name, value] : call.query) query.push_back(name + "=" + PercentEncode(value));
+  if (access.key.empty()) {
+    query.push_back(access.sas_query);
+  } else {
+    request.headers["authorization"] = auth::SharedKeyAuthorization(
+        access.account, access.key, request, queue_path_ + call.path, call.query);
+  }
+  if (!query.empty()) request.url += "?" + Join(query, "&");
+  pool_.Start(std::move(request), [this, success = call.success, purpose = call.purpose,
+                                   done = std::move(done)](Result<net::HttpResponse> response) {
+    if (response.ok() && response->status != success) response = Explain(*response, purpose);
+    done(std::move(response));
+  });
+}
+
+Status Client::Explain(const net::HttpResponse& response, std::string_view purpose) {
+  const int status = response.status;
+  const std::string code = net::Header(response.headers, "x-ms-error-code");
+  if (code == "MessageNotFound" || code == "PopReceiptMismatch") {
+    return Fail(Code::kNotFound, "the message is gone, or was lent to another reader");
+  }
+  if (code == "QueueNotFound" || code == "QueueBeingDeleted") {
+    return Fail(Code::kNotFound, "account {} has no queue {}; create it, or check queue_name",
+                options_.access.account, options_.name);
+  }
+  const std::string said =
+      fmt::format("queue {} answered HTTP {} when asked {}", options_.name, status, purpose);
+  if (status == 408 || status == 429 || status >= 500) return Fail(Code::kUnavailable, "{}", said);
+  if (status == 413) return Fail(Code::kOutOfRange, "{}: a message is at most 64 KiB", said);
+  if (status != 401 && status != 403) {
+    return Fail(Code::kFailedPrecondition, "{}; check the endpoint", said);
+  }
+  if (options_.access.key.empty()) {
+    return Fail(Code::kPermissionDenied,
+                "{}; the SAS must be valid now, and permit p and u to relay, or a to send", said);
+  }
+  if (const auto theirs = ParseInstant(net::Header(response.headers, "date"))) {
+    const std::int64_t error = *theirs - SystemClock().WallMicros();
+    if (std::abs(error - clock_error_us_) > kTolerableClockErrorUs) {
+      clock_error_us_ = error;
+      return Fail(Code::kUnavailable, "{}; this box's clock is wrong, so the service's is now used",
+                  said);
+    }
+  }
+  return Fail(Code::kPermissionDenied, "{}; check the account's name, key and firewall", said);
+}
+
+void Client::Receive(std::int64_t most, Duration hide_for,
+                     std::function<void(Result<std::vector<relay::QueueMessage>>)> done) {
+  Start({"GET",
+         "/messages",
+         {{"numofmessages", std::to_string(most)}, {"visibilitytimeout", Seconds(hide_for)}},
+         "",
+         200,
+         "for messages"},
+        [done = std::move(done)](const Result<net::HttpResponse>& response) {
+          done(response.ok() ? ReadMessages(response->body) : response.status());
+        });
+}
+
+void Client::Delete(const std::string& id, const std::string& receipt,
+                    std::function<void(Status)> done) {
+  FOREBAY_CHECK(IsWord(id, "-_"));
+  Start({"DELETE", "/messages/" + id, {{"popreceipt", receipt}}, "", 204, "to delete a message"},
+        [done = std::move(done)](const auto& response) { done(response.status()); });
+}
+
+void Client::Hide(const std::string& id, const std::string& receipt, Duration hide_for,
+                  std::function<void(Result<std::string>)> done) {
+  Start({"PUT",
+         "/messages/" + id,
+         {{"popreceipt", receipt}, {"visibilitytimeout", Seconds(hide_for)}},
+         "",
+         204,
+         "to update a message"},
+        [done = std::move(done)](const Result<net::HttpResponse>& response) {
+          if (!response.ok()) return done(response.status());
+          const std::string next = net::Header(response->headers, "x-ms-popreceipt");
+          if (next.empty()) return done(Fail(Code::kNotFound, "the answer has no receipt"));
+          done(next);
+        });
+}
+
+void Client::Put(std::string xml, std::function<void(Status)> done) {
+  Start({"POST", "/messages", {}, std::move(xml), 201, "to take a message"},
+        [done = std::move(done)](const auto& response) { done(response.status()); });
+}
+
+}  // namespace forebay::queue

@@ -1,0 +1,49 @@
+// Queue Storage's REST calls, for one thread. Failures say what to fix, and quote no reply.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "config/config.h"
+#include "net/http_client.h"
+#include "relay/queue_link.h"
+
+namespace forebay::queue {
+
+class Client final : public relay::QueueLink {
+ public:
+  explicit Client(config::Queue options);
+
+  // Callbacks happen while this runs.
+  net::HttpPool& pool() { return pool_; }
+
+  void Receive(std::int64_t most, Duration hide_for,
+               std::function<void(Result<std::vector<relay::QueueMessage>>)> done) override;
+  void Delete(const std::string& id, const std::string& receipt,
+              std::function<void(Status)> done) override;
+  void Hide(const std::string& id, const std::string& receipt, Duration hide_for,
+            std::function<void(Result<std::string>)> done) override;
+  // `xml` is from WriteMessage.
+  void Put(std::string xml, std::function<void(Status)> done);
+
+ private:
+  struct Call {
+    std::string method;
+    std::string path;  // after the queue's name
+    std::map<std::string, std::string> query;
+    std::string body;
+    int success = 0;
+    std::string_view purpose;  // "to ..."
+  };
+
+  // `done` gets only a response with the status of success.
+  void Start(Call call, net::HttpPool::Done done);
+  Status Explain(const net::HttpResponse& response, std::string_view purpose);
+
+  const config::Queue options_;
+  std::string queue_path_;
+  std::int64_t clock_error_us_ = 0;  // what to add to our clock to get the service's
+  net::HttpPool pool_;
+};
+
+}  // namespace forebay::queue

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "config/config.h"
+#include "relay/producer.h"
+
+namespace forebay::queue {
+
+std::unique_ptr<relay::Producer> OpenProducer(const config::Queue& options,
+                                              config::MessageEncoding encoding);
+
+}  // namespace forebay::queue

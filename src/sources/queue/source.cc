@@ -1,0 +1,53 @@
+#include "sources/queue/source.h"
+
+#include <atomic>
+#include <thread>
+
+#include "base/worker.h"
+#include "relay/queue_intake.h"
+#include "sources/queue/client.h"
+
+namespace forebay::queue {
+namespace {
+
+constexpr Duration kLastCalls = 4s;
+
+class QueueSource final : public relay::Source {
+ public:
+  QueueSource(const relay::Context& context, const std::string& name, const config::Queue& options)
+      : client_(options),
+        intake_(context, name, options, client_),
+        thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+
+  void Wake() override { client_.pool().Wake(); }
+  void StopIntake() override { stopping_ = true; }
+
+ private:
+  void Run(const std::stop_token& stop) {
+    NameThisThread("queue");
+    const std::stop_callback on_stop(stop, [this] { Wake(); });
+    while (!stop.stop_requested()) {
+      if (stopping_) intake_.StopReceiving();
+      client_.pool().Run(intake_.Step());
+    }
+    intake_.Close();
+    // By now nobody says when the log commits.
+    for (const Instant deadline = Now() + kLastCalls; !intake_.closed() && Now() < deadline;) {
+      client_.pool().Run(std::min(intake_.Step(), Now() + 10ms));
+    }
+  }
+
+  Client client_;
+  relay::QueueIntake intake_;
+  std::atomic<bool> stopping_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<relay::Source> StartSource(const relay::Context& context, const std::string& name,
+                                           const config::Queue& options) {
+  return std::make_unique<QueueSource>(context, name, options);
+}
+
+}  // namespace forebay::queue

@@ -1,0 +1,33 @@
+// A table's columns, from Unity Catalog.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "auth/workspace.h"
+#include "base/health.h"
+#include "config/config.h"
+#include "relay/catalog.h"
+
+namespace forebay::zerobus {
+
+// Waits for the network. `workspace` must be one for the REST API.
+Result<std::vector<config::Column>> FetchColumns(auth::Workspace& workspace,
+                                                 const std::string& table,
+                                                 const std::stop_token& stop);
+
+// What a relay on `log_folder` last learnt of the source's table.
+Result<std::vector<config::Column>> CachedColumns(const std::filesystem::path& log_folder,
+                                                  const config::Source& source);
+
+// Looks now and then, on a thread of its own, and calls `wake` after each look. While the workspace
+// cannot answer, the cached columns serve.
+std::unique_ptr<relay::Catalog> WatchColumns(const std::filesystem::path& log_folder,
+                                             const config::Source& source, Health& health,
+                                             std::function<void()> wake);
+
+}  // namespace forebay::zerobus

@@ -1,0 +1,162 @@
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <atomic>
+#include <set>
+#include <thread>
+
+#include "base/text.h"
+#include "storage/descriptor.h"
+#include "tests/support/site.h"
+
+namespace forebay::testing {
+namespace {
+
+const net::Headers kLines = {{"content-type", "Application/X-NDJSON; charset=utf-8"}};
+const net::Headers kZippedLines = {{"content-type", "application/x-ndjson"},
+                                   {"content-encoding", "gzip"}};
+
+std::string Gzip(const std::string& text) { return RunToEnd({"gzip"}, text).output; }
+
+class Http : public Site {
+ protected:
+  void SetUp() override {
+    Site::SetUp();
+    UseHttpSource();
+  }
+
+  storage::Descriptor Connect(const std::string& first_bytes) const {
+    storage::Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const sockaddr_in address{AF_INET, htons(http_port_), {htonl(INADDR_LOOPBACK)}};
+    EXPECT_EQ(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
+              0);
+    ::send(socket.get(), first_bytes.data(), first_bytes.size(), MSG_NOSIGNAL);
+    return socket;
+  }
+};
+
+TEST_F(Http, TakesOneEventOrManyZippedOrNot) {
+  UseLakebase();
+  StartRelay();
+  EXPECT_EQ(Post("a\nb", {{"content-type", "text/plain"}}).body, "{\"accepted\":1}\n");
+  EXPECT_EQ(Post("\xFF").status, 200);
+  EXPECT_EQ(Post("\xEF\xBB\xBF"
+                 "1\r\n\r\n \n2",
+                 kLines)
+                .body,
+            "{\"accepted\":2}\n");
+  EXPECT_EQ(Post(Gzip("3\n") + Gzip("4\n"), kZippedLines).body, "{\"accepted\":2}\n");
+  EXPECT_EQ(Forebay({"send", "telemetry"}, "5\n").status, 0);
+  AWAIT(Delivered() == 7 && Checkpointed() == 7);
+  EXPECT_THAT(Column("body"), ElementsAre("a\nb", "/w==", "1", "2", "3", "4", "5"));
+  EXPECT_EQ(Rows()[0]["content_type"], "text/plain");
+  EXPECT_EQ(Rows()[0]["source_name"], "telemetry");
+  EXPECT_EQ(Rows()[6]["sequence_number"], 6);
+}
+
+TEST_F(Http, ARefusedRequestStoresNothing) {
+  Source()["max_request_size"] = "'256KiB'";
+  StartRelay();
+  const std::string zipped = Gzip("PRIVATE\n" + Base64(RandomBytes(9000, 1)));
+  EXPECT_EQ(Post(zipped.substr(0, zipped.size() - 1), kZippedLines).status, 400);
+  EXPECT_EQ(Post(zipped + "x", kZippedLines).status, 400);
+  EXPECT_EQ(Post(zipped, kLines).status, 400);
+  EXPECT_EQ(Post("").status, 400);
+  EXPECT_EQ(Post("\n\n", kLines).status, 400);
+  EXPECT_EQ(Post("x", {{"content-encoding", "br"}}).status, 415);
+  const std::string too_large((256 << 10) + 1, 'x');
+  EXPECT_EQ(Post(too_large).status, 413);
+  EXPECT_EQ(Post(Gzip(too_large), kZippedLines).status, 413);
+  EXPECT_EQ(Post(ReplaceAll(std::string(100'001, '\n'), "\n", "1\n"), kLines).status, 413);
+  EXPECT_EQ(Must(net::HttpClient().Send({"GET", EventsUrl()})).status, 405);
+  EXPECT_EQ(Must(net::HttpClient().Send({"POST", EventsUrl() + "x", {}, "x"})).status, 404);
+  EXPECT_EQ(Post(too_large.substr(1)).status, 200);
+  EXPECT_EQ(Total("durable"), 0);
+}
+
+TEST_F(Http, AnyTokenOfTheListOpensItOverTls) {
+  StartEmulator({"--tls"});
+  UseHttpSource();
+  config_["databricks"]["ca_file"] = "'certificate.pem'";
+  Source().insert({{"token", "['old-SECRET', 'new-SECRET']"},
+                   {"certificate_file", "'certificate.pem'"},
+                   {"key_file", "'key.pem'"}});
+  StartRelay();
+  net::HttpClient client({.ca_file = folder_ / "certificate.pem"});
+  const auto post = [&](const std::string& authorization) {
+    return Must(client.Send({"POST",
+                             ReplaceAll(EventsUrl(), "http:", "https:"),
+                             {{"authorization", authorization}},
+                             "x"}))
+        .status;
+  };
+  for (const char* wrong : {"", "Bearer ", "Bearer old-SECRE", "Basic old-SECRET"}) {
+    EXPECT_EQ(post(wrong), 401) << wrong;
+  }
+  EXPECT_EQ(post("Bearer old-SECRET"), 200);
+  EXPECT_EQ(post("bearer new-SECRET"), 200);
+  EXPECT_NE(Post("x").status, 200);
+  EXPECT_EQ(Forebay({"send", "telemetry", "--count", "1"}).status, 0);
+  AWAIT(Delivered() == 3);
+}
+
+TEST_F(Http, AFullLogSaysWhenToRetryAndThenTakesEventsAgain) {
+  config_["wal"]["max_size"] = "'16MiB'";
+  Emulator("zerobus", {{"outage", true}});
+  StartRelay();
+  net::HttpResponse response;
+  int accepted = -1;
+  for (; response.status == 200; ++accepted) response = Post(RandomBytes(200'000, accepted));
+  EXPECT_EQ(response.status, 503);
+  EXPECT_EQ(response.headers["retry-after"], "5");
+  EXPECT_EQ(Pending(), accepted);
+  Emulator("zerobus", {{"outage", false}});
+  AWAIT(Post("x").status == 200);
+  AWAIT(Delivered() == accepted + 1);
+}
+
+TEST_F(Http, IdleAndSlowClientsCannotStarveTheRest) {
+  StartRelay();
+  std::vector<storage::Descriptor> nuisances;
+  for (int i = 0; i < 100; ++i) {
+    nuisances.push_back(Connect(""));
+    nuisances.push_back(Connect("POST /events HTTP/1.1\r\nHost:"));
+    nuisances.push_back(Connect("POST /events HTTP/1.1\r\nContent-Length: 8000000\r\n\r\npart"));
+  }
+  EXPECT_EQ(Post("x").status, 200);
+  nuisances.clear();
+  EXPECT_EQ(Total("durable"), 0);
+}
+
+TEST_F(Http, KillingTheRelayLosesNoRequestThatGotIts200AndSplitsNone) {
+  constexpr int kSenders = 4;
+  std::array<std::set<std::string>, kSenders> confirmed;
+  for (int round = 0; round < 5; ++round) {
+    StartRelay();
+    std::atomic<int> answers = 0;
+    std::vector<std::jthread> senders;
+    senders.reserve(kSenders);
+    for (int sender = 0; sender < kSenders; ++sender) {
+      senders.emplace_back([&, sender] {
+        for (int i = 0;; ++i, ++answers) {
+          const std::string id = fmt::format("{}-{}-{}", round, sender, i);
+          if (Post(fmt::format("{0}a\n{0}b\n", id), kLines).status != 200) return;
+          confirmed.at(sender).insert(id + "a");
+        }
+      });
+    }
+    EXPECT_TRUE(Eventually([&] { return answers > 50 + 20 * round; }));
+    KillRelay();
+  }
+  StartRelay();
+  AWAIT(Pending() == 0);
+  std::set<std::string> delivered;
+  for (const Json& body : Column("body")) delivered.insert(body.get<std::string>());
+  for (const auto& ids : confirmed) EXPECT_TRUE(std::ranges::includes(delivered, ids));
+  for (const std::string& id : delivered) {
+    EXPECT_TRUE(delivered.contains(ReplaceAll(id, "a", "b"))) << id;
+  }
+}
+
+}  // namespace
+}  // namespace forebay::testing

@@ -1,0 +1,136 @@
+// Sources let go of an event only after the sync, which a killed process cannot show.
+#include "relay/push_intake.h"
+#include "relay/queue_intake.h"
+#include "relay/stored_event.h"
+#include "tests/support/basics.h"
+#include "tests/support/memory_engine.h"
+
+namespace forebay::testing {
+namespace {
+
+class ScriptedQueue final : public relay::QueueLink {
+ public:
+  using Messages = std::vector<relay::QueueMessage>;
+
+  void Receive(std::int64_t /*most*/, Duration /*hide_for*/,
+               std::function<void(Result<Messages>)> done) override {
+    receives.push_back(std::move(done));
+  }
+  void Delete(const std::string& id, const std::string& receipt,
+              std::function<void(Status)> done) override {
+    calls.push_back(fmt::format("delete {} {}", id, receipt));
+    end_delete = std::move(done);
+  }
+  void Hide(const std::string& id, const std::string& receipt, Duration hide_for,
+            std::function<void(Result<std::string>)> done) override {
+    calls.push_back(fmt::format("hide {} {} {}", id, receipt, hide_for / 1s));
+    end_hide = std::move(done);
+  }
+
+  void Lend(const std::string& receipt, const std::string& text = "text") {
+    const auto done = receives.front();
+    receives.pop_front();
+    done(Messages{{"m", receipt, relay::Encode(relay::QueueEvent{.id = "m", .text = text})}});
+  }
+
+  std::deque<std::function<void(Result<Messages>)>> receives;
+  std::function<void(Status)> end_delete;
+  std::function<void(Result<std::string>)> end_hide;
+  std::vector<std::string> calls;
+};
+
+class Intake : public ::testing::Test {
+ protected:
+  void StartQueue(config::DeleteAfter delete_after) {
+    intake_.emplace(context_, "s", config::Queue{.delete_after = delete_after}, queue_);
+    intake_->Step();
+    queue_.Lend("r1");
+    intake_->Step();
+  }
+  void Commit() {
+    ASSERT_OK(log_->Commit());
+    intake_->Step();
+  }
+
+  MemoryDisk disk_;
+  ManualClock clock_;
+  Health health_{[](auto...) {}};
+  relay::Halts halts_;
+  const std::unique_ptr<storage::Log> log_ = Must(storage::Log::Open(
+      std::make_unique<MemoryEngine>(disk_), {.max_size = 1 << 30, .sources = {"s"}}));
+  const relay::Context context_{*log_, clock_, health_, halts_, 1};
+  ScriptedQueue queue_;
+  std::optional<relay::QueueIntake> intake_;
+};
+
+TEST_F(Intake, AMessageIsRenewedWhileTheDiskFailsAndDeletedOnlyOnceSynced) {
+  StartQueue(config::DeleteAfter::kWal);
+  disk_.fault = [] { return Fail(Code::kUnavailable, "disk"); };
+  EXPECT_FALSE(log_->Commit().ok());
+  clock_.now += 150s;
+  intake_->Step();
+  queue_.end_hide(std::string("r2"));
+  intake_->Step();
+  EXPECT_THAT(queue_.calls, ElementsAre("hide m r1 300"));
+  disk_.fault = [] { return Ok(); };
+  Commit();
+  EXPECT_EQ(queue_.calls.back(), "delete m r2");
+}
+
+TEST_F(Intake, AReceiptFromALaterReceiveOutranksThatOfARenewalUnderWay) {
+  StartQueue(config::DeleteAfter::kAck);
+  clock_.now += 150s;
+  Commit();
+  queue_.Lend("r3");
+  queue_.end_hide(std::string("r2"));
+  log_->Acknowledge(1, {.acked = {0}});
+  Commit();
+  EXPECT_EQ(queue_.calls.back(), "delete m r3");
+  EXPECT_EQ(log_->Find(1)->durable.sequence, 0);
+}
+
+TEST_F(Intake, AMessageThatSomeoneRewroteIsANewEvent) {
+  StartQueue(config::DeleteAfter::kAck);
+  queue_.Lend("r2", "other text");
+  Commit();
+  log_->Acknowledge(1, {.acked = {0}});
+  Commit();
+  EXPECT_THAT(queue_.calls, IsEmpty());
+  EXPECT_EQ(log_->Find(1)->durable.sequence, 1);
+}
+
+TEST_F(Intake, AMessageThatTheLogLostIsGivenBackAndTakenInAnew) {
+  StartQueue(config::DeleteAfter::kAck);
+  Commit();
+  log_->Acknowledge(1, {.acked = {0}}, {}, {{.first = 0, .last = 0, .cause = "dropped"}});
+  Commit();
+  queue_.end_hide(std::string("r2"));
+  queue_.Lend("r3");
+  intake_->Step();
+  Commit();
+  EXPECT_THAT(queue_.calls, ElementsAre("hide m r1 0"));
+  EXPECT_EQ(log_->Find(1)->durable.sequence, 1);
+}
+
+TEST_F(Intake, PushedEventsShareOneSyncAndAreConfirmedOnlyAfterIt) {
+  relay::PushIntake intake(context_, "s", "run");
+  std::vector<Code> answers;
+  const auto offer = [&] {
+    intake.Offer("", {"a", "b"}, [&](const Status& status) { answers.push_back(status.code()); });
+  };
+  offer();
+  offer();
+  intake.Step();
+  EXPECT_THAT(answers, IsEmpty());
+  ASSERT_OK(log_->Commit());
+  offer();
+  intake.Step();
+  EXPECT_EQ(disk_.syncs, 1);
+  EXPECT_THAT(answers, ElementsAre(Code::kOk, Code::kOk));
+  clock_.now += 1min;
+  intake.Step();
+  EXPECT_EQ(answers.back(), Code::kDeadlineExceeded);
+}
+
+}  // namespace
+}  // namespace forebay::testing

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "config/config.h"
+#include "tests/support/basics.h"
+
+namespace forebay::testing {
+
+// The one source of a config that is valid but for `keys`, which are the rest of its section.
+inline Result<config::Source> SourceWith(const std::string& keys) {
+  const Scratch folder;
+  ASSIGN_OR_RETURN(const config::Config config, config::Load(folder.Write("f.toml", R"([wal]
+path = "log"
+[databricks]
+workspace_url = "https://adb-1.example"
+zerobus_endpoint = "https://1.zerobus.example"
+client_id = "id"
+client_secret = "SECRET"
+[sources.s]
+table = "main.ingest.events"
+)" + keys)));
+  return config.sources.at(0);
+}
+
+inline const std::string kHttpKeys = "type = 'http'\nlisten = '127.0.0.1:1'\n";
+
+}  // namespace forebay::testing
