@@ -1,6 +1,8 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+add_subdirectory(fuzz)
+
 # Tests are quicker to compile than to run only without optimisation.
 add_compile_options(-O0)
 
@@ -9,7 +11,7 @@ add_subdirectory(support)
 # forebay_tests(NAME FOLDERS folders... LIBRARIES libs...): one program from those folders' tests.
 function(forebay_tests name)
   cmake_parse_arguments(arg "" "" "FOLDERS;LIBRARIES" ${ARGN})
-  list(TRANSFORM arg_FOLDERS APPEND /*.cc)
+  list(TRANSFORM arg_FOLDERS APPEND /*_test.cc)
   file(GLOB sources CONFIGURE_DEPENDS ${arg_FOLDERS})
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE forebay_test_support GTest::gmock_main ${arg_LIBRARIES})
@@ -17,8 +19,8 @@ function(forebay_tests name)
 endfunction()
 
 forebay_tests(unit_tests
-              FOLDERS amqp auth base config relay rows storage
-              LIBRARIES forebay_amqp forebay_auth forebay_config forebay_relay forebay_rows ${PROTON})
+              FOLDERS amqp auth base config fuzz relay rows storage
+              LIBRARIES forebay_amqp forebay_auth forebay_fuzz_targets forebay_rows ${PROTON})
 forebay_tests(program_tests
               FOLDERS conformance emulator end_to_end
               LIBRARIES forebay_auth forebay_zerobus)

@@ -57,7 +57,8 @@ Result<std::span<const Value>> TextReader::Read(std::string_view text, std::size
     if (more) text.remove_prefix(delimiter_.size());
   }
   if (found != count) {
-    return Fail(Code::kInvalidArgument, "it has {} fields for {} columns", found, count);
+    return Fail(Code::kInvalidArgument, "it has {} fields for {} columns{}", found, count,
+                found == 1 ? "; check field_delimiter" : "");
   }
   return std::span<const Value>(fields_);
 }

@@ -1,0 +1,12 @@
+add_library(forebay_fuzz_targets STATIC targets.cc)
+target_link_libraries(forebay_fuzz_targets
+                      PUBLIC forebay_common
+                      PRIVATE forebay_http forebay_queue forebay_rows forebay_schemas PkgConfig::zstd)
+
+# An object in every build, so that it is compiled and linted; a program only with libFuzzer.
+add_library(forebay_fuzz_main OBJECT main.cc)
+target_link_libraries(forebay_fuzz_main PUBLIC forebay_fuzz_targets)
+if(FOREBAY_SANITIZE MATCHES fuzzer)
+  add_executable(fuzz $<TARGET_OBJECTS:forebay_fuzz_main>)
+  target_link_libraries(fuzz PRIVATE forebay_fuzz_targets -fsanitize=fuzzer)
+endif()

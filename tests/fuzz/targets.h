@@ -1,0 +1,14 @@
+// Our own parsers, each as a function that must survive any bytes. libFuzzer drives them through
+// main.cc, and the ordinary tests replay the inputs under corpus/.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace forebay::testing {
+
+const std::map<std::string, std::function<void(std::string_view)>>& FuzzTargets();
+
+}  // namespace forebay::testing
