@@ -1,1 +1,2 @@
-forebay_library(forebay_storage PRIVATE forebay_schemas PkgConfig::rocksdb PkgConfig::zstd ZLIB::ZLIB)
+forebay_library(forebay_storage
+                PRIVATE Boost::headers forebay_schemas PkgConfig::rocksdb PkgConfig::zstd ZLIB::ZLIB)

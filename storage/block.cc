@@ -99,8 +99,9 @@ Status Block::Open(std::string_view stored) {
   const disk::Extent& extent = *block->extent();
   const std::string_view data = View(events->data());
   const std::uint32_t count = events->sequences()->size();
-  bool sound = events->ends()->size() == count && extent.events() == count &&
-               reinterpret_cast<std::uintptr_t>(events->sequences()->data()) % 8 == 0;
+  bool sound =
+      events->ends()->size() == count && extent.events() == count &&
+      (count == 0 || reinterpret_cast<std::uintptr_t>(events->sequences()->data()) % 8 == 0);
   Sequence previous = extent.after();
   std::uint32_t begin = 0;
   for (std::uint32_t i = 0; sound && i < count; ++i) {

@@ -17,6 +17,7 @@ void Budget::Measured(std::int64_t total, std::map<std::string, std::int64_t> by
 void Budget::Wrote(const std::string& source, std::int64_t bytes) {
   // Until the engine drops its write-ahead file, it holds the bytes twice.
   total_ += 2 * bytes;
+  spare_ -= 2 * bytes;
   by_source_[source] += bytes;
 }
 
@@ -34,6 +35,11 @@ std::int64_t Budget::Room(const std::string& source) const {
   }
   const std::int64_t free = usable - total_;
   return std::max(free - owed_to_others, std::min(free, reserve - Used(source)));
+}
+
+std::int64_t Budget::Excess(const std::string& source, std::int64_t wanted) const {
+  const std::int64_t margin = std::max(wanted, std::min(max_size_ / 16, Used(source) / 4));
+  return Room(source) < margin ? margin + margin / 2 - Room(source) : 0;
 }
 
 bool Budget::Tight() const {

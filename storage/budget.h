@@ -28,6 +28,11 @@ class Budget {
   std::int64_t Used(const std::string& source) const;
   std::int64_t total() const { return total_; }
   std::int64_t max_size() const { return max_size_; }
+  // What may be used of the volume, whatever the cap.
+  std::int64_t spare() const { return spare_; }
+  void SetSpare(std::int64_t bytes) { spare_ = bytes; }
+  // How much `source` should drop to stay clear of the cap, and to have room for `wanted` bytes.
+  std::int64_t Excess(const std::string& source, std::int64_t wanted) const;
   // True when some source is out of room, or nearly.
   bool Tight() const;
 
@@ -35,6 +40,7 @@ class Budget {
   std::int64_t max_size_;
   std::vector<std::string> sources_;
   std::int64_t total_ = 0;
+  std::int64_t spare_ = 0;
   std::map<std::string, std::int64_t> by_source_;
 };
 

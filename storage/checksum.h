@@ -38,14 +38,18 @@ Result<const Table*> OpenTable(std::string_view bytes) {
   return flatbuffers::GetRoot<Table>(bytes.data());
 }
 
-template <typename Table>
-Result<const Table*> OpenChecked(std::string_view stored) {
+inline bool ChecksumHolds(std::string_view stored) {
   std::uint32_t crc = 0;
-  if (stored.size() < sizeof crc) return Fail(Code::kDataLoss, "record cut short");
+  if (stored.size() < sizeof crc) return false;
   const std::size_t size = stored.size() - sizeof crc;
   std::memcpy(&crc, stored.data() + size, sizeof crc);
-  if (crc != LittleEndianCrc(stored.data(), size)) return Fail(Code::kDataLoss, "bad checksum");
-  return OpenTable<Table>(stored.substr(0, size));
+  return crc == LittleEndianCrc(stored.data(), size);
+}
+
+template <typename Table>
+Result<const Table*> OpenChecked(std::string_view stored) {
+  if (!ChecksumHolds(stored)) return Fail(Code::kDataLoss, "bad checksum");
+  return OpenTable<Table>(stored.substr(0, stored.size() - sizeof(std::uint32_t)));
 }
 
 inline auto CreateBytes(flatbuffers::FlatBufferBuilder& builder, std::string_view bytes) {

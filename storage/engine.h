@@ -37,16 +37,28 @@ struct DiskUsage {
   std::map<std::string, std::int64_t> by_space;
 };
 
-enum class Sync { kNo, kYes };
+enum class Sync {
+  kNo,
+  kButWitness,  // damage to this write may go unnoticed if a power cut follows it closely
+  kYes,
+};
 
-// Thread-safe. A read that meets damage fails with DataLoss.
+// Damage to what holds the store together, which only Salvage mends. DataLoss, by contrast, is
+// confined to the one value that was read.
+inline Status StoreDamage(std::string_view what) {
+  return Fail(Code::kInternal, "the log is damaged: {}", what);
+}
+inline bool IsStoreDamage(const Status& status) { return status.code() == Code::kInternal; }
+
+// Thread-safe, with one writer at a time. A value that Get returns may be damaged.
 class Engine {
  public:
   virtual ~Engine() = default;
 
-  // Applies all of `batch` or none. With Sync::kYes, this and every earlier write survive a power
-  // cut. After a failure, what is on disk is unknown and no write succeeds until Recover has.
-  virtual Status Write(std::span<const Mutation> batch, Sync sync) = 0;
+  // Applies all of `batch` or none. With a sync, this and every earlier write survive a power cut,
+  // and `summary` is kept apart from the rest, for Salvage. After a failure, what is on disk is
+  // unknown and no write may follow until Recover has succeeded.
+  virtual Status Write(std::span<const Mutation> batch, Sync sync, std::string_view summary) = 0;
   // Starts again from what is on disk. Writes since the last successful sync may be gone.
   virtual Status Recover() = 0;
 
@@ -60,6 +72,10 @@ class Engine {
   // Gives the room of deleted keys in `spaces` back to the file system. Slow.
   virtual Status Reclaim(const std::vector<std::string>& spaces) = 0;
   virtual DiskUsage Measure() = 0;
+  // How much of the volume's free space intake may use. Call it often: it tends the reserve.
+  virtual std::int64_t Spare() = 0;
+  // Checks the engine's own files. Slow.
+  virtual Status Verify() = 0;
 };
 
 }  // namespace forebay::storage

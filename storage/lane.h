@@ -68,8 +68,24 @@ struct Lane {
   Truncated truncated;
   std::int64_t appended_events = 0;
   std::int64_t appended_bytes = 0;
+  bool closed = false;  // a later lane reads its partition now
+  // For a lane that fetches damaged events again: the lane that passed them, and the last of them.
+  LaneId parent = 0;
+  Sequence fetch_through = kBeforeFirst;
 
   bool drained() const { return progress.acked.sequence == durable.sequence; }
+  bool wants_fetching() const { return durable.sequence < fetch_through; }
+  bool finished() const {
+    return resend && !wants_fetching() && truncated.sequence == durable.sequence;
+  }
+};
+
+constexpr std::uint32_t kFormatVersion = 1;
+
+struct StoreRecord {
+  std::uint32_t format_version = kFormatVersion;
+  std::string id;
+  LaneId next_lane = 1;
 };
 
 struct Backlog {
@@ -95,7 +111,8 @@ struct DeadLetter {
   std::string reason;
   std::int64_t at_us = 0;
   std::int64_t received_at_us = 0;
-  std::string event;  // as received
+  std::string event;     // as received
+  bool damaged = false;  // the event is gone, and only its listing is left
 };
 
 }  // namespace forebay::storage

@@ -1,8 +1,7 @@
+// The part of Log that stages changes in memory; log_commit.cc writes them.
 #include "storage/log.h"
 
 #include <algorithm>
-#include <iterator>
-#include <limits>
 
 #include "storage/records.h"
 
@@ -13,56 +12,27 @@ namespace {
 constexpr std::int64_t kBusyBytes = std::int64_t{2} << 20;
 constexpr std::int64_t kMaxUncommittedBytes = std::int64_t{16} << 20;
 
-bool Finished(const Lane& lane) {
-  return lane.resend && lane.truncated.sequence == lane.durable.sequence;
-}
-
-}  // namespace
-
-Log::Log(std::unique_ptr<Engine> engine, LogOptions options)
-    : engine_(std::move(engine)),
-      options_(std::move(options)),
-      reader_(*engine_),
-      id_(options_.id_if_new),
-      budget_(options_.max_size, options_.sources) {}
-
-Result<std::unique_ptr<Log>> Log::Open(std::unique_ptr<Engine> engine, LogOptions options) {
-  auto log = std::unique_ptr<Log>(new Log(std::move(engine), std::move(options)));
-  RETURN_IF_ERROR(log->Load());
-  log->Measure();
-  return log;
-}
-
-Status Log::Load() {
-  ASSIGN_OR_RETURN(const auto stored, engine_->Get(kMetaSpace, kStoreKey));
-  if (!stored) return Ok();
-  ASSIGN_OR_RETURN(const StoreRecord store, DecodeStore(*stored));
-  if (store.format_version != kFormatVersion) {
-    return Fail(Code::kFailedPrecondition,
-                "the log has format version {} and this Forebay reads version {}; upgrade Forebay",
-                store.format_version, kFormatVersion);
-  }
-  id_ = store.id;
-  next_lane_ = store.next_lane;
-  ASSIGN_OR_RETURN(const auto entries, engine_->Scan(kMetaSpace, AllKeys(Tag::kLane),
-                                                     std::numeric_limits<std::size_t>::max()));
-  for (const Entry& entry : entries) {
-    ASSIGN_OR_RETURN(committed_[LaneOf(entry.key)], DecodeLane(entry));
-  }
-  latest_ = committed_;
-  // The last run may have stopped between a delete and its compaction.
-  for (const std::string& space : engine_->Spaces()) spaces_to_reclaim_.insert(space);
-  reclaimable_ = 1;
-  return Ok();
-}
-
-std::vector<Lane> Log::Lanes(const std::string& source) const {
-  const std::scoped_lock lock(mutex_);
+std::vector<Lane> Select(const std::map<LaneId, Lane>& all, const std::string& source) {
   std::vector<Lane> lanes;
-  for (const auto& [id, lane] : committed_) {
+  for (const auto& [id, lane] : all) {
     if (source.empty() || lane.origin.source == source) lanes.push_back(lane);
   }
   return lanes;
+}
+
+// The lane whose checkpoint carries this one's skips.
+LaneId Carrier(const Lane& lane) { return lane.parent != 0 ? lane.parent : lane.id; }
+
+}  // namespace
+
+std::vector<Lane> Log::Lanes(const std::string& source) const {
+  const std::scoped_lock lock(mutex_);
+  return Select(committed_, source);
+}
+
+std::vector<Lane> Log::StagedLanes(const std::string& source) const {
+  const std::scoped_lock lock(mutex_);
+  return Select(latest_, source);
 }
 
 std::optional<Lane> Log::Find(LaneId id) const {
@@ -83,15 +53,15 @@ Lane& Log::Change(LaneId id) {
   return found->second;
 }
 
-void Log::StagePut(std::string space, std::string key, std::string value) {
-  const auto bytes = std::ssize(key) + std::ssize(value);
-  budget_.Wrote(SourceOf(space), bytes);
-  written_since_measure_[SourceOf(space)] += bytes;
+void Log::Stage(Mutation put, Sync sync) {
+  const auto bytes = std::ssize(put.key) + std::ssize(put.value);
+  const std::string source = SourceOf(put.space);
+  budget_.Wrote(source, bytes);
+  written_since_measure_[source] += bytes;
   staged_.bytes += bytes;
   uncommitted_bytes_ += bytes;
-  staged_.needs_sync = true;
-  staged_.mutations.push_back(
-      {Mutation::Kind::kPut, std::move(space), std::move(key), std::move(value)});
+  staged_.sync = std::max(staged_.sync, sync);
+  staged_.mutations.push_back(std::move(put));
 }
 
 void Log::StageDelete(std::string space, KeyRange range) {
@@ -99,7 +69,11 @@ void Log::StageDelete(std::string space, KeyRange range) {
                                std::move(range.from), std::move(range.until)});
 }
 
-LaneId Log::StageLane(const NewLane& lane, bool resend) {
+void Log::StageLoss(LaneId lane, const Skip& loss) {
+  for (Mutation& put : Puts(lane, loss)) Stage(std::move(put));
+}
+
+Lane& Log::StageLane(const NewLane& lane, bool resend) {
   FOREBAY_CHECK(lane.start >= kBeforeFirst && lane.start <= kLastPossible);
   const LaneId id = next_lane_++;
   latest_[id] = {.id = id,
@@ -110,36 +84,67 @@ LaneId Log::StageLane(const NewLane& lane, bool resend) {
                  .progress = {.acked = {lane.start}},
                  .checkpointed = {lane.start},
                  .truncated = {lane.start}};
-  staged_.lanes.insert(id);
-  StagePut(kMetaSpace, kStoreKey, Encode(StoreRecord{.id = id_, .next_lane = next_lane_}));
-  return id;
+  Stage(Put(StoreRecord{.id = id_, .next_lane = next_lane_}));
+  return Change(id);
 }
 
 void Log::StageBlock(Lane& lane, SealedBlock block) {
   const Extent extent = block.extent;
   FOREBAY_CHECK(extent.after == lane.durable.sequence && extent.last > extent.after);
   const std::string space = BlockSpace(lane.origin.source);
-  StagePut(space, Key(Tag::kIndex, lane.id, extent.last),
-           Encode(IndexEntry{extent, lane.appended_events, lane.appended_bytes}));
+  const bool kept_elsewhere = !lane.resend && options_.replayable.contains(lane.origin.source);
+  const Sync sync = kept_elsewhere ? Sync::kButWitness : Sync::kYes;
+  Stage(Put(space, Key(Tag::kIndex, lane.id, extent.last),
+            Encode(IndexEntry{extent, lane.appended_events, lane.appended_bytes})),
+        sync);
   lane.durable = {extent.last};
   lane.appended_events += extent.events;
   lane.appended_bytes += std::ssize(block.bytes);
-  StagePut(space, Key(Tag::kBlock, lane.id, extent.last), std::move(block.bytes));
+  Stage(Put(space, Key(Tag::kBlock, lane.id, extent.last), std::move(block.bytes)), sync);
 }
 
 std::vector<LaneId> Log::OpenLanes(const std::vector<NewLane>& lanes) {
   std::vector<LaneId> ids;
   {
     const std::scoped_lock lock(mutex_);
-    for (const NewLane& lane : lanes) ids.push_back(StageLane(lane, /*resend=*/false));
+    for (const NewLane& lane : lanes) ids.push_back(StageLane(lane, /*resend=*/false).id);
   }
   options_.on_staged();
   return ids;
 }
 
+Result<std::optional<Skip>> Log::Supersede(LaneId id, const NewLane& next, Skip unread) {
+  std::unique_lock lock(mutex_);
+  Lane& lane = Change(id);
+  if (std::exchange(lane.closed, true)) return Fail(Code::kAborted, "the partition has just moved");
+  unread.origin = lane.origin;
+  unread.first = 0;
+  for (const auto& [other_id, other] : latest_) {
+    Origin same_numbering = other.origin;
+    same_numbering.generation.resets = lane.origin.generation.resets;
+    if (same_numbering == lane.origin) {
+      unread.first = std::max(unread.first, other.durable.sequence + 1);
+    }
+  }
+  const bool renumbered =
+      next.origin.generation.created_at_ms != lane.origin.generation.created_at_ms;
+  if (renumbered) unread.last = std::max(unread.last, unread.first);
+  const bool lost = unread.first <= unread.last;
+  if (lost) {
+    BlockBuilder block(lane.durable.sequence);
+    block.PassThrough(unread.last);
+    StageBlock(lane, block.Seal(unread.at_us));
+    StageLoss(id, unread);
+  }
+  StageLane(next, /*resend=*/false);
+  lock.unlock();
+  options_.on_staged();
+  return lost ? std::optional(unread) : std::nullopt;
+}
+
 Room Log::RoomFor(const std::string& source) const {
   const std::scoped_lock lock(mutex_);
-  if (budget_.Room(source) <= 0) return Room::kFull;
+  if (budget_.Room(source) <= 0 || budget_.spare() <= 0) return Room::kFull;
   return uncommitted_bytes_ > kBusyBytes ? Room::kBusy : Room::kOpen;
 }
 
@@ -148,29 +153,39 @@ std::int64_t Log::uncommitted_bytes() const {
   return uncommitted_bytes_;
 }
 
-bool Log::Busy() const { return uncommitted_bytes() > kMaxUncommittedBytes; }
+bool Log::Busy() const {
+  const std::scoped_lock lock(mutex_);
+  return uncommitted_letter_bytes_ > kMaxUncommittedBytes;
+}
 
 Status Log::Append(LaneId id, SealedBlock block, std::optional<Skip> loss) {
   {
     const std::scoped_lock lock(mutex_);
-    const std::string& source = latest_.at(id).origin.source;
+    const Lane& lane = latest_.at(id);
+    if (lane.closed) return Fail(Code::kAborted, "the lane is closed");
+    const std::string& source = lane.origin.source;
     const std::int64_t room = budget_.Room(source);
-    const bool fits = 2 * std::ssize(block.bytes) <= room + Headroom(options_.max_size) / 4;
+    const std::int64_t needed = 2 * std::ssize(block.bytes);
     // A block too large ever to fit would stop its lane for good, so a quiet log takes it anyway.
-    const bool alone = latest_.at(id).drained() && room > budget_.Used(source);
-    if (!fits && !alone) return Fail(Code::kResourceExhausted, "the log is full");
+    const bool alone = lane.drained() && room > budget_.Used(source);
+    if (needed > room + Headroom(options_.max_size) / 4 && !alone) {
+      // The next Reclaim can then make room for it.
+      if (options_.drop_oldest && std::exchange(refused_bytes_[source], needed) == 0)
+        ++reclaimable_;
+      return Fail(Code::kResourceExhausted, "the log is full");
+    }
+    if (budget_.spare() <= 0) return Fail(Code::kResourceExhausted, "the volume is full");
     if (uncommitted_bytes_ > kMaxUncommittedBytes) {
       return Fail(Code::kResourceExhausted, "the disk is not keeping up");
     }
     StageBlock(Change(id), std::move(block));
-    if (loss) StagePut(kMetaSpace, Key(Tag::kLoss, id, loss->last), Encode(*loss));
+    if (loss) StageLoss(Carrier(lane), *loss);
   }
   options_.on_staged();
   return Ok();
 }
 
-void Log::Acknowledge(LaneId id, const Progress& progress, const std::vector<DeadLetter>& letters,
-                      const std::vector<Skip>& losses) {
+void Log::Acknowledge(LaneId id, const Progress& progress, const Passed& passed) {
   {
     const std::scoped_lock lock(mutex_);
     Lane& lane = Change(id);
@@ -183,19 +198,26 @@ void Log::Acknowledge(LaneId id, const Progress& progress, const std::vector<Dea
     }
     ++reclaimable_;
     lane.progress = progress;
-    for (const DeadLetter& letter : letters) {
-      StagePut(DeadLetterSpace(lane.origin.source), Key(Tag::kDeadLetter, id, letter.sequence),
-               Encode(letter));
-      if (lane.resend) continue;  // its first lane has put the skip on record
-      StagePut(kMetaSpace, Key(Tag::kDeadLetterSkip, id, letter.sequence),
-               Encode(Skip{lane.origin, /*dead_letter=*/true, letter.sequence, letter.sequence,
-                           letter.reason, letter.at_us}));
-    }
-    for (const Skip& loss : losses) {
-      StagePut(kMetaSpace, Key(Tag::kLoss, id, loss.last), Encode(loss));
+    for (const DeadLetter& letter : passed.letters) StageLetter(lane, letter);
+    for (const Skip& loss : passed.losses) StageLoss(Carrier(lane), loss);
+    for (const Skip& range : passed.to_fetch_again) {
+      Lane& again = StageLane({lane.origin, range.first - 1}, /*resend=*/true);
+      again.parent = Carrier(lane);
+      again.fetch_through = range.last;
     }
   }
   options_.on_staged();
+}
+
+void Log::StageLetter(const Lane& lane, const DeadLetter& letter) {
+  for (Mutation& put : Puts(letter)) {
+    staged_.letter_bytes += std::ssize(put.value);
+    uncommitted_letter_bytes_ += std::ssize(put.value);
+    Stage(std::move(put));
+  }
+  if (lane.resend && lane.parent == 0) return;  // its first lane has put the skip on record
+  Stage(Put(kMetaSpace, Key(Tag::kDeadLetterSkip, Carrier(lane), letter.sequence),
+            Encode(SkipOf(letter))));
 }
 
 void Log::MarkCheckpointed(LaneId id, Checkpointed position) {
@@ -215,27 +237,18 @@ void Log::MarkCheckpointed(LaneId id, Checkpointed position) {
   options_.on_staged();
 }
 
-void Log::Truncate() {
-  const std::scoped_lock lock(mutex_);
-  for (const auto& [id, committed] : committed_) {
-    const Sequence from = latest_.at(id).truncated.sequence;
-    const Sequence through = committed.progress.acked.sequence;
-    if (through <= from) continue;
-    const std::string space = BlockSpace(committed.origin.source);
-    StageDelete(space, Keys(Tag::kIndex, id, from, through));
-    StageDelete(space, Keys(Tag::kBlock, id, from, through));
-    spaces_to_reclaim_.insert(space);
-    Change(id).truncated = {through};
-  }
-}
-
 void Log::StageRemoval(const DeadLetter& letter) {
   const std::string space = DeadLetterSpace(letter.origin.source);
-  staged_.mutations.push_back(
-      {Mutation::Kind::kDelete, space, Key(Tag::kDeadLetter, letter.lane, letter.sequence)});
-  staged_.needs_sync = true;
+  for (const Tag tag : {Tag::kDeadLetter, Tag::kDeadLetterListing}) {
+    staged_.mutations.push_back(
+        {Mutation::Kind::kDelete, space, Key(tag, letter.lane, letter.sequence)});
+  }
+  staged_.sync = Sync::kYes;
   spaces_to_reclaim_.insert(space);
   reclaimable_ += std::ssize(letter.event) + 1;
+  if (!letter.damaged) return;
+  StageLoss(letter.lane,
+            {letter.origin, false, letter.sequence, letter.sequence, letter.reason, letter.at_us});
 }
 
 void Log::DropDeadLetters(const std::vector<DeadLetter>& letters) {
@@ -247,109 +260,16 @@ void Log::ResendDeadLetters(const std::vector<DeadLetter>& letters) {
   const std::scoped_lock lock(mutex_);
   std::map<LaneId, LaneId> new_lanes;
   for (const DeadLetter& letter : letters) {
+    StageRemoval(letter);
+    if (letter.damaged) continue;
     if (!new_lanes.contains(letter.lane)) {
-      new_lanes[letter.lane] = StageLane({letter.origin, letter.sequence - 1}, /*resend=*/true);
+      new_lanes[letter.lane] = StageLane({letter.origin, letter.sequence - 1}, /*resend=*/true).id;
     }
     Lane& lane = Change(new_lanes[letter.lane]);
     BlockBuilder block(lane.durable.sequence);
     block.Add(letter.sequence, letter.event);
     StageBlock(lane, block.Seal(letter.received_at_us));
-    StageRemoval(letter);
   }
-}
-
-Status Log::WriteTaken(Sync sync, const std::vector<Lane>& changed) {
-  if (failed_) RETURN_IF_ERROR(engine_->Recover());
-  const std::size_t kept = taken_.mutations.size();
-  for (const Lane& lane : changed) {
-    taken_.mutations.push_back({Finished(lane) ? Mutation::Kind::kDelete : Mutation::Kind::kPut,
-                                kMetaSpace, Key(Tag::kLane, lane.id), Encode(lane)});
-  }
-  const Status status = engine_->Write(taken_.mutations, sync);
-  taken_.mutations.resize(kept);
-  return status;
-}
-
-Status Log::Commit(Sync at_least) {
-  std::unique_lock committing(commit_mutex_);
-  std::vector<Lane> changed;
-  {
-    const std::scoped_lock lock(mutex_);
-    std::ranges::move(staged_.mutations, std::back_inserter(taken_.mutations));
-    taken_.lanes.merge(staged_.lanes);
-    taken_.bytes += staged_.bytes;
-    taken_.needs_sync |= staged_.needs_sync;
-    staged_ = {};
-    for (const auto& [id, lane] : latest_) {
-      // A failure may have taken earlier unsynced progress with it.
-      if (failed_ || taken_.lanes.contains(id)) changed.push_back(lane);
-    }
-  }
-  const bool sync = taken_.needs_sync || failed_ || at_least == Sync::kYes;
-  if (changed.empty() && taken_.mutations.empty() && !(sync && unsynced_)) return Ok();
-
-  const Status status = WriteTaken(sync ? Sync::kYes : Sync::kNo, changed);
-  failed_ = !status.ok();
-  RETURN_IF_ERROR(status);
-  unsynced_ = !sync;
-  {
-    const std::scoped_lock lock(mutex_);
-    for (Lane& lane : changed) {
-      const LaneId id = lane.id;
-      if (Finished(lane)) {
-        committed_.erase(id);
-        latest_.erase(id);
-      } else {
-        committed_[id] = std::move(lane);
-      }
-    }
-    uncommitted_bytes_ -= taken_.bytes;
-  }
-  taken_ = {};
-  committing.unlock();
-  options_.on_committed();
-  return Ok();
-}
-
-Status Log::Reclaim() {
-  std::set<std::string> spaces;
-  std::int64_t freeing = 0;
-  {
-    const std::scoped_lock lock(mutex_);
-    freeing = reclaimable_;
-  }
-  // Truncate sees only committed acks, so every ack counted above is committed first.
-  RETURN_IF_ERROR(Commit());
-  Truncate();
-  {
-    const std::scoped_lock lock(mutex_);
-    spaces.swap(spaces_to_reclaim_);
-  }
-  Status status = Commit(Sync::kYes);
-  if (status.ok()) status = engine_->Reclaim({spaces.begin(), spaces.end()});
-  {
-    const std::scoped_lock lock(mutex_);
-    if (status.ok()) reclaimable_ -= freeing;
-    if (!status.ok()) spaces_to_reclaim_.merge(spaces);
-  }
-  Measure();
-  return status;
-}
-
-void Log::Measure() {
-  {
-    const std::scoped_lock lock(mutex_);
-    written_since_measure_ = {{"", uncommitted_bytes_}};
-  }
-  const DiskUsage usage = engine_->Measure();
-  std::map<std::string, std::int64_t> by_source;
-  for (const auto& [space, bytes] : usage.by_space) by_source[SourceOf(space)] += bytes;
-  {
-    const std::scoped_lock lock(mutex_);
-    budget_.Measured(usage.total, std::move(by_source));
-    for (const auto& [source, bytes] : written_since_measure_) budget_.Wrote(source, bytes);
-  }
-  options_.on_committed();
 }
 
 Budget Log::budget() const {
@@ -360,6 +280,43 @@ Budget Log::budget() const {
 std::int64_t Log::Reclaimable() const {
   const std::scoped_lock lock(mutex_);
   return reclaimable_;
+}
+
+std::int64_t Log::TakeExcess(const std::string& source) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = excess_.extract(source);
+  return found ? found.mapped() : 0;
+}
+
+Status Log::Verify(const std::function<Status(const Skip&)>& on_damage) const {
+  for (const Lane& lane : Lanes()) {
+    // A running relay may deliver and delete a block while this looks at it.
+    const auto pending = [&](Sequence last) {
+      const std::optional<Lane> now = Find(lane.id);
+      return now && now->progress.acked.sequence < last;
+    };
+    Block block;
+    for (Sequence after = lane.progress.acked.sequence; after < lane.durable.sequence;) {
+      const Result<Extent> extent = reader_.Locate(lane, after);
+      if (!extent.ok() && !pending(after + 1)) {
+        after = Find(lane.id).value_or(lane).progress.acked.sequence;
+        if (!pending(lane.durable.sequence)) break;
+        continue;
+      }
+      RETURN_IF_ERROR(Suspect(extent.status()));
+      const Status loaded = reader_.Load(lane, *extent, block);
+      if (loaded.code() != Code::kDataLoss) {
+        RETURN_IF_ERROR(Suspect(loaded));
+      } else if (pending(extent->last)) {
+        RETURN_IF_ERROR(on_damage({lane.origin, false, after + 1, extent->last, Message(loaded)}));
+      }
+      after = extent->last;
+    }
+  }
+  RETURN_IF_ERROR(Suspect(reader_.ForEachDeadLetter("", [&](const DeadLetter& letter) {
+    return letter.damaged ? on_damage(SkipOf(letter)) : Ok();
+  })));
+  return Suspect(engine_->Verify());
 }
 
 }  // namespace forebay::storage

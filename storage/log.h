@@ -26,10 +26,14 @@ namespace forebay::storage {
 struct LogOptions {
   std::int64_t max_size = 0;
   std::vector<std::string> sources;  // those that share the cap
+  std::set<std::string> replayable;  // those that keep a copy of what they have given
+  bool drop_oldest = false;          // see TakeExcess
   std::string id_if_new;             // what id() will be, should the store be empty
   // Called with no lock held: after something was staged, and after each commit or measurement.
   std::function<void()> on_staged = [] {};
   std::function<void()> on_committed = [] {};
+  // Must not wait. The store should be closed and salvaged.
+  std::function<void(const Status&)> on_damage = [](const Status& /*cause*/) {};
 };
 
 struct NewLane {
@@ -37,10 +41,17 @@ struct NewLane {
   Sequence start = kBeforeFirst;
 };
 
+// What an acked position passes without an ack.
+struct Passed {
+  std::vector<DeadLetter> letters;
+  std::vector<Skip> losses;
+  std::vector<Skip> to_fetch_again;  // each gets a lane of its own, for the source to fill
+};
+
 enum class Room {
   kOpen,
   kBusy,  // the disk is behind; wait for the next commit
-  kFull,  // the source has used its part of the cap
+  kFull,  // the source has used its part of the cap, or the volume is full
 };
 
 class Log {
@@ -52,21 +63,26 @@ class Log {
   const LogReader& reader() const { return reader_; }
   // Committed lanes, oldest first: all of them, or those of one source.
   std::vector<Lane> Lanes(const std::string& source = "") const;
+  // The same with what is staged: for a source to see where it left off.
+  std::vector<Lane> StagedLanes(const std::string& source) const;
   std::optional<Lane> Find(LaneId id) const;
   // Every lane opened from now on has at least this id.
   LaneId next_lane() const;
 
   // Intake. The lanes of one call are committed together.
   std::vector<LaneId> OpenLanes(const std::vector<NewLane>& lanes);
+  // Closes a lane, whose backlog still drains, and opens `next` in its place. Whatever has not been
+  // read up to `unread.last` is recorded as lost, for `unread.cause`, and returned. If `next` was
+  // created at another time, nobody knows where the old one ended, so there is always a record.
+  Result<std::optional<Skip>> Supersede(LaneId id, const NewLane& next, Skip unread);
   // Sources should pause unless this is kOpen. Append still takes what was already on its way.
   Room RoomFor(const std::string& source) const;
   // `block` must begin where the lane's last one ended; `loss` names a range within it that the
   // source no longer had. ResourceExhausted, with nothing staged, when it does not fit.
   Status Append(LaneId id, SealedBlock block, std::optional<Skip> loss = std::nullopt);
 
-  // Delivery. Whatever `progress` passes without an ack must be among `letters` or `losses`.
-  void Acknowledge(LaneId id, const Progress& progress, const std::vector<DeadLetter>& letters = {},
-                   const std::vector<Skip>& losses = {});
+  // Delivery. Whatever `progress` passes without an ack must be in `passed`.
+  void Acknowledge(LaneId id, const Progress& progress, const Passed& passed = {});
   void MarkCheckpointed(LaneId id, Checkpointed position);
 
   // Removes dead letters; Resend also puts their events into new lanes. Give them in key order.
@@ -76,7 +92,7 @@ class Log {
   // Syncs when a source will let go of something because of this commit, or if asked. After a
   // failure all stays staged, and the next call reopens the engine and writes it afresh.
   Status Commit(Sync at_least = Sync::kNo);
-  // True while so much is staged that nobody should add to it.
+  // True while so many dead letters are staged that delivery should wait.
   bool Busy() const;
   std::int64_t uncommitted_bytes() const;
 
@@ -84,28 +100,40 @@ class Log {
   // Slow, and best called rarely: range deletes are costly to keep.
   Status Reclaim();
   void Measure();
+  // Cheap: sees how much room the volume has.
+  void WatchVolume();
   Budget budget() const;
   // Roughly how many bytes Reclaim would free.
   std::int64_t Reclaimable() const;
+  // Under drop_oldest: how many bytes of its backlog `source` should give up. Each is said once.
+  std::int64_t TakeExcess(const std::string& source);
+
+  // Reads all that is pending and every dead letter, and reports each that is damaged.
+  Status Verify(const std::function<Status(const Skip&)>& on_damage) const;
+  // Passes on `status`, having called on_damage if it calls for that.
+  Status Suspect(Status status) const;
 
  private:
   struct Batch {
     std::vector<Mutation> mutations;
     std::set<LaneId> lanes;  // whose records changed
     std::int64_t bytes = 0;
-    bool needs_sync = false;
+    std::int64_t letter_bytes = 0;
+    Sync sync = Sync::kNo;
   };
 
   Log(std::unique_ptr<Engine> engine, LogOptions options);
   Status Load();
   void Truncate();
-  Status WriteTaken(Sync sync, const std::vector<Lane>& changed);
+  Status WriteTaken(Sync sync, const std::vector<Lane>& changed, LaneId next_lane);
 
   // These need mutex_.
   Lane& Change(LaneId id);
-  LaneId StageLane(const NewLane& lane, bool resend);
+  Lane& StageLane(const NewLane& lane, bool resend);
   void StageBlock(Lane& lane, SealedBlock block);
-  void StagePut(std::string space, std::string key, std::string value);
+  void Stage(Mutation put, Sync sync = Sync::kYes);
+  void StageLoss(LaneId lane, const Skip& loss);
+  void StageLetter(const Lane& lane, const DeadLetter& letter);
   void StageDelete(std::string space, KeyRange range);
   void StageRemoval(const DeadLetter& letter);
 
@@ -114,10 +142,11 @@ class Log {
   const LogReader reader_;
   std::string id_;
 
-  std::mutex commit_mutex_;  // taken before mutex_; guards the next three
+  std::mutex commit_mutex_;  // taken before mutex_; guards the next four
   Batch taken_;              // handed to the engine, and kept until it has succeeded
   bool failed_ = false;
-  bool unsynced_ = false;
+  Sync last_sync_ = Sync::kYes;
+  std::map<LaneId, Mutation> lane_records_;  // as last written
 
   mutable std::mutex mutex_;  // guards the rest
   std::map<LaneId, Lane> committed_;
@@ -125,7 +154,10 @@ class Log {
   LaneId next_lane_ = 1;
   Batch staged_;
   std::int64_t uncommitted_bytes_ = 0;
+  std::int64_t uncommitted_letter_bytes_ = 0;
   Budget budget_;
+  std::map<std::string, std::int64_t> refused_bytes_;
+  std::map<std::string, std::int64_t> excess_;
   std::map<std::string, std::int64_t> written_since_measure_;
   std::set<std::string> spaces_to_reclaim_;
   std::int64_t reclaimable_ = 0;

@@ -16,8 +16,12 @@ class LogReader {
  public:
   explicit LogReader(Engine& engine) : engine_(engine) {}
 
-  // The extent of the first block of `lane` that reaches past `after`, if one is durable.
-  Result<std::optional<Extent>> Locate(const Lane& lane, Sequence after) const;
+  // Nothing if no lane has been opened yet.
+  Result<std::optional<StoreRecord>> Store() const;
+  Status ForEachLane(const std::function<Status(const Lane&)>& visit) const;
+
+  // The extent of the block that follows `after`, which must be durable and not yet truncated.
+  Result<Extent> Locate(const Lane& lane, Sequence after) const;
   // Opens a located block. DataLoss means that this block, and no more, is damaged.
   Status Load(const Lane& lane, const Extent& extent, Block& block) const;
 

@@ -9,8 +9,6 @@ namespace {
 using Builder = flatbuffers::FlatBufferBuilder;
 using flatbuffers::GetString;
 
-constexpr std::size_t kKeySize = 17;
-
 void AppendBigEndian(std::uint64_t number, std::string& out) {
   for (int shift = 56; shift >= 0; shift -= 8) out.push_back(static_cast<char>(number >> shift));
 }
@@ -81,11 +79,12 @@ std::string Encode(const Lane& lane) {
   Builder builder;
   const Progress& progress = lane.progress;
   return FinishChecked(
-      builder, disk::CreateLaneDirect(
-                   builder, Store(builder, lane.origin), lane.resend, lane.start,
-                   lane.durable.sequence, progress.acked.sequence, lane.checkpointed.sequence,
-                   lane.truncated.sequence, progress.label.c_str(), &progress.delivered_ahead,
-                   progress.bad_in_a_row, lane.appended_events, lane.appended_bytes));
+      builder,
+      disk::CreateLaneDirect(
+          builder, Store(builder, lane.origin), lane.resend, lane.start, lane.durable.sequence,
+          progress.acked.sequence, lane.checkpointed.sequence, lane.truncated.sequence,
+          progress.label.c_str(), &progress.delivered_ahead, progress.bad_in_a_row,
+          lane.appended_events, lane.appended_bytes, lane.closed, lane.parent, lane.fetch_through));
 }
 
 std::string Encode(const IndexEntry& entry) {
@@ -112,6 +111,40 @@ std::string Encode(const DeadLetter& letter) {
                                                        letter.received_at_us, event));
 }
 
+void ToggleTie(std::string_view key, std::string& value) {
+  const std::uint32_t crc = LittleEndianCrc(key.data(), key.size());
+  for (std::size_t i = 0; i < sizeof crc && value.size() >= sizeof crc; ++i) {
+    value[value.size() - sizeof crc + i] ^= reinterpret_cast<const char*>(&crc)[i];
+  }
+}
+
+Mutation Put(std::string space, std::string key, std::string value) {
+  ToggleTie(key, value);
+  return {Mutation::Kind::kPut, std::move(space), std::move(key), std::move(value)};
+}
+
+Mutation Put(const StoreRecord& store) {
+  return Put(kMetaSpace, Key(Tag::kStore, 0), Encode(store));
+}
+Mutation Put(const Lane& lane) { return Put(kMetaSpace, Key(Tag::kLane, lane.id), Encode(lane)); }
+
+std::vector<Mutation> Puts(LaneId lane, const Skip& loss) {
+  return {Put(kMetaSpace, Key(Tag::kLoss, lane, loss.last), Encode(loss)),
+          Put(kMetaSpace, Key(Tag::kLossCopy, lane, loss.last), Encode(loss))};
+}
+
+std::vector<Mutation> Puts(const DeadLetter& letter) {
+  const std::string space = DeadLetterSpace(letter.origin.source);
+  std::vector<Mutation> puts = {Put(
+      space, Key(Tag::kDeadLetterListing, letter.lane, letter.sequence), Encode(SkipOf(letter)))};
+  puts.push_back(Put(space, Key(Tag::kDeadLetter, letter.lane, letter.sequence), Encode(letter)));
+  return puts;
+}
+
+Skip SkipOf(const DeadLetter& letter) {
+  return {letter.origin, true, letter.sequence, letter.sequence, letter.reason, letter.at_us};
+}
+
 Result<StoreRecord> DecodeStore(const std::string& value) {
   ASSIGN_OR_RETURN(const auto* stored, OpenChecked<disk::Store>(value));
   return StoreRecord{stored->format_version(), GetString(stored->id()), stored->next_lane()};
@@ -130,7 +163,10 @@ Result<Lane> DecodeLane(const Entry& entry) {
             .checkpointed = {stored->checkpointed()},
             .truncated = {stored->truncated()},
             .appended_events = stored->appended_events(),
-            .appended_bytes = stored->appended_bytes()};
+            .appended_bytes = stored->appended_bytes(),
+            .closed = stored->closed(),
+            .parent = stored->parent(),
+            .fetch_through = stored->fetch_through()};
   if (const auto* ahead = stored->delivered_ahead()) {
     for (const Sequence sequence : *ahead) lane.progress.delivered_ahead.push_back(sequence);
   }

@@ -11,23 +11,30 @@
 
 namespace forebay::storage {
 
-constexpr std::uint32_t kFormatVersion = 1;
-
 inline const std::string kMetaSpace = "default";
-inline const std::string kStoreKey = "F";
 inline std::string BlockSpace(const std::string& source) { return "blocks/" + source; }
 inline std::string DeadLetterSpace(const std::string& source) { return "dead/" + source; }
 // The source that a space belongs to; empty for the meta space.
 std::string SourceOf(const std::string& space);
 
 enum class Tag : char {
+  kStore = 'F',
   kLane = 'L',
   kLoss = 'X',
+  kLossCopy = 'Y',
   kDeadLetterSkip = 'S',
   kIndex = 'I',
   kBlock = 'B',
   kDeadLetter = 'D',
+  kDeadLetterListing = 'E',
 };
+inline bool IsTag(char c) {
+  return std::string_view("FLXYSIBDE").find(c) != std::string_view::npos;
+}
+inline Tag TagOf(std::string_view key) { return static_cast<Tag>(key.front()); }
+
+constexpr std::size_t kKeySize = 17;
+inline const std::string kDamagedLetter = "the dead letter is damaged";
 
 // Tag, lane and sequence, big-endian, so that keys sort as the numbers do.
 std::string Key(Tag tag, LaneId lane, Sequence sequence = kBeforeFirst);
@@ -36,12 +43,6 @@ Sequence SequenceOf(std::string_view key);
 // The keys of one lane in (after, through].
 KeyRange Keys(Tag tag, LaneId lane, Sequence after, Sequence through = kLastPossible);
 KeyRange AllKeys(Tag tag);
-
-struct StoreRecord {
-  std::uint32_t format_version = kFormatVersion;
-  std::string id;
-  LaneId next_lane = 1;
-};
 
 struct IndexEntry {
   Extent extent;
@@ -54,6 +55,19 @@ std::string Encode(const Lane& lane);
 std::string Encode(const IndexEntry& entry);
 std::string Encode(const Skip& skip);
 std::string Encode(const DeadLetter& letter);
+
+// Mixes the key's checksum into the value's, or takes it out again. Stored values are tied, so that
+// one found under a wrong key fails its check.
+void ToggleTie(std::string_view key, std::string& value);
+
+// These take values as Encode gives them, and tie them.
+Mutation Put(std::string space, std::string key, std::string value);
+Mutation Put(const StoreRecord& store);
+Mutation Put(const Lane& lane);
+// Each is stored as two records, so that damage to one leaves the other to name it.
+std::vector<Mutation> Puts(LaneId lane, const Skip& loss);
+std::vector<Mutation> Puts(const DeadLetter& letter);
+Skip SkipOf(const DeadLetter& letter);
 
 // Each fails with DataLoss on a damaged value.
 Result<StoreRecord> DecodeStore(const std::string& value);

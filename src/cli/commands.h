@@ -9,6 +9,10 @@
 
 #include "config/config.h"
 
+namespace forebay::wire {
+class Loss;
+}
+
 namespace forebay::cli {
 
 struct Common {
@@ -38,6 +42,16 @@ struct SendArguments {
 Status Send(const Common& common, const SendArguments& arguments);
 
 Status ListLog(const Common& common);
+Status VerifyLog(const Common& common);
+Status SalvageLog(const Common& common);
+
+struct ResetArguments {
+  std::string source;
+  std::string partition;
+  bool all = false;
+  std::string to;
+};
+Status ResetPartitions(const Common& common, const ResetArguments& arguments);
 
 struct LetterChoice {
   std::vector<std::string> ids;
@@ -49,7 +63,8 @@ Status ShowDeadLetters(const Common& common, const LetterChoice& choice);
 Status RetryDeadLetters(const Common& common, const LetterChoice& choice);
 Status DropDeadLetters(const Common& common, const LetterChoice& choice);
 
-// What the commands share.
+// What the commands share. A range's `type` is "loss" or "damage".
+Status PrintRange(const Common& common, const std::string& type, const wire::Loss& range);
 Result<config::Config> LoadConfig(const Common& common);
 Result<config::Source> LoadSource(const Common& common, const std::string& name);
 // With --wal, the outline names no sources.

@@ -31,6 +31,7 @@ class CommandLine {
     AddSend();
     AddWal();
     AddDeadLetters();
+    AddPartition();
   }
 
   int Execute(int argc, char** argv) {
@@ -115,8 +116,8 @@ class CommandLine {
     send.add_option("-f,--file", send_.file, "Send each line as an event; default: standard input")
         ->excludes("--count");
     send.add_option("--connection-string", send_.connection_string,
-                    "A credential that may send; ${NAME} and ${file:PATH} are filled in")
-        ->envname("FOREBAY_SEND_CONNECTION_STRING");
+                    "A credential that may send; ${NAME} and ${file:PATH} are filled in. Default: "
+                    "FOREBAY_SEND_CONNECTION_STRING");
     send.add_option("--partition", send_.partition, "Event Hubs: send to this partition");
     send.add_option("--partition-key", send_.partition_key, "Event Hubs: route by this key")
         ->excludes("--partition");
@@ -128,6 +129,25 @@ class CommandLine {
     AddLogCommand(wal, "ls", "List each partition's positions and backlog",
                   "  forebay wal ls\n  forebay wal ls --wal /var/lib/forebay --json",
                   [this] { return ListLog(common_); });
+    AddLogCommand(wal, "verify", "Read all of the log, and name what is damaged",
+                  "  forebay wal verify", [this] { return VerifyLog(common_); });
+    AddYes(AddLogCommand(wal, "salvage", "Rebuild a stopped log, and keep the original",
+                         "  forebay wal salvage", [this] { return SalvageLog(common_); }));
+  }
+
+  void AddPartition() {
+    CLI::App& reset = Add(AddGroup("partition", "Move a hub's partitions"), "reset",
+                          "Read from another position; the backlog is kept",
+                          "  forebay partition reset telemetry 3 --to earliest\n"
+                          "  forebay partition reset telemetry --all --to latest --yes",
+                          [this] { return ResetPartitions(common_, reset_); });
+    reset.add_option("source", reset_.source, "A source's name in the config")->required();
+    reset.add_option("partition", reset_.partition, "Its id");
+    reset.add_flag("--all", reset_.all, "Every partition");
+    reset.add_option("--to", reset_.to, "earliest, latest, or the next sequence number to read")
+        ->required();
+    AddYes(reset);
+    AddJson(reset);
   }
 
   void AddYes(CLI::App& command) { command.add_flag("-y,--yes", common_.yes, "Do not ask"); }
@@ -159,6 +179,7 @@ class CommandLine {
   RunArguments run_;
   SendArguments send_;
   LetterChoice letters_;
+  ResetArguments reset_;
   std::string source_;
   bool view_ = false;
 };

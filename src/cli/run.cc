@@ -8,9 +8,15 @@
 #include "base/worker.h"
 #include "cli/commands.h"
 #include "cli/running_relay.h"
+#include "relay/context.h"
+#include "storage/folder_lock.h"
+#include "storage/salvage.h"
 
 namespace forebay::cli {
 namespace {
+
+constexpr auto kWaitForCommands = 60s;
+constexpr int kDamageSignal = SIGURG;
 
 // Ends the process with `exit_code` unless it is destroyed within `time`. Leaving at any moment is
 // as safe for the log as being killed.
@@ -37,18 +43,58 @@ void TuneAllocator() {
   // NOLINTEND(concurrency-mt-unsafe)
 }
 
+Status Rebuild(const config::Wal& wal) {
+  ASSIGN_OR_RETURN(const storage::Salvaged salvaged,
+                   storage::Salvage({wal.path, wal.max_size}, storage::Keep::kWhatIsDamaged));
+  for (const storage::Skip& range : salvaged.missing) {
+    LogLine(Level::kWarning, relay::PartitionName(range.origin), "",
+            fmt::format("sequence {} to {}: {}", range.first, range.last, range.cause));
+  }
+  LogLine(Level::kWarning, "log", "rebuilt",
+          fmt::format("{} ranges are missing; the old files are in {}", salvaged.missing.size(),
+                      salvaged.original.string()));
+  return Ok();
+}
+
+// Rebuilds a log that will not open. Damage that is found later raises kDamageSignal, once.
+Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config) {
+  const auto report = [](const Status& cause) {
+    LogLine(Level::kError, "log", "damaged", Message(cause) + "; rebuilding it");
+  };
+  const auto on_damage = [report, once = std::make_shared<std::once_flag>()](const Status& cause) {
+    std::call_once(*once, [&] {
+      report(cause);
+      ::kill(::getpid(), kDamageSignal);
+    });
+  };
+  auto relay = RunningRelay::Start(config, on_damage);
+  if (!storage::IsStoreDamage(relay.status())) return relay;
+  report(relay.status());
+  RETURN_IF_ERROR(Rebuild(config.wal));
+  return RunningRelay::Start(config, on_damage);
+}
+
 Status RunUntilSignalled(const config::Config& config, Duration stop_timeout) {
   // Blocked before any thread starts, so that they all inherit the mask.
   sigset_t signals;
   sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
+  for (const int signal : {SIGTERM, SIGINT, kDamageSignal}) sigaddset(&signals, signal);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
-  ASSIGN_OR_RETURN(auto relay, RunningRelay::Start(config));
-  LogLine(Level::kInfo, "relay", "running", "the log is in " + config.wal.path.string());
-  int received = 0;
-  sigwait(&signals, &received);
+  using Lock = storage::FolderLock;
+  ASSIGN_OR_RETURN(const Lock lock,
+                   Lock::Take(config.wal.path, Lock::User::kRelay, kWaitForCommands));
+  std::unique_ptr<RunningRelay> relay;
+  for (int received = kDamageSignal; received == kDamageSignal; sigwait(&signals, &received)) {
+    if (relay) {
+      relay->Stop(stop_timeout).IgnoreError();
+      relay.reset();
+      RETURN_IF_ERROR(Rebuild(config.wal));
+    }
+    ASSIGN_OR_RETURN(relay, Start(config));
+    LogLine(Level::kInfo, "relay", "running", "the log is in " + config.wal.path.string());
+  }
+  sigdelset(&signals, kDamageSignal);
   LogLine(Level::kInfo, "relay", "stopping", "waiting for acks");
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // a second signal ends it at once
 

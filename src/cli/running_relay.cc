@@ -16,7 +16,6 @@
 #include "sources/eventhubs/source.h"
 #include "sources/http/source.h"
 #include "sources/queue/source.h"
-#include "storage/folder_lock.h"
 #include "storage/rocks_engine.h"
 #include "zerobus/catalog.h"
 #include "zerobus/sink.h"
@@ -24,7 +23,6 @@
 namespace forebay::cli {
 namespace {
 
-constexpr auto kWaitForCommands = 60s;
 constexpr Duration kLastCheckpoint = 5s;
 
 // Lets one thread ask another to finish, and wait for it.
@@ -77,7 +75,8 @@ struct Delivery {
 
 class Assembly final : public RunningRelay {
  public:
-  explicit Assembly(config::Config config) : config_(std::move(config)) {}
+  Assembly(config::Config config, std::function<void(const Status&)> on_damage)
+      : config_(std::move(config)), on_damage_(std::move(on_damage)) {}
 
   ~Assembly() override {
     cut_lakebase_.request_stop();
@@ -126,7 +125,10 @@ class Assembly final : public RunningRelay {
       const std::unique_lock lock(sources_mutex_);
       sources_.push_back(std::move(started));
     }
-    ASSIGN_OR_RETURN(control_, control::Server::Start(config_.wal.path, *log_));
+    // On a full volume even a socket may not fit, and the backlog must drain all the same.
+    auto control = control::Server::Start(config_.wal.path, *log_);
+    if (!control.ok()) health_.Trouble("commands", control.status());
+    if (control.ok()) control_ = *std::move(control);
     return Ok();
   }
 
@@ -157,16 +159,22 @@ class Assembly final : public RunningRelay {
  private:
   Status OpenLog(const std::vector<std::string>& sources) {
     const config::Wal& wal = config_.wal;
-    ASSIGN_OR_RETURN(lock_, storage::FolderLock::Take(wal.path, storage::FolderLock::User::kRelay,
-                                                      kWaitForCommands));
+    std::set<std::string> hubs;
+    for (const config::Source& source : config_.sources) {
+      if (source.rows.kind == config::kEventHubsKind) hubs.insert(source.name);
+    }
     auto engine = storage::OpenRocksEngine({wal.path, wal.max_size});
     if (!engine.ok()) return Within("cannot open the log in " + wal.path.string(), engine.status());
-    ASSIGN_OR_RETURN(log_, storage::Log::Open(*std::move(engine),
-                                              {.max_size = wal.max_size,
-                                               .sources = sources,
-                                               .id_if_new = RandomUuid(),
-                                               .on_staged = [this] { commit_wake_.Notify(); },
-                                               .on_committed = [this] { OnCommitted(); }}));
+    ASSIGN_OR_RETURN(
+        log_, storage::Log::Open(*std::move(engine),
+                                 {.max_size = wal.max_size,
+                                  .sources = sources,
+                                  .replayable = hubs,
+                                  .drop_oldest = wal.when_full == config::WhenFull::kDropOldest,
+                                  .id_if_new = RandomUuid(),
+                                  .on_staged = [this] { commit_wake_.Notify(); },
+                                  .on_committed = [this] { OnCommitted(); },
+                                  .on_damage = on_damage_}));
     return Ok();
   }
 
@@ -216,12 +224,12 @@ class Assembly final : public RunningRelay {
   }
 
   const config::Config config_;
+  const std::function<void(const Status&)> on_damage_;
   Health health_;
   relay::Halts halts_;
   Signal commit_wake_;
   Signal janitor_wake_;
   Signal checkpoint_wake_;
-  std::optional<storage::FolderLock> lock_;
   std::unique_ptr<storage::Log> log_;
 
   std::stop_source cut_lakebase_;
@@ -239,8 +247,9 @@ class Assembly final : public RunningRelay {
 
 }  // namespace
 
-Result<std::unique_ptr<RunningRelay>> RunningRelay::Start(const config::Config& config) {
-  auto relay = std::make_unique<Assembly>(config);
+Result<std::unique_ptr<RunningRelay>> RunningRelay::Start(
+    const config::Config& config, std::function<void(const Status&)> on_damage) {
+  auto relay = std::make_unique<Assembly>(config, std::move(on_damage));
   RETURN_IF_ERROR(relay->Start());
   return relay;
 }

@@ -1,6 +1,7 @@
 // Puts the parts of a relay together and gives each its thread.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "config/config.h"
@@ -9,8 +10,10 @@ namespace forebay::cli {
 
 class RunningRelay {
  public:
-  // Fails only if the log or a listener cannot be opened; no remote service needs to be up.
-  static Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config);
+  // Fails only if the log or a listener cannot be opened; no remote service needs to be up. The
+  // caller holds the folder's lock. `on_damage` is called, on any thread, if the log needs salvage.
+  static Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config,
+                                                     std::function<void(const Status&)> on_damage);
 
   // Stops intake, waits up to `for_acks` for what was sent, then syncs and checkpoints.
   virtual Status Stop(Duration for_acks) = 0;

@@ -52,6 +52,13 @@ Opened OpenProducer(const config::Source& source, const std::string& credential,
   return eventhubs::OpenProducer(options, {arguments.partition, arguments.partition_key});
 }
 
+// One variable serves a config with several sources, so it applies only where its kind fits.
+std::string DefaultCredential(const config::Source& source, const config::Variables& variables) {
+  const std::string text = variables.Expand("${FOREBAY_SEND_CONNECTION_STRING}").value_or("");
+  const bool for_hub = Lower(text).find("sb://") != std::string::npos;
+  return source.rows.kind == (for_hub ? config::kEventHubsKind : config::kQueueKind) ? text : "";
+}
+
 // False at the end. LF, CRLF and CR all end a line.
 bool ReadLine(std::streambuf& input, std::string& line) {
   line.clear();
@@ -94,8 +101,10 @@ Status SendSamples(std::int64_t count, relay::Producer& producer) {
 Status Send(const Common& common, const SendArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Source source, LoadSource(common, arguments.source));
   ASSIGN_OR_RETURN(const auto config_file, FindConfig(common));
-  const auto credential =
-      config::Variables(config_file.parent_path()).Expand(arguments.connection_string);
+  const config::Variables variables(config_file.parent_path());
+  const Result<std::string> credential = arguments.connection_string.empty()
+                                             ? DefaultCredential(source, variables)
+                                             : variables.Expand(arguments.connection_string);
   if (!credential.ok()) {
     return Fail(Code::kInvalidArgument, "--connection-string: {}", Message(credential.status()));
   }

@@ -31,21 +31,16 @@ Json ToJson(const wire::Lane& lane, const Json& stranded) {
       {"pending_bytes", lane.pending_bytes()},
       {"oldest_received_at", pending ? Json(FormatMicros(lane.oldest_received_at_us())) : Json()},
       {"resend", lane.resend()},
+      {"closed", lane.closed()},
+      {"fetch_through", lane.has_fetch_through() ? Json(lane.fetch_through()) : Json()},
       {"stranded", stranded}};
-}
-
-Json ToJson(const wire::Loss& loss) {
-  return {{"type", "loss"},
-          {"source", loss.source()},
-          {"partition", loss.partition()},
-          {"first", loss.first()},
-          {"last", loss.last()},
-          {"cause", loss.cause()},
-          {"at", FormatMicros(loss.at_us())}};
 }
 
 std::vector<std::string> ToRow(const wire::Lane& lane, bool stranded) {
   std::string note = lane.resend() ? "retried dead letters" : "";
+  if (lane.has_fetch_through())
+    note = fmt::format("damaged; fetched again to {}", lane.fetch_through());
+  if (lane.closed()) note = "closed: a later lane reads this partition";
   if (stranded) note = "stranded: its source is not in the config";
   return {lane.source(),
           lane.partition(),
@@ -91,15 +86,20 @@ Status ListLog(const Common& common) {
     rows.push_back(ToRow(lane, stranded));
   }
   if (!common.json) RETURN_IF_ERROR(PrintTable(rows));
-  for (const wire::Loss& loss : losses) {
-    RETURN_IF_ERROR(
-        common.json
-            ? PrintJson(ToJson(loss))
-            : PrintTable({{fmt::format("LOST at {}: source {} partition {} sequence {} to {}: {}",
-                                       FormatMicros(loss.at_us()), loss.source(), loss.partition(),
-                                       loss.first(), loss.last(), loss.cause())}}));
-  }
+  for (const wire::Loss& loss : losses) RETURN_IF_ERROR(PrintRange(common, "loss", loss));
   return Ok();
+}
+
+Status PrintRange(const Common& common, const std::string& type, const wire::Loss& range) {
+  Json line = {
+      {"type", type},           {"source", range.source()}, {"partition", range.partition()},
+      {"first", range.first()}, {"last", range.last()},     {"cause", range.cause()}};
+  if (type == "loss") line["at"] = FormatMicros(range.at_us());
+  if (common.json) return PrintJson(line);
+  return PrintTable({{fmt::format(
+      "{}: source {} partition {} sequence {} to {}: {}",
+      type == "loss" ? "LOST at " + FormatMicros(range.at_us()) : "DAMAGED", range.source(),
+      range.partition(), range.first(), range.last(), range.cause())}});
 }
 
 }  // namespace forebay::cli

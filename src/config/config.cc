@@ -15,6 +15,7 @@ Wal ReadWal(Section& root) {
   if (!section) return wal;
   wal.path = section->Resolve(section->Require("path").value_or(""));
   section->ReadSize("max_size", {16 << 20, std::int64_t{1} << 44}, wal.max_size);
+  section->Read("when_full", {"pause", "drop_oldest"}, wal.when_full);
   section->RefuseOtherKeys();
   return wal;
 }

@@ -18,9 +18,12 @@ namespace forebay::config {
 // The most record bytes that Zerobus takes in one request.
 constexpr std::int64_t kMaxRequestBytes = 10'420'224;
 
+enum class WhenFull { kPause, kDropOldest };
+
 struct Wal {
   std::filesystem::path path;
   std::int64_t max_size = std::int64_t{10} << 30;
+  WhenFull when_full = WhenFull::kPause;
 };
 
 struct Batching {
@@ -66,6 +69,7 @@ struct HubAccess {
 };
 
 enum class StartMode { kEarliest, kLatest };
+enum class OnGap { kStop, kContinue };
 
 struct EventHubs {
   HubAccess access;
@@ -73,6 +77,8 @@ struct EventHubs {
   bool allow_plaintext = false;
   std::string consumer_group = "$Default";
   StartMode start_mode = StartMode::kEarliest;
+  OnGap on_gap = OnGap::kStop;
+  bool compacted = false;
   bool exclusive = false;
   std::int64_t max_batch_size = 100;
   Duration poll_timeout = 1s;
@@ -80,6 +86,9 @@ struct EventHubs {
   Duration partition_refresh = 30s;
   Duration token_lifetime = 1h;
   Duration operation_timeout = 60s;
+
+  // What a position belongs to, besides its partition.
+  std::vector<std::string> scope() const { return {access.host, access.hub, consumer_group}; }
 };
 
 struct QueueAccess {

@@ -24,6 +24,8 @@ EventHubs ReadEventHubs(Section& section) {
     section.Mistake("consumer_group", "has only letters, digits, dots, hyphens and underscores");
   }
   section.Read("start_mode", {"earliest", "latest"}, hubs.start_mode);
+  section.Read("on_gap", {"stop", "continue"}, hubs.on_gap);
+  section.Read("compacted", hubs.compacted);
   section.Read("exclusive", hubs.exclusive);
   section.Read("max_batch_size", {1, 8000}, hubs.max_batch_size);
   section.ReadMillis("poll_timeout_ms", {1, 5000}, hubs.poll_timeout);

@@ -1,9 +1,13 @@
 #include "control/execute.h"
 
+#include <algorithm>
 #include <mutex>
 #include <set>
 
+#include "base/clock.h"
 #include "base/text.h"
+#include "config/row_shape.h"
+#include "relay/reset.h"
 
 namespace forebay::control {
 namespace {
@@ -14,14 +18,22 @@ constexpr std::size_t kLettersPerCommit = 1000;
 constexpr std::size_t kBytesPerCommit = 4 << 20;
 
 Status ListLog(const storage::Log& log, const OnReply& on_reply) {
-  for (const storage::Lane& lane : log.Lanes()) {
-    ASSIGN_OR_RETURN(const storage::Backlog backlog, log.reader().Pending(lane));
+  for (storage::Lane lane : log.Lanes()) {
+    Result<storage::Backlog> pending = log.reader().Pending(lane);
+    if (!pending.ok()) {  // a running relay may have delivered and deleted it meanwhile
+      const std::optional<storage::Lane> now = log.Find(lane.id);
+      if (!now) continue;
+      pending = log.reader().Pending(lane = *now);
+    }
+    ASSIGN_OR_RETURN(const storage::Backlog backlog, std::move(pending));
     wire::Reply reply;
     wire::Lane& out = *reply.mutable_lane();
     out.set_id(lane.id);
     out.set_source(lane.origin.source);
     out.set_partition(lane.origin.partition);
     out.set_resend(lane.resend);
+    out.set_closed(lane.closed);
+    if (lane.parent != 0) out.set_fetch_through(lane.fetch_through);
     out.set_durable(lane.durable.sequence);
     out.set_acked(lane.progress.acked.sequence);
     out.set_checkpointed(lane.checkpointed.sequence);
@@ -32,17 +44,32 @@ Status ListLog(const storage::Log& log, const OnReply& on_reply) {
       out.set_oldest_received_at_us(*backlog.oldest_received_at_us);
     RETURN_IF_ERROR(on_reply(reply));
   }
-  return log.reader().ForEachLoss([&](const storage::Skip& loss) {
-    wire::Reply reply;
-    wire::Loss& out = *reply.mutable_loss();
-    out.set_source(loss.origin.source);
-    out.set_partition(loss.origin.partition);
-    out.set_first(loss.first);
-    out.set_last(loss.last);
-    out.set_cause(loss.cause);
-    out.set_at_us(loss.at_us);
-    return on_reply(reply);
+  return log.reader().ForEachLoss(
+      [&](const storage::Skip& loss) { return on_reply(ToReply(loss)); });
+}
+
+Status Reset(storage::Log& log, const wire::Reset& command, const OnReply& on_reply) {
+  std::vector<storage::NewLane> moves;
+  for (const wire::Reset::Move& move : command.moves()) {
+    const storage::Origin origin{command.source(),
+                                 config::kEventHubsKind,
+                                 {command.scope().begin(), command.scope().end()},
+                                 move.partition(),
+                                 {command.created_at_ms()}};
+    moves.push_back({origin, move.after()});
+  }
+  // One that must fail goes first, so that nothing has changed by then.
+  std::ranges::stable_partition(moves, [&](const storage::NewLane& move) {
+    return relay::CurrentLanes(log, move.origin).empty();
   });
+  std::vector<storage::Skip> losses;
+  for (const storage::NewLane& move : moves) {
+    ASSIGN_OR_RETURN(const auto lost, relay::ResetPartition(log, move, SystemClock().WallMicros()));
+    losses.insert(losses.end(), lost.begin(), lost.end());
+  }
+  RETURN_IF_ERROR(log.Commit());
+  for (const storage::Skip& loss : losses) RETURN_IF_ERROR(on_reply(ToReply(loss)));
+  return Ok();
 }
 
 wire::Reply Describe(const storage::DeadLetter& letter, bool with_event) {
@@ -115,13 +142,29 @@ Status ChangeDeadLetters(storage::Log& log, const wire::DeadLetters& command,
 
 }  // namespace
 
+wire::Reply ToReply(const storage::Skip& range) {
+  wire::Reply reply;
+  wire::Loss& out = *reply.mutable_loss();
+  out.set_source(range.origin.source);
+  out.set_partition(range.origin.partition);
+  out.set_first(range.first);
+  out.set_last(range.last);
+  out.set_cause(range.cause);
+  out.set_at_us(range.at_us);
+  return reply;
+}
+
 bool ChangesLog(const wire::Command& command) {
   const auto action = command.dead_letters().action();
-  return action == Action::RETRY || action == Action::DROP;
+  return command.has_reset() || action == Action::RETRY || action == Action::DROP;
 }
 
 Status Execute(storage::Log& log, const wire::Command& command, const OnReply& on_reply) {
   if (command.has_list_log()) return ListLog(log, on_reply);
+  if (command.has_reset()) return Reset(log, command.reset(), on_reply);
+  if (command.has_verify()) {
+    return log.Verify([&](const storage::Skip& range) { return on_reply(ToReply(range)); });
+  }
   if (!command.has_dead_letters()) {
     return Fail(Code::kUnimplemented, "the running relay is too old for this command");
   }

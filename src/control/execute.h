@@ -11,6 +11,7 @@ namespace forebay::control {
 // Takes one reply. A failure ends the command.
 using OnReply = std::function<Status(const wire::Reply&)>;
 
+wire::Reply ToReply(const storage::Skip& range);
 bool ChangesLog(const wire::Command& command);
 
 // A change is durable before it is replied to.

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/clock.h"
 #include "control/socket.h"
 #include "storage/folder_lock.h"
@@ -25,12 +27,13 @@ Status BecomeOwner(const std::filesystem::path& folder) {
   return Fail(Code::kPermissionDenied, "cannot act as the log's owner: {}", ErrnoText(errno));
 }
 
-Status ExecuteLocally(const std::filesystem::path& folder, std::int64_t max_size,
+Status NoLog(const std::filesystem::path& folder) {
+  return Fail(Code::kNotFound, "there is no log in {}", folder.string());
+}
+
+Status OpenAndExecute(const std::filesystem::path& folder, std::int64_t max_size,
                       const wire::Command& command, const OnReply& on_reply) {
-  std::error_code ignored;
-  if (!std::filesystem::exists(folder / "CURRENT", ignored)) {
-    return Fail(Code::kNotFound, "there is no log in {}", folder.string());
-  }
+  if (!storage::HoldsStore(folder)) return NoLog(folder);
   if (ChangesLog(command)) RETURN_IF_ERROR(BecomeOwner(folder));
   ASSIGN_OR_RETURN(auto engine, storage::OpenRocksEngine({folder, max_size, !ChangesLog(command)}));
   ASSIGN_OR_RETURN(const auto log, storage::Log::Open(std::move(engine), {.max_size = max_size}));
@@ -38,7 +41,33 @@ Status ExecuteLocally(const std::filesystem::path& folder, std::int64_t max_size
   return ChangesLog(command) ? log->Reclaim() : Ok();
 }
 
+Status ExecuteLocally(const std::filesystem::path& folder, std::int64_t max_size,
+                      const wire::Command& command, const OnReply& on_reply) {
+  if (!command.has_verify()) return OpenAndExecute(folder, max_size, command, on_reply);
+  std::vector<wire::Reply> ranges;
+  Status status = OpenAndExecute(folder, max_size, command, [&](const wire::Reply& range) {
+    ranges.push_back(range);
+    return Ok();
+  });
+  if (storage::IsStoreDamage(status)) {
+    ASSIGN_OR_RETURN(const auto missing, storage::FindMissing(folder));
+    ranges.clear();
+    std::ranges::transform(missing, std::back_inserter(ranges), ToReply);
+  }
+  for (const wire::Reply& range : ranges) RETURN_IF_ERROR(on_reply(range));
+  return status;
+}
+
 }  // namespace
+
+Result<storage::Salvaged> SalvageStopped(const std::filesystem::path& folder,
+                                         std::int64_t max_size) {
+  if (!storage::HoldsStore(folder)) return NoLog(folder);
+  const auto lock = storage::FolderLock::Take(folder, storage::FolderLock::User::kWriter, 2s);
+  if (!lock.ok()) return Within("stop the relay first", lock.status());
+  RETURN_IF_ERROR(BecomeOwner(folder));
+  return storage::Salvage({folder, max_size}, storage::Keep::kEverything);
+}
 
 Status Reach(const std::filesystem::path& folder, std::int64_t max_size,
              const wire::Command& command, const OnReply& on_reply) {
@@ -48,9 +77,7 @@ Status Reach(const std::filesystem::path& folder, std::int64_t max_size,
   for (auto patience = 0ms; Now() < deadline; patience = 200ms) {
     const Result<Lock> lock = Lock::Take(folder, user, patience);
     if (lock.ok()) return ExecuteLocally(folder, max_size, command, on_reply);
-    if (lock.status().code() == Code::kNotFound) {
-      return Fail(Code::kNotFound, "there is no log in {}", folder.string());
-    }
+    if (lock.status().code() == Code::kNotFound) return NoLog(folder);
     if (lock.status().code() != Code::kAborted) return lock.status();
     bool reached = false;
     RETURN_IF_ERROR(ExecuteRemotely(folder, command, on_reply, reached));

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "control/execute.h"
+#include "storage/salvage.h"
 
 namespace forebay::control {
 
@@ -11,5 +12,9 @@ namespace forebay::control {
 // Run as root, a command that changes a stopped store first becomes the folder's owner, for good.
 Status Reach(const std::filesystem::path& folder, std::int64_t max_size,
              const wire::Command& command, const OnReply& on_reply);
+
+// Fails if a relay is running. Run as root, it too becomes the folder's owner.
+Result<storage::Salvaged> SalvageStopped(const std::filesystem::path& folder,
+                                         std::int64_t max_size);
 
 }  // namespace forebay::control

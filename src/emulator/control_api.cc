@@ -100,6 +100,7 @@ void ChangeHubFaults(Namespace& space, Arguments& arguments) {
   arguments.Take("max_message_bytes", faults.max_message_bytes);
   faults.detach_links += arguments.Or("detach_links", false) ? 1 : 0;
   faults.mute_links += arguments.Or("mute_links", false) ? 1 : 0;
+  if (std::int64_t seconds = 0; arguments.Take("clock_ahead_s", seconds)) SetClockAhead(seconds);
   arguments.Take("listen_key", space.policies["listen"].key);
 }
 

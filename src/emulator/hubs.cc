@@ -2,7 +2,9 @@
 
 #include <absl/strings/numbers.h>
 #include <openssl/hmac.h>
+
 #include <proton/codec.h>
+#include <atomic>
 
 #include <array>
 #include <memory>
@@ -12,6 +14,8 @@
 
 namespace forebay::emulator {
 namespace {
+
+std::atomic<std::int64_t> clock_ahead_s = 0;
 
 constexpr std::int64_t kExpiryGraceMs = 300'000;
 constexpr std::uint64_t kAnnotations = 0x72;
@@ -100,7 +104,8 @@ std::string Descriptor(std::uint64_t code) { return {'\0', '\x53', static_cast<c
 
 }  // namespace
 
-std::int64_t WallMillis() { return SystemClock().WallMicros() / 1000; }
+std::int64_t WallMillis() { return SystemClock().WallMicros() / 1000 + clock_ahead_s * 1000; }
+void SetClockAhead(std::int64_t seconds) { clock_ahead_s = seconds; }
 
 std::string DataMessage(std::string_view body) { return Descriptor(kData) + Sized('\xA0', body); }
 

@@ -14,6 +14,8 @@
 namespace forebay::emulator {
 
 std::int64_t WallMillis();
+// Puts the service's clock so far ahead of the machine's.
+void SetClockAhead(std::int64_t seconds);
 
 struct StoredEvent {
   std::int64_t sequence = 0;

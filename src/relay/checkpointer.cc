@@ -1,10 +1,32 @@
 #include "relay/checkpointer.h"
 
+#include <algorithm>
+
 namespace forebay::relay {
 namespace {
 
 constexpr std::size_t kMaxSkipsPerMove = 1000;
 const std::string kName = "lakebase";
+
+// The acked position passes damaged events at once. A checkpoint waits until they have been fetched
+// again and delivered, or found to be lost.
+storage::Sequence AccountedFor(const storage::Lane& lane, const std::vector<storage::Lane>& all) {
+  storage::Sequence through = lane.progress.acked.sequence;
+  for (const storage::Lane& other : all) {
+    if (other.parent != lane.id || (other.drained() && !other.wants_fetching())) continue;
+    through = std::min(through, other.progress.acked.sequence);
+  }
+  return through;
+}
+
+// A new generation's checkpoint replaces the old one's, and so passes all of its backlog.
+bool WaitsForOlderGeneration(const storage::Lane& lane, const std::vector<storage::Lane>& all) {
+  return lane.origin.generation.resets > 0 && std::ranges::any_of(all, [&](const auto& old) {
+           return old.closed && old.id < lane.id && old.origin.source == lane.origin.source &&
+                  old.origin.partition == lane.origin.partition &&
+                  AccountedFor(old, all) < old.durable.sequence;
+         });
+}
 
 }  // namespace
 
@@ -84,8 +106,9 @@ Status Checkpointer::Answer() {
   return Ok();
 }
 
-Result<Move> Checkpointer::NextMove(const storage::Lane& lane) {
-  Move move{lane.origin, lane.start, lane.progress.acked.sequence, lane.progress.label};
+Result<Move> Checkpointer::NextMove(const storage::Lane& lane, storage::Sequence through) {
+  Move move{lane.origin, lane.start, through};
+  if (through == lane.progress.acked.sequence) move.label = lane.progress.label;
   ASSIGN_OR_RETURN(move.skips, context_.log.reader().Skips(lane.id, lane.checkpointed.sequence,
                                                            move.through, kMaxSkipsPerMove));
   if (move.skips.size() == kMaxSkipsPerMove && move.skips.back().last < move.through) {
@@ -98,14 +121,15 @@ Result<Move> Checkpointer::NextMove(const storage::Lane& lane) {
 Status Checkpointer::Advance() {
   std::vector<storage::LaneId> lanes;
   std::vector<Move> moves;
-  for (const storage::Lane& lane : context_.log.Lanes()) {
-    if (lane.resend) continue;
-    const storage::Sequence acked = lane.progress.acked.sequence;
+  const std::vector<storage::Lane> all = context_.log.Lanes();
+  for (const storage::Lane& lane : all) {
+    if (lane.resend || WaitsForOlderGeneration(lane, all)) continue;
+    const storage::Sequence through = AccountedFor(lane, all);
     if (store_ == nullptr) {
-      context_.log.MarkCheckpointed(lane.id, {acked});
-    } else if (!written_.contains(lane.id) || written_[lane.id] < acked) {
+      context_.log.MarkCheckpointed(lane.id, {through});
+    } else if (!written_.contains(lane.id) || written_[lane.id] < through) {
       lanes.push_back(lane.id);
-      ASSIGN_OR_RETURN(moves.emplace_back(), NextMove(lane));
+      ASSIGN_OR_RETURN(moves.emplace_back(), NextMove(lane, through));
     }
   }
   // An idle relay leaves the store alone, so that it can scale to zero.

@@ -36,7 +36,7 @@ class Checkpointer {
  private:
   Status Answer();
   Status Advance();
-  Result<Move> NextMove(const storage::Lane& lane);
+  Result<Move> NextMove(const storage::Lane& lane, storage::Sequence through);
 
   const Context context_;
   CheckpointStore* const store_;

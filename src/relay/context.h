@@ -50,4 +50,13 @@ inline std::string PartitionName(const storage::Origin& origin) {
   return SourceName(origin.source) + " partition " + origin.partition;
 }
 
+inline std::string DeliveryName(const storage::Lane& lane) {
+  return "delivery of " + PartitionName(lane.origin);
+}
+
+inline void ReportLoss(Health& health, const storage::Skip& loss) {
+  health.Note(Level::kError, PartitionName(loss.origin),
+              fmt::format("LOST sequence {} to {}: {}", loss.first, loss.last, loss.cause));
+}
+
 }  // namespace forebay::relay

@@ -8,6 +8,7 @@ namespace {
 constexpr Duration kFirstPause = 100ms;
 constexpr Duration kOpenTimeout = 60s;
 constexpr Duration kLateAcks = 500ms;
+constexpr Duration kAcksBeforeDrop = 5s;
 // A stream that lasted this long with nothing owed was sound, though it carried no row.
 constexpr Duration kSoundAfter = 10s;
 constexpr std::size_t kMaxRequestsInFlight = 1024;
@@ -18,6 +19,7 @@ constexpr std::int64_t kSmallestBatchBytes = 8 << 10;
 Drainer::Drainer(const Context& context, const config::Source& source, RowEncoder& encoder,
                  Sink& sink)
     : context_(context),
+      source_(source.name),
       name_("zerobus for " + source.name),
       table_(source.table),
       batching_(source.target.batching),
@@ -29,9 +31,21 @@ Drainer::Drainer(const Context& context, const config::Source& source, RowEncode
       batch_bytes_(batching_.max_batch_bytes) {}
 
 Instant Drainer::Step() {
+  MakeRoom();
   if (!link_ && !stopping_ && context_.clock.Now() >= open_at_) Open();
   if (link_) return Advance(*link_);
   return stopping_ ? kNever : open_at_;
+}
+
+// Rows in flight get a moment for their acks, so that a loss record names no delivered event.
+void Drainer::MakeRoom() {
+  excess_bytes_ = std::max(excess_bytes_, context_.log.TakeExcess(source_));
+  if (excess_bytes_ == 0) return;
+  if (link_ && !link_->in_flight.empty()) {
+    link_->close_by = std::min(link_->close_by, context_.clock.Now() + kAcksBeforeDrop);
+  } else {
+    outbox_.DropOldest(std::exchange(excess_bytes_, 0));
+  }
 }
 
 void Drainer::Open() {

@@ -40,6 +40,7 @@ class Drainer {
     bool finished = false;
   };
 
+  void MakeRoom();
   void Open();
   Instant Advance(Link& link);
   Status TakeAcks(Link& link, std::int64_t acked_requests);
@@ -49,6 +50,7 @@ class Drainer {
   Instant Close(const Status& cause, Duration pause_at_least = {});
 
   const Context context_;
+  const std::string source_;
   const std::string name_;
   const std::string table_;
   const config::Batching batching_;
@@ -61,6 +63,7 @@ class Drainer {
   std::unique_ptr<Link> link_;
   Instant open_at_;
   std::int64_t batch_bytes_;
+  std::int64_t excess_bytes_ = 0;
   bool stopping_ = false;
 };
 

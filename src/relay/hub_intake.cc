@@ -3,17 +3,13 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "relay/reset.h"
 
 namespace forebay::relay {
 namespace {
 
 // How long a partition with a local position gives the checkpoint store to name a later one.
 constexpr Duration kWaitForStore = 1500ms;
-
-// Azure's names ignore case.
-bool SameScope(const storage::Origin& a, const storage::Origin& b) {
-  return a.kind == b.kind && std::ranges::equal(a.scope, b.scope, EqualIgnoringCase);
-}
 
 }  // namespace
 
@@ -23,24 +19,45 @@ HubIntake::HubIntake(const Context& context, std::string source, const config::E
 
 storage::Origin HubIntake::OriginOf(const std::string& partition,
                                     storage::Generation generation) const {
-  const config::EventHubs& options = hub_.options;
-  return {source_,
-          config::kEventHubsKind,
-          {options.access.host, options.access.hub, options.consumer_group},
-          partition,
-          generation};
+  return {source_, config::kEventHubsKind, hub_.options.scope(), partition, generation};
 }
 
 std::vector<storage::Lane> HubIntake::LanesOf(const std::string& partition) const {
-  const storage::Origin origin = OriginOf(partition, {});
-  std::vector<storage::Lane> lanes = hub_.context.log.Lanes(source_);
-  std::erase_if(lanes, [&](const storage::Lane& lane) {
-    return lane.resend || lane.origin.partition != partition || !SameScope(lane.origin, origin);
-  });
-  if (lanes.empty()) return lanes;
-  const storage::Generation latest = lanes.back().origin.generation;
-  std::erase_if(lanes, [&](const storage::Lane& lane) { return lane.origin.generation != latest; });
-  return lanes;
+  return CurrentLanes(hub_.context.log, OriginOf(partition, {}));
+}
+
+PartitionReader& HubIntake::reader(const std::string& partition) {
+  return *(refetchers_.contains(partition) ? refetchers_ : readers_).at(partition);
+}
+
+void HubIntake::ForEachActive(
+    const std::function<void(const std::string&, PartitionReader&)>& visit) {
+  for (auto& [id, reader] : refetchers_) visit(id, *reader);
+  for (auto& [id, reader] : readers_) {
+    if (!refetchers_.contains(id)) visit(id, *reader);
+  }
+}
+
+void HubIntake::FollowLanes() {
+  const bool one_ended =
+      std::erase_if(refetchers_, [](const auto& e) { return e.second->done(); }) > 0;
+  const storage::LaneId next_lane = hub_.context.log.next_lane();
+  if (std::exchange(lanes_followed_, next_lane) == next_lane && !one_ended) return;
+  for (const storage::Lane& lane : hub_.context.log.StagedLanes(source_)) {
+    const std::string& partition = lane.origin.partition;
+    const auto reading = readers_.find(partition);
+    if (!SameScope(lane.origin, OriginOf(partition, {}))) {
+      if (!lane.wants_fetching()) continue;
+      PartitionReader(hub_, lane)
+          .GiveUp("damaged in the log, and the source reads another hub now");
+    } else if (lane.wants_fetching() && !refetchers_.contains(partition)) {
+      if (reading != readers_.end()) reading->second->Close();
+      refetchers_[partition] = std::make_unique<PartitionReader>(hub_, lane);
+    } else if (!lane.resend && reading != readers_.end() && lane.id > reading->second->lane()) {
+      reading->second->Close();
+      reading->second = std::make_unique<PartitionReader>(hub_, lane);
+    }
+  }
 }
 
 void HubIntake::OnConnected(HubLink& link) {
@@ -51,15 +68,19 @@ void HubIntake::OnConnected(HubLink& link) {
 void HubIntake::OnDisconnected() {
   hub_.link = nullptr;
   describing_ = false;
-  for (auto& [id, reader] : readers_) reader->OnDisconnected();
+  ForEachActive([](const auto& /*id*/, PartitionReader& reader) { reader.OnDisconnected(); });
 }
 
 void HubIntake::OnDescribed(const HubFacts& facts) {
   describing_ = false;
-  for (const PartitionFacts& partition : facts.partitions) {
-    const auto found = readers_.find(partition.id);
-    if (found != readers_.end()) found->second->OnFacts(facts.created_at_ms, partition);
-  }
+  ForEachActive([&](const std::string& id, PartitionReader& reader) {
+    const auto found = std::ranges::find(facts.partitions, id, &PartitionFacts::id);
+    if (found != facts.partitions.end()) {
+      reader.OnFacts(facts.created_at_ms, &*found);
+    } else if (describing_all_ || std::ranges::count(asked_about_, id) > 0) {
+      reader.OnFacts(facts.created_at_ms, nullptr);
+    }
+  });
   if (!describing_all_) return;
   hub_.partitions = std::max<std::int64_t>(1, std::ssize(facts.partitions));
   Propose(facts);
@@ -123,8 +144,7 @@ void HubIntake::Adopt(const std::vector<Checkpoint>& checkpoints) {
                                        : stored.generation.resets > local.origin.generation.resets;
       if (!stored_is_later) {
         if (reading != readers_.end()) continue;
-        readers_[stored.partition] =
-            std::make_unique<PartitionReader>(hub_, local.id, local.origin, position);
+        readers_[stored.partition] = std::make_unique<PartitionReader>(hub_, local);
         continue;
       }
     }
@@ -135,7 +155,8 @@ void HubIntake::Adopt(const std::vector<Checkpoint>& checkpoints) {
   const std::vector<storage::LaneId> ids = hub_.context.log.OpenLanes(opening);
   for (std::size_t i = 0; i < ids.size(); ++i) {
     const auto& [origin, start] = opening[i];
-    readers_[origin.partition] = std::make_unique<PartitionReader>(hub_, ids[i], origin, start);
+    readers_[origin.partition] = std::make_unique<PartitionReader>(
+        hub_, storage::Lane{.id = ids[i], .origin = origin, .durable = {start}});
   }
   if (unsettled_.empty()) hub_.context.health.Fine("start of " + SourceName(source_));
 }
@@ -148,8 +169,7 @@ void HubIntake::ResumeFromLog() {
     if (const auto lanes = LanesOf(partition); lanes.empty()) {
       waiting.push_back(partition);
     } else {
-      readers_[partition] = std::make_unique<PartitionReader>(
-          hub_, lanes.back().id, lanes.back().origin, lanes.back().durable.sequence);
+      readers_[partition] = std::make_unique<PartitionReader>(hub_, lanes.back());
     }
   }
   if (waiting.empty()) return;
@@ -162,22 +182,23 @@ void HubIntake::ResumeFromLog() {
 
 void HubIntake::Describe(Instant now) {
   describing_all_ = now >= describe_all_at_;
-  std::vector<std::string> partitions;
+  asked_about_.clear();
   if (describing_all_) {
     describe_all_at_ = now + hub_.options.partition_refresh;
   } else {
-    for (const auto& [id, reader] : readers_) {
-      if (reader->WantsFacts()) partitions.push_back(id);
-    }
-    if (partitions.empty()) return;
+    ForEachActive([this](const std::string& id, const PartitionReader& reader) {
+      if (reader.WantsFacts()) asked_about_.push_back(id);
+    });
+    if (asked_about_.empty()) return;
   }
   describing_ = true;
   ++hub_.describes_begun;
-  hub_.link->Describe(partitions);
+  hub_.link->Describe(asked_about_);
 }
 
 Instant HubIntake::Step() {
   const Instant now = hub_.context.clock.Now();
+  FollowLanes();
   if (!unsettled_.empty()) {
     if (const auto answer = checkpointer_.TakeAnswer(source_)) Adopt(*answer);
   }
@@ -186,14 +207,16 @@ Instant HubIntake::Step() {
   }
   Instant next = resume_alone_at_;
   const storage::Room room = hub_.context.log.RoomFor(source_);
-  for (auto& [id, reader] : readers_) next = std::min(next, reader->Step(room));
+  ForEachActive([&](const auto& /*id*/, PartitionReader& reader) {
+    next = std::min(next, reader.Step(room));
+  });
   if (hub_.link == nullptr) return next;
   if (!describing_) Describe(now);
   return describing_ ? next : std::min(next, describe_all_at_);
 }
 
 void HubIntake::Close() {
-  for (auto& [id, reader] : readers_) reader->Close();
+  ForEachActive([](const auto& /*id*/, PartitionReader& reader) { reader.Close(); });
 }
 
 }  // namespace forebay::relay

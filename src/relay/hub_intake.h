@@ -24,7 +24,7 @@ class HubIntake {
   void OnDisconnected();
   void OnDescribed(const HubFacts& facts);
   // Where an attached partition's news goes; valid until it is detached.
-  PartitionReader& reader(const std::string& partition) { return *readers_.at(partition); }
+  PartitionReader& reader(const std::string& partition);
 
   // Call it again by the instant returned, after any news, and when the log or the checkpointer
   // has any. It must be called while disconnected too.
@@ -34,18 +34,25 @@ class HubIntake {
 
  private:
   storage::Origin OriginOf(const std::string& partition, storage::Generation generation) const;
-  // The lanes that this source has read from the partition's latest generation, oldest first.
   std::vector<storage::Lane> LanesOf(const std::string& partition) const;
   void Propose(const HubFacts& facts);
   void Adopt(const std::vector<Checkpoint>& checkpoints);
   void ResumeFromLog();
   void Describe(Instant now);
+  // Follows lanes that others have opened: by a reset, a new generation, or damage.
+  void FollowLanes();
+  // Visits the one reader of each partition that may use the link.
+  void ForEachActive(const std::function<void(const std::string&, PartitionReader&)>& visit);
 
   HubState hub_;
   const std::string source_;
   Checkpointer& checkpointer_;
 
   std::map<std::string, std::unique_ptr<PartitionReader>> readers_;
+  // A partition has one link, so its reader rests while one of these fetches damaged events again.
+  std::map<std::string, std::unique_ptr<PartitionReader>> refetchers_;
+  storage::LaneId lanes_followed_ = 0;
+  std::vector<std::string> asked_about_;
   std::map<std::string, StartProposal> unsettled_;  // not yet agreed with the checkpoint store
   std::int64_t created_at_ms_ = 0;
   Instant resume_alone_at_ = kNever;

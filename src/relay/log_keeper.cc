@@ -15,6 +15,7 @@ constexpr std::int64_t kHeavyCommitBytes = 16 << 10;
 constexpr Duration kBetweenHeavyCommits = 10ms;
 constexpr Duration kReclaimEvery = 15s;
 constexpr std::int64_t kWorthReclaiming = std::int64_t{256} << 20;
+constexpr std::int64_t kWorthReclaimingOnAFullVolume = 256 << 10;
 
 }  // namespace
 
@@ -39,12 +40,15 @@ Instant Committer::Step() {
 Instant Janitor::Step() {
   storage::Log& log = context_.log;
   const Instant now = context_.clock.Now();
+  log.WatchVolume();
   storage::Budget budget = log.budget();
   const std::int64_t reclaimable = log.Reclaimable();
   // Between measurements the total is an overestimate, and a flush makes it true.
   const bool grown = budget.total() > measured_total_;
-  const bool urgent = reclaimable >= kWorthReclaiming ||
-                      (budget.Tight() && (reclaimable >= budget.max_size() / 64 || grown));
+  const bool urgent =
+      reclaimable >= kWorthReclaiming ||
+      (reclaimable >= kWorthReclaimingOnAFullVolume && reclaimable >= budget.spare()) ||
+      (budget.Tight() && (reclaimable >= budget.max_size() / 64 || grown));
   const bool due = reclaimable > 0 && now >= reclaimed_at_ + kReclaimEvery;
   if ((urgent || due) && now >= rest_until_) {
     if (const Status status = log.Reclaim(); status.ok()) {
@@ -66,6 +70,12 @@ Instant Janitor::Step() {
 }
 
 void Janitor::ReportRoom(const storage::Budget& budget) {
+  if (budget.spare() > kWorthReclaimingOnAFullVolume) context_.health.Fine("volume");
+  if (budget.spare() <= 0) {
+    context_.health.Trouble("volume", Fail(Code::kResourceExhausted,
+                                           "the log's volume is full, so intake pauses until it "
+                                           "has room again; the backlog still drains"));
+  }
   for (const std::string& source : sources_) {
     const std::string name = "log space for " + source;
     // The margin keeps a log that hovers at its cap from being reported over and over.

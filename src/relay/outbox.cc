@@ -8,7 +8,6 @@ namespace forebay::relay {
 namespace {
 
 constexpr Duration kRetryHeldLane = 2s;
-constexpr Duration kBetweenReports = 10s;
 constexpr std::int64_t kRowFraming = 8;
 // These bound the work of one call when events give no rows.
 constexpr std::size_t kMaxSpansPerRequest = 1024;
@@ -16,10 +15,6 @@ constexpr std::size_t kMaxBlocksSearched = 64;
 
 bool DeliveredAhead(const storage::Lane& lane, Sequence sequence) {
   return std::ranges::binary_search(lane.progress.delivered_ahead, sequence);
-}
-
-std::string DeliveryName(const storage::Lane& lane) {
-  return "delivery of " + PartitionName(lane.origin);
 }
 
 }  // namespace
@@ -59,6 +54,7 @@ void Outbox::Rewind() {
 }
 
 void Outbox::Hold(Cursor& cursor, Sequence at, const Status& cause) {
+  context_.log.Suspect(cause).IgnoreError();
   cursor.held_at = at;
   cursor.retry_at = context_.clock.Now() + kRetryHeldLane;
   context_.health.Trouble(DeliveryName(cursor.lane),
@@ -70,13 +66,23 @@ bool Outbox::Ready(Cursor& cursor) {
   if (cursor.held_at && context_.clock.Now() < cursor.retry_at) return false;
   if (cursor.next) return true;
   const auto located = context_.log.reader().Locate(cursor.lane, cursor.sent);
-  if (located.ok() && *located) {
+  if (located.ok()) {
     cursor.next = *located;
-    return true;
+  } else {
+    Hold(cursor, cursor.sent + 1, located.status());
   }
-  Hold(cursor, cursor.sent + 1,
-       located.ok() ? Fail(Code::kDataLoss, "the log has no block here") : located.status());
-  return false;
+  return located.ok();
+}
+
+Outbox::Cursor* Outbox::Oldest() {
+  Cursor* oldest = nullptr;
+  for (auto& [id, cursor] : cursors_) {
+    if (!Ready(cursor)) continue;
+    if (oldest == nullptr || cursor.next->received_at_us < oldest->next->received_at_us) {
+      oldest = &cursor;
+    }
+  }
+  return oldest;
 }
 
 Status Outbox::Load(const storage::Lane& lane, const storage::Extent& extent) {
@@ -88,22 +94,16 @@ Status Outbox::Load(const storage::Lane& lane, const storage::Extent& extent) {
 }
 
 Result<storage::Extent> Outbox::LoadAt(const storage::Lane& lane, Sequence sequence) {
-  ASSIGN_OR_RETURN(const auto extent, context_.log.reader().Locate(lane, sequence - 1));
-  if (!extent) return Fail(Code::kNotFound, "the log has no block at sequence {}", sequence);
-  RETURN_IF_ERROR(Load(lane, *extent));
-  return *extent;
+  if (sequence > lane.durable.sequence) return Fail(Code::kNotFound, "the lane ends before that");
+  ASSIGN_OR_RETURN(const storage::Extent extent, context_.log.reader().Locate(lane, sequence - 1));
+  RETURN_IF_ERROR(Load(lane, extent));
+  return extent;
 }
 
 Request Outbox::Fill(Limits limits, RowBatch& batch) {
   Request request;
   while (request.spans.size() < kMaxSpansPerRequest) {
-    Cursor* oldest = nullptr;
-    for (auto& [id, cursor] : cursors_) {
-      if (!Ready(cursor)) continue;
-      if (oldest == nullptr || cursor.next->received_at_us < oldest->next->received_at_us) {
-        oldest = &cursor;
-      }
-    }
+    Cursor* oldest = Oldest();
     if (oldest == nullptr ||
         TakeBlock(*oldest, storage::kLastPossible, limits, batch, request) == Outcome::kBatchFull) {
       break;
@@ -129,7 +129,15 @@ Outbox::Outcome Outbox::TakeBlock(Cursor& cursor, Sequence through, Limits limit
                                   Request& request) {
   if (batch.rows() >= limits.rows) return Outcome::kBatchFull;
   const storage::Extent extent = *cursor.next;
-  if (const Status loaded = Load(cursor.lane, extent); !loaded.ok()) {
+  if (const Status loaded = Load(cursor.lane, extent); loaded.code() == Code::kDataLoss) {
+    request.spans.push_back({.lane = cursor.lane.id,
+                             .through = extent.last,
+                             .bad_in_a_row = cursor.bad_in_a_row,
+                             .damaged = true});
+    cursor.sent = extent.last;
+    cursor.next.reset();
+    return Outcome::kTaken;
+  } else if (!loaded.ok()) {
     Hold(cursor, cursor.sent + 1, loaded);
     return Outcome::kHeld;
   }
@@ -245,61 +253,6 @@ Request Outbox::Single(RowId from, const std::function<bool(RowId)>& wanted, Row
     after = extent->last;
   }
   return {};
-}
-
-Status Outbox::Settle(const Request& request) {
-  if (request.out_of_turn) {
-    storage::Lane& lane = cursors_.at(request.last_row.lane).lane;
-    std::vector<Sequence>& ahead = lane.progress.delivered_ahead;
-    ahead.insert(std::ranges::upper_bound(ahead, request.last_row.sequence),
-                 request.last_row.sequence);
-    context_.log.Acknowledge(lane.id, lane.progress);
-  }
-  for (const Span& span : request.spans) RETURN_IF_ERROR(SettleSpan(span));
-  return Ok();
-}
-
-Status Outbox::SettleSpan(const Span& span) {
-  Cursor& cursor = cursors_.at(span.lane);
-  std::vector<storage::DeadLetter> letters;
-  letters.reserve(span.bad.size());
-  if (!span.bad.empty()) RETURN_IF_ERROR(LoadAt(cursor.lane, span.through).status());
-  for (const auto& [sequence, reason] : span.bad) {
-    letters.push_back({.lane = span.lane,
-                       .sequence = sequence,
-                       .origin = cursor.lane.origin,
-                       .reason = reason,
-                       .at_us = context_.clock.WallMicros(),
-                       .received_at_us = block_.extent().received_at_us,
-                       .event = std::string(block_.After(sequence - 1).front().bytes)});
-  }
-
-  storage::Progress& progress = cursor.lane.progress;
-  progress.acked = {span.through};
-  progress.label = span.label;
-  progress.bad_in_a_row = span.bad_in_a_row;
-  std::erase_if(progress.delivered_ahead, [&](Sequence ahead) { return ahead <= span.through; });
-  cursor.condemned.erase(cursor.condemned.begin(), cursor.condemned.upper_bound(span.through));
-  context_.log.Acknowledge(span.lane, progress, letters);
-
-  if (!letters.empty()) ReportDeadLetters(letters);
-  if (cursor.held_at && *cursor.held_at <= span.through) {
-    cursor.held_at.reset();
-    context_.halts.Set(span.lane, std::nullopt);
-    context_.health.Fine(DeliveryName(cursor.lane));
-  }
-  return Ok();
-}
-
-void Outbox::ReportDeadLetters(const std::vector<storage::DeadLetter>& letters) {
-  dead_letters_ += std::ssize(letters);
-  if (context_.clock.Now() < next_report_) return;
-  next_report_ = context_.clock.Now() + kBetweenReports;
-  const storage::DeadLetter& letter = letters.front();
-  context_.health.Note(Level::kWarning, PartitionName(letter.origin),
-                       fmt::format("sequence {} is a dead letter: {} ({} from this source since "
-                                   "the start; see `forebay deadletter ls`)",
-                                   letter.sequence, letter.reason, dead_letters_));
 }
 
 void Outbox::Condemn(RowId row, std::string reason, Duration for_how_long) {

@@ -31,6 +31,7 @@ struct Span {
   std::string label;
   std::int64_t bad_in_a_row = 0;
   std::map<Sequence, std::string> bad;  // events that become dead letters, with the reasons
+  bool damaged = false;                 // the block cannot be read, and gives no row
 };
 
 // What an ack of one batch will mean. With no rows there is nothing to send, and it may be settled
@@ -68,6 +69,8 @@ class Outbox {
   Status Settle(const Request& request);
   // Forgets all unsettled requests.
   void Rewind();
+  // Gives up about so many bytes of the oldest events, on record. Nothing may be in flight.
+  void DropOldest(std::int64_t bytes);
 
   // The sink has been shown to refuse this row: when its turn comes, it is a bad event.
   void Condemn(RowId row, std::string reason, Duration for_how_long);
@@ -95,6 +98,7 @@ class Outbox {
   enum class Outcome { kTaken, kBatchFull, kHeld };
 
   bool Ready(Cursor& cursor);
+  Cursor* Oldest();
   Status Load(const storage::Lane& lane, const storage::Extent& extent);
   Result<storage::Extent> LoadAt(const storage::Lane& lane, Sequence sequence);
   Outcome TakeBlock(Cursor& cursor, Sequence through, Limits limits, RowBatch& batch,
@@ -105,6 +109,9 @@ class Outbox {
   Outcome OnBadEvent(Cursor& cursor, Sequence sequence, const std::string& reason, Span& span);
   void Hold(Cursor& cursor, Sequence at, const Status& cause);
   Status SettleSpan(const Span& span);
+  std::vector<storage::Skip> Undelivered(const storage::Lane& lane, Sequence through,
+                                         const std::string& cause) const;
+  void Advance(Cursor& cursor, const Span& span, const storage::Passed& passed);
   void ReportDeadLetters(const std::vector<storage::DeadLetter>& letters);
 
   const Context context_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "relay/reset.h"
+
 namespace forebay::relay {
 namespace {
 
@@ -10,87 +12,158 @@ constexpr std::size_t kBlockBytes = 256 << 10;
 constexpr std::int64_t kPrefetchBytes = 16 << 20;
 constexpr std::int64_t kAssumedEventBytes = 256 << 10;
 constexpr Duration kRecheckStopped = 1min;
+constexpr std::string_view kHowToGoOn =
+    "What is in the log still drains. To go on, run `forebay partition reset`, or set on_gap = "
+    "\"continue\"";
 
 }  // namespace
 
-PartitionReader::PartitionReader(const HubState& hub, storage::LaneId lane, storage::Origin origin,
-                                 storage::Sequence after)
+PartitionReader::PartitionReader(const HubState& hub, const storage::Lane& lane)
     : hub_(hub),
-      lane_(lane),
-      origin_(std::move(origin)),
-      name_(PartitionName(origin_)),
-      block_(after),
-      staged_(after),
+      lane_(lane.id),
+      origin_(lane.origin),
+      name_((lane.parent != 0 ? "second reading of " : "") + PartitionName(origin_)),
+      through_(lane.parent != 0 ? lane.fetch_through : storage::kLastPossible),
+      block_(lane.durable.sequence),
+      staged_(lane.durable.sequence),
       detached_at_describe_(hub.describes_begun),
-      backoff_(200ms, 30s, hub.context.seed + lane) {}
+      backoff_(200ms, 30s, hub.context.seed + lane.id) {}
 
 bool PartitionReader::WantsFacts() const {
   return !held_.empty() || (link_ == Link::kNeedsFacts && hub_.context.clock.Now() >= attach_at_);
 }
 
-void PartitionReader::OnFacts(std::int64_t created_at_ms, const PartitionFacts& facts) {
-  const Instant now = hub_.context.clock.Now();
+void PartitionReader::OnFacts(std::int64_t created_at_ms, const PartitionFacts* facts) {
   if (link_ == Link::kStopped) return;
-  if (created_at_ms != origin_.generation.created_at_ms) {
-    Detach(Fail(Code::kDataLoss,
-                "stopped: the hub was re-created (at {}; position {} belongs to the one of {}), so "
-                "its sequence numbers start afresh. What is in the log still drains",
-                FormatMillis(created_at_ms), position(),
-                FormatMillis(origin_.generation.created_at_ms)),
-           kRecheckStopped);
-    return;
-  }
-  if (link_ == Link::kAttached) JudgeHeld(facts);
-  if (!held_.empty()) return;
+  if (created_at_ms != origin_.generation.created_at_ms) return OnRecreated(created_at_ms);
+  if (facts == nullptr) return Detach(Ok(), kRecheckStopped);
+  hub_last_ = std::max(hub_last_, facts->last);
+  if (link_ == Link::kAttached) JudgeHeld(*facts);
+  if (!held_.empty() || link_ == Link::kStopped) return;
 
-  gap_likely_ = facts.before_oldest() > position();
-  if (gap_likely_ && facts.empty) {
-    OnExpired(facts.last);
+  const Instant now = hub_.context.clock.Now();
+  const bool fresh = hub_.describes_begun > detached_at_describe_ && now >= attach_at_;
+  gap_likely_ = facts->before_oldest() > position();
+  if (gap_likely_ && (facts->empty || facts->before_oldest() >= through_)) {
+    // Events may still be on their way over a link that is open.
+    if (link_ == Link::kAttached) return Detach(Ok(), 0s);
+    if (fresh) OnExpired(facts->before_oldest());
   } else if (link_ == Link::kAttached) {
-    if (facts.last <= position() || credit_ == 0) return;
+    if (facts->last <= position() || credit_ == 0) return;
     if (!owed_since_ || heard_at_ > *owed_since_) {
       owed_since_ = now;
     } else if (now - *owed_since_ >= hub_.options.partition_refresh / 2) {
       Detach(Ok(), 0s);  // open, yet silent while the hub moves on
     }
-  } else if (hub_.describes_begun > detached_at_describe_ && now >= attach_at_) {
-    if (facts.last >= position()) {
-      seen_behind_us_ = false;
-      link_ = Link::kMayAttach;
-    } else if (!std::exchange(seen_behind_us_, true)) {
-      Detach(Ok(), 1s);  // the facts may merely lag
-    } else {
-      Detach(Fail(Code::kDataLoss,
-                  "stopped: the hub ends at sequence {}, before position {}. It has lost events, "
-                  "as in a fail-over, and may use their numbers again",
-                  facts.last, position()),
-             0s);
-      link_ = Link::kStopped;
-    }
+  } else if (fresh && facts->last >= (refetching() ? through_ : position())) {
+    seen_behind_us_ = false;
+    link_ = Link::kMayAttach;
+  } else if (fresh) {
+    OnHubIsBehind(*facts);
   }
 }
 
 void PartitionReader::JudgeHeld(const PartitionFacts& facts) {
   while (!held_.empty()) {
-    const bool hole = held_.front().sequence - 1 > position();
-    if (hole && held_.front().describes_begun >= hub_.describes_begun) return;
+    const storage::Sequence before = held_.front().sequence - 1;
+    const bool hole = before > position();
+    if ((hole || !confirmed_) && held_.front().describes_begun >= hub_.describes_begun) return;
+    confirmed_ = true;
     if (hole && facts.before_oldest() > position()) {
-      OnExpired(held_.front().sequence - 1);
+      OnExpired(before);
       continue;
     }
     // The hub still has older events than this, so the hole is only in its numbering.
+    if (hole && refetching() && before >= through_) return PassThrough(through_, std::nullopt);
+    if (hole) CountHole(before - position());
     const Held event = std::move(held_.front());
     held_.pop_front();
     Take(event.sequence, event.bytes);
   }
 }
 
+void PartitionReader::CountHole(std::int64_t numbers) {
+  holes_ += numbers;
+  if (hub_.context.clock.Now() < next_hole_report_) return;
+  next_hole_report_ = hub_.context.clock.Now() + 1h;
+  hub_.context.health.Note(
+      Level::kInfo, name_,
+      fmt::format("passed {} sequence numbers that have no event, since the start", holes_));
+}
+
 void PartitionReader::OnExpired(storage::Sequence through) {
+  through = std::min(through, through_);
+  if (refetching()) {
+    PassThrough(through, "damaged in the log, and the hub no longer has them");
+  } else if (hub_.options.compacted) {
+    CountHole(through - position());
+    PassThrough(through, std::nullopt);
+  } else if (hub_.options.on_gap == config::OnGap::kContinue) {
+    PassThrough(through, "the hub's retention removed them before they were read");
+  } else {
+    Detach(Fail(Code::kDataLoss,
+                "stopped: the hub's retention removed sequence {} to {} before they were read. {}",
+                position() + 1, through, kHowToGoOn),
+           kRecheckStopped);
+  }
+}
+
+void PartitionReader::OnRecreated(std::int64_t created_at_ms) {
+  if (refetching()) return GiveUp("damaged in the log, and the hub has been re-created");
+  if (hub_.options.on_gap == config::OnGap::kContinue) {
+    return BeginAgain({{.generation = {created_at_ms}}}, hub_last_);
+  }
   Detach(Fail(Code::kDataLoss,
-              "stopped: the hub's retention removed sequence {} to {} before they were read. What "
-              "is in the log still drains",
-              position() + 1, through),
+              "stopped: the hub was re-created (at {}; position {} belongs to the one of {}), so "
+              "its sequence numbers start afresh. {}",
+              FormatMillis(created_at_ms), position(),
+              FormatMillis(origin_.generation.created_at_ms), kHowToGoOn),
          kRecheckStopped);
+}
+
+void PartitionReader::OnHubIsBehind(const PartitionFacts& facts) {
+  if (!std::exchange(seen_behind_us_, true)) return Detach(Ok(), 1s);  // the facts may merely lag
+  if (refetching()) return GiveUp("damaged in the log, and the hub has lost them too");
+  if (hub_.options.on_gap == config::OnGap::kContinue) {
+    return BeginAgain({origin_, facts.before_oldest()}, storage::kBeforeFirst);
+  }
+  Detach(Fail(Code::kDataLoss,
+              "stopped: the hub ends at sequence {}, before position {}. It has lost events, as in "
+              "a fail-over, and may use their numbers again. {}",
+              facts.last, position(), kHowToGoOn),
+         0s);
+  link_ = Link::kStopped;
+}
+
+void PartitionReader::BeginAgain(storage::NewLane next, storage::Sequence lost_through) {
+  Close();
+  link_ = Link::kStopped;
+  const storage::Generation generation = {next.origin.generation.created_at_ms,
+                                          origin_.generation.resets + 1};
+  next.origin = origin_;
+  next.origin.generation = generation;
+  const auto loss = hub_.context.log.Supersede(
+      lane_, next,
+      {.last = lost_through, .cause = kRecreatedCause, .at_us = hub_.context.clock.WallMicros()});
+  if (!loss.ok()) return;
+  if (*loss) ReportLoss(hub_.context.health, **loss);
+  hub_.context.health.Note(Level::kWarning, name_,
+                           "the hub's numbering has changed; reading from its oldest event");
+}
+
+void PartitionReader::GiveUp(const std::string& cause) {
+  if (!done()) PassThrough(through_, cause);
+}
+
+void PartitionReader::PassThrough(storage::Sequence through,
+                                  const std::optional<std::string>& lost_because) {
+  std::optional<storage::Skip> loss;
+  if (lost_because) {
+    loss = {origin_, false,         position() + 1,
+            through, *lost_because, hub_.context.clock.WallMicros()};
+  }
+  block_.PassThrough(through);
+  Seal(loss);
 }
 
 void PartitionReader::OnAttached() {
@@ -102,7 +175,7 @@ void PartitionReader::OnEvent(storage::Sequence sequence, std::string_view bytes
   credit_ = std::max<std::int64_t>(0, credit_ - 1);
   recent_event_bytes_ = std::max(std::ssize(bytes), recent_event_bytes_ - recent_event_bytes_ / 16);
   heard_at_ = kNever;  // Step reads the clock, once for many events
-  if (held_.empty() && sequence - 1 <= position()) {
+  if (confirmed_ && held_.empty() && sequence - 1 <= position()) {
     Take(sequence, bytes);
   } else {
     held_.push_back({sequence, std::string(bytes), hub_.describes_begun});
@@ -114,28 +187,32 @@ void PartitionReader::Take(storage::Sequence sequence, std::string_view bytes) {
   if (block_.empty()) seal_at_ = hub_.context.clock.Now() + hub_.options.poll_timeout;
   block_.Add(sequence, bytes);
   if (std::cmp_greater_equal(block_.events(), hub_.options.max_batch_size) ||
-      block_.bytes() >= kBlockBytes) {
+      block_.bytes() >= kBlockBytes || sequence == through_) {
     Seal();
   }
 }
 
-void PartitionReader::Seal() {
+void PartitionReader::Seal(const std::optional<storage::Skip>& loss) {
   if (block_.empty()) return;
   seal_at_ = kNever;
-  if (hub_.context.log.Append(lane_, block_.Seal(hub_.context.clock.WallMicros())).ok()) {
-    staged_ = position();
-    backoff_.Reset();
-    if (std::exchange(gap_likely_, false)) hub_.context.health.Fine(name_);
-    return;
+  if (!hub_.context.log.Append(lane_, block_.Seal(hub_.context.clock.WallMicros()), loss).ok()) {
+    block_ = storage::BlockBuilder(staged_);
+    return Detach(Ok(), backoff_.Next());
   }
-  block_ = storage::BlockBuilder(staged_);
-  Detach(Ok(), backoff_.Next());
+  staged_ = position();
+  backoff_.Reset();
+  if (loss) ReportLoss(hub_.context.health, *loss);
+  if (std::exchange(gap_likely_, false) || done()) hub_.context.health.Fine(name_);
+  if (!done()) return;
+  Detach(Ok(), 0s);
+  link_ = Link::kStopped;
 }
 
 void PartitionReader::Forget() {
   if (link_ != Link::kStopped) link_ = Link::kNeedsFacts;
   detached_at_describe_ = hub_.describes_begun;
   held_.clear();
+  confirmed_ = false;
   credit_ = 0;
   owed_since_.reset();
 }

@@ -28,16 +28,17 @@ struct HubState {
 
 class PartitionReader {
  public:
-  PartitionReader(const HubState& hub, storage::LaneId lane, storage::Origin origin,
-                  storage::Sequence after);
+  // Goes on from the lane's durable position: for ever, or as far as it wants fetching.
+  PartitionReader(const HubState& hub, const storage::Lane& lane);
 
-  const storage::Origin& origin() const { return origin_; }
+  storage::LaneId lane() const { return lane_; }
+  bool done() const { return staged_ >= through_; }
   // The last sequence number taken in.
   storage::Sequence position() const { return block_.last(); }
   bool WantsFacts() const;
 
-  // Answers describe number `describes_begun`.
-  void OnFacts(std::int64_t created_at_ms, const PartitionFacts& facts);
+  // Answers describe number `describes_begun`. `facts` is null if the hub has no such partition.
+  void OnFacts(std::int64_t created_at_ms, const PartitionFacts* facts);
   void OnAttached();
   void OnEvent(storage::Sequence sequence, std::string_view bytes);
   void OnDetached(const Status& cause);
@@ -47,9 +48,12 @@ class PartitionReader {
   Instant Step(storage::Room room);
   // Stages what it has and lets go of the partition.
   void Close();
+  // Records the loss of all that is still to be fetched again.
+  void GiveUp(const std::string& cause);
 
  private:
-  // An event that came after a hole, kept until the hub has said what the hole means.
+  // An event that came after a hole or an attach, kept until the hub has said what the hole means,
+  // and that it is still the same hub.
   struct Held {
     storage::Sequence sequence;
     std::string bytes;
@@ -57,9 +61,16 @@ class PartitionReader {
   };
 
   void Take(storage::Sequence sequence, std::string_view bytes);
-  void Seal();
+  bool refetching() const { return through_ != storage::kLastPossible; }
+  void Seal(const std::optional<storage::Skip>& loss = std::nullopt);
+  void PassThrough(storage::Sequence through, const std::optional<std::string>& lost_because);
+  void CountHole(std::int64_t numbers);
   void JudgeHeld(const PartitionFacts& facts);
   void OnExpired(storage::Sequence through);
+  void OnRecreated(std::int64_t created_at_ms);
+  void OnHubIsBehind(const PartitionFacts& facts);
+  // Hands the partition to a new lane, of which only created_at_ms and the start are given.
+  void BeginAgain(storage::NewLane next, storage::Sequence lost_through);
   void Detach(const Status& cause, Duration pause);
   void Forget();
   void TopUpCredit();
@@ -68,6 +79,7 @@ class PartitionReader {
   const storage::LaneId lane_;
   const storage::Origin origin_;
   const std::string name_;
+  const storage::Sequence through_;
 
   storage::BlockBuilder block_;
   storage::Sequence staged_;
@@ -77,6 +89,10 @@ class PartitionReader {
   enum class Link { kNeedsFacts, kMayAttach, kAttached, kStopped };
   Link link_ = Link::kNeedsFacts;
   std::int64_t detached_at_describe_;
+  bool confirmed_ = false;  // this attachment is to the hub that the lane was read from
+  storage::Sequence hub_last_ = storage::kBeforeFirst;
+  std::int64_t holes_ = 0;
+  Instant next_hole_report_;
   bool gap_likely_ = false;
   bool seen_behind_us_ = false;
   Backoff backoff_;

@@ -38,14 +38,13 @@ Status QueueIntake::Recall(const storage::Lane& lane) {
   storage::Block block;
   for (storage::Sequence after = losses_seen_through_; after < lane.durable.sequence;) {
     ASSIGN_OR_RETURN(const auto extent, context_.log.reader().Locate(lane, after));
-    if (!extent) break;
-    context_.log.reader().Load(lane, *extent, block).IgnoreError();
+    context_.log.reader().Load(lane, extent, block).IgnoreError();
     for (const storage::Event& event : block.After(after)) {
       ASSIGN_OR_RETURN(const QueueEvent message, DecodeQueueEvent(event.bytes, scratch_));
       holds_.Remember(std::string(message.id),
                       {event.sequence, std::hash<std::string_view>()(message.text)});
     }
-    after = extent->last;
+    after = extent.last;
   }
   return Ok();
 }
@@ -72,7 +71,8 @@ Instant QueueIntake::Step() {
   const bool on_ack = options_.delete_after == config::DeleteAfter::kAck;
   storage::Sequence give_back_from = storage::kLastPossible;
   if (halt || closing_) give_back_from = on_ack ? halt.value_or(0) : staged_ + 1;
-  holds_.GiveBackFrom(closing_ && on_ack ? 0 : give_back_from);
+  if (closing_ && on_ack) give_back_from = 0;
+  holds_.GiveBackFrom(give_back_from);
 
   const Instant now = context_.clock.Now();
   if (receiving_ && !halt && now >= receive_at_) Receive();

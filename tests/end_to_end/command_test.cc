@@ -59,7 +59,8 @@ TEST_F(Commands, SendTakesACountAFileOrStandardInput) {
 }
 
 TEST_F(Commands, SendSaysWhyItCannot) {
-  const Outcome listener = Forebay({"send", "telemetry", "--count", "1"});
+  const Outcome listener = Forebay({"send", "telemetry", "--count", "1", "--connection-string",
+                                    "${EVENTHUB_CONNECTION_STRING}"});
   EXPECT_EQ(listener.status, 1);
   EXPECT_THAT(listener.errors, HasSubstr("needs the Send right"));
   const Outcome large = Send({}, "small\n" + std::string(2 << 20, 'x'));

@@ -121,7 +121,7 @@ TEST_F(Zerobus, OneStalledTableTakesNeitherTheFlowNorTheDiskOfAnother) {
   EXPECT_EQ(Counter("distinct_positions", stalled), 80'000);
   EXPECT_EQ(Counter("distinct_positions"), produced_);
   EXPECT_LE(peak, kCap);
-  AWAIT(FolderBytes(folder_ / "log") < kCap / 16);
+  AWAIT(FolderBytes(folder_ / "log") < kCap / 8);  // half of this is the reserve
 }
 
 }  // namespace

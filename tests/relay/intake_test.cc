@@ -43,7 +43,7 @@ class Intake : public ::testing::Test {
  protected:
   void StartQueue(config::DeleteAfter delete_after) {
     intake_.emplace(context_, "s", config::Queue{.delete_after = delete_after}, queue_);
-    intake_->Step();
+    Commit();
     queue_.Lend("r1");
     intake_->Step();
   }
@@ -102,7 +102,7 @@ TEST_F(Intake, AMessageThatSomeoneRewroteIsANewEvent) {
 TEST_F(Intake, AMessageThatTheLogLostIsGivenBackAndTakenInAnew) {
   StartQueue(config::DeleteAfter::kAck);
   Commit();
-  log_->Acknowledge(1, {.acked = {0}}, {}, {{.first = 0, .last = 0, .cause = "dropped"}});
+  log_->Acknowledge(1, {.acked = {0}}, {.losses = {{.first = 0, .last = 0, .cause = "dropped"}}});
   Commit();
   queue_.end_hide(std::string("r2"));
   queue_.Lend("r3");

@@ -56,7 +56,7 @@ TEST_F(LogTest, AFailedCommitShowsNothingAndIsWrittenAfresh) {
   disk_.CutPower();
   Open();
   Block block;
-  ASSERT_OK(log_->reader().Load(lane(), Must(log_->reader().Locate(lane(), -1)).value(), block));
+  ASSERT_OK(log_->reader().Load(lane(), Must(log_->reader().Locate(lane(), -1)), block));
   EXPECT_EQ(block.After(4).front().bytes, testing::RandomBytes(8, 5));
 }
 
@@ -66,7 +66,8 @@ TEST_F(LogTest, TruncationKeepsABlockThatIsOnlyPartlyAcknowledged) {
   ASSERT_OK(log_->Commit());
   log_->Acknowledge(lane_, {.acked = {18}});
   ASSERT_OK(log_->Reclaim());
-  EXPECT_EQ(Must(log_->reader().Locate(lane(), -1)).value().after, 9);
+  EXPECT_FALSE(log_->reader().Locate(lane(), 8).ok());
+  EXPECT_EQ(Must(log_->reader().Locate(lane(), 18)).after, 9);
   EXPECT_EQ(Must(log_->reader().Pending(lane())).events, 1);
 }
 
@@ -80,6 +81,14 @@ TEST_F(LogTest, OneSourceCannotTakeTheOthersReserve) {
   EXPECT_GT(log_->budget().Room("b"), 2'900'000);
   const Sequence last = lane().durable.sequence;
   EXPECT_EQ(log_->Append(lane_, BlockOf(last, last + 1, 2 << 20)).code(), Code::kResourceExhausted);
+}
+
+TEST(Block, MayHoldNoEvent) {
+  BlockBuilder builder(4);
+  builder.PassThrough(9);
+  Block block;
+  ASSERT_OK(block.Open(builder.Seal(1).bytes));
+  EXPECT_EQ(block.extent(), (Extent{4, 9, 0, 1}));
 }
 
 TEST(Block, AnyFlippedByteIsNoticed) {
@@ -108,11 +117,11 @@ TEST(RocksEngine, ALaneThatStandsStillDoesNotPinItsNeighboursSpace) {
   EXPECT_GT(testing::FolderBytes(folder.path()), 20'000'000);
   log->Acknowledge(lanes[1], {.acked = {199}});
   ASSERT_OK(log->Reclaim());
-  EXPECT_LT(testing::FolderBytes(folder.path()), 3'000'000);
+  EXPECT_LT(testing::FolderBytes(folder.path()) - kCap / 16, 3'000'000) << "beside the reserve";
   const Lane still = log->Find(lanes[0]).value();
   Block block;
   for (Sequence after = -1; after < 199; ++after) {
-    ASSERT_OK(log->reader().Load(still, Must(log->reader().Locate(still, after)).value(), block));
+    ASSERT_OK(log->reader().Load(still, Must(log->reader().Locate(still, after)), block));
   }
 }
 

@@ -3,3 +3,4 @@ forebay_library(forebay_test_support
                        nlohmann_json::nlohmann_json)
 target_compile_definitions(forebay_test_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                         BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+set_source_files_properties(memory_engine.cc PROPERTIES COMPILE_OPTIONS -O2)

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "storage/status.h"
+#include "tests/support/manual_clock.h"
 
 namespace forebay::testing {
 
@@ -50,15 +51,6 @@ T Must(Result<T> result) {
   if (!result.ok()) throw std::runtime_error(result.status().ToString());
   return *std::move(result);
 }
-
-class ManualClock final : public Clock {
- public:
-  Instant Now() const override { return now; }
-  std::int64_t WallMicros() const override { return wall_offset_us + now.time_since_epoch() / 1us; }
-
-  Instant now = Instant(1h);
-  std::int64_t wall_offset_us = 1'700'000'000'000'000;
-};
 
 }  // namespace forebay::testing
 

@@ -19,12 +19,16 @@ void Apply(std::span<const Mutation> batch, MemoryDisk::Spaces& spaces) {
 }  // namespace
 
 void MemoryDisk::CutPower(std::size_t surviving) {
-  for (std::size_t i = 0; i < surviving && i < unsynced.size(); ++i) Apply(unsynced[i], synced);
+  for (std::size_t i = 0; i < surviving && i < unsynced.size(); ++i) {
+    Apply(unsynced[i], synced);
+    on_synced(unsynced[i]);
+  }
   unsynced.clear();
   current = synced;
 }
 
-Status MemoryEngine::Write(std::span<const Mutation> batch, storage::Sync sync) {
+Status MemoryEngine::Write(std::span<const Mutation> batch, storage::Sync sync,
+                           std::string_view /*summary*/) {
   FOREBAY_CHECK(!failed_);
   disk_.unsynced.emplace_back(batch.begin(), batch.end());
   const Status status = disk_.fault();
@@ -33,13 +37,18 @@ Status MemoryEngine::Write(std::span<const Mutation> batch, storage::Sync sync) 
   Apply(batch, disk_.current);
   if (sync == storage::Sync::kNo) return Ok();
   ++disk_.syncs;
-  for (const auto& written : disk_.unsynced) Apply(written, disk_.synced);
+  for (const auto& written : disk_.unsynced) {
+    Apply(written, disk_.synced);
+    disk_.on_synced(written);
+  }
   disk_.unsynced.clear();
   return Ok();
 }
 
 Status MemoryEngine::Recover() {
-  disk_.CutPower();
+  // Reopening loses nothing that was written whole, as that is still in the page cache.
+  RETURN_IF_ERROR(disk_.fault());
+  disk_.CutPower(disk_.unsynced.size() - (failed_ ? 1 : 0));
   failed_ = false;
   return Ok();
 }

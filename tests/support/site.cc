@@ -178,6 +178,16 @@ std::vector<Json> Site::Lanes() {
   return lanes;
 }
 
+Strings Site::Losses() {
+  Strings losses;
+  for (const Json& line : JsonLines(Forebay({"wal", "ls", "--json"}).output)) {
+    if (line["type"] != "loss") continue;
+    losses.push_back(fmt::format("{}: {} to {}", line.value("partition", ""), line["first"].dump(),
+                                 line["last"].dump()));
+  }
+  return losses;
+}
+
 std::int64_t Site::Total(const std::string& member) {
   std::int64_t total = 0;
   for (const Json& lane : Lanes()) total += lane.at(member).get<std::int64_t>();

@@ -65,6 +65,8 @@ class Site : public ::testing::Test {
   bool Logged(const std::string& text) const { return CountOf(RelayLog(), text) > 0; }
 
   std::vector<Json> Lanes();
+  // Each as "PARTITION: FIRST to LAST".
+  Strings Losses();
   // A member of `wal ls --json`, added up over the lanes.
   std::int64_t Total(const std::string& member);
   std::int64_t Pending() { return Total("pending_events"); }

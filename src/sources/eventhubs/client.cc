@@ -10,6 +10,9 @@ namespace {
 
 using amqp::Get;
 
+// A box without a battery boots in 1970.
+constexpr Duration kLongerThanAnyClockError = std::chrono::years(100);
+
 Status ExplainForListener(const std::string& condition) { return Explain(condition, "Listen"); }
 
 Status Incomplete() {
@@ -59,8 +62,9 @@ net::Endpoint EndpointOf(const config::EventHubs& options) {
   return {options.access.host, options.access.port, options.access.tls, options.ca_file};
 }
 
-Client::Client(net::ByteStream& stream, const config::EventHubs& options)
+Client::Client(net::ByteStream& stream, const config::EventHubs& options, bool doubt_clock)
     : options_(options),
+      token_lifetime_(doubt_clock ? kLongerThanAnyClockError : options.token_lifetime),
       management_address_(options.access.hub + "/$management"),
       connection_(stream, options.access.host),
       cbs_(connection_, "$cbs", options.operation_timeout, ExplainForListener),
@@ -74,7 +78,7 @@ std::string Client::Token(const std::string& address) const {
   const config::HubAccess& access = options_.access;
   if (!access.signature.empty()) return access.signature;
   return auth::SignSas(Audience(address), access.key_name, access.key,
-                       SystemClock().WallMicros() / 1'000'000 + 1 + options_.token_lifetime / 1s);
+                       SystemClock().WallMicros() / 1'000'000 + 1 + token_lifetime_ / 1s);
 }
 
 bool Client::Accepted(const amqp::Reply& reply) {

@@ -20,7 +20,8 @@ Status Explain(const std::string& condition, const std::string& right);
 // Callbacks run inside Pump. A refused token or management request fails the connection.
 class Client {
  public:
-  Client(net::ByteStream& stream, const config::EventHubs& options);
+  // With `doubt_clock`, tokens expire so late that they are valid however slow our clock is.
+  Client(net::ByteStream& stream, const config::EventHubs& options, bool doubt_clock = false);
 
   // Puts a token for a link's address, and from then on renews it before it expires.
   void Authorize(const std::string& address, std::function<void()> then);
@@ -44,6 +45,7 @@ class Client {
   bool Accepted(const amqp::Reply& reply);
 
   const config::EventHubs& options_;
+  const Duration token_lifetime_;
   const std::string management_address_;
   amqp::Connection connection_;
   amqp::RequestChannel cbs_;

@@ -21,8 +21,9 @@ std::string Selector(storage::Sequence after) {
 // One connection, as HubIntake sees it.
 class Session final : public relay::HubLink {
  public:
-  Session(net::ByteStream& stream, const config::EventHubs& options, relay::HubIntake& intake)
-      : options_(options), intake_(intake), client_(stream, options) {}
+  Session(net::ByteStream& stream, const config::EventHubs& options, relay::HubIntake& intake,
+          bool doubt_clock)
+      : options_(options), intake_(intake), client_(stream, options, doubt_clock) {}
 
   Status Pump(Instant deadline) { return client_.Pump(deadline); }
   // True once the hub has answered on this connection.
@@ -122,6 +123,8 @@ class HubSource final : public relay::Source {
     while (!stop.stop_requested()) {
       const Status ended = Connect(stop);
       if (!ended.ok()) context_.health.Trouble(name_, ended);
+      // A wrong key and a slow clock are refused alike, so the attempts take turns.
+      if (ended.code() == Code::kUnauthenticated) doubt_clock_ = !doubt_clock_;
       const Instant retry_at = Now() + backoff_.Next();
       while (Now() < retry_at && !stop.stop_requested()) {
         wake_.WaitUntil(std::min(retry_at, intake_.Step()));
@@ -134,7 +137,7 @@ class HubSource final : public relay::Source {
     ASSIGN_OR_RETURN(const std::shared_ptr<net::ByteStream> stream,
                      net::Dial(EndpointOf(options_)));
     SetStream(stream);
-    Session session(*stream, options_, intake_);
+    Session session(*stream, options_, intake_, doubt_clock_);
     intake_.OnConnected(session);
     Status status;
     bool announced = false;
@@ -161,6 +164,7 @@ class HubSource final : public relay::Source {
   const config::EventHubs options_;
   relay::HubIntake intake_;
   Backoff backoff_;
+  bool doubt_clock_ = false;
   Signal wake_;
   std::mutex mutex_;
   std::shared_ptr<net::ByteStream> stream_;  // guarded by mutex_

@@ -1,0 +1,92 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "control/reach.h"
+#include "sources/eventhubs/describe.h"
+
+namespace forebay::cli {
+namespace {
+
+Result<storage::Sequence> ReadAfter(const relay::PartitionFacts& facts, const std::string& to) {
+  if (to == "earliest") return facts.before_oldest();
+  if (to == "latest") return facts.last;
+  const storage::Sequence after = *ParseNumber(to) - 1;
+  if (after >= facts.before_oldest() && after <= facts.last) return after;
+  return Fail(Code::kInvalidArgument, "partition {} can be read from sequence {} to {}", facts.id,
+              facts.before_oldest() + 1, facts.last + 1);
+}
+
+Result<wire::Reset> Plan(const config::Source& source, const ResetArguments& arguments) {
+  const auto* options = std::get_if<config::EventHubs>(&source.input);
+  const std::string to = Lower(Trim(arguments.to));
+  const std::optional<storage::Sequence> number = ParseNumber(to);
+  if (options == nullptr) return Fail(Code::kInvalidArgument, "only Event Hubs has partitions");
+  if (arguments.all != arguments.partition.empty()) {
+    return Fail(Code::kInvalidArgument, "name one partition, or give --all");
+  }
+  if (number ? *number < 0 || *number > storage::kLastPossible
+             : to != "earliest" && to != "latest") {
+    return Fail(Code::kInvalidArgument, "--to takes earliest, latest or a sequence number");
+  }
+  wire::Reset reset;
+  reset.set_source(source.name);
+  for (const std::string& part : options->scope()) reset.add_scope(part);
+  const auto add = [&](const std::string& partition, storage::Sequence after) {
+    wire::Reset::Move& move = *reset.add_moves();
+    move.set_partition(partition);
+    move.set_after(after);
+  };
+
+  const Result<relay::HubFacts> hub = eventhubs::DescribeHub(*options);
+  if (!hub.ok()) {
+    if (!number || arguments.all) return Within("cannot ask the hub where that is", hub.status());
+    add(arguments.partition, *number - 1);
+    return reset;
+  }
+  reset.set_created_at_ms(hub->created_at_ms);
+  for (const relay::PartitionFacts& facts : hub->partitions) {
+    if (!arguments.all && facts.id != Trim(arguments.partition)) continue;
+    ASSIGN_OR_RETURN(const storage::Sequence after, ReadAfter(facts, to));
+    add(facts.id, after);
+  }
+  if (!reset.moves().empty()) return reset;
+  return Fail(Code::kInvalidArgument, "the hub has no partition {}",
+              Printable(arguments.partition));
+}
+
+}  // namespace
+
+Status ResetPartitions(const Common& common, const ResetArguments& arguments) {
+  ASSIGN_OR_RETURN(const config::Source source, LoadSource(common, arguments.source));
+  ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
+  wire::Command command;
+  ASSIGN_OR_RETURN(*command.mutable_reset(), Plan(source, arguments));
+  std::string plan;
+  for (const wire::Reset::Move& move : command.reset().moves()) {
+    plan += fmt::format("Partition {} will be read from sequence {}.\n",
+                        Printable(move.partition()), move.after() + 1);
+  }
+  if (!common.yes) {
+    RETURN_IF_ERROR(Confirm(plan + "Going forward loses events, and going back repeats rows."));
+  }
+  std::vector<wire::Loss> losses;
+  RETURN_IF_ERROR(control::Reach(outline.wal.path, outline.wal.max_size, command,
+                                 [&](const wire::Reply& reply) {
+                                   losses.push_back(reply.loss());
+                                   return Ok();
+                                 }));
+  if (!common.json) RETURN_IF_ERROR(Print(plan));
+  for (const wire::Reset::Move& move : command.reset().moves()) {
+    if (!common.json) break;
+    RETURN_IF_ERROR(PrintJson({{"type", "reset"},
+                               {"source", source.name},
+                               {"partition", move.partition()},
+                               {"next_sequence", move.after() + 1}}));
+  }
+  for (const wire::Loss& loss : losses) RETURN_IF_ERROR(PrintRange(common, "loss", loss));
+  return Ok();
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,114 @@
+#include "storage/carve.h"
+
+#include <fcntl.h>
+
+#include "storage/checksum.h"
+#include "storage/descriptor.h"
+#include "storage/records.h"
+#include "storage/rocks_log_format.h"
+
+namespace forebay::storage {
+namespace {
+
+// Around a key K and a value V:
+//   batch   17, K, varint size of V, V
+//   table   0, 25, varint size of V, K, 8 bytes, V
+//   blob    17 and size of V as 8 bytes each, 16 bytes, K, V
+enum class Layout { kBatch, kTable, kBlob };
+
+constexpr std::size_t kBlobHeaderBytes = 32;
+constexpr std::size_t kBlobFileFramingBytes = 62;
+constexpr std::size_t kLongestVarint = 5;
+
+std::uint64_t TakeVarint(std::string_view& bytes) {
+  std::uint64_t number = 0;
+  for (std::size_t i = 0; i < kLongestVarint && !bytes.empty(); ++i) {
+    const auto byte = static_cast<std::uint8_t>(bytes.front());
+    bytes.remove_prefix(1);
+    number |= std::uint64_t{byte & 0x7FU} << (7 * i);
+    if (byte < 0x80) break;
+  }
+  return number;
+}
+
+// What would be the value, were there a key at `at`.
+std::string_view ValueAt(std::string_view bytes, std::size_t at, Layout layout) {
+  std::string_view rest = bytes.substr(at + kKeySize);
+  std::uint64_t size = 0;
+  if (layout == Layout::kBatch) {
+    size = TakeVarint(rest);
+  } else if (layout == Layout::kBlob && at >= kBlobHeaderBytes) {
+    std::memcpy(&size, bytes.data() + at - 24, sizeof size);
+  } else if (layout == Layout::kTable && at > 0 && rest.size() >= 8) {
+    std::size_t from = at - 1;
+    while (from > 0 && at - from < kLongestVarint && (bytes[from - 1] & 0x80) != 0) --from;
+    std::string_view varint = bytes.substr(from);
+    size = TakeVarint(varint);
+    rest.remove_prefix(8);
+  }
+  return size <= rest.size() ? rest.substr(0, size) : std::string_view();
+}
+
+// Returns how many bytes of a blob file the records account for.
+Result<std::size_t> Carve(std::string_view bytes, Layout layout, const OnRecord& on_record) {
+  // Every key has a tag, then the high half of a lane's id.
+  const std::string_view mark("\0\0\0\0", 4);
+  std::size_t accounted = kBlobFileFramingBytes;
+  for (std::size_t next = 1; (next = bytes.find(mark, next)) != std::string_view::npos; ++next) {
+    const std::size_t at = next - 1;
+    if (at + kKeySize > bytes.size()) break;
+    if (!IsTag(bytes[at])) continue;
+    const std::string_view value = ValueAt(bytes, at, layout);
+    Entry entry{std::string(bytes.substr(at, kKeySize)), std::string(value)};
+    ToggleTie(entry.key, entry.value);
+    if (value.size() <= sizeof(std::uint32_t) || !ChecksumHolds(entry.value)) continue;
+    RETURN_IF_ERROR(on_record(std::move(entry)));
+    accounted += kBlobHeaderBytes + kKeySize + value.size();
+    next = static_cast<std::size_t>(value.end() - bytes.begin());
+  }
+  return accounted;
+}
+
+// A page that the disk cannot read comes out as zeros.
+Result<std::string> ReadAround(const std::filesystem::path& path) {
+  constexpr std::size_t kPageBytes = 4096;
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const off_t size = ::lseek(file.get(), 0, SEEK_END);
+  if (size < 0) {
+    return Fail(Code::kUnavailable, "cannot read {}; run this as the log's owner", path.string());
+  }
+  std::string bytes(size, '\0');
+  for (std::size_t at = 0; at < bytes.size();) {
+    const ssize_t got = ::pread(file.get(), &bytes[at], bytes.size() - at, static_cast<off_t>(at));
+    at += got > 0 ? got : kPageBytes;
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Result<bool> CarveFile(const std::filesystem::path& file, const OnRecord& on_record) {
+  ASSIGN_OR_RETURN(std::string bytes, ReadAround(file));
+  Layout layout = file.extension() == ".blob" ? Layout::kBlob : Layout::kTable;
+  if (file.extension() == ".log") {
+    layout = Layout::kBatch;
+    bytes = Unframe(bytes);
+  }
+  ASSIGN_OR_RETURN(const std::size_t accounted, Carve(bytes, layout, on_record));
+  return layout == Layout::kBlob && accounted == bytes.size();
+}
+
+void AddToSummary(std::string_view key, std::string_view tied_value, std::string& summary) {
+  summary += static_cast<char>(key.size());
+  summary += key;
+  std::size_t size = tied_value.size();
+  for (; size >= 0x80; size >>= 7) summary += static_cast<char>(size | 0x80);
+  summary += static_cast<char>(size);
+  summary += tied_value;
+}
+
+Status CarveSummary(std::string_view summary, const OnRecord& on_record) {
+  return Carve(summary, Layout::kBatch, on_record).status();
+}
+
+}  // namespace forebay::storage

@@ -1,0 +1,25 @@
+// Finds the log's records in the raw bytes of RocksDB's files, without RocksDB's help. Each
+// record's checksum covers its key too, so damage around a record cannot harm or misplace it.
+// Records that have been deleted or replaced are found as well.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "storage/engine.h"
+
+namespace forebay::storage {
+
+// Takes an entry whose value is whole, and no longer tied to its key.
+using OnRecord = std::function<Status(Entry)>;
+
+// True if the file is a blob file with nothing in it but the records found.
+Result<bool> CarveFile(const std::filesystem::path& file, const OnRecord& on_record);
+
+// A summary is entries end to end, as a write-ahead file has them.
+void AddToSummary(std::string_view key, std::string_view tied_value, std::string& summary);
+Status CarveSummary(std::string_view summary, const OnRecord& on_record);
+
+}  // namespace forebay::storage

@@ -1,0 +1,16 @@
+// The framing of RocksDB's write-ahead file and manifest, for the damage that RocksDB passes over.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace forebay::storage {
+
+// The file without its frames' headers, checking nothing.
+std::string Unframe(std::string_view file);
+
+// True if a frame seems to be cut short only because its length is wrong. RocksDB takes that for a
+// torn write, and forgets the rest of the file.
+bool HasDamagedLength(std::string_view file);
+
+}  // namespace forebay::storage

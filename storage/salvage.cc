@@ -1,0 +1,185 @@
+#include "storage/salvage.h"
+
+#include <fcntl.h>
+#include <rocksdb/env.h>
+
+#include <algorithm>
+
+#include "storage/carve.h"
+#include "storage/descriptor.h"
+#include "storage/reserve.h"
+#include "storage/survey.h"
+#include "storage/witness.h"
+
+namespace forebay::storage {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kBytesPerWrite = 1 << 20;
+constexpr const char* kAllMoved = "all-moved";
+
+bool IsStoreFile(const std::string& name) {
+  return HoldsRecords(name) || name == "CURRENT" || name == "IDENTITY" ||
+         name.starts_with("MANIFEST-") || name.starts_with("OPTIONS-") ||
+         name.starts_with("witness-");
+}
+
+std::vector<fs::path> FilesIn(const fs::path& folder, bool (*wanted)(const std::string&)) {
+  std::vector<fs::path> files;
+  if (!fs::exists(folder)) return files;
+  for (const auto& file : fs::directory_iterator(folder)) {
+    if (wanted(file.path().filename())) files.push_back(file.path());
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+void SyncFolder(const fs::path& folder) {
+  const Descriptor handle(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (::fsync(handle.get()) != 0) {
+    throw fs::filesystem_error("cannot sync", folder, {errno, std::generic_category()});
+  }
+}
+
+void MoveAside(const fs::path& folder, const fs::path& old) {
+  if (fs::exists(old / kAllMoved)) return;
+  fs::remove(folder / kReserveFile);
+  fs::create_directory(old);
+  SyncFolder(folder);
+  for (const fs::path& file : FilesIn(folder, IsStoreFile)) fs::rename(file, old / file.filename());
+  SyncFolder(old);
+  SyncFolder(folder);
+  fs::create_directory(old / kAllMoved);
+  SyncFolder(old);
+}
+
+// The first pass. After an interruption, a part of the records is already in `folder`.
+Status FindLanes(const fs::path& folder, const fs::path& old, Survey& survey) {
+  const Witness witness(*rocksdb::Env::Default(), fs::exists(old / kAllMoved) ? old : folder);
+  if (witness.testimony()) RETURN_IF_ERROR(survey.NoteSummary(witness.testimony()->summary));
+  for (const fs::path& place : {old, folder}) {
+    for (const fs::path& file : FilesIn(place, HoldsRecords)) {
+      if (file.extension() == ".blob") continue;
+      RETURN_IF_ERROR(CarveFile(file, [&](const Entry& entry) {
+                        survey.NoteLanes(entry);
+                        return Ok();
+                      }).status());
+    }
+  }
+  if (survey.store().format_version == kFormatVersion) return Ok();
+  return Fail(Code::kFailedPrecondition,
+              "a newer Forebay wrote this log; salvage it with that one");
+}
+
+Status Count(const fs::path& place, Survey& survey) {
+  for (const fs::path& file : FilesIn(place, HoldsRecords)) {
+    RETURN_IF_ERROR(CarveFile(file, [&](Entry entry) {
+                      survey.Keep(std::move(entry));
+                      return Ok();
+                    }).status());
+  }
+  return Ok();
+}
+
+class Rebuilder {
+ public:
+  explicit Rebuilder(Engine& engine) : engine_(engine) {}
+
+  Status Add(Mutation mutation) {
+    bytes_ += mutation.value.size() + kKeySize;
+    batch_.push_back(std::move(mutation));
+    return bytes_ < kBytesPerWrite ? Ok() : Flush(Sync::kNo);
+  }
+
+  Status Flush(Sync sync, std::string_view summary = {}) {
+    bytes_ = 0;
+    return engine_.Write(std::exchange(batch_, {}), sync, summary);
+  }
+
+  Status Copy(const fs::path& file, Survey& survey, Keep keep) {
+    ASSIGN_OR_RETURN(const bool whole, CarveFile(file, [&](Entry entry) {
+                       for (Mutation& put : survey.Keep(std::move(entry))) {
+                         RETURN_IF_ERROR(Add(std::move(put)));
+                       }
+                       return Ok();
+                     }));
+    if (!whole || keep == Keep::kEverything) return Ok();
+    RETURN_IF_ERROR(Flush(Sync::kYes));
+    fs::remove(file);
+    return Ok();
+  }
+
+  Status Finish(Survey& survey) {
+    RETURN_IF_ERROR(survey.WriteIndex([this](Mutation put) { return Add(std::move(put)); }));
+    std::vector<Mutation> last = {Put(survey.store())};
+    for (const auto& [id, lane] : survey.lanes()) last.push_back(Put(lane));
+    std::string summary;
+    for (Mutation& put : last) {
+      AddToSummary(put.key, put.value, summary);
+      batch_.push_back(std::move(put));
+    }
+    return Flush(Sync::kYes, summary);
+  }
+
+ private:
+  Engine& engine_;
+  std::vector<Mutation> batch_;
+  std::size_t bytes_ = 0;
+};
+
+fs::path PutAway(const fs::path& folder, const fs::path& old, Keep keep) {
+  fs::path kept = folder / "damaged";
+  if (keep == Keep::kWhatIsDamaged) fs::remove_all(kept);
+  for (int number = 1; keep == Keep::kEverything && (number == 1 || fs::exists(kept)); ++number) {
+    kept = folder / fmt::format("original-{}", number);
+  }
+  fs::rename(old, kept);
+  SyncFolder(folder);
+  fs::remove(kept / kAllMoved);
+  return kept;
+}
+
+Result<Salvaged> Rebuild(RocksOptions options, Keep keep) {
+  const fs::path old = options.folder / kSalvageFolder;
+  MoveAside(options.folder, old);
+  Survey survey;
+  RETURN_IF_ERROR(FindLanes(options.folder, old, survey));
+  RETURN_IF_ERROR(Count(options.folder, survey));
+  options.being_rebuilt = true;
+  ASSIGN_OR_RETURN(auto engine, OpenRocksEngine(options));
+  Rebuilder rebuilder(*engine);
+  for (const fs::path& file : FilesIn(old, HoldsRecords)) {
+    RETURN_IF_ERROR(rebuilder.Copy(file, survey, keep));
+  }
+  RETURN_IF_ERROR(rebuilder.Finish(survey));
+  engine.reset();
+  return Salvaged{survey.Missing(), PutAway(options.folder, old, keep)};
+}
+
+}  // namespace
+
+Result<Salvaged> Salvage(RocksOptions options, Keep keep) try {
+  return Rebuild(std::move(options), keep);
+} catch (const fs::filesystem_error& error) {
+  return Fail(Code::kUnavailable, "{}", error.what());
+}
+
+bool HoldsStore(const fs::path& folder) try {
+  return fs::exists(folder / kSalvageFolder) || !FilesIn(folder, IsStoreFile).empty();
+} catch (const fs::filesystem_error&) {
+  return true;  // opening it will say what is wrong
+}
+
+Result<std::vector<Skip>> FindMissing(const fs::path& folder) try {
+  Survey survey;
+  const fs::path old = folder / kSalvageFolder;
+  RETURN_IF_ERROR(FindLanes(folder, old, survey));
+  for (const fs::path& place : {old, folder}) RETURN_IF_ERROR(Count(place, survey));
+  RETURN_IF_ERROR(survey.WriteIndex([](const Mutation& /*unused*/) { return Ok(); }));
+  return survey.Missing();
+} catch (const fs::filesystem_error& error) {
+  return Fail(Code::kUnavailable, "{}", error.what());
+}
+
+}  // namespace forebay::storage

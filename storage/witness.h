@@ -1,0 +1,57 @@
+// A second record of how many commits have been synced, kept outside RocksDB, which cannot tell
+// damage to its last record from a torn write. Two files take turns, so that one is always whole.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "storage/status.h"
+
+namespace rocksdb {
+class Env;
+class RandomRWFile;
+}  // namespace rocksdb
+
+namespace forebay::storage {
+
+struct Testimony {
+  std::uint64_t commits = 0;
+  std::string summary;
+};
+
+// Not thread-safe.
+class Witness {
+ public:
+  // Reads both files, and writes nothing.
+  Witness(rocksdb::Env& env, std::filesystem::path folder);
+  ~Witness();
+
+  // From the newest file that is whole.
+  const std::optional<Testimony>& testimony() const { return testimony_; }
+  int files_found() const { return found_; }
+  int files_whole() const { return (whole_[0] ? 1 : 0) + (whole_[1] ? 1 : 0); }
+
+  // Makes both files whole and durable. Call it before Record.
+  Status OpenForWriting();
+  // Without `sync`, a power cut may leave the last synced testimony instead.
+  Status Record(std::uint64_t commits, std::string_view summary, bool sync);
+
+ private:
+  std::string Path(std::size_t slot) const;
+
+  rocksdb::Env& env_;
+  const std::filesystem::path folder_;
+  std::optional<Testimony> testimony_;
+  int found_ = 0;
+  std::array<bool, 2> whole_{};
+  std::array<std::size_t, 2> sizes_{};
+  std::array<std::unique_ptr<rocksdb::RandomRWFile>, 2> files_;
+  std::size_t next_ = 0;  // the other holds the last synced testimony
+};
+
+}  // namespace forebay::storage

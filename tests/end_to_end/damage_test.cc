@@ -1,0 +1,249 @@
+#include <sched.h>
+#include <sys/mount.h>
+
+#include <fstream>
+
+#include "base/text.h"
+#include "tests/support/site.h"
+
+namespace forebay::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Twenty events that do not compress, so that each can be found in the files, in blocks of two.
+class Damage : public Site {
+ protected:
+  static std::string Body(int number) { return "\xFF" + RandomBytes(1999, number); }
+
+  // After one start the backlog is in the write-ahead file; after two, in a blob file.
+  void StoreBacklog(int starts) {
+    Emulator("zerobus", {{"outage", true}});
+    if (http_port_ == 0) Source()["max_batch_size"] = "2";
+    for (int i = 0; i < 20 && http_port_ == 0; ++i) {
+      const std::string message = std::string("\0\x53\x75\xB0\0\0\x07\xD0", 8) + Body(i);
+      Emulator("hubs/events", {{"partition", 0}, {"amqp_base64", {Base64(message)}}});
+    }
+    StartRelay();
+    for (int i = 0; i < 20 && http_port_ != 0; ++i) Post(Body(i));
+    AWAIT(Pending() == 20);
+    KillRelay();
+    if (starts == 2) {
+      StartRelay();
+      StopRelay();
+    }
+  }
+
+  // Flips the first byte of `text`, or the file's tenth if that is empty.
+  void Flip(const std::string& kind, const std::string& text) {
+    int flipped = 0;
+    for (const auto& file : fs::directory_iterator(folder_ / "log")) {
+      std::string bytes = Slurp(file.path());
+      const std::size_t at = text.empty() ? 9 : bytes.find(text);
+      if (CountOf(file.path().filename(), kind) == 0 || at >= bytes.size()) continue;
+      bytes[at] ^= 4;
+      std::ofstream(file.path()) << bytes;
+      ++flipped;
+    }
+    EXPECT_GT(flipped, 0);
+  }
+  void FlipEvent(const std::string& kind, int number) { Flip(kind, Body(number).substr(900, 16)); }
+
+  void ExpectDeliveredExcept(const std::vector<int>& lost) {
+    Emulator("zerobus", {{"outage", false}});
+    std::vector<Json> expected;
+    for (int i = 0; i < 20; ++i) {
+      if (std::ranges::count(lost, i) == 0) expected.emplace_back(Base64(Body(i)));
+    }
+    AWAIT(Delivered() >= std::ssize(expected) && Pending() == 0);
+    std::vector<Json> bodies = Column("body");
+    std::ranges::sort(expected);
+    std::ranges::sort(bodies);
+    EXPECT_TRUE(bodies == expected);
+    EXPECT_EQ(Forebay({"wal", "verify"}).status, 0);
+  }
+};
+
+TEST_F(Damage, ABlockIsFetchedAgainWhileTheRestDrainsAndTheCheckpointWaits) {
+  UseLakebase();
+  StoreBacklog(2);
+  EXPECT_EQ(Forebay({"wal", "verify"}).output, "No damage was found.\n");
+  FlipEvent(".blob", 7);
+  Emulator("eventhubs", {{"outage", true}});
+  const auto expect_named = [this] {
+    const Outcome verify = Forebay({"wal", "verify"});
+    EXPECT_EQ(verify.status, 1);
+    EXPECT_THAT(verify.output, HasSubstr("source telemetry partition 0 sequence 6 to 7"));
+  };
+  expect_named();
+  StartRelay();
+  expect_named();
+  Emulator("zerobus", {{"outage", false}});
+  AWAIT(Delivered() == 18 && Checkpointed() == 6);
+  EXPECT_TRUE(Logged("sequence 6 to 7 is damaged in the log; fetching it from the hub again"));
+  StopRelay();
+  EXPECT_EQ(Checkpointed(), 6);
+
+  Emulator("eventhubs", {{"outage", false}});
+  StartRelay();
+  ExpectDeliveredExcept({});
+  Produce(4);
+  AWAIT(Checkpointed() == 24);
+  EXPECT_THAT(Losses(), IsEmpty());
+}
+
+TEST_F(Damage, WhatTheHubNoLongerHasIsRecordedAsLost) {
+  UseLakebase();
+  StoreBacklog(2);
+  FlipEvent(".blob", 7);
+  Emulator("hubs/events", {{"expire_through", 6}});
+  StartRelay();
+  ExpectDeliveredExcept({6});
+  EXPECT_THAT(Losses(), ElementsAre("0: 6 to 6"));
+  EXPECT_FALSE(Logged("AMQP connection failed"));
+  AWAIT(Checkpointed() == 20);
+  EXPECT_EQ(postgres_->Query("SELECT kind, first_sequence FROM forebay.skipped_ranges"), "loss|6");
+}
+
+TEST_F(Damage, TheLastRecordOfTheWriteAheadFileIsNotTakenForATornWrite) {
+  UseHttpSource();
+  StoreBacklog(1);
+  FlipEvent(".log", 19);
+  const Outcome verify = Forebay({"wal", "verify", "--json"});
+  EXPECT_EQ(verify.status, 1);
+  EXPECT_EQ(Json::parse(verify.output)["first"], 19);
+  StartRelay();
+  ExpectDeliveredExcept({19});
+  EXPECT_THAT(Losses(), ElementsAre("0: 19 to 19"));
+  EXPECT_TRUE(Logged("LOST sequence 19 to 19: damaged in the log"));
+}
+
+TEST_F(Damage, ARunningRelayRebuildsALogWhoseIndexIsDamaged) {
+  UseHttpSource();
+  StoreBacklog(2);
+  Flip(".sst", std::string("I\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0\5", 17));
+  Emulator("zerobus", {{"outage", false}});
+  StartRelay();
+  AWAIT(Logged("log: rebuilt: 0 ranges are missing"));
+  ExpectDeliveredExcept({});
+  AWAIT(Post("more").status == 200);
+}
+
+TEST_F(Damage, SalvageRebuildsAStoreThatWillNotOpenAndKeepsTheOriginal) {
+  UseHttpSource();
+  StoreBacklog(2);
+  Flip("MANIFEST", "");
+  FlipEvent(".blob", 3);
+  EXPECT_THAT(Forebay({"wal", "ls"}).errors, HasSubstr("the log is damaged"));
+  const std::string current = Slurp(folder_ / "log/CURRENT");
+  const Outcome salvage = Forebay({"wal", "salvage"});
+  EXPECT_EQ(salvage.status, 0) << salvage.errors;
+  EXPECT_THAT(salvage.output, HasSubstr("partition 0 sequence 3 to 3"));
+  EXPECT_EQ(Slurp(folder_ / "log/original-1/CURRENT"), current);
+  EXPECT_GT(FolderBytes(folder_ / "log/original-1"), 40'000);
+  StartRelay();
+  EXPECT_THAT(Forebay({"wal", "salvage"}).errors, HasSubstr("stop the relay first"));
+  ExpectDeliveredExcept({3});
+}
+
+using FullDisk = Site;
+
+TEST_F(FullDisk, DropOldestKeepsTakingEventsAndNamesExactlyWhatItDrops) {
+  constexpr int kEvents = 400;
+  UseHttpSource();
+  config_["wal"].insert({{"max_size", "'16MiB'"}, {"when_full", "'drop_oldest'"}});
+  Emulator("zerobus", {{"outage", true}});
+  StartRelay();
+  for (int i = 0; i < kEvents; ++i) {
+    AWAIT(Post(RandomBytes(100'000, i)).status == 200);
+    ASSERT_LE(FolderBytes(folder_ / "log"), 16 << 20);
+  }
+  Emulator("zerobus", {{"outage", false}});
+  AWAIT(Total("acked") == kEvents - 1);
+  std::vector<Json> fates = Column("sequence_number");
+  EXPECT_GT(fates.size(), 70);
+  EXPECT_EQ(fates.back(), kEvents - 1);
+  for (const Json& line : JsonLines(Forebay({"wal", "ls", "--json"}).output)) {
+    for (int i = line.value("first", 0); i <= line.value("last", -1); ++i) fates.emplace_back(i);
+  }
+  std::ranges::sort(fates);
+  ASSERT_EQ(fates.size(), kEvents);
+  for (int i = 0; i < kEvents; ++i) ASSERT_EQ(fates[i], i);
+}
+
+// A small volume that only this process and its children see.
+class Volume {
+ public:
+  explicit Volume(std::string path) : path_(std::move(path)) {
+    fs::create_directory(path_);
+    const std::string user = fmt::format("{0} {0} 1", ::geteuid());
+    const std::string group = fmt::format("{0} {0} 1", ::getegid());
+    if (::unshare(CLONE_NEWNS) != 0) {
+      if (::unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) return;
+      std::ofstream("/proc/self/setgroups") << "deny";
+      std::ofstream("/proc/self/uid_map") << user;
+      std::ofstream("/proc/self/gid_map") << group;
+    }
+    mounted_ = ::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
+               ::mount("volume", path_.c_str(), "tmpfs", 0, "size=48m") == 0;
+  }
+  Volume(const Volume&) = delete;
+  ~Volume() {
+    if (mounted_) ::umount2(path_.c_str(), MNT_DETACH);
+  }
+
+  bool mounted() const { return mounted_; }
+  void TakeTheLastByte() const {
+    std::ofstream hog(path_ + "/hog", std::ios::app);
+    while (hog << std::string(4096, 'x') << std::flush) {
+    }
+  }
+  void GiveItBack() const { fs::remove(path_ + "/hog"); }
+
+ private:
+  const std::string path_;
+  bool mounted_ = false;
+};
+
+TEST_F(FullDisk, WhenAnotherProgramFillsTheVolumeTheBacklogDrainsAndIntakeComesBack) {
+  const Volume volume(folder_ / "volume");
+  if (!volume.mounted()) GTEST_SKIP() << "\nReason for skipping: mounting a tmpfs is not allowed";
+  config_["wal"]["path"] = "'volume/log'";
+  Emulator("zerobus", {{"outage", true}});
+  StartRelay();
+  Produce(2000);
+  AWAIT(Pending() == 2000);
+  volume.TakeTheLastByte();
+  AWAIT(Logged("volume: waiting: the log's volume is full"));
+  volume.TakeTheLastByte();  // the reserve too
+  Produce(2000);
+  KillRelay();
+  volume.TakeTheLastByte();
+  StartRelay();
+  Emulator("zerobus", {{"outage", false}});
+  AWAIT(Delivered() == 2000 && Logged("log: waiting: cannot write"));
+  volume.GiveItBack();
+  ExpectAllDelivered();
+  EXPECT_THAT(Losses(), IsEmpty());
+}
+
+using Upgrade = Site;
+
+TEST_F(Upgrade, AStoreOfFormatVersion1OpensWhole) {
+  fs::copy(InProject("tests/fixtures/format-1"), folder_ / "log");
+  EXPECT_EQ(Forebay({"wal", "verify"}).status, 0);
+  EXPECT_THAT(Losses(), ElementsAre("0: 2 to 2"));
+  EXPECT_THAT(Forebay({"deadletter", "show", "--all"}).output, HasSubstr("not a number"));
+  Source().insert({{"schema", "{ n = 'int' }"}, {"format", "'text'"}});
+  const Keys hub = Source();
+  for (const char* name : {"jobs", "line"}) {
+    Source(name) = hub;
+    Source(name)["consumer_group"] = Quote(name);
+  }
+  StartRelay();
+  AWAIT(Pending() == 0);
+  EXPECT_THAT(Column("n"), ::testing::UnorderedElementsAre(10, 11, 13, 20, 21, 31, 32));
+}
+
+}  // namespace
+}  // namespace forebay::testing

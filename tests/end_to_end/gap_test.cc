@@ -1,0 +1,141 @@
+// Hubs that lose their place, operators who move it, and links and clocks that misbehave.
+#include <list>
+
+#include "base/text.h"
+#include "tests/support/site.h"
+
+namespace forebay::testing {
+namespace {
+
+class Gap : public Site {
+ protected:
+  void ReadTenThenMissFive() {
+    StartRelay();
+    Produce(10, 1);
+    AWAIT(Delivered() == 10);
+    StopRelay();
+    Produce(10, 1);
+    Emulator("hubs/events", {{"partition", 1}, {"expire_through", 14}});
+  }
+  Outcome Reset(const std::string& partition, const std::string& to) {
+    return Forebay({"partition", "reset", "telemetry", partition, "--to", to, "--yes"});
+  }
+};
+
+TEST_F(Gap, ContinueRecordsWhatExpiredAndGoesOn) {
+  UseLakebase();
+  Source()["on_gap"] = "'continue'";
+  ReadTenThenMissFive();
+  Emulator("hubs/events", {{"partition", 2}, {"generate", 3}, {"expire_through", 2}});
+  StartRelay();
+  AWAIT(Delivered() == 15 && Checkpointed() == 23);
+  EXPECT_THAT(Losses(), ElementsAre("1: 10 to 14", "2: 0 to 2"));
+  EXPECT_EQ(postgres_->Query("SELECT count(*) FROM forebay.skipped_ranges WHERE kind = 'loss'"),
+            "2");
+}
+
+TEST_F(Gap, InACompactedHubItIsCountedAndNoLoss) {
+  Source()["compacted"] = "true";
+  ReadTenThenMissFive();
+  StartRelay();
+  AWAIT(Delivered() == 15);
+  EXPECT_TRUE(Logged("passed 5 sequence numbers that have no event"));
+  EXPECT_THAT(Losses(), IsEmpty());
+}
+
+TEST_F(Gap, ContinueReadsARecreatedHubWholeAndDrainsTheOldBacklog) {
+  UseLakebase();
+  Source()["on_gap"] = "'continue'";
+  Emulator("zerobus", {{"outage", true}});
+  StartRelay();
+  Produce(40);
+  AWAIT(Pending() == 40);
+  Emulator("hubs/events", {{"create", 2}, {"generate", 100}, {"first", 9000}});
+  AWAIT(Pending() == 140 && Losses().size() == 4);
+  EXPECT_EQ(postgres_->Query("SELECT max(resets) FROM forebay.checkpoints"), "0");
+  Emulator("zerobus", {{"outage", false}});
+  AWAIT(Delivered() == 140 && Checkpointed() == 100);
+}
+
+TEST_F(Gap, AResetRestartsAStoppedPartitionAndRecordsTheLoss) {
+  ReadTenThenMissFive();
+  StartRelay();
+  AWAIT(Logged("run `forebay partition reset`"));
+  EXPECT_THAT(Forebay({"partition", "reset", "telemetry", "1", "--to", "earliest"}).errors,
+              HasSubstr("from sequence 15.\nGoing forward loses events"));
+  EXPECT_THAT(Reset("1", "3").errors, HasSubstr("can be read from sequence 15 to 20"));
+  EXPECT_EQ(Reset("9", "latest").status, 2);
+  EXPECT_EQ(Reset("1", "soon").status, 2);
+  EXPECT_THAT(Losses(), IsEmpty());
+  EXPECT_THAT(Reset("1", "Earliest").output, HasSubstr("partition 1 sequence 10 to 14"));
+  AWAIT(Delivered() == 15);
+}
+
+TEST_F(Gap, AResetKeepsTheBacklogAndHoldsAcrossARestartAndALakebaseOutage) {
+  UseLakebase();
+  StartRelay();
+  Produce(10, 0);
+  AWAIT(Checkpointed() == 10);
+  Emulator("zerobus", {{"outage", true}});
+  Produce(10, 0);
+  AWAIT(Pending() == 10);
+  postgres_->Stop();
+  EXPECT_EQ(Reset("0", "5").status, 0);
+  AWAIT(Pending() == 25);
+  StopRelay();
+
+  Produce(10, 0);
+  EXPECT_EQ(Reset("--all", "latest").status, 0);
+  Produce(1, 0);
+  postgres_->Start();
+  Emulator("zerobus", {{"outage", false}});
+  StartRelay();
+  AWAIT(Checkpointed() == 31);
+  EXPECT_EQ(Delivered(), 10 + 25 + 1);
+  EXPECT_THAT(Losses(), ElementsAre("0: 20 to 29"));
+  EXPECT_EQ(postgres_->Query("SELECT first_sequence FROM forebay.skipped_ranges"), "20");
+}
+
+TEST_F(Gap, AClockThatIsYearsOffOrJumpsStopsNothing) {
+  constexpr std::int64_t kYear = 31'536'000;
+  Emulator("eventhubs", {{"clock_ahead_s", 56 * kYear}});
+  StartRelay();
+  // The last jump makes the tokens expire in mid-stream.
+  for (const std::int64_t years : {56, -10, 5}) {
+    Emulator("eventhubs", {{"clock_ahead_s", years * kYear}});
+    Produce(40);
+    ExpectAllDelivered();
+    if (years != 56) continue;
+    StopRelay();
+    Emulator("eventhubs", {{"clock_ahead_s", 0}});
+    StartRelay();
+  }
+  EXPECT_GT(Emulator()["eventhubs"].value("expired_links", 0), 0);
+}
+
+TEST_F(Gap, EverythingCrossesALinkWithLongRoundTripsThatKeepsBreaking) {
+  std::list<Process> links;
+  const auto slow = [&](const std::string& setting, const char* lifetime_s) {
+    const std::string text = settings_[setting];
+    const std::string port = text.substr(text.find("127.0.0.1:") + 10, 5);
+    const std::string near = std::to_string(FreePort());
+    links.emplace_back(
+        Launch{{"python3", InProject("tests/support/slow_link.py"), near, port, "1.25", lifetime_s},
+               folder_ / setting});
+    return Quote(ReplaceAll(text, ":" + port, ":" + near));
+  };
+  Source()["connection_string"] = slow("EVENTHUB_CONNECTION_STRING", "38");
+  Source().erase("partition_refresh_ms");
+  config_["databricks"]["zerobus_endpoint"] = slow("ZEROBUS_ENDPOINT", "12");
+  config_["databricks"]["workspace_url"] = slow("DATABRICKS_WORKSPACE_URL", "12");
+  Produce(2000);
+  StartRelay();
+  AWAIT(CountOf(Slurp(folder_ / "EVENTHUB_CONNECTION_STRING"), "broke") > 0);
+  Produce(40);
+  ASSERT_TRUE(Eventually([&] { return Counter("distinct_positions") == produced_; }, 200s));
+  ExpectAllDelivered(/*allow_duplicates=*/true);
+  EXPECT_GT(CountOf(Slurp(folder_ / "ZEROBUS_ENDPOINT"), "broke"), 2);
+}
+
+}  // namespace
+}  // namespace forebay::testing

@@ -1,0 +1,19 @@
+// Runs the intake, drain and checkpoint logic that ships against simulated services and faults.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace forebay::simulation {
+
+struct Summary {
+  std::size_t trace = 0;  // differs between any two runs that differ
+  std::size_t delivered = 0;
+  std::size_t dead_letters = 0;
+  int losses = 0;
+};
+
+// Throws std::runtime_error at the first broken promise. With `narrate`, prints the relay's log.
+Summary Simulate(std::uint64_t seed, bool narrate = false);
+
+}  // namespace forebay::simulation

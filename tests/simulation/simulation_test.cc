@@ -1,0 +1,46 @@
+#include "tests/simulation/simulation.h"
+
+#include <cstdlib>
+
+#include "base/text.h"
+#include "tests/support/basics.h"
+
+namespace forebay::simulation {
+namespace {
+
+std::uint64_t Setting(const char* name, std::uint64_t otherwise) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing changes it
+  return text == nullptr ? otherwise : ParseNumber<std::uint64_t>(text).value();
+}
+
+// SEEDS=100000 runs more; FIRST_SEED=N SEEDS=1 replays one, with the relay's log.
+TEST(Simulation, KeepsEveryPromiseUnderSeededFaults) {
+  const std::uint64_t first = Setting("FIRST_SEED", 0);
+  const std::uint64_t seeds = Setting("SEEDS", 1000);
+  Summary total;
+  int failures = 0;
+  for (std::uint64_t seed = first; seed < first + seeds && failures < 10; ++seed) {
+    try {
+      const Summary run = Simulate(seed, /*narrate=*/seeds == 1);
+      total.delivered += run.delivered;
+      total.dead_letters += run.dead_letters;
+      total.losses += run.losses;
+    } catch (const std::exception& error) {
+      ++failures;
+      ADD_FAILURE() << "seed " << seed << ": " << error.what();
+    }
+  }
+  fmt::print("{} seeds: {} events delivered, {} dead letters, {} loss records\n", seeds,
+             total.delivered, total.dead_letters, total.losses);
+  EXPECT_GT(total.delivered, 50 * seeds);
+}
+
+TEST(Simulation, ASeedReplaysExactly) {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    EXPECT_EQ(Simulate(seed).trace, Simulate(seed).trace);
+    EXPECT_NE(Simulate(seed).trace, Simulate(seed + 1).trace);
+  }
+}
+
+}  // namespace
+}  // namespace forebay::simulation

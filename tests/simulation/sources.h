@@ -1,0 +1,171 @@
+// A hub and a queue that misbehave as the real ones do.
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "relay/hub_intake.h"
+#include "relay/queue_link.h"
+#include "relay/stored_event.h"
+#include "tests/simulation/world.h"
+
+namespace forebay::simulation {
+
+struct Hub {
+  struct Partition {
+    std::map<storage::Sequence, std::string> events;  // all that it ever had
+    storage::Sequence begin = 0;
+    storage::Sequence last = -1;
+  };
+  using Partitions = std::array<Partition, 2>;
+
+  Partition& partition(const std::string& id) { return generations[created_at_ms].at(id == "1"); }
+
+  std::int64_t created_at_ms = 1;
+  std::map<std::int64_t, Partitions> generations;
+};
+
+class HubConnection final : public relay::HubLink {
+ public:
+  HubConnection(World& world, Hub& hub, relay::HubIntake& intake)
+      : world_(world), hub_(hub), intake_(intake) {}
+
+  void Describe(const std::vector<std::string>& partitions) override {
+    world_.Send(alive_, up_, [this, partitions] {
+      relay::HubFacts facts{hub_.created_at_ms};
+      for (const std::string& id :
+           partitions.empty() ? std::vector<std::string>{"0", "1"} : partitions) {
+        const Hub::Partition& from = hub_.partition(id);
+        facts.partitions.push_back(
+            {id, std::min(from.begin, from.last), from.last, from.begin > from.last});
+      }
+      world_.Send(alive_, down_, [this, facts] { intake_.OnDescribed(facts); });
+    });
+  }
+
+  void Attach(const std::string& partition, storage::Sequence after) override {
+    Require(!links_.contains(partition), "one link to a partition");
+    const auto link = links_[partition] =
+        std::make_shared<Link>(Link{after - (world_.Fault(5) ? 3 : 0)});
+    world_.Send(link, up_, [this, link = link.get()] { link->created_at_ms = hub_.created_at_ms; });
+  }
+  void Detach(const std::string& partition) override { links_.erase(partition); }
+  void Grant(const std::string& partition, std::int64_t events) override {
+    const auto link = links_.at(partition);
+    world_.Send(link, up_, [events, link = link.get()] { link->credit += events; });
+  }
+
+  void Step() {
+    for (const auto& [id, link] : links_) {
+      if (link->created_at_ms == 0 || link->mute) continue;
+      if (link->created_at_ms != hub_.created_at_ms || world_.Fault(150)) {
+        link->mute = true;
+        if (link->created_at_ms == hub_.created_at_ms && world_.OneIn(3)) continue;
+        world_.Send(link, down_, [this, id = id] {
+          Detach(id);
+          intake_.reader(id).OnDetached(Fail(Code::kUnavailable, "detached"));
+        });
+        continue;
+      }
+      const Hub::Partition& from = hub_.partition(id);
+      for (auto event = from.events.upper_bound(std::max(link->after, from.begin - 1));
+           event != from.events.end() && link->credit > 0; ++event, --link->credit) {
+        link->after = event->first;
+        world_.Send(link, down_, [this, id = id, event = *event] {
+          intake_.reader(id).OnEvent(event.first, event.second);
+        });
+      }
+    }
+  }
+
+ private:
+  struct Link {
+    storage::Sequence after;
+    std::int64_t created_at_ms = 0;  // of the hub that it is attached to
+    std::int64_t credit = 0;
+    bool mute = false;
+  };
+
+  World& world_;
+  Hub& hub_;
+  relay::HubIntake& intake_;
+  const std::shared_ptr<int> alive_ = std::make_shared<int>();
+  Instant up_;
+  Instant down_;
+  std::map<std::string, std::shared_ptr<Link>> links_;
+};
+
+// Any call may fail before it takes effect, or after.
+class Queue final : public relay::QueueLink {
+ public:
+  explicit Queue(World& world) : world_(world) {}
+
+  void Put(const std::string& body) { messages_[body] = {}; }
+  bool Has(const std::string& body) const { return messages_.contains(body); }
+  // Forgets the calls under way.
+  void Reconnect() { alive_ = std::make_shared<int>(); }
+
+  void Receive(std::int64_t most, Duration hide_for,
+               std::function<void(Result<std::vector<relay::QueueMessage>>)> done) override {
+    Call(done, [=, this]() -> Result<std::vector<relay::QueueMessage>> {
+      std::vector<relay::QueueMessage> lent;
+      for (auto& [body, loan] : messages_) {
+        if (loan.until > world_.Now() || std::ssize(lent) == most) continue;
+        loan = {std::to_string(++receipts_), world_.Now() + hide_for};
+        lent.push_back({body, loan.receipt, Encode(relay::QueueEvent{.id = body, .text = body})});
+      }
+      return lent;
+    });
+  }
+
+  void Delete(const std::string& id, const std::string& receipt,
+              std::function<void(Status)> done) override {
+    Require(world_.synced.contains(id), "a message is deleted only after the sync", id);
+    Require(!deletes_on_ack || world_.delivered.contains(id) || world_.dead_letters.contains(id),
+            "only an ack or a dead letter deletes", id);
+    Call(done, [=, this] {
+      RETURN_IF_ERROR(Check(id, receipt));
+      messages_.erase(id);
+      return Ok();
+    });
+  }
+
+  void Hide(const std::string& id, const std::string& receipt, Duration hide_for,
+            std::function<void(Result<std::string>)> done) override {
+    Call(done, [=, this]() -> Result<std::string> {
+      RETURN_IF_ERROR(Check(id, receipt));
+      return (messages_[id] = {std::to_string(++receipts_), world_.Now() + hide_for}).receipt;
+    });
+  }
+
+  bool deletes_on_ack = false;
+
+ private:
+  struct Loan {
+    std::string receipt;
+    Instant until;
+  };
+
+  Status Check(const std::string& id, const std::string& receipt) {
+    return Has(id) && messages_[id].receipt == receipt ? Ok() : Fail(Code::kNotFound, "stale");
+  }
+
+  template <typename Outcome, typename Effect>
+  void Call(const std::function<void(Outcome)>& done, const Effect& effect) {
+    Instant unordered;
+    world_.Send(alive_, unordered, [this, done, effect] {
+      const Status failure = Fail(Code::kUnavailable, "no answer");
+      Outcome outcome = world_.Fault(20) ? Outcome(failure) : effect();
+      if (world_.Fault(20)) outcome = failure;
+      Instant back;
+      world_.Send(alive_, back, [done, outcome] { done(outcome); });
+    });
+  }
+
+  World& world_;
+  std::map<std::string, Loan> messages_;  // by body, which is the id too
+  std::int64_t receipts_ = 0;
+  std::shared_ptr<int> alive_;
+};
+
+}  // namespace forebay::simulation
