@@ -93,13 +93,6 @@ Status Outbox::Load(const storage::Lane& lane, const storage::Extent& extent) {
   return Ok();
 }
 
-Result<storage::Extent> Outbox::LoadAt(const storage::Lane& lane, Sequence sequence) {
-  if (sequence > lane.durable.sequence) return Fail(Code::kNotFound, "the lane ends before that");
-  ASSIGN_OR_RETURN(const storage::Extent extent, context_.log.reader().Locate(lane, sequence - 1));
-  RETURN_IF_ERROR(Load(lane, extent));
-  return extent;
-}
-
 Request Outbox::Fill(Limits limits, RowBatch& batch) {
   Request request;
   while (request.spans.size() < kMaxSpansPerRequest) {
@@ -129,15 +122,17 @@ Outbox::Outcome Outbox::TakeBlock(Cursor& cursor, Sequence through, Limits limit
                                   Request& request) {
   if (batch.rows() >= limits.rows) return Outcome::kBatchFull;
   const storage::Extent extent = *cursor.next;
-  if (const Status loaded = Load(cursor.lane, extent); loaded.code() == Code::kDataLoss) {
+  const Status loaded = Load(cursor.lane, extent);
+  if (loaded.code() == Code::kDataLoss) {
     request.spans.push_back({.lane = cursor.lane.id,
                              .through = extent.last,
                              .bad_in_a_row = cursor.bad_in_a_row,
-                             .damaged = true});
+                             .damaged = extent.events > 0});
     cursor.sent = extent.last;
     cursor.next.reset();
     return Outcome::kTaken;
-  } else if (!loaded.ok()) {
+  }
+  if (!loaded.ok()) {
     Hold(cursor, cursor.sent + 1, loaded);
     return Outcome::kHeld;
   }
@@ -238,10 +233,13 @@ Request Outbox::Single(RowId from, const std::function<bool(RowId)>& wanted, Row
   if (found == cursors_.end()) return {};
   Cursor& cursor = found->second;
   Sequence after = std::max(from.sequence - 1, cursor.lane.progress.acked.sequence);
-  for (std::size_t blocks = 0; blocks < kMaxBlocksSearched; ++blocks) {
-    const Result<storage::Extent> extent = LoadAt(cursor.lane, after + 1);
+  for (std::size_t blocks = 0; blocks < kMaxBlocksSearched && after < cursor.lane.durable.sequence;
+       ++blocks) {
+    const Result<storage::Extent> extent = context_.log.reader().Locate(cursor.lane, after);
     if (!extent.ok()) break;
-    for (const storage::Event& event : block_.After(after)) {
+    const Sequence from_here = std::exchange(after, extent->last);
+    if (!Load(cursor.lane, *extent).ok()) continue;
+    for (const storage::Event& event : block_.After(from_here)) {
       const RowId row{from.lane, event.sequence};
       if (!wanted(row) || DeliveredAhead(cursor.lane, event.sequence)) continue;
       if (WriteRow(cursor, event, batch).ok()) {
@@ -250,7 +248,6 @@ Request Outbox::Single(RowId from, const std::function<bool(RowId)>& wanted, Row
       }
       batch.AbandonRow();
     }
-    after = extent->last;
   }
   return {};
 }

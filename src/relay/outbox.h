@@ -100,7 +100,6 @@ class Outbox {
   bool Ready(Cursor& cursor);
   Cursor* Oldest();
   Status Load(const storage::Lane& lane, const storage::Extent& extent);
-  Result<storage::Extent> LoadAt(const storage::Lane& lane, Sequence sequence);
   Outcome TakeBlock(Cursor& cursor, Sequence through, Limits limits, RowBatch& batch,
                     Request& request);
   Outcome TakeEvent(Cursor& cursor, const storage::Event& event, Limits limits, RowBatch& batch,
@@ -109,8 +108,9 @@ class Outbox {
   Outcome OnBadEvent(Cursor& cursor, Sequence sequence, const std::string& reason, Span& span);
   void Hold(Cursor& cursor, Sequence at, const Status& cause);
   Status SettleSpan(const Span& span);
-  std::vector<storage::Skip> Undelivered(const storage::Lane& lane, Sequence through,
-                                         const std::string& cause) const;
+  // What the lane has up to `through` that is neither delivered nor on record already.
+  Result<std::vector<storage::Skip>> Undelivered(const storage::Lane& lane, Sequence through,
+                                                 const std::string& cause) const;
   void Advance(Cursor& cursor, const Span& span, const storage::Passed& passed);
   void ReportDeadLetters(const std::vector<storage::DeadLetter>& letters);
 

@@ -1,5 +1,6 @@
 // The part of Outbox that moves the acked position: by an ack, or with a record of what it passed.
 #include <algorithm>
+#include <limits>
 
 #include "relay/outbox.h"
 
@@ -26,7 +27,11 @@ Status Outbox::SettleSpan(const Span& span) {
   Cursor& cursor = cursors_.at(span.lane);
   const storage::Lane& lane = cursor.lane;
   storage::Passed passed;
-  if (!span.bad.empty()) RETURN_IF_ERROR(LoadAt(lane, span.through).status());
+  if (!span.bad.empty()) {
+    ASSIGN_OR_RETURN(const storage::Extent extent,
+                     context_.log.reader().Locate(lane, span.through - 1));
+    RETURN_IF_ERROR(Load(lane, extent));
+  }
   for (const auto& [sequence, reason] : span.bad) {
     passed.letters.push_back({.lane = span.lane,
                               .sequence = sequence,
@@ -40,26 +45,32 @@ Status Outbox::SettleSpan(const Span& span) {
     // A retried dead letter's lane has holes that are not its to fetch.
     const bool hub_may_have_it =
         lane.origin.kind == config::kEventHubsKind && (!lane.resend || lane.parent != 0);
-    (hub_may_have_it ? passed.to_fetch_again : passed.losses) =
-        Undelivered(lane, span.through, "damaged in the log");
+    ASSIGN_OR_RETURN((hub_may_have_it ? passed.to_fetch_again : passed.losses),
+                     Undelivered(lane, span.through, "damaged in the log"));
   }
   Advance(cursor, span, passed);
   return Ok();
 }
 
-std::vector<storage::Skip> Outbox::Undelivered(const storage::Lane& lane, Sequence through,
-                                               const std::string& cause) const {
-  std::vector<storage::Skip> ranges;
+Result<std::vector<storage::Skip>> Outbox::Undelivered(const storage::Lane& lane, Sequence through,
+                                                       const std::string& cause) const {
   Sequence first = lane.progress.acked.sequence + 1;
-  const auto add_through = [&](Sequence last) {
-    if (first > last) return;
-    ranges.push_back({lane.origin, false, first, last, cause, context_.clock.WallMicros()});
-  };
+  ASSIGN_OR_RETURN(std::vector<storage::Skip> accounted_for,
+                   context_.log.reader().Skips(lane.parent != 0 ? lane.parent : lane.id, first - 1,
+                                               through, std::numeric_limits<std::size_t>::max()));
   for (const Sequence delivered : lane.progress.delivered_ahead) {
-    add_through(std::min(delivered - 1, through));
-    first = delivered + 1;
+    accounted_for.push_back({.first = delivered, .last = delivered});
   }
-  add_through(through);
+  accounted_for.push_back({.first = through + 1, .last = through + 1});
+  std::ranges::sort(accounted_for, {}, &storage::Skip::first);
+  std::vector<storage::Skip> ranges;
+  for (const storage::Skip& other : accounted_for) {
+    const Sequence last = std::min(other.first - 1, through);
+    if (first <= last) {
+      ranges.push_back({lane.origin, false, first, last, cause, context_.clock.WallMicros()});
+    }
+    first = std::max(first, other.last + 1);
+  }
   return ranges;
 }
 
@@ -110,8 +121,8 @@ void Outbox::DropOldest(std::int64_t bytes) {
   // Dead letters may be what fills the log, and then giving up the whole backlog would not help.
   for (auto& [id, cursor] : cursors_) {
     if (bytes > 0 || cursor.sent == cursor.lane.progress.acked.sequence) continue;
-    Advance(cursor, {.lane = id, .through = cursor.sent},
-            {.losses = Undelivered(cursor.lane, cursor.sent, "dropped, since the log was full")});
+    const auto losses = Undelivered(cursor.lane, cursor.sent, "dropped, since the log was full");
+    if (losses.ok()) Advance(cursor, {.lane = id, .through = cursor.sent}, {.losses = *losses});
   }
   Rewind();
 }

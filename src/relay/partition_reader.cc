@@ -157,6 +157,10 @@ void PartitionReader::GiveUp(const std::string& cause) {
 
 void PartitionReader::PassThrough(storage::Sequence through,
                                   const std::optional<std::string>& lost_because) {
+  // In a block of its own, so that later damage cannot confuse it with events.
+  const storage::Sequence before = position();
+  Seal();
+  if (position() != before) return;
   std::optional<storage::Skip> loss;
   if (lost_because) {
     loss = {origin_, false,         position() + 1,

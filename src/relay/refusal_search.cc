@@ -75,12 +75,17 @@ Request RefusalSearch::Suspect(RowBatch& batch) {
 }
 
 Request RefusalSearch::NextWitness(RowBatch& batch) {
-  if (clock_.Now() >= retry_at_) {
+  // On a slow link the suspect's turn may always be due, so the witnesses get every other one.
+  if (clock_.Now() >= retry_at_ && !std::exchange(suspect_went_last_, true)) {
     retry_at_ = clock_.Now() + patience_;
-    // Rows that were refused stay on the list only so long, which bounds it.
-    if (refused_witnesses_.size() > 1000) refused_witnesses_.clear();
+    // The table may have been mended since these were refused. Forgetting them also bounds the
+    // list.
+    if (std::exchange(out_of_witnesses_, false) || refused_witnesses_.size() > 1000) {
+      refused_witnesses_.clear();
+    }
     return Suspect(batch);
   }
+  suspect_went_last_ = false;
   const auto untried = [this](RowId row) {
     const bool later = row.lane != suspect_.lane || row.sequence > suspect_.sequence;
     return later && !refused_witnesses_.contains(row);
@@ -97,7 +102,7 @@ Request RefusalSearch::NextWitness(RowBatch& batch) {
       if (!request.empty()) return request;
     }
   }
-  in_doubt_ = true;
+  in_doubt_ = out_of_witnesses_ = true;
   return {};
 }
 

@@ -52,6 +52,8 @@ class RefusalSearch {
   RowId suspect_;
   std::set<RowId> refused_witnesses_;
   bool in_doubt_ = false;
+  bool out_of_witnesses_ = false;
+  bool suspect_went_last_ = false;
   Instant retry_at_;
 };
 
