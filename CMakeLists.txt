@@ -27,6 +27,11 @@ if(FOREBAY_SANITIZE)
   add_link_options(-fsanitize=${FOREBAY_SANITIZE})
 endif()
 
+if(FOREBAY_SANITIZE STREQUAL "thread")
+  add_library(tsan_defaults OBJECT cmake/tsan_defaults.cc)
+  link_libraries($<TARGET_OBJECTS:tsan_defaults>)
+endif()
+
 include(cmake/dependencies.cmake)
 include(cmake/helpers.cmake)
 
