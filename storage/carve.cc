@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <thread>
+
 #include "storage/checksum.h"
 #include "storage/descriptor.h"
 #include "storage/records.h"
@@ -69,17 +71,32 @@ Result<std::size_t> Carve(std::string_view bytes, Layout layout, const OnRecord&
   return accounted;
 }
 
-// A page that the disk cannot read comes out as zeros.
+// A page that the disk will not read, even after a pause, comes out as zeros. Very many of those
+// are more likely a disk that has gone away for a while, which must not pass for loss.
 Result<std::string> ReadAround(const std::filesystem::path& path) {
   constexpr std::size_t kPageBytes = 4096;
+  constexpr std::size_t kMostBadPages = 256;
+  constexpr int kTries = 4;
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   const off_t size = ::lseek(file.get(), 0, SEEK_END);
   if (size < 0) {
     return Fail(Code::kUnavailable, "cannot read {}; run this as the log's owner", path.string());
   }
   std::string bytes(size, '\0');
+  std::size_t bad_pages = 0;
+  int tries = 0;
   for (std::size_t at = 0; at < bytes.size();) {
     const ssize_t got = ::pread(file.get(), &bytes[at], bytes.size() - at, static_cast<off_t>(at));
+    const int error = got < 0 ? errno : 0;
+    if (got <= 0 && (error != EIO || bad_pages > kMostBadPages)) {
+      return Fail(Code::kUnavailable, "cannot read {}: {}", path.string(), ErrnoText(error));
+    }
+    if (got < 0 && ++tries < kTries) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(500));
+      continue;
+    }
+    tries = 0;
+    bad_pages += got < 0 ? 1 : 0;
     at += got > 0 ? got : kPageBytes;
   }
   return bytes;

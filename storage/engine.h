@@ -48,7 +48,10 @@ enum class Sync {
 inline Status StoreDamage(std::string_view what) {
   return Fail(Code::kInternal, "the log is damaged: {}", what);
 }
-inline bool IsStoreDamage(const Status& status) { return status.code() == Code::kInternal; }
+inline bool IsStoreDamage(const Status& status) {
+  return status.code() == Code::kInternal &&
+         Message(status).find("the log is damaged") != std::string::npos;
+}
 
 // Thread-safe, with one writer at a time. A value that Get returns may be damaged.
 class Engine {

@@ -68,7 +68,8 @@ struct Lane {
   Truncated truncated;
   std::int64_t appended_events = 0;
   std::int64_t appended_bytes = 0;
-  bool closed = false;  // a later lane reads its partition now
+  bool closed = false;      // a later lane reads its partition now
+  bool renumbered = false;  // the source may have given its numbers to other events
   // For a lane that fetches damaged events again: the lane that passed them, and the last of them.
   LaneId parent = 0;
   Sequence fetch_through = kBeforeFirst;

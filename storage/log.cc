@@ -142,6 +142,17 @@ Result<std::optional<Skip>> Log::Supersede(LaneId id, const NewLane& next, Skip 
   return lost ? std::optional(unread) : std::nullopt;
 }
 
+void Log::MarkRenumbered(const Origin& origin, Sequence last) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [id, lane] : latest_) {
+    if (lane.origin.source == origin.source && lane.origin.partition == origin.partition &&
+        lane.durable.sequence > last && !lane.resend) {
+      Change(id).renumbered = true;
+      staged_.sync = Sync::kYes;
+    }
+  }
+}
+
 Room Log::RoomFor(const std::string& source) const {
   const std::scoped_lock lock(mutex_);
   if (budget_.Room(source) <= 0 || budget_.spare() <= 0) return Room::kFull;

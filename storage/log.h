@@ -75,6 +75,8 @@ class Log {
   // read up to `unread.last` is recorded as lost, for `unread.cause`, and returned. If `next` was
   // created at another time, nobody knows where the old one ended, so there is always a record.
   Result<std::optional<Skip>> Supersede(LaneId id, const NewLane& next, Skip unread);
+  // The source now ends at `last`, so it may reuse the numbers of this partition's lanes past that.
+  void MarkRenumbered(const Origin& origin, Sequence last);
   // Sources should pause unless this is kOpen. Append still takes what was already on its way.
   Room RoomFor(const std::string& source) const;
   // `block` must begin where the lane's last one ended; `loss` names a range within it that the

@@ -79,12 +79,12 @@ std::string Encode(const Lane& lane) {
   Builder builder;
   const Progress& progress = lane.progress;
   return FinishChecked(
-      builder,
-      disk::CreateLaneDirect(
-          builder, Store(builder, lane.origin), lane.resend, lane.start, lane.durable.sequence,
-          progress.acked.sequence, lane.checkpointed.sequence, lane.truncated.sequence,
-          progress.label.c_str(), &progress.delivered_ahead, progress.bad_in_a_row,
-          lane.appended_events, lane.appended_bytes, lane.closed, lane.parent, lane.fetch_through));
+      builder, disk::CreateLaneDirect(
+                   builder, Store(builder, lane.origin), lane.resend, lane.start,
+                   lane.durable.sequence, progress.acked.sequence, lane.checkpointed.sequence,
+                   lane.truncated.sequence, progress.label.c_str(), &progress.delivered_ahead,
+                   progress.bad_in_a_row, lane.appended_events, lane.appended_bytes, lane.closed,
+                   lane.parent, lane.fetch_through, lane.renumbered));
 }
 
 std::string Encode(const IndexEntry& entry) {
@@ -165,6 +165,7 @@ Result<Lane> DecodeLane(const Entry& entry) {
             .appended_events = stored->appended_events(),
             .appended_bytes = stored->appended_bytes(),
             .closed = stored->closed(),
+            .renumbered = stored->renumbered(),
             .parent = stored->parent(),
             .fetch_through = stored->fetch_through()};
   if (const auto* ahead = stored->delivered_ahead()) {

@@ -1,6 +1,7 @@
 #include "storage/salvage.h"
 
 #include <fcntl.h>
+#include <rocksdb/convenience.h>
 #include <rocksdb/env.h>
 
 #include <algorithm>
@@ -18,6 +19,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kBytesPerWrite = 1 << 20;
 constexpr const char* kAllMoved = "all-moved";
+constexpr const char* kDamagedFolder = "damaged";
 
 bool IsStoreFile(const std::string& name) {
   return HoldsRecords(name) || name == "CURRENT" || name == "IDENTITY" ||
@@ -98,13 +100,19 @@ class Rebuilder {
   }
 
   Status Copy(const fs::path& file, Survey& survey, Keep keep) {
-    ASSIGN_OR_RETURN(const bool whole, CarveFile(file, [&](Entry entry) {
-                       for (Mutation& put : survey.Keep(std::move(entry))) {
-                         RETURN_IF_ERROR(Add(std::move(put)));
-                       }
-                       return Ok();
-                     }));
-    if (!whole || keep == Keep::kEverything) return Ok();
+    const std::int64_t unplaced = survey.unplaced();
+    bool has_blocks = false;
+    const auto copy = [&](Entry entry) {
+      has_blocks |= TagOf(entry.key) == Tag::kBlock;
+      for (Mutation& put : survey.Keep(std::move(entry))) RETURN_IF_ERROR(Add(std::move(put)));
+      return Ok();
+    };
+    ASSIGN_OR_RETURN(const bool whole_blob_file, CarveFile(file, copy));
+    if (keep == Keep::kEverything || survey.unplaced() > unplaced) return Ok();
+    if (!whole_blob_file && !(has_blocks && file.extension() == ".sst" &&
+                              rocksdb::VerifySstFileChecksum({}, {}, file).ok())) {
+      return Ok();
+    }
     RETURN_IF_ERROR(Flush(Sync::kYes));
     fs::remove(file);
     return Ok();
@@ -129,8 +137,7 @@ class Rebuilder {
 };
 
 fs::path PutAway(const fs::path& folder, const fs::path& old, Keep keep) {
-  fs::path kept = folder / "damaged";
-  if (keep == Keep::kWhatIsDamaged) fs::remove_all(kept);
+  fs::path kept = folder / kDamagedFolder;
   for (int number = 1; keep == Keep::kEverything && (number == 1 || fs::exists(kept)); ++number) {
     kept = folder / fmt::format("original-{}", number);
   }
@@ -140,21 +147,39 @@ fs::path PutAway(const fs::path& folder, const fs::path& old, Keep keep) {
   return kept;
 }
 
+// If what an interrupted salvage built is damaged too, it joins the old files.
+Result<std::unique_ptr<Engine>> OpenNewStore(const RocksOptions& options, const fs::path& old) {
+  auto engine = OpenRocksEngine(options);
+  if (engine.ok() && !IsStoreDamage((*engine)->Verify())) return engine;
+  if (!engine.ok() && !IsStoreDamage(engine.status())) return engine;
+  engine = StoreDamage("closed");
+  for (const fs::path& file : FilesIn(options.folder, IsStoreFile)) {
+    std::string name = file.filename();
+    while (name == file.filename() || fs::exists(old / name)) name.insert(0, "again-");
+    fs::rename(file, old / name);
+  }
+  SyncFolder(old);
+  return OpenRocksEngine(options);
+}
+
 Result<Salvaged> Rebuild(RocksOptions options, Keep keep) {
   const fs::path old = options.folder / kSalvageFolder;
+  if (keep == Keep::kWhatIsDamaged) fs::remove_all(options.folder / kDamagedFolder);
   MoveAside(options.folder, old);
   Survey survey;
   RETURN_IF_ERROR(FindLanes(options.folder, old, survey));
   RETURN_IF_ERROR(Count(options.folder, survey));
   options.being_rebuilt = true;
-  ASSIGN_OR_RETURN(auto engine, OpenRocksEngine(options));
+  ASSIGN_OR_RETURN(auto engine, OpenNewStore(options, old));
   Rebuilder rebuilder(*engine);
   for (const fs::path& file : FilesIn(old, HoldsRecords)) {
     RETURN_IF_ERROR(rebuilder.Copy(file, survey, keep));
   }
   RETURN_IF_ERROR(rebuilder.Finish(survey));
   engine.reset();
-  return Salvaged{survey.Missing(), PutAway(options.folder, old, keep)};
+  // What could not be placed must outlast the next salvage.
+  if (survey.unplaced() > 0) keep = Keep::kEverything;
+  return Salvaged{survey.Missing(), PutAway(options.folder, old, keep), survey.unplaced()};
 }
 
 }  // namespace

@@ -12,11 +12,13 @@ namespace forebay::storage {
 struct Salvaged {
   std::vector<Skip> missing;  // the relay fetches these again, or records their loss
   std::filesystem::path original;
+  std::int64_t unplaced_blocks = 0;  // whole, but of no known lane; they stay in `original`
 };
 
 enum class Keep {
   kEverything,  // needs as much free space again as the store takes
-  // Deletes each blob file that was copied whole, and replaces what an earlier such salvage kept.
+  // Deletes each file of blocks that was copied whole, and replaces what an earlier such salvage
+  // kept.
   kWhatIsDamaged,
 };
 

@@ -36,6 +36,7 @@ void Survey::Merge(const Lane& lane) {
   known.durable = std::max(known.durable, lane.durable);
   known.checkpointed = std::max(known.checkpointed, lane.checkpointed);
   known.closed |= lane.closed;
+  known.renumbered |= lane.renumbered;
   store_.next_lane = std::max(store_.next_lane, lane.id + 1);
 }
 
@@ -60,13 +61,16 @@ std::vector<Mutation> Survey::Keep(Entry entry) {
 
 std::vector<Mutation> Survey::KeepBlock(Entry entry) {
   const auto found = lanes_.find(LaneOf(entry.key));
-  if (found == lanes_.end()) return {};
-  const Lane& lane = found->second;
-  const Sequence last = SequenceOf(entry.key);
-  if (last <= lane.progress.acked.sequence || last > lane.durable.sequence ||
-      !block_.Open(entry.value).ok()) {
+  if (found == lanes_.end()) {
+    store_.next_lane = std::max(store_.next_lane, LaneOf(entry.key) + 1);
+    unplaced_ += LaneOf(entry.key) >= witnessed_below_ ? 1 : 0;
     return {};
   }
+  Lane& lane = found->second;
+  const Sequence last = SequenceOf(entry.key);
+  if (last <= lane.progress.acked.sequence || !block_.Open(entry.value).ok()) return {};
+  // The lane's latest record may be among what was lost.
+  lane.durable = std::max(lane.durable, {last});
   blocks_[lane.id].push_back({block_.extent(), std::ssize(entry.value)});
   return {Put(BlockSpace(lane.origin.source), std::move(entry.key), std::move(entry.value))};
 }

@@ -25,6 +25,8 @@ class Survey {
   Status WriteIndex(const std::function<Status(Mutation)>& write);
   // After WriteIndex: what is pending or a dead letter, yet could not be found whole.
   std::vector<Skip> Missing() const;
+  // Whole blocks of lanes of which nothing else is known, not even their source.
+  std::int64_t unplaced() const { return unplaced_; }
   const StoreRecord& store() const { return store_; }
   const std::map<LaneId, Lane>& lanes() const { return lanes_; }
 
@@ -40,6 +42,7 @@ class Survey {
 
   StoreRecord store_;
   LaneId witnessed_below_ = 0;
+  std::int64_t unplaced_ = 0;
   std::map<LaneId, Lane> lanes_;
   std::map<LaneId, std::vector<Found>> blocks_;
   std::map<std::pair<LaneId, Sequence>, Skip> letters_listed_;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/config.h"
+#include "storage/salvage.h"
 
 namespace forebay::wire {
 class Loss;
@@ -65,6 +66,7 @@ Status DropDeadLetters(const Common& common, const LetterChoice& choice);
 
 // What the commands share. A range's `type` is "loss" or "damage".
 Status PrintRange(const Common& common, const std::string& type, const wire::Loss& range);
+std::string Unplaced(const storage::Salvaged& salvaged);
 Result<config::Config> LoadConfig(const Common& common);
 Result<config::Source> LoadSource(const Common& common, const std::string& name);
 // With --wal, the outline names no sources.

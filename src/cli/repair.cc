@@ -28,6 +28,11 @@ Status VerifyLog(const Common& common) {
               Counted(ranges, "damaged range"));
 }
 
+std::string Unplaced(const storage::Salvaged& salvaged) {
+  return fmt::format("LOST {} whose source and partition are no longer known; {} still has them",
+                     Counted(salvaged.unplaced_blocks, "block"), salvaged.original.string());
+}
+
 Status SalvageLog(const Common& common) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
   ASSIGN_OR_RETURN(const storage::Salvaged salvaged,
@@ -35,6 +40,7 @@ Status SalvageLog(const Common& common) {
   for (const storage::Skip& range : salvaged.missing) {
     RETURN_IF_ERROR(PrintRange(common, "damage", control::ToReply(range).loss()));
   }
+  if (salvaged.unplaced_blocks > 0) return Fail(Code::kDataLoss, "{}", Unplaced(salvaged));
   if (common.json)
     return PrintJson({{"type", "salvaged"}, {"original", salvaged.original.string()}});
   return Print(

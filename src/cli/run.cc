@@ -16,6 +16,7 @@ namespace forebay::cli {
 namespace {
 
 constexpr auto kWaitForCommands = 60s;
+constexpr int kFailure = 1;
 constexpr int kDamageSignal = SIGURG;
 
 // Ends the process with `exit_code` unless it is destroyed within `time`. Leaving at any moment is
@@ -24,8 +25,9 @@ class Ultimatum {
  public:
   Ultimatum(Duration time, int exit_code)
       : worker_("ultimatum", wake_, [deadline = Now() + time, exit_code] {
-          if (Now() >= deadline) std::_Exit(exit_code);
-          return deadline;
+          if (Now() < deadline) return deadline;
+          if (exit_code != 0) LogLine(Level::kError, "relay", "failed", "could not stop in time");
+          std::_Exit(exit_code);
         }) {}
 
  private:
@@ -44,8 +46,16 @@ void TuneAllocator() {
 }
 
 Status Rebuild(const config::Wal& wal) {
-  ASSIGN_OR_RETURN(const storage::Salvaged salvaged,
-                   storage::Salvage({wal.path, wal.max_size}, storage::Keep::kWhatIsDamaged));
+  // A salvage may take long and can be taken up again, so meanwhile a signal ends the process.
+  sigset_t blocked;
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, &blocked);
+  const auto outcome = storage::Salvage({wal.path, wal.max_size}, storage::Keep::kWhatIsDamaged);
+  pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+  RETURN_IF_ERROR(outcome.status());
+  const storage::Salvaged& salvaged = *outcome;
+  if (salvaged.unplaced_blocks > 0) LogLine(Level::kError, "log", "", Unplaced(salvaged));
   for (const storage::Skip& range : salvaged.missing) {
     LogLine(Level::kWarning, relay::PartitionName(range.origin), "",
             fmt::format("sequence {} to {}: {}", range.first, range.last, range.cause));
@@ -74,6 +84,16 @@ Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config) {
   return RunningRelay::Start(config, on_damage);
 }
 
+// Once the log is synced, a thread that will not end makes the process exit with `exit_code`.
+Status Stop(std::unique_ptr<RunningRelay> relay, Duration stop_timeout, int exit_code) {
+  const Ultimatum whole_stop(stop_timeout + 20s, kFailure);
+  Status status = relay->Stop(stop_timeout);
+  if (status.ok()) LogLine(Level::kInfo, "relay", "stopped", "the log is synced");
+  const Ultimatum tidying_up(exit_code == 0 ? 3s : 15s, status.ok() ? exit_code : kFailure);
+  relay.reset();
+  return status;
+}
+
 Status RunUntilSignalled(const config::Config& config, Duration stop_timeout) {
   // Blocked before any thread starts, so that they all inherit the mask.
   sigset_t signals;
@@ -87,8 +107,7 @@ Status RunUntilSignalled(const config::Config& config, Duration stop_timeout) {
   std::unique_ptr<RunningRelay> relay;
   for (int received = kDamageSignal; received == kDamageSignal; sigwait(&signals, &received)) {
     if (relay) {
-      relay->Stop(stop_timeout).IgnoreError();
-      relay.reset();
+      Stop(std::move(relay), stop_timeout, kFailure).IgnoreError();
       RETURN_IF_ERROR(Rebuild(config.wal));
     }
     ASSIGN_OR_RETURN(relay, Start(config));
@@ -98,12 +117,7 @@ Status RunUntilSignalled(const config::Config& config, Duration stop_timeout) {
   LogLine(Level::kInfo, "relay", "stopping", "waiting for acks");
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // a second signal ends it at once
 
-  const Ultimatum whole_stop(stop_timeout + 15s, 0);
-  RETURN_IF_ERROR(relay->Stop(stop_timeout));
-  LogLine(Level::kInfo, "relay", "stopped", "the log is synced");
-  const Ultimatum tidying_up(3s, 0);
-  relay.reset();
-  return Ok();
+  return Stop(std::move(relay), stop_timeout, 0);
 }
 
 }  // namespace

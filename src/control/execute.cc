@@ -17,6 +17,12 @@ using Action = wire::DeadLetters;
 constexpr std::size_t kLettersPerCommit = 1000;
 constexpr std::size_t kBytesPerCommit = 4 << 20;
 
+// What is staged stays staged, so a failure here is a delay and not a refusal.
+Status CommitChange(storage::Log& log) {
+  return Within("not written yet; a running relay applies it once the log can be written",
+                log.Commit());
+}
+
 Status ListLog(const storage::Log& log, const OnReply& on_reply) {
   for (storage::Lane lane : log.Lanes()) {
     Result<storage::Backlog> pending = log.reader().Pending(lane);
@@ -67,7 +73,7 @@ Status Reset(storage::Log& log, const wire::Reset& command, const OnReply& on_re
     ASSIGN_OR_RETURN(const auto lost, relay::ResetPartition(log, move, SystemClock().WallMicros()));
     losses.insert(losses.end(), lost.begin(), lost.end());
   }
-  RETURN_IF_ERROR(log.Commit());
+  RETURN_IF_ERROR(CommitChange(log));
   for (const storage::Skip& loss : losses) RETURN_IF_ERROR(on_reply(ToReply(loss)));
   return Ok();
 }
@@ -115,9 +121,6 @@ Status ForEachChosen(const storage::Log& log, const wire::DeadLetters& command,
 
 Status ChangeDeadLetters(storage::Log& log, const wire::DeadLetters& command,
                          const OnReply& on_reply) {
-  // Two retries at once would each send the same letter.
-  static std::mutex one_at_a_time;
-  const std::scoped_lock lock(one_at_a_time);
   // A letter that fails again comes back under a new lane, and must not be taken a second time.
   const storage::LaneId first_new_lane = log.next_lane();
   std::vector<storage::DeadLetter> letters;
@@ -125,7 +128,7 @@ Status ChangeDeadLetters(storage::Log& log, const wire::DeadLetters& command,
   const auto commit = [&]() -> Status {
     if (command.action() == Action::RETRY) log.ResendDeadLetters(letters);
     if (command.action() == Action::DROP) log.DropDeadLetters(letters);
-    RETURN_IF_ERROR(log.Commit());
+    RETURN_IF_ERROR(CommitChange(log));
     for (const auto& letter : letters) RETURN_IF_ERROR(on_reply(Describe(letter, false)));
     letters.clear();
     bytes = 0;
@@ -160,6 +163,14 @@ bool ChangesLog(const wire::Command& command) {
 }
 
 Status Execute(storage::Log& log, const wire::Command& command, const OnReply& on_reply) {
+  // Two retries would each send the same letter, unless the first is committed before the second
+  // looks.
+  static std::mutex one_change_at_a_time;
+  std::unique_lock lock(one_change_at_a_time, std::defer_lock);
+  if (ChangesLog(command)) {
+    lock.lock();
+    RETURN_IF_ERROR(Within("nothing was changed", log.Commit()));
+  }
   if (command.has_list_log()) return ListLog(log, on_reply);
   if (command.has_reset()) return Reset(log, command.reset(), on_reply);
   if (command.has_verify()) {

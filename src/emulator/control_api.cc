@@ -84,6 +84,15 @@ Status ChangeHub(Namespace& space, const std::string& name, Arguments& arguments
   const auto skip = arguments.Or<std::uint32_t>("skip", 0);
   each([&](Partition& partition) { partition.next_sequence += skip; });
   RETURN_IF_ERROR(AddEvents(hub, chosen, arguments));
+  if (std::int64_t first = 0; arguments.Take("lose_from", first)) {
+    each([&](Partition& partition) {
+      auto& events = partition.events;
+      while (events.size() > 1 && events.back().sequence >= first) events.pop_back();
+      if (events.empty()) return;
+      partition.last.sequence = events.back().sequence;
+      partition.next_sequence = partition.last.sequence + 1;
+    });
+  }
   const auto through = arguments.Or<std::int64_t>("expire_through", -1);
   each([&](Partition& partition) {
     auto& events = partition.events;

@@ -73,7 +73,7 @@ Instant Checkpointer::Step() {
   } else {
     reached_ = false;
     due_ = context_.clock.Now() + backoff_.Next();
-    context_.health.Trouble(kName, status);
+    context_.health.Trouble(kName, context_.log.Suspect(status));
   }
   if (failing == status.ok()) {
     {

@@ -177,7 +177,7 @@ Instant Drainer::Close(const Status& cause, Duration pause_at_least) {
   const bool rotated = link_ && link_->finished && link_->acked_requests > 0;
   link_.reset();
   outbox_.Rewind();
-  if (!cause.ok()) context_.health.Trouble(name_, cause);
+  if (!cause.ok()) context_.health.Trouble(name_, context_.log.Suspect(cause));
   open_at_ = context_.clock.Now() + std::max(pause_at_least, rotated ? 0s : backoff_.Next());
   return open_at_;
 }

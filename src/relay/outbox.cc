@@ -236,7 +236,7 @@ Request Outbox::Single(RowId from, const std::function<bool(RowId)>& wanted, Row
   for (std::size_t blocks = 0; blocks < kMaxBlocksSearched && after < cursor.lane.durable.sequence;
        ++blocks) {
     const Result<storage::Extent> extent = context_.log.reader().Locate(cursor.lane, after);
-    if (!extent.ok()) break;
+    if (!context_.log.Suspect(extent.status()).ok()) break;
     const Sequence from_here = std::exchange(after, extent->last);
     if (!Load(cursor.lane, *extent).ok()) continue;
     for (const storage::Event& event : block_.After(from_here)) {

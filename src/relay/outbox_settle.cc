@@ -122,7 +122,8 @@ void Outbox::DropOldest(std::int64_t bytes) {
   for (auto& [id, cursor] : cursors_) {
     if (bytes > 0 || cursor.sent == cursor.lane.progress.acked.sequence) continue;
     const auto losses = Undelivered(cursor.lane, cursor.sent, "dropped, since the log was full");
-    if (losses.ok()) Advance(cursor, {.lane = id, .through = cursor.sent}, {.losses = *losses});
+    if (context_.log.Suspect(losses.status()).ok())
+      Advance(cursor, {.lane = id, .through = cursor.sent}, {.losses = *losses});
   }
   Rewind();
 }

@@ -24,6 +24,8 @@ PartitionReader::PartitionReader(const HubState& hub, const storage::Lane& lane)
       origin_(lane.origin),
       name_((lane.parent != 0 ? "second reading of " : "") + PartitionName(origin_)),
       through_(lane.parent != 0 ? lane.fetch_through : storage::kLastPossible),
+      renumbered_(
+          hub.context.log.Find(lane.parent != 0 ? lane.parent : lane.id).value_or(lane).renumbered),
       block_(lane.durable.sequence),
       staged_(lane.durable.sequence),
       detached_at_describe_(hub.describes_begun),
@@ -37,6 +39,7 @@ void PartitionReader::OnFacts(std::int64_t created_at_ms, const PartitionFacts* 
   if (link_ == Link::kStopped) return;
   if (created_at_ms != origin_.generation.created_at_ms) return OnRecreated(created_at_ms);
   if (facts == nullptr) return Detach(Ok(), kRecheckStopped);
+  if (renumbered_) return OnHubIsBehind(*facts);
   hub_last_ = std::max(hub_last_, facts->last);
   if (link_ == Link::kAttached) JudgeHeld(*facts);
   if (!held_.empty() || link_ == Link::kStopped) return;
@@ -124,13 +127,15 @@ void PartitionReader::OnRecreated(std::int64_t created_at_ms) {
 void PartitionReader::OnHubIsBehind(const PartitionFacts& facts) {
   if (!std::exchange(seen_behind_us_, true)) return Detach(Ok(), 1s);  // the facts may merely lag
   if (refetching()) return GiveUp("damaged in the log, and the hub has lost them too");
+  Seal();
+  hub_.context.log.MarkRenumbered(origin_, facts.last);
   if (hub_.options.on_gap == config::OnGap::kContinue) {
     return BeginAgain({origin_, facts.before_oldest()}, storage::kBeforeFirst);
   }
   Detach(Fail(Code::kDataLoss,
-              "stopped: the hub ends at sequence {}, before position {}. It has lost events, as in "
-              "a fail-over, and may use their numbers again. {}",
-              facts.last, position(), kHowToGoOn),
+              "stopped: the hub was found to end before position {}. It has lost events, as in a "
+              "fail-over, and may use their numbers again. {}",
+              position(), kHowToGoOn),
          0s);
   link_ = Link::kStopped;
 }

@@ -80,6 +80,7 @@ class PartitionReader {
   const storage::Origin origin_;
   const std::string name_;
   const storage::Sequence through_;
+  const bool renumbered_;  // an earlier reader saw the hub lose what this lane has
 
   storage::BlockBuilder block_;
   storage::Sequence staged_;

@@ -64,7 +64,7 @@ Instant QueueIntake::Step() {
   const std::optional<storage::Lane> lane = context_.log.Find(opened_.id);
   if (lane) {
     if (const Status status = FollowLane(*lane); !status.ok()) {
-      context_.health.Trouble(SourceName(source_), status);
+      context_.health.Trouble(SourceName(source_), context_.log.Suspect(status));
     }
   }
   // Under "wal", what is staged is about to be deleted, and giving it back would only repeat it.

@@ -105,6 +105,20 @@ TEST_F(Damage, WhatTheHubNoLongerHasIsRecordedAsLost) {
   EXPECT_EQ(postgres_->Query("SELECT kind, first_sequence FROM forebay.skipped_ranges"), "loss|6");
 }
 
+TEST_F(Damage, NumbersThatAFailOverReusedAreNotFetchedAsTheOldEvents) {
+  StoreBacklog(2);
+  FlipEvent(".blob", 17);
+  Emulator("hubs/events", {{"partition", 0}, {"lose_from", 10}});
+  StartRelay();
+  AWAIT(Logged("the hub was found to end before position 19"));
+  StopRelay();
+  Produce(30, 0);
+  StartRelay();
+  AWAIT(CountOf(RelayLog(), "the hub was found to end before position 19") == 2);
+  ExpectDeliveredExcept({16, 17});
+  AWAIT(Losses() == Strings{"0: 16 to 17"});
+}
+
 TEST_F(Damage, TheLastRecordOfTheWriteAheadFileIsNotTakenForATornWrite) {
   UseHttpSource();
   StoreBacklog(1);

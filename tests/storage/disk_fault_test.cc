@@ -284,6 +284,17 @@ TEST_F(Damage, AMissingFileNeverMakesAnEmptyLog) {
   EXPECT_EQ(salvages_, 2);
 }
 
+TEST_F(Damage, BlocksOfNoKnownLaneAreCountedAndKept) {
+  for (const auto& file : fs::directory_iterator(folder_.path())) {
+    if (file.path().extension() != ".blob") fs::remove(file.path());
+  }
+  const std::int64_t blob_bytes = testing::FolderBytes(folder_.path());
+  const Salvaged salvaged = Must(Salvage({folder_.path(), kCap}, Keep::kWhatIsDamaged));
+  EXPECT_EQ(salvaged.unplaced_blocks, 2);
+  EXPECT_EQ(salvaged.original.filename(), "original-1");
+  EXPECT_GT(testing::FolderBytes(salvaged.original), blob_bytes / 2);
+}
+
 TEST_F(Damage, AnInterruptedSalvageIsFinishedByTheNext) {
   bool interrupted = true;
   for (std::int64_t calls = 0; interrupted && !HasFailure(); calls += 3) {
@@ -292,6 +303,7 @@ TEST_F(Damage, AnInterruptedSalvageIsFinishedByTheNext) {
                 testing::FailingDisk disk(copy);
                 disk.CutPowerAfter(calls);
                 interrupted = !Salvage({copy, kCap, false, disk.env()}, Keep::kWhatIsDamaged).ok();
+                if (interrupted && calls % 2 == 1) std::ofstream(copy / "CURRENT") << "damaged too";
               }),
               0);
   }
