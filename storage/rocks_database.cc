@@ -149,32 +149,13 @@ std::vector<Database::Family*> Database::All() {
   return all;
 }
 
-void Database::NoteDeleted(Family* family, KeyRange range) {
-  const std::scoped_lock lock(mutex_);
-  if (family->GetName() != kMetaSpace) deleted_[family].push_back(std::move(range));
-}
-
 Status Database::Compact(Family* family) {
   constexpr int kMaxPasses = 16;
   rocksdb::CompactRangeOptions options;
   options.exclusive_manual_compaction = false;
   options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
-  std::unique_lock lock(mutex_);
-  const std::vector<KeyRange> deleted = std::exchange(deleted_[family], {});
-  lock.unlock();
-  // Small blocks lie in the tables themselves, and rewriting them all each time would be quadratic.
-  std::uint64_t table_bytes = 0;
-  db_->GetIntProperty(family, "rocksdb.total-sst-files-size", &table_bytes);
-  const bool piecemeal =
-      !deleted.empty() && table_bytes > deleted.size() * space_options_.target_file_size_base;
-  for (std::size_t i = 0; piecemeal && i < deleted.size(); ++i) {
-    const rocksdb::Slice from(deleted[i].from);
-    const rocksdb::Slice until(deleted[i].until);
-    RETURN_IF_ERROR(Convert(db_->CompactRange(options, family, &from, &until)));
-  }
   for (int pass = 0; pass < kMaxPasses; ++pass) {
-    if (pass > 0 || !piecemeal)
-      RETURN_IF_ERROR(Convert(db_->CompactRange(options, family, nullptr, nullptr)));
+    RETURN_IF_ERROR(Convert(db_->CompactRange(options, family, nullptr, nullptr)));
     rocksdb::ColumnFamilyMetaData files;
     db_->GetColumnFamilyMetaData(family, &files);
     options.blob_garbage_collection_policy = rocksdb::BlobGarbageCollectionPolicy::kForce;

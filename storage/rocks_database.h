@@ -30,8 +30,6 @@ class Database {
   Result<Family*> FindOrCreate(const std::string& space);
   std::vector<Family*> All();
 
-  // Tells the next Compact where to look.
-  void NoteDeleted(Family* family, KeyRange range);
   // Gives the room of deleted keys back, also where live ones pin their blob files.
   Status Compact(Family* family);
 
@@ -43,7 +41,6 @@ class Database {
   std::unique_ptr<rocksdb::DB> db_;
   std::mutex mutex_;
   std::map<std::string, std::unique_ptr<Family>> families_;  // released before db_
-  std::map<Family*, std::vector<KeyRange>> deleted_;
 };
 
 }  // namespace forebay::storage

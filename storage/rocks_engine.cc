@@ -40,9 +40,6 @@ class RocksEngine final : public Engine {
     for (const Mutation& mutation : batch) {
       ASSIGN_OR_RETURN(Family * family, database_->FindOrCreate(mutation.space));
       RETURN_IF_ERROR(Convert(Add(mutation, family, writes)));
-      if (mutation.kind == Mutation::Kind::kDeleteRange) {
-        database_->NoteDeleted(family, {mutation.key, mutation.value});
-      }
     }
     rocksdb::WriteOptions options;
     options.sync = sync != Sync::kNo;

@@ -151,6 +151,11 @@ Outbox::Outcome Outbox::TakeBlock(Cursor& cursor, Sequence through, Limits limit
     request.rows = batch.rows();
     span.through = event.sequence;
     last = &event;
+    // A proof goes stale, so its row must not wait for later ones that may be refused in turn.
+    if (!span.bad.empty() && cursor.condemned.contains(event.sequence)) {
+      outcome = Outcome::kBatchFull;
+      break;
+    }
   }
   if (outcome == Outcome::kTaken) span.through = through;
   if (span.through == cursor.sent) return outcome;

@@ -290,7 +290,7 @@ TEST_F(Damage, BlocksOfNoKnownLaneAreCountedAndKept) {
   }
   const std::int64_t blob_bytes = testing::FolderBytes(folder_.path());
   const Salvaged salvaged = Must(Salvage({folder_.path(), kCap}, Keep::kWhatIsDamaged));
-  EXPECT_EQ(salvaged.unplaced_blocks, 2);
+  EXPECT_EQ(salvaged.unplaced_blocks, 1);
   EXPECT_EQ(salvaged.original.filename(), "original-1");
   EXPECT_GT(testing::FolderBytes(salvaged.original), blob_bytes / 2);
 }

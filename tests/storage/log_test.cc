@@ -103,37 +103,6 @@ TEST(Block, AnyFlippedByteIsNoticed) {
   }
 }
 
-TEST(RocksEngine, FreeingALittleOfManySmallBlocksRewritesLittle) {
-  constexpr std::int64_t kCap = 16 << 20;
-  const testing::Scratch folder;
-  const auto log =
-      Must(Log::Open(Must(OpenRocksEngine({folder.path(), kCap})), {.max_size = 10 * kCap}));
-  const LaneId lane = log->OpenLanes({{{.source = "a"}}}).front();
-  for (Sequence after = -1; after < 7999; ++after) {
-    ASSERT_OK(log->Append(lane, BlockOf(after, after + 1, 700)));
-    if (after % 200 == 0) {
-      ASSERT_OK(log->Commit());
-    }
-  }
-  const auto free_through = [&](Sequence acked) {
-    log->Acknowledge(lane, {.acked = {acked}});
-    EXPECT_EQ(log->Reclaim(), Ok());
-    std::set<std::filesystem::path> tables;
-    for (const auto& file : std::filesystem::directory_iterator(folder.path())) {
-      if (file.path().extension() == ".sst") tables.insert(file.path());
-    }
-    return tables;
-  };
-  free_through(10);
-  const auto before = free_through(20);
-  const auto after = free_through(30);
-  const auto kept =
-      std::ranges::count_if(after, [&](const auto& file) { return before.contains(file); });
-  EXPECT_GT(kept, std::ssize(before) / 2);
-  free_through(7000);
-  EXPECT_LT(testing::FolderBytes(folder.path()) - kCap / 16, 2'000'000) << "beside the reserve";
-}
-
 TEST(RocksEngine, ALaneThatStandsStillDoesNotPinItsNeighboursSpace) {
   constexpr std::int64_t kCap = 64 << 20;
   const testing::Scratch folder;
