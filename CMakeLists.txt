@@ -23,7 +23,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 if(FOREBAY_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG -fno-omit-frame-pointer")
-  add_compile_options(-fsanitize=${FOREBAY_SANITIZE} -fno-sanitize-recover=all -Wno-error)
+  # Instrumented code draws false warnings; the release build is the one that is held to them.
+  add_compile_options(-fsanitize=${FOREBAY_SANITIZE} -fno-sanitize-recover=all -w)
   add_link_options(-fsanitize=${FOREBAY_SANITIZE})
 endif()
 

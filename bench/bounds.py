@@ -1,13 +1,12 @@
 """Shows that memory, descriptors, start-up and speed do not depend on the backlog or on age."""
 
-import http.client
 import os
 import signal
 import time
 from typing import Callable
 
-from harness import HUB_SOURCE, TABLE, Site, free_port, wait_for
-from meter import field, peak_megabytes
+from harness import HUB_SOURCE, Site, wait_for
+from meter import cpu_seconds, field, peak_megabytes
 
 CHUNK = 400_000
 
@@ -87,23 +86,21 @@ def large_events(site: Site) -> None:
 
 
 def ack_cycles(site: Site, cycles: int) -> None:
-    """Each event is a block, a sync, a request and an ack of its own."""
-    port = free_port()
-    site.start("--discard-rows")
-    site.configure(f'type = "http"\nlisten = "127.0.0.1:{port}"', "max_batch_rows = 1")
-    site.start_relay()
-    wait_for("the relay", lambda: "listening" in (site.folder / "relay.log").read_text())
-    connection = http.client.HTTPConnection("127.0.0.1", port)
-    rates = []
+    """Each event is a block, a request and an ack of its own, with one in flight at a time."""
+    site.start("--partitions", "1", "--discard-rows")
+    site.configure(HUB_SOURCE + "max_batch_size = 1",
+                   'max_batch_rows = 1\nmax_in_flight_bytes = "1KiB"')
+    pid = site.start_relay().pid
+    rates, costs = [], []
     for tenth in range(1, 11):
-        began = time.monotonic()
-        for _ in range(cycles // 10):
-            connection.request("POST", "/events", b"{}")
-            connection.getresponse().read()
-        wait_for(TABLE, lambda: site.table()["rows"] == cycles // 10 * tenth)
+        began, cpu = time.monotonic(), cpu_seconds(pid)
+        site.emulator("hubs/events", {"generate": cycles // 10, "size": 1024})
+        wait_for("a tenth", lambda: site.table()["rows"] == cycles // 10 * tenth, 600)
         rates.append(cycles // 10 / (time.monotonic() - began))
+        costs.append(cpu_seconds(pid) - cpu)
     print(f"{cycles} single-event ack cycles: the last tenth ran at {rates[-1] / rates[0]:.2f} "
-          f"times the first tenth's {rates[0]:.0f} a second")
+          f"times the first tenth's {rates[0]:.0f} a second, "
+          f"on {costs[-1] / costs[0]:.2f} of its CPU")
 
 
 def report(gigabytes: float, cycles: int) -> None:
