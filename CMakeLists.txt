@@ -28,9 +28,9 @@ if(FOREBAY_SANITIZE)
   add_link_options(-fsanitize=${FOREBAY_SANITIZE})
 endif()
 
-if(FOREBAY_SANITIZE STREQUAL "thread")
-  add_library(tsan_defaults OBJECT cmake/tsan_defaults.cc)
-  link_libraries($<TARGET_OBJECTS:tsan_defaults>)
+if(FOREBAY_SANITIZE)
+  add_library(sanitizer_defaults OBJECT cmake/sanitizer_defaults.cc)
+  link_libraries($<TARGET_OBJECTS:sanitizer_defaults>)
 endif()
 
 include(cmake/dependencies.cmake)

@@ -228,7 +228,8 @@ TEST_F(FullDisk, WhenAnotherProgramFillsTheVolumeTheBacklogDrainsAndIntakeComesB
   Produce(2000);
   AWAIT(Pending() == 2000);
   volume.TakeTheLastByte();
-  AWAIT(Logged("volume: waiting: the log's volume is full"));
+  AWAIT(Logged("volume: waiting: the log's volume is full") &&
+        !fs::exists(folder_ / "volume/log/reserve"));
   volume.TakeTheLastByte();  // the reserve too
   Produce(2000);
   KillRelay();
