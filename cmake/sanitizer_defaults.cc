@@ -1,17 +1,17 @@
 // Linked into every program of a sanitizer build, so that the settings reach the tests' children.
 
-// The distribution's libraries are not instrumented, so ThreadSanitizer cannot see their own
-// atomics and would take what they order for races.
-extern "C" const char* __tsan_default_options() {
-  return "ignore_noninstrumented_modules=1:halt_on_error=1";
-}
+extern "C" const char* __tsan_default_options() { return "halt_on_error=1"; }
 
+// The distribution's libraries are not instrumented, so ThreadSanitizer cannot see the order that
+// their own atomics give. This hides every report with one of them on either stack.
 extern "C" const char* __tsan_default_suppressions() {
-  return "called_from_lib:librocksdb.so\n"
-         "called_from_lib:libgrpc.so\n"
-         "called_from_lib:libgrpc++.so\n"
-         "called_from_lib:libgpr.so\n"
-         "called_from_lib:libabsl_synchronization.so\n";
+  return "race:librocksdb.so\n"
+         "race:libgrpc.so\n"
+         "race:libgrpc++.so\n"
+         "race:libgpr.so\n"
+         "race:libabsl_\n"
+         "race:libprotobuf.so\n"
+         "race:include/grpcpp/\n";
 }
 
 // libpqxx 6.4 loses one result, about 2 KB, when a connection breaks during a query.

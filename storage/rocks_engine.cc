@@ -180,7 +180,7 @@ class RocksEngine final : public Engine {
     database_.reset();
     auto opened =
         Database::Open(options_, exists ? Database::Access::kWrite : Database::Access::kCreate);
-    const Status status = opened.ok() ? witness_->OpenForWriting() : opened.status();
+    Status status = opened.ok() ? witness_->OpenForWriting() : opened.status();
     if (opened.ok()) database_ = *std::move(opened);
     if (!database_ && exists && !IsStoreDamage(status)) RETURN_IF_ERROR(Inspect());
     return status;
