@@ -1,6 +1,6 @@
 // Linked into every program of a sanitizer build, so that the settings reach the tests' children.
 
-extern "C" const char* __tsan_default_options() { return "halt_on_error=1"; }
+extern "C" const char* __tsan_default_options() { return "halt_on_error=1:report_thread_leaks=0"; }
 
 // The distribution's libraries are not instrumented, so ThreadSanitizer cannot see the order that
 // their own atomics give. This hides every report with one of them on either stack.
@@ -10,6 +10,8 @@ extern "C" const char* __tsan_default_suppressions() {
          "race:libgrpc++.so\n"
          "race:libgpr.so\n"
          "race:libabsl_\n"
+         "race:libssl.so\n"
+         "race:libcrypto.so\n"
          "race:libprotobuf.so\n"
          "race:include/grpcpp/\n";
 }

@@ -26,7 +26,8 @@ struct Options {
   int queue_port = 0;
 };
 
-std::string Settings(const Options& options, Namespace& space, const Workspace& workspace) {
+std::string Settings(const Options& options, Namespace& space, Workspace& workspace) {
+  const std::scoped_lock lock(space.mutex, workspace.mutex);
   const auto connection_string = [&](const std::string& policy) {
     return fmt::format("Endpoint=sb://127.0.0.1:{}/;SharedAccessKeyName={};SharedAccessKey={}{}",
                        options.amqp_port, policy, space.policies[policy].key,
