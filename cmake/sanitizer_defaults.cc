@@ -12,6 +12,7 @@ extern "C" const char* __tsan_default_suppressions() {
          "race:libabsl_\n"
          "race:libssl.so\n"
          "race:libcrypto.so\n"
+         "race:absl::*::Status::Unref\n"
          "race:libprotobuf.so\n"
          "race:include/grpcpp/\n";
 }

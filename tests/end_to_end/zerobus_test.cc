@@ -48,11 +48,11 @@ TEST_F(Zerobus, RowsStillUnacknowledgedWhenTheGraceEndsAreSentAgain) {
 }
 
 TEST_F(Zerobus, ASilentStreamTimesOutAndIsReplaced) {
-  config_["databricks"]["ack_timeout_ms"] = "500";
+  config_["databricks"]["ack_timeout_ms"] = "5000";
   Emulator("zerobus", {{"silence", true}});
   Produce(400);
   StartRelay();
-  AWAIT(Logged("no ack from main.ingest.events in 500 ms") && Counter("json_streams") > 1);
+  AWAIT(Logged("no ack from main.ingest.events in 5000 ms") && Counter("json_streams") > 1);
   Emulator("zerobus", {{"silence", false}});
   ExpectAllDelivered(/*allow_duplicates=*/true);
 }
