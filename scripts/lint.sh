@@ -27,8 +27,9 @@ echo "flake8 and mypy"
 files '*.py' | xargs /usr/bin/flake8 --max-line-length 100
 MYPYPATH=scripts /usr/bin/mypy --strict --cache-dir build/mypy scripts/*.py bench/*.py
 echo "eslint and tsc"
-node_modules/.bin/eslint --config scripts/eslint.config.js --max-warnings 0 tests bench scripts
+node_modules/.bin/eslint --config scripts/eslint.config.js --max-warnings 0 src tests bench scripts
 node_modules/.bin/tsc --project bench
+node_modules/.bin/tsc --project src/admin
 echo "clang-tidy"
 # shellcheck disable=SC2016
 files '*.cc' | xargs -P "$(nproc)" -n 1 bash -c 'tidy "$1"' tidy

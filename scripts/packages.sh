@@ -7,27 +7,30 @@ build_packages=(
   libabsl-dev libboost1.81-dev libcli11-dev libcurl4-openssl-dev libflatbuffers-dev libfmt-dev
   libgmock-dev libgrpc++-dev libgtest-dev libpq-dev libpqxx-dev libprotobuf-dev
   libpugixml-dev libqpid-proton11-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev
-  libtomlplusplus-dev libzstd-dev nlohmann-json3-dev tzdata zlib1g-dev
+  libtomlplusplus-dev libzstd-dev nlohmann-json3-dev prometheus-cpp-dev tzdata zlib1g-dev
 )
 demo_packages=(postgresql python3 curl)
-test_packages=("${demo_packages[@]}" pgbouncer python3-venv)
+test_packages=("${demo_packages[@]}" chromium groff-base pgbouncer python3-venv)
 lint_packages=(clang-format-19 clang-tidy-19 flake8 mypy shellcheck)
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
 
 need_packages() {
   if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian, so install the likes of these yourself: $*" >&2
     return
   fi
-  local package missing=() as_root=()
+  local package missing=()
   for package in "$@"; do
     [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
       missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0
   echo "Installing ${missing[*]}"
-  ((EUID == 0)) || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq &&
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  as_root apt-get update -qq &&
+    as_root env DEBIAN_FRONTEND=noninteractive \
       apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
@@ -46,9 +49,21 @@ need_zerobus_sdk() {
     cp "$wanted" build/venv/installed.txt
 }
 
+# Only unpacked, since installing the package would start a Prometheus server.
+need_promtool() {
+  [[ -x build/tools/prometheus/usr/bin/promtool ]] && return
+  mkdir -p build/tools
+  (
+    cd build/tools || exit
+    apt-get download -qq prometheus 2>/dev/null || { as_root apt-get update -qq && apt-get download -qq prometheus; }
+    dpkg-deb -x prometheus_*.deb prometheus && rm prometheus_*.deb
+  )
+}
+
 # Without a vendor's package its tests are skipped, or under CI fail; the rest still run.
 need_test_tools() {
   need_packages "${test_packages[@]}"
+  need_promtool
   need_node_modules || echo "Could not install the npm packages." >&2
   need_zerobus_sdk || echo "Could not install the Zerobus SDK." >&2
 }

@@ -100,6 +100,8 @@ Status Block::Open(std::string_view stored) {
   const std::string_view data = View(events->data());
   const std::uint32_t count = events->sequences()->size();
   bool sound =
+      extent.after() >= kBeforeFirst && extent.after() < extent.last() &&
+      extent.last() <= kLastPossible && data.size() <= kMaxBlockBytes &&
       events->ends()->size() == count && extent.events() == count &&
       (count == 0 || reinterpret_cast<std::uintptr_t>(events->sequences()->data()) % 8 == 0);
   Sequence previous = extent.after();
@@ -118,6 +120,23 @@ Status Block::Open(std::string_view stored) {
   }
   extent_ = {extent.after(), extent.last(), extent.events(), extent.received_at_us()};
   return Ok();
+}
+
+Status Block::Open(const SealedBlock& sealed) {
+  if (sealed.bytes.empty()) return Fail(Code::kDataLoss, "the block is missing");
+  RETURN_IF_ERROR(Open(sealed.bytes));
+  return extent_ == sealed.extent ? Ok()
+                                  : Fail(Code::kDataLoss, "the block is not the one indexed");
+}
+
+SealedBlock Block::Slice(Sequence after, Sequence through) const {
+  through = std::min(through, extent_.last);
+  BlockBuilder builder(std::max(after, extent_.after));
+  for (const Event& event : After(after)) {
+    if (event.sequence <= through) builder.Add(event.sequence, event.bytes);
+  }
+  if (builder.last() < through) builder.PassThrough(through);
+  return builder.Seal(extent_.received_at_us);
 }
 
 std::span<const Event> Block::After(Sequence sequence) const {

@@ -65,6 +65,11 @@ class Block {
   // DataLoss if `stored` is damaged; the block is then empty.
   Status Open(std::string_view stored);
 
+  // The same, for a block that must be the one that its extent describes.
+  Status Open(const SealedBlock& sealed);
+  // What it has in (after, through], as a block of its own. That range must overlap its extent.
+  SealedBlock Slice(Sequence after, Sequence through) const;
+
   const Extent& extent() const { return extent_; }
   // The events past `sequence`; valid until the next Open.
   std::span<const Event> After(Sequence sequence) const;

@@ -19,8 +19,11 @@ Result<Descriptor> Open(const std::filesystem::path& path, int flags) {
               path.string(), ErrnoText(error));
 }
 
+}  // namespace
+
 // A new folder's entry must be synced too, or a power cut could take the whole log with it.
-Status CreateFolder(const std::filesystem::path& folder) {
+Status CreateFolder(const std::filesystem::path& path) {
+  const std::filesystem::path folder = std::filesystem::absolute(path);
   std::error_code ignored;
   if (std::filesystem::exists(folder, ignored)) return Ok();
   RETURN_IF_ERROR(CreateFolder(folder.parent_path()));
@@ -34,16 +37,14 @@ Status CreateFolder(const std::filesystem::path& folder) {
   return Ok();
 }
 
-}  // namespace
-
 Result<FolderLock> FolderLock::Take(const std::filesystem::path& folder, User user,
                                     std::chrono::milliseconds patience) {
   FolderLock lock;
   if (user == User::kRelay) {
-    RETURN_IF_ERROR(CreateFolder(std::filesystem::absolute(folder)));
+    RETURN_IF_ERROR(CreateFolder(folder));
     ASSIGN_OR_RETURN(lock.relay_, Open(folder / "relay.lock", O_RDONLY | O_CREAT));
     if (::flock(lock.relay_.get(), LOCK_EX | LOCK_NB) != 0) {
-      return Fail(Code::kAborted,
+      return Fail(Code::kAlreadyExists,
                   "another relay is already running on {}; stop it, or give this one its own "
                   "[wal] path",
                   folder.string());

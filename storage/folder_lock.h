@@ -9,6 +9,9 @@
 
 namespace forebay::storage {
 
+// With its parents, durably, and private to its owner. One that exists is left as it is.
+Status CreateFolder(const std::filesystem::path& path);
+
 class FolderLock {
  public:
   enum class User {
@@ -17,7 +20,7 @@ class FolderLock {
     kReader,  // shares with other readers, and creates nothing
   };
 
-  // Aborted if the folder is still in use after `patience`.
+  // Aborted if the folder is still in use after `patience`; AlreadyExists for a second relay.
   static Result<FolderLock> Take(const std::filesystem::path& folder, User user,
                                  std::chrono::milliseconds patience);
 

@@ -1,6 +1,7 @@
 // The log's vocabulary: lanes, their positions, and what a lane passes without an ack.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <limits>
@@ -51,8 +52,22 @@ struct Progress {
   std::string label;                      // the source's own name for the event at `acked`
   std::vector<Sequence> delivered_ahead;  // acknowledged out of turn, around a refused row
   std::int64_t bad_in_a_row = 0;          // dead letters since the last acknowledged row
+  // Leaves no label and no run of bad events.
+  void MoveTo(Sequence through) {
+    std::erase_if(delivered_ahead, [through](Sequence ahead) { return ahead <= through; });
+    *this = {.acked = {through}, .delivered_ahead = std::move(delivered_ahead)};
+  }
   bool operator==(const Progress&) const = default;
 };
+
+// Acknowledged events that are not truncated yet, and since when at the latest.
+struct Kept {
+  Sequence through = kBeforeFirst;
+  std::int64_t acked_by_us = 0;
+};
+
+// The command that filled a resend lane, if one did. These numbers are stored.
+enum class Copy : std::uint8_t { kNone, kReplay, kImport };
 
 using LaneId = std::uint64_t;
 
@@ -73,7 +88,18 @@ struct Lane {
   // For a lane that fetches damaged events again: the lane that passed them, and the last of them.
   LaneId parent = 0;
   Sequence fetch_through = kBeforeFirst;
+  Copy copy = Copy::kNone;
+  std::vector<Kept> kept;
 
+  // The lane whose checkpoint carries this one's skips.
+  LaneId carrier() const { return parent != 0 ? parent : id; }
+  // Roughly what the lane has between its truncated and acked positions.
+  std::int64_t delivered_bytes() const {
+    if (appended_events == 0) return 0;
+    const std::int64_t events =
+        std::min(progress.acked.sequence - truncated.sequence, appended_events);
+    return events * (appended_bytes / appended_events);
+  }
   bool drained() const { return progress.acked.sequence == durable.sequence; }
   bool wants_fetching() const { return durable.sequence < fetch_through; }
   bool finished() const {
@@ -103,6 +129,31 @@ struct Skip {
   Sequence last = 0;
   std::string cause;
   std::int64_t at_us = 0;
+};
+
+struct Range {
+  Sequence first = 0;
+  Sequence last = kBeforeFirst;
+};
+
+// The parts of `whole` that none of `taken` covers, in order.
+template <typename Ranged>
+std::vector<Range> Outside(std::vector<Ranged> taken, Range whole) {
+  std::ranges::sort(taken, {}, &Ranged::first);
+  std::vector<Range> left;
+  for (const Ranged& other : taken) {
+    const Sequence last = std::min(other.first - 1, whole.last);
+    if (whole.first <= last) left.push_back({whole.first, last});
+    whole.first = std::max(whole.first, other.last + 1);
+  }
+  if (whole.first <= whole.last) left.push_back(whole);
+  return left;
+}
+
+// A range was imported, and its last event had this digest.
+struct Receipt {
+  std::uint64_t digest = 0;
+  Range range;
 };
 
 struct DeadLetter {

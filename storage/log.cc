@@ -20,9 +20,6 @@ std::vector<Lane> Select(const std::map<LaneId, Lane>& all, const std::string& s
   return lanes;
 }
 
-// The lane whose checkpoint carries this one's skips.
-LaneId Carrier(const Lane& lane) { return lane.parent != 0 ? lane.parent : lane.id; }
-
 }  // namespace
 
 std::vector<Lane> Log::Lanes(const std::string& source) const {
@@ -39,6 +36,17 @@ std::optional<Lane> Log::Find(LaneId id) const {
   const std::scoped_lock lock(mutex_);
   const auto found = committed_.find(id);
   return found == committed_.end() ? std::nullopt : std::optional(found->second);
+}
+
+Sequence Log::DeletedThrough(LaneId id) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = latest_.find(id);
+  return found == latest_.end() ? kLastPossible : found->second.truncated.sequence;
+}
+
+std::uint64_t Log::skips_revision() const {
+  const std::scoped_lock lock(mutex_);
+  return skips_revision_;
 }
 
 LaneId Log::next_lane() const {
@@ -70,6 +78,7 @@ void Log::StageDelete(std::string space, KeyRange range) {
 }
 
 void Log::StageLoss(LaneId lane, const Skip& loss) {
+  staged_.changes_skips = true;
   for (Mutation& put : Puts(lane, loss)) Stage(std::move(put));
 }
 
@@ -190,7 +199,34 @@ Status Log::Append(LaneId id, SealedBlock block, std::optional<Skip> loss) {
       return Fail(Code::kResourceExhausted, "the disk is not keeping up");
     }
     StageBlock(Change(id), std::move(block));
-    if (loss) StageLoss(Carrier(lane), *loss);
+    if (loss) StageLoss(lane.carrier(), *loss);
+  }
+  options_.on_staged();
+  return Ok();
+}
+
+Status Log::AppendCopy(const Origin& origin, Copy copy, std::vector<SealedBlock> blocks,
+                       const std::optional<Receipt>& receipt) {
+  std::int64_t needed = 0;
+  for (const SealedBlock& block : blocks) needed += 2 * std::ssize(block.bytes);
+  const Sequence after = blocks.at(0).extent.after;
+  {
+    const std::scoped_lock lock(mutex_);
+    // Any nearer to the cap, drop_oldest would make room by losing the very events that are copied.
+    if (needed + options_.max_size / 10 > budget_.Room(origin.source)) {
+      return Fail(Code::kResourceExhausted, "the log is full");
+    }
+    if (needed > budget_.spare()) return Fail(Code::kResourceExhausted, "the volume is full");
+    const auto continued = std::ranges::find_if(latest_, [&](const auto& entry) {
+      const Lane& lane = entry.second;
+      return lane.copy == copy && lane.origin == origin && lane.durable.sequence == after &&
+             !lane.finished();
+    });
+    Lane& lane = continued == latest_.end() ? StageLane({origin, after}, /*resend=*/true)
+                                            : Change(continued->first);
+    lane.copy = copy;
+    for (SealedBlock& block : blocks) StageBlock(lane, std::move(block));
+    if (receipt) Stage(Put(*receipt));
   }
   options_.on_staged();
   return Ok();
@@ -202,18 +238,15 @@ void Log::Acknowledge(LaneId id, const Progress& progress, const Passed& passed)
     Lane& lane = Change(id);
     FOREBAY_CHECK(progress.acked >= lane.progress.acked);
     FOREBAY_CHECK(progress.acked.sequence <= committed_.at(id).durable.sequence);
-    if (lane.appended_events > 0) {
-      const std::int64_t events =
-          std::min(progress.acked.sequence - lane.progress.acked.sequence, lane.appended_events);
-      reclaimable_ += events * (lane.appended_bytes / lane.appended_events);
-    }
-    ++reclaimable_;
+    const std::int64_t delivered_before = lane.delivered_bytes();
     lane.progress = progress;
+    reclaimable_ += lane.delivered_bytes() - delivered_before + 1;
+    if (!passed.worth_keeping) lane.kept = {{progress.acked.sequence, kLongAgo}};
     for (const DeadLetter& letter : passed.letters) StageLetter(lane, letter);
-    for (const Skip& loss : passed.losses) StageLoss(Carrier(lane), loss);
+    for (const Skip& loss : passed.losses) StageLoss(lane.carrier(), loss);
     for (const Skip& range : passed.to_fetch_again) {
       Lane& again = StageLane({lane.origin, range.first - 1}, /*resend=*/true);
-      again.parent = Carrier(lane);
+      again.parent = lane.carrier();
       again.fetch_through = range.last;
     }
   }
@@ -221,13 +254,14 @@ void Log::Acknowledge(LaneId id, const Progress& progress, const Passed& passed)
 }
 
 void Log::StageLetter(const Lane& lane, const DeadLetter& letter) {
+  staged_.changes_skips = true;
   for (Mutation& put : Puts(letter)) {
     staged_.letter_bytes += std::ssize(put.value);
     uncommitted_letter_bytes_ += std::ssize(put.value);
     Stage(std::move(put));
   }
   if (lane.resend && lane.parent == 0) return;  // its first lane has put the skip on record
-  Stage(Put(kMetaSpace, Key(Tag::kDeadLetterSkip, Carrier(lane), letter.sequence),
+  Stage(Put(kMetaSpace, Key(Tag::kDeadLetterSkip, lane.carrier(), letter.sequence),
             Encode(SkipOf(letter))));
 }
 
@@ -255,6 +289,7 @@ void Log::StageRemoval(const DeadLetter& letter) {
         {Mutation::Kind::kDelete, space, Key(tag, letter.lane, letter.sequence)});
   }
   staged_.sync = Sync::kYes;
+  staged_.changes_skips = true;
   spaces_to_reclaim_.insert(space);
   reclaimable_ += std::ssize(letter.event) + 1;
   if (!letter.damaged) return;
@@ -297,37 +332,6 @@ std::int64_t Log::TakeExcess(const std::string& source) {
   const std::scoped_lock lock(mutex_);
   const auto found = excess_.extract(source);
   return found ? found.mapped() : 0;
-}
-
-Status Log::Verify(const std::function<Status(const Skip&)>& on_damage) const {
-  for (const Lane& lane : Lanes()) {
-    // A running relay may deliver and delete a block while this looks at it.
-    const auto pending = [&](Sequence last) {
-      const std::optional<Lane> now = Find(lane.id);
-      return now && now->progress.acked.sequence < last;
-    };
-    Block block;
-    for (Sequence after = lane.progress.acked.sequence; after < lane.durable.sequence;) {
-      const Result<Extent> extent = reader_.Locate(lane, after);
-      if (!extent.ok() && !pending(after + 1)) {
-        after = Find(lane.id).value_or(lane).progress.acked.sequence;
-        if (!pending(lane.durable.sequence)) break;
-        continue;
-      }
-      RETURN_IF_ERROR(Suspect(extent.status()));
-      const Status loaded = reader_.Load(lane, *extent, block);
-      if (loaded.code() != Code::kDataLoss) {
-        RETURN_IF_ERROR(Suspect(loaded));
-      } else if (pending(extent->last)) {
-        RETURN_IF_ERROR(on_damage({lane.origin, false, after + 1, extent->last, Message(loaded)}));
-      }
-      after = extent->last;
-    }
-  }
-  RETURN_IF_ERROR(Suspect(reader_.ForEachDeadLetter("", [&](const DeadLetter& letter) {
-    return letter.damaged ? on_damage(SkipOf(letter)) : Ok();
-  })));
-  return Suspect(engine_->Verify());
 }
 
 }  // namespace forebay::storage

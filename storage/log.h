@@ -20,15 +20,17 @@
 #include "storage/engine.h"
 #include "storage/lane.h"
 #include "storage/log_reader.h"
+#include "storage/retention.h"
 
 namespace forebay::storage {
 
 struct LogOptions {
   std::int64_t max_size = 0;
-  std::vector<std::string> sources;  // those that share the cap
-  std::set<std::string> replayable;  // those that keep a copy of what they have given
-  bool drop_oldest = false;          // see TakeExcess
-  std::string id_if_new;             // what id() will be, should the store be empty
+  std::vector<std::string> sources;    // those that share the cap
+  std::set<std::string> replayable;    // those that keep a copy of what they have given
+  bool drop_oldest = false;            // see TakeExcess
+  std::int64_t keep_delivered_us = 0;  // see Reclaim
+  std::string id_if_new;               // what id() will be, should the store be empty
   // Called with no lock held: after something was staged, and after each commit or measurement.
   std::function<void()> on_staged = [] {};
   std::function<void()> on_committed = [] {};
@@ -46,6 +48,7 @@ struct Passed {
   std::vector<DeadLetter> letters;
   std::vector<Skip> losses;
   std::vector<Skip> to_fetch_again;  // each gets a lane of its own, for the source to fill
+  bool worth_keeping = true;         // otherwise the next Reclaim deletes all up to the position
 };
 
 enum class Room {
@@ -66,6 +69,10 @@ class Log {
   // The same with what is staged: for a source to see where it left off.
   std::vector<Lane> StagedLanes(const std::string& source) const;
   std::optional<Lane> Find(LaneId id) const;
+  // Up to here the lane's blocks are gone, or may go at any moment.
+  Sequence DeletedThrough(LaneId id) const;
+  // Rises whenever a loss or a dead letter has been committed, or one removed.
+  std::uint64_t skips_revision() const;
   // Every lane opened from now on has at least this id.
   LaneId next_lane() const;
 
@@ -83,6 +90,11 @@ class Log {
   // source no longer had. ResourceExhausted, with nothing staged, when it does not fit.
   Status Append(LaneId id, SealedBlock block, std::optional<Skip> loss = std::nullopt);
 
+  // Stages blocks that follow one another, and that were read from a log, to be sent from a lane of
+  // their own. ResourceExhausted, with nothing staged, unless they leave the source room to spare.
+  Status AppendCopy(const Origin& origin, Copy copy, std::vector<SealedBlock> blocks,
+                    const std::optional<Receipt>& receipt);
+
   // Delivery. Whatever `progress` passes without an ack must be in `passed`.
   void Acknowledge(LaneId id, const Progress& progress, const Passed& passed = {});
   void MarkCheckpointed(LaneId id, Checkpointed position);
@@ -98,9 +110,12 @@ class Log {
   bool Busy() const;
   std::int64_t uncommitted_bytes() const;
 
-  // Truncates every lane to its acked position, returns the disk space and measures what is left.
-  // Slow, and best called rarely: range deletes are costly to keep.
-  Status Reclaim();
+  // Truncates every lane to its acked position, less what is kept for having been delivered lately,
+  // returns the disk space and measures what is left. Slow, and best called rarely: range deletes
+  // are costly to keep.
+  Status Reclaim(std::int64_t now_us = 0, bool short_of_space = false);
+  // True if a Reclaim would give up delivered events that are being kept.
+  bool WouldGiveUpKept(std::int64_t now_us, bool short_of_space) const;
   void Measure();
   // Cheap: sees how much room the volume has.
   void WatchVolume();
@@ -110,8 +125,6 @@ class Log {
   // Under drop_oldest: how many bytes of its backlog `source` should give up. Each is said once.
   std::int64_t TakeExcess(const std::string& source);
 
-  // Reads all that is pending and every dead letter, and reports each that is damaged.
-  Status Verify(const std::function<Status(const Skip&)>& on_damage) const;
   // Passes on `status`, having called on_damage if it calls for that.
   Status Suspect(Status status) const;
 
@@ -122,11 +135,12 @@ class Log {
     std::int64_t bytes = 0;
     std::int64_t letter_bytes = 0;
     Sync sync = Sync::kNo;
+    bool changes_skips = false;
   };
 
   Log(std::unique_ptr<Engine> engine, LogOptions options);
   Status Load();
-  void Truncate();
+  void Truncate(const Retention& retention);
   Status WriteTaken(Sync sync, const std::vector<Lane>& changed, LaneId next_lane);
 
   // These need mutex_.
@@ -143,6 +157,8 @@ class Log {
   const LogOptions options_;
   const LogReader reader_;
   std::string id_;
+
+  std::mutex reclaim_mutex_;  // taken first
 
   std::mutex commit_mutex_;  // taken before mutex_; guards the next four
   Batch taken_;              // handed to the engine, and kept until it has succeeded
@@ -163,6 +179,7 @@ class Log {
   std::map<std::string, std::int64_t> written_since_measure_;
   std::set<std::string> spaces_to_reclaim_;
   std::int64_t reclaimable_ = 0;
+  std::uint64_t skips_revision_ = 0;
 };
 
 }  // namespace forebay::storage

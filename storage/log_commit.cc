@@ -72,6 +72,7 @@ Status Log::Commit(Sync at_least) {
   taken_.bytes += staged_.bytes;
   taken_.letter_bytes += staged_.letter_bytes;
   taken_.sync = std::max(taken_.sync, staged_.sync);
+  taken_.changes_skips |= staged_.changes_skips;
   staged_ = {};
   std::vector<Lane> changed;
   for (const auto& [id, lane] : latest_) {
@@ -95,6 +96,7 @@ Status Log::Commit(Sync at_least) {
     committed_.erase(lane.id);
     latest_.erase(lane.id);
   }
+  if (taken_.changes_skips) ++skips_revision_;
   uncommitted_bytes_ -= taken_.bytes;
   uncommitted_letter_bytes_ -= taken_.letter_bytes;
   lock.unlock();
@@ -109,11 +111,14 @@ Status Log::Suspect(Status status) const {
   return status;
 }
 
-void Log::Truncate() {
+void Log::Truncate(const Retention& retention) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [id, committed] : committed_) {
     const Sequence from = latest_.at(id).truncated.sequence;
-    const Sequence through = committed.progress.acked.sequence;
+    const Sequence acked = committed.progress.acked.sequence;
+    if (acked <= from) continue;
+    // A mark may be ahead of what is committed.
+    const Sequence through = std::min(acked, Retain(Change(id), acked, retention));
     if (through <= from) continue;
     const std::string space = BlockSpace(committed.origin.source);
     StageDelete(space, Keys(Tag::kIndex, id, from, through));
@@ -123,11 +128,20 @@ void Log::Truncate() {
   }
 }
 
-Status Log::Reclaim() {
+bool Log::WouldGiveUpKept(std::int64_t now_us, bool short_of_space) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(latest_, [&](const auto& entry) {
+    return short_of_space ? !entry.second.kept.empty()
+                          : Expired(entry.second, {options_.keep_delivered_us, now_us});
+  });
+}
+
+Status Log::Reclaim(std::int64_t now_us, bool short_of_space) {
+  const std::scoped_lock reclaiming(reclaim_mutex_);
   const std::int64_t freeing = Reclaimable();
   // Truncate sees only committed acks, so every ack counted above is committed first.
   RETURN_IF_ERROR(Commit());
-  Truncate();
+  Truncate({options_.keep_delivered_us, now_us, short_of_space});
   std::unique_lock lock(mutex_);
   std::set<std::string> spaces = std::exchange(spaces_to_reclaim_, {});
   lock.unlock();
@@ -144,7 +158,9 @@ Status Log::Reclaim() {
   RETURN_IF_ERROR(status);
   reclaimable_ -= freeing;
   // Only now is it known how much room there really is.
-  if (!options_.drop_oldest || reclaimable_ >= options_.max_size / 128) return Ok();
+  std::int64_t delivered = 0;
+  for (const auto& [id, lane] : latest_) delivered += lane.delivered_bytes();
+  if (!options_.drop_oldest || delivered >= options_.max_size / 128) return Ok();
   for (const std::string& source : options_.sources) {
     excess_[source] = budget_.Excess(source, std::exchange(refused_bytes_[source], 0));
   }

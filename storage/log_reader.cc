@@ -99,13 +99,15 @@ Result<Extent> LogReader::Locate(const Lane& lane, Sequence after) const {
   return entry.extent;
 }
 
+Result<std::string> LogReader::Fetch(const Lane& lane, const Extent& extent) const {
+  ASSIGN_OR_RETURN(auto stored, Get(engine_, BlockSpace(lane.origin.source),
+                                    Key(Tag::kBlock, lane.id, extent.last)));
+  return std::move(stored).value_or("");
+}
+
 Status LogReader::Load(const Lane& lane, const Extent& extent, Block& block) const {
-  ASSIGN_OR_RETURN(const auto stored, Get(engine_, BlockSpace(lane.origin.source),
-                                          Key(Tag::kBlock, lane.id, extent.last)));
-  if (!stored) return Fail(Code::kDataLoss, "the block is missing");
-  RETURN_IF_ERROR(block.Open(*stored));
-  if (block.extent() != extent) return Fail(Code::kDataLoss, "the block is not the one indexed");
-  return Ok();
+  ASSIGN_OR_RETURN(std::string stored, Fetch(lane, extent));
+  return block.Open({extent, std::move(stored)});
 }
 
 Result<Backlog> LogReader::Pending(const Lane& lane) const {
@@ -134,6 +136,17 @@ Result<std::vector<Skip>> LogReader::Skips(LaneId lane, Sequence after, Sequence
 
 Status LogReader::ForEachLoss(const std::function<Status(const Skip&)>& visit) const {
   return ForEach(engine_, kMetaSpace, Tag::kLoss, &DecodeSkip, visit);
+}
+
+Status LogReader::ForEachReceipt(const std::function<Status(const Receipt&)>& visit) const {
+  return ForEach(engine_, kMetaSpace, Tag::kReceipt, &DecodeReceipt, visit);
+}
+
+Status LogReader::ForEachDeadLetterListing(const std::function<Status(const Skip&)>& visit) const {
+  for (const std::string& space : DeadLetterSpaces(engine_, "")) {
+    RETURN_IF_ERROR(ForEach(engine_, space, Tag::kDeadLetterListing, &DecodeSkip, visit));
+  }
+  return Ok();
 }
 
 Status LogReader::ForEachDeadLetter(const std::string& source,

@@ -22,6 +22,8 @@ class LogReader {
 
   // The extent of the block that follows `after`, which must be durable and not yet truncated.
   Result<Extent> Locate(const Lane& lane, Sequence after) const;
+  // A located block as it is stored, unchecked; empty if it is missing.
+  Result<std::string> Fetch(const Lane& lane, const Extent& extent) const;
   // Opens a located block. DataLoss means that this block, and no more, is damaged.
   Status Load(const Lane& lane, const Extent& extent, Block& block) const;
 
@@ -34,11 +36,17 @@ class LogReader {
 
   // These visit in lane and sequence order, in bounded memory, until `visit` fails.
   Status ForEachLoss(const std::function<Status(const Skip&)>& visit) const;
+  Status ForEachReceipt(const std::function<Status(const Receipt&)>& visit) const;
+  // Far cheaper than reading the letters themselves.
+  Status ForEachDeadLetterListing(const std::function<Status(const Skip&)>& visit) const;
   // An empty `source` means every source.
   Status ForEachDeadLetter(const std::string& source,
                            const std::function<Status(DeadLetter)>& visit) const;
 
   Result<std::optional<DeadLetter>> FindDeadLetter(LaneId lane, Sequence sequence) const;
+
+  // Checks the engine's own files. Slow.
+  Status VerifyFiles() const { return engine_.Verify(); }
 
  private:
   Engine& engine_;

@@ -78,13 +78,17 @@ std::string Encode(const StoreRecord& store) {
 std::string Encode(const Lane& lane) {
   Builder builder;
   const Progress& progress = lane.progress;
+  std::vector<disk::Kept> kept;
+  kept.reserve(lane.kept.size());
+  for (const Kept& mark : lane.kept) kept.emplace_back(mark.through, mark.acked_by_us);
   return FinishChecked(
-      builder, disk::CreateLaneDirect(
-                   builder, Store(builder, lane.origin), lane.resend, lane.start,
-                   lane.durable.sequence, progress.acked.sequence, lane.checkpointed.sequence,
-                   lane.truncated.sequence, progress.label.c_str(), &progress.delivered_ahead,
-                   progress.bad_in_a_row, lane.appended_events, lane.appended_bytes, lane.closed,
-                   lane.parent, lane.fetch_through, lane.renumbered));
+      builder,
+      disk::CreateLaneDirect(
+          builder, Store(builder, lane.origin), lane.resend, lane.start, lane.durable.sequence,
+          progress.acked.sequence, lane.checkpointed.sequence, lane.truncated.sequence,
+          progress.label.c_str(), &progress.delivered_ahead, progress.bad_in_a_row,
+          lane.appended_events, lane.appended_bytes, lane.closed, lane.parent, lane.fetch_through,
+          lane.renumbered, static_cast<std::uint8_t>(lane.copy), kept.empty() ? nullptr : &kept));
 }
 
 std::string Encode(const IndexEntry& entry) {
@@ -128,6 +132,12 @@ Mutation Put(const StoreRecord& store) {
 }
 Mutation Put(const Lane& lane) { return Put(kMetaSpace, Key(Tag::kLane, lane.id), Encode(lane)); }
 
+Mutation Put(const Receipt& receipt) {
+  Builder builder;
+  return Put(kMetaSpace, Key(Tag::kReceipt, receipt.digest, receipt.range.last),
+             FinishChecked(builder, disk::CreateReceipt(builder, receipt.range.first)));
+}
+
 std::vector<Mutation> Puts(LaneId lane, const Skip& loss) {
   return {Put(kMetaSpace, Key(Tag::kLoss, lane, loss.last), Encode(loss)),
           Put(kMetaSpace, Key(Tag::kLossCopy, lane, loss.last), Encode(loss))};
@@ -167,7 +177,11 @@ Result<Lane> DecodeLane(const Entry& entry) {
             .closed = stored->closed(),
             .renumbered = stored->renumbered(),
             .parent = stored->parent(),
-            .fetch_through = stored->fetch_through()};
+            .fetch_through = stored->fetch_through(),
+            .copy = static_cast<Copy>(stored->copy())};
+  if (const auto* kept = stored->kept()) {
+    for (const auto* mark : *kept) lane.kept.push_back({mark->through(), mark->acked_by_us()});
+  }
   if (const auto* ahead = stored->delivered_ahead()) {
     for (const Sequence sequence : *ahead) lane.progress.delivered_ahead.push_back(sequence);
   }
@@ -180,6 +194,11 @@ Result<IndexEntry> DecodeIndexEntry(const Entry& entry) {
   return IndexEntry{{extent.after(), extent.last(), extent.events(), extent.received_at_us()},
                     stored->events_before(),
                     stored->bytes_before()};
+}
+
+Result<Receipt> DecodeReceipt(const Entry& entry) {
+  ASSIGN_OR_RETURN(const auto* stored, OpenChecked<disk::Receipt>(entry.value));
+  return Receipt{LaneOf(entry.key), {stored->first(), SequenceOf(entry.key)}};
 }
 
 Result<Skip> DecodeSkip(const Entry& entry) {

@@ -27,7 +27,9 @@ enum class Tag : char {
   kBlock = 'B',
   kDeadLetter = 'D',
   kDeadLetterListing = 'E',
+  kReceipt = 'R',
 };
+// Salvage passes over receipts: what it could not save may then be imported again.
 inline bool IsTag(char c) {
   return std::string_view("FLXYSIBDE").find(c) != std::string_view::npos;
 }
@@ -64,6 +66,7 @@ void ToggleTie(std::string_view key, std::string& value);
 Mutation Put(std::string space, std::string key, std::string value);
 Mutation Put(const StoreRecord& store);
 Mutation Put(const Lane& lane);
+Mutation Put(const Receipt& receipt);
 // Each is stored as two records, so that damage to one leaves the other to name it.
 std::vector<Mutation> Puts(LaneId lane, const Skip& loss);
 std::vector<Mutation> Puts(const DeadLetter& letter);
@@ -73,6 +76,7 @@ Skip SkipOf(const DeadLetter& letter);
 Result<StoreRecord> DecodeStore(const std::string& value);
 Result<Lane> DecodeLane(const Entry& entry);
 Result<IndexEntry> DecodeIndexEntry(const Entry& entry);
+Result<Receipt> DecodeReceipt(const Entry& entry);
 Result<Skip> DecodeSkip(const Entry& entry);
 Result<DeadLetter> DecodeDeadLetter(const Entry& entry);
 

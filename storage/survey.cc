@@ -83,6 +83,7 @@ Status Survey::WriteIndex(const std::function<Status(Mutation)>& write) {
 
 Status Survey::IndexLane(Lane& lane, const std::function<Status(Mutation)>& write) {
   lane.truncated = {lane.progress.acked.sequence};
+  lane.kept.clear();
   lane.appended_events = lane.appended_bytes = 0;
   Sequence covered = lane.truncated.sequence;
   const auto add = [&](const Found& found) {

@@ -27,6 +27,10 @@ inline std::int64_t Millis(Duration duration) {
   return std::chrono::ceil<std::chrono::milliseconds>(duration).count();
 }
 
+inline std::int64_t Micros(Duration duration) {
+  return std::chrono::floor<std::chrono::microseconds>(duration).count();
+}
+
 // ISO 8601 in UTC, to the millisecond.
 std::string FormatMillis(std::int64_t unix_ms);
 inline std::string FormatMicros(std::int64_t unix_us) { return FormatMillis(unix_us / 1000); }

@@ -23,6 +23,14 @@ std::string HmacSha256(std::string_view key, std::string_view message) {
   return digest;
 }
 
+std::uint64_t Digest(std::string_view bytes) {
+  std::array<unsigned char, 32> sum{};
+  FOREBAY_CHECK(EVP_Digest(bytes.data(), bytes.size(), sum.data(), nullptr, EVP_sha256(), nullptr));
+  std::uint64_t digest = 0;
+  for (std::size_t i = 0; i < sizeof digest; ++i) digest = digest << 8 | sum.at(i);
+  return digest;
+}
+
 bool SecretsEqual(std::string_view a, std::string_view b) {
   // Comparing digests hides the lengths too.
   const std::string digest_a = HmacSha256("compare", a);

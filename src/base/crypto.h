@@ -8,6 +8,8 @@ namespace forebay {
 
 // The raw 32 bytes.
 std::string HmacSha256(std::string_view key, std::string_view message);
+// The first 64 bits of the SHA-256.
+std::uint64_t Digest(std::string_view bytes);
 // Takes the same time wherever the two differ.
 bool SecretsEqual(std::string_view a, std::string_view b);
 

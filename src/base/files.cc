@@ -58,7 +58,7 @@ Result<std::string> ReadFile(const std::filesystem::path& path, std::size_t max_
 
 Result<std::string> ReadTextFile(const std::filesystem::path& path, std::size_t max_bytes) {
   ASSIGN_OR_RETURN(std::string text, ReadFile(path, max_bytes));
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+  if (StartsAsUtf16(text)) {
     ASSIGN_OR_RETURN(text, FromUtf16(std::move(text), path));
   }
   if (text.find('\0') != std::string::npos) {

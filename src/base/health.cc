@@ -1,35 +1,63 @@
 #include "base/health.h"
 
+#include "base/clock.h"
+
 namespace forebay {
 
-void Health::Fine(const std::string& component, const std::string& message) {
-  const std::scoped_lock lock(mutex_);
-  const auto [part, first] = parts_.try_emplace(component);
-  if (first ? message.empty() : part->second.state == State::kOk) return;
-  part->second = {};
-  output_(Level::kInfo, component, "ok", message.empty() ? "working again" : message);
+std::string_view NameOf(State state) {
+  if (state == State::kOk) return "ok";
+  return state == State::kWaiting ? "waiting" : "blocked";
 }
 
-void Health::Trouble(const std::string& component, const Status& cause) {
+void Health::Fine(const Part& part, const std::string& message) {
+  const std::scoped_lock lock(mutex_);
+  const auto [entry, first] = entries_.try_emplace(part.name);
+  Condition& condition = entry->second.condition;
+  if (!first && condition.state == State::kOk) return;
+  condition.part = part;
+  condition.state = State::kOk;
+  condition.since_us = SystemClock().WallMicros();
+  entry->second.causes_logged.clear();
+  if (first && message.empty()) return;
+  output_(Level::kInfo, part.name, NameOf(State::kOk), message.empty() ? "working again" : message);
+}
+
+void Health::Trouble(const Part& part, const Status& cause) {
   const Code code = cause.code();
   const bool passing = code == Code::kUnavailable || code == Code::kDeadlineExceeded ||
                        code == Code::kResourceExhausted || code == Code::kAborted;
+  const std::int64_t now_us = SystemClock().WallMicros();
   const std::scoped_lock lock(mutex_);
-  Part& part = parts_[component];
-  part.state = passing ? State::kWaiting : State::kBlocked;
-  if (!part.causes_logged.insert(code).second) return;
-  output_(passing ? Level::kWarning : Level::kError, component, passing ? "waiting" : "blocked",
+  Entry& entry = entries_[part.name];
+  const bool was_fine = entry.condition.state == State::kOk;
+  entry.condition = {part, passing ? State::kWaiting : State::kBlocked,
+                     was_fine ? now_us : entry.condition.since_us, cause, now_us};
+  if (!entry.causes_logged.insert(code).second) return;
+  output_(passing ? Level::kWarning : Level::kError, part.name, NameOf(entry.condition.state),
           Message(cause));
+}
+
+void Health::Forget(const Part& part) {
+  const std::scoped_lock lock(mutex_);
+  entries_.erase(part.name);
 }
 
 void Health::Note(Level level, const std::string& component, const std::string& message) {
   output_(level, component, "", message);
 }
 
-State Health::state(const std::string& component) const {
+State Health::state(const Part& part) const {
   const std::scoped_lock lock(mutex_);
-  const auto part = parts_.find(component);
-  return part == parts_.end() ? State::kOk : part->second.state;
+  const auto entry = entries_.find(part.name);
+  return entry == entries_.end() ? State::kOk : entry->second.condition.state;
+}
+
+std::vector<Condition> Health::Conditions() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Condition> conditions;
+  conditions.reserve(entries_.size());
+  for (const auto& [name, entry] : entries_) conditions.push_back(entry.condition);
+  return conditions;
 }
 
 }  // namespace forebay

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 
 namespace forebay {
@@ -50,6 +51,10 @@ std::string_view Trim(std::string_view text) {
 
 std::string_view WithoutBom(std::string_view text) {
   return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
+bool StartsAsUtf16(std::string_view bytes) {
+  return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
 }
 
 std::string Lower(std::string_view text) { return absl::AsciiStrToLower(Absl(text)); }
@@ -121,6 +126,27 @@ std::string FormatBytes(std::int64_t bytes) {
   std::size_t unit = 0;
   for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
   return fmt::format("{:.1f} {}", amount, kUnits[unit]);
+}
+
+std::optional<std::int64_t> ParseSize(std::string_view text) {
+  const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+  const std::optional<double> amount = ParseNumber<double>(text.substr(0, digits));
+  const std::string unit = Lower(Trim(text.substr(digits)));
+  double scale = 1;
+  if (!unit.empty() && unit != "b") {
+    const std::size_t power = std::string_view("kmgt").find(unit[0]);
+    const std::string rest = unit.substr(1);
+    if (power == std::string_view::npos) return std::nullopt;
+    if (!rest.empty() && rest != "b" && rest != "i" && rest != "ib") return std::nullopt;
+    scale = std::pow(rest == "b" ? 1000 : 1024, power + 1);
+  }
+  if (!amount || *amount * scale > 1e18) return std::nullopt;
+  if (scale == 1 && *amount != std::floor(*amount)) return std::nullopt;
+  return std::llround(*amount * scale);
+}
+
+std::string Counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string Nearest(std::string_view word, const std::vector<std::string>& candidates) {

@@ -12,6 +12,7 @@ namespace forebay {
 
 std::string_view Trim(std::string_view text);
 std::string_view WithoutBom(std::string_view text);
+bool StartsAsUtf16(std::string_view bytes);
 std::string Lower(std::string_view text);
 bool EqualIgnoringCase(std::string_view a, std::string_view b);
 std::vector<std::string_view> Split(std::string_view text, char separator);
@@ -40,6 +41,11 @@ std::string PercentEncode(std::string_view text);
 
 // "1.5 MiB"
 std::string FormatBytes(std::int64_t bytes);
+
+// "10GiB", "1.5 MB" or a plain count of bytes.
+std::optional<std::int64_t> ParseSize(std::string_view text);
+// "1 event", "2 events"
+std::string Counted(std::int64_t count, std::string_view noun);
 
 // The candidate that takes the fewest edits to reach from `word`; empty if there is none.
 std::string Nearest(std::string_view word, const std::vector<std::string>& candidates);

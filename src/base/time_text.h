@@ -26,6 +26,11 @@ Result<WrittenTime> ParseTime(std::string_view text);
 // Microseconds since 1970, if `text` is a time with its zone.
 std::optional<std::int64_t> ParseInstant(std::string_view text);
 
+// "90s", "1h30m" or "2 days", in microseconds. A number needs its unit, unless it is 0.
+std::optional<std::int64_t> ParseSpan(std::string_view text);
+// "45s", "3h05m"
+std::string FormatSpan(std::int64_t micros);
+
 // As HTTP writes it: "Fri, 02 Jan 2026 03:04:05 GMT".
 std::string FormatHttpDate(std::int64_t unix_us);
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/pulse.h"
+
 namespace forebay {
 
 void Signal::Notify() {
@@ -23,9 +25,14 @@ void Signal::WaitUntil(Instant deadline) {
 
 Worker::Worker(const char* name, Signal& wake, std::function<Instant()> step)
     : thread_([name, &wake, step = std::move(step)](const std::stop_token& stop) {
-        NameThisThread(name);
+        Pulse pulse(name);
         const std::stop_callback on_stop(stop, [&wake] { wake.Notify(); });
-        while (!stop.stop_requested()) wake.WaitUntil(step());
+        while (!stop.stop_requested()) {
+          pulse.Beat();
+          const Instant next = step();
+          pulse.Beat(next);
+          wake.WaitUntil(next);
+        }
       }) {}
 
 void NameThisThread(const char* name) { pthread_setname_np(pthread_self(), name); }

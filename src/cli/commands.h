@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,10 +13,14 @@
 #include "storage/salvage.h"
 
 namespace forebay::wire {
+class Lane;
 class Loss;
-}
+}  // namespace forebay::wire
 
 namespace forebay::cli {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitWrongCall = 2;
 
 struct Common {
   std::string config_file;  // empty: look in the usual places
@@ -29,6 +35,10 @@ struct RunArguments {
 };
 Status Run(const Common& common, const RunArguments& arguments);
 
+Status ShowStatus(const Common& common, bool watch);
+// `flags` has answers, by the flags of kQuestions.
+Status Init(const Common& common, const std::map<std::string, std::string>& flags);
+Status Check(const Common& common);
 Status CheckOffline(const Common& common);
 Status PrintSql(const Common& common, const std::string& source, bool view);
 
@@ -45,6 +55,48 @@ Status Send(const Common& common, const SendArguments& arguments);
 Status ListLog(const Common& common);
 Status VerifyLog(const Common& common);
 Status SalvageLog(const Common& common);
+
+// Ranges include both their ends. Empty text chooses all.
+struct Selection {
+  std::string source;
+  std::string partition;
+  storage::Sequence from = 0;
+  storage::Sequence to = storage::kLastPossible;
+  std::string since;
+  std::string until;
+};
+
+struct CatArguments {
+  Selection selection;
+  std::optional<std::int64_t> limit;
+  bool pending = false;
+  bool as_rows = false;
+  bool follow = false;
+};
+Status CatLog(const Common& common, const CatArguments& arguments);
+Status TailLog(const Common& common, const CatArguments& arguments);
+
+struct ExportArguments {
+  std::string file;
+  Selection selection;
+  std::string max_size;
+};
+Status ExportLog(const Common& common, const ExportArguments& arguments);
+
+struct ImportArguments {
+  std::string file;
+  std::string as;
+  bool again = false;
+};
+Status ImportLog(const Common& common, const ImportArguments& arguments);
+Status ReplayLog(const Common& common, const Selection& selection);
+
+struct DropArguments {
+  Selection selection;
+  std::string exported;
+  bool stranded = false;
+};
+Status DropBacklog(const Common& common, const DropArguments& arguments);
 
 struct ResetArguments {
   std::string source;
@@ -66,13 +118,15 @@ Status DropDeadLetters(const Common& common, const LetterChoice& choice);
 
 // What the commands share. A range's `type` is "loss" or "damage".
 Status PrintRange(const Common& common, const std::string& type, const wire::Loss& range);
+void SortLanes(std::vector<wire::Lane>& lanes);
+bool Stranded(const config::Outline& outline, const wire::Lane& lane);
+// What `status --json` prints.
+Result<nlohmann::ordered_json> FetchReport(const Common& common, const config::Outline& outline);
 std::string Unplaced(const storage::Salvaged& salvaged);
 Result<config::Config> LoadConfig(const Common& common);
 Result<config::Source> LoadSource(const Common& common, const std::string& name);
 // With --wal, the outline names no sources.
-Result<config::Outline> LoadOutline(const Common& common);
-// A name that the config lacks is left as it is: the log may still know it.
-std::string SpelledAsConfigured(const config::Outline& outline, const std::string& source);
+Result<config::Outline> LoadOutline(const Common& common, bool shapes = false);
 Result<std::filesystem::path> FindConfig(const Common& common);
 
 }  // namespace forebay::cli

@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "control/reach.h"
-#include "rows/encoder.h"
+#include "rows/preview.h"
 
 namespace forebay::cli {
 namespace {
@@ -16,9 +16,11 @@ Status ForEachLetter(const Common& common, const LetterChoice& choice, Action::A
   wire::Command command;
   wire::DeadLetters& letters = *command.mutable_dead_letters();
   letters.set_action(action);
-  letters.set_source(SpelledAsConfigured(outline, choice.source));
+  // A name that the config lacks is left as it is: the log may still know it.
+  const config::Source* configured = outline.Find(choice.source);
+  letters.set_source(configured != nullptr ? configured->name : choice.source);
   for (const std::string& id : choice.ids) letters.add_ids(id);
-  return control::Reach(outline.wal.path, outline.wal.max_size, command,
+  return control::Reach(outline.wal, command,
                         [&](const wire::Reply& reply) { return on_letter(reply.dead_letter()); });
 }
 
@@ -29,8 +31,8 @@ Status RequireChoice(const LetterChoice& choice) {
 
 Json ToJson(const wire::DeadLetter& letter) {
   return {{"id", letter.id()},
-          {"source", letter.source()},
-          {"partition", letter.partition()},
+          {"source", letter.origin().source()},
+          {"partition", letter.origin().partition()},
           {"sequence", letter.sequence()},
           {"reason", letter.reason()},
           {"at", FormatMicros(letter.at_us())},
@@ -38,12 +40,9 @@ Json ToJson(const wire::DeadLetter& letter) {
 }
 
 Json EventOf(const wire::DeadLetter& letter) {
-  const storage::Origin origin{letter.source(),
-                               letter.kind(),
-                               {letter.scope().begin(), letter.scope().end()},
-                               letter.partition()};
-  return Json::parse(
-      rows::DescribeEvent(origin, {letter.sequence(), letter.event()}, letter.received_at_us()));
+  return Json::parse(*rows::PreviewEvents()(control::FromWire(letter.origin()),
+                                            {letter.sequence(), letter.event()},
+                                            letter.received_at_us()));
 }
 
 Status PrintInFull(const wire::DeadLetter& letter) {
@@ -87,7 +86,7 @@ Status ListDeadLetters(const Common& common, const LetterChoice& choice) {
   RETURN_IF_ERROR(ForEachLetter(common, choice, Action::LIST, [&](const wire::DeadLetter& letter) {
     any = true;
     if (common.json) return PrintJson(ToJson(letter));
-    rows.push_back({letter.id(), letter.source(), letter.partition(),
+    rows.push_back({letter.id(), letter.origin().source(), letter.origin().partition(),
                     std::to_string(letter.sequence()), FormatMicros(letter.at_us()),
                     FormatBytes(letter.size()), letter.reason()});
     return rows.size() < kRowsAlignedTogether ? Ok() : PrintTable(std::exchange(rows, {}));

@@ -29,17 +29,13 @@ Result<config::Source> LoadSource(const Common& common, const std::string& name)
               Join(names, ", "));
 }
 
-Result<config::Outline> LoadOutline(const Common& common) {
-  if (!common.wal_folder.empty()) return config::Outline{.wal = {.path = common.wal_folder}};
-  ASSIGN_OR_RETURN(const auto file, FindConfig(common));
-  return config::LoadOutline(file);
-}
-
-std::string SpelledAsConfigured(const config::Outline& outline, const std::string& source) {
-  for (const std::string& name : outline.sources) {
-    if (EqualIgnoringCase(name, Trim(source))) return name;
+Result<config::Outline> LoadOutline(const Common& common, bool shapes) {
+  if (!common.wal_folder.empty()) {
+    // With no config to say how long delivered events are kept, none is given up.
+    return config::Outline{{.path = common.wal_folder, .keep_delivered = std::chrono::years(100)}};
   }
-  return source;
+  ASSIGN_OR_RETURN(const auto file, FindConfig(common));
+  return config::LoadOutline(file, shapes);
 }
 
 }  // namespace forebay::cli

@@ -5,13 +5,47 @@
 #include <csignal>
 #include <iostream>
 
+#include "base/text.h"
 #include "cli/commands.h"
+#include "cli/init_questions.h"
+#include "cli/manual.h"
+#include "cli/output.h"
 
 namespace forebay::cli {
 namespace {
 
-constexpr int kFailure = 1;
-constexpr int kWrongCall = 2;
+void ListCommands(const CLI::App& app, const std::string& path, std::vector<CommandHelp>& all) {
+  CommandHelp help{path, app.get_description(), app.get_footer()};
+  for (const CLI::Option* option : app.get_options()) {
+    OptionHelp& described =
+        help.options.emplace_back(OptionHelp{.description = option->get_description()});
+    for (const std::string& name : option->get_snames()) described.flags.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) described.flags.push_back("--" + name);
+    const std::string type = option->get_type_name();
+    if (option->get_expected_min() > 0) described.value = type.substr(0, type.find(':'));
+    if (described.flags.empty()) described.value = option->get_name();
+  }
+  const auto subcommands = app.get_subcommands({});
+  for (const CLI::App* command : subcommands) help.subcommands.push_back(command->get_name());
+  all.push_back(std::move(help));
+  for (const CLI::App* command : subcommands)
+    ListCommands(*command, path + " " + command->get_name(), all);
+}
+
+// CLI11 would read 010 as eight.
+CLI::Validator Decimal(std::int64_t least, std::int64_t most) {
+  return {[=](std::string& text) {
+            const auto number = ParseNumber(Trim(text));
+            if (!number || *number < least || *number > most) {
+              return most == storage::kLastPossible
+                         ? fmt::format("must be a whole number, {} or more", least)
+                         : fmt::format("must be a whole number from {} to {}", least, most);
+            }
+            text = std::to_string(*number);
+            return std::string();
+          },
+          ""};
+}
 
 class CommandLine {
  public:
@@ -20,18 +54,25 @@ class CommandLine {
     app_.require_subcommand(1);
     app_.footer(
         "Examples:\n"
-        "  forebay check --offline           find the mistakes in forebay.toml\n"
+        "  forebay init                      write forebay.toml and .env\n"
         "  forebay sql telemetry             print the table and grants to create\n"
-        "  forebay run -c site.toml          relay until SIGTERM\n"
-        "  forebay send telemetry --count 5  put test events into a source\n"
-        "  forebay wal ls                    see what is waiting in the log\n\n"
-        "Exit status: 0 success, 1 failure, 2 a wrong call or config.");
-    AddRun();
+        "  forebay check                     test each hop, and say how to mend it\n"
+        "  forebay run                       relay until SIGTERM\n"
+        "  forebay status                    is it moving, and if not, why not\n"
+        "  forebay wal tail -f               watch events arrive\n\n"
+        "Exit status: 0 success, 1 failure or a person is needed, 2 a wrong call or config.");
+    AddInit();
     AddConfigCommands();
+    AddRun();
+    AddLogCommand(app_, "status", "Say whether events are moving, why not, and how long there is",
+                  "  forebay status\n  forebay status --watch\n  forebay status --json",
+                  [this] { return ShowStatus(common_, watch_); })
+        .add_flag("-w,--watch", watch_, "Look again every two seconds");
     AddSend();
     AddWal();
     AddDeadLetters();
     AddPartition();
+    AddManual();
   }
 
   int Execute(int argc, char** argv) {
@@ -39,12 +80,12 @@ class CommandLine {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
       if (argc == 1) std::cerr << app_.help() << '\n';
-      return app_.exit(error) == 0 ? 0 : kWrongCall;
+      return app_.exit(error) == 0 ? 0 : kExitWrongCall;
     }
     const Status status = chosen_();
     if (status.ok() || status.code() == Code::kCancelled) return 0;
     if (!status.message().empty()) std::cerr << status.message() << '\n';
-    return status.code() == Code::kInvalidArgument ? kWrongCall : kFailure;
+    return status.code() == Code::kInvalidArgument ? kExitWrongCall : kExitFailure;
   }
 
  private:
@@ -86,14 +127,50 @@ class CommandLine {
         ->capture_default_str();
     run.add_flag("--json", common_.json, "The same as --log-format json");
     run.add_option("--stop-timeout", run_.stop_timeout_s, "Seconds to wait for acks when stopping")
-        ->check(CLI::Range(0, 3600))
+        ->transform(Decimal(0, 3600))
         ->capture_default_str();
   }
 
+  void AddInit() {
+    CLI::App& init =
+        Add(app_, "init", "Write a config and a private .env, by questions or flags",
+            "  forebay init\n"
+            "  forebay init --yes --type http --workspace-url URL --zerobus-endpoint URL",
+            [this] { return Init(common_, answers_); });
+    for (const Question& question : kQuestions) {
+      if (answers_.contains(question.flag)) continue;
+      const std::string usual =
+          question.variable.empty() ? question.usual : "$" + question.variable;
+      init.add_option("--" + question.flag, answers_[question.flag],
+                      question.prompt + (usual.empty() ? "" : ". Default: " + usual));
+    }
+    AddYes(init);
+  }
+
+  void AddManual() {
+    const auto commands = [this] {
+      std::vector<CommandHelp> all;
+      ListCommands(app_, "forebay", all);
+      return all;
+    };
+    app_.add_subcommand("completion", "Print a script that completes these commands")
+        ->footer("Examples:\n  source <(forebay completion bash)")
+        ->callback(
+            [=, this] { chosen_ = [=, this] { return Print(Completion(commands(), shell_)); }; })
+        ->add_option("shell", shell_, "bash or zsh")
+        ->required()
+        ->transform(CLI::IsMember({"bash", "zsh"}, CLI::ignore_case));
+    app_.add_subcommand("man", "Print the man page")
+        ->footer("Examples:\n  forebay man | man -l -")
+        ->callback(
+            [=, this] { chosen_ = [=] { return Print(ManPage(commands(), FOREBAY_VERSION)); }; });
+  }
+
   void AddConfigCommands() {
-    CLI::App& check = Add(app_, "check", "Report every mistake in the config",
-                          "  forebay check --offline", [this] { return CheckOffline(common_); });
-    check.add_flag("--offline")->description("Connect to nothing")->required();
+    CLI::App& check = Add(app_, "check", "Test the config and each hop, and print the fixes",
+                          "  forebay check\n  forebay check --offline",
+                          [this] { return offline_ ? CheckOffline(common_) : Check(common_); });
+    check.add_flag("--offline", offline_, "Only read the config, and connect to nothing");
     AddJson(check);
 
     CLI::App& sql = Add(app_, "sql", "Print the SQL that creates a source's table and grants",
@@ -112,7 +189,7 @@ class CommandLine {
                          [this] { return Send(common_, send_); });
     send.add_option("source", send_.source, "A source's name in the config")->required();
     send.add_option("-n,--count", send_.count, "Send so many made-up readings")
-        ->check(CLI::Range(std::int64_t{1}, std::int64_t{1'000'000'000}));
+        ->transform(Decimal(1, 1'000'000'000));
     send.add_option("-f,--file", send_.file, "Send each line as an event; default: standard input")
         ->excludes("--count");
     send.add_option("--connection-string", send_.connection_string,
@@ -129,10 +206,101 @@ class CommandLine {
     AddLogCommand(wal, "ls", "List each partition's positions and backlog",
                   "  forebay wal ls\n  forebay wal ls --wal /var/lib/forebay --json",
                   [this] { return ListLog(common_); });
+    AddReading(wal);
+    AddCarrying(wal);
     AddLogCommand(wal, "verify", "Read all of the log, and name what is damaged",
                   "  forebay wal verify", [this] { return VerifyLog(common_); });
     AddYes(AddLogCommand(wal, "salvage", "Rebuild a stopped log, and keep the original",
                          "  forebay wal salvage", [this] { return SalvageLog(common_); }));
+  }
+
+  // The source and partition may also follow the command, unless a file's name does.
+  static void AddPlace(CLI::App& command, Selection& selection, bool positional = true) {
+    command.add_option(positional ? "source,--source" : "--source", selection.source,
+                       "Only this source's");
+    command.add_option(positional ? "partition,--partition" : "--partition", selection.partition,
+                       "Only this partition's");
+  }
+
+  static void AddEnd(CLI::App& command, Selection& selection) {
+    command.add_option("--to", selection.to, "The last sequence number")
+        ->transform(Decimal(0, storage::kLastPossible));
+    command
+        .add_option("--until", selection.until, "Received by then: a time with its zone, or an age")
+        ->type_name("TIME");
+  }
+
+  static void AddStart(CLI::App& command, Selection& selection) {
+    command.add_option("--from", selection.from, "The first sequence number")
+        ->transform(Decimal(0, storage::kLastPossible));
+    command
+        .add_option("--since", selection.since,
+                    "Received since: a time with its zone, or an age like 15m")
+        ->type_name("TIME");
+  }
+
+  void AddReading(CLI::App& wal) {
+    CLI::App& cat = AddLogCommand(wal, "cat", "Print events, partition by partition",
+                                  "  forebay wal cat telemetry 3 --from 1200 --limit 5\n"
+                                  "  forebay wal cat --since 15m --json | jq .event.body\n"
+                                  "  forebay wal cat telemetry --pending --row --limit 1",
+                                  [this] { return CatLog(common_, cat_); });
+    CLI::App& tail = AddLogCommand(wal, "tail", "Print the newest events",
+                                   "  forebay wal tail -n 3\n  forebay wal tail -f telemetry",
+                                   [this] { return TailLog(common_, cat_); });
+    for (CLI::App* command : {&cat, &tail}) {
+      AddPlace(*command, cat_.selection);
+      AddStart(*command, cat_.selection);
+      AddEnd(*command, cat_.selection);
+      command->add_flag("--row", cat_.as_rows, "Print the row that each would become, as JSON");
+    }
+    cat.add_option("-n,--limit", cat_.limit, "Stop after so many")
+        ->transform(Decimal(1, storage::kLastPossible));
+    cat.add_flag("--pending", cat_.pending, "Leave out those that are acknowledged");
+    tail.add_option("-n,--limit", cat_.limit, "So many; 10 by default")
+        ->transform(Decimal(0, 100'000));
+    tail.add_flag("-f,--follow", cat_.follow, "Then print new ones as they come")
+        ->excludes("--to", "--until");
+  }
+
+  void AddCarrying(CLI::App& wal) {
+    CLI::App& out = AddLogCommand(wal, "export", "Write the backlog to a file, and keep it too",
+                                  "  forebay wal export /media/usb/site7.forebay",
+                                  [this] { return ExportLog(common_, export_); });
+    out.add_option("file", export_.file, "It must not exist")->required();
+    AddPlace(out, export_.selection, /*positional=*/false);
+    AddStart(out, export_.selection);
+    AddEnd(out, export_.selection);
+    out.add_option("--max-size", export_.max_size, "Stop at this size, as in 3GiB for FAT32");
+
+    CLI::App& in = AddLogCommand(wal, "import", "Put an export into the log, to be delivered",
+                                 "  forebay wal import /media/usb/site7.forebay",
+                                 [this] { return ImportLog(common_, import_); });
+    in.add_option("file", import_.file, "From `wal export`")->required();
+    in.add_option("--as", import_.as, "The source that delivers it, if not the one of its name");
+    in.add_flag("--again", import_.again, "Also take what has been imported before");
+    AddYes(in);
+
+    CLI::App& replay =
+        AddLogCommand(wal, "replay", "Send delivered events again; see keep_delivered",
+                      "  forebay wal replay telemetry --since 2h\n"
+                      "  forebay wal replay telemetry 3 --from 100 --to 199 --yes",
+                      [this] { return ReplayLog(common_, replay_); });
+    AddPlace(replay, replay_);
+    AddStart(replay, replay_);
+    AddEnd(replay, replay_);
+    AddYes(replay);
+
+    CLI::App& drop =
+        AddLogCommand(wal, "drop", "Give up the oldest of a backlog, on record",
+                      "  forebay wal drop --exported /media/usb/site7.forebay\n"
+                      "  forebay wal drop --stranded\n  forebay wal drop telemetry 3 --to 1200",
+                      [this] { return DropBacklog(common_, drop_); });
+    AddPlace(drop, drop_.selection);
+    AddEnd(drop, drop_.selection);
+    drop.add_option("--exported", drop_.exported, "Only what this export holds")->type_name("FILE");
+    drop.add_flag("--stranded", drop_.stranded, "Only that of sources which the config lacks");
+    AddYes(drop);
   }
 
   void AddPartition() {
@@ -181,7 +349,16 @@ class CommandLine {
   LetterChoice letters_;
   ResetArguments reset_;
   std::string source_;
+  CatArguments cat_;
+  ExportArguments export_;
+  ImportArguments import_;
+  DropArguments drop_;
+  Selection replay_;
+  std::map<std::string, std::string> answers_;
+  std::string shell_;
   bool view_ = false;
+  bool watch_ = false;
+  bool offline_ = false;
 };
 
 }  // namespace
@@ -195,6 +372,6 @@ int main(int argc, char** argv) {
     return forebay::cli::CommandLine().Execute(argc, argv);
   } catch (const std::exception& error) {
     std::cerr << "forebay: " << error.what() << '\n';
-    return forebay::cli::kFailure;
+    return forebay::cli::kExitFailure;
   }
 }

@@ -20,8 +20,8 @@ Status Print(std::string_view text) {
               ErrnoText(error));
 }
 
-Status PrintJson(const Json& value) {
-  return Print(value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n");
+std::string JsonLine(const Json& value) {
+  return value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 
 Status PrintTable(const std::vector<std::vector<std::string>>& rows) {
@@ -40,8 +40,20 @@ Status PrintTable(const std::vector<std::vector<std::string>>& rows) {
   return Ok();
 }
 
-std::string Counted(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+void Warn(std::string_view text) { std::cerr << text << '\n'; }
+
+Progress::~Progress() {
+  if (shown_) std::cerr << "\r\033[K";
+}
+
+void Progress::Show(std::int64_t done) {
+  if (Now() < next_) return;
+  next_ = Now() + 300ms;
+  if (::isatty(STDERR_FILENO) != 1) return;
+  shown_ = true;
+  const double part =
+      static_cast<double>(done) / static_cast<double>(std::max<std::int64_t>(1, total_));
+  std::cerr << fmt::format("\r{}: {:.0f}%\033[K", Printable(job_), std::min(100.0, 100 * part));
 }
 
 Status Confirm(const std::string& what) {

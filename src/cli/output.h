@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "storage/status.h"
 
 namespace forebay::cli {
@@ -14,12 +15,29 @@ using Json = nlohmann::ordered_json;
 // Cancelled once nobody reads the output any more, as behind `head`.
 Status Print(std::string_view text);
 // One line of ASCII, which cannot drive a terminal.
-Status PrintJson(const Json& value);
+std::string JsonLine(const Json& value);
+inline Status PrintJson(const Json& value) { return Print(JsonLine(value)); }
 // In aligned columns, each cell made printable.
 Status PrintTable(const std::vector<std::vector<std::string>>& rows);
 
-// "1 event", "2 events"
-std::string Counted(std::int64_t count, std::string_view noun);
+// A line on standard error.
+void Warn(std::string_view text);
+
+// Shows how far a long job has come, if standard error is a terminal.
+class Progress {
+ public:
+  Progress(std::string job, std::int64_t total) : job_(std::move(job)), total_(total) {}
+  Progress(const Progress&) = delete;
+  ~Progress();
+  void Show(std::int64_t done);
+
+ private:
+  const std::string job_;
+  const std::int64_t total_;
+  Instant next_ = Now() + 300ms;
+  bool shown_ = false;
+};
+
 // Says what is about to happen, and asks at the terminal. With none, fails and advises --yes.
 Status Confirm(const std::string& what);
 

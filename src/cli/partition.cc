@@ -72,11 +72,10 @@ Status ResetPartitions(const Common& common, const ResetArguments& arguments) {
     RETURN_IF_ERROR(Confirm(plan + "Going forward loses events, and going back repeats rows."));
   }
   std::vector<wire::Loss> losses;
-  RETURN_IF_ERROR(control::Reach(outline.wal.path, outline.wal.max_size, command,
-                                 [&](const wire::Reply& reply) {
-                                   losses.push_back(reply.loss());
-                                   return Ok();
-                                 }));
+  RETURN_IF_ERROR(control::Reach(outline.wal, command, [&](const wire::Reply& reply) {
+    losses.push_back(reply.loss());
+    return Ok();
+  }));
   if (!common.json) RETURN_IF_ERROR(Print(plan));
   for (const wire::Reset::Move& move : command.reset().moves()) {
     if (!common.json) break;

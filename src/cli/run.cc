@@ -5,6 +5,8 @@
 #include <cstdlib>
 
 #include "base/logging.h"
+#include "base/pulse.h"
+#include "base/text.h"
 #include "base/worker.h"
 #include "cli/commands.h"
 #include "cli/running_relay.h"
@@ -15,8 +17,8 @@
 namespace forebay::cli {
 namespace {
 
-constexpr auto kWaitForCommands = 60s;
-constexpr int kFailure = 1;
+// A thread that is this late is stuck, and a new process is the best hope.
+constexpr Duration kStuckAfter = 5min;
 constexpr int kDamageSignal = SIGURG;
 
 // Ends the process with `exit_code` unless it is destroyed within `time`. Leaving at any moment is
@@ -57,7 +59,7 @@ Status Rebuild(const config::Wal& wal) {
   const storage::Salvaged& salvaged = *outcome;
   if (salvaged.unplaced_blocks > 0) LogLine(Level::kError, "log", "", Unplaced(salvaged));
   for (const storage::Skip& range : salvaged.missing) {
-    LogLine(Level::kWarning, relay::PartitionName(range.origin), "",
+    LogLine(Level::kWarning, relay::PartitionPart(range.origin).name, "",
             fmt::format("sequence {} to {}: {}", range.first, range.last, range.cause));
   }
   LogLine(Level::kWarning, "log", "rebuilt",
@@ -67,7 +69,7 @@ Status Rebuild(const config::Wal& wal) {
 }
 
 // Rebuilds a log that will not open. Damage that is found later raises kDamageSignal, once.
-Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config) {
+Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config, admin::Server* admin) {
   const auto report = [](const Status& cause) {
     LogLine(Level::kError, "log", "damaged", Message(cause) + "; rebuilding it");
   };
@@ -77,21 +79,39 @@ Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config) {
       ::kill(::getpid(), kDamageSignal);
     });
   };
-  auto relay = RunningRelay::Start(config, on_damage);
+  auto relay = RunningRelay::Start(config, on_damage, admin);
   if (!storage::IsStoreDamage(relay.status())) return relay;
   report(relay.status());
   RETURN_IF_ERROR(Rebuild(config.wal));
-  return RunningRelay::Start(config, on_damage);
+  return RunningRelay::Start(config, on_damage, admin);
 }
 
 // Once the log is synced, a thread that will not end makes the process exit with `exit_code`.
 Status Stop(std::unique_ptr<RunningRelay> relay, Duration stop_timeout, int exit_code) {
-  const Ultimatum whole_stop(stop_timeout + 20s, kFailure);
+  const Ultimatum whole_stop(stop_timeout + 20s, kExitFailure);
   Status status = relay->Stop(stop_timeout);
   if (status.ok()) LogLine(Level::kInfo, "relay", "stopped", "the log is synced");
-  const Ultimatum tidying_up(exit_code == 0 ? 3s : 15s, status.ok() ? exit_code : kFailure);
+  const Ultimatum tidying_up(exit_code == 0 ? 3s : 15s, status.ok() ? exit_code : kExitFailure);
   relay.reset();
   return status;
+}
+
+Status Alive() {
+  const std::vector<std::string> stuck = Pulse::Overdue(kStuckAfter);
+  return stuck.empty() ? Ok() : Fail(Code::kInternal, "stuck threads: {}", Join(stuck, ", "));
+}
+
+// However long a command has the log, the relay starts when it is done.
+Result<storage::FolderLock> LockFolder(const std::filesystem::path& folder,
+                                       const sigset_t& signals) {
+  for (bool first = true;; first = false) {
+    auto lock = storage::FolderLock::Take(folder, storage::FolderLock::User::kRelay, 1s);
+    if (lock.status().code() != Code::kAborted) return lock;
+    if (first) LogLine(Level::kInfo, "relay", "waiting", "a command has the log open");
+    const timespec no_time{};
+    const int received = sigtimedwait(&signals, nullptr, &no_time);
+    if (received == SIGTERM || received == SIGINT) return lock;
+  }
 }
 
 Status RunUntilSignalled(const config::Config& config, Duration stop_timeout) {
@@ -101,16 +121,18 @@ Status RunUntilSignalled(const config::Config& config, Duration stop_timeout) {
   for (const int signal : {SIGTERM, SIGINT, kDamageSignal}) sigaddset(&signals, signal);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
-  using Lock = storage::FolderLock;
-  ASSIGN_OR_RETURN(const Lock lock,
-                   Lock::Take(config.wal.path, Lock::User::kRelay, kWaitForCommands));
+  ASSIGN_OR_RETURN(const storage::FolderLock lock, LockFolder(config.wal.path, signals));
+  std::unique_ptr<admin::Server> admin;
+  if (config.admin) {
+    ASSIGN_OR_RETURN(admin, admin::Server::Start(*config.admin, Alive));
+  }
   std::unique_ptr<RunningRelay> relay;
   for (int received = kDamageSignal; received == kDamageSignal; sigwait(&signals, &received)) {
     if (relay) {
-      Stop(std::move(relay), stop_timeout, kFailure).IgnoreError();
+      Stop(std::move(relay), stop_timeout, kExitFailure).IgnoreError();
       RETURN_IF_ERROR(Rebuild(config.wal));
     }
-    ASSIGN_OR_RETURN(relay, Start(config));
+    ASSIGN_OR_RETURN(relay, Start(config, admin.get()));
     LogLine(Level::kInfo, "relay", "running", "the log is in " + config.wal.path.string());
   }
   sigdelset(&signals, kDamageSignal);

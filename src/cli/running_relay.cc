@@ -11,6 +11,7 @@
 #include "lakebase/store.h"
 #include "relay/checkpointer.h"
 #include "relay/drainer.h"
+#include "relay/give_up.h"
 #include "relay/log_keeper.h"
 #include "rows/encoder.h"
 #include "sources/eventhubs/source.h"
@@ -49,21 +50,25 @@ class Ending {
 struct Delivery {
   Delivery(const relay::Context& context, const config::Source& source,
            const std::filesystem::path& log_folder)
-      : catalog(source.rows.takes_columns_from_table()
+      : name(source.name),
+        catalog(source.rows.takes_columns_from_table()
                     ? zerobus::WatchColumns(log_folder, source, context.health,
                                             [this] { wake.Notify(); })
                     : nullptr),
-        encoder(rows::MakeEncoder(source, context.health, context.clock, catalog.get())),
+        encoder(rows::MakeEncoder(context, source, catalog.get())),
         sink(zerobus::MakeSink(source.target, source.table, [this] { wake.Notify(); })),
         drainer(context, source, *encoder, *sink) {}
 
   Instant Step() {
+    const std::scoped_lock lock(turn);
     if (ending.requested()) drainer.Stop();
     const Instant next = drainer.Step();
     if (drainer.stopped()) ending.Done();
     return next;
   }
 
+  const std::string name;
+  std::mutex turn;  // a command takes the drainer between two steps
   Signal wake;
   Ending ending;
   std::unique_ptr<relay::Catalog> catalog;
@@ -75,10 +80,12 @@ struct Delivery {
 
 class Assembly final : public RunningRelay {
  public:
-  Assembly(config::Config config, std::function<void(const Status&)> on_damage)
-      : config_(std::move(config)), on_damage_(std::move(on_damage)) {}
+  Assembly(config::Config config, std::function<void(const Status&)> on_damage,
+           admin::Server* admin)
+      : config_(std::move(config)), on_damage_(std::move(on_damage)), admin_(admin) {}
 
   ~Assembly() override {
+    if (admin_ != nullptr) admin_->Show(nullptr);
     cut_lakebase_.request_stop();
     DestroySources();
     control_.reset();
@@ -91,13 +98,15 @@ class Assembly final : public RunningRelay {
     names.reserve(config_.sources.size());
     for (const config::Source& source : config_.sources) names.push_back(source.name);
     RETURN_IF_ERROR(OpenLog(names));
-    ReportStranded(names);
+    ReportStranded();
     const auto context = [this] {
-      return relay::Context{*log_, SystemClock(), health_, halts_, RandomSeed()};
+      return relay::Context{*log_, SystemClock(), health_, board_, RandomSeed()};
     };
     for (const config::Source& source : config_.sources) {
       deliveries_.emplace_back(context(), source, config_.wal.path);
     }
+    monitor_.emplace(context(),
+                     admin::Monitor::Setting{config_.sources, config_.lakebase.has_value()});
     if (config_.lakebase) {
       store_ = lakebase::MakeStore(*config_.lakebase, log_->id(), cut_lakebase_.get_token());
     }
@@ -125,15 +134,13 @@ class Assembly final : public RunningRelay {
       const std::unique_lock lock(sources_mutex_);
       sources_.push_back(std::move(started));
     }
-    // On a full volume even a socket may not fit, and the backlog must drain all the same.
-    auto control = control::Server::Start(config_.wal.path, *log_);
-    if (!control.ok()) health_.Trouble("commands", control.status());
-    if (control.ok()) control_ = *std::move(control);
+    OpenToOperators();
     return Ok();
   }
 
   Status Stop(Duration for_acks) override {
     const Instant deadline = Now() + for_acks;
+    if (admin_ != nullptr) admin_->Show(nullptr);
     for (const auto& source : sources_) source->StopIntake();
     for (Delivery& delivery : deliveries_) {
       delivery.ending.Request();
@@ -171,6 +178,7 @@ class Assembly final : public RunningRelay {
                                   .sources = sources,
                                   .replayable = hubs,
                                   .drop_oldest = wal.when_full == config::WhenFull::kDropOldest,
+                                  .keep_delivered_us = Micros(wal.keep_delivered),
                                   .id_if_new = RandomUuid(),
                                   .on_staged = [this] { commit_wake_.Notify(); },
                                   .on_committed = [this] { OnCommitted(); },
@@ -190,13 +198,50 @@ class Assembly final : public RunningRelay {
                                   *checkpointer_);
   }
 
-  void ReportStranded(const std::vector<std::string>& sources) {
+  void OpenToOperators() {
+    monitor_->Step();
+    workers_.emplace_back("monitor", monitor_wake_, [this] {
+      ReportStranded();
+      return monitor_->Step();
+    });
+    if (admin_ != nullptr) admin_->Show(&*monitor_);
+    auto control = control::Server::Start(
+        config_.wal.path, {*log_, [this] { return admin::ToJson(monitor_->Look()); },
+                           std::bind_front(&Assembly::Drop, this)});
+    // On a full volume even a socket may not fit, and the backlog must drain all the same.
+    if (!control.ok()) health_.Trouble({Part::Stage::kLog, "", "commands"}, control.status());
+    if (control.ok()) control_ = *std::move(control);
+  }
+
+  control::Losses Drop(storage::Lane lane, storage::Sequence through, const std::string& cause) {
+    const auto delivery = std::ranges::find(deliveries_, lane.origin.source, &Delivery::name);
+    if (delivery == deliveries_.end()) {
+      return relay::GiveUp(*log_, lane, through, cause, SystemClock().WallMicros());
+    }
+    const std::scoped_lock lock(delivery->turn);
+    delivery->wake.Notify();
+    return delivery->drainer.Drop(lane.id, through, cause);
+  }
+
+  void ReportStranded() {
+    std::map<std::string, bool> stranded;
+    for (const std::string& name : stranded_) stranded[name] = false;
     for (const storage::Lane& lane : log_->Lanes()) {
-      if (lane.drained() || std::ranges::count(sources, lane.origin.source) > 0) continue;
-      health_.Trouble(relay::SourceName(lane.origin.source),
-                      Fail(Code::kFailedPrecondition,
-                           "its backlog is stranded, since the config has no such source. It is "
-                           "kept, and drains once a source has this name again"));
+      const std::string& name = lane.origin.source;
+      if (std::ranges::count(config_.sources, name, &config::Source::name) > 0) continue;
+      if (!lane.drained()) stranded[name] = true;
+    }
+    for (const auto& [name, still] : stranded) {
+      if (!still) {
+        stranded_.erase(name);
+        health_.Forget(relay::SourcePart(name));
+      } else if (stranded_.insert(name).second) {
+        health_.Trouble(relay::SourcePart(name),
+                        Fail(Code::kFailedPrecondition,
+                             "its backlog is stranded, since the config has no such source. It "
+                             "drains once a source has this name again; `forebay wal drop "
+                             "--stranded` gives it up"));
+      }
     }
   }
 
@@ -225,13 +270,17 @@ class Assembly final : public RunningRelay {
 
   const config::Config config_;
   const std::function<void(const Status&)> on_damage_;
+  admin::Server* const admin_;
   Health health_;
-  relay::Halts halts_;
+  std::set<std::string> stranded_;  // for the monitor's thread
+  relay::Board board_;
   Signal commit_wake_;
   Signal janitor_wake_;
   Signal checkpoint_wake_;
+  Signal monitor_wake_;
   std::unique_ptr<storage::Log> log_;
 
+  std::optional<admin::Monitor> monitor_;
   std::stop_source cut_lakebase_;
   std::unique_ptr<relay::CheckpointStore> store_;
   std::unique_ptr<relay::Checkpointer> checkpointer_;
@@ -248,8 +297,9 @@ class Assembly final : public RunningRelay {
 }  // namespace
 
 Result<std::unique_ptr<RunningRelay>> RunningRelay::Start(
-    const config::Config& config, std::function<void(const Status&)> on_damage) {
-  auto relay = std::make_unique<Assembly>(config, std::move(on_damage));
+    const config::Config& config, std::function<void(const Status&)> on_damage,
+    admin::Server* admin) {
+  auto relay = std::make_unique<Assembly>(config, std::move(on_damage), admin);
   RETURN_IF_ERROR(relay->Start());
   return relay;
 }

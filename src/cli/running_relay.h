@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "admin/server.h"
 #include "config/config.h"
 
 namespace forebay::cli {
@@ -12,8 +13,10 @@ class RunningRelay {
  public:
   // Fails only if the log or a listener cannot be opened; no remote service needs to be up. The
   // caller holds the folder's lock. `on_damage` is called, on any thread, if the log needs salvage.
+  // `admin`, if there is one, shows this relay for as long as it runs.
   static Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config,
-                                                     std::function<void(const Status&)> on_damage);
+                                                     std::function<void(const Status&)> on_damage,
+                                                     admin::Server* admin);
 
   // Stops intake, waits up to `for_acks` for what was sent, then syncs and checkpoints.
   virtual Status Stop(Duration for_acks) = 0;

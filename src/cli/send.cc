@@ -73,7 +73,7 @@ bool ReadLine(std::streambuf& input, std::string& line) {
 Status SendLines(std::istream& input, relay::Producer& producer) {
   std::string line;
   for (std::int64_t number = 1; ReadLine(*input.rdbuf(), line); ++number) {
-    if (number == 1 && (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF"))) {
+    if (number == 1 && StartsAsUtf16(line)) {
       return Fail(Code::kInvalidArgument, "the input is UTF-16; save it as UTF-8");
     }
     const std::string_view event = WithoutBom(line);

@@ -16,6 +16,7 @@ Wal ReadWal(Section& root) {
   wal.path = section->Resolve(section->Require("path").value_or(""));
   section->ReadSize("max_size", {16 << 20, std::int64_t{1} << 44}, wal.max_size);
   section->Read("when_full", {"pause", "drop_oldest"}, wal.when_full);
+  section->ReadSpan("keep_delivered", wal.keep_delivered);
   section->RefuseOtherKeys();
   return wal;
 }
@@ -61,6 +62,14 @@ Target ChooseTarget(Section& section, const Targets& targets) {
   return {};
 }
 
+// Empty if it is missing or wrong.
+std::string ReadKind(Section& section) {
+  const std::vector<std::string> kinds = {kEventHubsKind, kQueueKind, kHttpKind};
+  if (!section.Has("type")) section.Mistake("type", "missing; it is one of: " + Join(kinds, ", "));
+  const auto chosen = section.Choose("type", kinds);
+  return chosen ? kinds[*chosen] : "";
+}
+
 Source ReadSource(Section& section, const Targets& targets) {
   Source source{.name = section.name(),
                 .table = ReadTable(section),
@@ -70,12 +79,9 @@ Source ReadSource(Section& section, const Targets& targets) {
   }
   section.Read("on_bad_event", {"dead_letter", "stop"}, source.bad_events.action);
   section.Read("max_bad_in_a_row", {1, 1'000'000'000}, source.bad_events.max_in_a_row);
-  const std::vector<std::string> kinds = {kEventHubsKind, kQueueKind, kHttpKind};
-  if (!section.Has("type")) section.Mistake("type", "missing; it is one of: " + Join(kinds, ", "));
-  const auto chosen = section.Choose("type", kinds);
+  const std::string kind = ReadKind(section);
   // With no type, there is no telling which other keys are valid.
-  if (!chosen) return source;
-  const std::string& kind = kinds[*chosen];
+  if (kind.empty()) return source;
   if (kind == kEventHubsKind) source.input = ReadEventHubs(section);
   if (kind == kQueueKind) source.input = ReadQueue(section);
   if (kind == kHttpKind) source.input = ReadHttp(section);
@@ -94,11 +100,10 @@ bool ReadSamePartitions(const Source& a, const Source& b) {
          EqualIgnoringCase(first->consumer_group, second->consumer_group);
 }
 
-bool ListenAlike(const Source& a, const Source& b) {
-  const auto* first = std::get_if<Http>(&a.input);
-  const auto* second = std::get_if<Http>(&b.input);
-  return first != nullptr && second != nullptr && first->listen.port != 0 &&
-         first->listen.port == second->listen.port && first->listen.host == second->listen.host;
+bool ListensAt(const Source& source, const Listen& address) {
+  const auto* http = std::get_if<Http>(&source.input);
+  return http != nullptr && address.port != 0 && http->listen.port == address.port &&
+         http->listen.host == address.host;
 }
 
 std::vector<Section> SourceSections(Section& root) {
@@ -117,10 +122,18 @@ Config ReadConfig(Section& root) {
     config.lakebase = ReadLakebase(*section, mints ? ChooseTarget(*section, targets) : Target());
   }
 
+  if (auto section = root.Table("admin")) {
+    config.admin = ReadListen(*section);
+    section->RefuseOtherKeys();
+  }
   for (Section& section : SourceSections(root)) {
     const Source source = ReadSource(section, targets);
+    const auto* http = std::get_if<Http>(&source.input);
+    if (config.admin && ListensAt(source, *config.admin)) {
+      section.Mistake("listen", "[admin] listens there too");
+    }
     for (const Source& other : config.sources) {
-      if (ListenAlike(source, other)) {
+      if (http != nullptr && ListensAt(other, http->listen)) {
         section.Mistake("listen", fmt::format("source {} listens there too", other.name));
       }
       if (!ReadSamePartitions(source, other)) continue;
@@ -151,15 +164,30 @@ Result<Config> Load(const std::filesystem::path& file) {
   Section root(reading, document, "");
   Config config = ReadConfig(root);
   RETURN_IF_ERROR(Report(reading, reading.variables.mistakes()));
+  config.defaults = std::move(reading.defaults);
   return config;
 }
 
-Result<Outline> LoadOutline(const std::filesystem::path& file) {
+const Source* Outline::Find(std::string_view name) const {
+  const auto found = std::ranges::find_if(
+      sources, [&](const Source& source) { return EqualIgnoringCase(source.name, Trim(name)); });
+  return found == sources.end() ? nullptr : &*found;
+}
+
+Result<Outline> LoadOutline(const std::filesystem::path& file, bool shapes) {
   ASSIGN_OR_RETURN(const Node document, ReadDocument(file));
   Reading reading{file, Variables(file.parent_path())};
   Section root(reading, document, "");
   Outline outline{.wal = ReadWal(root)};
-  for (const Section& section : SourceSections(root)) outline.sources.push_back(section.name());
+  for (Section& section : SourceSections(root)) {
+    // A mistake in a source must not keep anyone from looking at the log.
+    const auto mistakes = reading.mistakes;
+    Source& source = outline.sources.emplace_back(Source{.name = section.name()});
+    source.table = ReadTable(section);
+    source.rows.kind = ReadKind(section);
+    if (shapes && !source.rows.kind.empty()) source.rows = ReadRowShape(section, source.rows.kind);
+    if (!shapes) reading.mistakes = mistakes;
+  }
   RETURN_IF_ERROR(Report(reading, {}));
   return outline;
 }

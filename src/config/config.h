@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -24,6 +25,7 @@ struct Wal {
   std::filesystem::path path;
   std::int64_t max_size = std::int64_t{10} << 30;
   WhenFull when_full = WhenFull::kPause;
+  Duration keep_delivered{};
 };
 
 struct Batching {
@@ -145,7 +147,10 @@ struct Source {
 struct Config {
   Wal wal;
   std::optional<Lakebase> lakebase;
+  std::optional<Listen> admin;
   std::vector<Source> sources;
+  // Every key that its sections take, with the defaults that the key has, as text.
+  std::map<std::string, std::set<std::string>> defaults;
 };
 
 // Reads and checks `file` and the .env beside it, without connecting to anything. On
@@ -155,8 +160,12 @@ Result<Config> Load(const std::filesystem::path& file);
 // What a command that only looks at the log needs, so that it can run with no secret at hand.
 struct Outline {
   Wal wal;
-  std::vector<std::string> sources;
+  std::vector<Source> sources;  // with only their names, tables and `rows.kind`
+
+  // In any letter case. Null if there is none.
+  const Source* Find(std::string_view name) const;
 };
-Result<Outline> LoadOutline(const std::filesystem::path& file);
+// With `shapes`, it reads all of each source's `rows`.
+Result<Outline> LoadOutline(const std::filesystem::path& file, bool shapes = false);
 
 }  // namespace forebay::config

@@ -3,31 +3,18 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/text.h"
+#include "base/time_text.h"
 
 namespace forebay::config {
 
-std::optional<std::int64_t> ParseSize(std::string_view text) {
-  const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-  const std::optional<double> amount = ParseNumber<double>(text.substr(0, digits));
-  const std::string unit = Lower(Trim(text.substr(digits)));
-  double scale = 1;
-  if (!unit.empty() && unit != "b") {
-    const std::size_t power = std::string_view("kmgt").find(unit[0]);
-    const std::string rest = unit.substr(1);
-    if (power == std::string_view::npos) return std::nullopt;
-    if (!rest.empty() && rest != "b" && rest != "i" && rest != "ib") return std::nullopt;
-    scale = std::pow(rest == "b" ? 1000 : 1024, power + 1);
-  }
-  if (!amount || *amount * scale > 1e18) return std::nullopt;
-  if (scale == 1 && *amount != std::floor(*amount)) return std::nullopt;
-  return std::llround(*amount * scale);
-}
-
 std::string Section::PathOf(const std::string& key) const {
   return path_.empty() || key.empty() ? path_ + key : path_ + "." + key;
+}
+
+void Section::NoteDefault(const std::string& key, const std::string& text) {
+  reading_->defaults[key].insert(text);
 }
 
 void Section::Mistake(const Node& node, std::string_view what) {
@@ -41,6 +28,7 @@ void Section::Mistake(const std::string& key, std::string_view what) {
 
 const Node* Section::Find(const std::string& key) {
   if (std::ranges::count(valid_keys_, key) == 0) valid_keys_.push_back(key);
+  reading_->defaults[key];
   const auto found = std::ranges::find_if(
       table_->children, [&](const Node& child) { return EqualIgnoringCase(child.key, key); });
   return found == table_->children.end() ? nullptr : &*found;
@@ -77,6 +65,7 @@ std::optional<std::string> Section::Require(const std::string& key) {
 }
 
 void Section::Read(const std::string& key, std::string& value) {
+  if (!value.empty()) NoteDefault(key, value);
   if (Has(key)) value = Require(key).value_or(value);
 }
 
@@ -93,6 +82,7 @@ std::optional<std::size_t> Section::Choose(const std::string& key,
 void Section::Read(const std::string& key, bool& value) { Read(key, {"false", "true"}, value); }
 
 void Section::Read(const std::string& key, Range range, std::int64_t& value) {
+  NoteDefault(key, std::to_string(value));
   const auto text = Text(key);
   if (!text) return;
   const auto number = ParseNumber(*text);
@@ -116,6 +106,7 @@ void Section::ReadSeconds(const std::string& key, Range range, Duration& value) 
 }
 
 void Section::ReadSize(const std::string& key, Range range, std::int64_t& value) {
+  NoteDefault(key, std::to_string(value));
   const auto text = Text(key);
   if (!text) return;
   const auto size = ParseSize(*text);
@@ -124,6 +115,16 @@ void Section::ReadSize(const std::string& key, Range range, std::int64_t& value)
   } else {
     Mistake(key, fmt::format("must be a size from {} to {}, written like \"512KiB\" or \"1.5GB\"",
                              FormatBytes(range.least), FormatBytes(range.most)));
+  }
+}
+
+void Section::ReadSpan(const std::string& key, Duration& value) {
+  const auto text = Text(key);
+  if (!text) return;
+  if (const auto micros = ParseSpan(Lower(*text) == "none" ? "0" : *text)) {
+    value = std::chrono::microseconds(*micros);
+  } else {
+    Mistake(key, R"(must be a length of time with its unit, written like "30m", "36h" or "7d")");
   }
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -19,7 +20,8 @@ namespace forebay::config {
 struct Reading {
   std::filesystem::path file;
   Variables variables;
-  std::vector<std::pair<int, std::string>> mistakes;  // with their lines
+  std::vector<std::pair<int, std::string>> mistakes;      // with their lines
+  std::map<std::string, std::set<std::string>> defaults;  // see Config
 };
 
 struct Range {
@@ -47,11 +49,14 @@ class Section {
   void ReadMillis(const std::string& key, Range range, Duration& value);
   void ReadSeconds(const std::string& key, Range range, Duration& value);
   void ReadSize(const std::string& key, Range range, std::int64_t& value);
+  // As in "36h".
+  void ReadSpan(const std::string& key, Duration& value);
   // The absolute path of a readable file.
   void ReadFileName(const std::string& key, std::string& value);
   // `words` are in the order of the enumerators.
   template <typename Enum>
   void Read(const std::string& key, const std::vector<std::string>& words, Enum& value) {
+    NoteDefault(key, words.at(static_cast<std::size_t>(value)));
     if (const auto index = Choose(key, words)) value = static_cast<Enum>(*index);
   }
   std::optional<std::size_t> Choose(const std::string& key, const std::vector<std::string>& words);
@@ -74,6 +79,7 @@ class Section {
 
  private:
   std::optional<std::string> Text(const std::string& key);
+  void NoteDefault(const std::string& key, const std::string& text);
   std::string PathOf(const std::string& key) const;
 
   Reading* reading_;
@@ -81,8 +87,5 @@ class Section {
   std::string path_;
   std::vector<std::string> valid_keys_;
 };
-
-// "10GiB", "1.5 MB" or a plain count of bytes.
-std::optional<std::int64_t> ParseSize(std::string_view text);
 
 }  // namespace forebay::config

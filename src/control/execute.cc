@@ -2,56 +2,111 @@
 
 #include <algorithm>
 #include <mutex>
-#include <set>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "config/row_shape.h"
+#include "control/dead_letters.h"
 #include "relay/reset.h"
+#include "storage/inspect.h"
 
 namespace forebay::control {
 namespace {
 
-using Action = wire::DeadLetters;
-
-constexpr std::size_t kLettersPerCommit = 1000;
-constexpr std::size_t kBytesPerCommit = 4 << 20;
-
-// What is staged stays staged, so a failure here is a delay and not a refusal.
-Status CommitChange(storage::Log& log) {
-  return Within("not written yet; a running relay applies it once the log can be written",
-                log.Commit());
+Status ReplyLoss(const storage::Skip& loss, const OnReply& on_reply) {
+  wire::Reply reply;
+  *reply.mutable_loss() = ToWire(loss);
+  return on_reply(reply);
 }
 
-Status ListLog(const storage::Log& log, const OnReply& on_reply) {
-  for (storage::Lane lane : log.Lanes()) {
-    Result<storage::Backlog> pending = log.reader().Pending(lane);
-    if (!pending.ok()) {  // a running relay may have delivered and deleted it meanwhile
-      const std::optional<storage::Lane> now = log.Find(lane.id);
-      if (!now) continue;
-      pending = log.reader().Pending(lane = *now);
-    }
-    ASSIGN_OR_RETURN(const storage::Backlog backlog, std::move(pending));
+Status CommitLosses(storage::Log& log, const std::vector<storage::Skip>& losses,
+                    const OnReply& on_reply) {
+  RETURN_IF_ERROR(CommitChange(log));
+  for (const storage::Skip& loss : losses) RETURN_IF_ERROR(ReplyLoss(loss, on_reply));
+  return Ok();
+}
+
+Status ListLog(const storage::Log& log, const wire::ListLog& command, const OnReply& on_reply) {
+  ASSIGN_OR_RETURN(const auto lanes, storage::Backlogs(log));
+  for (const auto& [lane, backlog] : lanes) {
     wire::Reply reply;
-    wire::Lane& out = *reply.mutable_lane();
-    out.set_id(lane.id);
-    out.set_source(lane.origin.source);
-    out.set_partition(lane.origin.partition);
-    out.set_resend(lane.resend);
-    out.set_closed(lane.closed);
-    if (lane.parent != 0) out.set_fetch_through(lane.fetch_through);
-    out.set_durable(lane.durable.sequence);
-    out.set_acked(lane.progress.acked.sequence);
-    out.set_checkpointed(lane.checkpointed.sequence);
-    out.set_truncated(lane.truncated.sequence);
-    out.set_pending_events(backlog.events);
-    out.set_pending_bytes(backlog.bytes);
-    if (backlog.oldest_received_at_us)
-      out.set_oldest_received_at_us(*backlog.oldest_received_at_us);
+    *reply.mutable_lane() = ToWire(lane, backlog);
     RETURN_IF_ERROR(on_reply(reply));
   }
-  return log.reader().ForEachLoss(
-      [&](const storage::Skip& loss) { return on_reply(ToReply(loss)); });
+  if (command.lanes_only()) return Ok();
+  return log.reader().ForEachLoss([&](const auto& loss) { return ReplyLoss(loss, on_reply); });
+}
+
+Status Read(const storage::Log& log, const wire::Read& command, const OnReply& on_reply) {
+  const std::optional<storage::Lane> lane = log.Find(command.lane());
+  if (!lane) return Ok();
+  storage::Sequence after = command.after();
+  if (command.has_since_us()) {
+    ASSIGN_OR_RETURN(const auto sought, storage::SeekTime(log, *lane, command.since_us()));
+    after = std::max(after, sought);
+  }
+  Status replied;
+  std::int64_t room = command.max_bytes();
+  RETURN_IF_ERROR(storage::Walk(log, *lane, after, command.through(), [&](auto block) {
+    wire::Reply reply;
+    *reply.mutable_block() = ToWire(std::move(block));
+    room -= static_cast<std::int64_t>(reply.ByteSizeLong());
+    replied = on_reply(reply);
+    return replied.ok() && room > 0;
+  }));
+  return replied;
+}
+
+Status Append(storage::Log& log, const wire::Append& command) {
+  std::vector<storage::SealedBlock> blocks;
+  for (const wire::Block& block : command.blocks()) {
+    if (block.after() >= block.last() ||
+        (!blocks.empty() && block.after() != blocks.back().extent.last)) {
+      return Fail(Code::kInvalidArgument, "the blocks do not follow one another");
+    }
+    blocks.push_back(FromWire(block));
+  }
+  if (blocks.empty()) return Ok();
+  const bool import = command.has_receipt();
+  const auto stage = [&] {
+    return log.AppendCopy(FromWire(command.origin()),
+                          import ? storage::Copy::kImport : storage::Copy::kReplay, blocks,
+                          import ? std::optional(FromWire(command.receipt())) : std::nullopt);
+  };
+  // A reclaim makes the estimate of room true. A replay must not give up what it is reading.
+  Status staged = stage();
+  const std::int64_t now_us = SystemClock().WallMicros();
+  for (bool first = true; !staged.ok() && (first || (import && log.WouldGiveUpKept(now_us, true)));
+       first = false) {
+    RETURN_IF_ERROR(log.Reclaim(now_us, /*short_of_space=*/!first));
+    staged = stage();
+  }
+  RETURN_IF_ERROR(staged);
+  return CommitChange(log);
+}
+
+Status ListReceipts(const storage::Log& log, const OnReply& on_reply) {
+  return log.reader().ForEachReceipt([&](const storage::Receipt& receipt) {
+    wire::Reply reply;
+    *reply.mutable_receipt() = ToWire(receipt);
+    return on_reply(reply);
+  });
+}
+
+Status Verify(const storage::Log& log, const OnReply& on_reply) {
+  return storage::Verify(
+      log, [&](const storage::Skip& range) { return ReplyLoss(range, on_reply); },
+      [&](int percent) {
+        wire::Reply reply;
+        reply.set_percent_done(percent);
+        return on_reply(reply);
+      });
+}
+
+Status Drop(const Host& host, const wire::Drop& command, const OnReply& on_reply) {
+  const std::optional<storage::Lane> lane = host.log.Find(command.lane());
+  if (!lane) return Ok();
+  ASSIGN_OR_RETURN(const auto losses, host.drop(*lane, command.through(), command.cause()));
+  return CommitLosses(host.log, losses, on_reply);
 }
 
 Status Reset(storage::Log& log, const wire::Reset& command, const OnReply& on_reply) {
@@ -73,116 +128,51 @@ Status Reset(storage::Log& log, const wire::Reset& command, const OnReply& on_re
     ASSIGN_OR_RETURN(const auto lost, relay::ResetPartition(log, move, SystemClock().WallMicros()));
     losses.insert(losses.end(), lost.begin(), lost.end());
   }
-  RETURN_IF_ERROR(CommitChange(log));
-  for (const storage::Skip& loss : losses) RETURN_IF_ERROR(on_reply(ToReply(loss)));
-  return Ok();
-}
-
-wire::Reply Describe(const storage::DeadLetter& letter, bool with_event) {
-  wire::Reply reply;
-  wire::DeadLetter& out = *reply.mutable_dead_letter();
-  out.set_id(fmt::format("{}:{}", letter.lane, letter.sequence));
-  out.set_source(letter.origin.source);
-  out.set_partition(letter.origin.partition);
-  out.set_kind(letter.origin.kind);
-  for (const std::string& part : letter.origin.scope) out.add_scope(part);
-  out.set_received_at_us(letter.received_at_us);
-  out.set_sequence(letter.sequence);
-  out.set_reason(letter.reason);
-  out.set_at_us(letter.at_us);
-  out.set_size(std::ssize(letter.event));
-  if (with_event) out.set_event(letter.event);
-  return reply;
-}
-
-// Visits nothing unless every id names a dead letter.
-Status ForEachChosen(const storage::Log& log, const wire::DeadLetters& command,
-                     const std::function<Status(storage::DeadLetter)>& visit) {
-  if (command.ids().empty()) return log.reader().ForEachDeadLetter(command.source(), visit);
-  std::set<std::pair<storage::LaneId, storage::Sequence>> chosen;
-  for (const std::string& id : command.ids()) {
-    const auto parts = Split(Trim(id), ':');
-    const auto lane = ParseNumber<storage::LaneId>(parts.front()).value_or(0);
-    const auto sequence = ParseNumber(parts.back()).value_or(-1);
-    ASSIGN_OR_RETURN(const auto letter, log.reader().FindDeadLetter(lane, sequence));
-    if (parts.size() != 2 || !letter ||
-        (!command.source().empty() && letter->origin.source != command.source())) {
-      return Fail(Code::kNotFound, "there is no dead letter {}; `forebay deadletter ls` lists them",
-                  Printable(id));
-    }
-    chosen.emplace(lane, sequence);
-  }
-  for (const auto& [lane, sequence] : chosen) {
-    ASSIGN_OR_RETURN(auto letter, log.reader().FindDeadLetter(lane, sequence));
-    if (letter) RETURN_IF_ERROR(visit(*std::move(letter)));
-  }
-  return Ok();
-}
-
-Status ChangeDeadLetters(storage::Log& log, const wire::DeadLetters& command,
-                         const OnReply& on_reply) {
-  // A letter that fails again comes back under a new lane, and must not be taken a second time.
-  const storage::LaneId first_new_lane = log.next_lane();
-  std::vector<storage::DeadLetter> letters;
-  std::size_t bytes = 0;
-  const auto commit = [&]() -> Status {
-    if (command.action() == Action::RETRY) log.ResendDeadLetters(letters);
-    if (command.action() == Action::DROP) log.DropDeadLetters(letters);
-    RETURN_IF_ERROR(CommitChange(log));
-    for (const auto& letter : letters) RETURN_IF_ERROR(on_reply(Describe(letter, false)));
-    letters.clear();
-    bytes = 0;
-    return Ok();
-  };
-  RETURN_IF_ERROR(ForEachChosen(log, command, [&](storage::DeadLetter letter) {
-    if (letter.lane >= first_new_lane) return Ok();
-    bytes += letter.event.size();
-    letters.push_back(std::move(letter));
-    return letters.size() < kLettersPerCommit && bytes < kBytesPerCommit ? Ok() : commit();
-  }));
-  return commit();
+  return CommitLosses(log, losses, on_reply);
 }
 
 }  // namespace
 
-wire::Reply ToReply(const storage::Skip& range) {
-  wire::Reply reply;
-  wire::Loss& out = *reply.mutable_loss();
-  out.set_source(range.origin.source);
-  out.set_partition(range.origin.partition);
-  out.set_first(range.first);
-  out.set_last(range.last);
-  out.set_cause(range.cause);
-  out.set_at_us(range.at_us);
-  return reply;
-}
-
 bool ChangesLog(const wire::Command& command) {
   const auto action = command.dead_letters().action();
-  return command.has_reset() || action == Action::RETRY || action == Action::DROP;
+  return command.has_reset() || command.has_append() || command.has_drop() ||
+         action == wire::DeadLetters::RETRY || action == wire::DeadLetters::DROP;
 }
 
-Status Execute(storage::Log& log, const wire::Command& command, const OnReply& on_reply) {
-  // Two retries would each send the same letter, unless the first is committed before the second
-  // looks.
+Status Execute(const Host& host, const wire::Command& command, const OnReply& on_reply) {
+  storage::Log& log = host.log;
+  // Two retries would each send the same letter, unless one is committed before the other looks.
   static std::mutex one_change_at_a_time;
   std::unique_lock lock(one_change_at_a_time, std::defer_lock);
   if (ChangesLog(command)) {
     lock.lock();
     RETURN_IF_ERROR(Within("nothing was changed", log.Commit()));
   }
-  if (command.has_list_log()) return ListLog(log, on_reply);
-  if (command.has_reset()) return Reset(log, command.reset(), on_reply);
-  if (command.has_verify()) {
-    return log.Verify([&](const storage::Skip& range) { return on_reply(ToReply(range)); });
+  switch (command.command_case()) {
+    case wire::Command::kListLog:
+      return ListLog(log, command.list_log(), on_reply);
+    case wire::Command::kRead:
+      return Read(log, command.read(), on_reply);
+    case wire::Command::kAppend:
+      return Append(log, command.append());
+    case wire::Command::kListReceipts:
+      return ListReceipts(log, on_reply);
+    case wire::Command::kDrop:
+      return Drop(host, command.drop(), on_reply);
+    case wire::Command::kReset:
+      return Reset(log, command.reset(), on_reply);
+    case wire::Command::kDeadLetters:
+      return Execute(log, command.dead_letters(), on_reply);
+    case wire::Command::kVerify:
+      return Verify(log, on_reply);
+    case wire::Command::kReport: {
+      wire::Reply reply;
+      reply.set_report_json(host.report_json());
+      return on_reply(reply);
+    }
+    default:
+      return Fail(Code::kUnimplemented, "the running relay is too old for this command");
   }
-  if (!command.has_dead_letters()) {
-    return Fail(Code::kUnimplemented, "the running relay is too old for this command");
-  }
-  if (ChangesLog(command)) return ChangeDeadLetters(log, command.dead_letters(), on_reply);
-  return ForEachChosen(log, command.dead_letters(), [&](const storage::DeadLetter& letter) {
-    return on_reply(Describe(letter, command.dead_letters().action() == Action::SHOW));
-  });
 }
 
 }  // namespace forebay::control

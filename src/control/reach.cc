@@ -4,21 +4,24 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
-
-#include "base/clock.h"
+#include "base/crypto.h"
 #include "control/socket.h"
+#include "relay/give_up.h"
 #include "storage/folder_lock.h"
 #include "storage/rocks_engine.h"
 
 namespace forebay::control {
 namespace {
 
+using Lock = storage::FolderLock;
+using Purpose = Session::Purpose;
+
 // Long enough for a relay to finish starting or stopping.
 constexpr Duration kPatience = 30s;
 
 // Files that root left in the store would lock the relay out of it.
 Status BecomeOwner(const std::filesystem::path& folder) {
+  ::umask(S_IRWXG | S_IRWXO);
   struct stat about{};
   if (::geteuid() != 0 || ::stat(folder.c_str(), &about) != 0 || about.st_uid == 0) return Ok();
   if (::setgroups(0, nullptr) == 0 && ::setgid(about.st_gid) == 0 && ::setuid(about.st_uid) == 0) {
@@ -31,28 +34,61 @@ Status NoLog(const std::filesystem::path& folder) {
   return Fail(Code::kNotFound, "there is no log in {}", folder.string());
 }
 
-Status OpenAndExecute(const std::filesystem::path& folder, std::int64_t max_size,
-                      const wire::Command& command, const OnReply& on_reply) {
-  if (!storage::HoldsStore(folder)) return NoLog(folder);
-  if (ChangesLog(command)) RETURN_IF_ERROR(BecomeOwner(folder));
-  ASSIGN_OR_RETURN(auto engine, storage::OpenRocksEngine({folder, max_size, !ChangesLog(command)}));
-  ASSIGN_OR_RETURN(const auto log, storage::Log::Open(std::move(engine), {.max_size = max_size}));
-  RETURN_IF_ERROR(Execute(*log, command, on_reply));
-  return ChangesLog(command) ? log->Reclaim() : Ok();
+class StoppedLog final : public Session {
+ public:
+  StoppedLog(Lock lock, std::unique_ptr<storage::Log> log, Reporter reporter)
+      : lock_(std::move(lock)), log_(std::move(log)), reporter_(std::move(reporter)) {}
+
+  Status Execute(const wire::Command& command, const OnReply& on_reply) override {
+    const auto drop = [this](storage::Lane lane, storage::Sequence through, const auto& cause) {
+      return relay::GiveUp(*log_, lane, through, cause, SystemClock().WallMicros());
+    };
+    return control::Execute({*log_, [this] { return reporter_(*log_); }, drop}, command, on_reply);
+  }
+  Status Tidy() override { return log_->Reclaim(SystemClock().WallMicros()); }
+
+ private:
+  const Lock lock_;
+  const std::unique_ptr<storage::Log> log_;
+  const Reporter reporter_;
+};
+
+Result<std::unique_ptr<Session>> OpenStopped(Lock lock, const config::Wal& wal, Purpose purpose,
+                                             Session::Reporter reporter) {
+  if (purpose != Purpose::kCreateOrChange && !storage::HoldsStore(wal.path)) return NoLog(wal.path);
+  if (purpose != Purpose::kRead) RETURN_IF_ERROR(BecomeOwner(wal.path));
+  ASSIGN_OR_RETURN(auto engine,
+                   storage::OpenRocksEngine({wal.path, wal.max_size, purpose == Purpose::kRead}));
+  ASSIGN_OR_RETURN(auto log, storage::Log::Open(std::move(engine),
+                                                {.max_size = wal.max_size,
+                                                 .keep_delivered_us = Micros(wal.keep_delivered),
+                                                 .id_if_new = RandomUuid()}));
+  return std::make_unique<StoppedLog>(std::move(lock), std::move(log), std::move(reporter));
 }
 
-Status ExecuteLocally(const std::filesystem::path& folder, std::int64_t max_size,
-                      const wire::Command& command, const OnReply& on_reply) {
-  if (!command.has_verify()) return OpenAndExecute(folder, max_size, command, on_reply);
+Status ReachOnce(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply) {
+  const bool changes = ChangesLog(command);
+  ASSIGN_OR_RETURN(const auto session,
+                   Session::Open(wal, changes ? Purpose::kChange : Purpose::kRead));
+  RETURN_IF_ERROR(session->Execute(command, on_reply));
+  return changes ? session->Tidy() : Ok();
+}
+
+// Where the store itself is damaged, its raw files tell better what is missing.
+Status Verify(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply) {
   std::vector<wire::Reply> ranges;
-  Status status = OpenAndExecute(folder, max_size, command, [&](const wire::Reply& range) {
+  Status status = ReachOnce(wal, command, [&](const wire::Reply& range) {
+    if (!range.has_loss()) return on_reply(range);
     ranges.push_back(range);
     return Ok();
   });
   if (storage::IsStoreDamage(status)) {
-    ASSIGN_OR_RETURN(const auto missing, storage::FindMissing(folder));
-    ranges.clear();
-    std::ranges::transform(missing, std::back_inserter(ranges), ToReply);
+    if (const Result<Lock> lock = Lock::Take(wal.path, Lock::User::kReader, 0ms); lock.ok()) {
+      ASSIGN_OR_RETURN(const auto missing, storage::FindMissing(wal.path));
+      ranges.clear();
+      for (const storage::Skip& range : missing)
+        *ranges.emplace_back().mutable_loss() = ToWire(range);
+    }
   }
   for (const wire::Reply& range : ranges) RETURN_IF_ERROR(on_reply(range));
   return status;
@@ -60,32 +96,37 @@ Status ExecuteLocally(const std::filesystem::path& folder, std::int64_t max_size
 
 }  // namespace
 
-Result<storage::Salvaged> SalvageStopped(const std::filesystem::path& folder,
-                                         std::int64_t max_size) {
-  if (!storage::HoldsStore(folder)) return NoLog(folder);
-  const auto lock = storage::FolderLock::Take(folder, storage::FolderLock::User::kWriter, 2s);
-  if (!lock.ok()) return Within("stop the relay first", lock.status());
-  RETURN_IF_ERROR(BecomeOwner(folder));
-  return storage::Salvage({folder, max_size}, storage::Keep::kEverything);
-}
-
-Status Reach(const std::filesystem::path& folder, std::int64_t max_size,
-             const wire::Command& command, const OnReply& on_reply) {
-  using Lock = storage::FolderLock;
-  const Lock::User user = ChangesLog(command) ? Lock::User::kWriter : Lock::User::kReader;
+Result<std::unique_ptr<Session>> Session::Open(const config::Wal& wal, Purpose purpose,
+                                               Reporter reporter) {
+  if (purpose == Purpose::kCreateOrChange) RETURN_IF_ERROR(storage::CreateFolder(wal.path));
+  const Lock::User user = purpose == Purpose::kRead ? Lock::User::kReader : Lock::User::kWriter;
   const Instant deadline = Now() + kPatience;
   for (auto patience = 0ms; Now() < deadline; patience = 200ms) {
-    const Result<Lock> lock = Lock::Take(folder, user, patience);
-    if (lock.ok()) return ExecuteLocally(folder, max_size, command, on_reply);
-    if (lock.status().code() == Code::kNotFound) return NoLog(folder);
-    if (lock.status().code() != Code::kAborted) return lock.status();
-    bool reached = false;
-    RETURN_IF_ERROR(ExecuteRemotely(folder, command, on_reply, reached));
-    if (reached) return Ok();
+    Result<Lock> lock = Lock::Take(wal.path, user, patience);
+    if (lock.ok()) return OpenStopped(*std::move(lock), wal, purpose, std::move(reporter));
+    if (lock.status().code() == Code::kNotFound) return NoLog(wal.path);
+    if (lock.status().code() != Code::kAborted) {
+      return Fail(lock.status().code(), "{}; run this as the log's owner, or as root",
+                  Message(lock.status()));
+    }
+    if (auto session = ConnectToRelay(wal.path)) return session;
   }
   return Fail(Code::kUnavailable,
-              "the log in {} is in use, but no relay answers there; run this as the log's owner",
-              folder.string());
+              "the log in {} is in use, but no relay answers there. One may be rebuilding it, or "
+              "another command changing it",
+              wal.path.string());
+}
+
+Status Reach(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply) {
+  return (command.has_verify() ? Verify : ReachOnce)(wal, command, on_reply);
+}
+
+Result<storage::Salvaged> SalvageStopped(const config::Wal& wal) {
+  if (!storage::HoldsStore(wal.path)) return NoLog(wal.path);
+  const auto lock = Lock::Take(wal.path, Lock::User::kWriter, 2s);
+  if (!lock.ok()) return Within("stop the relay first", lock.status());
+  RETURN_IF_ERROR(BecomeOwner(wal.path));
+  return storage::Salvage({wal.path, wal.max_size}, storage::Keep::kEverything);
 }
 
 }  // namespace forebay::control

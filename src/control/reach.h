@@ -1,20 +1,36 @@
+// The way to a log: through the relay if one is running on it, and otherwise to the store itself.
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
+#include <memory>
 
+#include "config/config.h"
 #include "control/execute.h"
 #include "storage/salvage.h"
 
 namespace forebay::control {
 
-// Executes `command` in the relay if one is running on `folder`, and otherwise on the store itself.
-// Run as root, a command that changes a stopped store first becomes the folder's owner, for good.
-Status Reach(const std::filesystem::path& folder, std::int64_t max_size,
-             const wire::Command& command, const OnReply& on_reply);
+// While one is open on a stopped log, a relay that starts there waits. So do not keep it while
+// waiting for a person or a pipe.
+class Session {
+ public:
+  // Run as root, a session that may change a stopped log first becomes its owner, for good.
+  enum class Purpose { kRead, kChange, kCreateOrChange };
+  // Gives the status of a log that no relay has open.
+  using Reporter = std::function<std::string(storage::Log&)>;
+
+  static Result<std::unique_ptr<Session>> Open(const config::Wal& wal, Purpose purpose,
+                                               Reporter reporter = {});
+  virtual ~Session() = default;
+
+  virtual Status Execute(const wire::Command& command, const OnReply& on_reply) = 0;
+  // Gives back the space that changes have freed, unless a relay is there to do it.
+  virtual Status Tidy() { return Ok(); }
+};
+
+// A session for one command.
+Status Reach(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply);
 
 // Fails if a relay is running. Run as root, it too becomes the folder's owner.
-Result<storage::Salvaged> SalvageStopped(const std::filesystem::path& folder,
-                                         std::int64_t max_size);
+Result<storage::Salvaged> SalvageStopped(const config::Wal& wal);
 
 }  // namespace forebay::control

@@ -16,6 +16,9 @@ namespace forebay::control {
 namespace {
 
 constexpr Duration kConnectTimeout = 5s;
+constexpr int kMaxMessageBytes = 2 * storage::kMaxBlockBytes;
+// Of a command whose work is bounded, so that a relay that hangs does not hang its operator.
+constexpr Duration kAnswerTimeout = 2min;
 
 // A socket's path is limited to 107 bytes, so it is named through a descriptor of its folder.
 struct Address {
@@ -32,7 +35,8 @@ struct Address {
 
 class Service final : public Server, public wire::Control::Service {
  public:
-  Service(const std::filesystem::path& folder, storage::Log& log) : address_(folder), log_(log) {}
+  Service(const std::filesystem::path& folder, Host host)
+      : address_(folder), host_(std::move(host)) {}
   ~Service() override {
     if (server_) server_->Shutdown(std::chrono::system_clock::now() + 1s);
   }
@@ -40,6 +44,7 @@ class Service final : public Server, public wire::Control::Service {
   bool Listen() {
     grpc::ServerBuilder builder;
     builder.AddListeningPort("unix:" + address_.file, grpc::InsecureServerCredentials());
+    builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
     builder.RegisterService(this);
     server_ = builder.BuildAndStart();
     return server_ && ::chmod(address_.file.c_str(), S_IRUSR | S_IWUSR) == 0;
@@ -47,7 +52,7 @@ class Service final : public Server, public wire::Control::Service {
 
   grpc::Status Execute(grpc::ServerContext* /*context*/, const wire::Command* command,
                        grpc::ServerWriter<wire::Reply>* writer) override {
-    const Status status = control::Execute(log_, *command, [writer](const wire::Reply& reply) {
+    const Status status = control::Execute(host_, *command, [writer](const wire::Reply& reply) {
       return writer->Write(reply) ? Ok() : Fail(Code::kCancelled, "the caller has gone");
     });
     return {static_cast<grpc::StatusCode>(status.code()), Message(status)};
@@ -55,7 +60,7 @@ class Service final : public Server, public wire::Control::Service {
 
  private:
   const Address address_;
-  storage::Log& log_;
+  const Host host_;
   std::unique_ptr<grpc::Server> server_;
 };
 
@@ -70,36 +75,54 @@ bool Connect(grpc::Channel& channel) {
   return true;
 }
 
+class RunningLog final : public Session {
+ public:
+  explicit RunningLog(const std::filesystem::path& folder) : address_(folder) {
+    grpc::ChannelArguments arguments;
+    arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
+    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+    channel_ = grpc::CreateCustomChannel("unix:" + address_.file,
+                                         grpc::InsecureChannelCredentials(), arguments);
+  }
+
+  bool Connected() { return Connect(*channel_); }
+
+  Status Execute(const wire::Command& command, const OnReply& on_reply) override {
+    grpc::ClientContext context;
+    if (command.has_report() || command.has_read() || command.has_list_log()) {
+      context.set_deadline(std::chrono::system_clock::now() + kAnswerTimeout);
+    }
+    const auto reader = wire::Control::NewStub(channel_)->Execute(&context, command);
+    Status status;
+    for (wire::Reply reply; status.ok() && reader->Read(&reply);) status = on_reply(reply);
+    if (!status.ok()) context.TryCancel();
+    const grpc::Status finished = reader->Finish();
+    RETURN_IF_ERROR(status);
+    // To a command, Cancelled means that its own output was closed, which is no failure.
+    const auto code = static_cast<Code>(finished.error_code());
+    if (code == Code::kCancelled) return Fail(Code::kUnavailable, "the relay stopped meanwhile");
+    return {code, finished.error_message()};
+  }
+
+ private:
+  const Address address_;
+  std::shared_ptr<grpc::Channel> channel_;
+};
+
 }  // namespace
 
-Result<std::unique_ptr<Server>> Server::Start(const std::filesystem::path& folder,
-                                              storage::Log& log) {
-  auto service = std::make_unique<Service>(folder, log);
+Result<std::unique_ptr<Server>> Server::Start(const std::filesystem::path& folder, Host host) {
+  auto service = std::make_unique<Service>(folder, std::move(host));
   if (!service->Listen()) {
     return Fail(Code::kUnavailable, "cannot listen on {}", (folder / "control.sock").string());
   }
   return service;
 }
 
-Status ExecuteRemotely(const std::filesystem::path& folder, const wire::Command& command,
-                       const OnReply& on_reply, bool& reached) {
-  const Address address(folder);
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(2 * storage::kMaxBlockBytes);
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  const auto channel = grpc::CreateCustomChannel("unix:" + address.file,
-                                                 grpc::InsecureChannelCredentials(), arguments);
-  reached = Connect(*channel);
-  if (!reached) return Ok();
-
-  grpc::ClientContext context;
-  const auto reader = wire::Control::NewStub(channel)->Execute(&context, command);
-  Status status;
-  for (wire::Reply reply; status.ok() && reader->Read(&reply);) status = on_reply(reply);
-  if (!status.ok()) context.TryCancel();
-  const grpc::Status finished = reader->Finish();
-  RETURN_IF_ERROR(status);
-  return {static_cast<Code>(finished.error_code()), finished.error_message()};
+std::unique_ptr<Session> ConnectToRelay(const std::filesystem::path& folder) {
+  auto session = std::make_unique<RunningLog>(folder);
+  return session->Connected() ? std::move(session) : nullptr;
 }
 
 }  // namespace forebay::control

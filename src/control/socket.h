@@ -4,20 +4,18 @@
 #include <filesystem>
 #include <memory>
 
-#include "control/execute.h"
+#include "control/reach.h"
 
 namespace forebay::control {
 
 // Serves until destroyed. The caller must hold the folder's lock.
 class Server {
  public:
-  static Result<std::unique_ptr<Server>> Start(const std::filesystem::path& folder,
-                                               storage::Log& log);
+  static Result<std::unique_ptr<Server>> Start(const std::filesystem::path& folder, Host host);
   virtual ~Server() = default;
 };
 
-// Sets `reached` unless no relay was listening, in which case nothing has happened.
-Status ExecuteRemotely(const std::filesystem::path& folder, const wire::Command& command,
-                       const OnReply& on_reply, bool& reached);
+// Null if no relay is listening.
+std::unique_ptr<Session> ConnectToRelay(const std::filesystem::path& folder);
 
 }  // namespace forebay::control

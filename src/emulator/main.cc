@@ -73,8 +73,11 @@ Status Serve(Options options) {
                                           {std::bind_front(&Queue::Serve, &queue)}));
   const Worker answers("queue", queue.wake, [&] { return queue.AnswerDelayed(); });
   const auto answer = [&](const net::HttpRequest& request, const net::Respond& respond) {
-    respond(request.url.starts_with("/emulator") ? AnswerControl(space, workspace, queue, request)
-                                                 : AnswerWorkspace(workspace, request));
+    net::HttpResponse response = request.url.starts_with("/emulator")
+                                     ? AnswerControl(space, workspace, queue, request)
+                                     : AnswerWorkspace(workspace, request);
+    response.headers["date"] = HttpDate(WallMillis());
+    respond(std::move(response));
   };
   ASSIGN_OR_RETURN(const auto http,
                    net::HttpServer::Start({.port = options.workspace_port,

@@ -17,10 +17,6 @@ constexpr std::int64_t kWeekSeconds = 604'800;
 const std::string kQueuePath = "/" + kQueueAccount + "/jobs";
 const std::string kXmlStart = "\xEF\xBB\xBF<?xml version=\"1.0\" encoding=\"utf-8\"?>";
 
-std::string Date(std::int64_t unix_ms) {
-  return absl::FormatTime(kDateFormat, absl::FromUnixMillis(unix_ms), absl::UTCTimeZone());
-}
-
 net::HttpResponse Error(int status, const std::string& code) {
   return {status,
           {{"x-ms-error-code", code}, {"content-type", "application/xml"}},
@@ -57,6 +53,10 @@ std::string Signature(const net::HttpRequest& request, const std::string& path,
 
 }  // namespace
 
+std::string HttpDate(std::int64_t unix_ms) {
+  return absl::FormatTime(kDateFormat, absl::FromUnixMillis(unix_ms), absl::UTCTimeZone());
+}
+
 std::int64_t Queue::NowMillis() const {
   return SystemClock().WallMicros() / 1000 + faults.clock_ahead_s * 1000;
 }
@@ -64,7 +64,7 @@ std::int64_t Queue::NowMillis() const {
 void Queue::Serve(const net::HttpRequest& request, const net::Respond& respond) {
   const std::scoped_lock lock(mutex);
   net::HttpResponse response = Answer(request);
-  response.headers["date"] = Date(NowMillis());
+  response.headers["date"] = HttpDate(NowMillis());
   delayed_.push_back(
       {Now() + std::chrono::milliseconds(faults.delay_ms), respond, std::move(response)});
   std::int64_t& most = counters_["most_calls_at_once"];
@@ -140,8 +140,8 @@ net::HttpResponse Queue::Get(Query& query) {
         "<QueueMessage><MessageId>m-{}</MessageId><InsertionTime>{}</InsertionTime><ExpirationTime>"
         "{}</ExpirationTime><PopReceipt>{}</PopReceipt><TimeNextVisible>{}</TimeNextVisible>"
         "<DequeueCount>{}</DequeueCount>{}</QueueMessage>",
-        number, Date(message.inserted_ms), Date(message.inserted_ms + kWeekSeconds * 1000),
-        message.receipt, Date(NowMillis() + seconds * 1000), ++message.dequeues,
+        number, HttpDate(message.inserted_ms), HttpDate(message.inserted_ms + kWeekSeconds * 1000),
+        message.receipt, HttpDate(NowMillis() + seconds * 1000), ++message.dequeues,
         message.text.empty()
             ? "<MessageText />"
             : "<MessageText>" +
@@ -180,7 +180,7 @@ net::HttpResponse Queue::Change(const std::string& method, const std::string& id
   Hide(found->first, seconds);
   return {204,
           {{"x-ms-popreceipt", found->second.receipt},
-           {"x-ms-time-next-visible", Date(NowMillis() + seconds * 1000)}}};
+           {"x-ms-time-next-visible", HttpDate(NowMillis() + seconds * 1000)}}};
 }
 
 std::map<std::string, std::int64_t> Queue::Counters() const {

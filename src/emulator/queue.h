@@ -18,6 +18,8 @@ namespace forebay::emulator {
 inline const std::string kQueueAccount = "emulator";
 inline const std::string kQueueKey = "SECRETqueueKey00";  // in base64
 
+std::string HttpDate(std::int64_t unix_ms);
+
 struct QueueFaults {
   int status = 0;         // answers everything with it
   int delete_status = 0;  // answers deletes with it

@@ -189,6 +189,25 @@ class Store final : public relay::CheckpointStore {
 
 }  // namespace
 
+Result<std::string> MissingGrant(const config::Lakebase& options) {
+  constexpr const char* kAsk = R"(
+    SELECT CASE
+      WHEN s.oid IS NULL AND NOT has_database_privilege(current_database(), 'CREATE')
+        THEN format('GRANT CREATE ON DATABASE %I TO %I;', current_database(), current_user)
+      WHEN NOT has_schema_privilege(s.oid, 'USAGE') OR EXISTS (
+          SELECT FROM pg_class WHERE relnamespace = s.oid AND relkind = 'r'
+            AND NOT (has_table_privilege(oid, 'INSERT') AND has_table_privilege(oid, 'UPDATE')))
+        THEN format('GRANT ALL ON SCHEMA %1$I TO %2$I; GRANT ALL ON ALL TABLES IN SCHEMA %1$I TO %2$I;',
+                    s.nspname, current_user)
+      END
+    FROM (SELECT) AS one LEFT JOIN pg_namespace s ON s.nspname = $1)";
+  std::string sql;
+  RETURN_IF_ERROR(Database(options, {}).Transact([&](const Query& query) {
+    sql = query(kAsk, {options.schema})[0][0];
+  }));
+  return sql;
+}
+
 std::unique_ptr<relay::CheckpointStore> MakeStore(const config::Lakebase& options,
                                                   std::string store_id, std::stop_token stop) {
   return std::make_unique<Store>(options, std::move(store_id), std::move(stop));

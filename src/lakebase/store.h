@@ -14,4 +14,7 @@ namespace forebay::lakebase {
 std::unique_ptr<relay::CheckpointStore> MakeStore(const config::Lakebase& options,
                                                   std::string store_id, std::stop_token stop);
 
+// Logs in, and changes nothing. Gives the SQL that would let the role use its schema, or "".
+Result<std::string> MissingGrant(const config::Lakebase& options);
+
 }  // namespace forebay::lakebase

@@ -31,6 +31,7 @@ class SocketStream final : public ByteStream {
         endpoint_.host, std::to_string(endpoint_.port),
         [this](const Error& error, const Tcp::resolver::results_type& addresses) {
           if (Failed(error, "cannot look up")) return;
+          stage_ = Stage::kConnecting;
           asio::async_connect(socket_, addresses, [this](const Error& refused, const auto&) {
             if (!Failed(refused, "cannot connect to")) OnConnected();
           });
@@ -38,11 +39,12 @@ class SocketStream final : public ByteStream {
     return Ok();
   }
 
+  Stage stage() const override { return stage_; }
   void Write(std::string_view bytes) override { queued_.append(bytes); }
   std::size_t unwritten() const override { return queued_.size() + writing_.size(); }
 
   Result<std::string_view> Exchange(Instant deadline) override {
-    if (ready_ && failure_.ok()) {
+    if (stage_ == Stage::kReady && failure_.ok()) {
       StartWrite();
       StartRead();
     }
@@ -81,7 +83,7 @@ class SocketStream final : public ByteStream {
   void OnConnected() {
     const int on = 1;
     ::setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    ready_ = !tls_;
+    stage_ = tls_ ? Stage::kHandshaking : Stage::kReady;
     if (!tls_) return;
     tls_->async_handshake(asio::ssl::stream_base::client, [this](const Error& error) {
       const long verdict = SSL_get_verify_result(tls_->native_handle());
@@ -91,7 +93,7 @@ class SocketStream final : public ByteStream {
                         "and the clock",
                         endpoint_.host, X509_verify_cert_error_string(verdict));
       }
-      ready_ = !Failed(error, "no TLS handshake with");
+      if (!Failed(error, "no TLS handshake with")) stage_ = Stage::kReady;
     });
   }
 
@@ -145,7 +147,7 @@ class SocketStream final : public ByteStream {
   asio::executor_work_guard<asio::io_context::executor_type> never_idle_{io_.get_executor()};
 
   Status failure_;
-  bool ready_ = false;
+  Stage stage_ = Stage::kLookingUp;
   bool reading_ = false;
   std::size_t received_ = 0;
   std::atomic<bool> woken_ = false;
@@ -161,6 +163,26 @@ Result<std::unique_ptr<ByteStream>> Dial(const Endpoint& endpoint) {
   } catch (const boost::system::system_error& error) {  // out of descriptors, say
     return Fail(Code::kUnavailable, "cannot open a socket: {}", error.code().message());
   }
+}
+
+std::pair<ByteStream::Stage, Status> Probe(const Endpoint& endpoint, Duration timeout) {
+  using Stage = ByteStream::Stage;
+  const auto stream = Dial(endpoint);
+  if (!stream.ok())
+    return {endpoint.tls ? Stage::kHandshaking : Stage::kConnecting, stream.status()};
+  const Instant deadline = Now() + timeout;
+  Status status;
+  while (status.ok() && (*stream)->stage() != Stage::kReady) {
+    status = Now() < deadline ? (*stream)->Exchange(deadline).status()
+                              : Fail(Code::kDeadlineExceeded, "no answer in {} s", timeout / 1s);
+  }
+  return {(*stream)->stage(), status};
+}
+
+Endpoint EndpointOf(const std::string& url, const std::string& ca_file) {
+  const Url parsed = *ParseUrl(url, "https");
+  const bool tls = parsed.scheme == "https";
+  return {parsed.host, parsed.port != 0 ? parsed.port : (tls ? 443 : 80), tls, ca_file};
 }
 
 }  // namespace forebay::net

@@ -19,7 +19,11 @@ struct Endpoint {
 
 class ByteStream {
  public:
+  enum class Stage { kLookingUp, kConnecting, kHandshaking, kReady };
+
   virtual ~ByteStream() = default;
+
+  virtual Stage stage() const = 0;
 
   // Queues `bytes`; they go out during Exchange.
   virtual void Write(std::string_view bytes) = 0;
@@ -36,5 +40,11 @@ class ByteStream {
 
 // Does not wait: connecting happens during Exchange.
 Result<std::unique_ptr<ByteStream>> Dial(const Endpoint& endpoint);
+
+// Connects and hangs up. Gives the stage that it reached, and the failure there.
+std::pair<ByteStream::Stage, Status> Probe(const Endpoint& endpoint, Duration timeout);
+
+// Of a valid http:// or https:// address.
+Endpoint EndpointOf(const std::string& url, const std::string& ca_file);
 
 }  // namespace forebay::net

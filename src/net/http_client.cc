@@ -76,6 +76,7 @@ Status Prepare(Transfer& transfer, const HttpOptions& options) {
   curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);  // do not wait for a stuck name look-up
   curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, static_cast<long>(Millis(options.timeout)));
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  if (request.method == "HEAD") curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
   curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer.headers.get());
   if (IsLoopback(url.host)) curl_easy_setopt(easy, CURLOPT_PROXY, "");
   if (request.method == "POST" || request.method == "PUT") {

@@ -15,8 +15,8 @@
 #include <thread>
 
 #include "base/json_text.h"
+#include "base/pulse.h"
 #include "base/text.h"
-#include "base/worker.h"
 #include "net/url.h"
 
 namespace forebay::net {
@@ -265,8 +265,8 @@ class Server final : public HttpServer {
     Accept();
     Sweep();
     thread_ = std::jthread([this] {
-      NameThisThread("http");
-      shared_.io.run();
+      // Sweep's timer ends each wait.
+      for (Pulse pulse("http"); shared_.io.run_one() > 0;) pulse.Beat();
     });
   }
 

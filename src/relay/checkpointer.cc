@@ -6,7 +6,6 @@ namespace forebay::relay {
 namespace {
 
 constexpr std::size_t kMaxSkipsPerMove = 1000;
-const std::string kName = "lakebase";
 
 // The acked position passes damaged events at once. A checkpoint waits until they have been fetched
 // again and delivered, or found to be lost.
@@ -69,11 +68,11 @@ Instant Checkpointer::Step() {
   }
   if (status.ok()) {
     backoff_.Reset();
-    if (reached_) context_.health.Fine(kName, "connected");
+    if (reached_) context_.health.Fine(kLakebasePart, "connected");
   } else {
     reached_ = false;
     due_ = context_.clock.Now() + backoff_.Next();
-    context_.health.Trouble(kName, context_.log.Suspect(status));
+    context_.health.Trouble(kLakebasePart, context_.log.Suspect(status));
   }
   if (failing == status.ok()) {
     {
@@ -138,14 +137,14 @@ Status Checkpointer::Advance() {
   ASSIGN_OR_RETURN(const std::vector<bool> applied, store_->Advance(moves));
   reached_ = true;
   for (std::size_t i = 0; i < moves.size(); ++i) {
-    const std::string name = "checkpoint of " + PartitionName(moves[i].origin);
+    const Part part = PartitionPart(moves[i].origin, Part::Stage::kLakebase, "checkpoint of ");
     written_[lanes[i]] = moves[i].through;
     if (applied[i]) {
       context_.log.MarkCheckpointed(lanes[i], {moves[i].through});
-      context_.health.Fine(name);
+      context_.health.Fine(part);
     } else {
       context_.health.Trouble(
-          name, Fail(Code::kAborted,
+          part, Fail(Code::kAborted,
                      "Lakebase's checkpoint is behind sequence {}, where this relay began, and "
                      "stays there until what lies between is delivered",
                      moves[i].start));

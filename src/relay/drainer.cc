@@ -20,7 +20,7 @@ Drainer::Drainer(const Context& context, const config::Source& source, RowEncode
                  Sink& sink)
     : context_(context),
       source_(source.name),
-      name_("zerobus for " + source.name),
+      part_(ZerobusPart(source.name)),
       table_(source.table),
       batching_(source.target.batching),
       encoder_(encoder),
@@ -46,6 +46,13 @@ void Drainer::MakeRoom() {
   } else {
     outbox_.DropOldest(std::exchange(excess_bytes_, 0));
   }
+}
+
+Result<std::vector<storage::Skip>> Drainer::Drop(LaneId lane, Sequence through,
+                                                 const std::string& cause) {
+  if (link_) TakeAcks(*link_, link_->stream->Poll().acked_requests).IgnoreError();
+  if (link_ && !link_->in_flight.empty()) Close(Ok());
+  return outbox_.Drop(lane, through, cause);
 }
 
 void Drainer::Open() {
@@ -110,7 +117,7 @@ Status Drainer::TakeAcks(Link& link, std::int64_t acked_requests) {
       search_.OnAcked(oldest);
       backoff_.Reset();
       batch_bytes_ = std::min(batching_.max_batch_bytes, batch_bytes_ + batch_bytes_ / 8);
-      context_.health.Fine(name_, "delivering to " + table_);
+      context_.health.Fine(part_, "delivering to " + table_);
     }
     link.in_flight_bytes -= oldest.bytes;
     link.in_flight.pop_front();
@@ -132,12 +139,12 @@ bool Drainer::Send(Link& link) {
 
   if (search_.table_in_doubt()) {
     context_.health.Trouble(
-        name_, Fail(Code::kFailedPrecondition,
+        part_, Fail(Code::kFailedPrecondition,
                     "{}. No later row has been accepted, so everything stays in the log. If this "
                     "lasts, compare {} with what `forebay sql` prints",
                     search_.reason(), table_));
   } else if (request.empty() && link.in_flight.empty()) {
-    context_.health.Fine(name_, "delivering to " + table_);
+    context_.health.Fine(part_, "delivering to " + table_);
   }
   if (request.empty()) return false;
 
@@ -177,7 +184,7 @@ Instant Drainer::Close(const Status& cause, Duration pause_at_least) {
   const bool rotated = link_ && link_->finished && link_->acked_requests > 0;
   link_.reset();
   outbox_.Rewind();
-  if (!cause.ok()) context_.health.Trouble(name_, context_.log.Suspect(cause));
+  if (!cause.ok()) context_.health.Trouble(part_, context_.log.Suspect(cause));
   open_at_ = context_.clock.Now() + std::max(pause_at_least, rotated ? 0s : backoff_.Next());
   return open_at_;
 }

@@ -23,6 +23,9 @@ class Drainer {
   // commits or the stream changes.
   Instant Step();
 
+  // Gives up a lane's backlog up to `through`, on record. What is in flight is forgotten first.
+  Result<std::vector<storage::Skip>> Drop(LaneId lane, Sequence through, const std::string& cause);
+
   // Sends nothing more. Keep calling Step until stopped(): all that was sent is then accounted for.
   void Stop() { stopping_ = true; }
   bool stopped() const { return stopping_ && !link_; }
@@ -51,7 +54,7 @@ class Drainer {
 
   const Context context_;
   const std::string source_;
-  const std::string name_;
+  const Part part_;
   const std::string table_;
   const config::Batching batching_;
   RowEncoder& encoder_;

@@ -158,7 +158,7 @@ void HubIntake::Adopt(const std::vector<Checkpoint>& checkpoints) {
     readers_[origin.partition] = std::make_unique<PartitionReader>(
         hub_, storage::Lane{.id = ids[i], .origin = origin, .durable = {start}});
   }
-  if (unsettled_.empty()) hub_.context.health.Fine("start of " + SourceName(source_));
+  if (unsettled_.empty()) hub_.context.health.Fine(SourcePart(source_, "start of "));
 }
 
 void HubIntake::ResumeFromLog() {
@@ -174,7 +174,7 @@ void HubIntake::ResumeFromLog() {
   }
   if (waiting.empty()) return;
   hub_.context.health.Trouble(
-      "start of " + SourceName(source_),
+      SourcePart(source_, "start of "),
       Fail(Code::kUnavailable,
            "the log has no position for partition {}, so reading there waits for Lakebase",
            Join(waiting, ", ")));

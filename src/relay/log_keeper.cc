@@ -16,6 +16,9 @@ constexpr Duration kBetweenHeavyCommits = 10ms;
 constexpr Duration kReclaimEvery = 15s;
 constexpr std::int64_t kWorthReclaiming = std::int64_t{256} << 20;
 constexpr std::int64_t kWorthReclaimingOnAFullVolume = 256 << 10;
+// With less than this left on the volume, delivered events are not kept.
+constexpr std::int64_t kLittleSpare = 16 << 20;
+const Part kReclaimPart = {Part::Stage::kLog, "", "log space"};
 
 }  // namespace
 
@@ -29,10 +32,10 @@ Instant Committer::Step() {
   const Status status = context_.log.Commit(sync ? storage::Sync::kYes : storage::Sync::kNo);
   if (status.ok()) {
     backoff_.Reset();
-    context_.health.Fine(kLogName);
+    context_.health.Fine(kLogPart);
     return sync_at_;
   }
-  context_.health.Trouble(kLogName, Within("cannot write, so intake is paused", status));
+  context_.health.Trouble(kLogPart, Within("cannot write, so intake is paused", status));
   rest_until_ = context_.clock.Now() + backoff_.Next();
   return rest_until_;
 }
@@ -50,16 +53,20 @@ Instant Janitor::Step() {
       (reclaimable >= kWorthReclaimingOnAFullVolume && reclaimable >= budget.spare()) ||
       (budget.Tight() && (reclaimable >= budget.max_size() / 64 || grown));
   const bool due = reclaimable > 0 && now >= reclaimed_at_ + kReclaimEvery;
-  if ((urgent || due) && now >= rest_until_) {
-    if (const Status status = log.Reclaim(); status.ok()) {
-      context_.health.Fine("log space");
+  // Only a measured total may cost what is kept.
+  const bool short_of_space = (was_tight_ && budget.Tight()) || budget.spare() < kLittleSpare;
+  const std::int64_t now_us = context_.clock.WallMicros();
+  if ((urgent || due || log.WouldGiveUpKept(now_us, short_of_space)) && now >= rest_until_) {
+    if (const Status status = log.Reclaim(now_us, short_of_space); status.ok()) {
+      context_.health.Fine(kReclaimPart);
     } else {
-      context_.health.Trouble("log space", Within("cannot free disk space", status));
+      context_.health.Trouble(kReclaimPart, Within("cannot free disk space", status));
     }
     reclaimed_at_ = context_.clock.Now();
     // It takes at most a third of the disk's time.
     rest_until_ = reclaimed_at_ + std::min(2 * (reclaimed_at_ - now), kReclaimEvery);
     measured_total_ = log.budget().total();
+    was_tight_ = log.budget().Tight();
   } else if (budget.total() - measured_total_ > budget.max_size() / 64 && !budget.Tight()) {
     log.Measure();
     measured_total_ = log.budget().total();
@@ -70,19 +77,19 @@ Instant Janitor::Step() {
 }
 
 void Janitor::ReportRoom(const storage::Budget& budget) {
-  if (budget.spare() > kWorthReclaimingOnAFullVolume) context_.health.Fine("volume");
+  if (budget.spare() > kWorthReclaimingOnAFullVolume) context_.health.Fine(kVolumePart);
   if (budget.spare() <= 0) {
-    context_.health.Trouble("volume", Fail(Code::kResourceExhausted,
-                                           "the log's volume is full, so intake pauses until it "
-                                           "has room again; the backlog still drains"));
+    context_.health.Trouble(kVolumePart, Fail(Code::kResourceExhausted,
+                                              "the log's volume is full, so intake pauses until it "
+                                              "has room again; the backlog still drains"));
   }
   for (const std::string& source : sources_) {
-    const std::string name = "log space for " + source;
+    const Part part = RoomPart(source);
     // The margin keeps a log that hovers at its cap from being reported over and over.
-    if (budget.Room(source) > budget.max_size() / 8) context_.health.Fine(name);
+    if (budget.Room(source) > budget.max_size() / 8) context_.health.Fine(part);
     if (budget.Room(source) > 0) continue;
     context_.health.Trouble(
-        name, Fail(Code::kResourceExhausted,
+        part, Fail(Code::kResourceExhausted,
                    "its part of the log is full ({} of max_size {}), so intake pauses until rows "
                    "are delivered",
                    FormatBytes(budget.Used(source)), FormatBytes(budget.max_size())));

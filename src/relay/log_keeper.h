@@ -44,6 +44,7 @@ class Janitor {
   Instant reclaimed_at_;
   Instant rest_until_;
   std::int64_t measured_total_ = 0;
+  bool was_tight_ = false;  // after the last reclaim
 };
 
 }  // namespace forebay::relay

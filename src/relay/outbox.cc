@@ -57,7 +57,7 @@ void Outbox::Hold(Cursor& cursor, Sequence at, const Status& cause) {
   context_.log.Suspect(cause).IgnoreError();
   cursor.held_at = at;
   cursor.retry_at = context_.clock.Now() + kRetryHeldLane;
-  context_.health.Trouble(DeliveryName(cursor.lane),
+  context_.health.Trouble(DeliveryPart(cursor.lane),
                           Within(fmt::format("held at sequence {}", at), cause));
 }
 
@@ -207,10 +207,10 @@ Outbox::Outcome Outbox::TakeEvent(Cursor& cursor, const storage::Event& event, L
 Outbox::Outcome Outbox::OnBadEvent(Cursor& cursor, Sequence sequence, const std::string& reason,
                                    Span& span) {
   // A dead letter that is tried again and still bad goes back to being one, whatever the policy.
-  if (!cursor.lane.resend) {
+  if (!cursor.lane.resend || cursor.lane.copy != storage::Copy::kNone) {
     const std::int64_t in_a_row = std::max(cursor.bad_in_a_row, bad_in_a_row_.value_or(0));
     if (stops_at_bad_events()) {
-      context_.halts.Set(cursor.lane.id, sequence);
+      context_.board.SetHalt(cursor.lane.id, sequence);
       Hold(cursor, sequence,
            Fail(Code::kFailedPrecondition,
                 "bad event: {}. Mend the mapping or the table, or set on_bad_event = "

@@ -71,6 +71,8 @@ class Outbox {
   void Rewind();
   // Gives up about so many bytes of the oldest events, on record. Nothing may be in flight.
   void DropOldest(std::int64_t bytes);
+  // The same for one lane up to `through`, and returns the records.
+  Result<std::vector<storage::Skip>> Drop(LaneId lane, Sequence through, const std::string& cause);
 
   // The sink has been shown to refuse this row: when its turn comes, it is a bad event.
   void Condemn(RowId row, std::string reason, Duration for_how_long);
@@ -108,10 +110,8 @@ class Outbox {
   Outcome OnBadEvent(Cursor& cursor, Sequence sequence, const std::string& reason, Span& span);
   void Hold(Cursor& cursor, Sequence at, const Status& cause);
   Status SettleSpan(const Span& span);
-  // What the lane has up to `through` that is neither delivered nor on record already.
-  Result<std::vector<storage::Skip>> Undelivered(const storage::Lane& lane, Sequence through,
-                                                 const std::string& cause) const;
-  void Advance(Cursor& cursor, const Span& span, const storage::Passed& passed);
+  // Forgets what held the lane before its acked position.
+  void OnPassed(Cursor& cursor);
   void ReportDeadLetters(const std::vector<storage::DeadLetter>& letters);
 
   const Context context_;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "relay/give_up.h"
 #include "relay/outbox.h"
 
 namespace forebay::relay {
@@ -20,12 +21,16 @@ Status Outbox::Settle(const Request& request) {
     context_.log.Acknowledge(lane.id, lane.progress);
   }
   for (const Span& span : request.spans) RETURN_IF_ERROR(SettleSpan(span));
+  context_.board.Count(source_, [&](Tally& tally) {
+    tally.rows_delivered += request.rows;
+    tally.row_bytes_delivered += request.bytes;
+  });
   return Ok();
 }
 
 Status Outbox::SettleSpan(const Span& span) {
   Cursor& cursor = cursors_.at(span.lane);
-  const storage::Lane& lane = cursor.lane;
+  storage::Lane& lane = cursor.lane;
   storage::Passed passed;
   if (!span.bad.empty()) {
     ASSIGN_OR_RETURN(const storage::Extent extent,
@@ -46,55 +51,32 @@ Status Outbox::SettleSpan(const Span& span) {
     const bool hub_may_have_it =
         lane.origin.kind == config::kEventHubsKind && (!lane.resend || lane.parent != 0);
     ASSIGN_OR_RETURN((hub_may_have_it ? passed.to_fetch_again : passed.losses),
-                     Undelivered(lane, span.through, "damaged in the log"));
+                     Undelivered(context_.log, lane, span.through, "damaged in the log",
+                                 context_.clock.WallMicros()));
   }
-  Advance(cursor, span, passed);
-  return Ok();
-}
-
-Result<std::vector<storage::Skip>> Outbox::Undelivered(const storage::Lane& lane, Sequence through,
-                                                       const std::string& cause) const {
-  Sequence first = lane.progress.acked.sequence + 1;
-  ASSIGN_OR_RETURN(std::vector<storage::Skip> accounted_for,
-                   context_.log.reader().Skips(lane.parent != 0 ? lane.parent : lane.id, first - 1,
-                                               through, std::numeric_limits<std::size_t>::max()));
-  for (const Sequence delivered : lane.progress.delivered_ahead) {
-    accounted_for.push_back({.first = delivered, .last = delivered});
-  }
-  accounted_for.push_back({.first = through + 1, .last = through + 1});
-  std::ranges::sort(accounted_for, {}, &storage::Skip::first);
-  std::vector<storage::Skip> ranges;
-  for (const storage::Skip& other : accounted_for) {
-    const Sequence last = std::min(other.first - 1, through);
-    if (first <= last) {
-      ranges.push_back({lane.origin, false, first, last, cause, context_.clock.WallMicros()});
-    }
-    first = std::max(first, other.last + 1);
-  }
-  return ranges;
-}
-
-void Outbox::Advance(Cursor& cursor, const Span& span, const storage::Passed& passed) {
-  storage::Progress& progress = cursor.lane.progress;
-  progress.acked = {span.through};
-  progress.label = span.label;
-  progress.bad_in_a_row = span.bad_in_a_row;
-  std::erase_if(progress.delivered_ahead, [&](Sequence ahead) { return ahead <= span.through; });
-  cursor.condemned.erase(cursor.condemned.begin(), cursor.condemned.upper_bound(span.through));
-  context_.log.Acknowledge(span.lane, progress, passed);
+  lane.progress.MoveTo(span.through);
+  lane.progress.label = span.label;
+  lane.progress.bad_in_a_row = span.bad_in_a_row;
+  context_.log.Acknowledge(span.lane, lane.progress, passed);
 
   if (!passed.letters.empty()) ReportDeadLetters(passed.letters);
   for (const storage::Skip& loss : passed.losses) ReportLoss(context_.health, loss);
   for (const storage::Skip& range : passed.to_fetch_again) {
-    context_.health.Note(Level::kWarning, PartitionName(range.origin),
+    context_.health.Note(Level::kWarning, PartitionPart(range.origin).name,
                          fmt::format("sequence {} to {} is {}; fetching it from the hub again",
                                      range.first, range.last, range.cause));
   }
-  if (cursor.held_at && *cursor.held_at <= span.through) {
-    cursor.held_at.reset();
-    context_.halts.Set(span.lane, std::nullopt);
-    context_.health.Fine(DeliveryName(cursor.lane));
-  }
+  OnPassed(cursor);
+  return Ok();
+}
+
+void Outbox::OnPassed(Cursor& cursor) {
+  const Sequence acked = cursor.lane.progress.acked.sequence;
+  cursor.condemned.erase(cursor.condemned.begin(), cursor.condemned.upper_bound(acked));
+  if (!cursor.held_at || *cursor.held_at > acked) return;
+  cursor.held_at.reset();
+  context_.board.SetHalt(cursor.lane.id, std::nullopt);
+  context_.health.Fine(DeliveryPart(cursor.lane));
 }
 
 void Outbox::ReportDeadLetters(const std::vector<storage::DeadLetter>& letters) {
@@ -102,7 +84,7 @@ void Outbox::ReportDeadLetters(const std::vector<storage::DeadLetter>& letters) 
   if (context_.clock.Now() < next_report_) return;
   next_report_ = context_.clock.Now() + kBetweenReports;
   const storage::DeadLetter& letter = letters.front();
-  context_.health.Note(Level::kWarning, PartitionName(letter.origin),
+  context_.health.Note(Level::kWarning, PartitionPart(letter.origin).name,
                        fmt::format("sequence {} is a dead letter: {} ({} from this source since "
                                    "the start; see `forebay deadletter ls`)",
                                    letter.sequence, letter.reason, dead_letters_));
@@ -119,13 +101,26 @@ void Outbox::DropOldest(std::int64_t bytes) {
     oldest->sent = std::exchange(oldest->next, std::nullopt)->last;
   }
   // Dead letters may be what fills the log, and then giving up the whole backlog would not help.
-  for (auto& [id, cursor] : cursors_) {
-    if (bytes > 0 || cursor.sent == cursor.lane.progress.acked.sequence) continue;
-    const auto losses = Undelivered(cursor.lane, cursor.sent, "dropped, since the log was full");
-    if (context_.log.Suspect(losses.status()).ok())
-      Advance(cursor, {.lane = id, .through = cursor.sent}, {.losses = *losses});
-  }
+  std::map<LaneId, Sequence> chosen;
+  for (const auto& [id, cursor] : cursors_) chosen[id] = cursor.sent;
   Rewind();
+  if (bytes > 0) return;
+  for (const auto& [id, through] : chosen) {
+    Drop(id, through, "dropped, since the log was full").IgnoreError();
+  }
+}
+
+Result<std::vector<storage::Skip>> Outbox::Drop(LaneId lane, Sequence through,
+                                                const std::string& cause) {
+  Refresh();
+  const auto found = cursors_.find(lane);
+  if (found == cursors_.end()) return std::vector<storage::Skip>();
+  ASSIGN_OR_RETURN(auto losses, GiveUp(context_.log, found->second.lane, through, cause,
+                                       context_.clock.WallMicros()));
+  for (const storage::Skip& loss : losses) ReportLoss(context_.health, loss);
+  OnPassed(found->second);
+  Rewind();
+  return losses;
 }
 
 }  // namespace forebay::relay

@@ -12,9 +12,13 @@ constexpr std::size_t kBlockBytes = 256 << 10;
 constexpr std::int64_t kPrefetchBytes = 16 << 20;
 constexpr std::int64_t kAssumedEventBytes = 256 << 10;
 constexpr Duration kRecheckStopped = 1min;
-constexpr std::string_view kHowToGoOn =
-    "What is in the log still drains. To go on, run `forebay partition reset`, or set on_gap = "
-    "\"continue\"";
+
+std::string HowToGoOn(const storage::Origin& origin) {
+  return fmt::format(
+      "What is in the log still drains. To go on, run `forebay partition reset {} {} --to "
+      "earliest`, or set on_gap = \"continue\"",
+      origin.source, origin.partition);
+}
 
 }  // namespace
 
@@ -22,10 +26,10 @@ PartitionReader::PartitionReader(const HubState& hub, const storage::Lane& lane)
     : hub_(hub),
       lane_(lane.id),
       origin_(lane.origin),
-      name_((lane.parent != 0 ? "second reading of " : "") + PartitionName(origin_)),
+      part_(PartitionPart(origin_, Part::Stage::kSource,
+                          lane.parent != 0 ? "second reading of " : "")),
       through_(lane.parent != 0 ? lane.fetch_through : storage::kLastPossible),
-      renumbered_(
-          hub.context.log.Find(lane.parent != 0 ? lane.parent : lane.id).value_or(lane).renumbered),
+      renumbered_(hub.context.log.Find(lane.carrier()).value_or(lane).renumbered),
       block_(lane.durable.sequence),
       staged_(lane.durable.sequence),
       detached_at_describe_(hub.describes_begun),
@@ -41,6 +45,8 @@ void PartitionReader::OnFacts(std::int64_t created_at_ms, const PartitionFacts* 
   if (facts == nullptr) return Detach(Ok(), kRecheckStopped);
   if (renumbered_) return OnHubIsBehind(*facts);
   hub_last_ = std::max(hub_last_, facts->last);
+  hub_.context.board.Count(origin_.source,
+                           [&](Tally& tally) { tally.hub_ends[origin_.partition] = facts->last; });
   if (link_ == Link::kAttached) JudgeHeld(*facts);
   if (!held_.empty() || link_ == Link::kStopped) return;
 
@@ -90,7 +96,7 @@ void PartitionReader::CountHole(std::int64_t numbers) {
   if (hub_.context.clock.Now() < next_hole_report_) return;
   next_hole_report_ = hub_.context.clock.Now() + 1h;
   hub_.context.health.Note(
-      Level::kInfo, name_,
+      Level::kInfo, part_.name,
       fmt::format("passed {} sequence numbers that have no event, since the start", holes_));
 }
 
@@ -106,7 +112,7 @@ void PartitionReader::OnExpired(storage::Sequence through) {
   } else {
     Detach(Fail(Code::kDataLoss,
                 "stopped: the hub's retention removed sequence {} to {} before they were read. {}",
-                position() + 1, through, kHowToGoOn),
+                position() + 1, through, HowToGoOn(origin_)),
            kRecheckStopped);
   }
 }
@@ -120,7 +126,7 @@ void PartitionReader::OnRecreated(std::int64_t created_at_ms) {
               "stopped: the hub was re-created (at {}; position {} belongs to the one of {}), so "
               "its sequence numbers start afresh. {}",
               FormatMillis(created_at_ms), position(),
-              FormatMillis(origin_.generation.created_at_ms), kHowToGoOn),
+              FormatMillis(origin_.generation.created_at_ms), HowToGoOn(origin_)),
          kRecheckStopped);
 }
 
@@ -135,7 +141,7 @@ void PartitionReader::OnHubIsBehind(const PartitionFacts& facts) {
   Detach(Fail(Code::kDataLoss,
               "stopped: the hub was found to end before position {}. It has lost events, as in a "
               "fail-over, and may use their numbers again. {}",
-              position(), kHowToGoOn),
+              position(), HowToGoOn(origin_)),
          0s);
   link_ = Link::kStopped;
 }
@@ -152,7 +158,7 @@ void PartitionReader::BeginAgain(storage::NewLane next, storage::Sequence lost_t
       {.last = lost_through, .cause = kRecreatedCause, .at_us = hub_.context.clock.WallMicros()});
   if (!loss.ok()) return;
   if (*loss) ReportLoss(hub_.context.health, **loss);
-  hub_.context.health.Note(Level::kWarning, name_,
+  hub_.context.health.Note(Level::kWarning, part_.name,
                            "the hub's numbering has changed; reading from its oldest event");
 }
 
@@ -176,7 +182,7 @@ void PartitionReader::PassThrough(storage::Sequence through,
 }
 
 void PartitionReader::OnAttached() {
-  if (!gap_likely_) hub_.context.health.Fine(name_);
+  if (!gap_likely_) hub_.context.health.Fine(part_);
 }
 
 void PartitionReader::OnEvent(storage::Sequence sequence, std::string_view bytes) {
@@ -211,7 +217,7 @@ void PartitionReader::Seal(const std::optional<storage::Skip>& loss) {
   staged_ = position();
   backoff_.Reset();
   if (loss) ReportLoss(hub_.context.health, *loss);
-  if (std::exchange(gap_likely_, false) || done()) hub_.context.health.Fine(name_);
+  if (std::exchange(gap_likely_, false) || done()) hub_.context.health.Fine(part_);
   if (!done()) return;
   Detach(Ok(), 0s);
   link_ = Link::kStopped;
@@ -230,7 +236,7 @@ void PartitionReader::Detach(const Status& cause, Duration pause) {
   if (link_ == Link::kAttached) hub_.link->Detach(origin_.partition);
   Forget();
   attach_at_ = hub_.context.clock.Now() + pause;
-  if (!cause.ok()) hub_.context.health.Trouble(name_, cause);
+  if (!cause.ok()) hub_.context.health.Trouble(part_, cause);
 }
 
 void PartitionReader::OnDetached(const Status& cause) {
@@ -265,7 +271,7 @@ Instant PartitionReader::Step(storage::Room room) {
   if (now >= seal_at_) Seal();
 
   bool may_read = room == storage::Room::kOpen;
-  if (may_read && hub_.context.halts.At(lane_)) {
+  if (may_read && hub_.context.board.Halt(lane_)) {
     // A halted lane keeps buffering, but leaves its neighbours half of the source's space.
     const storage::Budget budget = hub_.context.log.budget();
     may_read = budget.Room(origin_.source) > budget.Used(origin_.source);

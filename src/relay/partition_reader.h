@@ -78,7 +78,7 @@ class PartitionReader {
   const HubState& hub_;
   const storage::LaneId lane_;
   const storage::Origin origin_;
-  const std::string name_;
+  const Part part_;
   const storage::Sequence through_;
   const bool renumbered_;  // an earlier reader saw the hub lose what this lane has
 

@@ -23,7 +23,7 @@ Status PushIntake::Accepting() const {
   if (context_.log.RoomFor(opened_.origin.source) == storage::Room::kFull) {
     return Fail(Code::kResourceExhausted, "the log is full");
   }
-  if (context_.health.state(kLogName) != State::kOk) {
+  if (context_.health.state(kLogPart) != State::kOk) {
     return Fail(Code::kUnavailable, "the log cannot be written");
   }
   const std::scoped_lock lock(mutex_);

@@ -14,7 +14,7 @@ constexpr std::int64_t kRememberAtLeast = 10'000;
 QueueHolds::QueueHolds(const Context& context, const std::string& source, config::Queue options,
                        QueueLink& link)
     : context_(context),
-      name_("messages held by " + SourceName(source)),
+      part_(SourcePart(source, "messages held by ")),
       options_(std::move(options)),
       link_(link) {}
 
@@ -121,14 +121,14 @@ void QueueHolds::OnEnded(const std::string& id, Call call, const std::string& re
   held.calling = false;
   if (!outcome.ok() && outcome.status().code() != Code::kNotFound) {
     failing_call_ = call;
-    context_.health.Trouble(name_, outcome.status());
+    context_.health.Trouble(part_, outcome.status());
     const Duration pause = std::min<Duration>(
         {100ms * (1 << std::min(held.failures++, 9)), 30s, options_.visibility_timeout / 8});
     return Schedule(id, context_.clock.Now() + pause);
   }
   held.failures = 0;
   // Renewals may work while deletes do not.
-  if (call == Call::kDelete || call == failing_call_) context_.health.Fine(name_);
+  if (call == Call::kDelete || call == failing_call_) context_.health.Fine(part_);
   // It was received again meanwhile, and that receipt is the newest.
   if (held.receipt != receipt_used) return Schedule(id, held.due);
   if (outcome.ok() && call == Call::kRenew) {

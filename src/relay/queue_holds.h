@@ -65,7 +65,7 @@ class QueueHolds {
   void Forget(const std::string& id);
 
   const Context context_;
-  const std::string name_;
+  const Part part_;
   const config::Queue options_;
   QueueLink& link_;
 

@@ -60,11 +60,11 @@ void QueueIntake::Close() {
 
 Instant QueueIntake::Step() {
   Stage();
-  const std::optional<storage::Sequence> halt = context_.halts.At(opened_.id);
+  const std::optional<storage::Sequence> halt = context_.board.Halt(opened_.id);
   const std::optional<storage::Lane> lane = context_.log.Find(opened_.id);
   if (lane) {
     if (const Status status = FollowLane(*lane); !status.ok()) {
-      context_.health.Trouble(SourceName(source_), context_.log.Suspect(status));
+      context_.health.Trouble(SourcePart(source_), context_.log.Suspect(status));
     }
   }
   // Under "wal", what is staged is about to be deleted, and giving it back would only repeat it.
@@ -116,12 +116,12 @@ void QueueIntake::OnReceived(std::int64_t asked, Instant asked_at,
   asked_ -= asked;
   const Instant now = context_.clock.Now();
   if (!messages.ok()) {
-    context_.health.Trouble(SourceName(source_), messages.status());
+    context_.health.Trouble(SourcePart(source_), messages.status());
     most_receives_ = 1;
     receive_at_ = now + backoff_.Next();
     return;
   }
-  context_.health.Fine(SourceName(source_), "connected to queue " + options_.name);
+  context_.health.Fine(SourcePart(source_), "connected to queue " + options_.name);
   backoff_.Reset();
   // Every receive is billed, so only a queue that fills them gets several at once.
   most_receives_ = std::ssize(*messages) < asked ? 1 : std::min(kMaxReceives, most_receives_ + 1);

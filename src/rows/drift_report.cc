@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "relay/context.h"
+#include "relay/parts.h"
 
 namespace forebay::rows {
 
@@ -16,8 +16,10 @@ void DriftReport::Add(const storage::Origin& origin, storage::Sequence sequence,
   if (sequence <= place->second) return;
   place->second = sequence;
 
-  missing_ += drift.missing;
-  unknown_ += drift.unknown;
+  board_.Count(source_, [&](relay::Tally& tally) {
+    tally.missing_fields += drift.missing;
+    tally.unknown_fields += drift.unknown;
+  });
   if (drift.a_missing_column != nullptr) a_missing_column_ = drift.a_missing_column->path;
   news_ = true;
   if (clock_.Now() >= next_report_) Report();
@@ -26,15 +28,18 @@ void DriftReport::Add(const storage::Origin& origin, storage::Sequence sequence,
 void DriftReport::Report() {
   if (!std::exchange(news_, false)) return;
   next_report_ = clock_.Now() + 10min;
+  const relay::Tally tally = board_.tally(source_);
   // An unknown field's name is event content, and stays out of the log.
   health_.Note(
-      Level::kWarning, relay::SourceName(source_),
+      Level::kWarning, relay::SourcePart(source_).name,
       fmt::format(
           "events differ from the columns. Since the start: {} missing fields{}, {} unknown "
           "fields{}",
-          missing_, missing_ > 0 ? " (NULL; the latest was " + a_missing_column_ + ")" : "",
-          unknown_,
-          unknown_ == 0 || rescued_ ? "" : " (left out; a rescue_column would keep them)"));
+          tally.missing_fields,
+          tally.missing_fields > 0 ? " (NULL; the latest was " + a_missing_column_ + ")" : "",
+          tally.unknown_fields,
+          tally.unknown_fields == 0 || rescued_ ? ""
+                                                : " (left out; a rescue_column would keep them)"));
 }
 
 }  // namespace forebay::rows

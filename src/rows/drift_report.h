@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/health.h"
+#include "relay/board.h"
 #include "rows/converter.h"
 #include "storage/lane.h"
 
@@ -15,8 +16,13 @@ namespace forebay::rows {
 // Counts missing and unknown fields, and says so now and then: a producer has changed.
 class DriftReport {
  public:
-  DriftReport(std::string source, Health& health, const Clock& clock, bool rescued)
-      : source_(std::move(source)), health_(health), clock_(clock), rescued_(rescued) {}
+  DriftReport(std::string source, Health& health, relay::Board& board, const Clock& clock,
+              bool rescued)
+      : source_(std::move(source)),
+        health_(health),
+        board_(board),
+        clock_(clock),
+        rescued_(rescued) {}
   DriftReport(const DriftReport&) = delete;
   ~DriftReport() { Report(); }
 
@@ -28,11 +34,10 @@ class DriftReport {
 
   const std::string source_;
   Health& health_;
+  relay::Board& board_;
   const Clock& clock_;
   const bool rescued_;
   std::vector<std::pair<storage::Origin, storage::Sequence>> counted_through_;
-  std::int64_t missing_ = 0;
-  std::int64_t unknown_ = 0;
   std::string a_missing_column_;
   bool news_ = false;
   Instant next_report_;

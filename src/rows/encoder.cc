@@ -1,7 +1,6 @@
 #include "rows/encoder.h"
 
 #include "amqp/message.h"
-#include "base/text.h"
 #include "rows/drift_report.h"
 #include "rows/row_maker.h"
 
@@ -10,12 +9,13 @@ namespace {
 
 class Encoder final : public relay::RowEncoder {
  public:
-  Encoder(const config::Source& source, Health& health, const Clock& clock,
+  Encoder(const relay::Context& context, const config::Source& source,
           const relay::Catalog* catalog)
       : shape_(source.rows),
         table_(source.table),
         catalog_(catalog),
-        drift_(source.name, health, clock, !shape_.rescue_column.empty()) {
+        drift_(source.name, context.health, context.board, context.clock,
+               !shape_.rescue_column.empty()) {
     FOREBAY_CHECK(shape_.takes_columns_from_table() == (catalog != nullptr));
   }
 
@@ -57,20 +57,16 @@ class Encoder final : public relay::RowEncoder {
 
 }  // namespace
 
-std::unique_ptr<relay::RowEncoder> MakeEncoder(const config::Source& source, Health& health,
-                                               const Clock& clock, const relay::Catalog* catalog) {
-  return std::make_unique<Encoder>(source, health, clock, catalog);
+std::unique_ptr<relay::RowEncoder> MakeEncoder(const relay::Context& context,
+                                               const config::Source& source,
+                                               const relay::Catalog* catalog) {
+  return std::make_unique<Encoder>(context, source, catalog);
 }
 
-std::string DescribeEvent(const storage::Origin& origin, const storage::Event& event,
-                          std::int64_t received_at_us) {
-  const config::RowShape shape = config::RawShape(origin.kind);
-  Buffer row;
-  if (RowMaker(shape, *LayOut(shape, {})).Make(origin, event, received_at_us, row).ok()) {
-    return std::string(row.view());
-  }
-  return fmt::format(R"({{"body":"{}","body_encoding":"base64","unreadable":true}})",
-                     Base64(event.bytes));
+Result<std::string> Descriptor(const config::RowShape& shape,
+                               const std::vector<config::Column>& table) {
+  ASSIGN_OR_RETURN(Layout layout, LayOut(shape, table));
+  return RowMaker(shape, std::move(layout)).Descriptor();
 }
 
 }  // namespace forebay::rows

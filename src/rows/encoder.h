@@ -11,11 +11,12 @@ namespace forebay::rows {
 
 // `catalog` is null unless the source takes its columns from the table, and must outlive the
 // result.
-std::unique_ptr<relay::RowEncoder> MakeEncoder(const config::Source& source, Health& health,
-                                               const Clock& clock, const relay::Catalog* catalog);
+std::unique_ptr<relay::RowEncoder> MakeEncoder(const relay::Context& context,
+                                               const config::Source& source,
+                                               const relay::Catalog* catalog);
 
-// The event as a JSON object: its raw row, or failing that its stored bytes as a base64 body.
-std::string DescribeEvent(const storage::Origin& origin, const storage::Event& event,
-                          std::int64_t received_at_us);
+// What a stream of these rows is opened with: see RowEncoder::Prepare.
+Result<std::string> Descriptor(const config::RowShape& shape,
+                               const std::vector<config::Column>& table);
 
 }  // namespace forebay::rows

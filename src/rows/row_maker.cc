@@ -95,7 +95,7 @@ Status RowMaker::Make(const storage::Origin& origin, const storage::Event& event
 Status RowMaker::WriteBody(std::optional<Body> body) {
   const std::string_view text = WithoutBom(body.value_or(Body{}).bytes);
   if (text.empty()) return Fail(Code::kInvalidArgument, "the body is empty");
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+  if (StartsAsUtf16(text)) {
     return Fail(Code::kInvalidArgument, "the body is UTF-16, not UTF-8");
   }
   if (shape_.format == config::Format::kText) {

@@ -9,8 +9,9 @@ namespace {
 
 std::string Quoted(std::string_view name) { return "`" + ReplaceAll(name, "`", "``") + "`"; }
 
-// The first `parts` of catalog.schema.table.
-std::string Path(const std::string& table, std::size_t parts) {
+}  // namespace
+
+std::string SqlPath(const std::string& table, std::size_t parts) {
   std::vector<std::string> names;
   for (const std::string_view name : Split(table, '.')) {
     if (names.size() < parts) names.push_back(IsWord(name) ? std::string(name) : Quoted(name));
@@ -18,14 +19,21 @@ std::string Path(const std::string& table, std::size_t parts) {
   return Join(names, ".");
 }
 
-}  // namespace
+std::string GrantSql(const config::Source& source) {
+  return fmt::format(
+      "GRANT USE CATALOG ON CATALOG {0} TO {3};\n"
+      "GRANT USE SCHEMA ON SCHEMA {1} TO {3};\n"
+      "GRANT SELECT, MODIFY ON TABLE {2} TO {3};\n",
+      SqlPath(source.table, 1), SqlPath(source.table, 2), SqlPath(source.table),
+      Quoted(source.target.client_id));
+}
 
 std::string TableSql(const config::Source& source) {
   std::vector<std::string> columns;
   for (const config::Column& column : DeclaredColumns(source.rows)) {
     columns.push_back(fmt::format("  {} {}", Quoted(column.name), SqlType(column)));
   }
-  const std::string table = Path(source.table, 3);
+  const std::string table = SqlPath(source.table);
   std::string create = fmt::format("CREATE TABLE IF NOT EXISTS {} (\n{}\n) USING DELTA;\n", table,
                                    Join(columns, ",\n"));
   if (source.rows.takes_columns_from_table()) {
@@ -33,12 +41,7 @@ std::string TableSql(const config::Source& source) {
     for (const std::string& column : columns)
       create += "-- It needs the column" + column.substr(1) + "\n";
   }
-  return fmt::format(
-      "{3}\n"
-      "GRANT USE CATALOG ON CATALOG {0} TO {4};\n"
-      "GRANT USE SCHEMA ON SCHEMA {1} TO {4};\n"
-      "GRANT SELECT, MODIFY ON TABLE {2} TO {4};\n",
-      Path(source.table, 1), Path(source.table, 2), table, create, Quoted(source.target.client_id));
+  return create + "\n" + GrantSql(source);
 }
 
 Result<std::string> ViewSql(const config::Source& source) {
@@ -69,7 +72,7 @@ Result<std::string> ViewSql(const config::Source& source) {
       "  FROM {0}\n"
       ") AS numbered\n"
       "WHERE forebay_copy = 1;\n",
-      Path(source.table, 3),
+      SqlPath(source.table),
       source.rows.takes_columns_from_table() ? "* EXCEPT (forebay_copy)" : Join(names, ",\n  "),
       Join(identity, ", "), order.empty() ? identity.front() : order);
 }

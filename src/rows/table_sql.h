@@ -6,6 +6,10 @@
 
 namespace forebay::rows {
 
+// The first `parts` of catalog.schema.table, quoted where need be.
+std::string SqlPath(const std::string& table, std::size_t parts = 3);
+
+std::string GrantSql(const config::Source& source);
 // Databricks SQL that creates the source's table and lets its service principal write there.
 std::string TableSql(const config::Source& source);
 

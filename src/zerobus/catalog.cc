@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/worker.h"
+#include "relay/parts.h"
 
 namespace forebay::zerobus {
 namespace {
@@ -68,7 +69,7 @@ class Watcher final : public relay::Catalog {
           std::function<void()> wake)
       : folder_(std::move(folder)),
         source_(source),
-        name_("columns for " + source.name),
+        part_(relay::ZerobusPart(source.name, "columns for ")),
         health_(health),
         wake_(std::move(wake)),
         workspace_(source.target, ""),
@@ -98,10 +99,10 @@ class Watcher final : public relay::Catalog {
     }
     wake_();
     if (!status.ok()) {
-      if (!known_text_.empty()) health_.Trouble(name_, Within("using those last seen", status));
+      if (!known_text_.empty()) health_.Trouble(part_, Within("using those last seen", status));
       return Now() + backoff_.Next();
     }
-    health_.Fine(name_);
+    health_.Fine(part_);
     backoff_.Reset();
     return Now() + source_.rows.schema_refresh;
   }
@@ -112,7 +113,8 @@ class Watcher final : public relay::Catalog {
     // With no cache, only an offline start is the worse off; the next look tries again.
     if (ReadFile(file, kMaxCacheBytes).value_or("") != text) ReplaceFile(file, text).IgnoreError();
     if (text == known_text_) return;
-    if (!known_text_.empty()) health_.Note(Level::kInfo, name_, source_.table + " has changed");
+    if (!known_text_.empty())
+      health_.Note(Level::kInfo, part_.name, source_.table + " has changed");
     known_text_ = text;
     const std::scoped_lock lock(mutex_);
     latest_ = std::make_shared<const std::vector<config::Column>>(std::move(columns));
@@ -120,7 +122,7 @@ class Watcher final : public relay::Catalog {
 
   const std::filesystem::path folder_;
   const config::Source source_;
-  const std::string name_;
+  const Part part_;
   Health& health_;
   const std::function<void()> wake_;
   auth::Workspace workspace_;
@@ -154,7 +156,12 @@ Result<Columns> CachedColumns(const std::filesystem::path& log_folder,
                               const config::Source& source) {
   ASSIGN_OR_RETURN(const std::string text, ReadFile(CacheFile(log_folder, source), kMaxCacheBytes));
   ASSIGN_OR_RETURN(Columns columns, ReadColumns(text));
-  if (CacheText(source, columns) != text) return Fail(Code::kNotFound, "those of another table");
+  const Json cache = Json::parse(text);
+  const std::string& workspace = source.target.workspace_url;
+  if (cache.value("table", Json()) != source.table ||
+      (!workspace.empty() && cache.value("workspace", Json()) != workspace)) {
+    return Fail(Code::kNotFound, "those of another table");
+  }
   return columns;
 }
 

@@ -20,7 +20,7 @@ Result<std::vector<config::Column>> FetchColumns(auth::Workspace& workspace,
                                                  const std::string& table,
                                                  const std::stop_token& stop);
 
-// What a relay on `log_folder` last learnt of the source's table.
+// What a relay on `log_folder` last learnt of the source's table. An outline's source will do.
 Result<std::vector<config::Column>> CachedColumns(const std::filesystem::path& log_folder,
                                                   const config::Source& source);
 

@@ -141,10 +141,10 @@ TEST(ConnectionString, TakesEveryFormThatAzureGives) {
 }
 
 TEST(Size, ReadsUnitsAndRefusesWhatIsAmbiguous) {
-  EXPECT_EQ(config::ParseSize("10GiB"), std::int64_t{10} << 30);
-  EXPECT_EQ(config::ParseSize("1.5 mb"), 1'500'000);
+  EXPECT_EQ(ParseSize("10GiB"), std::int64_t{10} << 30);
+  EXPECT_EQ(ParseSize("1.5 mb"), 1'500'000);
   for (const char* text : {"1,500MB", "1.5", "-1", "GiB", "10 GiBs"})
-    EXPECT_FALSE(config::ParseSize(text)) << text;
+    EXPECT_FALSE(ParseSize(text)) << text;
 }
 
 }  // namespace

@@ -55,10 +55,10 @@ class Intake : public ::testing::Test {
   MemoryDisk disk_;
   ManualClock clock_;
   Health health_{[](auto...) {}};
-  relay::Halts halts_;
+  relay::Board board_;
   const std::unique_ptr<storage::Log> log_ = Must(storage::Log::Open(
       std::make_unique<MemoryEngine>(disk_), {.max_size = 1 << 30, .sources = {"s"}}));
-  const relay::Context context_{*log_, clock_, health_, halts_, 1};
+  const relay::Context context_{*log_, clock_, health_, board_, 1};
   ScriptedQueue queue_;
   std::optional<relay::QueueIntake> intake_;
 };

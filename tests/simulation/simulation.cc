@@ -54,7 +54,7 @@ struct Relay {
         Table& table, Store& store, Health::Output output)
       : log(*storage::Log::Open(std::make_unique<testing::MemoryEngine>(disk), settings.log)),
         health(std::move(output)),
-        context{*log, world.clock, health, halts, static_cast<std::uint64_t>(world.Below(1000))},
+        context{*log, world.clock, health, board, static_cast<std::uint64_t>(world.Below(1000))},
         committer(context),
         janitor(context, kSources),
         checkpointer(context, settings.has_store ? &store : nullptr, 1s, [] {}),
@@ -70,7 +70,7 @@ struct Relay {
 
   std::unique_ptr<storage::Log> log;
   Health health;
-  relay::Halts halts;
+  relay::Board board;
   relay::Context context;
   relay::Committer committer;
   relay::Janitor janitor;

@@ -1,6 +1,7 @@
 // The real store under power cuts, a full volume, failed syncs and flipped bytes.
 #include <fstream>
 
+#include "storage/inspect.h"
 #include "storage/log.h"
 #include "storage/salvage.h"
 #include "tests/storage/failing_disk.h"
@@ -74,11 +75,12 @@ class Story {
   // ranges that names.
   int ExpectConserved() {
     std::vector<Skip> named;
-    EXPECT_EQ(log->Verify([&](const Skip& range) {
-      named.push_back(range);
-      EXPECT_LT(range.last - range.first, kBlockEvents);
-      return Ok();
-    }),
+    EXPECT_EQ(storage::Verify(*log,
+                              [&](const Skip& range) {
+                                named.push_back(range);
+                                EXPECT_LT(range.last - range.first, kBlockEvents);
+                                return Ok();
+                              }),
               Ok());
     for (const auto& [id, through] : released) {
       const Lane lane = log->Find(id).value_or(Lane{});
@@ -224,7 +226,7 @@ class Damage : public DiskFault {
     harm(copy.path());
     testing::FailingDisk quick(copy.path());
     Status status = story_.Open(copy.path(), quick.env());
-    if (status.ok()) status = story_.log->Verify([](const Skip&) { return Ok(); });
+    if (status.ok()) status = storage::Verify(*story_.log, [](const Skip&) { return Ok(); });
     if (status.ok()) status = story_.log->Reclaim();
     if (IsStoreDamage(status)) {
       story_.log.reset();

@@ -62,6 +62,11 @@ net::Endpoint EndpointOf(const config::EventHubs& options) {
   return {options.access.host, options.access.port, options.access.tls, options.ca_file};
 }
 
+std::string ReaderAddress(const config::EventHubs& options, const std::string& partition) {
+  return fmt::format("{}/ConsumerGroups/{}/Partitions/{}", options.access.hub,
+                     options.consumer_group, partition);
+}
+
 Client::Client(net::ByteStream& stream, const config::EventHubs& options, bool doubt_clock)
     : options_(options),
       token_lifetime_(doubt_clock ? kLongerThanAnyClockError : options.token_lifetime),

@@ -10,7 +10,7 @@
 #include "amqp/connection.h"
 #include "amqp/request_channel.h"
 #include "config/config.h"
-#include "relay/hub_link.h"
+#include "sources/eventhubs/describe.h"
 
 namespace forebay::eventhubs {
 
@@ -54,6 +54,6 @@ class Client {
   Status failure_;
 };
 
-net::Endpoint EndpointOf(const config::EventHubs& options);
+std::string ReaderAddress(const config::EventHubs& options, const std::string& partition);
 
 }  // namespace forebay::eventhubs

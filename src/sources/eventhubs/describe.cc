@@ -13,4 +13,27 @@ Result<relay::HubFacts> DescribeHub(const config::EventHubs& options) {
   return *std::move(facts);
 }
 
+Status TryListening(const config::EventHubs& options, const std::string& partition) {
+  ASSIGN_OR_RETURN(const auto stream, net::Dial(EndpointOf(options)));
+  Client client(*stream, options);
+  std::unique_ptr<amqp::Link> link;
+  std::optional<Status> outcome;
+  const auto on_closed = [&](const std::string& why) {
+    // Only a reader that may listen is told that another has the partition.
+    outcome = why == "amqp:link:stolen" ? Ok() : Explain(why, "Listen");
+  };
+  const std::string address = ReaderAddress(options, partition);
+  client.Authorize(address, [&] {
+    link = client.Open({.address = address,
+                        .selector = "amqp.annotation.x-opt-offset > '@latest'",
+                        .on_attached = [&] { outcome = Ok(); },
+                        .on_closed = on_closed});
+  });
+  for (const Instant deadline = Now() + options.operation_timeout; !outcome;) {
+    if (Now() >= deadline) return Fail(Code::kDeadlineExceeded, "the hub does not answer");
+    RETURN_IF_ERROR(client.Pump(deadline));
+  }
+  return *outcome;
+}
+
 }  // namespace forebay::eventhubs

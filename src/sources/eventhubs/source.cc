@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "amqp/message.h"
+#include "base/pulse.h"
 #include "base/worker.h"
 #include "relay/hub_intake.h"
 #include "sources/eventhubs/client.h"
@@ -38,9 +39,7 @@ class Session final : public relay::HubLink {
 
   void Attach(const std::string& partition, storage::Sequence after) override {
     const auto receiver = receivers_[partition] = std::make_shared<Receiver>();
-    const std::string address =
-        fmt::format("{}/ConsumerGroups/{}/Partitions/{}", options_.access.hub,
-                    options_.consumer_group, partition);
+    const std::string address = ReaderAddress(options_, partition);
     client_.Authorize(address, [=, this, wanted = std::weak_ptr(receiver)] {
       if (const auto still = wanted.lock()) Open(*still, partition, address, after);
     });
@@ -102,7 +101,7 @@ class HubSource final : public relay::Source {
   HubSource(const relay::Context& context, const std::string& name, config::EventHubs options,
             relay::Checkpointer& checkpointer)
       : context_(context),
-        name_(relay::SourceName(name)),
+        part_(relay::SourcePart(name)),
         options_(std::move(options)),
         intake_(context, name, options_, checkpointer),
         backoff_(200ms, std::min<Duration>(30s, options_.operation_timeout), context.seed),
@@ -118,22 +117,23 @@ class HubSource final : public relay::Source {
 
  private:
   void Run(const std::stop_token& stop) {
-    NameThisThread("eventhubs");
+    Pulse pulse("eventhubs");
     const std::stop_callback on_stop(stop, [this] { Wake(); });
     while (!stop.stop_requested()) {
-      const Status ended = Connect(stop);
-      if (!ended.ok()) context_.health.Trouble(name_, ended);
+      const Status ended = Connect(stop, pulse);
+      if (!ended.ok()) context_.health.Trouble(part_, ended);
       // A wrong key and a slow clock are refused alike, so the attempts take turns.
       if (ended.code() == Code::kUnauthenticated) doubt_clock_ = !doubt_clock_;
       const Instant retry_at = Now() + backoff_.Next();
       while (Now() < retry_at && !stop.stop_requested()) {
+        pulse.Beat();
         wake_.WaitUntil(std::min(retry_at, intake_.Step()));
       }
     }
     intake_.Close();
   }
 
-  Status Connect(const std::stop_token& stop) {
+  Status Connect(const std::stop_token& stop, Pulse& pulse) {
     ASSIGN_OR_RETURN(const std::shared_ptr<net::ByteStream> stream,
                      net::Dial(EndpointOf(options_)));
     SetStream(stream);
@@ -144,9 +144,10 @@ class HubSource final : public relay::Source {
     while (status.ok() && !stop.stop_requested()) {
       if (session.proven() && !std::exchange(announced, true)) {
         backoff_.Reset();
-        context_.health.Fine(name_, fmt::format("connected to hub {} at {}", options_.access.hub,
+        context_.health.Fine(part_, fmt::format("connected to hub {} at {}", options_.access.hub,
                                                 options_.access.host));
       }
+      pulse.Beat();
       status = session.Pump(intake_.Step());
     }
     intake_.OnDisconnected();
@@ -160,7 +161,7 @@ class HubSource final : public relay::Source {
   }
 
   const relay::Context context_;
-  const std::string name_;
+  const Part part_;
   const config::EventHubs options_;
   relay::HubIntake intake_;
   Backoff backoff_;

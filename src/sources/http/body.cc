@@ -46,8 +46,7 @@ bool IsLines(std::string_view content_type) {
 }
 
 Result<std::vector<std::string_view>> SplitLines(std::string_view body) {
-  if (body.starts_with("\xFF\xFE") || body.starts_with("\xFE\xFF") ||
-      body.find('\0') < body.size()) {
+  if (StartsAsUtf16(body) || body.find('\0') < body.size()) {
     return Fail(Code::kInvalidArgument, "the lines are UTF-16 or binary; send UTF-8");
   }
   if (body.starts_with("\x1F\x8B")) {

@@ -129,8 +129,8 @@ Result<std::unique_ptr<relay::Source>> StartSource(const relay::Context& context
                                                    const std::string& name,
                                                    const config::Http& options) {
   auto source = std::make_unique<HttpSource>(context, name, options);
-  RETURN_IF_ERROR(Within(relay::SourceName(name), source->Listen()));
-  context.health.Fine(relay::SourceName(name),
+  RETURN_IF_ERROR(Within(relay::SourcePart(name).name, source->Listen()));
+  context.health.Fine(relay::SourcePart(name),
                       fmt::format("listening on {}://{}/events",
                                   options.certificate_file.empty() ? "http" : "https",
                                   net::HostAndPort(options.listen.host, options.listen.port)));

@@ -1,6 +1,7 @@
 #include "sources/queue/client.h"
 
 #include "auth/shared_key.h"
+#include "base/crypto.h"
 #include "base/text.h"
 #include "base/time_text.h"
 #include "net/url.h"
@@ -12,6 +13,10 @@ namespace {
 constexpr const char* kApiVersion = "2021-12-02";
 // The service refuses a signature whose date is 15 minutes off.
 constexpr std::int64_t kTolerableClockErrorUs = 300 * kMicrosPerSecond;
+
+Status Gone() {
+  return Fail(Code::kNotFound, "the message is gone, or was lent to another reader");
+}
 
 std::string Seconds(Duration duration) { return std::to_string(duration / 1s); }
 
@@ -51,9 +56,7 @@ void Client::Start(Call call, net::HttpPool::Done done) {
 Status Client::Explain(const net::HttpResponse& response, std::string_view purpose) {
   const int status = response.status;
   const std::string code = net::Header(response.headers, "x-ms-error-code");
-  if (code == "MessageNotFound" || code == "PopReceiptMismatch") {
-    return Fail(Code::kNotFound, "the message is gone, or was lent to another reader");
-  }
+  if (code == "MessageNotFound" || code == "PopReceiptMismatch") return Gone();
   if (code == "QueueNotFound" || code == "QueueBeingDeleted") {
     return Fail(Code::kNotFound, "account {} has no queue {}; create it, or check queue_name",
                 options_.access.account, options_.name);
@@ -114,6 +117,24 @@ void Client::Hide(const std::string& id, const std::string& receipt, Duration hi
           if (next.empty()) return done(Fail(Code::kNotFound, "the answer has no receipt"));
           done(next);
         });
+}
+
+Status Client::TryRights() {
+  Status outcome;
+  const auto judge = [&](const Status& status) {
+    // The service may find fault with the made-up receipt, but only once it has let the call in.
+    const bool let_in = status == Gone() || Message(status).find("HTTP 400") != std::string::npos;
+    if (!let_in) outcome.Update(status);
+  };
+  const std::string receipt = "AgAAAAMAAAAAAAAAAAAAAAAAAAA=";
+  // The second round has learnt the service's clock.
+  for (int round = 0; round == 0 || (round == 1 && clock_error_us_ != 0); ++round) {
+    outcome = Ok();
+    Hide(RandomUuid(), receipt, 1s, [&](const auto& answer) { judge(answer.status()); });
+    Delete(RandomUuid(), receipt, judge);
+    while (pool_.active() > 0) pool_.Run(kNever);
+  }
+  return outcome;
 }
 
 void Client::Put(std::string xml, std::function<void(Status)> done) {

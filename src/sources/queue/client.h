@@ -26,6 +26,9 @@ class Client final : public relay::QueueLink {
   // `xml` is from WriteMessage.
   void Put(std::string xml, std::function<void(Status)> done);
 
+  // Updates and deletes a message that does not exist, and waits. NotFound means no such queue.
+  Status TryRights();
+
  private:
   struct Call {
     std::string method;

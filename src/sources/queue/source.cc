@@ -3,7 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include "base/worker.h"
+#include "base/pulse.h"
 #include "relay/queue_intake.h"
 #include "sources/queue/client.h"
 
@@ -24,9 +24,10 @@ class QueueSource final : public relay::Source {
 
  private:
   void Run(const std::stop_token& stop) {
-    NameThisThread("queue");
+    Pulse pulse("queue");
     const std::stop_callback on_stop(stop, [this] { Wake(); });
     while (!stop.stop_requested()) {
+      pulse.Beat();
       if (stopping_) intake_.StopReceiving();
       client_.pool().Run(intake_.Step());
     }

@@ -8,20 +8,19 @@
 namespace forebay::cli {
 namespace {
 
-std::string Age(std::int64_t since_us) {
-  const std::int64_t s = std::max<std::int64_t>(0, SystemClock().WallMicros() - since_us) / 1000000;
-  if (s < 60) return fmt::format("{}s", s);
-  if (s < 3600) return fmt::format("{}m{:02}s", s / 60, s % 60);
-  if (s < 86400) return fmt::format("{}h{:02}m", s / 3600, s / 60 % 60);
-  return fmt::format("{}d{:02}h", s / 86400, s / 3600 % 24);
+const char* PurposeOf(const wire::Lane& lane) {
+  const auto copy = static_cast<storage::Copy>(lane.copy());
+  if (copy != storage::Copy::kNone) return copy == storage::Copy::kImport ? "import" : "replay";
+  if (lane.has_fetch_through()) return "refetch";
+  return lane.resend() ? "retry" : "intake";
 }
 
 Json ToJson(const wire::Lane& lane, const Json& stranded) {
   const bool pending = lane.has_oldest_received_at_us();
   return {
       {"type", "lane"},
-      {"source", lane.source()},
-      {"partition", lane.partition()},
+      {"source", lane.origin().source()},
+      {"partition", lane.origin().partition()},
       {"lane", lane.id()},
       {"durable", lane.durable()},
       {"acked", lane.acked()},
@@ -30,6 +29,7 @@ Json ToJson(const wire::Lane& lane, const Json& stranded) {
       {"pending_events", lane.pending_events()},
       {"pending_bytes", lane.pending_bytes()},
       {"oldest_received_at", pending ? Json(FormatMicros(lane.oldest_received_at_us())) : Json()},
+      {"purpose", PurposeOf(lane)},
       {"resend", lane.resend()},
       {"closed", lane.closed()},
       {"fetch_through", lane.has_fetch_through() ? Json(lane.fetch_through()) : Json()},
@@ -37,29 +37,40 @@ Json ToJson(const wire::Lane& lane, const Json& stranded) {
 }
 
 std::vector<std::string> ToRow(const wire::Lane& lane, bool stranded) {
-  std::string note = lane.resend() ? "retried dead letters" : "";
+  std::string note = lane.resend() ? PurposeOf(lane) : "";
+  if (note == "retry") note = "retried dead letters";
   if (lane.has_fetch_through())
     note = fmt::format("damaged; fetched again to {}", lane.fetch_through());
   if (lane.closed()) note = "closed: a later lane reads this partition";
   if (stranded) note = "stranded: its source is not in the config";
-  return {lane.source(),
-          lane.partition(),
+  return {lane.origin().source(),
+          lane.origin().partition(),
           std::to_string(lane.durable()),
           std::to_string(lane.acked()),
           std::to_string(lane.checkpointed()),
           std::to_string(lane.truncated()),
           std::to_string(lane.pending_events()),
           FormatBytes(lane.pending_bytes()),
-          lane.has_oldest_received_at_us() ? Age(lane.oldest_received_at_us()) : "-",
+          lane.has_oldest_received_at_us()
+              ? FormatSpan(SystemClock().WallMicros() - lane.oldest_received_at_us())
+              : "-",
           note};
 }
 
-// Partition 10 comes after 9.
-auto Order(const wire::Lane& lane) {
-  return std::tuple(lane.source(), lane.partition().size(), lane.partition(), lane.id());
+}  // namespace
+
+void SortLanes(std::vector<wire::Lane>& lanes) {
+  std::ranges::sort(lanes, {}, [](const wire::Lane& lane) {
+    const wire::Origin& origin = lane.origin();
+    // Partition 10 comes after 9.
+    return std::tuple(origin.source(), origin.partition().size(), origin.partition(), lane.id());
+  });
 }
 
-}  // namespace
+bool Stranded(const config::Outline& outline, const wire::Lane& lane) {
+  return lane.pending_events() > 0 &&
+         std::ranges::count(outline.sources, lane.origin().source(), &config::Source::name) == 0;
+}
 
 Status ListLog(const Common& common) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
@@ -67,21 +78,19 @@ Status ListLog(const Common& common) {
   command.mutable_list_log();
   std::vector<wire::Lane> lanes;
   std::vector<wire::Loss> losses;
-  RETURN_IF_ERROR(
-      control::Reach(outline.wal.path, outline.wal.max_size, command, [&](const wire::Reply& r) {
-        if (r.has_lane()) lanes.push_back(r.lane());
-        if (r.has_loss()) losses.push_back(r.loss());
-        return Ok();
-      }));
-  std::ranges::sort(lanes, {}, Order);
+  RETURN_IF_ERROR(control::Reach(outline.wal, command, [&](const wire::Reply& r) {
+    if (r.has_lane()) lanes.push_back(r.lane());
+    if (r.has_loss()) losses.push_back(r.loss());
+    return Ok();
+  }));
+  SortLanes(lanes);
 
   std::vector<std::vector<std::string>> rows = {{"SOURCE", "PARTITION", "DURABLE", "ACKED",
                                                  "CHECKPOINTED", "TRUNCATED", "PENDING", "SIZE",
                                                  "OLDEST"}};
   for (const wire::Lane& lane : lanes) {
     const bool known = common.wal_folder.empty();
-    const bool stranded = known && lane.pending_events() > 0 &&
-                          std::ranges::count(outline.sources, lane.source()) == 0;
+    const bool stranded = known && Stranded(outline, lane);
     if (common.json) RETURN_IF_ERROR(PrintJson(ToJson(lane, known ? Json(stranded) : Json())));
     rows.push_back(ToRow(lane, stranded));
   }

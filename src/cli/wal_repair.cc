@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "control/reach.h"
@@ -9,14 +10,20 @@ Status VerifyLog(const Common& common) {
   wire::Command command;
   command.mutable_verify();
   std::int64_t ranges = 0;
-  const Status status = control::Reach(outline.wal.path, outline.wal.max_size, command,
-                                       [&](const wire::Reply& reply) {
-                                         ++ranges;
-                                         // The exit status must tell of the damage even if nobody
-                                         // reads this.
-                                         PrintRange(common, "damage", reply.loss()).IgnoreError();
-                                         return Ok();
-                                       });
+  std::optional<Progress> progress;
+  const Status status = control::Reach(outline.wal, command, [&](const wire::Reply& reply) {
+    if (reply.has_percent_done()) {
+      if (!progress) progress.emplace("Verifying", 100);
+      progress->Show(reply.percent_done());
+      return Ok();
+    }
+    progress.reset();
+    ++ranges;
+    // The exit status must tell of the damage even if nobody reads this.
+    PrintRange(common, "damage", reply.loss()).IgnoreError();
+    return Ok();
+  });
+  progress.reset();
   if (storage::IsStoreDamage(status)) {
     return Fail(status.code(), "{}\nThe relay rebuilds it unaided; so does `forebay wal salvage`.",
                 Message(status));
@@ -35,10 +42,9 @@ std::string Unplaced(const storage::Salvaged& salvaged) {
 
 Status SalvageLog(const Common& common) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
-  ASSIGN_OR_RETURN(const storage::Salvaged salvaged,
-                   control::SalvageStopped(outline.wal.path, outline.wal.max_size));
+  ASSIGN_OR_RETURN(const storage::Salvaged salvaged, control::SalvageStopped(outline.wal));
   for (const storage::Skip& range : salvaged.missing) {
-    RETURN_IF_ERROR(PrintRange(common, "damage", control::ToReply(range).loss()));
+    RETURN_IF_ERROR(PrintRange(common, "damage", control::ToWire(range)));
   }
   if (salvaged.unplaced_blocks > 0) return Fail(Code::kDataLoss, "{}", Unplaced(salvaged));
   if (common.json)

@@ -1,0 +1,91 @@
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <algorithm>
+
+#include "admin/report.h"
+
+namespace forebay::admin {
+namespace {
+
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+class Metrics {
+ public:
+  // A name that ends in _total is a counter's.
+  template <typename Number>
+  void Add(const std::string& name, const char* help, Number value, Labels labels = {}) {
+    const std::string full = "forebay_" + name;
+    auto family = std::ranges::find(families_, full, &prometheus::MetricFamily::name);
+    if (family == families_.end()) {
+      using Type = prometheus::MetricType;
+      family = families_.insert(
+          family, {full, help, name.ends_with("_total") ? Type::Counter : Type::Gauge});
+    }
+    prometheus::ClientMetric& metric = family->metric.emplace_back();
+    metric.label = std::move(labels);
+    metric.counter.value = metric.gauge.value = static_cast<double>(value);
+  }
+
+  void AddHop(const std::string& name, const std::string& source, const Hop& hop) {
+    for (const char* state : {"starting", "ok", "waiting", "blocked"}) {
+      if (hop.state == "off") break;
+      Add("hop_state", "1 for the state that a hop is in, 0 for the others.", hop.state == state,
+          {{"hop", name}, {"source", source}, {"state", state}});
+    }
+  }
+
+  std::string Text() const { return prometheus::TextSerializer().Serialize(families_); }
+
+ private:
+  std::vector<prometheus::MetricFamily> families_;
+};
+
+double Seconds(std::int64_t micros) { return static_cast<double>(micros) / 1e6; }
+
+void AddSource(const SourceReport& source, std::int64_t now_us, Metrics& metrics) {
+  const auto add = [&](const char* name, const char* help, auto value) {
+    metrics.Add(name, help, value, {{"source", source.name}});
+  };
+  const relay::Tally& tally = source.tally;
+  metrics.AddHop("source", source.name, source.intake);
+  metrics.AddHop("zerobus", source.name, source.zerobus);
+  add("received_events_total", "Events made durable in the log.", source.received);
+  add("delivered_rows_total", "Rows that Zerobus has acknowledged.", tally.rows_delivered);
+  add("delivered_bytes_total", "The size of those rows.", tally.row_bytes_delivered);
+  add("missing_fields_total", "Columns that an event had no field for.", tally.missing_fields);
+  add("unknown_fields_total", "Fields that had no column.", tally.unknown_fields);
+  add("pending_events", "Events in the log that are not acknowledged.", source.backlog.events);
+  add("pending_bytes", "Their size in the log.", source.backlog.bytes);
+  add("pending_age_seconds", "The age of the oldest of them; 0 with none.",
+      Seconds(now_us - std::min(now_us, source.backlog.oldest_received_at_us.value_or(now_us))));
+  add("room_bytes", "How much more the source may store.", source.room_bytes);
+  add("dead_letters", "Events that could not become rows, and are kept.", source.dead_letters);
+  add("lost_events_total", "Sequence numbers that loss records name.", source.lost_events);
+  for (const PartitionReport& partition : source.lanes) {
+    if (!partition.lag_events) continue;
+    metrics.Add("hub_lag_events", "Events in the hub that are not yet in the log.",
+                *partition.lag_events,
+                {{"source", source.name}, {"partition", partition.lane.origin.partition}});
+  }
+}
+
+}  // namespace
+
+std::string ToMetrics(const Report& report) {
+  Metrics metrics;
+  metrics.Add("build_info", "Always 1.", 1, {{"version", FOREBAY_VERSION}});
+  metrics.Add("start_time_seconds", "When the relay started.", Seconds(report.started_at_us));
+  metrics.Add("needs_attention", "1 when `forebay status` would exit 1.",
+              !report.attention.empty());
+  metrics.Add("log_size_bytes", "The size of the log's folder.", report.size_bytes);
+  metrics.Add("log_max_size_bytes", "Its cap.", report.max_size_bytes);
+  metrics.Add("volume_spare_bytes", "What the log may still use of its volume.",
+              report.volume_spare_bytes);
+  metrics.AddHop("log", "", report.log);
+  metrics.AddHop("lakebase", "", report.lakebase);
+  for (const SourceReport& source : report.sources) AddSource(source, report.at_us, metrics);
+  return metrics.Text();
+}
+
+}  // namespace forebay::admin

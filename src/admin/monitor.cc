@@ -1,0 +1,235 @@
+#include "admin/monitor.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "storage/inspect.h"
+
+namespace forebay::admin {
+namespace {
+
+using Stage = Part::Stage;
+
+constexpr Duration kSampleEvery = 1s;
+constexpr std::size_t kSamplesInARate = 60;
+constexpr Duration kMomentEvery = 10s;
+constexpr std::size_t kMomentsKept = 360;
+
+double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+SourceReport& Named(Report& report, const std::string& name) {
+  const auto found = std::ranges::find(report.sources, name, &SourceReport::name);
+  if (found != report.sources.end()) return *found;
+  return report.sources.emplace_back(SourceReport{.name = name});
+}
+
+void Add(storage::Backlog& sum, const storage::Backlog& more) {
+  sum.events += more.events;
+  sum.bytes += more.bytes;
+  if (!more.oldest_received_at_us) return;
+  const std::int64_t oldest = *more.oldest_received_at_us;
+  sum.oldest_received_at_us = std::min(oldest, sum.oldest_received_at_us.value_or(oldest));
+}
+
+// Of parts that are equally well, the one whose error or change is the latest.
+Hop Worst(const std::vector<Condition>& all, Stage stage, const std::string& source) {
+  const auto rank = [](const Condition& c) {
+    return std::tuple(c.state, c.last_error_at_us, c.since_us);
+  };
+  std::optional<Condition> worst;
+  for (const Condition& condition : all) {
+    if (condition.part.stage != stage) continue;
+    if (!source.empty() && condition.part.source != source) continue;
+    if (!worst || rank(condition) > rank(*worst)) worst = condition;
+  }
+  return {worst ? std::string(NameOf(worst->state)) : "starting", worst};
+}
+
+void AddAttention(Report& report) {
+  if (!report.running) report.attention.emplace_back("the relay is not running");
+  for (const Condition& trouble : report.troubles) {
+    // A log that takes no events may mend itself, but what is refused meanwhile may not come again.
+    if (trouble.state != State::kBlocked && trouble.part.stage != Stage::kLog) continue;
+    report.attention.push_back(trouble.part.name + ": " + Message(trouble.last_error));
+  }
+  for (const SourceReport& source : report.sources) {
+    if (source.dead_letters == 0) continue;
+    report.attention.push_back(fmt::format("source {} has {}; see `forebay deadletter ls`",
+                                           source.name,
+                                           Counted(source.dead_letters, "dead letter")));
+  }
+}
+
+}  // namespace
+
+Monitor::Monitor(const relay::Context& context, Setting setting)
+    : context_(context),
+      setting_(std::move(setting)),
+      started_at_us_(context.clock.WallMicros()),
+      last_moment_{context.clock.Now()} {
+  for (const storage::Lane& lane : context.log.Lanes()) appended_[lane.id] = lane.appended_events;
+}
+
+Status Monitor::AddBacklogs(Report& report) {
+  ASSIGN_OR_RETURN(const auto lanes, storage::Backlogs(context_.log));
+  std::map<storage::LaneId, std::int64_t> appended;
+  for (const auto& [lane, backlog] : lanes) {
+    const std::string& name = lane.origin.source;
+    appended[lane.id] = lane.appended_events;
+    if (!lane.resend) received_[name] += lane.appended_events - appended_[lane.id];
+    const bool configured = std::ranges::count(setting_.sources, name, &config::Source::name) > 0;
+    if (!configured && lane.drained() && setting_.sources_known) continue;
+    SourceReport& source = Named(report, name);
+    source.stranded = !configured && setting_.sources_known;
+    if (source.kind.empty()) source.kind = lane.origin.kind;
+    source.lanes.push_back({lane, backlog});
+    source.kept_bytes += lane.delivered_bytes();
+    Add(source.backlog, backlog);
+  }
+  appended_ = std::move(appended);
+  for (SourceReport& source : report.sources) {
+    source.tally = context_.board.tally(source.name);
+    source.received = received_[source.name];
+    for (const auto& [partition, end] : source.tally.hub_ends) {
+      const auto reading = std::ranges::find_if(
+          source.lanes.rbegin(), source.lanes.rend(), [id = partition](const PartitionReport& p) {
+            return !p.lane.resend && p.lane.origin.partition == id;
+          });
+      if (reading == source.lanes.rend()) continue;
+      reading->lag_events = std::max<std::int64_t>(0, end - reading->lane.durable.sequence);
+      source.lag_events = source.lag_events.value_or(0) + *reading->lag_events;
+    }
+  }
+  return Ok();
+}
+
+Status Monitor::AddSkips(Report& report, bool recount) {
+  const Instant began = context_.clock.Now();
+  const std::uint64_t revision = context_.log.skips_revision();
+  if (revision != skips_revision_ && (recount || began >= recount_at_)) {
+    Report counted;
+    const auto count = [&](const storage::Skip& skip) {
+      SourceReport& source = Named(counted, skip.origin.source);
+      ++(skip.dead_letter ? source.dead_letters : source.loss_records);
+      if (!skip.dead_letter) source.lost_events += skip.last - skip.first + 1;
+      return Ok();
+    };
+    RETURN_IF_ERROR(context_.log.reader().ForEachLoss(count));
+    RETURN_IF_ERROR(context_.log.reader().ForEachDeadLetterListing(count));
+    skips_ = std::move(counted);
+    skips_revision_ = revision;
+    // However many there are, counting takes a twentieth of the time at most.
+    recount_at_ = began + 20 * (context_.clock.Now() - began);
+  }
+  for (const SourceReport& counted : skips_.sources) {
+    SourceReport& source = Named(report, counted.name);
+    source.dead_letters = counted.dead_letters;
+    source.loss_records = counted.loss_records;
+    source.lost_events = counted.lost_events;
+  }
+  return Ok();
+}
+
+void Monitor::AddHops(Report& report) const {
+  const std::vector<Condition> all = context_.health.Conditions();
+  const auto hop = [&](Stage stage, const std::string& source = "") {
+    return setting_.running ? Worst(all, stage, source) : Hop{"stopped"};
+  };
+  report.log = hop(Stage::kLog);
+  report.lakebase = setting_.has_lakebase || !setting_.running ? hop(Stage::kLakebase) : Hop{"off"};
+  for (SourceReport& source : report.sources) {
+    const bool served = !source.table.empty() || !setting_.running;
+    source.intake = served || source.stranded ? hop(Stage::kSource, source.name) : Hop{"off"};
+    source.zerobus = served ? hop(Stage::kZerobus, source.name) : Hop{"off"};
+  }
+  std::ranges::copy_if(all, std::back_inserter(report.troubles),
+                       [](const Condition& c) { return c.state != State::kOk; });
+}
+
+void Monitor::AddRates(SourceReport& source) const {
+  if (source.backlog.events == 0 && setting_.running) source.seconds_to_drain = 0;
+  if (samples_.empty() || !samples_.front().sources.contains(source.name)) return;
+  const Totals& before = samples_.front().sources.at(source.name);
+  const double seconds = std::max(1.0, Seconds(context_.clock.Now() - samples_.front().at));
+  const auto rate = [&](std::int64_t change) { return static_cast<double>(change) / seconds; };
+  source.received_per_second = rate(source.received - before.received);
+  source.delivered_per_second = rate(source.tally.rows_delivered - before.delivered);
+  if (source.backlog.events == 0) return;
+  const double shrinking = source.delivered_per_second - source.received_per_second;
+  const double growing = rate(source.backlog.bytes - before.pending_bytes);
+  if (shrinking > 0) {
+    source.seconds_to_drain = static_cast<double>(source.backlog.events) / shrinking;
+  } else if (growing > 0) {
+    source.seconds_until_full = static_cast<double>(source.room_bytes) / growing;
+  }
+}
+
+Report Monitor::Compose(bool recount) {
+  Report report{setting_.running, context_.clock.WallMicros(), started_at_us_};
+  for (const config::Source& source : setting_.sources) {
+    report.sources.push_back({source.name, source.rows.kind, source.table});
+  }
+  Status read = AddBacklogs(report);
+  read.Update(AddSkips(report, recount));
+  if (!read.ok()) report.attention.push_back("the log cannot be read: " + Message(read));
+  const storage::Budget budget = context_.log.budget();
+  report.size_bytes = budget.total();
+  report.max_size_bytes = budget.max_size();
+  report.volume_spare_bytes = std::max<std::int64_t>(0, budget.spare());
+  for (SourceReport& source : report.sources) {
+    const std::int64_t room = std::min(budget.Room(source.name), budget.spare());
+    source.room_bytes = std::max<std::int64_t>(0, room + source.kept_bytes);
+    AddRates(source);
+  }
+  AddHops(report);
+  AddAttention(report);
+  return report;
+}
+
+Report Monitor::Look() {
+  const std::scoped_lock lock(looking_);
+  return Compose(/*recount=*/true);
+}
+
+void Monitor::Remember(const Report& report) {
+  Sample sample{context_.clock.Now()};
+  for (const SourceReport& source : report.sources) {
+    sample.sources[source.name] = {source.received, source.tally.rows_delivered,
+                                   source.backlog.bytes};
+  }
+  samples_.push_back(sample);
+  if (samples_.size() > kSamplesInARate) samples_.pop_front();
+
+  const std::scoped_lock lock(mutex_);
+  latest_ = report;
+  if (!history_.empty() && sample.at - last_moment_.at < kMomentEvery) return;
+  const double seconds = std::max(1.0, Seconds(sample.at - last_moment_.at));
+  Moment& moment = history_.emplace_back(Moment{report.at_us});
+  for (const SourceReport& source : report.sources) {
+    const Totals& before = last_moment_.sources[source.name];
+    moment.pending_events += source.backlog.events;
+    moment.received_per_second += static_cast<double>(source.received - before.received) / seconds;
+    moment.delivered_per_second +=
+        static_cast<double>(source.tally.rows_delivered - before.delivered) / seconds;
+  }
+  last_moment_ = std::move(sample);
+  if (history_.size() > kMomentsKept) history_.pop_front();
+}
+
+Instant Monitor::Step() {
+  const std::scoped_lock lock(looking_);
+  Remember(Compose(/*recount=*/false));
+  return context_.clock.Now() + kSampleEvery;
+}
+
+Report Monitor::Latest() const {
+  const std::scoped_lock lock(mutex_);
+  return latest_;
+}
+
+std::vector<Moment> Monitor::History() const {
+  const std::scoped_lock lock(mutex_);
+  return {history_.begin(), history_.end()};
+}
+
+}  // namespace forebay::admin

@@ -1,0 +1,110 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "admin/report.h"
+#include "base/clock.h"
+
+namespace forebay::admin {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json Time(std::optional<std::int64_t> micros) {
+  return micros ? Json(FormatMicros(*micros)) : Json();
+}
+double Rounded(double number) { return std::round(number * 100) / 100; }
+Json Maybe(std::optional<double> number) { return number ? Json(std::round(*number)) : Json(); }
+Json Maybe(std::optional<std::int64_t> number) { return number ? Json(*number) : Json(); }
+
+std::string Dump(const Json& json) {
+  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
+Json HopJson(const Hop& hop) {
+  const Condition condition = hop.condition.value_or(Condition());
+  const bool erred = !condition.last_error.ok();
+  return {{"state", hop.state},
+          {"since", hop.condition ? Time(condition.since_us) : Json()},
+          {"part", hop.condition ? Json(condition.part.name) : Json()},
+          {"last_error", erred ? Json(Message(condition.last_error)) : Json()},
+          {"last_error_at", erred ? Time(condition.last_error_at_us) : Json()},
+          {"advice", condition.state == State::kOk ? Json() : Json(Advice(condition))}};
+}
+
+Json BacklogJson(const storage::Backlog& backlog, std::optional<std::int64_t> lag_events) {
+  return {{"lag_events", Maybe(lag_events)},
+          {"pending_events", backlog.events},
+          {"pending_bytes", backlog.bytes},
+          {"oldest_received_at", Time(backlog.oldest_received_at_us)}};
+}
+
+Json LaneJson(const PartitionReport& partition) {
+  const storage::Lane& lane = partition.lane;
+  Json json = {{"partition", lane.origin.partition},
+               {"lane", lane.id},
+               {"durable", lane.durable.sequence},
+               {"acked", lane.progress.acked.sequence},
+               {"checkpointed", lane.checkpointed.sequence},
+               {"truncated", lane.truncated.sequence},
+               {"resend", lane.resend}};
+  json.update(BacklogJson(partition.backlog, partition.lag_events));
+  return json;
+}
+
+Json SourceJson(const SourceReport& source) {
+  Json json = {{"name", source.name},
+               {"type", source.kind},
+               {"table", source.table.empty() ? Json() : Json(source.table)},
+               {"stranded", source.stranded},
+               {"intake", HopJson(source.intake)},
+               {"zerobus", HopJson(source.zerobus)}};
+  json.update(BacklogJson(source.backlog, source.lag_events));
+  json.update({{"received_per_second", Rounded(source.received_per_second)},
+               {"delivered_per_second", Rounded(source.delivered_per_second)},
+               {"seconds_until_full", Maybe(source.seconds_until_full)},
+               {"seconds_to_drain", Maybe(source.seconds_to_drain)},
+               {"dead_letters", source.dead_letters},
+               {"loss_records", source.loss_records},
+               {"lost_events", source.lost_events},
+               {"missing_fields", source.tally.missing_fields},
+               {"unknown_fields", source.tally.unknown_fields},
+               {"lanes", Json::array()}});
+  for (const PartitionReport& lane : source.lanes) json["lanes"].push_back(LaneJson(lane));
+  return json;
+}
+
+}  // namespace
+
+std::string ToJson(const Report& report) {
+  Json json = {{"running", report.running},
+               {"at", Time(report.at_us)},
+               {"started_at", report.running ? Time(report.started_at_us) : Json()},
+               {"needs_attention", !report.attention.empty()},
+               {"attention", report.attention},
+               {"log", HopJson(report.log)},
+               {"lakebase", HopJson(report.lakebase)},
+               {"sources", Json::array()},
+               {"troubles", Json::array()}};
+  json["log"].update(
+      {{"size_bytes", report.size_bytes},
+       {"max_size_bytes", report.max_size_bytes},
+       {"volume_spare_bytes", report.running ? Json(report.volume_spare_bytes) : Json()}});
+  for (const SourceReport& source : report.sources) json["sources"].push_back(SourceJson(source));
+  for (const Condition& trouble : report.troubles) {
+    json["troubles"].push_back(HopJson({std::string(NameOf(trouble.state)), trouble}));
+  }
+  return Dump(json);
+}
+
+std::string ToJson(const std::vector<Moment>& history) {
+  Json points = Json::array();
+  for (const Moment& moment : history) {
+    points.push_back({{"at", Time(moment.at_us)},
+                      {"pending_events", moment.pending_events},
+                      {"received_per_second", Rounded(moment.received_per_second)},
+                      {"delivered_per_second", Rounded(moment.delivered_per_second)}});
+  }
+  return Dump(points);
+}
+
+}  // namespace forebay::admin

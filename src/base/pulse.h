@@ -1,0 +1,30 @@
+// Shows whether the process's threads are still going round their loops.
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+
+namespace forebay {
+
+// Made by the thread that it watches, which it also names: at most 15 characters.
+class Pulse {
+ public:
+  explicit Pulse(const char* name);
+  Pulse(const Pulse&) = delete;
+  ~Pulse();
+
+  // The thread is at work, and will beat again soon after `by`.
+  void Beat(Instant by = Now()) { due_ = by; }
+
+  // The names of the threads that are later than `patience`. For any thread.
+  static std::vector<std::string> Overdue(Duration patience);
+
+ private:
+  const char* const name_;
+  std::atomic<Instant> due_{Now()};
+};
+
+}  // namespace forebay

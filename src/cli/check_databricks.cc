@@ -1,0 +1,116 @@
+// Tests the way to each table, and to Lakebase. It writes no row and creates nothing.
+#include "base/text.h"
+#include "base/worker.h"
+#include "cli/findings.h"
+#include "lakebase/store.h"
+#include "net/url.h"
+#include "rows/encoder.h"
+#include "rows/table_fit.h"
+#include "rows/table_sql.h"
+#include "zerobus/catalog.h"
+#include "zerobus/sink.h"
+
+namespace forebay::cli {
+namespace {
+
+constexpr std::int64_t kTolerableClockErrorUs = 120 * kMicrosPerSecond;
+
+void CheckClock(const config::Target& target, Findings& findings) {
+  const auto answer =
+      net::HttpClient({target.ca_file, kCheckTimeout}).Send({"HEAD", target.workspace_url + "/"});
+  const auto theirs = ParseInstant(answer.ok() ? net::Header(answer->headers, "date") : "");
+  if (!theirs) return;
+  const std::int64_t error_us = SystemClock().WallMicros() - *theirs;
+  if (std::abs(error_us) <= kTolerableClockErrorUs) {
+    findings.Pass("clock", "agrees with the workspace's");
+  } else {
+    findings.Warn("clock",
+                  fmt::format("{} {} the workspace's, and so are the rows' ingested_at",
+                              FormatSpan(std::abs(error_us)), error_us < 0 ? "behind" : "ahead of"),
+                  "Turn on time synchronisation: timedatectl set-ntp true");
+  }
+}
+
+// False if no table there can be reached.
+bool CheckWorkspace(const config::Target& target, Findings& findings) {
+  findings.Begin("workspace " + target.workspace_url);
+  if (!findings.Reach(net::EndpointOf(target.workspace_url, target.ca_file))) return false;
+  CheckClock(target, findings);
+  const bool accepted = findings.Judge("credential", auth::Workspace(target, "").Token({}).status(),
+                                       "the service principal is known");
+  findings.Begin("zerobus " + target.zerobus_host);
+  return findings.Reach(
+             {target.zerobus_host, target.zerobus_port, target.zerobus_tls, target.ca_file}) &&
+         accepted;
+}
+
+Status OpenAndClose(const config::Source& source, std::string descriptor) {
+  Signal changed;
+  const auto sink = zerobus::MakeSink(source.target, source.table, [&] { changed.Notify(); });
+  const auto stream = sink->Open(std::move(descriptor));
+  bool finished = false;
+  for (const Instant deadline = Now() + 3 * kCheckTimeout; Now() < deadline;
+       changed.WaitUntil(deadline)) {
+    const relay::StreamState state = stream->Poll();
+    if (state.ended && (state.opened || !state.ended->ok()))
+      return state.opened ? Ok() : *state.ended;
+    if (state.opened && !std::exchange(finished, true)) stream->Finish();
+  }
+  return finished ? Ok() : Fail(Code::kDeadlineExceeded, "no answer while opening a stream");
+}
+
+void CheckTable(const config::Source& source, Findings& findings) {
+  findings.Begin(fmt::format("table {}, for source {}", source.table, source.name));
+  auth::Workspace workspace(source.target, "");
+  const auto columns = zerobus::FetchColumns(workspace, source.table, {});
+  const Code code = columns.status().code();
+  std::string fix;
+  if (code == Code::kNotFound) fix = rows::TableSql(source);
+  if (code == Code::kPermissionDenied) fix = rows::GrantSql(source);
+  if (!findings.Judge("table", columns.status(), "found", fix)) return;
+
+  const std::vector<rows::Misfit> misfits = rows::FindMisfits(source, *columns);
+  if (misfits.empty()) findings.Pass("columns", "they suit the rows");
+  for (const rows::Misfit& misfit : misfits) {
+    std::invoke(misfit.fatal ? &Findings::Fail : &Findings::Warn, findings, "columns",
+                misfit.problem, misfit.fix);
+  }
+  const Result<std::string> descriptor = rows::Descriptor(source.rows, *columns);
+  const Status opened = OpenAndClose(source, misfits.empty() ? descriptor.value_or("") : "");
+  findings.Judge("stream", opened, "opened and closed, with no row",
+                 opened.code() == Code::kPermissionDenied ? rows::GrantSql(source) : "");
+}
+
+void CheckLakebase(config::Lakebase options, Findings& findings) {
+  findings.Begin("lakebase");
+  options.timeout = std::min(options.timeout, kCheckTimeout);
+  const std::string host = options.parameters["host"];
+  const int port = ParseNumber<int>(options.parameters["port"]).value_or(5432);
+  options.parameters["port"] =
+      options.parameters["port"].empty() ? "5432" : options.parameters["port"];
+  // Postgres begins TLS in a way of its own, so the login tests that.
+  if (IsWord(host, ".-_:") && !findings.Reach({host, port, /*tls=*/false})) return;
+  const Result<std::string> lacking = lakebase::MissingGrant(options);
+  if (!findings.Judge("login", lacking.status(), "accepted")) return;
+  if (lacking->empty()) {
+    findings.Pass("schema", "the role may use " + options.schema);
+  } else {
+    findings.Fail("schema", "the role may not create or use " + options.schema, *lacking);
+  }
+}
+
+}  // namespace
+
+void CheckDatabricks(const config::Config& config, Findings& findings) {
+  std::map<std::string, bool> reachable;
+  for (const config::Source& source : config.sources) {
+    const config::Target& target = source.target;
+    const auto [place, first] = reachable.try_emplace(
+        Join({target.workspace_url, target.zerobus_host, target.client_id}, " "));
+    if (first) place->second = CheckWorkspace(target, findings);
+    if (place->second) CheckTable(source, findings);
+  }
+  if (config.lakebase) CheckLakebase(*config.lakebase, findings);
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,261 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <iostream>
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/init_questions.h"
+#include "cli/output.h"
+#include "config/variables.h"
+#include "storage/descriptor.h"
+
+namespace forebay::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using Answers = std::map<std::string, std::string>;  // by flag
+
+// The same escapes serve TOML and .env.
+std::string Quoted(const std::string& text) {
+  return '"' + ReplaceAll(ReplaceAll(text, "\\", "\\\\"), "\"", "\\\"") + '"';
+}
+
+std::string SourceText(Answers& answers) {
+  const auto line = [&](const char* key, const char* flag, const std::string& comment = "") {
+    if (answers[flag].empty()) return std::string();
+    return fmt::format("{} = {}{}\n", key, Quoted(answers[flag]),
+                       comment.empty() ? "" : "    # " + comment);
+  };
+  std::string text = line("type", "type") + line("table", "table");
+  if (answers["type"] == "eventhubs") {
+    text += "connection_string = \"${EVENTHUB_CONNECTION_STRING}\"\n" +
+            line("event_hub_name", "event-hub-name") + line("consumer_group", "consumer-group") +
+            line("on_gap", "on-gap", R"(when events have expired unread: "stop" or "continue")");
+  } else if (answers["type"] == "queue") {
+    text +=
+        "connection_string = \"${QUEUE_CONNECTION_STRING}\"\n" + line("queue_name", "queue-name");
+  } else {
+    text += line("listen", "listen", "POST /events") +
+            "token = \"${FOREBAY_HTTP_TOKEN}\"    # senders give it as Authorization: Bearer\n";
+  }
+  return text;
+}
+
+std::string ConfigText(Answers answers) {
+  std::string lakebase;
+  if (!answers["lakebase-url"].empty()) {
+    const std::string& endpoint = answers["lakebase-endpoint"];
+    lakebase =
+        "[lakebase]    # lets a replacement box resume where this one stopped\n"
+        "url = \"${LAKEBASE_URL}\"\n" +
+        (endpoint.empty() ? "" : "endpoint = " + Quoted(endpoint) + "\n") + "\n";
+  }
+  return fmt::format(R"(# ${{NAME}} comes from the environment, or from the .env beside this file.
+
+[wal]
+path = {}
+max_size = {}    # intake pauses when the log is this large
+# keep_delivered = "1d"    # for `forebay wal cat` and `wal replay`
+
+[databricks]
+workspace_url = {}
+zerobus_endpoint = {}
+client_id = "${{DATABRICKS_CLIENT_ID}}"
+client_secret = "${{DATABRICKS_CLIENT_SECRET}}"
+
+{}[admin]    # a status page, /metrics and probes; read-only
+listen = "127.0.0.1:9464"
+
+[sources.{}]
+{}# schema = {{ device = "string", reading = "double" }}    # typed columns in place of a raw body
+)",
+                     Quoted(answers["wal-path"]), Quoted(answers["max-size"]),
+                     Quoted(answers["workspace-url"]), Quoted(answers["zerobus-endpoint"]),
+                     lakebase,
+                     IsWord(answers["name"], "_-") ? answers["name"] : Quoted(answers["name"]),
+                     SourceText(answers));
+}
+
+Status CreateFile(const fs::path& path, const std::string& text, mode_t mode) {
+  const storage::Descriptor file(
+      ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (file.get() >= 0 && ::write(file.get(), text.data(), text.size()) == std::ssize(text) &&
+      ::fsync(file.get()) == 0) {
+    return Ok();
+  }
+  return Fail(Code::kUnavailable, "cannot write {}: {}", path.string(), ErrnoText(errno));
+}
+
+class Interview {
+ public:
+  Interview(const fs::path& file, const Answers& flags, bool may_ask)
+      : folder_(file.parent_path()), variables_(folder_), may_ask_(may_ask) {
+    for (const auto& [flag, text] : flags) {
+      if (!Trim(text).empty()) answers_[flag] = Trim(text);
+    }
+  }
+
+  // Until the answers make a valid config.
+  Status Hold() {
+    while (true) {
+      for (const Question& question : kQuestions) RETURN_IF_ERROR(Settle(question));
+      const std::vector<std::string> mistakes = Mistakes();
+      if (mistakes.empty()) return Ok();
+      const std::size_t answered = answers_.size();
+      for (const Question& question : kQuestions) {
+        for (const std::string& mistake : mistakes) {
+          if (mistake.find(question.key + (question.flag == "name" ? "." + answers_["name"] : "") +
+                           ":") == std::string::npos &&
+              !(question.flag == "event-hub-name" &&
+                mistake.find(question.key) != std::string::npos)) {
+            continue;
+          }
+          answers_.erase(question.flag);
+          doubted_.insert(question.flag);
+        }
+      }
+      if (!may_ask_ || answers_.size() == answered) {
+        return Fail(Code::kInvalidArgument, "{}\nNothing was written.", Join(mistakes, "\n"));
+      }
+      Warn(Join(mistakes, "\n"));
+    }
+  }
+
+  const Answers& answers() const { return answers_; }
+
+  // With `placeholders`, a secret that is still to be filled in gets one that is valid.
+  std::string EnvText(bool placeholders) const {
+    std::string text = "# Secrets for the config beside this file.\n";
+    for (const auto& [name, value] : Variables()) {
+      text += fmt::format("{}={}\n", name,
+                          Quoted(value.empty() && placeholders ? Placeholder(name) : value));
+    }
+    return text;
+  }
+
+  std::map<std::string, std::string> Variables() const {
+    std::map<std::string, std::string> variables;
+    if (answers_.at("type") == "http") variables["FOREBAY_HTTP_TOKEN"] = token_;
+    for (const Question& question : kQuestions) {
+      if (question.variable.empty() || !Applies(question)) continue;
+      const std::string& value = answers_.at(question.flag);
+      if (!value.empty() || !question.optional) variables[question.variable] = value;
+    }
+    return variables;
+  }
+
+ private:
+  bool Applies(const Question& question) const {
+    if (question.flag == "lakebase-endpoint") return !answers_.at("lakebase-url").empty();
+    return question.types.empty() || question.types == answers_.at("type");
+  }
+
+  std::string Placeholder(const std::string& name) const {
+    if (name == "QUEUE_CONNECTION_STRING") return "AccountName=a;AccountKey=YQ==";
+    if (name != "EVENTHUB_CONNECTION_STRING") return "later";
+    const std::string& hub = answers_.at("event-hub-name");
+    return "Endpoint=sb://n/;SharedAccessSignature=s;EntityPath=" + (hub.empty() ? "h" : hub);
+  }
+
+  Status Settle(const Question& question) {
+    if (!Applies(question)) return Ok();
+    if (!answers_.contains(question.flag)) {
+      std::string answer = question.usual;
+      if (question.flag == "wal-path" &&
+          fs::absolute(folder_ / "x").parent_path() == "/etc/forebay") {
+        answer = "/var/lib/forebay";
+      }
+      if (!question.variable.empty() && !doubted_.contains(question.flag)) {
+        answer = variables_.Expand("${" + question.variable + "}").value_or("");
+      }
+      if (may_ask_ && (question.variable.empty() || answer.empty())) {
+        ASSIGN_OR_RETURN(answer, Ask(question, answer));
+      } else if (answer.empty() && question.variable.empty() && !question.optional) {
+        return Fail(Code::kInvalidArgument, "--{} is needed. {}.", question.flag, question.prompt);
+      }
+      answers_[question.flag] = answer;
+    }
+    std::string& answer = answers_[question.flag];
+    if (question.flag == "type") answer = ReplaceAll(Lower(answer), " ", "");
+    if (question.optional && Lower(answer) == "none") answer.clear();
+    if (Printable(answer) == answer) return Ok();
+    return Fail(Code::kInvalidArgument, "--{} holds a control character", question.flag);
+  }
+
+  static Result<std::string> Ask(const Question& question, const std::string& usual) {
+    termios normal{};
+    const bool hide = question.secret && ::tcgetattr(STDIN_FILENO, &normal) == 0;
+    termios hidden = normal;
+    hidden.c_lflag = (hidden.c_lflag & ~ECHO) | ECHONL;
+    if (hide) ::tcsetattr(STDIN_FILENO, TCSANOW, &hidden);
+    std::cerr << question.prompt << (usual.empty() ? "" : " [" + usual + "]")
+              << (hide ? " (not shown)" : "") << ": ";
+    std::string line;
+    const bool answered = static_cast<bool>(std::getline(std::cin, line));
+    if (hide) ::tcsetattr(STDIN_FILENO, TCSANOW, &normal);
+    if (!answered) return Fail(Code::kAborted, "\nNothing was written.");
+    return Trim(line).empty() ? usual : std::string(Trim(line));
+  }
+
+  // The config's own reader judges the answers, in a private folder.
+  std::vector<std::string> Mistakes() const {
+    std::string trial = fs::temp_directory_path() / "forebay-init-XXXXXX";
+    if (::mkdtemp(trial.data()) == nullptr) return {"cannot create " + trial};
+    const fs::path file = fs::path(trial) / "c";
+    Status status = CreateFile(file, ConfigText(answers_), 0600);
+    status.Update(CreateFile(fs::path(trial) / ".env", EnvText(/*placeholders=*/true), 0600));
+    if (status.ok()) status = config::Load(file).status();
+    fs::remove_all(trial);
+    std::vector<std::string> mistakes;
+    const std::string report = Message(status);
+    for (const std::string_view line : Split(report, '\n')) {
+      if (!line.empty()) mistakes.emplace_back(line.substr(line.find(": ") + 2));
+    }
+    return mistakes;
+  }
+
+  const fs::path folder_;
+  const config::Variables variables_;
+  const bool may_ask_;
+  const std::string token_ = RandomUuid();
+  Answers answers_;
+  std::set<std::string> doubted_;
+};
+
+}  // namespace
+
+Status Init(const Common& common, const std::map<std::string, std::string>& flags) {
+  const fs::path file = common.config_file.empty() ? "forebay.toml" : common.config_file;
+  const fs::path env = file.parent_path() / ".env";
+  if (fs::exists(fs::symlink_status(file))) {
+    return Fail(Code::kAlreadyExists, "{} exists; move it away, or name another with -c",
+                file.string());
+  }
+  Interview interview(file, flags, !common.yes && ::isatty(STDIN_FILENO) == 1);
+  RETURN_IF_ERROR(interview.Hold());
+  if (file.has_parent_path()) fs::create_directories(file.parent_path());
+  const bool keep_env = fs::exists(fs::symlink_status(env));
+  if (!keep_env) RETURN_IF_ERROR(CreateFile(env, interview.EnvText(/*placeholders=*/false), 0600));
+  RETURN_IF_ERROR(CreateFile(file, ConfigText(interview.answers()), 0644));
+
+  std::string text = fmt::format("Wrote {}, and {} {}.\n", file.string(),
+                                 keep_env ? "kept" : "wrote", env.string());
+  const config::Variables written(file.parent_path());
+  for (const auto& [name, value] : interview.Variables()) {
+    const std::string there = written.Expand("${" + name + "}").value_or("");
+    if (there.empty() || (there != value && name != "FOREBAY_HTTP_TOKEN")) {
+      text += fmt::format("Set {} in {}.\n", name, env.string());
+    }
+  }
+  return Print(fmt::format(
+      "{0}Next:\n  forebay sql {1}{2}    # run what it prints in Databricks\n  forebay check{2}\n"
+      "  forebay run{2}\n",
+      text, interview.answers().at("name"),
+      common.config_file.empty() ? "" : " -c " + file.string()));
+}
+
+}  // namespace forebay::cli

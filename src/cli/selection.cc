@@ -1,0 +1,154 @@
+#include "cli/selection.h"
+
+#include <algorithm>
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "cli/output.h"
+
+namespace forebay::cli {
+namespace {
+
+constexpr std::int64_t kLargestPageBytes = 4 << 20;
+
+Result<std::optional<std::int64_t>> ParseMoment(const char* flag, const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  const std::string lower = Lower(Trim(text));
+  if (const auto ago = ParseSpan(lower.substr(0, lower.rfind("ago")))) {
+    return SystemClock().WallMicros() - *ago;
+  }
+  if (const auto instant = ParseInstant(Trim(text))) return instant;
+  const Status why = ParseTime(Trim(text)).status();
+  return Fail(Code::kInvalidArgument,
+              "{}: {}. Give a time with its zone, as in 2026-01-02T03:04:05Z, or an age, as in 15m",
+              flag, why.ok() ? "it names no time zone" : Message(why));
+}
+
+wire::Command ReadCommand(const Stretch& stretch, storage::Sequence after) {
+  wire::Command command;
+  command.mutable_read()->set_lane(stretch.lane.id());
+  command.mutable_read()->set_after(after);
+  command.mutable_read()->set_through(stretch.through);
+  return command;
+}
+
+// The position before the stretch's first block of that time or later.
+Result<storage::Sequence> Seek(control::Session& session, const Stretch& stretch,
+                               std::int64_t since_us) {
+  wire::Command command = ReadCommand(stretch, stretch.after);
+  command.mutable_read()->set_since_us(since_us);
+  storage::Sequence found = stretch.through;
+  RETURN_IF_ERROR(session.Execute(command, [&](const wire::Reply& reply) {
+    found = std::max(stretch.after, reply.block().after());
+    return Ok();
+  }));
+  return found;
+}
+
+Result<std::vector<wire::Lane>> ChooseLanes(const config::Outline& outline,
+                                            const Selection& selection,
+                                            std::vector<wire::Lane> lanes) {
+  const std::string source(Trim(selection.source));
+  const std::string partition(Trim(selection.partition));
+  std::erase_if(lanes, [&](const wire::Lane& lane) {
+    return !source.empty() && !EqualIgnoringCase(lane.origin().source(), source);
+  });
+  if (lanes.empty()) {
+    if (source.empty() || outline.Find(source) != nullptr) return lanes;
+    return Fail(Code::kInvalidArgument, "the log has no source {}; `forebay wal ls` lists them",
+                Printable(source));
+  }
+  std::erase_if(lanes, [&](const wire::Lane& lane) {
+    return !partition.empty() && lane.origin().partition() != partition;
+  });
+  if (!lanes.empty()) return lanes;
+  return Fail(Code::kInvalidArgument, "the log has no partition {}; `forebay wal ls` lists them",
+              Printable(partition));
+}
+
+}  // namespace
+
+std::string Stretch::Name() const {
+  return Printable(fmt::format("source {} partition {}", origin.source, origin.partition));
+}
+
+Result<std::vector<wire::Lane>> ListLanes(control::Session& session) {
+  wire::Command command;
+  command.mutable_list_log()->set_lanes_only(true);
+  std::vector<wire::Lane> lanes;
+  RETURN_IF_ERROR(session.Execute(command, [&](const wire::Reply& reply) {
+    lanes.push_back(reply.lane());
+    return Ok();
+  }));
+  SortLanes(lanes);
+  return lanes;
+}
+
+Result<std::vector<Stretch>> Select(const config::Outline& outline, const Selection& selection,
+                                    Stage stage) {
+  ASSIGN_OR_RETURN(const auto since_us, ParseMoment("--since", selection.since));
+  ASSIGN_OR_RETURN(const auto until_us, ParseMoment("--until", selection.until));
+  if (selection.from > selection.to || (since_us && until_us && *since_us > *until_us)) {
+    return Fail(Code::kInvalidArgument, "the range ends before it begins");
+  }
+  ASSIGN_OR_RETURN(const auto session,
+                   control::Session::Open(outline.wal, control::Session::Purpose::kRead));
+  ASSIGN_OR_RETURN(auto lanes, ListLanes(*session));
+  ASSIGN_OR_RETURN(lanes, ChooseLanes(outline, selection, std::move(lanes)));
+  std::vector<Stretch> stretches;
+  for (const wire::Lane& lane : lanes) {
+    Stretch& stretch = stretches.emplace_back(Stretch{
+        lane, control::FromWire(lane.origin()),
+        std::max(selection.from - 1, stage == Stage::kPending ? lane.acked() : lane.truncated()),
+        std::min(selection.to, stage == Stage::kAcked ? lane.acked() : lane.durable())});
+    if (since_us) {
+      ASSIGN_OR_RETURN(stretch.after, Seek(*session, stretch, *since_us));
+    }
+    if (until_us) {
+      // Times are printed to the millisecond, and one that is copied from there includes itself.
+      ASSIGN_OR_RETURN(stretch.through, Seek(*session, stretch, *until_us + 1000));
+    }
+  }
+  return stretches;
+}
+
+std::string Describe(const std::vector<Stretch>& stretches) {
+  std::string text;
+  for (const Stretch& stretch : stretches) {
+    text +=
+        fmt::format("{}: sequence {} to {}\n", stretch.Name(), stretch.after + 1, stretch.through);
+  }
+  return text;
+}
+
+Result<std::optional<storage::SealedBlock>> Pager::Next() {
+  if (page_.empty() && after_ < stretch_.through) {
+    wire::Command command = ReadCommand(stretch_, after_);
+    command.mutable_read()->set_max_bytes(page_bytes_);
+    page_bytes_ = std::min(4 * page_bytes_, kLargestPageBytes);
+    const auto keep = [this](const wire::Reply& reply) {
+      page_.push_back(control::FromWire(reply.block()));
+      return Ok();
+    };
+    RETURN_IF_ERROR(session_ != nullptr ? session_->Execute(command, keep)
+                                        : control::Reach(wal_, command, keep));
+    after_ = page_.empty() ? stretch_.through : page_.back().extent.last;
+  }
+  if (page_.empty()) return std::nullopt;
+  std::optional block(std::move(page_.front()));
+  page_.pop_front();
+  return block;
+}
+
+std::uint64_t DigestOf(const storage::Origin& origin, const storage::Event& event,
+                       std::int64_t received_at_us) {
+  return Digest(fmt::format("{}\n{}\n{}\n{}\n{}", Join(origin.scope, "\n"), origin.partition,
+                            event.sequence, received_at_us, event.bytes));
+}
+
+void WarnOfDamage(const Stretch& stretch, const storage::Extent& extent, const Status& cause) {
+  Warn(fmt::format("DAMAGED: {} sequence {} to {}: {}", stretch.Name(), extent.after + 1,
+                   extent.last, Message(cause)));
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,61 @@
+// Which events of the log a command is about, and how to read them.
+#pragma once
+
+#include <deque>
+
+#include "cli/commands.h"
+#include "control/reach.h"
+
+namespace forebay::cli {
+
+// (after, through] of one lane.
+struct Stretch {
+  wire::Lane lane;
+  storage::Origin origin;
+  storage::Sequence after = storage::kBeforeFirst;
+  storage::Sequence through = storage::kBeforeFirst;
+
+  std::string Name() const;  // "source S partition P"
+};
+
+enum class Stage { kAny, kPending, kAcked };
+
+// Sorted by source and partition.
+Result<std::vector<wire::Lane>> ListLanes(control::Session& session);
+
+// One stretch, perhaps empty, for each lane of the chosen source and partition. Times are turned
+// into positions by seeking. A name that neither the log nor the config knows is a wrong call.
+Result<std::vector<Stretch>> Select(const config::Outline& outline, const Selection& selection,
+                                    Stage stage);
+
+// A line for each.
+std::string Describe(const std::vector<Stretch>& stretches);
+
+// Takes the blocks of a stretch a page at a time, so that neither a relay nor a stopped log is held
+// while they are dealt with. What has been deleted meanwhile is left out.
+class Pager {
+ public:
+  // With no `session`, it opens one for each page.
+  Pager(const config::Wal& wal, const Stretch& stretch, control::Session* session = nullptr)
+      : wal_(wal), stretch_(stretch), session_(session), after_(stretch.after) {}
+
+  // Nothing at the end. The first and last block may reach past the stretch.
+  Result<std::optional<storage::SealedBlock>> Next();
+
+ private:
+  const config::Wal& wal_;
+  const Stretch& stretch_;
+  control::Session* const session_;
+  storage::Sequence after_;
+  std::int64_t page_bytes_ = 32 << 10;
+  std::deque<storage::SealedBlock> page_;
+};
+
+// Tells a block's last event from any other, wherever and however it was cut into blocks.
+std::uint64_t DigestOf(const storage::Origin& origin, const storage::Event& event,
+                       std::int64_t received_at_us);
+
+// Says so on standard error.
+void WarnOfDamage(const Stretch& stretch, const storage::Extent& extent, const Status& cause);
+
+}  // namespace forebay::cli

@@ -1,0 +1,173 @@
+#include <unistd.h>
+
+#include <thread>
+
+#include "admin/monitor.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "control/reach.h"
+
+namespace forebay::cli {
+namespace {
+
+constexpr std::size_t kMostTroublesShown = 8;
+
+// The report for a narrow terminal at the end of a slow link.
+class Text {
+ public:
+  explicit Text(const Json& report) : now_us_(*ParseInstant(report.value("at", ""))) {
+    const bool running = report["running"];
+    Line("{}", running ? "Forebay has run for " + Age(report["started_at"]) + "."
+                       : "Forebay is not running.");
+    for (const Json& source : report["sources"]) AddSource(source, running);
+    const Json& log = report["log"];
+    Line("");
+    AddHop(
+        "log", log,
+        fmt::format(
+            "{} of {}{}", FormatBytes(log["size_bytes"]), FormatBytes(log["max_size_bytes"]),
+            running ? ", " + FormatBytes(log["volume_spare_bytes"]) + " spare on its volume" : ""));
+    AddHop("lakebase", report["lakebase"], "");
+    AddTroubles(report);
+  }
+
+  const std::string& text() const { return text_; }
+
+ private:
+  template <typename... Args>
+  void Line(fmt::format_string<Args...> format, Args&&... args) {
+    text_ += Printable(fmt::format(format, std::forward<Args>(args)...)) + "\n";
+  }
+
+  std::string Age(const Json& time) const {
+    return FormatSpan(now_us_ - ParseInstant(time.get<std::string>()).value_or(now_us_));
+  }
+  static std::string Span(const Json& seconds) {
+    return FormatSpan(static_cast<std::int64_t>(std::min(seconds.get<double>(), 1e9) * 1e6));
+  }
+
+  void AddHop(const std::string& name, const Json& hop, const std::string& figures) {
+    const std::string state = hop["state"];
+    Line("{:10} {}{}{}{}", name, state == "blocked" ? "BLOCKED" : state,
+         hop["since"].is_null() ? "" : " for " + Age(hop["since"]), figures.empty() ? "" : "; ",
+         figures);
+    if (state != "ok" || hop["last_error"].is_null()) return;
+    Line("{:10} last error, {} ago: {}", "", Age(hop["last_error_at"]),
+         hop.value("last_error", ""));
+  }
+
+  void AddSource(const Json& source, bool running) {
+    const auto rate = [&](const char* member, const char* way) {
+      const double number = source[member];
+      return running ? fmt::format("{:.{}f}/s {}", number, number < 10 ? 1 : 0, way) : "";
+    };
+    Line("");
+    Line("{} ({}){}{}", source.value("name", ""), source.value("type", ""),
+         source["table"].is_null() ? "" : " -> " + source.value("table", ""),
+         source["stranded"] == true ? ", stranded: the config has no such source" : "");
+    const Json& lag = source["lag_events"];
+    AddHop("  intake", source["intake"],
+           rate("received_per_second", "in") +
+               (lag.is_null() ? "" : fmt::format(", {} behind the hub", lag.dump())));
+    std::string backlog = "none";
+    if (source["pending_events"] > 0) {
+      backlog =
+          fmt::format("{}, {}, oldest {}", Counted(source["pending_events"], "event"),
+                      FormatBytes(source["pending_bytes"]), Age(source["oldest_received_at"]));
+      const Json& full = source["seconds_until_full"];
+      const Json& drained = source["seconds_to_drain"];
+      if (!full.is_null()) backlog += "; full in " + Span(full);
+      if (!drained.is_null()) backlog += "; drained in " + Span(drained);
+    }
+    Line("{:10} {}", "  backlog", backlog);
+    AddHop("  zerobus", source["zerobus"], rate("delivered_per_second", "out"));
+    if (source["dead_letters"] > 0) {
+      Line("{:10} {}", "  bad", Counted(source["dead_letters"], "dead letter"));
+    }
+    if (source["loss_records"] > 0) {
+      Line("{:10} {} in {}; see `forebay wal ls`", "  lost",
+           Counted(source["lost_events"], "event"), Counted(source["loss_records"], "record"));
+    }
+  }
+
+  void AddTroubles(const Json& report) {
+    std::vector<Json> troubles = report["troubles"];
+    std::ranges::stable_partition(troubles, [](const Json& t) { return t["state"] == "blocked"; });
+    for (std::size_t i = 0; i < std::min(troubles.size(), kMostTroublesShown); ++i) {
+      const Json& trouble = troubles[i];
+      Line("");
+      Line("{}: {} for {}", trouble.value("part", ""), trouble.value("state", ""),
+           Age(trouble["since"]));
+      Line("  why: {}", trouble.value("last_error", ""));
+      Line("  do:  {}", trouble.value("advice", ""));
+    }
+    if (troubles.size() > kMostTroublesShown) {
+      Line("And {} more, which --json lists.", troubles.size() - kMostTroublesShown);
+    }
+    Line("");
+    for (const std::string reason : report["attention"]) {
+      const auto shown = [&](const Json& t) {
+        return reason.starts_with(t.value("part", "") + ": ");
+      };
+      if (std::ranges::none_of(troubles, shown)) Line("Note: {}.", reason);
+    }
+    Line("{}",
+         report["needs_attention"] == true ? "This needs a person." : "Nothing needs a person.");
+  }
+
+  const std::int64_t now_us_;
+  std::string text_;
+};
+
+}  // namespace
+
+Result<Json> FetchReport(const Common& common, const config::Outline& outline) {
+  const auto report_stopped = [&](storage::Log& log) {
+    Health health;
+    relay::Board board;
+    admin::Monitor monitor(
+        {log, SystemClock(), health, board, 0},
+        {.sources = outline.sources, .running = false, .sources_known = common.wal_folder.empty()});
+    return admin::ToJson(monitor.Look());
+  };
+  const auto session =
+      control::Session::Open(outline.wal, control::Session::Purpose::kRead, report_stopped);
+  if (session.status().code() == Code::kNotFound) {
+    return Json::parse(admin::ToJson(
+        admin::Report{.at_us = SystemClock().WallMicros(),
+                      .log = {"stopped"},
+                      .lakebase = {"stopped"},
+                      .max_size_bytes = outline.wal.max_size,
+                      .attention = {"the relay has not run: " + Message(session.status())}}));
+  }
+  RETURN_IF_ERROR(session.status());
+  wire::Command command;
+  command.mutable_report();
+  Json report;
+  RETURN_IF_ERROR((*session)->Execute(command, [&](const wire::Reply& reply) {
+    report = Json::parse(reply.report_json());
+    return Ok();
+  }));
+  return report;
+}
+
+Status ShowStatus(const Common& common, bool watch) {
+  ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
+  const bool redraw = watch && !common.json && ::isatty(STDOUT_FILENO) == 1;
+  for (;; std::this_thread::sleep_for(2s)) {
+    const Result<Json> report = FetchReport(common, outline);
+    if (!report.ok()) {
+      if (!watch) return report.status();
+      Warn(Message(report.status()));
+      continue;
+    }
+    const Status printed = Print(
+        common.json ? JsonLine(*report) : (redraw ? "\033[H\033[2J" : "") + Text(*report).text());
+    if (watch && printed.ok()) continue;
+    // The exit status must tell of trouble even if nobody reads this.
+    return (*report)["needs_attention"] == true ? Status(Code::kFailedPrecondition, "") : printed;
+  }
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,209 @@
+// `wal cat` and `wal tail`.
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/selection.h"
+#include "rows/preview.h"
+#include "zerobus/catalog.h"
+
+namespace forebay::cli {
+namespace {
+
+constexpr int kFollowEveryMs = 200;
+
+// Makes each event's line.
+class Formatter {
+ public:
+  Formatter(const Common& common, const config::Outline& outline, bool as_rows)
+      : json_(common.json), outline_(outline), as_rows_(as_rows) {}
+
+  Result<std::string> Line(const Stretch& stretch, const storage::Event& event,
+                           std::int64_t received_at_us) {
+    const storage::Origin& origin = stretch.origin;
+    Json line = {{"source", origin.source},
+                 {"partition", origin.partition},
+                 {"lane", stretch.lane.id()},
+                 {"sequence", event.sequence},
+                 {"received_at", FormatMicros(received_at_us)},
+                 {"pending", event.sequence > stretch.lane.acked()}};
+    if (as_rows_) {
+      ASSIGN_OR_RETURN(const rows::Preview* preview, RowsOf(origin.source));
+      const Result<std::string> row = (*preview)(origin, event, received_at_us);
+      if (row.ok()) return JsonLine(Json::parse(*row));
+      line["bad_event"] = Message(row.status());
+      return JsonLine(line);
+    }
+    line["event"] = Json::parse(*events_(origin, event, received_at_us));
+    if (json_) return JsonLine(line);
+    const Json& described = line["event"];
+    const bool binary = described.value("body_encoding", "") == "base64";
+    return Printable(fmt::format("{} {} {} {} {} {}{}", origin.source, origin.partition,
+                                 event.sequence, FormatMicros(received_at_us),
+                                 line["pending"] == true ? "pending" : "acked",
+                                 binary ? "base64:" : "", described.value("body", ""))) +
+           "\n";
+  }
+
+ private:
+  Result<const rows::Preview*> RowsOf(const std::string& name) {
+    if (const auto known = rows_.find(name); known != rows_.end()) return &known->second;
+    const config::Source* source = outline_.Find(name);
+    if (source == nullptr) {
+      return Fail(Code::kInvalidArgument, "--row needs a config that has the source {}",
+                  Printable(name));
+    }
+    std::vector<config::Column> table;
+    if (source->rows.takes_columns_from_table()) {
+      const auto cached = zerobus::CachedColumns(outline_.wal.path, *source);
+      if (!cached.ok()) {
+        return Fail(Code::kFailedPrecondition,
+                    "source {} takes its columns from {}, which the relay has not yet reached",
+                    source->name, source->table);
+      }
+      table = *cached;
+    }
+    ASSIGN_OR_RETURN(rows::Preview preview, rows::PreviewRows(source->rows, table));
+    return &(rows_[name] = std::move(preview));
+  }
+
+  const bool json_;
+  const config::Outline& outline_;
+  const bool as_rows_;
+  rows::Preview events_ = rows::PreviewEvents();
+  std::map<std::string, rows::Preview> rows_;
+};
+
+// Turns stretches into lines, and remembers whether any of it was damaged.
+class Reader {
+ public:
+  using OnLine = std::function<Status(std::int64_t received_at_us, std::string line)>;
+
+  Reader(const Common& common, const config::Outline& outline, const CatArguments& arguments)
+      : wal_(outline.wal), formatter_(common, outline, arguments.as_rows) {}
+
+  Status Read(const Stretch& stretch, const OnLine& on_line) {
+    Pager pager(wal_, stretch);
+    for (storage::Sequence covered = stretch.after; covered < stretch.through;) {
+      ASSIGN_OR_RETURN(const std::optional<storage::SealedBlock> stored, pager.Next());
+      if (const auto gone = stored ? stored->extent.after : stretch.through; gone > covered) {
+        Warn(fmt::format("{} sequence {} to {} left the log before it could be shown",
+                         stretch.Name(), covered + 1, gone));
+      }
+      if (!stored) break;
+      const storage::Extent& extent = stored->extent;
+      covered = extent.last;
+      if (const Status opened = block_.Open(*stored); !opened.ok()) {
+        WarnOfDamage(stretch, extent, opened);
+        damaged_ = true;
+        continue;
+      }
+      for (const storage::Event& event : block_.After(stretch.after)) {
+        if (event.sequence > stretch.through) break;
+        ASSIGN_OR_RETURN(std::string line, formatter_.Line(stretch, event, extent.received_at_us));
+        RETURN_IF_ERROR(on_line(extent.received_at_us, std::move(line)));
+      }
+    }
+    return Ok();
+  }
+
+  Status outcome() const { return damaged_ ? Status(Code::kDataLoss, "") : Ok(); }
+
+ private:
+  const config::Wal& wal_;
+  Formatter formatter_;
+  storage::Block block_;
+  bool damaged_ = false;
+};
+
+Status PrintNewest(Reader& reader, const std::vector<Stretch>& stretches, std::int64_t count) {
+  std::multimap<std::int64_t, std::string> newest;
+  for (const Stretch& whole : stretches) {
+    // Holes in the numbering make it necessary to look further back.
+    std::deque<std::pair<std::int64_t, std::string>> lines;
+    Stretch end = whole;
+    for (std::int64_t reach = count; std::ssize(lines) < count; reach *= 2) {
+      end.after = whole.through - std::min(reach, whole.through - whole.after);
+      lines.clear();
+      RETURN_IF_ERROR(reader.Read(end, [&](std::int64_t received_at_us, std::string line) {
+        lines.emplace_back(received_at_us, std::move(line));
+        if (std::ssize(lines) > count) lines.pop_front();
+        return Ok();
+      }));
+      if (end.after == whole.after) break;
+    }
+    newest.insert(lines.begin(), lines.end());
+    while (std::ssize(newest) > count) newest.erase(newest.begin());
+  }
+  for (const auto& [received_at_us, line] : newest) RETURN_IF_ERROR(Print(line));
+  return Ok();
+}
+
+// False as soon as nobody reads the output, though nothing may ever be written to it again.
+bool WaitToLookAgain() {
+  pollfd output{STDOUT_FILENO, 0, 0};
+  return ::poll(&output, 1, kFollowEveryMs) <= 0;
+}
+
+// The relay may stop and start meanwhile.
+bool Passing(const Status& status) { return status.code() == Code::kUnavailable; }
+
+Status Follow(Reader& reader, const config::Outline& outline, const CatArguments& arguments,
+              const std::vector<Stretch>& shown) {
+  std::map<storage::LaneId, storage::Sequence> shown_through;
+  for (const Stretch& stretch : shown) shown_through[stretch.lane.id()] = stretch.through;
+  Selection selection = arguments.selection;
+  selection.since.clear();
+  while (WaitToLookAgain()) {
+    Result<std::vector<Stretch>> stretches = Select(outline, selection, Stage::kAny);
+    if (Passing(stretches.status())) continue;
+    RETURN_IF_ERROR(stretches.status());
+    for (Stretch& stretch : *stretches) {
+      auto& through = shown_through.try_emplace(stretch.lane.id(), stretch.after).first->second;
+      stretch.after = std::max(through, selection.from - 1);
+      Status printed;
+      const Status read = reader.Read(
+          stretch, [&](std::int64_t, const std::string& line) { return printed = Print(line); });
+      if (!printed.ok() || (!read.ok() && !Passing(read))) return read;
+      if (read.ok()) through = stretch.through;
+    }
+  }
+  return Ok();
+}
+
+}  // namespace
+
+Status CatLog(const Common& common, const CatArguments& arguments) {
+  ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common, arguments.as_rows));
+  ASSIGN_OR_RETURN(const auto stretches, Select(outline, arguments.selection,
+                                                arguments.pending ? Stage::kPending : Stage::kAny));
+  Reader reader(common, outline, arguments);
+  std::int64_t printed = 0;
+  for (const Stretch& stretch : stretches) {
+    const Status read = reader.Read(stretch, [&](std::int64_t, const std::string& line) {
+      RETURN_IF_ERROR(Print(line));
+      return ++printed == arguments.limit ? Status(Code::kCancelled, "") : Ok();
+    });
+    if (read.code() == Code::kCancelled) break;
+    RETURN_IF_ERROR(read);
+  }
+  if (printed == 0 && ::isatty(STDERR_FILENO) == 1) {
+    Warn("The log has no such event. Delivered ones go, unless keep_delivered is set under [wal].");
+  }
+  return reader.outcome();
+}
+
+Status TailLog(const Common& common, const CatArguments& arguments) {
+  constexpr std::int64_t kUsualCount = 10;
+  ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common, arguments.as_rows));
+  ASSIGN_OR_RETURN(const auto stretches, Select(outline, arguments.selection, Stage::kAny));
+  Reader reader(common, outline, arguments);
+  RETURN_IF_ERROR(PrintNewest(reader, stretches, arguments.limit.value_or(kUsualCount)));
+  if (arguments.follow) RETURN_IF_ERROR(Follow(reader, outline, arguments, stretches));
+  return reader.outcome();
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,20 @@
+// Between the log's types and the control service's.
+#pragma once
+
+#include "proto/control.pb.h"
+#include "storage/block.h"
+#include "storage/lane.h"
+
+namespace forebay::control {
+
+wire::Origin ToWire(const storage::Origin& origin);
+wire::Block ToWire(storage::SealedBlock block);
+wire::Receipt ToWire(const storage::Receipt& receipt);
+wire::Loss ToWire(const storage::Skip& range);
+wire::Lane ToWire(const storage::Lane& lane, const storage::Backlog& backlog);
+
+storage::Origin FromWire(const wire::Origin& origin);
+storage::SealedBlock FromWire(const wire::Block& block);
+storage::Receipt FromWire(const wire::Receipt& receipt);
+
+}  // namespace forebay::control

@@ -1,0 +1,54 @@
+// What the threads of a relay tell each other that need not outlive the process. Thread-safe.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "storage/lane.h"
+
+namespace forebay::relay {
+
+// Of one source, since the start.
+struct Tally {
+  std::int64_t rows_delivered = 0;
+  std::int64_t row_bytes_delivered = 0;
+  std::int64_t missing_fields = 0;
+  std::int64_t unknown_fields = 0;
+  // By partition being read: its last sequence number, when the hub was last asked.
+  std::map<std::string, storage::Sequence> hub_ends;
+};
+
+class Board {
+ public:
+  // Where `on_bad_event = "stop"` has halted a lane, for its source to see.
+  void SetHalt(storage::LaneId lane, std::optional<storage::Sequence> at) {
+    const std::scoped_lock lock(mutex_);
+    halts_.erase(lane);
+    if (at) halts_[lane] = *at;
+  }
+  std::optional<storage::Sequence> Halt(storage::LaneId lane) const {
+    const std::scoped_lock lock(mutex_);
+    const auto found = halts_.find(lane);
+    return found == halts_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  template <typename Change>
+  void Count(const std::string& source, const Change& change) {
+    const std::scoped_lock lock(mutex_);
+    change(tallies_[source]);
+  }
+  Tally tally(const std::string& source) const {
+    const std::scoped_lock lock(mutex_);
+    const auto found = tallies_.find(source);
+    return found == tallies_.end() ? Tally() : found->second;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<storage::LaneId, storage::Sequence> halts_;
+  std::map<std::string, Tally> tallies_;
+};
+
+}  // namespace forebay::relay

@@ -1,0 +1,65 @@
+#include "rows/table_fit.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "rows/layout.h"
+#include "rows/table_sql.h"
+
+namespace forebay::rows {
+namespace {
+
+using config::Column;
+using Kind = config::ColumnType::Kind;
+
+const Column* Find(const std::vector<Column>& columns, const std::string& name) {
+  const auto found = std::ranges::find_if(
+      columns, [&](const Column& column) { return EqualIgnoringCase(column.name, name); });
+  return found == columns.end() ? nullptr : &*found;
+}
+
+std::string TypeOf(const Column& column) { return SqlType(Column{.type = column.type}); }
+
+// True if JSON writes the two alike, so that the table may take a value that is in its range.
+bool WrittenAlike(Kind a, Kind b) {
+  const auto number = [](Kind kind) { return kind >= Kind::kTinyInt && kind <= Kind::kDouble; };
+  const auto text = [](Kind kind) { return kind == Kind::kString || kind == Kind::kVariant; };
+  return a == b || (number(a) && number(b)) || (text(a) && text(b));
+}
+
+}  // namespace
+
+std::vector<Misfit> FindMisfits(const config::Source& source, const std::vector<Column>& table) {
+  const config::RowShape& shape = source.rows;
+  const std::vector<Column> sent = DeclaredColumns(shape);
+  const std::string alter = "ALTER TABLE " + SqlPath(source.table);
+  std::vector<Misfit> misfits;
+  for (const Column& column : sent) {
+    const Column* there = Find(table, column.name);
+    if (there == nullptr) {
+      misfits.push_back(
+          {"the table lacks the column " + column.name,
+           fmt::format("{} ADD COLUMN `{}` {};", alter, column.name, TypeOf(column))});
+    } else if (!shape.takes_columns_from_table() &&
+               !EqualIgnoringCase(TypeOf(*there), TypeOf(column))) {
+      misfits.push_back({fmt::format("column {} is {} in the table, and {} in the rows",
+                                     column.name, TypeOf(*there), TypeOf(column)),
+                         "Give it the table's type in `schema`, or another name in `columns`.",
+                         shape.record_type == config::RecordType::kProtobuf ||
+                             !WrittenAlike(there->type.kind, column.type.kind)});
+    }
+  }
+  if (shape.takes_columns_from_table()) {
+    const Status laid_out = misfits.empty() ? LayOut(shape, table).status() : Ok();
+    if (!laid_out.ok()) misfits.push_back({Message(laid_out), "Use record_type = \"json\"."});
+    return misfits;
+  }
+  for (const Column& column : table) {
+    if (column.nullable || Find(sent, column.name) != nullptr) continue;
+    misfits.push_back({fmt::format("column {} is NOT NULL, and the rows lack it", column.name),
+                       fmt::format("{} ALTER COLUMN `{}` DROP NOT NULL;", alter, column.name)});
+  }
+  return misfits;
+}
+
+}  // namespace forebay::rows
