@@ -1,16 +1,18 @@
 # shellcheck shell=bash disable=SC2034
 # What each job needs, and how to install it. Sourced by ./dev.
 
-build_packages=(
-  g++ cmake ninja-build ccache mold pkg-config ca-certificates
-  flatbuffers-compiler protobuf-compiler protobuf-compiler-grpc
-  libabsl-dev libboost1.81-dev libcli11-dev libcurl4-openssl-dev libflatbuffers-dev libfmt-dev
-  libgmock-dev libgrpc++-dev libgtest-dev libpq-dev libpqxx-dev libprotobuf-dev
-  libpugixml-dev libqpid-proton11-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev
-  libtomlplusplus-dev libzstd-dev nlohmann-json3-dev prometheus-cpp-dev tzdata zlib1g-dev
+build_tools=(
+  g++ cmake ninja-build ccache mold pkg-config ca-certificates tzdata
+  flatbuffers-compiler protobuf-compiler protobuf-compiler-grpc libcli11-dev nlohmann-json3-dev
+)
+libraries=(
+  libabsl-dev libboost1.81-dev libcurl4-openssl-dev libflatbuffers-dev libfmt-dev libgmock-dev
+  libgrpc++-dev libgtest-dev libpq-dev libpqxx-dev libprotobuf-dev libpugixml-dev
+  libqpid-proton11-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev libsystemd-dev
+  libtomlplusplus-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
 )
 demo_packages=(postgresql python3 curl)
-test_packages=("${demo_packages[@]}" chromium groff-base pgbouncer python3-venv)
+test_packages=("${demo_packages[@]}" chromium groff-base pgbouncer python3-venv systemd tinyproxy-bin)
 lint_packages=(clang-format-19 clang-tidy-19 flake8 mypy shellcheck)
 
 as_root() {
@@ -32,6 +34,13 @@ need_packages() {
   as_root apt-get update -qq &&
     as_root env DEBIAN_FRONTEND=noninteractive \
       apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Some of these take the place of the machine's own, so this is best done in a container.
+need_arm64_packages() {
+  [[ $(dpkg --print-foreign-architectures) == *arm64* ]] || as_root dpkg --add-architecture arm64
+  need_packages "${build_tools[@]}" g++-aarch64-linux-gnu pkgconf:arm64 qemu-user-static \
+    "${libraries[@]/%/:arm64}"
 }
 
 need_node_modules() {
@@ -60,10 +69,18 @@ need_promtool() {
   )
 }
 
+# Debian has no Helm.
+need_helm() {
+  [[ -x build/tools/helm/bin/helm ]] ||
+    micromamba create --yes --quiet --prefix "$PWD/build/tools/helm" --channel conda-forge \
+      kubernetes-helm >/dev/null
+}
+
 # Without a vendor's package its tests are skipped, or under CI fail; the rest still run.
 need_test_tools() {
   need_packages "${test_packages[@]}"
   need_promtool
+  need_helm || echo "Could not install Helm." >&2
   need_node_modules || echo "Could not install the npm packages." >&2
   need_zerobus_sdk || echo "Could not install the Zerobus SDK." >&2
 }

@@ -25,7 +25,8 @@ std::string EncodeRecord(const ExportedBlock* exported) {
   flatbuffers::FlatBufferBuilder builder;
   if (exported == nullptr) return FinishChecked(builder, disk::CreateExportRecord(builder));
   const auto block = CreateBytes(builder, exported->block.bytes);
-  const auto lane = CreateBytes(builder, Encode(Lane{.origin = exported->origin}));
+  const auto lane =
+      CreateBytes(builder, Encode(Lane{.origin = exported->origin, .copy = exported->copy}));
   return FinishChecked(builder, disk::CreateExportRecord(builder, exported->lane, lane, block));
 }
 
@@ -138,7 +139,8 @@ Status ExportReader::Read(const std::function<Status(ExportedBlock, const Block&
     if (const Status opened = lane.ok() ? block.Open(stored) : lane.status(); !opened.ok()) {
       return Damaged(Message(opened));
     }
-    RETURN_IF_ERROR(visit({lane->id, lane->origin, {block.extent(), std::move(stored)}}, block));
+    RETURN_IF_ERROR(
+        visit({lane->id, lane->origin, lane->copy, {block.extent(), std::move(stored)}}, block));
   }
 }
 

@@ -17,6 +17,7 @@ using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 struct ExportedBlock {
   LaneId lane = 0;  // in the log that it came from
   Origin origin;
+  Copy copy = Copy::kNone;
   SealedBlock block;
 };
 

@@ -90,6 +90,10 @@ struct Lane {
   Sequence fetch_through = kBeforeFirst;
   Copy copy = Copy::kNone;
   std::vector<Kept> kept;
+  // Where relays share partitions: the epoch of the last lease that it was read under.
+  std::int64_t epoch = 0;
+  bool given_up = false;  // that lease was handed over or lost
+  bool retired = false;   // a later lane goes on from another relay's checkpoint
 
   // The lane whose checkpoint carries this one's skips.
   LaneId carrier() const { return parent != 0 ? parent : id; }
@@ -103,7 +107,8 @@ struct Lane {
   bool drained() const { return progress.acked.sequence == durable.sequence; }
   bool wants_fetching() const { return durable.sequence < fetch_through; }
   bool finished() const {
-    return resend && !wants_fetching() && truncated.sequence == durable.sequence;
+    return truncated.sequence == durable.sequence &&
+           (resend ? !wants_fetching() : retired && checkpointed.sequence == durable.sequence);
   }
 };
 

@@ -124,8 +124,11 @@ std::vector<LaneId> Log::OpenLanes(const std::vector<NewLane>& lanes) {
 
 Result<std::optional<Skip>> Log::Supersede(LaneId id, const NewLane& next, Skip unread) {
   std::unique_lock lock(mutex_);
+  if (!latest_.contains(id) || latest_.at(id).closed || latest_.at(id).retired) {
+    return Fail(Code::kAborted, "the partition has just moved");
+  }
   Lane& lane = Change(id);
-  if (std::exchange(lane.closed, true)) return Fail(Code::kAborted, "the partition has just moved");
+  lane.closed = true;
   unread.origin = lane.origin;
   unread.first = 0;
   for (const auto& [other_id, other] : latest_) {
@@ -145,17 +148,35 @@ Result<std::optional<Skip>> Log::Supersede(LaneId id, const NewLane& next, Skip 
     StageBlock(lane, block.Seal(unread.at_us));
     StageLoss(id, unread);
   }
-  StageLane(next, /*resend=*/false);
+  Lane& successor = StageLane(next, /*resend=*/false);
+  successor.epoch = lane.epoch;
+  successor.given_up = lane.given_up;
   lock.unlock();
   options_.on_staged();
   return lost ? std::optional(unread) : std::nullopt;
+}
+
+void Log::SetLease(LaneId id, std::int64_t epoch, bool given_up) {
+  {
+    const std::scoped_lock lock(mutex_);
+    Lane& lane = Change(id);
+    lane.epoch = epoch;
+    lane.given_up = given_up;
+    staged_.sync = Sync::kYes;
+  }
+  options_.on_staged();
+}
+
+void Log::Retire(LaneId id) {
+  const std::scoped_lock lock(mutex_);
+  if (latest_.contains(id)) Change(id).retired = true;
 }
 
 void Log::MarkRenumbered(const Origin& origin, Sequence last) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [id, lane] : latest_) {
     if (lane.origin.source == origin.source && lane.origin.partition == origin.partition &&
-        lane.durable.sequence > last && !lane.resend) {
+        lane.durable.sequence > last && !lane.resend && !lane.finished()) {
       Change(id).renumbered = true;
       staged_.sync = Sync::kYes;
     }
@@ -267,7 +288,8 @@ void Log::StageLetter(const Lane& lane, const DeadLetter& letter) {
 
 void Log::MarkCheckpointed(LaneId id, Checkpointed position) {
   const std::optional<Lane> before = Find(id);
-  FOREBAY_CHECK(before && position.sequence <= before->progress.acked.sequence);
+  if (!before) return;  // retired, and gone
+  FOREBAY_CHECK(position.sequence <= before->progress.acked.sequence);
   if (position <= before->checkpointed) return;
   // Dead letters' skips were kept only to travel with the checkpoint.
   const KeyRange skips =

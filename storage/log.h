@@ -82,6 +82,9 @@ class Log {
   // read up to `unread.last` is recorded as lost, for `unread.cause`, and returned. If `next` was
   // created at another time, nobody knows where the old one ended, so there is always a record.
   Result<std::optional<Skip>> Supersede(LaneId id, const NewLane& next, Skip unread);
+  void SetLease(LaneId id, std::int64_t epoch, bool given_up);
+  // The lane takes no more, and goes away once it is checkpointed and truncated.
+  void Retire(LaneId id);
   // The source now ends at `last`, so it may reuse the numbers of this partition's lanes past that.
   void MarkRenumbered(const Origin& origin, Sequence last);
   // Sources should pause unless this is kOpen. Append still takes what was already on its way.

@@ -161,6 +161,18 @@ Status LogReader::ForEachDeadLetter(const std::string& source,
   return Ok();
 }
 
+Result<std::vector<Sequence>> LogReader::DeadLettersIn(const Lane& lane,
+                                                       const Extent& extent) const {
+  ASSIGN_OR_RETURN(const auto listed,
+                   engine_.Scan(DeadLetterSpace(lane.origin.source),
+                                Keys(Tag::kDeadLetterListing, lane.id, extent.after, extent.last),
+                                extent.events + 1));
+  std::vector<Sequence> sequences;
+  sequences.reserve(listed.size());
+  for (const Entry& entry : listed) sequences.push_back(SequenceOf(entry.key));
+  return sequences;
+}
+
 Result<std::optional<DeadLetter>> LogReader::FindDeadLetter(LaneId lane, Sequence sequence) const {
   if (sequence < 0 || sequence > kLastPossible) return std::nullopt;
   for (const std::string& space : DeadLetterSpaces(engine_, "")) {

@@ -43,6 +43,7 @@ class LogReader {
   Status ForEachDeadLetter(const std::string& source,
                            const std::function<Status(DeadLetter)>& visit) const;
 
+  Result<std::vector<Sequence>> DeadLettersIn(const Lane& lane, const Extent& extent) const;
   Result<std::optional<DeadLetter>> FindDeadLetter(LaneId lane, Sequence sequence) const;
 
   // Checks the engine's own files. Slow.

@@ -88,7 +88,8 @@ std::string Encode(const Lane& lane) {
           progress.acked.sequence, lane.checkpointed.sequence, lane.truncated.sequence,
           progress.label.c_str(), &progress.delivered_ahead, progress.bad_in_a_row,
           lane.appended_events, lane.appended_bytes, lane.closed, lane.parent, lane.fetch_through,
-          lane.renumbered, static_cast<std::uint8_t>(lane.copy), kept.empty() ? nullptr : &kept));
+          lane.renumbered, static_cast<std::uint8_t>(lane.copy), kept.empty() ? nullptr : &kept,
+          lane.epoch, lane.given_up, lane.retired));
 }
 
 std::string Encode(const IndexEntry& entry) {
@@ -178,7 +179,10 @@ Result<Lane> DecodeLane(const Entry& entry) {
             .renumbered = stored->renumbered(),
             .parent = stored->parent(),
             .fetch_through = stored->fetch_through(),
-            .copy = static_cast<Copy>(stored->copy())};
+            .copy = static_cast<Copy>(stored->copy()),
+            .epoch = stored->epoch(),
+            .given_up = stored->given_up(),
+            .retired = stored->retired()};
   if (const auto* kept = stored->kept()) {
     for (const auto* mark : *kept) lane.kept.push_back({mark->through(), mark->acked_by_us()});
   }

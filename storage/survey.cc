@@ -35,6 +35,10 @@ void Survey::Merge(const Lane& lane) {
   if (rank(lane.progress) > rank(known.progress)) known.progress = lane.progress;
   known.durable = std::max(known.durable, lane.durable);
   known.checkpointed = std::max(known.checkpointed, lane.checkpointed);
+  if (std::pair(lane.epoch, lane.given_up) > std::pair(known.epoch, known.given_up)) {
+    std::tie(known.epoch, known.given_up) = std::pair(lane.epoch, lane.given_up);
+  }
+  known.retired |= lane.retired;
   known.closed |= lane.closed;
   known.renumbered |= lane.renumbered;
   store_.next_lane = std::max(store_.next_lane, lane.id + 1);

@@ -22,9 +22,10 @@ forebay_tests(unit_tests
               FOLDERS amqp auth base config fuzz relay rows simulation storage
               LIBRARIES forebay_amqp forebay_auth forebay_fuzz_targets forebay_rows PkgConfig::rocksdb
                         ${PROTON})
-target_sources(unit_tests PRIVATE simulation/simulation.cc storage/failing_disk.cc)
-set_source_files_properties(simulation/simulation.cc PROPERTIES COMPILE_OPTIONS -O2)
+target_sources(unit_tests PRIVATE simulation/fleet.cc simulation/simulation.cc storage/failing_disk.cc)
+set_source_files_properties(simulation/fleet.cc simulation/simulation.cc
+                            PROPERTIES COMPILE_OPTIONS -O2)
 forebay_tests(program_tests
               FOLDERS conformance emulator end_to_end
               LIBRARIES forebay_auth forebay_zerobus)
-add_dependencies(program_tests forebay forebay-emulator)
+add_dependencies(program_tests forebay forebay-emulator manual)

@@ -13,7 +13,7 @@ std::string Advice(const Condition& trouble) {
     return "Free space on the log's volume, or check the disk. Intake resumes by itself.";
   }
   if (trouble.state == State::kWaiting) {
-    return "Nothing is lost, and it keeps trying. If this lasts, `forebay check` finds the hop.";
+    return "Nothing yet: it keeps trying. If this lasts, `forebay check` finds the hop.";
   }
   if (code == Code::kDataLoss) {
     return "What it names cannot be read any more. Going on records that as lost.";

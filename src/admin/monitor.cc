@@ -31,10 +31,10 @@ void Add(storage::Backlog& sum, const storage::Backlog& more) {
   sum.oldest_received_at_us = std::min(oldest, sum.oldest_received_at_us.value_or(oldest));
 }
 
-// Of parts that are equally well, the one whose error or change is the latest.
+// Of parts that are equally well, the one with the latest error, or else the first to report.
 Hop Worst(const std::vector<Condition>& all, Stage stage, const std::string& source) {
   const auto rank = [](const Condition& c) {
-    return std::tuple(c.state, c.last_error_at_us, c.since_us);
+    return std::tuple(c.state, c.last_error_at_us, -c.since_us);
   };
   std::optional<Condition> worst;
   for (const Condition& condition : all) {
@@ -110,8 +110,14 @@ Status Monitor::AddSkips(Report& report, bool recount) {
     Report counted;
     const auto count = [&](const storage::Skip& skip) {
       SourceReport& source = Named(counted, skip.origin.source);
-      ++(skip.dead_letter ? source.dead_letters : source.loss_records);
-      if (!skip.dead_letter) source.lost_events += skip.last - skip.first + 1;
+      if (skip.dead_letter) {
+        ++source.dead_letters;
+      } else if (skip.cause == relay::kCarriedCause) {
+        source.carried_events += skip.last - skip.first + 1;
+      } else {
+        ++source.loss_records;
+        source.lost_events += skip.last - skip.first + 1;
+      }
       return Ok();
     };
     RETURN_IF_ERROR(context_.log.reader().ForEachLoss(count));
@@ -124,10 +130,27 @@ Status Monitor::AddSkips(Report& report, bool recount) {
   for (const SourceReport& counted : skips_.sources) {
     SourceReport& source = Named(report, counted.name);
     source.dead_letters = counted.dead_letters;
+    source.carried_events = counted.carried_events;
     source.loss_records = counted.loss_records;
     source.lost_events = counted.lost_events;
   }
   return Ok();
+}
+
+void Monitor::ReportStranded(const Report& report) {
+  std::set<std::string> stranded;
+  for (const SourceReport& source : report.sources) {
+    if (!source.stranded) continue;
+    stranded.insert(source.name);
+    context_.health.Trouble(
+        relay::SourcePart(source.name),
+        Fail(Code::kFailedPrecondition,
+             "its backlog is stranded, since the config has no such source. It drains once a "
+             "source has this name again; `forebay wal drop --stranded` gives it up"));
+  }
+  for (const std::string& name : std::exchange(stranded_, stranded)) {
+    if (!stranded.contains(name)) context_.health.Forget(relay::SourcePart(name));
+  }
 }
 
 void Monitor::AddHops(Report& report) const {
@@ -159,7 +182,7 @@ void Monitor::AddRates(SourceReport& source) const {
   const double growing = rate(source.backlog.bytes - before.pending_bytes);
   if (shrinking > 0) {
     source.seconds_to_drain = static_cast<double>(source.backlog.events) / shrinking;
-  } else if (growing > 0) {
+  } else if (growing > 0 && source.room_bytes > 0) {
     source.seconds_until_full = static_cast<double>(source.room_bytes) / growing;
   }
 }
@@ -181,6 +204,7 @@ Report Monitor::Compose(bool recount) {
     source.room_bytes = std::max<std::int64_t>(0, room + source.kept_bytes);
     AddRates(source);
   }
+  if (setting_.running) ReportStranded(report);
   AddHops(report);
   AddAttention(report);
   return report;

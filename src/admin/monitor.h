@@ -45,6 +45,7 @@ class Monitor {
   Report Compose(bool recount);
   Status AddBacklogs(Report& report);
   Status AddSkips(Report& report, bool recount);
+  void ReportStranded(const Report& report);
   void AddHops(Report& report) const;
   void AddRates(SourceReport& source) const;
   void Remember(const Report& report);
@@ -53,12 +54,13 @@ class Monitor {
   const Setting setting_;
   const std::int64_t started_at_us_;
 
-  std::mutex looking_;                                // guards the next six
+  std::mutex looking_;                                // guards the next seven
   std::map<storage::LaneId, std::int64_t> appended_;  // as last seen
   std::map<std::string, std::int64_t> received_;
   Report skips_;  // only the counts of dead letters and losses
   std::optional<std::uint64_t> skips_revision_;
   Instant recount_at_;
+  std::set<std::string> stranded_;
   std::deque<Sample> samples_;
 
   mutable std::mutex mutex_;  // guards the rest

@@ -5,8 +5,8 @@
  * @typedef {{state: string, since: ?string, part: ?string, last_error: ?string, advice: ?string}} Hop
  * @typedef {{pending_events: number, pending_bytes: number, oldest_received_at: ?string,
  *   lag_events: ?number}} Backlog
- * @typedef {Backlog & {partition: string, resend: boolean, durable: number, acked: number,
- *   checkpointed: number}} Lane
+ * @typedef {Backlog & {partition: string, resend: boolean, given_up: boolean, durable: number,
+ *   acked: number, checkpointed: number}} Lane
  * @typedef {Backlog & {name: string, type: string, table: ?string, intake: Hop, zerobus: Hop,
  *   received_per_second: number, delivered_per_second: number, seconds_until_full: ?number,
  *   seconds_to_drain: ?number, dead_letters: number, lost_events: number, lanes: Lane[]}} Source
@@ -114,6 +114,8 @@ function chart(id, lines) {
   /** @param {Moment} moment */
   const x = (moment) =>
     Math.max(left, right - ((now - Date.parse(moment.at)) / minutes / 60_000) * (right - left));
+  // Until the next drawing, this lets it shrink with the window.
+  svg.setAttribute("viewBox", `0 0 ${svg.clientWidth} 130`);
   svg.replaceChildren();
   for (const value of [0, most / 2, most]) {
     add("line", { x1: left, x2: right, y1: y(value), y2: y(value) });
@@ -129,7 +131,7 @@ function chart(id, lines) {
 
 /** @param {Source} source */
 function partitionRows(source) {
-  const inOrder = [...source.lanes].sort(
+  const inOrder = source.lanes.filter((lane) => !lane.given_up || lane.pending_events).sort(
     (a, b) => a.partition.localeCompare(b.partition, "en", { numeric: true }));
   return inOrder.map((lane) => element("tr", "", ...[
     `${source.name} ${lane.partition}${lane.resend ? " (resent)" : ""}`,
@@ -149,7 +151,7 @@ function say(state, text) {
 function draw(report) {
   now = Date.parse(report.at);
   if (report.attention.length) say("blocked", "Needs attention");
-  else if (report.troubles.length) say("waiting", "Waiting; nothing is lost");
+  else if (report.troubles.length) say("waiting", "Waiting out an outage");
   else say("ok", "All is well");
   byId("uptime").textContent = `Up for ${age(report.started_at)}`;
   byId("troubles").replaceChildren(...troubles(report));

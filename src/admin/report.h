@@ -42,6 +42,7 @@ struct SourceReport {
   std::optional<double> seconds_until_full;
   std::optional<double> seconds_to_drain;
   std::int64_t dead_letters = 0;
+  std::int64_t carried_events = 0;  // dropped after an export, and not counted as lost
   std::int64_t loss_records = 0;
   std::int64_t lost_events = 0;  // sequence numbers, some of which may have had no event
 };

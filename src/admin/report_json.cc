@@ -46,7 +46,8 @@ Json LaneJson(const PartitionReport& partition) {
                {"acked", lane.progress.acked.sequence},
                {"checkpointed", lane.checkpointed.sequence},
                {"truncated", lane.truncated.sequence},
-               {"resend", lane.resend}};
+               {"resend", lane.resend},
+               {"given_up", lane.given_up}};
   json.update(BacklogJson(partition.backlog, partition.lag_events));
   return json;
 }
@@ -64,11 +65,14 @@ Json SourceJson(const SourceReport& source) {
                {"seconds_until_full", Maybe(source.seconds_until_full)},
                {"seconds_to_drain", Maybe(source.seconds_to_drain)},
                {"dead_letters", source.dead_letters},
+               {"carried_events", source.carried_events},
                {"loss_records", source.loss_records},
                {"lost_events", source.lost_events},
                {"missing_fields", source.tally.missing_fields},
                {"unknown_fields", source.tally.unknown_fields},
+               {"reading", Json::array()},
                {"lanes", Json::array()}});
+  for (const auto& [partition, end] : source.tally.hub_ends) json["reading"].push_back(partition);
   for (const PartitionReport& lane : source.lanes) json["lanes"].push_back(LaneJson(lane));
   return json;
 }

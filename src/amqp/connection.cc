@@ -30,6 +30,13 @@ constexpr std::uint32_t kMaxFrameBytes = 65536;
 constexpr pn_millis_t kIdleTimeoutMs = 120'000;
 constexpr std::uint64_t kSelectorDescriptor = 0x0000468C00000004;
 
+constexpr std::size_t kHeaderBytes = 8;
+
+std::size_t FindHeader(std::string_view bytes) {
+  return std::min(bytes.find({"AMQP\3\1\0\0", kHeaderBytes}),
+                  bytes.find({"AMQP\0\1\0\0", kHeaderBytes}));
+}
+
 pn_bytes_t Bytes(std::string_view text) { return pn_bytes(text.size(), text.data()); }
 
 // Only the name is kept: a description is free text, and may quote a token.
@@ -233,8 +240,16 @@ Status Connection::Pump(Instant deadline) {
   while (true) {
     const pn_bytes_t output = pn_connection_driver_write_buffer(driver_.get());
     if (output.size == 0) break;
-    stream_.Write({output.start, output.size});
-    pn_connection_driver_write_done(driver_.get(), output.size);
+    std::string_view bytes(output.start, output.size);
+    // Over a WebSocket, each of the two protocol headers must be a message of its own.
+    if (const std::size_t at = headers_sent_ < 2 ? FindHeader(bytes) : bytes.size(); at == 0) {
+      bytes = bytes.substr(0, kHeaderBytes);
+      ++headers_sent_;
+    } else {
+      bytes = bytes.substr(0, at);
+    }
+    stream_.Write(bytes);
+    pn_connection_driver_write_done(driver_.get(), bytes.size());
   }
   RETURN_IF_ERROR(failure_);
 

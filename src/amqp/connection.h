@@ -77,6 +77,7 @@ class Connection {
   net::ByteStream& stream_;
   const std::unique_ptr<pn_connection_driver_t> driver_;
   std::uint64_t links_opened_ = 0;
+  int headers_sent_ = 0;
   Status failure_;
 };
 

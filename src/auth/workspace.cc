@@ -25,36 +25,17 @@ std::string Privileges(const std::string& table) {
       .dump();
 }
 
-// A string or number member as text; empty if the body has none.
-std::string Member(const std::string& body, const char* name) {
-  const Json object = Json::parse(body, nullptr, /*allow_exceptions=*/false);
-  const auto found = object.find(name);
-  if (found == object.end() || !found->is_primitive()) return "";
-  return found->is_string() ? found->get<std::string>() : found->dump();
-}
-
-bool Passing(int status) { return status == 408 || status == 429 || status >= 500; }
-
 }  // namespace
 
-Workspace::Workspace(config::Target target, std::string table, const Clock& clock)
-    : target_(std::move(target)),
-      table_(std::move(table)),
-      clock_(clock),
-      http_({.ca_file = target_.ca_file}) {}
+Workspace::Workspace(config::Target target, std::string table)
+    : target_(std::move(target)), table_(std::move(table)), http_({target_.route}) {}
 
 Result<std::string> Workspace::Token(const std::stop_token& stop) {
-  if (token_ && clock_.Now() < token_->renew_at) return token_->value;
-  Result<Cached> fetched = Fetch(stop);
-  if (!fetched.ok()) {
-    if (token_ && clock_.Now() < token_->expires_at) return token_->value;
-    return fetched.status();
-  }
-  token_ = *std::move(fetched);
-  return token_->value;
+  ASSIGN_OR_RETURN(const auth::Token token, cache_.Get([&] { return Fetch(stop); }));
+  return token.value;
 }
 
-Result<Workspace::Cached> Workspace::Fetch(const std::stop_token& stop) {
+Result<std::string> Workspace::Fetch(const std::stop_token& stop) {
   std::string form = "grant_type=client_credentials&scope=all-apis";
   if (!table_.empty()) {
     const std::string workspace_id = target_.zerobus_host.substr(0, target_.zerobus_host.find('.'));
@@ -63,35 +44,25 @@ Result<Workspace::Cached> Workspace::Fetch(const std::stop_token& stop) {
                            "api://databricks/workspaces/{}/zerobusDirectWriteApi", workspace_id));
     form += "&authorization_details=" + PercentEncode(Privileges(table_));
   }
-  const Instant asked_at = clock_.Now();
-  ASSIGN_OR_RETURN(
-      const net::HttpResponse response,
-      http_.Send(
-          {"POST",
-           target_.workspace_url + "/oidc/v1/token",
-           {{"authorization", "Basic " + Base64(target_.client_id + ":" + target_.client_secret)},
-            {"content-type", "application/x-www-form-urlencoded"}},
-           form},
-          stop));
+  ASSIGN_OR_RETURN(const net::HttpResponse response,
+                   http_.Send({"POST",
+                               target_.workspace_url + "/oidc/v1/token",
+                               {{"authorization", "Basic " + Base64(target_.client_id.get() + ":" +
+                                                                    target_.client_secret.get())},
+                                {"content-type", "application/x-www-form-urlencoded"}},
+                               form},
+                              stop));
   if (response.status != 200) return ExplainRefusal(response);
 
-  const std::string token = Member(response.body, "access_token");
-  if (!IsWord(token, "-._~+/=")) {
-    return Fail(Code::kUnavailable, "{} answered without a token; check workspace_url",
-                target_.workspace_url);
-  }
-  const Duration lifetime = std::chrono::seconds(std::clamp<std::int64_t>(
-      ParseNumber(Member(response.body, "expires_in")).value_or(300), 1, 86400));
-  const Instant expires_at = asked_at + lifetime;
-  return Cached{token, expires_at - std::min<Duration>(5min, lifetime / 2), expires_at};
+  return response.body;
 }
 
 Status Workspace::ExplainRefusal(const net::HttpResponse& response) const {
-  if (Passing(response.status)) {
+  if (WorthRetrying(response.status)) {
     return Fail(Code::kUnavailable, "{} answered HTTP {} when asked for a token",
                 target_.workspace_url, response.status);
   }
-  const std::string error = Member(response.body, "error");
+  const std::string error = JsonMember(response.body, "error");
   if (error == "invalid_authorization_details") {
     return Fail(Code::kPermissionDenied,
                 "table {} does not exist, or the service principal lacks USE CATALOG, USE SCHEMA, "
@@ -120,7 +91,7 @@ Result<std::string> Workspace::Call(const std::string& path, const std::string& 
   ASSIGN_OR_RETURN(net::HttpResponse response, http_.Send(request, stop));
   if (response.status == 200) return std::move(response.body);
   Code code = response.status == 404 ? Code::kNotFound : Code::kPermissionDenied;
-  if (Passing(response.status)) code = Code::kUnavailable;
+  if (WorthRetrying(response.status)) code = Code::kUnavailable;
   // An expired token has been answered with 400, 401 and 403 alike.
   if (code == Code::kPermissionDenied) Forget();
   return Fail(code, "{} answered HTTP {} to {}", target_.workspace_url, response.status, path);

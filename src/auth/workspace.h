@@ -5,7 +5,7 @@
 #include <stop_token>
 #include <string>
 
-#include "base/clock.h"
+#include "auth/token_cache.h"
 #include "config/config.h"
 #include "net/http_client.h"
 
@@ -15,32 +15,25 @@ namespace forebay::auth {
 class Workspace {
  public:
   // Its tokens are for Zerobus writes to `table`, or for the REST API if `table` is empty.
-  Workspace(config::Target target, std::string table, const Clock& clock = SystemClock());
+  Workspace(config::Target target, std::string table);
 
   // A cached token, renewed before it expires. One still valid is kept if renewal fails.
   Result<std::string> Token(const std::stop_token& stop);
   // The token was refused: the next call fetches another.
-  void Forget() { token_.reset(); }
+  void Forget() { cache_.Forget(); }
 
   // Makes a REST call, a POST if there is a `json_body`, and returns the body of a 200.
   Result<std::string> Call(const std::string& path, const std::string& json_body,
                            const std::stop_token& stop);
 
  private:
-  struct Cached {
-    std::string value;
-    Instant renew_at;
-    Instant expires_at;
-  };
-
-  Result<Cached> Fetch(const std::stop_token& stop);
+  Result<std::string> Fetch(const std::stop_token& stop);
   Status ExplainRefusal(const net::HttpResponse& response) const;
 
   const config::Target target_;
   const std::string table_;
-  const Clock& clock_;
   net::HttpClient http_;
-  std::optional<Cached> token_;
+  TokenCache cache_;
 };
 
 }  // namespace forebay::auth

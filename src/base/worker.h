@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
@@ -19,6 +20,24 @@ class Signal {
   std::mutex mutex_;
   std::condition_variable changed_;
   bool raised_ = false;
+};
+
+// Something that happens once, which one other thread may wait for.
+class Latch {
+ public:
+  void Reach() {
+    reached_ = true;
+    signal_.Notify();
+  }
+  bool reached() const { return reached_; }
+  bool WaitUntil(Instant deadline) {
+    if (!reached_) signal_.WaitUntil(deadline);
+    return reached_;
+  }
+
+ private:
+  std::atomic<bool> reached_ = false;
+  Signal signal_;
 };
 
 // A thread that calls `step` again when the instant it returned has come or `wake` is notified.

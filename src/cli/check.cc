@@ -49,6 +49,11 @@ void CheckLog(const config::Wal& wal, Findings& findings) {
     return findings.Fail("log", Message(report.status()), "See `forebay wal verify`.");
   for (const Json& trouble : (*report)["troubles"]) {
     const std::string part = trouble["part"];
+    if (part.starts_with("zerobus") && trouble["state"] == "blocked") {
+      findings.Warn(
+          "relay", part + ": " + trouble.value("last_error", ""),
+          "If nothing below fails, reload the relay, or see `forebay wal cat --pending --row`.");
+    }
     if (!part.starts_with("log") && !part.starts_with("delivery of")) continue;
     findings.Fail("log", part + ": " + trouble.value("last_error", ""), trouble["advice"]);
   }

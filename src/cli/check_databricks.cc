@@ -17,7 +17,7 @@ constexpr std::int64_t kTolerableClockErrorUs = 120 * kMicrosPerSecond;
 
 void CheckClock(const config::Target& target, Findings& findings) {
   const auto answer =
-      net::HttpClient({target.ca_file, kCheckTimeout}).Send({"HEAD", target.workspace_url + "/"});
+      net::HttpClient({target.route, kCheckTimeout}).Send({"HEAD", target.workspace_url + "/"});
   const auto theirs = ParseInstant(answer.ok() ? net::Header(answer->headers, "date") : "");
   if (!theirs) return;
   const std::int64_t error_us = SystemClock().WallMicros() - *theirs;
@@ -34,13 +34,13 @@ void CheckClock(const config::Target& target, Findings& findings) {
 // False if no table there can be reached.
 bool CheckWorkspace(const config::Target& target, Findings& findings) {
   findings.Begin("workspace " + target.workspace_url);
-  if (!findings.Reach(net::EndpointOf(target.workspace_url, target.ca_file))) return false;
+  if (!findings.Reach(net::EndpointOf(target.workspace_url, target.route))) return false;
   CheckClock(target, findings);
   const bool accepted = findings.Judge("credential", auth::Workspace(target, "").Token({}).status(),
                                        "the service principal is known");
   findings.Begin("zerobus " + target.zerobus_host);
   return findings.Reach(
-             {target.zerobus_host, target.zerobus_port, target.zerobus_tls, target.ca_file}) &&
+             {target.zerobus_host, target.zerobus_port, target.zerobus_tls, target.route}) &&
          accepted;
 }
 
@@ -84,12 +84,13 @@ void CheckTable(const config::Source& source, Findings& findings) {
 void CheckLakebase(config::Lakebase options, Findings& findings) {
   findings.Begin("lakebase");
   options.timeout = std::min(options.timeout, kCheckTimeout);
-  const std::string host = options.parameters["host"];
-  const int port = ParseNumber<int>(options.parameters["port"]).value_or(5432);
-  options.parameters["port"] =
-      options.parameters["port"].empty() ? "5432" : options.parameters["port"];
+  std::map<std::string, std::string> parameters = options.parameters.get();
+  const std::string host = parameters["host"];
+  const int port = ParseNumber<int>(parameters["port"]).value_or(5432);
   // Postgres begins TLS in a way of its own, so the login tests that.
-  if (IsWord(host, ".-_:") && !findings.Reach({host, port, /*tls=*/false})) return;
+  if (IsWord(host, ".-_:") && !findings.Reach({host, port, /*tls=*/false},
+                                              "No proxy carries this; or do without [lakebase]."))
+    return;
   const Result<std::string> lacking = lakebase::MissingGrant(options);
   if (!findings.Judge("login", lacking.status(), "accepted")) return;
   if (lacking->empty()) {
@@ -106,7 +107,7 @@ void CheckDatabricks(const config::Config& config, Findings& findings) {
   for (const config::Source& source : config.sources) {
     const config::Target& target = source.target;
     const auto [place, first] = reachable.try_emplace(
-        Join({target.workspace_url, target.zerobus_host, target.client_id}, " "));
+        Join({target.workspace_url, target.zerobus_host, target.client_id.get()}, " "));
     if (first) place->second = CheckWorkspace(target, findings);
     if (place->second) CheckTable(source, findings);
   }

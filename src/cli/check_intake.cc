@@ -34,7 +34,7 @@ void CheckPositions(const config::Config& config, const config::Source& source,
       return !s.lane.resend() && s.origin.partition == facts.id &&
              relay::SameScope(s.origin, wanted);
     });
-    if (last == stretches->rend()) continue;
+    if (last == stretches->rend() || last->lane.given_up()) continue;
     const std::string lost = LostPlace(*last, hub, facts, options.compacted);
     if (lost.empty()) continue;
     all_well = false;
@@ -53,7 +53,7 @@ void CheckPositions(const config::Config& config, const config::Source& source,
 void CheckHub(const config::Config& config, const config::Source& source, Findings& findings) {
   config::EventHubs options = std::get<config::EventHubs>(source.input);
   options.operation_timeout = std::min(options.operation_timeout, kCheckTimeout);
-  const std::string& key_name = options.access.key_name;
+  const std::string key_name = options.access.key.get().name;
   if (EqualIgnoringCase(key_name, "RootManageSharedAccessKey") ||
       EqualIgnoringCase(key_name, "iothubowner")) {
     findings.Warn("key", "this is the root key, with which a stolen box could delete the hub",
@@ -63,7 +63,9 @@ void CheckHub(const config::Config& config, const config::Source& source, Findin
     findings.Warn("group", "other readers use $Default too, and may evict the relay or it them",
                   "Create a consumer group for it, and set consumer_group.");
   }
-  if (!findings.Reach(eventhubs::EndpointOf(options))) return;
+  if (!findings.Reach(eventhubs::EndpointOf(options),
+                      R"(With only port 443, set transport = "websocket".)"))
+    return;
   const Result<relay::HubFacts> hub = eventhubs::DescribeHub(options);
   const bool absent = hub.status().code() == Code::kNotFound;
   if (!findings.Judge("credential", absent ? Ok() : hub.status(), "accepted")) return;
@@ -80,11 +82,11 @@ void CheckHub(const config::Config& config, const config::Source& source, Findin
 
 void CheckQueue(config::Queue options, Findings& findings) {
   options.operation_timeout = kCheckTimeout;
-  if (!options.access.key.empty()) {
+  if (!options.access.key.get().key.empty()) {
     findings.Warn("key", "an account key opens the whole storage account",
                   "Use a SAS for this queue with the permissions p and u.");
   }
-  if (!findings.Reach(net::EndpointOf(options.access.endpoint, options.ca_file))) return;
+  if (!findings.Reach(net::EndpointOf(options.access.endpoint, options.route))) return;
   const Status tried = queue::Client(options).TryRights();
   const bool absent = tried.code() == Code::kNotFound;
   if (findings.Judge("credential", absent ? Ok() : tried, "may update and delete messages")) {

@@ -17,9 +17,9 @@ void Findings::Add(const char* result, const std::string& check, const std::stri
   std::string text = fmt::format("  {:5} {:11} {}\n", result, check, Printable(detail));
   const char* label = "fix:";
   for (const std::string_view line : Split(Trim(fix), '\n')) {
-    if (!line.empty()) text += fmt::format("{:19} {}\n", std::exchange(label, ""), Printable(line));
+    if (!line.empty())
+      text += fmt::format("{:8}{:11} {}\n", "", std::exchange(label, ""), Printable(line));
   }
-  text = ReplaceAll(text, "\nfix:        ", "\n        fix:");
   Print(json_ ? JsonLine({{"subject", subject_},
                           {"check", check},
                           {"result", Lower(result)},
@@ -58,20 +58,23 @@ bool Findings::Judge(const std::string& check, const Status& outcome, const std:
   return false;
 }
 
-bool Findings::Reach(net::Endpoint endpoint) {
+bool Findings::Reach(const net::Endpoint& endpoint, const std::string& if_closed) {
   using Stage = net::ByteStream::Stage;
-  const auto [stage, failure] = net::Probe(endpoint, kCheckTimeout);
-  const auto at = [&, stage = stage, failure = failure](Stage step) {
-    return stage == step ? failure : Ok();
-  };
+  const std::pair<Stage, Status> probed = net::Probe(endpoint, kCheckTimeout);
+  const auto at = [&](Stage step) { return probed.first == step ? probed.second : Ok(); };
   const std::string address = net::HostAndPort(endpoint.host, endpoint.port);
-  return Judge("name", at(Stage::kLookingUp), endpoint.host,
+  const std::optional<net::Proxy> proxy = endpoint.route.ProxyFor(endpoint.host, endpoint.port);
+  return Judge("name", at(Stage::kLookingUp), proxy ? "the proxy " + proxy->host : endpoint.host,
                "Check the name's spelling, and this machine's DNS.") &&
-         Judge("connection", at(Stage::kConnecting), address,
-               fmt::format("Check that the firewall lets this machine reach {}.", address)) &&
+         Judge("connection", at(Stage::kConnecting), address + (proxy ? ", through the proxy" : ""),
+               proxy ? ""
+                     : fmt::format("Have the firewall let this machine reach {}. {}", address,
+                                   if_closed)) &&
          (!endpoint.tls ||
           Judge("TLS", at(Stage::kHandshaking), "its certificate is trusted",
-                "Check the clock. Behind a firewall that inspects TLS, give its CA as ca_file."));
+                "Check the clock. Behind a firewall that inspects TLS, give its CA as ca_file.")) &&
+         (endpoint.websocket_path.empty() || Judge("WebSocket", at(Stage::kUpgrading), "accepted",
+                                                   "Have the proxy or firewall allow WebSockets."));
 }
 
 Status Findings::Finish() const {

@@ -24,8 +24,8 @@ class Findings {
   // With no `fix`, it is what the failure's message says after its first clause.
   bool Judge(const std::string& check, const Status& outcome, const std::string& detail,
              const std::string& fix = "");
-  // Tests the name, the connection and TLS. False if one failed.
-  bool Reach(net::Endpoint endpoint);
+  // Tests the name, the connection and TLS. False if one failed. `if_closed` is another way out.
+  bool Reach(const net::Endpoint& endpoint, const std::string& if_closed = "");
 
   // Prints the sum, and fails if anything did.
   Status Finish() const;

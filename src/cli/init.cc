@@ -90,6 +90,32 @@ Status CreateFile(const fs::path& path, const std::string& text, mode_t mode) {
   return Fail(Code::kUnavailable, "cannot write {}: {}", path.string(), ErrnoText(errno));
 }
 
+bool InServiceFolder(const fs::path& file) {
+  return fs::absolute(file).lexically_normal().parent_path() == "/etc/forebay";
+}
+
+// The package gives its folder to the group of the service's user, who must read the secrets.
+Status GiveToService(const fs::path& env) {
+  struct stat folder{};
+  if (!InServiceFolder(env) ||
+      ::stat(env.parent_path().empty() ? "." : env.parent_path().c_str(), &folder) != 0 ||
+      (::chown(env.c_str(), ::geteuid(), folder.st_gid) == 0 && ::chmod(env.c_str(), 0640) == 0)) {
+    return Ok();
+  }
+  return Fail(Code::kUnavailable, "cannot let the service read {}: {}", env.string(),
+              ErrnoText(errno));
+}
+
+// `mistake` is as in "sources.telemetry.on_gap: must be ...".
+std::string FlagToBlame(const std::string& mistake) {
+  if (mistake.find("event_hub_name") != std::string::npos) return "event-hub-name";
+  const std::string key = mistake.substr(0, mistake.find(':'));
+  const auto blamed = std::ranges::find_if(kQuestions, [&](const Question& question) {
+    return key == question.key || key.ends_with("." + question.key);
+  });
+  return blamed == kQuestions.end() ? "name" : blamed->flag;
+}
+
 class Interview {
  public:
   Interview(const fs::path& file, const Answers& flags, bool may_ask)
@@ -106,17 +132,10 @@ class Interview {
       const std::vector<std::string> mistakes = Mistakes();
       if (mistakes.empty()) return Ok();
       const std::size_t answered = answers_.size();
-      for (const Question& question : kQuestions) {
-        for (const std::string& mistake : mistakes) {
-          if (mistake.find(question.key + (question.flag == "name" ? "." + answers_["name"] : "") +
-                           ":") == std::string::npos &&
-              !(question.flag == "event-hub-name" &&
-                mistake.find(question.key) != std::string::npos)) {
-            continue;
-          }
-          answers_.erase(question.flag);
-          doubted_.insert(question.flag);
-        }
+      for (const std::string& mistake : mistakes) {
+        const std::string flag = FlagToBlame(mistake);
+        answers_.erase(flag);
+        doubted_.insert(flag);
       }
       if (!may_ask_ || answers_.size() == answered) {
         return Fail(Code::kInvalidArgument, "{}\nNothing was written.", Join(mistakes, "\n"));
@@ -165,8 +184,7 @@ class Interview {
     if (!Applies(question)) return Ok();
     if (!answers_.contains(question.flag)) {
       std::string answer = question.usual;
-      if (question.flag == "wal-path" &&
-          fs::absolute(folder_ / "x").parent_path() == "/etc/forebay") {
+      if (question.flag == "wal-path" && InServiceFolder(folder_ / ".env")) {
         answer = "/var/lib/forebay";
       }
       if (!question.variable.empty() && !doubted_.contains(question.flag)) {
@@ -240,6 +258,7 @@ Status Init(const Common& common, const std::map<std::string, std::string>& flag
   if (file.has_parent_path()) fs::create_directories(file.parent_path());
   const bool keep_env = fs::exists(fs::symlink_status(env));
   if (!keep_env) RETURN_IF_ERROR(CreateFile(env, interview.EnvText(/*placeholders=*/false), 0600));
+  if (!keep_env) RETURN_IF_ERROR(GiveToService(env));
   RETURN_IF_ERROR(CreateFile(file, ConfigText(interview.answers()), 0644));
 
   std::string text = fmt::format("Wrote {}, and {} {}.\n", file.string(),

@@ -19,7 +19,7 @@ struct Question {
 
 inline const std::vector<Question> kQuestions = {
     {"type", "type", "Where do events come from: eventhubs, queue or http", "eventhubs"},
-    {"name", "sources", "A name for this source", "telemetry"},
+    {"name", "", "A name for this source", "telemetry"},
     {"connection-string", "connection_string", "The hub's connection string, with the Listen right",
      "", "eventhubs", "EVENTHUB_CONNECTION_STRING", true},
     {"event-hub-name", "event_hub_name", "The hub's name, unless that string has an EntityPath", "",

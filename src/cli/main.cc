@@ -79,7 +79,8 @@ class CommandLine {
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
-      if (argc == 1) std::cerr << app_.help() << '\n';
+      const bool lacks_command = std::string_view(error.what()).starts_with("A subcommand");
+      if (lacks_command) std::cerr << app_.help() << '\n';
       return app_.exit(error) == 0 ? 0 : kExitWrongCall;
     }
     const Status status = chosen_();
@@ -273,23 +274,24 @@ class CommandLine {
     AddEnd(out, export_.selection);
     out.add_option("--max-size", export_.max_size, "Stop at this size, as in 3GiB for FAT32");
 
-    CLI::App& in = AddLogCommand(wal, "import", "Put an export into the log, to be delivered",
-                                 "  forebay wal import /media/usb/site7.forebay",
-                                 [this] { return ImportLog(common_, import_); });
+    CLI::App& in = Add(wal, "import", "Put an export into the log, to be delivered",
+                       "  forebay wal import /media/usb/site7.forebay",
+                       [this] { return ImportLog(common_, import_); });
     in.add_option("file", import_.file, "From `wal export`")->required();
     in.add_option("--as", import_.as, "The source that delivers it, if not the one of its name");
     in.add_flag("--again", import_.again, "Also take what has been imported before");
     AddYes(in);
+    AddJson(in);
 
-    CLI::App& replay =
-        AddLogCommand(wal, "replay", "Send delivered events again; see keep_delivered",
-                      "  forebay wal replay telemetry --since 2h\n"
-                      "  forebay wal replay telemetry 3 --from 100 --to 199 --yes",
-                      [this] { return ReplayLog(common_, replay_); });
+    CLI::App& replay = Add(wal, "replay", "Send delivered events again; see keep_delivered",
+                           "  forebay wal replay telemetry --since 2h\n"
+                           "  forebay wal replay telemetry 3 --from 100 --to 199 --yes",
+                           [this] { return ReplayLog(common_, replay_); });
     AddPlace(replay, replay_);
     AddStart(replay, replay_);
     AddEnd(replay, replay_);
     AddYes(replay);
+    AddJson(replay);
 
     CLI::App& drop =
         AddLogCommand(wal, "drop", "Give up the oldest of a backlog, on record",

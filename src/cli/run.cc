@@ -5,11 +5,12 @@
 #include <cstdlib>
 
 #include "base/logging.h"
-#include "base/pulse.h"
 #include "base/text.h"
 #include "base/worker.h"
 #include "cli/commands.h"
 #include "cli/running_relay.h"
+#include "cli/supervisor.h"
+#include "config/reload.h"
 #include "relay/context.h"
 #include "storage/folder_lock.h"
 #include "storage/salvage.h"
@@ -17,8 +18,6 @@
 namespace forebay::cli {
 namespace {
 
-// A thread that is this late is stuck, and a new process is the best hope.
-constexpr Duration kStuckAfter = 5min;
 constexpr int kDamageSignal = SIGURG;
 
 // Ends the process with `exit_code` unless it is destroyed within `time`. Leaving at any moment is
@@ -50,9 +49,10 @@ void TuneAllocator() {
 Status Rebuild(const config::Wal& wal) {
   // A salvage may take long and can be taken up again, so meanwhile a signal ends the process.
   sigset_t blocked;
-  sigset_t none;
-  sigemptyset(&none);
-  pthread_sigmask(SIG_SETMASK, &none, &blocked);
+  sigset_t reload;
+  sigemptyset(&reload);
+  sigaddset(&reload, SIGHUP);
+  pthread_sigmask(SIG_SETMASK, &reload, &blocked);
   const auto outcome = storage::Salvage({wal.path, wal.max_size}, storage::Keep::kWhatIsDamaged);
   pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
   RETURN_IF_ERROR(outcome.status());
@@ -96,45 +96,66 @@ Status Stop(std::unique_ptr<RunningRelay> relay, Duration stop_timeout, int exit
   return status;
 }
 
-Status Alive() {
-  const std::vector<std::string> stuck = Pulse::Overdue(kStuckAfter);
-  return stuck.empty() ? Ok() : Fail(Code::kInternal, "stuck threads: {}", Join(stuck, ", "));
-}
-
 // However long a command has the log, the relay starts when it is done.
-Result<storage::FolderLock> LockFolder(const std::filesystem::path& folder,
-                                       const sigset_t& signals) {
+Result<storage::FolderLock> LockFolder(const std::filesystem::path& folder) {
   for (bool first = true;; first = false) {
     auto lock = storage::FolderLock::Take(folder, storage::FolderLock::User::kRelay, 1s);
     if (lock.status().code() != Code::kAborted) return lock;
     if (first) LogLine(Level::kInfo, "relay", "waiting", "a command has the log open");
-    const timespec no_time{};
-    const int received = sigtimedwait(&signals, nullptr, &no_time);
-    if (received == SIGTERM || received == SIGINT) return lock;
+    sigset_t pending;
+    sigpending(&pending);
+    if (sigismember(&pending, SIGTERM) == 1 || sigismember(&pending, SIGINT) == 1) return lock;
   }
 }
 
-Status RunUntilSignalled(const config::Config& config, Duration stop_timeout) {
+void Reload(const Common& common, const config::Config& running, RunningRelay& relay) {
+  Supervisor::Tell("RELOADING=1");
+  const Result<config::Config> next = LoadConfig(common);
+  const Status status = next.ok() ? relay.ReloadCertificates() : next.status();
+  if (status.ok()) {
+    const std::vector<std::string> waiting = config::Rotate(running, *next);
+    LogLine(waiting.empty() ? Level::kInfo : Level::kWarning, "relay", "reloaded",
+            "credentials and certificates are read again" +
+                (waiting.empty() ? "" : "; these need a restart: " + Join(waiting, ", ")));
+  } else {
+    LogLine(Level::kError, "relay", "not reloaded",
+            "the old config stays: " + ReplaceAll(Message(status), "\n", "; "));
+  }
+  Supervisor::Tell("READY=1");
+}
+
+Status RunUntilSignalled(const Common& common, const config::Config& config,
+                         Duration stop_timeout) {
   // Blocked before any thread starts, so that they all inherit the mask.
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT, kDamageSignal}) sigaddset(&signals, signal);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP, kDamageSignal}) sigaddset(&signals, signal);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
-  ASSIGN_OR_RETURN(const storage::FolderLock lock, LockFolder(config.wal.path, signals));
+  const Supervisor supervisor;
+  ASSIGN_OR_RETURN(const storage::FolderLock lock, LockFolder(config.wal.path));
   std::unique_ptr<admin::Server> admin;
   if (config.admin) {
-    ASSIGN_OR_RETURN(admin, admin::Server::Start(*config.admin, Alive));
+    ASSIGN_OR_RETURN(admin,
+                     admin::Server::Start(*config.admin, [&] { return supervisor.Alive(); }));
   }
   std::unique_ptr<RunningRelay> relay;
-  for (int received = kDamageSignal; received == kDamageSignal; sigwait(&signals, &received)) {
+  for (int received = kDamageSignal; received == kDamageSignal || received == SIGHUP;
+       sigwait(&signals, &received)) {
+    if (received == SIGHUP) {
+      Reload(common, config, *relay);
+      continue;
+    }
     if (relay) {
       Stop(std::move(relay), stop_timeout, kExitFailure).IgnoreError();
       RETURN_IF_ERROR(Rebuild(config.wal));
     }
     ASSIGN_OR_RETURN(relay, Start(config, admin.get()));
     LogLine(Level::kInfo, "relay", "running", "the log is in " + config.wal.path.string());
+    Supervisor::Tell("READY=1");
   }
+  Supervisor::Tell("STOPPING=1");
+  sigdelset(&signals, SIGHUP);
   sigdelset(&signals, kDamageSignal);
   LogLine(Level::kInfo, "relay", "stopping", "waiting for acks");
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // a second signal ends it at once
@@ -150,7 +171,7 @@ Status Run(const Common& common, const RunArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common));
   TuneAllocator();
   ::umask(S_IRWXG | S_IRWXO);
-  Status status = RunUntilSignalled(config, std::chrono::seconds(arguments.stop_timeout_s));
+  Status status = RunUntilSignalled(common, config, std::chrono::seconds(arguments.stop_timeout_s));
   if (status.ok()) return status;
   LogLine(Level::kError, "relay", "failed", Message(status));
   return {status.code(), ""};

@@ -1,88 +1,39 @@
 #include "cli/running_relay.h"
 
-#include <algorithm>
-#include <atomic>
+#include <unistd.h>
+
 #include <list>
 #include <shared_mutex>
 
 #include "base/crypto.h"
-#include "base/worker.h"
+#include "base/text.h"
+#include "cli/delivery.h"
 #include "control/socket.h"
 #include "lakebase/store.h"
 #include "relay/checkpointer.h"
-#include "relay/drainer.h"
 #include "relay/give_up.h"
 #include "relay/log_keeper.h"
-#include "rows/encoder.h"
 #include "sources/eventhubs/source.h"
 #include "sources/http/source.h"
 #include "sources/queue/source.h"
 #include "storage/rocks_engine.h"
-#include "zerobus/catalog.h"
-#include "zerobus/sink.h"
 
 namespace forebay::cli {
 namespace {
 
 constexpr Duration kLastCheckpoint = 5s;
 
-// Lets one thread ask another to finish, and wait for it.
-class Ending {
- public:
-  void Request() { requested_ = true; }
-  bool requested() const { return requested_; }
-  void Done() {
-    done_ = true;
-    signal_.Notify();
-  }
-  bool WaitUntil(Instant deadline) {
-    if (!done_) signal_.WaitUntil(deadline);
-    return done_;
-  }
-
- private:
-  std::atomic<bool> requested_ = false;
-  std::atomic<bool> done_ = false;
-  Signal signal_;
-};
-
-// From the log to one source's table.
-struct Delivery {
-  Delivery(const relay::Context& context, const config::Source& source,
-           const std::filesystem::path& log_folder)
-      : name(source.name),
-        catalog(source.rows.takes_columns_from_table()
-                    ? zerobus::WatchColumns(log_folder, source, context.health,
-                                            [this] { wake.Notify(); })
-                    : nullptr),
-        encoder(rows::MakeEncoder(context, source, catalog.get())),
-        sink(zerobus::MakeSink(source.target, source.table, [this] { wake.Notify(); })),
-        drainer(context, source, *encoder, *sink) {}
-
-  Instant Step() {
-    const std::scoped_lock lock(turn);
-    if (ending.requested()) drainer.Stop();
-    const Instant next = drainer.Step();
-    if (drainer.stopped()) ending.Done();
-    return next;
-  }
-
-  const std::string name;
-  std::mutex turn;  // a command takes the drainer between two steps
-  Signal wake;
-  Ending ending;
-  std::unique_ptr<relay::Catalog> catalog;
-  std::unique_ptr<relay::RowEncoder> encoder;
-  std::unique_ptr<relay::Sink> sink;
-  relay::Drainer drainer;
-  std::optional<Worker> worker;
-};
+// The host's name is there for whoever reads Lakebase's tables.
+std::string NameOfThisRun() {
+  std::array<char, 65> host{};
+  ::gethostname(host.data(), host.size() - 1);
+  return Printable(host.data()) + "/" + RandomUuid();
+}
 
 class Assembly final : public RunningRelay {
  public:
-  Assembly(config::Config config, std::function<void(const Status&)> on_damage,
-           admin::Server* admin)
-      : config_(std::move(config)), on_damage_(std::move(on_damage)), admin_(admin) {}
+  Assembly(config::Config config, admin::Server* admin)
+      : config_(std::move(config)), admin_(admin) {}
 
   ~Assembly() override {
     if (admin_ != nullptr) admin_->Show(nullptr);
@@ -90,47 +41,20 @@ class Assembly final : public RunningRelay {
     DestroySources();
     control_.reset();
     workers_.clear();
-    for (Delivery& delivery : deliveries_) delivery.worker.reset();
+    for (Delivery& delivery : deliveries_) delivery.Join();
   }
 
-  Status Start() {
-    std::vector<std::string> names;
-    names.reserve(config_.sources.size());
-    for (const config::Source& source : config_.sources) names.push_back(source.name);
-    RETURN_IF_ERROR(OpenLog(names));
-    ReportStranded();
-    const auto context = [this] {
-      return relay::Context{*log_, SystemClock(), health_, board_, RandomSeed()};
-    };
-    for (const config::Source& source : config_.sources) {
-      deliveries_.emplace_back(context(), source, config_.wal.path);
-    }
+  Status Start(std::function<void(const Status&)> on_damage) {
+    RETURN_IF_ERROR(OpenLog(std::move(on_damage)));
     monitor_.emplace(context(),
                      admin::Monitor::Setting{config_.sources, config_.lakebase.has_value()});
-    if (config_.lakebase) {
-      store_ = lakebase::MakeStore(*config_.lakebase, log_->id(), cut_lakebase_.get_token());
-    }
-    checkpointer_ = std::make_unique<relay::Checkpointer>(
-        context(), store_.get(), config_.lakebase ? config_.lakebase->checkpoint_interval : 1s,
-        [this] {
-          checkpoint_wake_.Notify();
-          WakeSources();
-        });
-
-    workers_.emplace_back(
-        "commit", commit_wake_, [committer = relay::Committer(context())]() mutable {
-          std::this_thread::sleep_until(std::min(committer.resting_until(), Now() + 10ms));
-          return committer.Step();
-        });
-    workers_.emplace_back(
-        "janitor", janitor_wake_,
-        [janitor = relay::Janitor(context(), names)]() mutable { return janitor.Step(); });
-    workers_.emplace_back("checkpoint", checkpoint_wake_, [this] { return Checkpoint(); });
-    for (Delivery& delivery : deliveries_) {
-      delivery.worker.emplace("drain", delivery.wake, [&delivery] { return delivery.Step(); });
-    }
     for (const config::Source& source : config_.sources) {
-      ASSIGN_OR_RETURN(auto started, StartSource(context(), source));
+      deliveries_.emplace_back(context(), source, config_.wal.path, ThrottleOf(source.target));
+    }
+    PrepareCheckpoints();
+    StartWorkers();
+    for (const config::Source& source : config_.sources) {
+      ASSIGN_OR_RETURN(auto started, StartSource(source));
       const std::unique_lock lock(sources_mutex_);
       sources_.push_back(std::move(started));
     }
@@ -138,22 +62,24 @@ class Assembly final : public RunningRelay {
     return Ok();
   }
 
+  Status ReloadCertificates() override {
+    Status status;
+    for (const auto& source : sources_) status.Update(source->ReloadCertificate());
+    return status;
+  }
+
   Status Stop(Duration for_acks) override {
     const Instant deadline = Now() + for_acks;
     if (admin_ != nullptr) admin_->Show(nullptr);
+    HandOver(Now() + for_acks / 2);
     for (const auto& source : sources_) source->StopIntake();
+    for (Delivery& delivery : deliveries_) delivery.Stop();
     for (Delivery& delivery : deliveries_) {
-      delivery.ending.Request();
-      delivery.wake.Notify();
-    }
-    for (Delivery& delivery : deliveries_) {
-      if (!delivery.ending.WaitUntil(deadline)) {
-        health_.Note(Level::kWarning, "relay",
-                     "some acks did not come; those rows stay in the log");
-      }
+      if (delivery.stopped().WaitUntil(deadline)) continue;
+      health_.Note(Level::kWarning, "relay", "some acks did not come; those rows stay in the log");
     }
     RETURN_IF_ERROR(log_->Commit(storage::Sync::kYes));
-    last_checkpoint_.Request();
+    stopping_ = true;
     checkpoint_wake_.Notify();
     if (!last_checkpoint_.WaitUntil(Now() + kLastCheckpoint) || !checkpointed_) {
       health_.Note(Level::kWarning, "relay",
@@ -164,7 +90,9 @@ class Assembly final : public RunningRelay {
   }
 
  private:
-  Status OpenLog(const std::vector<std::string>& sources) {
+  relay::Context context() { return {*log_, SystemClock(), health_, board_, RandomSeed()}; }
+
+  Status OpenLog(std::function<void(const Status&)> on_damage) {
     const config::Wal& wal = config_.wal;
     std::set<std::string> hubs;
     for (const config::Source& source : config_.sources) {
@@ -175,35 +103,81 @@ class Assembly final : public RunningRelay {
     ASSIGN_OR_RETURN(
         log_, storage::Log::Open(*std::move(engine),
                                  {.max_size = wal.max_size,
-                                  .sources = sources,
+                                  .sources = NamesOf(config_.sources),
                                   .replayable = hubs,
                                   .drop_oldest = wal.when_full == config::WhenFull::kDropOldest,
                                   .keep_delivered_us = Micros(wal.keep_delivered),
                                   .id_if_new = RandomUuid(),
                                   .on_staged = [this] { commit_wake_.Notify(); },
                                   .on_committed = [this] { OnCommitted(); },
-                                  .on_damage = on_damage_}));
+                                  .on_damage = std::move(on_damage)}));
     return Ok();
   }
 
-  Result<std::unique_ptr<relay::Source>> StartSource(const relay::Context& context,
-                                                     const config::Source& source) {
+  relay::Throttle* ThrottleOf(const config::Target& target) {
+    if (target.max_bandwidth == 0) return nullptr;
+    return &throttles_.try_emplace(target.section, target.max_bandwidth).first->second;
+  }
+
+  relay::Ownership* OwnershipOf(const std::string& source) {
+    const auto found = ownerships_.find(source);
+    return found == ownerships_.end() ? nullptr : &found->second;
+  }
+
+  void PrepareCheckpoints() {
+    const auto wake = [this] {
+      checkpoint_wake_.Notify();
+      WakeSources();
+    };
+    const std::optional<config::Lakebase>& lakebase = config_.lakebase;
+    if (lakebase) store_ = lakebase::MakeStore(*lakebase, log_->id(), cut_lakebase_.get_token());
+    std::vector<relay::Ownership*> shared;
+    const std::string run = NameOfThisRun();
+    for (const config::Source& source : config_.sources) {
+      const auto* hub = std::get_if<config::EventHubs>(&source.input);
+      if (!lakebase || hub == nullptr || hub->assigned_by_hand) continue;
+      ownerships_.try_emplace(source.name, context(), source.name, *hub, run, lakebase->lease,
+                              wake);
+      shared.push_back(OwnershipOf(source.name));
+    }
+    checkpointer_.emplace(context(), store_.get(), lakebase ? lakebase->checkpoint_interval : 1s,
+                          wake, shared);
+  }
+
+  void StartWorkers() {
+    workers_.emplace_back(
+        "commit", commit_wake_, [committer = relay::Committer(context())]() mutable {
+          std::this_thread::sleep_until(std::min(committer.resting_until(), Now() + 10ms));
+          return committer.Step();
+        });
+    workers_.emplace_back(
+        "janitor", janitor_wake_,
+        [janitor = relay::Janitor(context(), NamesOf(config_.sources))]() mutable {
+          return janitor.Step();
+        });
+    workers_.emplace_back("checkpoint", checkpoint_wake_, [this] { return Checkpoint(); });
+    for (Delivery& delivery : deliveries_) {
+      // Another relay may have delivered the backlog while this one was away.
+      delivery.Start([this, ownership = OwnershipOf(delivery.source())] {
+        return ownership == nullptr || ownership->has_looked() || checkpointer_->unreachable();
+      });
+    }
+  }
+
+  Result<std::unique_ptr<relay::Source>> StartSource(const config::Source& source) {
     if (const auto* queue = std::get_if<config::Queue>(&source.input)) {
-      return queue::StartSource(context, source.name, *queue);
+      return queue::StartSource(context(), source.name, *queue);
     }
     if (const auto* http = std::get_if<config::Http>(&source.input)) {
-      return http::StartSource(context, source.name, *http);
+      return http::StartSource(context(), source.name, *http);
     }
-    return eventhubs::StartSource(context, source.name, std::get<config::EventHubs>(source.input),
-                                  *checkpointer_);
+    return eventhubs::StartSource(context(), source.name, std::get<config::EventHubs>(source.input),
+                                  *checkpointer_, OwnershipOf(source.name));
   }
 
   void OpenToOperators() {
     monitor_->Step();
-    workers_.emplace_back("monitor", monitor_wake_, [this] {
-      ReportStranded();
-      return monitor_->Step();
-    });
+    workers_.emplace_back("monitor", monitor_wake_, [this] { return monitor_->Step(); });
     if (admin_ != nullptr) admin_->Show(&*monitor_);
     auto control = control::Server::Start(
         config_.wal.path, {*log_, [this] { return admin::ToJson(monitor_->Look()); },
@@ -214,46 +188,31 @@ class Assembly final : public RunningRelay {
   }
 
   control::Losses Drop(storage::Lane lane, storage::Sequence through, const std::string& cause) {
-    const auto delivery = std::ranges::find(deliveries_, lane.origin.source, &Delivery::name);
-    if (delivery == deliveries_.end()) {
-      return relay::GiveUp(*log_, lane, through, cause, SystemClock().WallMicros());
-    }
-    const std::scoped_lock lock(delivery->turn);
-    delivery->wake.Notify();
-    return delivery->drainer.Drop(lane.id, through, cause);
+    const auto delivery = std::ranges::find(deliveries_, lane.origin.source, &Delivery::source);
+    if (delivery != deliveries_.end()) return delivery->Drop(lane.id, through, cause);
+    return relay::GiveUp(*log_, lane, through, cause, SystemClock().WallMicros());
   }
 
-  void ReportStranded() {
-    std::map<std::string, bool> stranded;
-    for (const std::string& name : stranded_) stranded[name] = false;
-    for (const storage::Lane& lane : log_->Lanes()) {
-      const std::string& name = lane.origin.source;
-      if (std::ranges::count(config_.sources, name, &config::Source::name) > 0) continue;
-      if (!lane.drained()) stranded[name] = true;
-    }
-    for (const auto& [name, still] : stranded) {
-      if (!still) {
-        stranded_.erase(name);
-        health_.Forget(relay::SourcePart(name));
-      } else if (stranded_.insert(name).second) {
-        health_.Trouble(relay::SourcePart(name),
-                        Fail(Code::kFailedPrecondition,
-                             "its backlog is stranded, since the config has no such source. It "
-                             "drains once a source has this name again; `forebay wal drop "
-                             "--stranded` gives it up"));
+  // Drains and releases what other relays can take, unless an outage makes waiting pointless.
+  void HandOver(Instant deadline) {
+    for (auto& [source, ownership] : ownerships_) ownership.Leave();
+    for (auto& [source, ownership] : ownerships_) {
+      while (ownership.handing_over() && Now() < deadline && !checkpointer_->unreachable() &&
+             health_.state(relay::ZerobusPart(source)) == State::kOk) {
+        std::this_thread::sleep_for(20ms);
       }
     }
   }
 
   Instant Checkpoint() {
-    if (!last_checkpoint_.requested()) return checkpointer_->Step();
-    checkpointed_ = checkpointer_->Flush().ok();
-    last_checkpoint_.Done();
+    if (!stopping_) return checkpointer_->Step();
+    if (!last_checkpoint_.reached()) checkpointed_ = checkpointer_->Finish().ok();
+    last_checkpoint_.Reach();
     return kNever;
   }
 
   void OnCommitted() {
-    for (Delivery& delivery : deliveries_) delivery.wake.Notify();
+    for (Delivery& delivery : deliveries_) delivery.Wake();
     WakeSources();
   }
 
@@ -269,25 +228,26 @@ class Assembly final : public RunningRelay {
   }
 
   const config::Config config_;
-  const std::function<void(const Status&)> on_damage_;
   admin::Server* const admin_;
   Health health_;
-  std::set<std::string> stranded_;  // for the monitor's thread
   relay::Board board_;
   Signal commit_wake_;
   Signal janitor_wake_;
   Signal checkpoint_wake_;
   Signal monitor_wake_;
   std::unique_ptr<storage::Log> log_;
-
   std::optional<admin::Monitor> monitor_;
+
   std::stop_source cut_lakebase_;
   std::unique_ptr<relay::CheckpointStore> store_;
-  std::unique_ptr<relay::Checkpointer> checkpointer_;
-  Ending last_checkpoint_;
+  std::map<std::string, relay::Ownership> ownerships_;  // by source
+  std::optional<relay::Checkpointer> checkpointer_;
+  std::atomic<bool> stopping_ = false;
   std::atomic<bool> checkpointed_ = false;
+  Latch last_checkpoint_;
 
-  std::list<Delivery> deliveries_;  // fixed before any thread starts
+  std::map<std::string, relay::Throttle> throttles_;  // by target
+  std::list<Delivery> deliveries_;                    // fixed before any thread starts
   std::shared_mutex sources_mutex_;
   std::vector<std::unique_ptr<relay::Source>> sources_;  // changed by the main thread only
   std::list<Worker> workers_;
@@ -299,8 +259,8 @@ class Assembly final : public RunningRelay {
 Result<std::unique_ptr<RunningRelay>> RunningRelay::Start(
     const config::Config& config, std::function<void(const Status&)> on_damage,
     admin::Server* admin) {
-  auto relay = std::make_unique<Assembly>(config, std::move(on_damage), admin);
-  RETURN_IF_ERROR(relay->Start());
+  auto relay = std::make_unique<Assembly>(config, admin);
+  RETURN_IF_ERROR(relay->Start(std::move(on_damage)));
   return relay;
 }
 

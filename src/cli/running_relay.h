@@ -18,7 +18,11 @@ class RunningRelay {
                                                      std::function<void(const Status&)> on_damage,
                                                      admin::Server* admin);
 
-  // Stops intake, waits up to `for_acks` for what was sent, then syncs and checkpoints.
+  // Has the sources that serve TLS read their certificates again.
+  virtual Status ReloadCertificates() = 0;
+
+  // Hands partitions over, stops intake, waits up to `for_acks` for what was sent, then syncs and
+  // checkpoints.
   virtual Status Stop(Duration for_acks) = 0;
   // May wait long for a thread that is stuck in a name look-up or a connect.
   virtual ~RunningRelay() = default;

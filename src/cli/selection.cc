@@ -18,10 +18,11 @@ Result<std::optional<std::int64_t>> ParseMoment(const char* flag, const std::str
     return SystemClock().WallMicros() - *ago;
   }
   if (const auto instant = ParseInstant(Trim(text))) return instant;
-  const Status why = ParseTime(Trim(text)).status();
   return Fail(Code::kInvalidArgument,
               "{}: {}. Give a time with its zone, as in 2026-01-02T03:04:05Z, or an age, as in 15m",
-              flag, why.ok() ? "it names no time zone" : Message(why));
+              flag,
+              ParseTime(Trim(text)).ok() ? "it names no time zone"
+                                         : "it is not a time, or not plainly one");
 }
 
 wire::Command ReadCommand(const Stretch& stretch, storage::Sequence after) {
@@ -92,7 +93,7 @@ Result<std::vector<Stretch>> Select(const config::Outline& outline, const Select
     return Fail(Code::kInvalidArgument, "the range ends before it begins");
   }
   ASSIGN_OR_RETURN(const auto session,
-                   control::Session::Open(outline.wal, control::Session::Purpose::kRead));
+                   control::Session::Open(outline, control::Session::Purpose::kRead));
   ASSIGN_OR_RETURN(auto lanes, ListLanes(*session));
   ASSIGN_OR_RETURN(lanes, ChooseLanes(outline, selection, std::move(lanes)));
   std::vector<Stretch> stretches;
@@ -127,15 +128,16 @@ Result<std::optional<storage::SealedBlock>> Pager::Next() {
     command.mutable_read()->set_max_bytes(page_bytes_);
     page_bytes_ = std::min(4 * page_bytes_, kLargestPageBytes);
     const auto keep = [this](const wire::Reply& reply) {
-      page_.push_back(control::FromWire(reply.block()));
+      page_.push_back(reply.block());
       return Ok();
     };
     RETURN_IF_ERROR(session_ != nullptr ? session_->Execute(command, keep)
                                         : control::Reach(wal_, command, keep));
-    after_ = page_.empty() ? stretch_.through : page_.back().extent.last;
+    after_ = page_.empty() ? stretch_.through : page_.back().last();
   }
   if (page_.empty()) return std::nullopt;
-  std::optional block(std::move(page_.front()));
+  std::optional block(control::FromWire(page_.front()));
+  dead_letters_.assign(page_.front().dead_letters().begin(), page_.front().dead_letters().end());
   page_.pop_front();
   return block;
 }

@@ -41,6 +41,8 @@ class Pager {
 
   // Nothing at the end. The first and last block may reach past the stretch.
   Result<std::optional<storage::SealedBlock>> Next();
+  // Those of the last block's events that are dead letters, in order.
+  const std::vector<storage::Sequence>& dead_letters() const { return dead_letters_; }
 
  private:
   const config::Wal& wal_;
@@ -48,7 +50,8 @@ class Pager {
   control::Session* const session_;
   storage::Sequence after_;
   std::int64_t page_bytes_ = 32 << 10;
-  std::deque<storage::SealedBlock> page_;
+  std::deque<wire::Block> page_;
+  std::vector<storage::Sequence> dead_letters_;
 };
 
 // Tells a block's last event from any other, wherever and however it was cut into blocks.

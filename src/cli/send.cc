@@ -27,6 +27,7 @@ Opened OpenQueue(const config::Source& source, const std::string& credential) {
     const auto access = config::ParseQueueAccess(credential, options.allow_plaintext);
     if (!access.ok()) return Within("--connection-string", access.status());
     options.access = *access;
+    options.entra.reset();
   }
   return queue::OpenProducer(options, source.rows.message_encoding);
 }
@@ -48,6 +49,7 @@ Opened OpenProducer(const config::Source& source, const std::string& credential,
         config::ParseHubAccess(credential, options.access.hub, options.allow_plaintext);
     if (!access.ok()) return Within("--connection-string", access.status());
     options.access = *access;
+    options.entra.reset();
   }
   return eventhubs::OpenProducer(options, {arguments.partition, arguments.partition_key});
 }

@@ -69,7 +69,9 @@ class Text {
     const Json& lag = source["lag_events"];
     AddHop("  intake", source["intake"],
            rate("received_per_second", "in") +
-               (lag.is_null() ? "" : fmt::format(", {} behind the hub", lag.dump())));
+               (lag.is_null() ? ""
+                              : fmt::format(", {} behind the hub in {}", lag.dump(),
+                                            Counted(std::ssize(source["reading"]), "partition"))));
     std::string backlog = "none";
     if (source["pending_events"] > 0) {
       backlog =
@@ -84,6 +86,9 @@ class Text {
     AddHop("  zerobus", source["zerobus"], rate("delivered_per_second", "out"));
     if (source["dead_letters"] > 0) {
       Line("{:10} {}", "  bad", Counted(source["dead_letters"], "dead letter"));
+    }
+    if (source["carried_events"] > 0) {
+      Line("{:10} {}, by export", "  carried", Counted(source["carried_events"], "event"));
     }
     if (source["loss_records"] > 0) {
       Line("{:10} {} in {}; see `forebay wal ls`", "  lost",
@@ -132,7 +137,7 @@ Result<Json> FetchReport(const Common& common, const config::Outline& outline) {
     return admin::ToJson(monitor.Look());
   };
   const auto session =
-      control::Session::Open(outline.wal, control::Session::Purpose::kRead, report_stopped);
+      control::Session::Open(outline, control::Session::Purpose::kRead, report_stopped);
   if (session.status().code() == Code::kNotFound) {
     return Json::parse(admin::ToJson(
         admin::Report{.at_us = SystemClock().WallMicros(),

@@ -22,14 +22,16 @@ class Formatter {
       : json_(common.json), outline_(outline), as_rows_(as_rows) {}
 
   Result<std::string> Line(const Stretch& stretch, const storage::Event& event,
-                           std::int64_t received_at_us) {
+                           std::int64_t received_at_us, bool dead_letter) {
+    const char* state = event.sequence > stretch.lane.acked() ? "pending" : "acked";
+    if (dead_letter) state = "dead_letter";
     const storage::Origin& origin = stretch.origin;
     Json line = {{"source", origin.source},
                  {"partition", origin.partition},
                  {"lane", stretch.lane.id()},
                  {"sequence", event.sequence},
                  {"received_at", FormatMicros(received_at_us)},
-                 {"pending", event.sequence > stretch.lane.acked()}};
+                 {"state", state}};
     if (as_rows_) {
       ASSIGN_OR_RETURN(const rows::Preview* preview, RowsOf(origin.source));
       const Result<std::string> row = (*preview)(origin, event, received_at_us);
@@ -42,8 +44,7 @@ class Formatter {
     const Json& described = line["event"];
     const bool binary = described.value("body_encoding", "") == "base64";
     return Printable(fmt::format("{} {} {} {} {} {}{}", origin.source, origin.partition,
-                                 event.sequence, FormatMicros(received_at_us),
-                                 line["pending"] == true ? "pending" : "acked",
+                                 event.sequence, FormatMicros(received_at_us), state,
                                  binary ? "base64:" : "", described.value("body", ""))) +
            "\n";
   }
@@ -103,7 +104,9 @@ class Reader {
       }
       for (const storage::Event& event : block_.After(stretch.after)) {
         if (event.sequence > stretch.through) break;
-        ASSIGN_OR_RETURN(std::string line, formatter_.Line(stretch, event, extent.received_at_us));
+        const bool dead = std::ranges::binary_search(pager.dead_letters(), event.sequence);
+        ASSIGN_OR_RETURN(std::string line,
+                         formatter_.Line(stretch, event, extent.received_at_us, dead));
         RETURN_IF_ERROR(on_line(extent.received_at_us, std::move(line)));
       }
     }

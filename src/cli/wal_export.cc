@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/selection.h"
+#include "relay/parts.h"
 #include "storage/export_file.h"
 
 namespace forebay::cli {
@@ -14,6 +15,10 @@ struct Exported {
   bool damaged = false;
   bool cut_short = false;
 };
+
+storage::Copy CopyOf(const Stretch& stretch) {
+  return static_cast<storage::Copy>(stretch.lane.copy());
+}
 
 Status ExportStretch(const config::Wal& wal, const Stretch& stretch, std::int64_t max_size,
                      storage::ExportWriter& file, Exported& exported, Progress& progress) {
@@ -33,7 +38,8 @@ Status ExportStretch(const config::Wal& wal, const Stretch& stretch, std::int64_
     exported.cut_short = file.size() + std::ssize(stored->bytes) + kFramingBytes > max_size;
     if (exported.cut_short) return Ok();
     exported.events += stored->extent.events;
-    RETURN_IF_ERROR(file.Add({stretch.lane.id(), stretch.origin, *std::move(stored)}));
+    RETURN_IF_ERROR(
+        file.Add({stretch.lane.id(), stretch.origin, CopyOf(stretch), *std::move(stored)}));
     progress.Show(exported.events);
   }
 }
@@ -76,7 +82,9 @@ Status KeepToExported(const config::Wal& wal, const std::string& name,
   RETURN_IF_ERROR(file.Read([&](const storage::ExportedBlock& from, const storage::Block& block) {
     progress.Show(file.position());
     const storage::Extent& extent = block.extent();
-    if (!by_lane.contains(from.lane) || by_lane[from.lane]->origin != from.origin) return Ok();
+    // On the box that imported the file, a lane may have the same id and the same events.
+    const Stretch* here = by_lane.contains(from.lane) ? by_lane[from.lane] : nullptr;
+    if (here == nullptr || here->origin != from.origin || CopyOf(*here) != from.copy) return Ok();
     Carried& run = carried.at(from.lane);
     if (extent.after > run.through || extent.last <= run.through) return Ok();
     run.through = extent.last;
@@ -135,6 +143,11 @@ Status ExportLog(const Common& common, const ExportArguments& arguments) {
       RETURN_IF_ERROR(ExportStretch(outline.wal, stretch, *max_size, file, exported, progress));
       if (exported.cut_short) break;
     }
+    if (exported.events == 0) {
+      return Fail(
+          Code::kNotFound, "{}, so no file was written",
+          exported.cut_short ? "not one block fits in --max-size" : "there is no such backlog");
+    }
     RETURN_IF_ERROR(file.Finish());
   }
   RETURN_IF_ERROR(
@@ -155,25 +168,28 @@ Status ExportLog(const Common& common, const ExportArguments& arguments) {
 Status DropBacklog(const Common& common, const DropArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
   ASSIGN_OR_RETURN(const auto stretches, ChooseDropped(common, outline, arguments));
-  if (stretches.empty()) {
-    return common.json ? Ok() : Print("No backlog begins with that, so nothing was dropped.\n");
-  }
   const bool carried = !arguments.exported.empty();
+  if (stretches.empty()) {
+    Warn(carried ? "Nothing was dropped: the file does not hold the oldest pending events of any "
+                   "partition here. They are gone already, or it is another log's."
+                 : "Nothing was dropped: there is no such backlog.");
+    return Ok();
+  }
   if (!common.yes) {
-    RETURN_IF_ERROR(Confirm(Describe(stretches) +
-                            (carried ? "This deletes them here. The export is then the only copy."
-                                     : "This deletes them for good, undelivered.")));
+    RETURN_IF_ERROR(Confirm(fmt::format(
+        "{}This deletes them {}, and with them what is kept of those partitions' delivered events.",
+        Describe(stretches),
+        carried ? "here, leaving the export as the only copy" : "for good, undelivered")));
   }
   std::vector<wire::Loss> losses;
   const auto drop_all = [&]() -> Status {
     ASSIGN_OR_RETURN(const auto session,
-                     control::Session::Open(outline.wal, control::Session::Purpose::kChange));
+                     control::Session::Open(outline, control::Session::Purpose::kChange));
     for (const Stretch& stretch : stretches) {
       wire::Command command;
       command.mutable_drop()->set_lane(stretch.lane.id());
       command.mutable_drop()->set_through(stretch.through);
-      command.mutable_drop()->set_cause(carried ? "carried away in an export, then dropped"
-                                                : "given up by `wal drop`");
+      command.mutable_drop()->set_cause(carried ? relay::kCarriedCause : "given up by `wal drop`");
       RETURN_IF_ERROR(session->Execute(command, [&](const wire::Reply& reply) {
         losses.push_back(reply.loss());
         return Ok();

@@ -71,12 +71,9 @@ class Appender {
 
 class Importer {
  public:
-  Importer(const Common& common, const config::Outline& outline, const ImportArguments& arguments,
+  Importer(const config::Outline& outline, const ImportArguments& arguments,
            storage::ExportReader& file)
-      : has_config_(common.wal_folder.empty()),
-        outline_(outline),
-        arguments_(arguments),
-        file_(file) {}
+      : outline_(outline), arguments_(arguments), file_(file) {}
 
   // Reads the whole file, and finds what earlier imports have taken of it.
   Status Check() {
@@ -137,20 +134,17 @@ class Importer {
       }
       origin.source = Trim(arguments_.as);
     }
-    if (!IsWord(origin.source, "_-")) return Fail(Code::kInvalidArgument, "not a source's name");
-    if (!has_config_) return Ok();
     const config::Source* source = outline_.Find(origin.source);
     if (source == nullptr || source->rows.kind != origin.kind) {
       return Fail(Code::kInvalidArgument,
                   "the config has no source {} of type {}, whose table these events would go to. "
                   "Add one, or name another with --as",
-                  origin.source, Printable(origin.kind));
+                  Printable(origin.source), Printable(origin.kind));
     }
     origin.source = source->name;
     return Ok();
   }
 
-  const bool has_config_;
   const config::Outline& outline_;
   const ImportArguments& arguments_;
   storage::ExportReader& file_;
@@ -172,8 +166,15 @@ Result<bool> ReplayStretch(const config::Wal& wal, control::Session& session,
       continue;
     }
     if (stored->extent.after <= covered) covered = stored->extent.last;
-    RETURN_IF_ERROR(appender.Add(stretch.origin, *std::move(stored), block,
-                                 {stretch.after + 1, stretch.through}));
+    // A dead letter was never delivered, and has `deadletter retry`.
+    std::vector<storage::Range> dead;
+    for (const storage::Sequence sequence : pager.dead_letters())
+      dead.push_back({sequence, sequence});
+    const storage::Range wanted{std::max(stretch.after, stored->extent.after) + 1,
+                                std::min(stretch.through, stored->extent.last)};
+    for (const storage::Range& range : storage::Outside(dead, wanted)) {
+      RETURN_IF_ERROR(appender.Add(stretch.origin, *stored, block, range));
+    }
     progress.Show(appender.events());
   }
 }
@@ -183,10 +184,9 @@ Result<bool> ReplayStretch(const config::Wal& wal, control::Session& session,
 Status ImportLog(const Common& common, const ImportArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
   ASSIGN_OR_RETURN(storage::ExportReader file, storage::ExportReader::Open(arguments.file));
-  Importer importer(common, outline, arguments, file);
+  Importer importer(outline, arguments, file);
   RETURN_IF_ERROR(Within("nothing was imported", importer.Check()));
-  ASSIGN_OR_RETURN(const auto session,
-                   control::Session::Open(outline.wal, Purpose::kCreateOrChange));
+  ASSIGN_OR_RETURN(const auto session, control::Session::Open(outline, Purpose::kCreateOrChange));
   Appender appender(*session, outline.wal, /*with_receipts=*/true);
   if (const Status copied = importer.Copy(appender); !copied.ok()) {
     return Fail(copied.code(), "{}, after {}. Run this again when that is mended; it goes on there",
@@ -197,8 +197,11 @@ Status ImportLog(const Common& common, const ImportArguments& arguments) {
     return PrintJson(
         {{"type", "imported"}, {"events", appender.events()}, {"known_events", known}});
   }
-  return Print(fmt::format("Imported {}{}.\n", Counted(appender.events(), "event"),
-                           known == 0 ? "" : fmt::format("; {} had been imported before", known)));
+  return Print(fmt::format(
+      "Imported {}{}.\n", Counted(appender.events(), "event"),
+      known == 0
+          ? ""
+          : fmt::format("; {} had been imported before, and --again takes those too", known)));
 }
 
 Status ReplayLog(const Common& common, const Selection& selection) {
@@ -219,7 +222,7 @@ Status ReplayLog(const Common& common, const Selection& selection) {
   std::int64_t events = 0;
   bool whole = true;
   const auto replay_all = [&]() -> Status {
-    ASSIGN_OR_RETURN(const auto session, control::Session::Open(outline.wal, Purpose::kChange));
+    ASSIGN_OR_RETURN(const auto session, control::Session::Open(outline, Purpose::kChange));
     Appender appender(*session, outline.wal, /*with_receipts=*/false);
     Progress progress("Replaying", numbers);
     Status status;

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "control/reach.h"
+#include "relay/parts.h"
 
 namespace forebay::cli {
 namespace {
@@ -32,6 +33,7 @@ Json ToJson(const wire::Lane& lane, const Json& stranded) {
       {"purpose", PurposeOf(lane)},
       {"resend", lane.resend()},
       {"closed", lane.closed()},
+      {"given_up", lane.given_up()},
       {"fetch_through", lane.has_fetch_through() ? Json(lane.fetch_through()) : Json()},
       {"stranded", stranded}};
 }
@@ -41,6 +43,7 @@ std::vector<std::string> ToRow(const wire::Lane& lane, bool stranded) {
   if (note == "retry") note = "retried dead letters";
   if (lane.has_fetch_through())
     note = fmt::format("damaged; fetched again to {}", lane.fetch_through());
+  if (lane.given_up()) note = "another relay reads this partition";
   if (lane.closed()) note = "closed: a later lane reads this partition";
   if (stranded) note = "stranded: its source is not in the config";
   return {lane.origin().source(),
@@ -107,8 +110,11 @@ Status PrintRange(const Common& common, const std::string& type, const wire::Los
   if (common.json) return PrintJson(line);
   return PrintTable({{fmt::format(
       "{}: source {} partition {} sequence {} to {}: {}",
-      type == "loss" ? "LOST at " + FormatMicros(range.at_us()) : "DAMAGED", range.source(),
-      range.partition(), range.first(), range.last(), range.cause())}});
+      type == "loss"
+          ? fmt::format("{} at {}", range.cause() == relay::kCarriedCause ? "CARRIED" : "LOST",
+                        FormatMicros(range.at_us()))
+          : "DAMAGED",
+      range.source(), range.partition(), range.first(), range.last(), range.cause())}});
 }
 
 }  // namespace forebay::cli

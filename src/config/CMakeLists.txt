@@ -1,1 +1,1 @@
-forebay_library(forebay_config PUBLIC forebay_base PRIVATE forebay_net PkgConfig::toml PkgConfig::pq)
+forebay_library(forebay_config PUBLIC forebay_net PRIVATE PkgConfig::toml PkgConfig::pq)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/crypto.h"
 #include "base/text.h"
 #include "config/readers.h"
 
@@ -37,11 +38,12 @@ std::string ReadTable(Section& section) {
 // By name in lower case; [databricks] is the one with no name.
 using Targets = std::map<std::string, Target>;
 
-Targets ReadTargets(Section& root) {
+Targets ReadTargets(Section& root, const net::Route& route) {
   Targets targets;
-  if (auto section = root.Table("databricks")) targets[""] = ReadTarget(*section);
+  if (auto section = root.Table("databricks")) targets[""] = ReadTarget(*section, route);
   if (auto named = root.Table("targets")) {
-    for (Section& section : named->Tables()) targets[Lower(section.name())] = ReadTarget(section);
+    for (Section& section : named->Tables())
+      targets[Lower(section.name())] = ReadTarget(section, route);
   }
   return targets;
 }
@@ -70,7 +72,7 @@ std::string ReadKind(Section& section) {
   return chosen ? kinds[*chosen] : "";
 }
 
-Source ReadSource(Section& section, const Targets& targets) {
+Source ReadSource(Section& section, const Targets& targets, const net::Route& route) {
   Source source{.name = section.name(),
                 .table = ReadTable(section),
                 .target = ChooseTarget(section, targets)};
@@ -82,8 +84,8 @@ Source ReadSource(Section& section, const Targets& targets) {
   const std::string kind = ReadKind(section);
   // With no type, there is no telling which other keys are valid.
   if (kind.empty()) return source;
-  if (kind == kEventHubsKind) source.input = ReadEventHubs(section);
-  if (kind == kQueueKind) source.input = ReadQueue(section);
+  if (kind == kEventHubsKind) source.input = ReadEventHubs(section, route);
+  if (kind == kQueueKind) source.input = ReadQueue(section, route);
   if (kind == kHttpKind) source.input = ReadHttp(section);
   source.rows = ReadRowShape(section, kind);
   section.RefuseOtherKeys();
@@ -112,8 +114,8 @@ std::vector<Section> SourceSections(Section& root) {
 }
 
 Config ReadConfig(Section& root) {
-  Config config{.wal = ReadWal(root)};
-  const Targets targets = ReadTargets(root);
+  Config config{.wal = ReadWal(root), .route = ReadNetwork(root)};
+  const Targets targets = ReadTargets(root, config.route);
   if (!root.Has("databricks") && targets.empty()) {
     root.Mistake("databricks", "missing; add a [databricks] section");
   }
@@ -127,7 +129,7 @@ Config ReadConfig(Section& root) {
     section->RefuseOtherKeys();
   }
   for (Section& section : SourceSections(root)) {
-    const Source source = ReadSource(section, targets);
+    const Source source = ReadSource(section, targets, config.route);
     const auto* http = std::get_if<Http>(&source.input);
     if (config.admin && ListensAt(source, *config.admin)) {
       section.Mistake("listen", "[admin] listens there too");
@@ -148,6 +150,18 @@ Config ReadConfig(Section& root) {
   return config;
 }
 
+void NoteWritten(const Node& node, const std::string& path, const Variables& variables,
+                 Config& config) {
+  if (node.kind != Node::Kind::kTable) {
+    std::uint64_t& digest = config.written[path];
+    digest = Digest(fmt::format("{} {}", digest, variables.Expand(node.text).value_or("")));
+  }
+  for (const Node& child : node.children) {
+    NoteWritten(child, node.kind == Node::Kind::kTable ? path + "." + Lower(child.key) : path,
+                variables, config);
+  }
+}
+
 Status Report(Reading& reading, std::vector<std::string> lines) {
   std::ranges::stable_sort(reading.mistakes, {}, [](const auto& mistake) { return mistake.first; });
   for (const auto& [line, what] : reading.mistakes) {
@@ -165,7 +179,15 @@ Result<Config> Load(const std::filesystem::path& file) {
   Config config = ReadConfig(root);
   RETURN_IF_ERROR(Report(reading, reading.variables.mistakes()));
   config.defaults = std::move(reading.defaults);
+  for (const Node& node : document.children)
+    NoteWritten(node, Lower(node.key), reading.variables, config);
   return config;
+}
+
+std::vector<std::string> NamesOf(const std::vector<Source>& sources) {
+  std::vector<std::string> names(sources.size());
+  std::ranges::transform(sources, names.begin(), &Source::name);
+  return names;
 }
 
 const Source* Outline::Find(std::string_view name) const {

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "config/row_shape.h"
+#include "net/route.h"
 #include "storage/status.h"
 
 namespace forebay::config {
@@ -42,14 +43,16 @@ struct Target {
   std::string zerobus_host;
   int zerobus_port = 443;
   bool zerobus_tls = true;
-  std::string client_id;
-  std::string client_secret;
-  std::string ca_file;
+  Secret client_id;
+  Secret client_secret;
+  net::Route route;
   Batching batching;
+  std::int64_t max_bandwidth = 0;  // bytes a second, for all its sources together; 0 for no limit
+  std::string section;             // "databricks" or "targets.NAME", in lower case
 };
 
 struct Lakebase {
-  std::map<std::string, std::string> parameters;  // libpq's connection keywords
+  Rotating<std::map<std::string, std::string>> parameters;  // libpq's connection keywords
   std::string schema = "forebay";
   // At most one of these; either makes the relay mint OAuth passwords in `workspace`.
   std::string endpoint;
@@ -57,31 +60,55 @@ struct Lakebase {
   Target workspace;
   Duration checkpoint_interval = 1s;
   Duration timeout = 15s;
+  Duration lease = 30s;
+
+  bool mints() const { return !endpoint.empty() || !instance_name.empty(); }
+};
+
+// A way to get tokens from Microsoft Entra ID.
+struct Entra {
+  enum class Way { kClientSecret, kWorkloadIdentity, kManagedIdentity };
+
+  Way way = Way::kClientSecret;
+  std::string url;  // of the endpoint that gives them
+  Secret client_id;
+  Secret client_secret;
+  std::string token_file;       // of a workload identity
+  std::string identity_header;  // of a managed identity in App Service
+};
+
+struct HubKey {
+  std::string name;
+  std::string key;
+  std::string signature;  // in place of those two
 };
 
 // What an Event Hubs connection string says.
 struct HubAccess {
   std::string host;
-  int port = 5671;
+  int port = 0;  // 0 for the transport's usual one
   bool tls = true;
   std::string hub;
-  std::string key_name;
-  std::string key;
-  std::string signature;  // in place of key_name and key
+  Rotating<HubKey> key;
 };
 
 enum class StartMode { kEarliest, kLatest };
 enum class OnGap { kStop, kContinue };
+enum class Transport { kAmqp, kWebSocket };
 
 struct EventHubs {
   HubAccess access;
-  std::string ca_file;
+  std::optional<Entra> entra;  // in place of the access's key
+  Transport transport = Transport::kAmqp;
+  net::Route route;
   bool allow_plaintext = false;
   std::string consumer_group = "$Default";
   StartMode start_mode = StartMode::kEarliest;
   OnGap on_gap = OnGap::kStop;
   bool compacted = false;
   bool exclusive = false;
+  bool assigned_by_hand = false;                    // so that no lease is taken
+  std::optional<std::set<std::string>> partitions;  // nothing for all
   std::int64_t max_batch_size = 100;
   Duration poll_timeout = 1s;
   std::int64_t prefetch_count = 300;
@@ -93,11 +120,15 @@ struct EventHubs {
   std::vector<std::string> scope() const { return {access.host, access.hub, consumer_group}; }
 };
 
+struct QueueKey {
+  std::string key;        // decoded
+  std::string sas_query;  // in place of the key; no leading question mark
+};
+
 struct QueueAccess {
   std::string endpoint;  // of the account, with no trailing slash
   std::string account;
-  std::string key;        // decoded
-  std::string sas_query;  // in place of the key; no leading question mark
+  Rotating<QueueKey> key;
 };
 
 enum class DeleteAfter { kWal, kAck };
@@ -105,7 +136,8 @@ enum class DeleteAfter { kWal, kAck };
 struct Queue {
   std::string name;
   QueueAccess access;
-  std::string ca_file;
+  std::optional<Entra> entra;  // in place of the access's key
+  net::Route route;
   bool allow_plaintext = false;
   DeleteAfter delete_after = DeleteAfter::kWal;
   std::int64_t batch_size = 32;
@@ -118,11 +150,12 @@ struct Queue {
 struct Listen {
   std::string host;
   int port = 0;
+  bool operator==(const Listen&) const = default;
 };
 
 struct Http {
   Listen listen;
-  std::vector<std::string> tokens;  // empty: none is asked for
+  Rotating<std::vector<std::string>> tokens;  // empty: none is asked for
   std::string certificate_file;
   std::string key_file;
   std::int64_t max_request_bytes = 8 << 20;
@@ -144,13 +177,18 @@ struct Source {
   BadEvents bad_events;
 };
 
+std::vector<std::string> NamesOf(const std::vector<Source>& sources);
+
 struct Config {
   Wal wal;
   std::optional<Lakebase> lakebase;
+  net::Route route;  // what its sections start from
   std::optional<Listen> admin;
   std::vector<Source> sources;
   // Every key that its sections take, with the defaults that the key has, as text.
   std::map<std::string, std::set<std::string>> defaults;
+  // A digest of each value in the file, by its path in lower case.
+  std::map<std::string, std::uint64_t> written;
 };
 
 // Reads and checks `file` and the .env beside it, without connecting to anything. On

@@ -7,7 +7,7 @@ namespace forebay::config {
 namespace {
 
 // Azurite's well-known account, which is no secret.
-const QueueAccess kDevelopmentStorage = {
+const QueueParts kDevelopmentStorage = {
     "http://127.0.0.1:10001/devstoreaccount1", "devstoreaccount1",
     "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="};
 
@@ -60,18 +60,15 @@ Result<HubAccess> ParseHubAccess(std::string_view text, const std::string& hub,
     return Wrong("UseDevelopmentEmulator must be true or false");
   }
 
-  HubAccess access{.host = endpoint->host,
-                   .tls = emulator != "true",
-                   .hub = pairs["entitypath"].empty() ? hub : pairs["entitypath"],
-                   .key_name = pairs["sharedaccesskeyname"],
-                   .key = pairs["sharedaccesskey"],
-                   .signature = pairs["sharedaccesssignature"]};
-  access.port = endpoint->port != 0 ? endpoint->port : (access.tls ? 5671 : 5672);
+  const HubKey key{pairs["sharedaccesskeyname"], pairs["sharedaccesskey"],
+                   pairs["sharedaccesssignature"]};
+  HubAccess access{endpoint->host, endpoint->port, emulator != "true",
+                   pairs["entitypath"].empty() ? hub : pairs["entitypath"], key};
   RETURN_IF_ERROR(CheckPlaintext(access.host, access.tls, allow_plaintext));
-  if (!access.signature.empty() && !(access.key_name + access.key).empty()) {
+  if (!key.signature.empty() && !(key.name + key.key).empty()) {
     return Wrong("give SharedAccessSignature or a key, not both");
   }
-  if (access.signature.empty() && (access.key_name.empty() || access.key.empty())) {
+  if (key.signature.empty() && (key.name.empty() || key.key.empty())) {
     return Wrong("it needs SharedAccessKeyName and SharedAccessKey, or SharedAccessSignature");
   }
   if (access.hub.empty()) return Wrong("it has no EntityPath, so event_hub_name is needed");
@@ -84,7 +81,7 @@ Result<HubAccess> ParseHubAccess(std::string_view text, const std::string& hub,
   return access;
 }
 
-Result<QueueAccess> MakeQueueAccess(const QueueAccess& written, bool allow_plaintext) {
+Result<QueueAccess> MakeQueueAccess(const QueueParts& written, bool allow_plaintext) {
   const Result<net::Url> url = net::ParseUrl(written.endpoint, "https");
   if (!url.ok()) return Within("the endpoint", url.status());
   if (url->scheme != "https" && url->scheme != "http")
@@ -98,26 +95,25 @@ Result<QueueAccess> MakeQueueAccess(const QueueAccess& written, bool allow_plain
     access.account = in_path ? Split(url->path, '/')[1] : Split(url->host, '.')[0];
   }
   if (!IsWord(access.account, "-:")) return Wrong("an account's name has only letters and digits");
+  if (!written.needs_key) return access;
   if (written.key.empty() == written.sas_query.empty()) {
     return Wrong("it needs either an AccountKey or a SharedAccessSignature");
   }
-  if (!written.key.empty()) {
-    access.key = FromBase64(written.key).value_or("");
-    if (access.key.empty()) return Wrong("the account key is not base64");
-    return access;
-  }
-  access.sas_query = written.sas_query.substr(written.sas_query.starts_with('?') ? 1 : 0);
-  if (("&" + access.sas_query).find("&sig=") == std::string::npos ||
-      !IsWord(access.sas_query, "&=%-._~:+/,")) {
+  const QueueKey key{FromBase64(written.key).value_or(""),
+                     written.sas_query.substr(written.sas_query.starts_with('?') ? 1 : 0)};
+  if (!written.key.empty() && key.key.empty()) return Wrong("the account key is not base64");
+  if (written.key.empty() && (("&" + key.sas_query).find("&sig=") == std::string::npos ||
+                              !IsWord(key.sas_query, "&=%-._~:+/,"))) {
     return Wrong("the SAS token must be the query alone, as in sv=...&sig=...");
   }
+  access.key = key;
   return access;
 }
 
 Result<QueueAccess> ParseQueueAccess(std::string_view text, bool allow_plaintext) {
   ASSIGN_OR_RETURN(auto pairs, SplitConnectionString(text));
-  QueueAccess written{pairs["queueendpoint"], pairs["accountname"], pairs["accountkey"],
-                      pairs["sharedaccesssignature"]};
+  QueueParts written{pairs["queueendpoint"], pairs["accountname"], pairs["accountkey"],
+                     pairs["sharedaccesssignature"]};
   if (Lower(pairs["usedevelopmentstorage"]) == "true") {
     const std::string endpoint = written.endpoint;
     written = kDevelopmentStorage;

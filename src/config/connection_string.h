@@ -18,8 +18,15 @@ Result<HubAccess> ParseHubAccess(std::string_view text, const std::string& hub,
 
 // A storage account's connection string.
 Result<QueueAccess> ParseQueueAccess(std::string_view text, bool allow_plaintext);
-// Checks and tidies the parts as a user wrote them, the key in base64.
-Result<QueueAccess> MakeQueueAccess(const QueueAccess& written, bool allow_plaintext);
+// The parts as a user wrote them, the key in base64.
+struct QueueParts {
+  std::string endpoint;
+  std::string account;
+  std::string key;
+  std::string sas_query;
+  bool needs_key = true;  // or a SAS
+};
+Result<QueueAccess> MakeQueueAccess(const QueueParts& written, bool allow_plaintext);
 
 // Fails if `host` would be reached without TLS beyond this machine, unless that is allowed.
 Status CheckPlaintext(const std::string& host, bool tls, bool allow_plaintext);

@@ -12,20 +12,30 @@ namespace {
 
 std::optional<net::Url> RequireUrl(Section& section, const std::string& key, bool allow_plaintext) {
   const auto text = section.Require(key);
-  if (!text) return std::nullopt;
-  Result<net::Url> url = net::ParseUrl(*text, "https");
-  Status status = url.status();
-  if (url.ok() && url->scheme != "https" && url->scheme != "http") {
-    status = Fail(Code::kInvalidArgument, "must begin with https://");
-  } else if (url.ok()) {
-    status = CheckPlaintext(url->host, url->scheme == "https", allow_plaintext);
+  return text ? CheckUrl(section, key, *text, allow_plaintext) : std::nullopt;
+}
+
+// "2MiB/s", "64 kB" or "10 Mbit/s", in bytes a second. "2Mb/s" could be bits or bytes.
+std::optional<std::int64_t> ParseBandwidth(std::string_view text) {
+  const std::string lower = Lower(text);
+  for (const std::string_view bits : {"bit/s", "bits/s", "bit", "bps"}) {
+    if (!lower.ends_with(bits) || text.ends_with("Bps")) continue;
+    const auto size = ParseSize(lower.substr(0, lower.size() - bits.size()) + "b");
+    return size ? std::optional(*size / 8) : std::nullopt;
   }
-  if (!status.ok()) {
-    section.Mistake(key, Message(status));
-    return std::nullopt;
-  }
-  url->path.clear();  // an address copied from the browser has one
-  return *url;
+  if (lower.ends_with("/s") || lower.ends_with("ps")) text.remove_suffix(2);
+  text = Trim(text);
+  return text.ends_with('b') && !text.ends_with("ib") ? std::nullopt : ParseSize(text);
+}
+
+void ReadBandwidth(Section& section, std::int64_t& bytes_per_second) {
+  const auto text = section.Has("max_bandwidth") ? section.Require("max_bandwidth") : std::nullopt;
+  if (!text) return;
+  bytes_per_second = ParseBandwidth(*text).value_or(0);
+  if (bytes_per_second >= 100 && bytes_per_second <= std::int64_t{1} << 40) return;
+  section.Mistake(
+      "max_bandwidth",
+      R"(must be 100 B/s or more, written like "2MiB/s" for bytes or "10Mbit/s" for bits)");
 }
 
 Result<std::map<std::string, std::string>> ParsePostgresUrl(const std::string& url) {
@@ -80,8 +90,8 @@ void ReadLakebaseUrl(Section& section, std::map<std::string, std::string>& param
 
 }  // namespace
 
-Target ReadTarget(Section& section) {
-  Target target;
+Target ReadTarget(Section& section, const net::Route& route) {
+  Target target{.route = route, .section = Lower(section.path())};
   bool allow_plaintext = false;
   section.Read("allow_plaintext", allow_plaintext);
   if (const auto url = RequireUrl(section, "workspace_url", allow_plaintext)) {
@@ -90,11 +100,12 @@ Target ReadTarget(Section& section) {
   if (const auto url = RequireUrl(section, "zerobus_endpoint", allow_plaintext)) {
     target.zerobus_host = url->host;
     target.zerobus_tls = url->scheme == "https";
-    target.zerobus_port = url->port != 0 ? url->port : (target.zerobus_tls ? 443 : 80);
+    target.zerobus_port = url->PortOrUsual();
   }
   target.client_id = section.Require("client_id").value_or("");
   target.client_secret = section.Require("client_secret").value_or("");
-  section.ReadFileName("ca_file", target.ca_file);
+  section.ReadFileName("ca_file", target.route.ca_file);
+  ReadBandwidth(section, target.max_bandwidth);
 
   Batching& batching = target.batching;
   section.Read("max_batch_rows", {1, 100'000}, batching.max_batch_rows);
@@ -108,7 +119,8 @@ Target ReadTarget(Section& section) {
 
 Lakebase ReadLakebase(Section& section, const Target& workspace) {
   Lakebase lakebase{.workspace = workspace};
-  ReadLakebaseUrl(section, lakebase.parameters);
+  std::map<std::string, std::string> parameters;
+  ReadLakebaseUrl(section, parameters);
   section.Read("schema", lakebase.schema);
   lakebase.schema = Lower(lakebase.schema);  // as Postgres reads a name without quotes
   if (!IsWord(lakebase.schema) || lakebase.schema.size() > 63) {
@@ -123,12 +135,14 @@ Lakebase ReadLakebase(Section& section, const Target& workspace) {
   if (!lakebase.endpoint.empty() && !lakebase.instance_name.empty()) {
     section.Mistake("instance_name", "give endpoint (Autoscaling) or this (Provisioned), not both");
   }
-  if (!lakebase.endpoint.empty() || !lakebase.instance_name.empty()) {
-    if (lakebase.parameters.contains("password")) {
+  if (lakebase.mints()) {
+    if (parameters.contains("password")) {
       section.Mistake("url", "a password cannot be combined with endpoint or instance_name");
     }
-    lakebase.parameters.try_emplace("user", workspace.client_id);
+    parameters.try_emplace("user", workspace.client_id.get());
   }
+  lakebase.parameters = parameters;
+  section.ReadSeconds("lease_seconds", {1, 3600}, lakebase.lease);
   section.ReadMillis("checkpoint_interval_ms", {10, 3'600'000}, lakebase.checkpoint_interval);
   section.ReadMillis("operation_timeout_ms", {100, 600'000}, lakebase.timeout);
   section.RefuseOtherKeys();

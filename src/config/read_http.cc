@@ -41,7 +41,9 @@ Listen ReadListen(Section& section) {
 
 Http ReadHttp(Section& section) {
   Http http{.listen = ReadListen(section)};
-  ReadTokens(section, http.tokens);
+  std::vector<std::string> tokens;
+  ReadTokens(section, tokens);
+  http.tokens = tokens;
   if (http.listen.port != 0 && !net::IsLoopback(http.listen.host) && !section.Has("token")) {
     section.Mistake("token", "missing; it is required when listening beyond this machine");
   }

@@ -13,15 +13,19 @@ struct Mode {
   std::vector<std::string> keys;
 };
 
-const std::array<Mode, 3> kModes = {{{"connection_string", {"connection_string"}},
-                                     {"shared_key", {"endpoint", "account_name", "account_key"}},
-                                     {"sas_token", {"endpoint", "sas_token"}}}};
+const std::vector<Mode> kModes = {{"connection_string", {"connection_string"}},
+                                  {"shared_key", {"endpoint", "account_name", "account_key"}},
+                                  {"sas_token", {"endpoint", "sas_token"}},
+                                  {"client_secret", {"endpoint"}},
+                                  {"workload_identity", {"endpoint"}},
+                                  {"managed_identity", {"endpoint"}}};
 
 const Mode& ChooseMode(Section& section) {
   std::size_t index = section.Has("sas_token") ? 2 : 0;
   if (section.Has("account_key")) index = 1;
   if (section.Has("connection_string")) index = 0;
-  const std::vector<std::string> names = {kModes[0].name, kModes[1].name, kModes[2].name};
+  std::vector<std::string> names(kModes.size());
+  std::ranges::transform(kModes, names.begin(), &Mode::name);
   const Mode& mode = kModes.at(section.Choose("authentication_type", names).value_or(index));
   for (const char* key :
        {"connection_string", "endpoint", "account_name", "account_key", "sas_token"}) {
@@ -35,6 +39,7 @@ const Mode& ChooseMode(Section& section) {
 
 void ReadAccess(Section& section, Queue& queue) {
   const Mode& mode = ChooseMode(section);
+  queue.entra = ReadEntra(section, mode.name, queue.allow_plaintext);
   std::map<std::string, std::string> given;
   for (const std::string& key : mode.keys) {
     if (const auto text = section.Require(key)) given[key] = *text;
@@ -44,7 +49,7 @@ void ReadAccess(Section& section, Queue& queue) {
       mode.name == "connection_string"
           ? ParseQueueAccess(given["connection_string"], queue.allow_plaintext)
           : MakeQueueAccess({given["endpoint"], given["account_name"], given["account_key"],
-                             given["sas_token"]},
+                             given["sas_token"], /*needs_key=*/!queue.entra},
                             queue.allow_plaintext);
   if (!access.ok()) return section.Mistake(mode.keys.front(), Message(access.status()));
   queue.access = *access;
@@ -62,14 +67,14 @@ bool IsQueueName(const std::string& name) {
 
 }  // namespace
 
-Queue ReadQueue(Section& section) {
-  Queue queue{.name = section.Require("queue_name").value_or("")};
+Queue ReadQueue(Section& section, const net::Route& route) {
+  Queue queue{.name = section.Require("queue_name").value_or(""), .route = route};
   if (!queue.name.empty() && !IsQueueName(queue.name)) {
     section.Mistake("queue_name",
                     "must be 3 to 63 lower-case letters and digits, with single hyphens between");
   }
   section.Read("allow_plaintext", queue.allow_plaintext);
-  section.ReadFileName("ca_file", queue.ca_file);
+  section.ReadFileName("ca_file", queue.route.ca_file);
   ReadAccess(section, queue);
   section.Read("delete_after", {"wal", "ack"}, queue.delete_after);
   section.Read("batch_size", {1, 32}, queue.batch_size);

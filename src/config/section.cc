@@ -113,7 +113,8 @@ void Section::ReadSize(const std::string& key, Range range, std::int64_t& value)
   if (size && *size >= range.least && *size <= range.most) {
     value = *size;
   } else {
-    Mistake(key, fmt::format("must be a size from {} to {}, written like \"512KiB\" or \"1.5GB\"",
+    Mistake(key, fmt::format("must be a size from {} to {}, written like \"512KiB\" (powers of "
+                             "1024) or \"1.5GB\" (of 1000)",
                              FormatBytes(range.least), FormatBytes(range.most)));
   }
 }
@@ -126,6 +127,10 @@ void Section::ReadSpan(const std::string& key, Duration& value) {
   } else {
     Mistake(key, R"(must be a length of time with its unit, written like "30m", "36h" or "7d")");
   }
+}
+
+std::string Section::Variable(const std::string& name) const {
+  return std::string(Trim(reading_->variables.Expand("${" + name + "}").value_or("")));
 }
 
 std::filesystem::path Section::Resolve(const std::string& path) const {

@@ -35,6 +35,7 @@ class Section {
   Section(Reading& reading, const Node& table, std::string path)
       : reading_(&reading), table_(&table), path_(std::move(path)) {}
 
+  const std::string& path() const { return path_; }
   const std::string& name() const { return table_->key; }
   // In the order written.
   const std::vector<Node>& members() const { return table_->children; }
@@ -65,6 +66,8 @@ class Section {
   std::optional<std::string> Require(const std::string& key);
   // One string of this section, such as an array's item: expanded and trimmed.
   std::optional<std::string> Text(const Node& node);
+  // From the environment or the .env; empty if it is not set.
+  std::string Variable(const std::string& name) const;
   std::filesystem::path Resolve(const std::string& path) const;
 
   std::optional<Section> Table(const std::string& key);

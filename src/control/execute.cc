@@ -12,6 +12,15 @@
 namespace forebay::control {
 namespace {
 
+// Each halves what is kept of delivered events.
+constexpr int kMostReclaims = 7;
+
+std::int64_t DeliveredBytes(const storage::Log& log) {
+  std::int64_t bytes = 0;
+  for (const storage::Lane& lane : log.Lanes()) bytes += lane.delivered_bytes();
+  return bytes;
+}
+
 Status ReplyLoss(const storage::Skip& loss, const OnReply& on_reply) {
   wire::Reply reply;
   *reply.mutable_loss() = ToWire(loss);
@@ -47,8 +56,10 @@ Status Read(const storage::Log& log, const wire::Read& command, const OnReply& o
   Status replied;
   std::int64_t room = command.max_bytes();
   RETURN_IF_ERROR(storage::Walk(log, *lane, after, command.through(), [&](auto block) {
+    const auto dead = log.reader().DeadLettersIn(*lane, block.extent);
     wire::Reply reply;
     *reply.mutable_block() = ToWire(std::move(block));
+    if (dead.ok()) reply.mutable_block()->mutable_dead_letters()->Add(dead->begin(), dead->end());
     room -= static_cast<std::int64_t>(reply.ByteSizeLong());
     replied = on_reply(reply);
     return replied.ok() && room > 0;
@@ -75,9 +86,9 @@ Status Append(storage::Log& log, const wire::Append& command) {
   // A reclaim makes the estimate of room true. A replay must not give up what it is reading.
   Status staged = stage();
   const std::int64_t now_us = SystemClock().WallMicros();
-  for (bool first = true; !staged.ok() && (first || (import && log.WouldGiveUpKept(now_us, true)));
-       first = false) {
-    RETURN_IF_ERROR(log.Reclaim(now_us, /*short_of_space=*/!first));
+  for (int round = 0; !staged.ok() && round < kMostReclaims; ++round) {
+    if (round > 0 && (!import || DeliveredBytes(log) < log.budget().max_size() / 64)) break;
+    RETURN_IF_ERROR(log.Reclaim(now_us, /*short_of_space=*/round > 0));
     staged = stage();
   }
   RETURN_IF_ERROR(staged);

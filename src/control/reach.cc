@@ -53,14 +53,16 @@ class StoppedLog final : public Session {
   const Reporter reporter_;
 };
 
-Result<std::unique_ptr<Session>> OpenStopped(Lock lock, const config::Wal& wal, Purpose purpose,
-                                             Session::Reporter reporter) {
+Result<std::unique_ptr<Session>> OpenStopped(Lock lock, const config::Outline& outline,
+                                             Purpose purpose, Session::Reporter reporter) {
+  const config::Wal& wal = outline.wal;
   if (purpose != Purpose::kCreateOrChange && !storage::HoldsStore(wal.path)) return NoLog(wal.path);
   if (purpose != Purpose::kRead) RETURN_IF_ERROR(BecomeOwner(wal.path));
   ASSIGN_OR_RETURN(auto engine,
                    storage::OpenRocksEngine({wal.path, wal.max_size, purpose == Purpose::kRead}));
   ASSIGN_OR_RETURN(auto log, storage::Log::Open(std::move(engine),
                                                 {.max_size = wal.max_size,
+                                                 .sources = config::NamesOf(outline.sources),
                                                  .keep_delivered_us = Micros(wal.keep_delivered),
                                                  .id_if_new = RandomUuid()}));
   return std::make_unique<StoppedLog>(std::move(lock), std::move(log), std::move(reporter));
@@ -69,7 +71,7 @@ Result<std::unique_ptr<Session>> OpenStopped(Lock lock, const config::Wal& wal, 
 Status ReachOnce(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply) {
   const bool changes = ChangesLog(command);
   ASSIGN_OR_RETURN(const auto session,
-                   Session::Open(wal, changes ? Purpose::kChange : Purpose::kRead));
+                   Session::Open({wal}, changes ? Purpose::kChange : Purpose::kRead));
   RETURN_IF_ERROR(session->Execute(command, on_reply));
   return changes ? session->Tidy() : Ok();
 }
@@ -96,14 +98,15 @@ Status Verify(const config::Wal& wal, const wire::Command& command, const OnRepl
 
 }  // namespace
 
-Result<std::unique_ptr<Session>> Session::Open(const config::Wal& wal, Purpose purpose,
+Result<std::unique_ptr<Session>> Session::Open(const config::Outline& outline, Purpose purpose,
                                                Reporter reporter) {
+  const config::Wal& wal = outline.wal;
   if (purpose == Purpose::kCreateOrChange) RETURN_IF_ERROR(storage::CreateFolder(wal.path));
   const Lock::User user = purpose == Purpose::kRead ? Lock::User::kReader : Lock::User::kWriter;
   const Instant deadline = Now() + kPatience;
   for (auto patience = 0ms; Now() < deadline; patience = 200ms) {
     Result<Lock> lock = Lock::Take(wal.path, user, patience);
-    if (lock.ok()) return OpenStopped(*std::move(lock), wal, purpose, std::move(reporter));
+    if (lock.ok()) return OpenStopped(*std::move(lock), outline, purpose, std::move(reporter));
     if (lock.status().code() == Code::kNotFound) return NoLog(wal.path);
     if (lock.status().code() != Code::kAborted) {
       return Fail(lock.status().code(), "{}; run this as the log's owner, or as root",

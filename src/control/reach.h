@@ -18,7 +18,7 @@ class Session {
   // Gives the status of a log that no relay has open.
   using Reporter = std::function<std::string(storage::Log&)>;
 
-  static Result<std::unique_ptr<Session>> Open(const config::Wal& wal, Purpose purpose,
+  static Result<std::unique_ptr<Session>> Open(const config::Outline& outline, Purpose purpose,
                                                Reporter reporter = {});
   virtual ~Session() = default;
 

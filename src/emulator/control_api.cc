@@ -136,6 +136,15 @@ void ChangeWorkspace(Workspace& workspace, Arguments& arguments) {
   if (arguments.Or("revoke_tokens", false)) workspace.tokens.clear();
 }
 
+void ChangeEntra(Entra& entra, Arguments& arguments) {
+  Entra::Settings settings = entra.settings();
+  arguments.Take("client_secret", settings.client_secret);
+  arguments.Take("assertion", settings.assertion);
+  arguments.Take("token_lifetime_s", settings.token_lifetime_s);
+  arguments.Take("status", settings.status);
+  entra.Set(settings);
+}
+
 void ChangeQueue(Queue& queue, Arguments& arguments) {
   arguments.Take("status", queue.faults.status);
   arguments.Take("delete_status", queue.faults.delete_status);
@@ -156,6 +165,8 @@ Status Change(Namespace& space, Workspace& workspace, Queue& queue,
     ChangeHubFaults(space, arguments);
   } else if (what == "zerobus") {
     ChangeZerobusFaults(workspace.faults, arguments);
+  } else if (what == "entra") {
+    ChangeEntra(space.entra, arguments);
   } else if (what == "queue") {
     ChangeQueue(queue, arguments);
   } else if (what == "workspace") {
@@ -169,6 +180,7 @@ Status Change(Namespace& space, Workspace& workspace, Queue& queue,
 Json Describe(const Namespace& space, const Workspace& workspace, const Queue& queue) {
   Json state = {{"eventhubs", space.counters},
                 {"workspace", workspace.counters},
+                {"entra", space.entra.counters()},
                 {"queue", queue.Counters()}};
   for (const auto& [name, hub] : space.hubs) {
     for (const Partition& partition : hub.partitions) {

@@ -114,8 +114,9 @@ void DescribePartition(const Partition& partition, MapWriter& body) {
 
 Answer AnswerCbs(Namespace& space, Claims& claims, std::string_view request) {
   Exchange exchange(request);
+  const bool sas = exchange.BodyText().starts_with("SharedAccessSignature ");
   if (exchange["operation"] != "put-token" ||
-      exchange["type"] != "servicebus.windows.net:sastoken") {
+      exchange["type"] != (sas ? "servicebus.windows.net:sastoken" : "jwt")) {
     return exchange.Reply(400, "Unknown operation or token type.", "amqp:not-implemented");
   }
   const auto claim = space.Verify(exchange.BodyText(), exchange["name"]);

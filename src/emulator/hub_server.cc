@@ -94,7 +94,7 @@ class Peer {
   bool broken_ = false;
 };
 
-class HubServer final : public Listener {
+class HubServer final : public HubListener {
  public:
   explicit HubServer(Namespace& space) : space_(space), protocol_(space) {}
 
@@ -128,6 +128,13 @@ class HubServer final : public Listener {
 
   int port() const override { return port_; }
 
+  void Adopt(Descriptor socket) override {
+    const std::scoped_lock lock(space_.mutex);
+    adopted_.push_back(std::move(socket));
+    ++space_.counters["websockets"];
+    space_.on_change();
+  }
+
  private:
   void Turn() {
     std::vector<pollfd> waits = {{wake_.get(), POLLIN, 0}};
@@ -137,6 +144,8 @@ class HubServer final : public Listener {
         peers_.emplace_back(Descriptor(fd), tls_.get(), protocol_);
         ++space_.counters["connections"];
       }
+      for (Descriptor& socket : std::exchange(adopted_, {}))
+        peers_.emplace_back(std::move(socket), nullptr, protocol_);
       if (space_.faults.outage) peers_.clear();
       for (Peer& peer : peers_) peer.Read();
       const bool more = protocol_.Serve();
@@ -157,13 +166,14 @@ class HubServer final : public Listener {
   const Descriptor socket_{::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0)};
   const Descriptor wake_{::eventfd(0, EFD_NONBLOCK)};
   int port_ = 0;
+  std::vector<Descriptor> adopted_;  // guarded by the namespace's mutex
   std::list<Peer> peers_;
   std::jthread thread_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Listener>> ServeHubs(Namespace& space, int port, const Certificate& tls) {
+Result<std::unique_ptr<HubListener>> ServeHubs(Namespace& space, int port, const Certificate& tls) {
   auto server = std::make_unique<HubServer>(space);
   RETURN_IF_ERROR(server->Start(port, tls));
   return server;

@@ -4,10 +4,20 @@
 
 #include "emulator/hubs.h"
 #include "emulator/listener.h"
+#include "storage/descriptor.h"
 
 namespace forebay::emulator {
 
+class HubListener : public Listener {
+ public:
+  // Serves AMQP without TLS on a non-blocking socket. For any thread.
+  virtual void Adopt(storage::Descriptor socket) = 0;
+};
+
 // Port 0 picks a free one.
-Result<std::unique_ptr<Listener>> ServeHubs(Namespace& space, int port, const Certificate& tls);
+Result<std::unique_ptr<HubListener>> ServeHubs(Namespace& space, int port, const Certificate& tls);
+// `hubs` must outlive it.
+Result<std::unique_ptr<Listener>> ServeWebSockets(HubListener& hubs, int port,
+                                                  const Certificate& tls);
 
 }  // namespace forebay::emulator

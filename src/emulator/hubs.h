@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "emulator/entra.h"
+
 namespace forebay::emulator {
 
 std::int64_t WallMillis();
@@ -67,6 +69,8 @@ struct HubFaults {
 };
 
 struct Namespace {
+  Entra entra;
+
   std::mutex mutex;                 // guards the rest
   std::map<std::string, Hub> hubs;  // by lower-case name
   std::map<std::string, Policy> policies;

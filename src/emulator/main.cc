@@ -21,6 +21,7 @@ struct Options {
   std::string tls_names = "IP:127.0.0.1,DNS:localhost";
   bool discard_rows = false;
   int amqp_port = 0;
+  int websocket_port = 0;
   int zerobus_port = 0;
   int workspace_port = 0;
   int queue_port = 0;
@@ -28,9 +29,9 @@ struct Options {
 
 std::string Settings(const Options& options, Namespace& space, Workspace& workspace) {
   const std::scoped_lock lock(space.mutex, workspace.mutex);
-  const auto connection_string = [&](const std::string& policy) {
+  const auto connection_string = [&](const std::string& policy, int port) {
     return fmt::format("Endpoint=sb://127.0.0.1:{}/;SharedAccessKeyName={};SharedAccessKey={}{}",
-                       options.amqp_port, policy, space.policies[policy].key,
+                       port, policy, space.policies[policy].key,
                        options.tls ? "" : ";UseDevelopmentEmulator=true");
   };
   return fmt::format(
@@ -38,10 +39,11 @@ std::string Settings(const Options& options, Namespace& space, Workspace& worksp
       "DATABRICKS_WORKSPACE_URL='{2}://127.0.0.1:{3}'\nZEROBUS_ENDPOINT='{2}://127.0.0.1:{4}'\n"
       "DATABRICKS_CLIENT_ID='{5}'\nDATABRICKS_CLIENT_SECRET='{6}'\n"
       "QUEUE_CONNECTION_STRING='DefaultEndpointsProtocol={2};AccountName={7};AccountKey={8};"
-      "QueueEndpoint={2}://127.0.0.1:{9}/{7}'\n",
-      connection_string("listen"), connection_string("send"), options.tls ? "https" : "http",
-      options.workspace_port, options.zerobus_port, workspace.client_id, workspace.client_secret,
-      kQueueAccount, kQueueKey, options.queue_port);
+      "QueueEndpoint={2}://127.0.0.1:{9}/{7}'\nEVENTHUB_WEBSOCKET_CONNECTION_STRING='{10}'\n",
+      connection_string("listen", options.amqp_port), connection_string("send", options.amqp_port),
+      options.tls ? "https" : "http", options.workspace_port, options.zerobus_port,
+      workspace.client_id, workspace.client_secret, kQueueAccount, kQueueKey, options.queue_port,
+      connection_string("listen", options.websocket_port));
 }
 
 Status Serve(Options options) {
@@ -65,7 +67,8 @@ Status Serve(Options options) {
 
   ASSIGN_OR_RETURN(const auto hubs, ServeHubs(space, options.amqp_port, tls));
   ASSIGN_OR_RETURN(const auto zerobus, ServeZerobus(workspace, options.zerobus_port, tls));
-  Queue queue;
+  ASSIGN_OR_RETURN(const auto websockets, ServeWebSockets(*hubs, options.websocket_port, tls));
+  Queue queue(space.entra);
   ASSIGN_OR_RETURN(const auto queue_server,
                    net::HttpServer::Start({.port = options.queue_port,
                                            .certificate_file = tls.certificate_file,
@@ -73,9 +76,15 @@ Status Serve(Options options) {
                                           {std::bind_front(&Queue::Serve, &queue)}));
   const Worker answers("queue", queue.wake, [&] { return queue.AnswerDelayed(); });
   const auto answer = [&](const net::HttpRequest& request, const net::Respond& respond) {
-    net::HttpResponse response = request.url.starts_with("/emulator")
-                                     ? AnswerControl(space, workspace, queue, request)
-                                     : AnswerWorkspace(workspace, request);
+    std::optional<net::HttpResponse> from_entra = space.entra.Answer(request);
+    net::HttpResponse response;
+    if (from_entra) {
+      response = *std::move(from_entra);
+    } else {
+      response = request.url.starts_with("/emulator")
+                     ? AnswerControl(space, workspace, queue, request)
+                     : AnswerWorkspace(workspace, request);
+    }
     response.headers["date"] = HttpDate(WallMillis());
     respond(std::move(response));
   };
@@ -85,6 +94,7 @@ Status Serve(Options options) {
                                            .key_file = tls.key_file},
                                           {answer}));
   options.amqp_port = hubs->port();
+  options.websocket_port = websockets->port();
   options.zerobus_port = zerobus->port();
   options.queue_port = queue_server->port();
   options.workspace_port = http->port();
@@ -113,6 +123,7 @@ int Main(int argc, char** argv) {
   app.add_flag("--discard-rows", options.discard_rows, "Check and count rows, but keep none");
   const CLI::Range port(0, 65535);
   app.add_option("--amqp-port", options.amqp_port, "0 picks a free port")->check(port);
+  app.add_option("--websocket-port", options.websocket_port, "0 picks a free port")->check(port);
   app.add_option("--zerobus-port", options.zerobus_port, "0 picks a free port")->check(port);
   app.add_option("--queue-port", options.queue_port, "0 picks a free port")->check(port);
   app.add_option("--workspace-port", options.workspace_port, "0 picks a free port")->check(port);

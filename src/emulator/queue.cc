@@ -87,10 +87,15 @@ net::HttpResponse Queue::Answer(const net::HttpRequest& request) {
   Query query = Pairs(request.url.substr(std::min(path.size() + 1, request.url.size())));
   for (auto& [name, value] : query) value = UrlDecode(value);
   absl::Time date;
-  if (!absl::ParseTime(kDateFormat, net::Header(request.headers, "x-ms-date"), &date, nullptr) ||
-      std::abs(absl::ToUnixMillis(date) - NowMillis()) > 15 * 60'000 ||
-      net::Header(request.headers, "authorization") !=
-          fmt::format("SharedKey {}:{}", kQueueAccount, Signature(request, path, query))) {
+  if (const std::string given = net::Header(request.headers, "authorization");
+      given.starts_with("Bearer ")) {
+    if (!entra_.Verify(given.substr(7), "https://storage.azure.com"))
+      return Error(401, "InvalidAuthenticationInfo");
+  } else if (!absl::ParseTime(kDateFormat, net::Header(request.headers, "x-ms-date"), &date,
+                              nullptr) ||
+             std::abs(absl::ToUnixMillis(date) - NowMillis()) > 15 * 60'000 ||
+             net::Header(request.headers, "authorization") !=
+                 fmt::format("SharedKey {}:{}", kQueueAccount, Signature(request, path, query))) {
     return Error(403, "AuthenticationFailed");
   }
   if (!request.headers.contains("x-ms-version")) return Error(400, "MissingRequiredHeader");

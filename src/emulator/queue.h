@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/worker.h"
+#include "emulator/entra.h"
 #include "net/http_server.h"
 
 namespace forebay::emulator {
@@ -27,9 +28,11 @@ struct QueueFaults {
   std::int64_t clock_ahead_s = 0;
 };
 
-// The queue "jobs". It takes Shared Key only, and is filled through the control routes.
+// The queue "jobs". It takes Shared Key or Entra ID, and is filled through the control routes.
 class Queue {
  public:
+  explicit Queue(const Entra& entra) : entra_(entra) {}
+
   void Serve(const net::HttpRequest& request, const net::Respond& respond);
   // Gives the answers that are due. Call it again by the instant returned, and when `wake` says.
   Instant AnswerDelayed();
@@ -64,6 +67,7 @@ class Queue {
   void Hide(std::int64_t number, std::int64_t seconds);
   std::int64_t NowMillis() const;
 
+  const Entra& entra_;
   std::map<std::int64_t, Stored> messages_;
   std::set<std::pair<Instant, std::int64_t>> by_visibility_;
   std::int64_t last_number_ = 0;

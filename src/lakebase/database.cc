@@ -134,10 +134,10 @@ Result<std::string> Database::MintPassword() {
 }
 
 Status Database::Connect() {
-  std::map<std::string, std::string> parameters = options_.parameters;
+  std::map<std::string, std::string> parameters = options_.parameters.get();
   parameters.try_emplace("application_name", "forebay");
   parameters["connect_timeout"] = std::to_string(std::max<std::int64_t>(2, options_.timeout / 1s));
-  if (!options_.endpoint.empty() || !options_.instance_name.empty()) {
+  if (options_.mints()) {
     ASSIGN_OR_RETURN(parameters["password"], MintPassword());
   }
   parts_->connection = std::make_unique<pqxx::connection>(ConnectionText(parameters));
@@ -156,10 +156,12 @@ Status Database::Transact(const std::function<void(const Query&)>& work) {
     if (!connected()) RETURN_IF_ERROR(Connect());
     const Deadline deadline(parts_->connection->sock(), options_.timeout, stop_);
     pqxx::work transaction(*parts_->connection);
-    // Should this box vanish in mid-transaction, the server must not hold its locks for ever.
+    // Should this box vanish in mid-transaction, the server must free its locks before they
+    // cost other relays their leases.
     transaction.exec(fmt::format(
         "SET LOCAL search_path = {}; SET LOCAL idle_in_transaction_session_timeout = {}",
-        transaction.quote_name(options_.schema), Millis(options_.timeout)));
+        transaction.quote_name(options_.schema),
+        Millis(std::min<Duration>(options_.timeout, options_.lease / 4))));
     work([&](const std::string& sql, const std::vector<std::string>& parameters) {
       if (parameters.empty()) return Copy(transaction.exec(sql));
       return Copy(transaction.exec_params(sql, pqxx::prepare::make_dynamic_params(parameters)));

@@ -1,38 +1,30 @@
 #include "lakebase/store.h"
 
 #include <array>
-#include <nlohmann/json.hpp>
 
-#include "base/text.h"
-#include "lakebase/database.h"
+#include "lakebase/records.h"
 
 namespace forebay::lakebase {
 namespace {
 
-using Json = nlohmann::json;
-
 // Migrations only ever add, so a relay can share a schema with newer ones.
 constexpr std::array kMigrations = {
 #include "sql/lakebase/001_checkpoints.sql.inc"
+    ,
+#include "sql/lakebase/002_ownership.sql.inc"
 };
 
-const std::string kHubColumns = "source_type, namespace, entity_name, consumer_group, store_id";
 const std::string kKeyColumns = kHubColumns + ", partition_id";
 
-// Statements take their rows as one JSON parameter: one round trip, however many partitions.
 const std::string kInsertAbsent = fmt::format(R"(
-  INSERT INTO checkpoints ({0}, created_at_ms, resets, sequence_number)
-  SELECT {0}, created_at_ms, resets, sequence_number
+  INSERT INTO checkpoints ({0}, created_at_ms, resets, sequence_number, vouches_after)
+    SELECT {0}, created_at_ms, resets, sequence_number, sequence_number
   FROM json_populate_recordset(NULL::checkpoints, $1)
   ON CONFLICT DO NOTHING)",
                                               kKeyColumns);
 
-const std::string kSelectHub = fmt::format(R"(
-  SELECT c.partition_id, c.created_at_ms, c.resets, c.sequence_number
-  FROM checkpoints c JOIN json_populate_record(NULL::checkpoints, $1) AS hub USING ({}))",
-                                           kHubColumns);
-
-// Returns the index of each move that would leave a gap behind it.
+// Returns the index of each move that would leave a gap behind it. A move vouches only for the part
+// whose skips come with it.
 const std::string kAdvance = fmt::format(R"(
   WITH moves AS (
     SELECT m.*, (item->>'start')::bigint AS start, item->>'index' AS index
@@ -41,12 +33,16 @@ const std::string kAdvance = fmt::format(R"(
     SELECT m.index FROM moves m JOIN checkpoints c USING ({0})
     WHERE m.resets = c.resets AND (m.created_at_ms <> c.created_at_ms OR m.start > c.sequence_number)
   ), written AS (
-    INSERT INTO checkpoints AS c ({0}, created_at_ms, resets, sequence_number, "offset")
-    SELECT {0}, created_at_ms, resets, sequence_number, "offset" FROM moves
+    INSERT INTO checkpoints AS c ({0}, created_at_ms, resets, sequence_number, "offset",
+                                    vouches_after)
+      SELECT {0}, created_at_ms, resets, sequence_number, "offset", vouches_after FROM moves
     WHERE index NOT IN (SELECT index FROM apart) ORDER BY {0}
     ON CONFLICT ({0}) DO UPDATE
     SET created_at_ms = excluded.created_at_ms, resets = excluded.resets, updated_at = now(),
-        sequence_number = excluded.sequence_number, "offset" = excluded."offset"
+        sequence_number = excluded.sequence_number, "offset" = excluded."offset",
+          vouches_after = CASE
+            WHEN excluded.resets = c.resets AND excluded.vouches_after <= c.sequence_number
+            THEN coalesce(c.vouches_after, c.sequence_number) ELSE excluded.vouches_after END
     WHERE excluded.resets > c.resets
        OR (excluded.resets = c.resets AND excluded.created_at_ms = c.created_at_ms
            AND excluded.sequence_number > c.sequence_number)
@@ -58,14 +54,13 @@ constexpr const char* kInsertSkips = R"(
   INSERT INTO skipped_ranges SELECT * FROM json_populate_recordset(NULL::skipped_ranges, $1)
   ON CONFLICT DO NOTHING)";
 
-// Held until the transaction ends, so a pooler does it no harm.
-constexpr const char* kLock = "SELECT pg_advisory_xact_lock(hashtext($1))";
-
-std::string Dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-std::int64_t Number(const std::string& text) { return ParseNumber(text).value_or(0); }
+const std::string kSelectSkips = fmt::format(R"(
+    SELECT s.first_sequence, s.last_sequence
+    FROM skipped_ranges s JOIN json_populate_record(NULL::skipped_ranges, $1) AS wanted
+      USING ({}, created_at_ms, resets)
+    WHERE s.last_sequence >= wanted.first_sequence AND s.first_sequence <= wanted.last_sequence
+    ORDER BY s.first_sequence LIMIT $2)",
+                                             kKeyColumns);
 
 class Store final : public relay::CheckpointStore {
  public:
@@ -76,22 +71,19 @@ class Store final : public relay::CheckpointStore {
 
   Result<std::vector<relay::Checkpoint>> Adopt(
       const std::vector<relay::StartProposal>& proposals) override {
-    const std::string hub = Dump(KeyOf(proposals.at(0).origin));
+    const Json hub = KeyOf(proposals.at(0).origin);
     std::vector<relay::Checkpoint> checkpoints;
     RETURN_IF_ERROR(Transact([&](const Query& query) {
       // Of two relays that start together, the second must see the first's choice.
       query(kLock, {"forebay start " + schema_});
-      const bool is_new = query(kSelectHub, {hub}).empty();
+      const bool is_new = ReadCheckpoints(query, hub).empty();
       Json rows = Json::array();
       for (const relay::StartProposal& proposal : proposals) {
         rows.push_back(KeyOf(proposal.origin));
         rows.back()["sequence_number"] = is_new ? proposal.if_hub_is_new : proposal.otherwise;
       }
       query(kInsertAbsent, {Dump(rows)});
-      checkpoints.clear();
-      for (const auto& row : query(kSelectHub, {hub})) {
-        checkpoints.push_back({row[0], {Number(row[1]), Number(row[2])}, Number(row[3])});
-      }
+      checkpoints = ReadCheckpoints(query, hub);
     }));
     return checkpoints;
   }
@@ -105,7 +97,10 @@ class Store final : public relay::CheckpointStore {
       const relay::Move& move = moves[i];
       Json row = KeyOf(move.origin);
       const std::size_t round = lanes_seen[Dump(KeyOf(move.origin, /*generation=*/false))]++;
-      row.update({{"index", i}, {"start", move.start}, {"sequence_number", move.through}});
+      row.update({{"index", i},
+                  {"start", move.start},
+                  {"sequence_number", move.through},
+                  {"vouches_after", move.skips_after}});
       if (IsWord(move.label, "-:._")) row["offset"] = move.label;
       rounds.resize(std::max(rounds.size(), round + 1));
       rounds[round].push_back(std::move(row));
@@ -120,6 +115,26 @@ class Store final : public relay::CheckpointStore {
       }
     }));
     return applied;
+  }
+
+  Status Share(
+      const storage::Origin& hub,
+      const std::function<relay::LeaseChanges(const relay::HubRecords&)>& decide) override {
+    return Transact([&](const Query& query) { ShareHub(query, schema_, KeyOf(hub), decide); });
+  }
+
+  Result<std::vector<storage::Range>> Skipped(const storage::Origin& origin, storage::Range range,
+                                              std::size_t limit) override {
+    Json wanted = KeyOf(origin);
+    wanted.update({{"first_sequence", range.first}, {"last_sequence", range.last}});
+    Rows rows;
+    RETURN_IF_ERROR(Transact([&](const Query& query) {
+      rows = query(kSelectSkips, {Dump(wanted), std::to_string(limit)});
+    }));
+    std::vector<storage::Range> skipped;
+    skipped.reserve(rows.size());
+    for (const auto& row : rows) skipped.push_back({Number(row[0]), Number(row[1])});
+    return skipped;
   }
 
  private:

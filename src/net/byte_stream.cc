@@ -1,47 +1,62 @@
 #include "net/byte_stream.h"
 
+#include <netinet/tcp.h>
+
 #include <atomic>
 #include <boost/asio/connect.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/post.hpp>
-#include <boost/asio/ssl.hpp>
+#include <boost/asio/read_until.hpp>
 #include <boost/asio/write.hpp>
-#include <optional>
-#include <vector>
+#include <boost/beast/websocket/stream.hpp>
+#include <deque>
 
+#include "base/text.h"
+#include "net/socket_layer.h"
 #include "net/url.h"
 
 namespace forebay::net {
 namespace {
 
 namespace asio = boost::asio;
+namespace websocket = boost::beast::websocket;
 using Error = boost::system::error_code;
 using Tcp = asio::ip::tcp;
 
 constexpr std::size_t kReadBytes = 128 << 10;
+constexpr std::size_t kMaxProxyAnswerBytes = 16 << 10;
 
+// Goes up through its layers in turn: TCP, a proxy's tunnel, TLS, a WebSocket.
 class SocketStream final : public ByteStream {
  public:
-  explicit SocketStream(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
+  explicit SocketStream(Endpoint endpoint)
+      : endpoint_(std::move(endpoint)),
+        address_(HostAndPort(endpoint_.host, endpoint_.port)),
+        proxy_(endpoint_.route.ProxyFor(endpoint_.host, endpoint_.port)) {}
 
   Status Begin() {
-    if (endpoint_.tls) RETURN_IF_ERROR(PrepareTls());
+    if (endpoint_.tls) RETURN_IF_ERROR(LoadRoots());
+    const std::string host = proxy_ ? proxy_->host : endpoint_.host;
+    const int port = proxy_ ? proxy_->port : endpoint_.port;
+    const std::string first = (proxy_ ? "the proxy " : "") + HostAndPort(host, port);
     resolver_.async_resolve(
-        endpoint_.host, std::to_string(endpoint_.port),
-        [this](const Error& error, const Tcp::resolver::results_type& addresses) {
-          if (Failed(error, "cannot look up")) return;
+        host, std::to_string(port), [this, first](const Error& error, const auto& addresses) {
+          if (Failed(error, "cannot look up", first)) return;
           stage_ = Stage::kConnecting;
-          asio::async_connect(socket_, addresses, [this](const Error& refused, const auto&) {
-            if (!Failed(refused, "cannot connect to")) OnConnected();
+          asio::async_connect(layer_.socket, addresses, [this, first](Error refused, const auto&) {
+            if (!Failed(refused, "cannot connect to", first)) OnConnected();
           });
         });
     return Ok();
   }
 
   Stage stage() const override { return stage_; }
-  void Write(std::string_view bytes) override { queued_.append(bytes); }
-  std::size_t unwritten() const override { return queued_.size() + writing_.size(); }
+
+  void Write(std::string_view bytes) override {
+    if (queued_.empty() || !endpoint_.websocket_path.empty()) queued_.emplace_back();
+    queued_.back().append(bytes);
+    unwritten_ += bytes.size();
+  }
+  std::size_t unwritten() const override { return unwritten_; }
 
   Result<std::string_view> Exchange(Instant deadline) override {
     if (stage_ == Stage::kReady && failure_.ok()) {
@@ -58,92 +73,125 @@ class SocketStream final : public ByteStream {
   }
 
  private:
-  Status PrepareTls() {
-    asio::ssl::context context(asio::ssl::context::tls_client);
+  Status LoadRoots() {
+    const std::string& ca_file = endpoint_.route.ca_file;
+    asio::ssl::context& context = tls_context_.emplace(asio::ssl::context::tls_client);
     SSL_CTX_set_min_proto_version(context.native_handle(), TLS1_2_VERSION);
     context.set_verify_mode(asio::ssl::verify_peer);
     try {
-      if (endpoint_.ca_file.empty()) {
-        context.set_default_verify_paths();
-      } else {
-        context.load_verify_file(endpoint_.ca_file);
-      }
+      ca_file.empty() ? context.set_default_verify_paths() : context.load_verify_file(ca_file);
     } catch (const boost::system::system_error&) {
-      return Fail(Code::kFailedPrecondition, "cannot load certificates from {}", endpoint_.ca_file);
-    }
-    SSL* ssl = tls_.emplace(socket_, context).native_handle();
-    X509_VERIFY_PARAM* expected = SSL_get0_param(ssl);
-    if (X509_VERIFY_PARAM_set1_ip_asc(expected, endpoint_.host.c_str()) != 1) {
-      FOREBAY_CHECK(X509_VERIFY_PARAM_set1_host(expected, endpoint_.host.c_str(), 0) == 1);
-      SSL_set_tlsext_host_name(ssl, endpoint_.host.c_str());
+      return Fail(Code::kFailedPrecondition, "cannot load certificates from {}", ca_file);
     }
     return Ok();
   }
 
   void OnConnected() {
     const int on = 1;
-    ::setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    stage_ = tls_ ? Stage::kHandshaking : Stage::kReady;
-    if (!tls_) return;
-    tls_->async_handshake(asio::ssl::stream_base::client, [this](const Error& error) {
-      const long verdict = SSL_get_verify_result(tls_->native_handle());
-      if (verdict != X509_V_OK) {
+    ::setsockopt(layer_.socket.native_handle(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (!proxy_) return StartTls();
+    writing_ = fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n{1}\r\n", address_,
+                           proxy_->credentials.empty()
+                               ? ""
+                               : "Proxy-Authorization: " + proxy_->Authorization() + "\r\n");
+    asio::async_write(layer_.socket, asio::buffer(writing_), [this](Error error, std::size_t) {
+      writing_.clear();
+      if (Failed(error, "the proxy gave no tunnel to", address_)) return;
+      // The client speaks first in every protocol here, so nothing follows the proxy's answer.
+      asio::async_read_until(layer_.socket,
+                             asio::dynamic_buffer(proxy_answer_, kMaxProxyAnswerBytes), "\r\n\r\n",
+                             [this](Error unread, std::size_t) { OnTunnel(unread); });
+    });
+  }
+
+  void OnTunnel(const Error& error) {
+    if (Failed(error, "the proxy gave no tunnel to", address_)) return;
+    const int status =
+        ParseNumber<int>(proxy_answer_.substr(proxy_answer_.find(' ') + 1, 3)).value_or(0);
+    if (status / 100 == 2) return StartTls();
+    failure_ = ExplainProxyRefusal(status, address_);
+  }
+
+  void StartTls() {
+    if (!endpoint_.tls) return Upgrade();
+    stage_ = Stage::kHandshaking;
+    SSL* ssl = layer_.tls.emplace(layer_.socket, *tls_context_).native_handle();
+    X509_VERIFY_PARAM* expected = SSL_get0_param(ssl);
+    if (X509_VERIFY_PARAM_set1_ip_asc(expected, endpoint_.host.c_str()) != 1) {
+      FOREBAY_CHECK(X509_VERIFY_PARAM_set1_host(expected, endpoint_.host.c_str(), 0) == 1);
+      SSL_set_tlsext_host_name(ssl, endpoint_.host.c_str());
+    }
+    layer_.tls->async_handshake(asio::ssl::stream_base::client, [this, ssl](const Error& error) {
+      if (const long verdict = SSL_get_verify_result(ssl); verdict != X509_V_OK) {
         failure_ = Fail(Code::kUnauthenticated,
                         "the certificate of {} is not trusted ({}); check ca_file, the host name "
                         "and the clock",
                         endpoint_.host, X509_verify_cert_error_string(verdict));
       }
-      if (!Failed(error, "no TLS handshake with")) stage_ = Stage::kReady;
+      if (!Failed(error, "no TLS handshake with", address_)) Upgrade();
     });
   }
 
-  template <typename Operation>
-  void OnTopLayer(Operation operation) {
-    if (tls_) {
-      operation(*tls_);
-    } else {
-      operation(socket_);
-    }
+  void Upgrade() {
+    stage_ = endpoint_.websocket_path.empty() ? Stage::kReady : Stage::kUpgrading;
+    if (stage_ == Stage::kReady) return;
+    websocket_.emplace(layer_).binary(true);
+    websocket_->auto_fragment(false);
+    websocket_->read_message_max(0);  // it is read piece by piece
+    websocket_->set_option(websocket::stream_base::decorator([this](websocket::request_type& head) {
+      head.set("Sec-WebSocket-Protocol", endpoint_.websocket_protocol);
+      head.set("User-Agent", "forebay");
+    }));
+    websocket_->async_handshake(endpoint_.port == 443 ? endpoint_.host : address_,
+                                endpoint_.websocket_path, [this](const Error& error) {
+                                  if (!Failed(error, "no WebSocket to", address_))
+                                    stage_ = Stage::kReady;
+                                });
   }
 
   void StartRead() {
     if (std::exchange(reading_, true)) return;
-    OnTopLayer([this](auto& layer) {
-      layer.async_read_some(asio::buffer(read_buffer_), [this](const Error& error, std::size_t n) {
-        reading_ = false;
-        received_ = n;
-        Failed(error, "lost the connection to");
-      });
-    });
+    const auto done = [this](const Error& error, std::size_t count) {
+      reading_ = false;
+      received_ = count;
+      Failed(error, "lost the connection to", address_);
+    };
+    websocket_ ? websocket_->async_read_some(asio::buffer(read_buffer_), done)
+               : layer_.async_read_some(asio::buffer(read_buffer_), done);
   }
 
   void StartWrite() {
     if (!writing_.empty() || queued_.empty()) return;
-    writing_.swap(queued_);
-    OnTopLayer([this](auto& layer) {
-      asio::async_write(layer, asio::buffer(writing_), [this](const Error& error, std::size_t) {
-        writing_.clear();
-        Failed(error, "lost the connection to");
-      });
-    });
+    writing_.swap(queued_.front());
+    queued_.pop_front();
+    const auto done = [this](const Error& error, std::size_t /*count*/) {
+      unwritten_ -= writing_.size();
+      writing_.clear();
+      Failed(error, "lost the connection to", address_);
+    };
+    websocket_ ? websocket_->async_write(asio::buffer(writing_), done)
+               : asio::async_write(layer_, asio::buffer(writing_), done);
   }
 
-  bool Failed(const Error& error, std::string_view what) {
-    if (error && failure_.ok()) {
-      failure_ = Fail(Code::kUnavailable, "{} {}: {}", what,
-                      HostAndPort(endpoint_.host, endpoint_.port), error.message());
-    }
+  bool Failed(const Error& error, std::string_view what, const std::string& whom) {
+    if (error) failure_.Update(Fail(Code::kUnavailable, "{} {}: {}", what, whom, error.message()));
     return !failure_.ok();
   }
 
   const Endpoint endpoint_;
+  const std::string address_;
+  const std::optional<Proxy> proxy_;
   std::vector<char> read_buffer_ = std::vector<char>(kReadBytes);
-  std::string queued_;
+  std::deque<std::string> queued_;
   std::string writing_;
+  std::string proxy_answer_;
+  std::size_t unwritten_ = 0;
+
   asio::io_context io_{1};
   Tcp::resolver resolver_{io_};
-  Tcp::socket socket_{io_};
-  std::optional<asio::ssl::stream<Tcp::socket&>> tls_;
+  std::optional<asio::ssl::context> tls_context_;
+  SocketLayer layer_{Tcp::socket(io_)};
+  std::optional<websocket::stream<SocketLayer&, /*deflateSupported=*/false>> websocket_;
   asio::executor_work_guard<asio::io_context::executor_type> never_idle_{io_.get_executor()};
 
   Status failure_;
@@ -179,10 +227,9 @@ std::pair<ByteStream::Stage, Status> Probe(const Endpoint& endpoint, Duration ti
   return {(*stream)->stage(), status};
 }
 
-Endpoint EndpointOf(const std::string& url, const std::string& ca_file) {
+Endpoint EndpointOf(const std::string& url, const Route& route) {
   const Url parsed = *ParseUrl(url, "https");
-  const bool tls = parsed.scheme == "https";
-  return {parsed.host, parsed.port != 0 ? parsed.port : (tls ? 443 : 80), tls, ca_file};
+  return {parsed.host, parsed.PortOrUsual(), parsed.scheme == "https", route};
 }
 
 }  // namespace forebay::net

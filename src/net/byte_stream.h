@@ -3,9 +3,9 @@
 
 #include <memory>
 #include <string>
-#include <string_view>
 
 #include "base/clock.h"
+#include "net/route.h"
 #include "storage/status.h"
 
 namespace forebay::net {
@@ -13,13 +13,17 @@ namespace forebay::net {
 struct Endpoint {
   std::string host;
   int port = 0;
-  bool tls = true;      // checks the certificate against `host`
-  std::string ca_file;  // in place of the system's roots
+  bool tls = true;  // checks the certificate against `host`
+  Route route;
+  // With these, each Write is one binary message of a WebSocket.
+  std::string websocket_path;
+  std::string websocket_protocol;
 };
 
 class ByteStream {
  public:
-  enum class Stage { kLookingUp, kConnecting, kHandshaking, kReady };
+  // Behind a proxy, it is the proxy's name that is looked up.
+  enum class Stage { kLookingUp, kConnecting, kHandshaking, kUpgrading, kReady };
 
   virtual ~ByteStream() = default;
 
@@ -30,8 +34,8 @@ class ByteStream {
   virtual std::size_t unwritten() const = 0;
 
   // Connects, writes and reads until something has happened, Wake is called or `deadline` comes.
-  // Returns what was read, possibly nothing, valid until the next call. A failure is final:
-  // Unauthenticated for a bad certificate, otherwise Unavailable.
+  // Returns what was read, possibly nothing, valid until the next call. A failure is final, and
+  // Unavailable unless a certificate or a proxy needs a person.
   virtual Result<std::string_view> Exchange(Instant deadline) = 0;
 
   // For any thread.
@@ -45,6 +49,6 @@ Result<std::unique_ptr<ByteStream>> Dial(const Endpoint& endpoint);
 std::pair<ByteStream::Stage, Status> Probe(const Endpoint& endpoint, Duration timeout);
 
 // Of a valid http:// or https:// address.
-Endpoint EndpointOf(const std::string& url, const std::string& ca_file);
+Endpoint EndpointOf(const std::string& url, const Route& route);
 
 }  // namespace forebay::net

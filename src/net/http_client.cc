@@ -58,11 +58,35 @@ Status Explain(CURLcode code, const std::string& host) {
 struct Transfer {
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy{curl_easy_init(), &curl_easy_cleanup};
   HeaderList headers{nullptr, &curl_slist_free_all};
+  HeaderList proxy_headers{nullptr, &curl_slist_free_all};
+  bool proxied = false;
   HttpRequest request;
   HttpResponse response;
   std::string host;
   HttpPool::Done done;
 };
+
+Status SetRoute(Transfer& transfer, const Route& route, const Url& url) {
+  CURL* easy = transfer.easy.get();
+  if (!route.ca_file.empty()) {
+    curl_easy_setopt(easy, CURLOPT_CAINFO, route.ca_file.c_str());
+    curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
+    curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);
+  }
+  // The route has already taken the environment into account.
+  const std::optional<Proxy> proxy = route.ProxyFor(url.host, url.PortOrUsual());
+  curl_easy_setopt(easy, CURLOPT_PROXY, proxy ? HostAndPort(proxy->host, proxy->port).c_str() : "");
+  curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
+  if (!proxy) return Ok();
+  transfer.proxied = true;
+  curl_easy_setopt(easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
+  curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+  if (proxy->credentials.empty()) return Ok();
+  ASSIGN_OR_RETURN(transfer.proxy_headers,
+                   ListHeaders({{"proxy-authorization", proxy->Authorization()}}));
+  curl_easy_setopt(easy, CURLOPT_PROXYHEADER, transfer.proxy_headers.get());
+  return Ok();
+}
 
 Status Prepare(Transfer& transfer, const HttpOptions& options) {
   const HttpRequest& request = transfer.request;
@@ -78,15 +102,11 @@ Status Prepare(Transfer& transfer, const HttpOptions& options) {
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request.method.c_str());
   if (request.method == "HEAD") curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
   curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer.headers.get());
-  if (IsLoopback(url.host)) curl_easy_setopt(easy, CURLOPT_PROXY, "");
+  RETURN_IF_ERROR(SetRoute(transfer, options.route, url));
   if (request.method == "POST" || request.method == "PUT") {
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request.body.data());
     curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE,
                      static_cast<curl_off_t>(request.body.size()));
-  }
-  if (!options.ca_file.empty()) {
-    curl_easy_setopt(easy, CURLOPT_CAINFO, options.ca_file.c_str());
-    curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
   }
   curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, &OnBody);
   curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer.response);
@@ -96,8 +116,11 @@ Status Prepare(Transfer& transfer, const HttpOptions& options) {
 }
 
 Result<HttpResponse> OutcomeOf(Transfer& transfer, CURLcode code) {
-  if (code != CURLE_OK) return Explain(code, transfer.host);
   long status = 0;
+  curl_easy_getinfo(transfer.easy.get(), CURLINFO_HTTP_CONNECTCODE, &status);
+  if (status >= 300) return ExplainProxyRefusal(static_cast<int>(status), transfer.host);
+  if (code != CURLE_OK)
+    return Explain(code, transfer.host + (transfer.proxied ? " through the proxy" : ""));
   curl_easy_getinfo(transfer.easy.get(), CURLINFO_RESPONSE_CODE, &status);
   transfer.response.status = static_cast<int>(status);
   return std::move(transfer.response);
@@ -139,13 +162,16 @@ void HttpPool::Start(HttpRequest request, Done done) {
   auto transfer = std::make_unique<Transfer>();
   transfer->request = std::move(request);
   if (const Status prepared = Prepare(*transfer, state_->options); !prepared.ok()) {
-    state_->ended.emplace_back(std::move(done), prepared);
-    return;
+    return Refuse(prepared, std::move(done));
   }
   transfer->done = std::move(done);
   CURL* easy = transfer->easy.get();
   state_->transfers[easy] = std::move(transfer);
   curl_multi_add_handle(state_->multi.get(), easy);
+}
+
+void HttpPool::Refuse(const Status& cause, Done done) {
+  state_->ended.emplace_back(std::move(done), cause);
 }
 
 void HttpPool::Run(Instant deadline) {

@@ -11,12 +11,13 @@
 
 #include "base/clock.h"
 #include "net/http.h"
+#include "net/route.h"
 #include "storage/status.h"
 
 namespace forebay::net {
 
 struct HttpOptions {
-  std::string ca_file;  // in place of the system's roots
+  Route route;
   Duration timeout = 30s;
 };
 
@@ -30,6 +31,8 @@ class HttpPool {
 
   // `done` is called during a later Run. The caller bounds how many are active.
   void Start(HttpRequest request, Done done);
+  // In place of a request that cannot be made.
+  void Refuse(const Status& cause, Done done);
   // Returns when a request has ended, Wake is called or `deadline` comes, and sometimes sooner.
   void Run(Instant deadline);
   // Forgets the active requests, without calling back.

@@ -46,7 +46,7 @@ class Client;
 struct Shared {
   ServerOptions options;
   Handlers handlers;
-  std::optional<asio::ssl::context> tls;
+  std::shared_ptr<asio::ssl::context> tls;
   asio::io_context io{1};
   std::map<std::uint64_t, std::shared_ptr<Client>> clients;
   std::size_t buffered_bytes = 0;
@@ -247,16 +247,21 @@ bool Shared::DropQuietest(bool only_uploads) {
   return quietest != nullptr;
 }
 
+// Null without a certificate. Throws boost::system::system_error.
+std::shared_ptr<asio::ssl::context> LoadTls(const ServerOptions& options) {
+  if (options.certificate_file.empty()) return nullptr;
+  auto tls = std::make_shared<asio::ssl::context>(asio::ssl::context::tls_server);
+  SSL_CTX_set_min_proto_version(tls->native_handle(), TLS1_2_VERSION);
+  tls->use_certificate_chain_file(options.certificate_file);
+  tls->use_private_key_file(options.key_file, asio::ssl::context::pem);
+  return tls;
+}
+
 class Server final : public HttpServer {
  public:
   // Throws boost::system::system_error.
   Server(const ServerOptions& options, Handlers handlers) : shared_{options, std::move(handlers)} {
-    if (!options.certificate_file.empty()) {
-      asio::ssl::context& tls = shared_.tls.emplace(asio::ssl::context::tls_server);
-      SSL_CTX_set_min_proto_version(tls.native_handle(), TLS1_2_VERSION);
-      tls.use_certificate_chain_file(options.certificate_file);
-      tls.use_private_key_file(options.key_file, asio::ssl::context::pem);
-    }
+    shared_.tls = LoadTls(options);
     const Tcp::endpoint address(
         asio::ip::make_address(options.host == "localhost" ? "127.0.0.1" : options.host),
         static_cast<std::uint16_t>(options.port));
@@ -280,6 +285,14 @@ class Server final : public HttpServer {
   }
 
   int port() const override { return port_; }
+
+  Status ReloadCertificate() override try {
+    asio::post(shared_.io, [this, tls = LoadTls(shared_.options)] { shared_.tls = tls; });
+    return Ok();
+  } catch (const boost::system::system_error& error) {
+    return Fail(Code::kFailedPrecondition, "{} and its key cannot be used: {}",
+                shared_.options.certificate_file, error.code().message());
+  }
 
  private:
   void Accept() {

@@ -47,6 +47,8 @@ class HttpServer {
   // Stops listening, and takes a moment to write the responses already given.
   virtual ~HttpServer() = default;
   virtual int port() const = 0;
+  // Reads the certificate and key again, for new connections. A failure leaves the old ones.
+  virtual Status ReloadCertificate() = 0;
 };
 
 }  // namespace forebay::net

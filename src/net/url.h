@@ -16,6 +16,7 @@ struct Url {
 
   // Scheme, host, port and path.
   std::string Base() const;
+  int PortOrUsual() const { return port != 0 ? port : (scheme == "https" ? 443 : 80); }
 };
 
 // Failures never quote `text`. Without a scheme, `default_scheme` is assumed.

@@ -34,6 +34,19 @@ class Board {
     return found == halts_.end() ? std::nullopt : std::optional(found->second);
   }
 
+  // Ranges, in order, of a source's lanes that another relay has had acknowledged.
+  using Ranges = std::vector<storage::Range>;
+  void SetDeliveredElsewhere(const std::string& source, std::map<storage::LaneId, Ranges> lanes) {
+    const std::scoped_lock lock(mutex_);
+    elsewhere_[source] = std::move(lanes);
+  }
+  Ranges DeliveredElsewhere(const storage::Lane& lane) const {
+    const std::scoped_lock lock(mutex_);
+    const auto source = elsewhere_.find(lane.origin.source);
+    if (source == elsewhere_.end() || !source->second.contains(lane.id)) return {};
+    return source->second.at(lane.id);
+  }
+
   template <typename Change>
   void Count(const std::string& source, const Change& change) {
     const std::scoped_lock lock(mutex_);
@@ -48,6 +61,7 @@ class Board {
  private:
   mutable std::mutex mutex_;
   std::map<storage::LaneId, storage::Sequence> halts_;
+  std::map<std::string, std::map<storage::LaneId, Ranges>> elsewhere_;
   std::map<std::string, Tally> tallies_;
 };
 

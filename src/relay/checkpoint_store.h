@@ -1,9 +1,11 @@
-// Where positions are kept away from the box.
+// Where positions and leases are kept, away from the box.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "storage/lane.h"
 #include "storage/status.h"
 
@@ -13,6 +15,8 @@ struct Checkpoint {
   std::string partition;
   storage::Generation generation;
   storage::Sequence sequence = storage::kBeforeFirst;
+  // Each event after this, up to `sequence`, was acknowledged or is among the store's skips.
+  storage::Sequence vouches_after = storage::kLastPossible;
 };
 
 // Where a partition should start if the store has no checkpoint for it.
@@ -22,16 +26,47 @@ struct StartProposal {
   storage::Sequence otherwise = storage::kBeforeFirst;
 };
 
-// A lane that began after `start` has been delivered as far as `through`, but for `skips`.
+// A lane that began after `start` has been delivered as far as `through`. `skips` are those that
+// it has passed since `skips_after`.
 struct Move {
   storage::Origin origin;
   storage::Sequence start = storage::kBeforeFirst;
   storage::Sequence through = storage::kBeforeFirst;
   std::string label;
   std::vector<storage::Skip> skips;
+  storage::Sequence skips_after = storage::kBeforeFirst;
 };
 
-// Used from one thread. Each call is one transaction and returns within a bounded time.
+struct Lease {
+  std::string partition;
+  std::string owner;  // empty once it is released
+  std::int64_t epoch = 0;
+  Duration left{};  // by the store's clock; not positive once it has expired
+};
+
+// A running relay that wants its share of a hub.
+struct Member {
+  std::string relay;  // differs between any two runs
+  std::string store_id;
+};
+
+// What the store has on one hub and consumer group.
+struct HubRecords {
+  std::int64_t now_ms = 0;
+  std::vector<Member> members;  // those that have not expired
+  std::vector<Lease> leases;
+  std::vector<Checkpoint> checkpoints;
+};
+
+struct LeaseChanges {
+  std::vector<Lease> leases;     // each is written, to last for its `left`
+  std::optional<Member> member;  // likewise, for `member_for`
+  Duration member_for{};
+  std::vector<std::string> departed;  // members to remove
+};
+
+// Used from one thread. Each call is one transaction and returns within a bounded time. A call
+// that fails may have taken effect.
 class CheckpointStore {
  public:
   virtual ~CheckpointStore() = default;
@@ -42,6 +77,15 @@ class CheckpointStore {
   // Applies the moves in order. A checkpoint only goes forward: to a newer generation, or over a
   // range that joins up with it. For each move, returns false if a gap kept it from applying.
   virtual Result<std::vector<bool>> Advance(const std::vector<Move>& moves) = 0;
+
+  // Writes what `decide` makes of the hub's records, with no other relay doing so meanwhile.
+  // `decide` may be called more than once, and then its last answer counts.
+  virtual Status Share(const storage::Origin& hub,
+                       const std::function<LeaseChanges(const HubRecords&)>& decide) = 0;
+
+  // The first `limit` skips, of any relay, that reach into `range`.
+  virtual Result<std::vector<storage::Range>> Skipped(const storage::Origin& origin,
+                                                      storage::Range range, std::size_t limit) = 0;
 };
 
 }  // namespace forebay::relay

@@ -27,15 +27,23 @@ bool WaitsForOlderGeneration(const storage::Lane& lane, const std::vector<storag
          });
 }
 
+// After an outage, a relay must have renewed its leases well before others take them for dead.
+Duration LongestPause(const std::vector<Ownership*>& shared_hubs) {
+  Duration pause = 15s;
+  for (const Ownership* hub : shared_hubs) pause = std::min(pause, hub->lease() / 6);
+  return pause;
+}
+
 }  // namespace
 
 Checkpointer::Checkpointer(const Context& context, CheckpointStore* store, Duration interval,
-                           std::function<void()> wake)
+                           std::function<void()> wake, std::vector<Ownership*> shared_hubs)
     : context_(context),
       store_(store),
       interval_(interval),
       wake_(std::move(wake)),
-      backoff_(200ms, 15s, context.seed) {}
+      shared_hubs_(std::move(shared_hubs)),
+      backoff_(200ms, LongestPause(shared_hubs_), context.seed) {}
 
 void Checkpointer::Ask(const std::string& source, std::vector<StartProposal> proposals) {
   {
@@ -61,6 +69,8 @@ Instant Checkpointer::Step() {
   const bool failing = unreachable();
   if (failing && now < due_) return due_;
   Status status = Answer();
+  const Result<Instant> leases_due = status.ok() ? TendLeases() : status;
+  status = leases_due.status();
   if (status.ok() && now >= due_) {
     // Half the interval is left for the write, so that it lands within the interval of its ack.
     due_ = now + interval_ / 2;
@@ -70,6 +80,7 @@ Instant Checkpointer::Step() {
     backoff_.Reset();
     if (reached_) context_.health.Fine(kLakebasePart, "connected");
   } else {
+    for (Ownership* hub : shared_hubs_) hub->OnStoreFailure();
     reached_ = false;
     due_ = context_.clock.Now() + backoff_.Next();
     context_.health.Trouble(kLakebasePart, context_.log.Suspect(status));
@@ -81,10 +92,23 @@ Instant Checkpointer::Step() {
     }
     wake_();
   }
-  return due_;
+  return status.ok() ? std::min(due_, *leases_due) : due_;
 }
 
-Status Checkpointer::Flush() { return Advance(); }
+Result<Instant> Checkpointer::TendLeases() {
+  Instant due = kNever;
+  for (Ownership* hub : shared_hubs_) {
+    ASSIGN_OR_RETURN(const Instant next, hub->Step(*store_));
+    due = std::min(due, next);
+  }
+  return due;
+}
+
+Status Checkpointer::Finish() {
+  RETURN_IF_ERROR(Advance());
+  for (Ownership* hub : shared_hubs_) RETURN_IF_ERROR(hub->Quit(*store_));
+  return Ok();
+}
 
 Status Checkpointer::Answer() {
   std::unique_lock lock(mutex_);
@@ -107,6 +131,7 @@ Status Checkpointer::Answer() {
 
 Result<Move> Checkpointer::NextMove(const storage::Lane& lane, storage::Sequence through) {
   Move move{lane.origin, lane.start, through};
+  move.skips_after = lane.checkpointed.sequence;
   if (through == lane.progress.acked.sequence) move.label = lane.progress.label;
   ASSIGN_OR_RETURN(move.skips, context_.log.reader().Skips(lane.id, lane.checkpointed.sequence,
                                                            move.through, kMaxSkipsPerMove));
@@ -121,6 +146,9 @@ Status Checkpointer::Advance() {
   std::vector<storage::LaneId> lanes;
   std::vector<Move> moves;
   const std::vector<storage::Lane> all = context_.log.Lanes();
+  std::erase_if(written_, [&](const auto& entry) {
+    return std::ranges::count(all, entry.first, &storage::Lane::id) == 0;
+  });
   for (const storage::Lane& lane : all) {
     if (lane.resend || WaitsForOlderGeneration(lane, all)) continue;
     const storage::Sequence through = AccountedFor(lane, all);

@@ -1,5 +1,5 @@
-// Copies acked positions to the checkpoint store, and asks it where hubs should start. Nothing
-// else talks to the store, so nothing else can be held up by it.
+// Copies acked positions to the checkpoint store, asks it where hubs should start, and gives it to
+// each Ownership in turn. Nothing else talks to the store, so nothing else can be held up by it.
 #pragma once
 
 #include <functional>
@@ -12,7 +12,7 @@
 
 #include "base/backoff.h"
 #include "relay/checkpoint_store.h"
-#include "relay/context.h"
+#include "relay/ownership.h"
 
 namespace forebay::relay {
 
@@ -21,11 +21,12 @@ class Checkpointer {
   // With no `store`, the log is the only checkpoint. `wake` must bring about a Step, and wake
   // whoever has asked.
   Checkpointer(const Context& context, CheckpointStore* store, Duration interval,
-               std::function<void()> wake);
+               std::function<void()> wake, std::vector<Ownership*> shared_hubs = {});
 
   // For one thread; these wait for the store.
   Instant Step();
-  Status Flush();
+  // Writes the last checkpoints, and releases the leases.
+  Status Finish();
 
   // For any thread; these do not wait. A new question replaces the source's last.
   bool has_store() const { return store_ != nullptr; }
@@ -36,12 +37,15 @@ class Checkpointer {
  private:
   Status Answer();
   Status Advance();
+  // Returns when to do so again.
+  Result<Instant> TendLeases();
   Result<Move> NextMove(const storage::Lane& lane, storage::Sequence through);
 
   const Context context_;
   CheckpointStore* const store_;
   const Duration interval_;
   const std::function<void()> wake_;
+  const std::vector<Ownership*> shared_hubs_;
 
   Backoff backoff_;
   Instant due_;

@@ -14,17 +14,24 @@ constexpr Duration kSoundAfter = 10s;
 constexpr std::size_t kMaxRequestsInFlight = 1024;
 constexpr std::int64_t kSmallestBatchBytes = 8 << 10;
 
+config::Batching Fitted(config::Batching batching, const Throttle* throttle) {
+  if (throttle != nullptr)
+    batching.max_batch_bytes = std::min(batching.max_batch_bytes, throttle->batch_bytes());
+  return batching;
+}
+
 }  // namespace
 
 Drainer::Drainer(const Context& context, const config::Source& source, RowEncoder& encoder,
-                 Sink& sink)
+                 Sink& sink, Throttle* throttle)
     : context_(context),
       source_(source.name),
       part_(ZerobusPart(source.name)),
       table_(source.table),
-      batching_(source.target.batching),
+      batching_(Fitted(source.target.batching, throttle)),
       encoder_(encoder),
       sink_(sink),
+      throttle_(throttle),
       outbox_(context, source.name, source.bad_events, encoder),
       search_(outbox_, context.clock, 2 * batching_.max_retry_pause),
       backoff_(kFirstPause, batching_.max_retry_pause, context.seed),
@@ -87,10 +94,9 @@ Instant Drainer::Advance(Link& link) {
   }
   Instant next = link.close_by;
   if (link.close_by == kNever) {
-    const bool more = Send(link);
-    next = more ? now : std::min(outbox_.NextRetry(), search_.NextRetry());
+    const Instant retry = std::min(outbox_.NextRetry(), search_.NextRetry());
     // What is overdue waits for the stream, and the stream wakes us.
-    if (!more && next <= now) next = now + 1s;
+    next = std::min(Send(link), retry > now ? retry : now + 1s);
   } else if (!link.finished && (link.in_flight.empty() || now >= link.close_by)) {
     link.stream->Finish();
     link.finished = true;
@@ -100,7 +106,9 @@ Instant Drainer::Advance(Link& link) {
   }
 
   if (link.in_flight.empty()) return next;
-  const Instant deadline = link.waiting_since + batching_.ack_timeout;
+  Instant deadline = link.waiting_since + batching_.ack_timeout;
+  // One large row may need longer than that just to cross the link.
+  if (throttle_ != nullptr) deadline += throttle_->TimeFor(link.in_flight.front().bytes);
   if (now < deadline) return std::min(next, deadline);
   return Close(Fail(Code::kDeadlineExceeded, "no ack from {} in {} ms; the rows will be sent again",
                     table_, Millis(batching_.ack_timeout)));
@@ -125,34 +133,46 @@ Status Drainer::TakeAcks(Link& link, std::int64_t acked_requests) {
   return Ok();
 }
 
-bool Drainer::Send(Link& link) {
+Instant Drainer::Send(Link& link) {
   if (link.in_flight.size() >= (search_.active() ? 1 : kMaxRequestsInFlight) ||
       link.in_flight_bytes >= batching_.max_in_flight_bytes || context_.log.Busy() ||
       !link.stream->Poll().writable) {
-    return false;
+    return kNever;
   }
+  const Instant now = context_.clock.Now();
+  if (const Instant turn = throttle_ != nullptr ? throttle_->Turn(source_, now) : now; turn > now)
+    return turn;
   outbox_.Refresh();
   RowBatch batch;
   const Limits limits{batching_.max_batch_rows, batch_bytes_};
   Request request = search_.active() ? search_.Next(limits, batch) : Request{};
   if (!search_.active()) request = outbox_.Fill(limits, batch);
 
-  if (search_.table_in_doubt()) {
-    context_.health.Trouble(
-        part_, Fail(Code::kFailedPrecondition,
-                    "{}. No later row has been accepted, so everything stays in the log. If this "
-                    "lasts, compare {} with what `forebay sql` prints",
-                    search_.reason(), table_));
-  } else if (request.empty() && link.in_flight.empty()) {
-    context_.health.Fine(part_, "delivering to " + table_);
-  }
-  if (request.empty()) return false;
+  if (throttle_ != nullptr) throttle_->Charge(source_, request.bytes, now);
+  ReportOn(link, request);
+  if (request.empty()) return kNever;
 
   if (link.in_flight.empty()) link.waiting_since = context_.clock.Now();
   if (request.rows > 0) link.stream->Send(std::move(batch));
   link.in_flight_bytes += request.bytes;
   link.in_flight.push_back(std::move(request));
-  return true;
+  return now;
+}
+
+void Drainer::ReportOn(const Link& link, const Request& request) {
+  if (search_.table_in_doubt()) {
+    const RowId row = search_.suspect();
+    context_.health.Trouble(
+        part_,
+        Fail(Code::kFailedPrecondition,
+             "{}. No later row has been accepted, so everything stays in the log. Either {} "
+             "does not suit the rows, or partition {} sequence {} is bad, and becomes a dead "
+             "letter after the next good event",
+             search_.reason(), table_,
+             context_.log.Find(row.lane).value_or(storage::Lane()).origin.partition, row.sequence));
+  } else if (request.empty() && link.in_flight.empty()) {
+    context_.health.Fine(part_, "delivering to " + table_);
+  }
 }
 
 void Drainer::OnEnded(Link& link, const StreamState& state) {

@@ -12,12 +12,15 @@
 #include "relay/outbox.h"
 #include "relay/refusal_search.h"
 #include "relay/sink.h"
+#include "relay/throttle.h"
 
 namespace forebay::relay {
 
 class Drainer {
  public:
-  Drainer(const Context& context, const config::Source& source, RowEncoder& encoder, Sink& sink);
+  // `throttle` is null for no limit.
+  Drainer(const Context& context, const config::Source& source, RowEncoder& encoder, Sink& sink,
+          Throttle* throttle = nullptr);
 
   // Does all that can be done now. Call it again by the instant returned, and whenever the log
   // commits or the stream changes.
@@ -47,8 +50,9 @@ class Drainer {
   void Open();
   Instant Advance(Link& link);
   Status TakeAcks(Link& link, std::int64_t acked_requests);
-  // True if it stopped with more to do.
-  bool Send(Link& link);
+  // Sends a request if it can, and says when to try again.
+  Instant Send(Link& link);
+  void ReportOn(const Link& link, const Request& request);
   void OnEnded(Link& link, const StreamState& state);
   Instant Close(const Status& cause, Duration pause_at_least = {});
 
@@ -59,6 +63,7 @@ class Drainer {
   const config::Batching batching_;
   RowEncoder& encoder_;
   Sink& sink_;
+  Throttle* const throttle_;
 
   Outbox outbox_;
   RefusalSearch search_;

@@ -14,8 +14,11 @@ constexpr Duration kWaitForStore = 1500ms;
 }  // namespace
 
 HubIntake::HubIntake(const Context& context, std::string source, const config::EventHubs& options,
-                     Checkpointer& checkpointer)
-    : hub_{context, options}, source_(std::move(source)), checkpointer_(checkpointer) {}
+                     Checkpointer& checkpointer, Ownership* ownership)
+    : hub_{context, options},
+      source_(std::move(source)),
+      checkpointer_(checkpointer),
+      ownership_(ownership) {}
 
 storage::Origin HubIntake::OriginOf(const std::string& partition,
                                     storage::Generation generation) const {
@@ -51,6 +54,7 @@ void HubIntake::FollowLanes() {
       PartitionReader(hub_, lane)
           .GiveUp("damaged in the log, and the source reads another hub now");
     } else if (lane.wants_fetching() && !refetchers_.contains(partition)) {
+      if (ownership_ != nullptr && reading == readers_.end()) continue;
       if (reading != readers_.end()) reading->second->Close();
       refetchers_[partition] = std::make_unique<PartitionReader>(hub_, lane);
     } else if (!lane.resend && reading != readers_.end() && lane.id > reading->second->lane()) {
@@ -84,6 +88,15 @@ void HubIntake::OnDescribed(const HubFacts& facts) {
   if (!describing_all_) return;
   hub_.partitions = std::max<std::int64_t>(1, std::ssize(facts.partitions));
   Propose(facts);
+  std::vector<std::string> absent;
+  for (const std::string& id : hub_.options.partitions.value_or(std::set<std::string>())) {
+    if (std::ranges::count(facts.partitions, id, &PartitionFacts::id) == 0) absent.push_back(id);
+  }
+  const Part part = SourcePart(source_, "partitions of ");
+  if (absent.empty()) return hub_.context.health.Forget(part);
+  hub_.context.health.Trouble(
+      part,
+      Fail(Code::kNotFound, "the hub has no partition {}; check `partitions`", Join(absent, ", ")));
 }
 
 void HubIntake::Propose(const HubFacts& facts) {
@@ -92,15 +105,15 @@ void HubIntake::Propose(const HubFacts& facts) {
                   [this](const auto& entry) { return !readers_.contains(entry.first); });
   }
   const auto unstarted = [this](const PartitionFacts& partition) {
-    return !readers_.contains(partition.id);
+    return !readers_.contains(partition.id) && !settled_.contains(partition.id);
   };
   if (std::ranges::none_of(facts.partitions, unstarted)) return;
 
   // start_mode holds only for a hub that has never been read. Later partitions are read whole.
-  const bool read_before =
-      !readers_.empty() || std::ranges::any_of(facts.partitions, [this](const auto& partition) {
-        return !LanesOf(partition.id).empty();
-      });
+  const bool read_before = !readers_.empty() || !settled_.empty() ||
+                           std::ranges::any_of(facts.partitions, [this](const auto& partition) {
+                             return !LanesOf(partition.id).empty();
+                           });
   const bool latest = hub_.options.start_mode == config::StartMode::kLatest;
   const bool latest_is_fixed = latest && !unsettled_.empty();
   for (const PartitionFacts& partition : facts.partitions) {
@@ -129,10 +142,27 @@ void HubIntake::Propose(const HubFacts& facts) {
   resume_alone_at_ = hub_.context.clock.Now() + kWaitForStore;
 }
 
+bool HubIntake::Assigned(const std::string& partition) const {
+  return !hub_.options.partitions || hub_.options.partitions->contains(partition);
+}
+
 void HubIntake::Adopt(const std::vector<Checkpoint>& checkpoints) {
-  std::vector<storage::NewLane> opening;
+  std::vector<Checkpoint> mine;
   for (const Checkpoint& stored : checkpoints) {
     if (unsettled_.erase(stored.partition) == 0) continue;
+    settled_.insert(stored.partition);
+    if (ownership_ == nullptr && Assigned(stored.partition)) mine.push_back(stored);
+  }
+  Begin(mine);
+  if (ownership_ != nullptr) ownership_->SetPartitions({settled_.begin(), settled_.end()});
+  if (unsettled_.empty()) hub_.context.health.Fine(SourcePart(source_, "start of "));
+}
+
+void HubIntake::Begin(const std::vector<Checkpoint>& checkpoints) {
+  storage::Log& log = hub_.context.log;
+  std::vector<storage::NewLane> opening;
+  std::vector<storage::LaneId> passed;
+  for (const Checkpoint& stored : checkpoints) {
     const std::vector<storage::Lane> lanes = LanesOf(stored.partition);
     const auto reading = readers_.find(stored.partition);
     if (!lanes.empty()) {
@@ -147,31 +177,80 @@ void HubIntake::Adopt(const std::vector<Checkpoint>& checkpoints) {
         readers_[stored.partition] = std::make_unique<PartitionReader>(hub_, local);
         continue;
       }
+      passed.push_back(local.id);
     }
     if (reading != readers_.end()) reading->second->Close();
     opening.push_back({OriginOf(stored.partition, stored.generation), stored.sequence});
   }
-
-  const std::vector<storage::LaneId> ids = hub_.context.log.OpenLanes(opening);
+  if (opening.empty()) return;
+  const std::vector<storage::LaneId> ids = log.OpenLanes(opening);
+  for (const storage::LaneId id : passed) log.Retire(id);
   for (std::size_t i = 0; i < ids.size(); ++i) {
     const auto& [origin, start] = opening[i];
     readers_[origin.partition] = std::make_unique<PartitionReader>(
         hub_, storage::Lane{.id = ids[i], .origin = origin, .durable = {start}});
   }
-  if (unsettled_.empty()) hub_.context.health.Fine(SourcePart(source_, "start of "));
 }
 
+void HubIntake::LetGo(const std::string& partition) {
+  for (auto* readers : {&refetchers_, &readers_}) {
+    const auto leaving = readers->extract(partition);
+    if (!leaving) continue;
+    leaving.mapped()->Close();
+    hub_.context.health.Forget(leaving.mapped()->part());
+  }
+  hub_.context.log.SetLease(LanesOf(partition).back().id, hub_.epochs.extract(partition).mapped(),
+                            /*given_up=*/true);
+  hub_.context.board.Count(source_, [&](Tally& tally) { tally.hub_ends.erase(partition); });
+}
+
+void HubIntake::FollowGrants() {
+  for (const auto& [partition, epoch] : Epochs(hub_.epochs)) {
+    if (!reader(partition).evicted()) continue;
+    LetGo(partition);
+    ownership_->OnEvicted(partition, evicted_[partition] = epoch);
+    hub_.context.health.Note(Level::kWarning, PartitionPart(OriginOf(partition, {})).name,
+                             "another reader has taken it; this relay waits for a new lease");
+  }
+  std::optional<Grants> grants = ownership_->TakeGrants();
+  if (!grants) return;
+  granted_ = true;
+  std::erase_if(grants->partitions,
+                [this](const auto& grant) { return grant.second.epoch <= evicted_[grant.first]; });
+  for (const auto& [partition, epoch] : Epochs(hub_.epochs)) {
+    const auto grant = grants->partitions.find(partition);
+    if (grant == grants->partitions.end() || grant->second.epoch != epoch) LetGo(partition);
+  }
+  std::vector<Checkpoint> checkpoints;
+  for (const auto& [partition, grant] : grants->partitions) checkpoints.push_back(grant.checkpoint);
+  Begin(checkpoints);
+  for (const storage::Lane& lane : hub_.context.log.StagedLanes(source_)) {
+    const auto grant = grants->partitions.find(lane.origin.partition);
+    if (grant == grants->partitions.end() || lane.id != readers_.at(grant->first)->lane()) continue;
+    const std::int64_t epoch = hub_.epochs[grant->first] = grant->second.epoch;
+    if (lane.epoch != epoch || lane.given_up)
+      hub_.context.log.SetLease(lane.id, epoch, /*given_up=*/false);
+  }
+  lanes_followed_ = 0;
+  ownership_->OnApplied(grants->version);
+}
+
+// With leases too, a relay keeps what it had for as long as the store cannot say otherwise.
 void HubIntake::ResumeFromLog() {
   resume_alone_at_ = kNever;
+  std::set<std::string> undecided =
+      ownership_ == nullptr || granted_ ? std::set<std::string>() : settled_;
+  for (const auto& [partition, proposal] : unsettled_) undecided.insert(partition);
   std::vector<std::string> waiting;
-  for (const auto& [partition, proposal] : unsettled_) {
-    if (readers_.contains(partition)) continue;
-    if (const auto lanes = LanesOf(partition); lanes.empty()) {
-      waiting.push_back(partition);
-    } else {
-      readers_[partition] = std::make_unique<PartitionReader>(hub_, lanes.back());
-    }
+  for (const std::string& partition : undecided) {
+    if (readers_.contains(partition) || !Assigned(partition)) continue;
+    const auto lanes = LanesOf(partition);
+    if (lanes.empty() && unsettled_.contains(partition)) waiting.push_back(partition);
+    if (lanes.empty() || (ownership_ != nullptr && (granted_ || lanes.back().given_up))) continue;
+    readers_[partition] = std::make_unique<PartitionReader>(hub_, lanes.back());
+    if (ownership_ != nullptr) hub_.epochs[partition] = lanes.back().epoch;
   }
+  lanes_followed_ = 0;
   if (waiting.empty()) return;
   hub_.context.health.Trouble(
       SourcePart(source_, "start of "),
@@ -202,9 +281,11 @@ Instant HubIntake::Step() {
   if (!unsettled_.empty()) {
     if (const auto answer = checkpointer_.TakeAnswer(source_)) Adopt(*answer);
   }
+  if (ownership_ != nullptr) FollowGrants();
   if (resume_alone_at_ != kNever && (now >= resume_alone_at_ || checkpointer_.unreachable())) {
     ResumeFromLog();
   }
+  FollowLanes();
   Instant next = resume_alone_at_;
   const storage::Room room = hub_.context.log.RoomFor(source_);
   ForEachActive([&](const auto& /*id*/, PartitionReader& reader) {

@@ -1,5 +1,6 @@
 // Reads a hub into the log: finds its partitions, decides where each starts, and runs a
-// PartitionReader for it. It outlives connections. A state machine for one thread.
+// PartitionReader for each that is its to read. It outlives connections. A state machine for one
+// thread.
 #pragma once
 
 #include <map>
@@ -16,8 +17,9 @@ namespace forebay::relay {
 
 class HubIntake {
  public:
+  // With an `ownership`, it reads only what that grants.
   HubIntake(const Context& context, std::string source, const config::EventHubs& options,
-            Checkpointer& checkpointer);
+            Checkpointer& checkpointer, Ownership* ownership = nullptr);
 
   // `link` is used until OnDisconnected.
   void OnConnected(HubLink& link);
@@ -37,7 +39,13 @@ class HubIntake {
   std::vector<storage::Lane> LanesOf(const std::string& partition) const;
   void Propose(const HubFacts& facts);
   void Adopt(const std::vector<Checkpoint>& checkpoints);
+  // Reads these partitions, each from its checkpoint if that is later than the log's position.
+  void Begin(const std::vector<Checkpoint>& checkpoints);
   void ResumeFromLog();
+  bool Assigned(const std::string& partition) const;
+  void FollowGrants();
+  // Stops reading a leased partition.
+  void LetGo(const std::string& partition);
   void Describe(Instant now);
   // Follows lanes that others have opened: by a reset, a new generation, or damage.
   void FollowLanes();
@@ -47,6 +55,7 @@ class HubIntake {
   HubState hub_;
   const std::string source_;
   Checkpointer& checkpointer_;
+  Ownership* const ownership_;
 
   std::map<std::string, std::unique_ptr<PartitionReader>> readers_;
   // A partition has one link, so its reader rests while one of these fetches damaged events again.
@@ -54,6 +63,9 @@ class HubIntake {
   storage::LaneId lanes_followed_ = 0;
   std::vector<std::string> asked_about_;
   std::map<std::string, StartProposal> unsettled_;  // not yet agreed with the checkpoint store
+  std::set<std::string> settled_;
+  Epochs evicted_;        // it attaches again only under a higher one
+  bool granted_ = false;  // the leases have been heard of
   std::int64_t created_at_ms_ = 0;
   Instant resume_alone_at_ = kNever;
   bool describing_ = false;

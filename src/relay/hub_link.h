@@ -31,7 +31,9 @@ class HubLink {
   virtual ~HubLink() = default;
   // Describes the hub and these partitions, or all of them if none is named.
   virtual void Describe(const std::vector<std::string>& partitions) = 0;
-  virtual void Attach(const std::string& partition, storage::Sequence after) = 0;
+  // An epoch evicts the readers that have none or no higher one, and keeps out those below it.
+  virtual void Attach(const std::string& partition, storage::Sequence after,
+                      std::optional<std::int64_t> epoch) = 0;
   // Nothing more is heard of this attachment.
   virtual void Detach(const std::string& partition) = 0;
   // Lets the hub send so many more events.

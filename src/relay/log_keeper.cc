@@ -70,6 +70,11 @@ Instant Janitor::Step() {
   } else if (budget.total() - measured_total_ > budget.max_size() / 64 && !budget.Tight()) {
     log.Measure();
     measured_total_ = log.budget().total();
+  } else if (budget.Tight() && now >= measure_at_) {
+    // A file that was being read when it was freed goes only afterwards.
+    measure_at_ = now + 1s;
+    log.Measure();
+    measured_total_ = std::min(measured_total_, log.budget().total());
   }
   budget = log.budget();
   ReportRoom(budget);
@@ -89,10 +94,11 @@ void Janitor::ReportRoom(const storage::Budget& budget) {
     if (budget.Room(source) > budget.max_size() / 8) context_.health.Fine(part);
     if (budget.Room(source) > 0) continue;
     context_.health.Trouble(
-        part, Fail(Code::kResourceExhausted,
-                   "its part of the log is full ({} of max_size {}), so intake pauses until rows "
-                   "are delivered",
-                   FormatBytes(budget.Used(source)), FormatBytes(budget.max_size())));
+        part,
+        Fail(Code::kResourceExhausted,
+             "its part of the log is full at {} (max_size is {}, some of it kept free), so intake "
+             "pauses until rows are delivered",
+             FormatBytes(budget.Used(source)), FormatBytes(budget.max_size())));
   }
 }
 

@@ -43,6 +43,7 @@ class Janitor {
   const std::vector<std::string> sources_;
   Instant reclaimed_at_;
   Instant rest_until_;
+  Instant measure_at_;
   std::int64_t measured_total_ = 0;
   bool was_tight_ = false;  // after the last reclaim
 };

@@ -13,11 +13,13 @@ constexpr std::int64_t kRowFraming = 8;
 constexpr std::size_t kMaxSpansPerRequest = 1024;
 constexpr std::size_t kMaxBlocksSearched = 64;
 
-bool DeliveredAhead(const storage::Lane& lane, Sequence sequence) {
-  return std::ranges::binary_search(lane.progress.delivered_ahead, sequence);
-}
-
 }  // namespace
+
+bool Outbox::Cursor::Delivered(Sequence sequence) const {
+  const auto range = std::ranges::lower_bound(elsewhere, sequence, {}, &storage::Range::last);
+  return (range != elsewhere.end() && range->first <= sequence) ||
+         std::ranges::binary_search(lane.progress.delivered_ahead, sequence);
+}
 
 Outbox::Outbox(const Context& context, std::string source, config::BadEvents bad_events,
                RowEncoder& encoder)
@@ -39,6 +41,11 @@ void Outbox::Refresh() {
     }
   }
   cursors_ = std::move(current);
+  for (auto& [id, cursor] : cursors_) {
+    if (cursor.lane.drained()) continue;
+    if (auto ranges = context_.board.DeliveredElsewhere(cursor.lane); !ranges.empty())
+      cursor.elsewhere = std::move(ranges);
+  }
   if (!bad_in_a_row_) bad_in_a_row_ = bad_in_a_row;
 }
 
@@ -188,7 +195,7 @@ Status Outbox::WriteRow(Cursor& cursor, const storage::Event& event, RowBatch& b
 Outbox::Outcome Outbox::TakeEvent(Cursor& cursor, const storage::Event& event, Limits limits,
                                   RowBatch& batch, Span& span) {
   if (batch.rows() >= limits.rows) return Outcome::kBatchFull;
-  if (!DeliveredAhead(cursor.lane, event.sequence)) {
+  if (!cursor.Delivered(event.sequence)) {
     if (const Status written = WriteRow(cursor, event, batch); !written.ok()) {
       batch.AbandonRow();
       return OnBadEvent(cursor, event.sequence, Message(written), span);
@@ -246,7 +253,7 @@ Request Outbox::Single(RowId from, const std::function<bool(RowId)>& wanted, Row
     if (!Load(cursor.lane, *extent).ok()) continue;
     for (const storage::Event& event : block_.After(from_here)) {
       const RowId row{from.lane, event.sequence};
-      if (!wanted(row) || DeliveredAhead(cursor.lane, event.sequence)) continue;
+      if (!wanted(row) || cursor.Delivered(event.sequence)) continue;
       if (WriteRow(cursor, event, batch).ok()) {
         batch.EndRow();
         return {.rows = 1, .bytes = batch.size(), .last_row = row, .out_of_turn = true};

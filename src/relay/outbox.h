@@ -96,6 +96,10 @@ class Outbox {
       Instant until;
     };
     std::map<Sequence, Verdict> condemned;
+    Board::Ranges elsewhere;
+
+    // Out of turn, or by another relay.
+    bool Delivered(Sequence sequence) const;
   };
   enum class Outcome { kTaken, kBatchFull, kHeld };
 

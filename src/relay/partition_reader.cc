@@ -241,6 +241,11 @@ void PartitionReader::Detach(const Status& cause, Duration pause) {
 
 void PartitionReader::OnDetached(const Status& cause) {
   Forget();
+  if (cause.code() == Code::kAlreadyExists && hub_.epochs.contains(origin_.partition)) {
+    evicted_ = true;
+    link_ = Link::kStopped;
+    return;
+  }
   Duration pause = backoff_.Next();
   // Another reader wants the partition. Taking it straight back would only start a tug of war.
   if (cause.code() == Code::kAlreadyExists) pause = std::max(pause, hub_.options.partition_refresh);
@@ -278,7 +283,10 @@ Instant PartitionReader::Step(storage::Room room) {
   }
   if (may_read && link_ == Link::kMayAttach) {
     link_ = Link::kAttached;
-    hub_.link->Attach(origin_.partition, position());
+    std::optional<std::int64_t> epoch;
+    if (hub_.options.exclusive) epoch = 0;
+    if (hub_.epochs.contains(origin_.partition)) epoch = hub_.epochs.at(origin_.partition);
+    hub_.link->Attach(origin_.partition, position(), epoch);
   }
   if (may_read && link_ == Link::kAttached) TopUpCredit();
   return std::min(seal_at_, attach_at_ > now ? attach_at_ : kNever);

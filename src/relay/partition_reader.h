@@ -24,6 +24,8 @@ struct HubState {
   // Facts answer a doubt only if they were asked for after it arose; this count orders the two.
   std::int64_t describes_begun = 0;
   std::int64_t partitions = 1;
+  // By partition, where they are leased; otherwise empty.
+  std::map<std::string, std::int64_t> epochs;
 };
 
 class PartitionReader {
@@ -33,6 +35,9 @@ class PartitionReader {
 
   storage::LaneId lane() const { return lane_; }
   bool done() const { return staged_ >= through_; }
+  // Another reader has taken the leased partition, and this one does no more.
+  bool evicted() const { return evicted_; }
+  const Part& part() const { return part_; }
   // The last sequence number taken in.
   storage::Sequence position() const { return block_.last(); }
   bool WantsFacts() const;
@@ -94,6 +99,7 @@ class PartitionReader {
   storage::Sequence hub_last_ = storage::kBeforeFirst;
   std::int64_t holes_ = 0;
   Instant next_hole_report_;
+  bool evicted_ = false;
   bool gap_likely_ = false;
   bool seen_behind_us_ = false;
   Backoff backoff_;

@@ -30,9 +30,14 @@ inline const Part kLogPart = {Part::Stage::kLog, "", "log"};
 inline const Part kVolumePart = {Part::Stage::kLog, "", "volume"};
 inline const Part kLakebasePart = {Part::Stage::kLakebase, "", "lakebase"};
 
+// The cause in the loss record of events that have a copy elsewhere.
+inline const std::string kCarriedCause = "carried away in an export, then dropped";
+
 inline void ReportLoss(Health& health, const storage::Skip& loss) {
-  health.Note(Level::kError, PartitionPart(loss.origin).name,
-              fmt::format("LOST sequence {} to {}: {}", loss.first, loss.last, loss.cause));
+  const bool lost = loss.cause != kCarriedCause;
+  health.Note(lost ? Level::kError : Level::kInfo, PartitionPart(loss.origin).name,
+              fmt::format("{}sequence {} to {}: {}", lost ? "LOST " : "", loss.first, loss.last,
+                          loss.cause));
 }
 
 }  // namespace forebay::relay

@@ -24,6 +24,7 @@ class RefusalSearch {
   bool active() const { return phase_ != Phase::kIdle; }
   // True while nothing shows that the table takes any row.
   bool table_in_doubt() const { return phase_ == Phase::kWitness && in_doubt_; }
+  RowId suspect() const { return suspect_; }
   const std::string& reason() const { return reason_; }
   Instant NextRetry() const { return phase_ == Phase::kWitness ? retry_at_ : kNever; }
 

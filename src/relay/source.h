@@ -1,5 +1,7 @@
 #pragma once
 
+#include "storage/status.h"
+
 namespace forebay::relay {
 
 // A running source, with threads of its own. Once it has been destroyed, all that it took in is
@@ -11,6 +13,8 @@ class Source {
   virtual void Wake() = 0;
   // Takes no new event, but goes on releasing those it has.
   virtual void StopIntake() = 0;
+  // For one that serves TLS. A failure leaves the old certificate in use.
+  virtual Status ReloadCertificate() { return Ok(); }
 };
 
 }  // namespace forebay::relay

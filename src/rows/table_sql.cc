@@ -25,7 +25,7 @@ std::string GrantSql(const config::Source& source) {
       "GRANT USE SCHEMA ON SCHEMA {1} TO {3};\n"
       "GRANT SELECT, MODIFY ON TABLE {2} TO {3};\n",
       SqlPath(source.table, 1), SqlPath(source.table, 2), SqlPath(source.table),
-      Quoted(source.target.client_id));
+      Quoted(source.target.client_id.get()));
 }
 
 std::string TableSql(const config::Source& source) {

@@ -53,11 +53,20 @@ Result<std::shared_ptr<grpc::Channel>> Connect(const config::Target& target) {
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
-  if (net::IsLoopback(target.zerobus_host)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  const auto proxy = target.route.ProxyFor(target.zerobus_host, target.zerobus_port);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, proxy ? 1 : 0);
+  if (proxy)
+    arguments.SetString(GRPC_ARG_HTTP_PROXY,
+                        "http://" + net::HostAndPort(proxy->host, proxy->port));
+  // Within the proxy's address, gRPC would trip over an @ in the password.
+  if (proxy && !proxy->credentials.empty()) {
+    arguments.SetString("grpc.http_connect_headers",
+                        "Proxy-Authorization:" + proxy->Authorization());
+  }
   arguments.SetUserAgentPrefix("forebay");
   grpc::SslCredentialsOptions tls;
-  if (target.zerobus_tls && !target.ca_file.empty()) {
-    ASSIGN_OR_RETURN(tls.pem_root_certs, ReadTextFile(target.ca_file, 4 << 20));
+  if (target.zerobus_tls && !target.route.ca_file.empty()) {
+    ASSIGN_OR_RETURN(tls.pem_root_certs, ReadTextFile(target.route.ca_file, 4 << 20));
   }
   return grpc::CreateCustomChannel(
       "dns:///" + net::HostAndPort(target.zerobus_host, target.zerobus_port),

@@ -10,6 +10,7 @@ namespace {
 // It has every kind of section, so that every key is asked for.
 constexpr const char* kConfig = R"(
 wal = { path = "log" }
+network = {}
 admin = { listen = "127.0.0.1:1" }
 databricks = { workspace_url = "w", zerobus_endpoint = "z", client_id = "i", client_secret = "s" }
 lakebase = { url = "postgresql://h/d", endpoint = "projects/p/branches/b/endpoints/e" }
@@ -51,7 +52,7 @@ TEST(ConfigReference, HasEveryKeyWithItsDefaultAndNoOther) {
   const Scratch folder;
   auto read = Must(config::Load(folder.Write("f.toml", kConfig))).defaults;
   for (const char* section :
-       {"wal", "admin", "databricks", "targets", "lakebase", "sources", "a", "b", "c"}) {
+       {"wal", "admin", "network", "databricks", "targets", "lakebase", "sources", "a", "b", "c"}) {
     read.erase(section);
   }
   auto documented = Documented();

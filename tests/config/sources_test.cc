@@ -24,8 +24,8 @@ TEST(QueueConfig, EveryWayToNameAnAccountIsUnderstood) {
        "https://acct.queue.example acct 0 sig=x"}};
   for (const auto& [keys, expected] : cases) {
     const auto access = std::get<config::Queue>(Must(SourceWith(kQueue + keys)).input).access;
-    EXPECT_EQ(fmt::format("{} {} {} {}", access.endpoint, access.account, access.key.size(),
-                          access.sas_query),
+    EXPECT_EQ(fmt::format("{} {} {} {}", access.endpoint, access.account,
+                          access.key.get().key.size(), access.key.get().sas_query),
               expected);
   }
 }

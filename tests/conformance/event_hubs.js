@@ -8,7 +8,10 @@ const {
 } = require("@azure/event-hubs");
 
 const connectionString = process.env.CONNECTION_STRING;
-const options = { retryOptions: { maxRetries: 0 } };
+const options = {
+  retryOptions: { maxRetries: 0 },
+  webSocketOptions: process.env.WEBSOCKET ? { webSocket: require("ws") } : undefined,
+};
 const reading = { reading: 21.5, site: "Malmö" };
 
 async function send() {

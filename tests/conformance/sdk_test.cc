@@ -33,6 +33,21 @@ TEST_F(Conformance, MicrosoftsSdkSendsToAndReceivesFromTheEmulator) {
   EXPECT_EQ(refused.status, 0) << refused.errors;
 }
 
+TEST_F(Conformance, MicrosoftsSdkDoesTheSameOverWebSockets) {
+  REQUIRE_VENDOR_PACKAGE("node_modules/ws");
+  StartEmulator({"--tls"});
+  const std::string listener = settings_["EVENTHUB_WEBSOCKET_CONNECTION_STRING"];
+  for (const std::string action : {"send", "receive", "be-refused"}) {
+    const Outcome outcome =
+        RunToEnd({"node", InProject("tests/conformance/event_hubs.js"), action}, "",
+                 {"CONNECTION_STRING=" +
+                      (action == "send" ? ReplaceAll(listener, "listen", "send") : listener),
+                  "WEBSOCKET=1", "NODE_EXTRA_CA_CERTS=" + (folder_ / "certificate.pem")});
+    ASSERT_EQ(outcome.status, 0) << action << outcome.errors;
+  }
+  EXPECT_GT(Emulator()["eventhubs"]["websockets"], 3);
+}
+
 TEST_F(Conformance, WhatMicrosoftsSdkSendsComesOutAsTheRightRows) {
   REQUIRE_VENDOR_PACKAGE("node_modules/@azure/event-hubs");
   ASSERT_EQ(Microsoft("send", "FOREBAY_SEND_CONNECTION_STRING").status, 0);

@@ -60,7 +60,7 @@ TEST_F(Gap, ContinueReadsARecreatedHubWholeAndDrainsTheOldBacklog) {
 TEST_F(Gap, AResetRestartsAStoppedPartitionAndRecordsTheLoss) {
   ReadTenThenMissFive();
   StartRelay();
-  AWAIT(Logged("run `forebay partition reset`"));
+  AWAIT(Logged("run `forebay partition reset telemetry 1 --to earliest`"));
   EXPECT_THAT(Forebay({"partition", "reset", "telemetry", "1", "--to", "earliest"}).errors,
               HasSubstr("from sequence 15.\nGoing forward loses events"));
   EXPECT_THAT(Reset("1", "3").errors, HasSubstr("can be read from sequence 15 to 20"));

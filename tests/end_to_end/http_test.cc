@@ -82,7 +82,7 @@ TEST_F(Http, AnyTokenOfTheListOpensItOverTls) {
                    {"certificate_file", "'certificate.pem'"},
                    {"key_file", "'key.pem'"}});
   StartRelay();
-  net::HttpClient client({.ca_file = folder_ / "certificate.pem"});
+  net::HttpClient client({.route = {.ca_file = folder_ / "certificate.pem"}});
   const auto post = [&](const std::string& authorization) {
     return Must(client.Send({"POST",
                              ReplaceAll(EventsUrl(), "http:", "https:"),

@@ -147,6 +147,7 @@ TEST_F(Wal, ABacklogIsCarriedToAnotherBoxOnceWithItsIdentity) {
   EXPECT_EQ(Run({"import", stick_, "--as", "other"}).at(0)["events"], 10);
   StartRelay();
   AWAIT(Delivered() == 10 && Pending() == 0);
+  EXPECT_EQ(Forebay({"wal", "export", stick_ + "3"}).status, 1);
   EXPECT_EQ(Json(Rows()), original);
   EXPECT_EQ(Run({"import", stick_, "--as", "other"}).at(0)["events"], 0);
   EXPECT_EQ(Run({"import", stick_ + "2", "--as", "other"}).at(0)["events"], 5);
@@ -188,6 +189,7 @@ TEST_F(Wal, ClonesOfADiskAreNotTakenForEachOther) {
   EXPECT_EQ(Pending(), 5);
   MoveTo("office");
   Run({"import", stick_ + "log"});
+  EXPECT_THAT(Run({"drop", "--exported", stick_ + "log", "--yes"}), IsEmpty());
   EXPECT_EQ(Run({"import", stick_ + "clone"}).at(0)["events"], 5);
 }
 
@@ -198,8 +200,11 @@ TEST_F(Wal, AnImportLargerThanTheLogGoesOnWhereItStopped) {
   Run({"export", stick_});
   MoveTo("office");
   config_["wal"].insert({{"max_size", "'16MiB'"}, {"when_full", "'drop_oldest'"}});
-  StartRelay();
+  Source("other") = Source();
+  Source("other")["listen"] = fmt::format("'127.0.0.1:{}'", FreePort());
   EXPECT_THAT(Forebay({"wal", "import", stick_}).errors, HasSubstr("the log is full, after"));
+  StartRelay();
+  AWAIT(Logged("zerobus for telemetry: waiting"));
   SetLink(true);
   AWAIT(Forebay({"wal", "import", stick_}).status == 0 && Pending() == 0);
   EXPECT_EQ(Delivered(), 100);
@@ -249,6 +254,17 @@ TEST_F(Wal, ReplaySendsAKeptRangeAgain) {
   StartRelay();
   AWAIT(Lanes().at(0)["truncated"] == 9);
   EXPECT_THAT(Forebay({"wal", "replay", "--yes"}).errors, HasSubstr("keeps no delivered event"));
+}
+
+TEST_F(Wal, ADeadLetterIsNeitherShownAsDeliveredNorReplayed) {
+  config_["wal"]["keep_delivered"] = "'1h'";
+  Source()["schema"] = "{ n = 'int' }";
+  SetLink(true);
+  StartRelay();
+  Post("{}\nbad\n{}", {{"content-type", "application/x-ndjson"}});
+  AWAIT(Pending() == 0);
+  EXPECT_EQ(Run({"cat"}).at(1)["state"], "dead_letter");
+  EXPECT_EQ(Run({"replay", "--yes"}).at(0)["events"], 2);
 }
 
 TEST_F(Wal, WhatIsKeptGivesWayBeforeAnythingIsRefusedOrDropped) {

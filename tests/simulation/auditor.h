@@ -44,7 +44,7 @@ class Auditor {
     for (const auto& [id, checkpoint] : store_.hub) {
       for (const auto& [created_at_ms, partitions] : hub_.generations) {
         const std::int64_t current = checkpoint.generation.created_at_ms;
-        for (const auto& [sequence, body] : partitions.at(id == "1").events) {
+        for (const auto& [sequence, body] : partitions.at(std::stoi(id)).events) {
           if (created_at_ms > current ||
               (created_at_ms == current && sequence > checkpoint.sequence))
             break;
@@ -97,7 +97,7 @@ class Auditor {
     if (loss.cause.find("retention") != std::string::npos ||
         loss.cause.ends_with("no longer has them")) {
       const Hub::Partition& from = hub_.generations.at(loss.origin.generation.created_at_ms)
-                                       .at(loss.origin.partition == "1");
+                                       .at(std::stoi(loss.origin.partition));
       const auto kept = from.events.lower_bound(from.begin);
       Require(kept == from.events.end() || loss.last < kept->first,
               "a loss covers nothing that the hub has");

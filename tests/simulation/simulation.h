@@ -15,5 +15,7 @@ struct Summary {
 
 // Throws std::runtime_error at the first broken promise. With `narrate`, prints the relay's log.
 Summary Simulate(std::uint64_t seed, bool narrate = false);
+// The same for three relays that share a hub.
+Summary SimulateFleet(std::uint64_t seed, bool narrate = false);
 
 }  // namespace forebay::simulation

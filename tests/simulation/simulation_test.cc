@@ -14,14 +14,14 @@ std::uint64_t Setting(const char* name, std::uint64_t otherwise) {
 }
 
 // SEEDS=100000 runs more; FIRST_SEED=N SEEDS=1 replays one, with the relay's log.
-TEST(Simulation, KeepsEveryPromiseUnderSeededFaults) {
+void RunSeeds(Summary (*simulate)(std::uint64_t, bool), std::uint64_t usual_seeds) {
   const std::uint64_t first = Setting("FIRST_SEED", 0);
-  const std::uint64_t seeds = Setting("SEEDS", 1000);
+  const std::uint64_t seeds = Setting("SEEDS", usual_seeds);
   Summary total;
   int failures = 0;
   for (std::uint64_t seed = first; seed < first + seeds && failures < 10; ++seed) {
     try {
-      const Summary run = Simulate(seed, /*narrate=*/seeds == 1);
+      const Summary run = simulate(seed, /*narrate=*/seeds == 1);
       total.delivered += run.delivered;
       total.dead_letters += run.dead_letters;
       total.losses += run.losses;
@@ -34,6 +34,10 @@ TEST(Simulation, KeepsEveryPromiseUnderSeededFaults) {
              total.delivered, total.dead_letters, total.losses);
   EXPECT_GT(total.delivered, 50 * seeds);
 }
+
+TEST(Simulation, KeepsEveryPromiseUnderSeededFaults) { RunSeeds(&Simulate, 1000); }
+
+TEST(Simulation, AFleetLosesNothingAndEndsEvenlySplit) { RunSeeds(&SimulateFleet, 200); }
 
 TEST(Simulation, SeedsThatOnceFoundAFaultPass) {
   for (const std::uint64_t seed : {2279, 2512, 53803}) EXPECT_GT(Simulate(seed).delivered, 0);

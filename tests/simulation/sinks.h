@@ -114,9 +114,8 @@ class Store final : public relay::CheckpointStore {
     RETURN_IF_ERROR(Reach());
     const bool is_new = hub.empty();
     for (const relay::StartProposal& p : proposals) {
-      hub.insert(
-          {p.origin.partition,
-           {p.origin.partition, p.origin.generation, is_new ? p.if_hub_is_new : p.otherwise}});
+      const storage::Sequence start = is_new ? p.if_hub_is_new : p.otherwise;
+      hub.insert({p.origin.partition, {p.origin.partition, p.origin.generation, start, start}});
     }
     std::vector<relay::Checkpoint> all;
     all.reserve(hub.size());
@@ -138,7 +137,7 @@ class Store final : public relay::CheckpointStore {
         applied.back() = generation == stored.generation && move.start <= stored.sequence;
         if (applied.back()) stored.sequence = std::max(stored.sequence, move.through);
       } else if (generation.resets > stored.generation.resets) {
-        stored = {stored.partition, generation, move.through};
+        stored = {stored.partition, generation, move.through, move.skips_after};
       }
     }
     if (!moves.empty()) on_advance();
@@ -146,15 +145,57 @@ class Store final : public relay::CheckpointStore {
     return applied;
   }
 
+  Status Share(
+      const storage::Origin& /*hub*/,
+      const std::function<relay::LeaseChanges(const relay::HubRecords&)>& decide) override {
+    RETURN_IF_ERROR(Reach());
+    const Instant now = world_.Now();
+    relay::HubRecords records{.now_ms = Millis(now.time_since_epoch())};
+    for (const auto& [id, checkpoint] : hub) records.checkpoints.push_back(checkpoint);
+    for (const auto& [id, held] : leases)
+      records.leases.push_back({id, held.first.owner, held.first.epoch, held.second - now});
+    for (const auto& [id, member] : members_) {
+      if (member.second > now) records.members.push_back(member.first);
+    }
+    const relay::LeaseChanges changes = decide(records);
+    for (const relay::Lease& lease : changes.leases) {
+      const relay::Lease& before = leases[lease.partition].first;
+      Require(lease.owner.empty() || lease.owner == before.owner || lease.epoch > before.epoch,
+              "each claim raises the epoch");
+      leases[lease.partition] = {lease, now + lease.left};
+    }
+    for (const std::string& relay : changes.departed) members_.erase(relay);
+    if (changes.member)
+      members_[changes.member->relay] = {*changes.member, now + changes.member_for};
+    return Reach();
+  }
+
+  Result<std::vector<storage::Range>> Skipped(const storage::Origin& origin, storage::Range range,
+                                              std::size_t /*limit*/) override {
+    RETURN_IF_ERROR(Reach());
+    std::vector<storage::Range> found;
+    for (const storage::Skip& skip : skips) {
+      if (skip.origin == origin && skip.last >= range.first && skip.first <= range.last)
+        found.push_back({skip.first, skip.last});
+    }
+    return found;
+  }
+
   Instant down_until;
-  std::map<std::string, relay::Checkpoint> hub;  // by partition
+  bool cut_off = false;                                            // for the relay whose turn it is
+  std::map<std::string, std::pair<relay::Lease, Instant>> leases;  // by partition, with their ends
+  std::map<std::string, relay::Checkpoint> hub;                    // by partition
   std::vector<storage::Skip> skips;
   std::function<void()> on_advance;
 
  private:
   Status Reach() {
-    return world_.Now() < down_until || world_.Fault(30) ? Fail(Code::kUnavailable, "down") : Ok();
+    return cut_off || world_.Now() < down_until || world_.Fault(30)
+               ? Fail(Code::kUnavailable, "down")
+               : Ok();
   }
+
+  std::map<std::string, std::pair<relay::Member, Instant>> members_;
 
   World& world_;
 };

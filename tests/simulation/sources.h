@@ -17,10 +17,38 @@ struct Hub {
     storage::Sequence begin = 0;
     storage::Sequence last = -1;
   };
-  using Partitions = std::array<Partition, 2>;
+  using Partitions = std::array<Partition, 8>;
 
-  Partition& partition(const std::string& id) { return generations[created_at_ms].at(id == "1"); }
+  Partition& partition(const std::string& id) {
+    return generations[created_at_ms].at(std::stoi(id));
+  }
+  std::vector<std::string> ids() const {
+    std::vector<std::string> all(partitions);
+    for (int i = 0; i < partitions; ++i) all[i] = std::to_string(i);
+    return all;
+  }
 
+  struct Link {
+    storage::Sequence after;
+    std::optional<std::int64_t> epoch;
+    std::int64_t created_at_ms = 0;  // of the hub that it is attached to
+    std::int64_t credit = 0;
+    bool mute = false;
+    bool stolen = false;
+  };
+
+  // The higher epoch has the partition, or of two equal ones the later.
+  void Admit(const std::string& id, const std::shared_ptr<Link>& link) {
+    link->created_at_ms = created_at_ms;
+    const std::shared_ptr<Link> holder = holders[id].lock();
+    link->stolen = holder && holder->epoch > link->epoch;
+    if (link->stolen || !link->epoch) return;
+    if (holder) holder->stolen = true;
+    holders[id] = link;
+  }
+
+  int partitions = 2;
+  std::map<std::string, std::weak_ptr<Link>> holders;
   std::int64_t created_at_ms = 1;
   std::map<std::int64_t, Partitions> generations;
 };
@@ -33,8 +61,7 @@ class HubConnection final : public relay::HubLink {
   void Describe(const std::vector<std::string>& partitions) override {
     world_.Send(alive_, up_, [this, partitions] {
       relay::HubFacts facts{hub_.created_at_ms};
-      for (const std::string& id :
-           partitions.empty() ? std::vector<std::string>{"0", "1"} : partitions) {
+      for (const std::string& id : partitions.empty() ? hub_.ids() : partitions) {
         const Hub::Partition& from = hub_.partition(id);
         facts.partitions.push_back(
             {id, std::min(from.begin, from.last), from.last, from.begin > from.last});
@@ -43,11 +70,12 @@ class HubConnection final : public relay::HubLink {
     });
   }
 
-  void Attach(const std::string& partition, storage::Sequence after) override {
+  void Attach(const std::string& partition, storage::Sequence after,
+              std::optional<std::int64_t> epoch) override {
     Require(!links_.contains(partition), "one link to a partition");
     const auto link = links_[partition] =
-        std::make_shared<Link>(Link{after - (world_.Fault(5) ? 3 : 0)});
-    world_.Send(link, up_, [this, link = link.get()] { link->created_at_ms = hub_.created_at_ms; });
+        std::make_shared<Link>(Link{after - (world_.Fault(5) ? 3 : 0), epoch});
+    world_.Send(link, up_, [this, partition] { hub_.Admit(partition, links_.at(partition)); });
   }
   void Detach(const std::string& partition) override { links_.erase(partition); }
   void Grant(const std::string& partition, std::int64_t events) override {
@@ -58,13 +86,15 @@ class HubConnection final : public relay::HubLink {
   void Step() {
     for (const auto& [id, link] : links_) {
       if (link->created_at_ms == 0 || link->mute) continue;
-      if (link->created_at_ms != hub_.created_at_ms || world_.Fault(150)) {
+      if (link->stolen || link->created_at_ms != hub_.created_at_ms || world_.Fault(150)) {
         link->mute = true;
-        if (link->created_at_ms == hub_.created_at_ms && world_.OneIn(3)) continue;
-        world_.Send(link, down_, [this, id = id] {
-          Detach(id);
-          intake_.reader(id).OnDetached(Fail(Code::kUnavailable, "detached"));
-        });
+        if (!link->stolen && link->created_at_ms == hub_.created_at_ms && world_.OneIn(3)) continue;
+        world_.Send(
+            link, down_,
+            [this, id = id, code = link->stolen ? Code::kAlreadyExists : Code::kUnavailable] {
+              Detach(id);
+              intake_.reader(id).OnDetached(Fail(code, "detached"));
+            });
         continue;
       }
       const Hub::Partition& from = hub_.partition(id);
@@ -79,12 +109,7 @@ class HubConnection final : public relay::HubLink {
   }
 
  private:
-  struct Link {
-    storage::Sequence after;
-    std::int64_t created_at_ms = 0;  // of the hub that it is attached to
-    std::int64_t credit = 0;
-    bool mute = false;
-  };
+  using Link = Hub::Link;
 
   World& world_;
   Hub& hub_;

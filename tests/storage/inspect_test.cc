@@ -82,7 +82,7 @@ TEST_F(Kept, SeekingFindsTheFirstBlockOfEachTime) {
 TEST(ExportFile, NoChangedByteAndNoCutGoesUnnoticed) {
   const Scratch folder;
   storage::ExportWriter writer = Must(storage::ExportWriter::Create(folder / "x"));
-  for (int i = 0; i < 3; ++i) ASSERT_OK(writer.Add({7, kOrigin, BlockNumber(i)}));
+  for (int i = 0; i < 3; ++i) ASSERT_OK(writer.Add({7, kOrigin, {}, BlockNumber(i)}));
   EXPECT_FALSE(std::filesystem::exists(folder / "x"));
   ASSERT_OK(writer.Finish());
   const std::string whole = Slurp(folder / "x");

@@ -39,7 +39,7 @@ void Site::StartEmulator(const Strings& flags) {
     settings_[std::string(parts[0].substr(0, parts[0].size() - 1))] = parts[1];
   }
   const bool tls = std::ranges::count(flags, "--tls") > 0;
-  http_.emplace(net::HttpOptions{.ca_file = tls ? folder_ / "certificate.pem" : ""});
+  http_.emplace(net::HttpOptions{{.ca_file = tls ? folder_ / "certificate.pem" : ""}});
 
   config_["wal"] = {{"path", "'log'"}};
   config_["databricks"] = {{"workspace_url", "'${DATABRICKS_WORKSPACE_URL}'"},
@@ -126,7 +126,9 @@ std::string Site::LakebaseUrl(int port) const {
 
 Postgres& Site::UseLakebase() {
   postgres_.emplace();
-  config_["lakebase"] = {{"url", LakebaseUrl(postgres_->port())}, {"checkpoint_interval_ms", "50"}};
+  config_["lakebase"] = {{"url", LakebaseUrl(postgres_->port())},
+                         {"checkpoint_interval_ms", "50"},
+                         {"lease_seconds", "4"}};
   return *postgres_;
 }
 
@@ -135,21 +137,21 @@ std::int64_t Site::Checkpointed() {
       .value_or(-1);
 }
 
-std::string Site::WriteConfig() const {
+std::string Site::WriteConfig(const std::string& name) const {
   std::string text;
   for (const auto& [section, keys] : config_) {
     text += "[" + section + "]\n";
     for (const auto& [key, value] : keys) text += fmt::format("{} = {}\n", key, value);
   }
   // A relay that is starting may be reading the old one.
-  std::filesystem::rename(folder_.Write("draft.toml", text), folder_ / "forebay.toml");
-  return folder_ / "forebay.toml";
+  std::filesystem::rename(folder_.Write("draft.toml", text), folder_ / name);
+  return folder_ / name;
 }
 
 Outcome Site::Forebay(Strings arguments, const std::string& input) {
   arguments.insert(arguments.begin(), Program("forebay"));
   arguments.insert(arguments.end(), {"-c", WriteConfig()});
-  Outcome outcome = RunToEnd(arguments, input);
+  Outcome outcome = RunToEnd(arguments, input, environment_);
   printed_ += outcome.output + outcome.errors;
   return outcome;
 }
@@ -165,9 +167,17 @@ void Site::StartRelay(const Strings& flags) {
   const int starts = CountOf(RelayLog(), "the log is in");
   Strings command = {Program("forebay"), "run", "-c", WriteConfig()};
   command.insert(command.end(), flags.begin(), flags.end());
-  relay_.emplace(Launch{command, folder_ / "relay.log"});
+  relay_.emplace(
+      Launch{.command = command, .output = folder_ / "relay.log", .environment = environment_});
   AWAIT(CountOf(RelayLog(), "the log is in") > starts || !relay_->running());
   ASSERT_TRUE(relay_->running());
+}
+
+void Site::ReloadRelay() {
+  WriteConfig();
+  const int reloads = CountOf(RelayLog(), "reloaded: ");
+  relay_->Signal(SIGHUP);
+  AWAIT(CountOf(RelayLog(), "reloaded: ") > reloads);
 }
 
 std::vector<Json> Site::Lanes() {

@@ -54,11 +54,15 @@ class Site : public ::testing::Test {
   // The sum of sequence_number + 1 over Lakebase's checkpoints.
   std::int64_t Checkpointed();
 
+  // Returns its path.
+  std::string WriteConfig(const std::string& name = "forebay.toml") const;
   // Runs `forebay ARGUMENTS -c CONFIG`.
   Outcome Forebay(Strings arguments, const std::string& input = "");
   void CreateTable(const std::string& source = "telemetry");
   // Creates the first source's table the first time, unless `create_table_` is cleared.
   void StartRelay(const Strings& flags = {});
+  // Sends SIGHUP, and waits for the relay's word on it.
+  void ReloadRelay();
   void StopRelay() { EXPECT_EQ(relay_->Stop(), 0); }
   void KillRelay() { relay_->Stop(SIGKILL); }
   std::string RelayLog() const { return Slurp(folder_ / "relay.log"); }
@@ -77,14 +81,13 @@ class Site : public ::testing::Test {
   std::optional<Postgres> postgres_;
   std::optional<Process> emulator_;
   std::optional<Process> relay_;
+  Strings environment_;  // of the relay and of commands
   bool create_table_ = true;
   int produced_ = 0;
   int http_port_ = 0;
   std::string printed_;  // by commands; checked for leaks
 
  private:
-  std::string WriteConfig() const;
-
   std::optional<net::HttpClient> http_;
 };
 

@@ -2,16 +2,12 @@
 
 #include <algorithm>
 
-#include "auth/sas.h"
 #include "base/text.h"
 
 namespace forebay::eventhubs {
 namespace {
 
 using amqp::Get;
-
-// A box without a battery boots in 1970.
-constexpr Duration kLongerThanAnyClockError = std::chrono::years(100);
 
 Status ExplainForListener(const std::string& condition) { return Explain(condition, "Listen"); }
 
@@ -33,15 +29,16 @@ Status Explain(const std::string& condition, const std::string& right) {
                 "give this relay a consumer group of its own");
   }
   if (condition == "amqp:unauthorized-access") {
-    return Fail(Code::kPermissionDenied,
-                "access denied; the key's policy needs the {} right, and this machine must be "
-                "allowed by the namespace's network rules",
-                right);
+    return Fail(
+        Code::kPermissionDenied,
+        "access denied; the key's policy needs the {} right, or the identity the role Azure "
+        "Event Hubs Data {}, and the namespace's network rules must allow this machine",
+        right, right == "Send" ? "Sender" : "Receiver");
   }
   if (condition == "com.microsoft:auth-failed") {
     return Fail(Code::kUnauthenticated,
-                "the token was refused; check the key in connection_string, and this machine's "
-                "clock");
+                "the token was refused; check the key in connection_string or the identity's "
+                "tenant, and this machine's clock");
   }
   if (condition == "amqp:not-found" || condition == "com.microsoft:argument-out-of-range") {
     return Fail(Code::kNotFound,
@@ -59,7 +56,22 @@ Status Explain(const std::string& condition, const std::string& right) {
 }
 
 net::Endpoint EndpointOf(const config::EventHubs& options) {
-  return {options.access.host, options.access.port, options.access.tls, options.ca_file};
+  const config::HubAccess& access = options.access;
+  const int amqp_port = access.tls ? 5671 : 5672;
+  if (options.transport == config::Transport::kAmqp) {
+    // Azure's own clients do not take plain AMQP through a proxy either.
+    return {access.host,
+            access.port != 0 ? access.port : amqp_port,
+            access.tls,
+            {options.route.ca_file}};
+  }
+  const bool usual = access.port == 0 || access.port == amqp_port;
+  return {access.host,
+          usual ? (access.tls ? 443 : 80) : access.port,
+          access.tls,
+          options.route,
+          "/$servicebus/websocket",
+          "AMQPWSB10"};
 }
 
 std::string ReaderAddress(const config::EventHubs& options, const std::string& partition) {
@@ -67,9 +79,9 @@ std::string ReaderAddress(const config::EventHubs& options, const std::string& p
                      options.consumer_group, partition);
 }
 
-Client::Client(net::ByteStream& stream, const config::EventHubs& options, bool doubt_clock)
+Client::Client(net::ByteStream& stream, const config::EventHubs& options, Credential& credential)
     : options_(options),
-      token_lifetime_(doubt_clock ? kLongerThanAnyClockError : options.token_lifetime),
+      credential_(credential),
       management_address_(options.access.hub + "/$management"),
       connection_(stream, options.access.host),
       cbs_(connection_, "$cbs", options.operation_timeout, ExplainForListener),
@@ -77,13 +89,6 @@ Client::Client(net::ByteStream& stream, const config::EventHubs& options, bool d
 
 std::string Client::Audience(const std::string& address) const {
   return fmt::format("sb://{}/{}", options_.access.host, address);
-}
-
-std::string Client::Token(const std::string& address) const {
-  const config::HubAccess& access = options_.access;
-  if (!access.signature.empty()) return access.signature;
-  return auth::SignSas(Audience(address), access.key_name, access.key,
-                       SystemClock().WallMicros() / 1'000'000 + 1 + token_lifetime_ / 1s);
 }
 
 bool Client::Accepted(const amqp::Reply& reply) {
@@ -99,19 +104,23 @@ bool Client::Accepted(const amqp::Reply& reply) {
 }
 
 void Client::Authorize(const std::string& address, std::function<void()> then) {
-  renew_at_[address] = Now() + options_.token_lifetime * 2 / 3;
-  cbs_.Request({{"operation", "put-token"},
-                {"type", "servicebus.windows.net:sastoken"},
-                {"name", Audience(address)}},
-               Token(address), [this, then = std::move(then)](const amqp::Reply& reply) {
-                 if (Accepted(reply)) then();
-               });
+  if (!failure_.ok()) return;
+  const Result<auth::Token> token = credential_.Get(Audience(address));
+  if (!token.ok()) return Abort(token.status());
+  renew_at_[address] = token->renew_at;
+  cbs_.Request(
+      {{"operation", "put-token"}, {"type", credential_.type()}, {"name", Audience(address)}},
+      token->value, [this, then = std::move(then)](const amqp::Reply& reply) {
+        if (Accepted(reply)) then();
+      });
 }
 
 void Client::Manage(amqp::Properties properties, std::function<void(const amqp::Fields&)> then) {
   properties["operation"] = "READ";
   properties["name"] = options_.access.hub;
-  properties["security_token"] = Token(management_address_);
+  const Result<auth::Token> token = credential_.Get(Audience(management_address_));
+  if (!token.ok()) return Abort(token.status());
+  properties["security_token"] = token->value;
   management_.Request(properties, "[]", [this, then = std::move(then)](const amqp::Reply& reply) {
     if (Accepted(reply)) then(reply.body);
   });
@@ -166,7 +175,7 @@ void Client::DescribePartitions(relay::HubFacts facts, const std::vector<std::st
 Status Client::Pump(Instant deadline) {
   const Instant now = Now();
   for (const auto& [address, renew_at] : renew_at_) {
-    if (renew_at <= now) Authorize(address, [] {});
+    if (renew_at <= now && failure_.ok()) Authorize(address, [] {});
     deadline = std::min(deadline, renew_at);
   }
   for (const amqp::RequestChannel* channel : {&cbs_, &management_}) {

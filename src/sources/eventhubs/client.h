@@ -10,6 +10,7 @@
 #include "amqp/connection.h"
 #include "amqp/request_channel.h"
 #include "config/config.h"
+#include "sources/eventhubs/credential.h"
 #include "sources/eventhubs/describe.h"
 
 namespace forebay::eventhubs {
@@ -20,8 +21,7 @@ Status Explain(const std::string& condition, const std::string& right);
 // Callbacks run inside Pump. A refused token or management request fails the connection.
 class Client {
  public:
-  // With `doubt_clock`, tokens expire so late that they are valid however slow our clock is.
-  Client(net::ByteStream& stream, const config::EventHubs& options, bool doubt_clock = false);
+  Client(net::ByteStream& stream, const config::EventHubs& options, Credential& credential);
 
   // Puts a token for a link's address, and from then on renews it before it expires.
   void Authorize(const std::string& address, std::function<void()> then);
@@ -38,14 +38,13 @@ class Client {
 
  private:
   std::string Audience(const std::string& address) const;
-  std::string Token(const std::string& address) const;
   void Manage(amqp::Properties properties, std::function<void(const amqp::Fields&)> then);
   void DescribePartitions(relay::HubFacts facts, const std::vector<std::string>& partitions,
                           const std::function<void(const relay::HubFacts&)>& then);
   bool Accepted(const amqp::Reply& reply);
 
   const config::EventHubs& options_;
-  const Duration token_lifetime_;
+  Credential& credential_;
   const std::string management_address_;
   amqp::Connection connection_;
   amqp::RequestChannel cbs_;

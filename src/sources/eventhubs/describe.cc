@@ -6,7 +6,8 @@ namespace forebay::eventhubs {
 
 Result<relay::HubFacts> DescribeHub(const config::EventHubs& options) {
   ASSIGN_OR_RETURN(const auto stream, net::Dial(EndpointOf(options)));
-  Client client(*stream, options);
+  Credential credential(options);
+  Client client(*stream, options, credential);
   std::optional<relay::HubFacts> facts;
   client.Describe({}, [&](const relay::HubFacts& answer) { facts = answer; });
   while (!facts) RETURN_IF_ERROR(client.Pump(kNever));
@@ -15,7 +16,8 @@ Result<relay::HubFacts> DescribeHub(const config::EventHubs& options) {
 
 Status TryListening(const config::EventHubs& options, const std::string& partition) {
   ASSIGN_OR_RETURN(const auto stream, net::Dial(EndpointOf(options)));
-  Client client(*stream, options);
+  Credential credential(options);
+  Client client(*stream, options, credential);
   std::unique_ptr<amqp::Link> link;
   std::optional<Status> outcome;
   const auto on_closed = [&](const std::string& why) {

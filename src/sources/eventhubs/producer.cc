@@ -15,7 +15,7 @@ class HubProducer final : public relay::Producer {
       : stream_(std::move(stream)),
         options_(std::move(options)),
         routing_(std::move(routing)),
-        client_(*stream_, options_) {}
+        client_(*stream_, options_, credential_) {}
 
   Status Attach() {
     std::string address = options_.access.hub;
@@ -70,6 +70,7 @@ class HubProducer final : public relay::Producer {
   const std::unique_ptr<net::ByteStream> stream_;
   const config::EventHubs options_;
   const Routing routing_;
+  Credential credential_{options_};
   Client client_;
   std::unique_ptr<amqp::Link> link_;
   std::int64_t sent_ = 0;

@@ -23,8 +23,8 @@ std::string Selector(storage::Sequence after) {
 class Session final : public relay::HubLink {
  public:
   Session(net::ByteStream& stream, const config::EventHubs& options, relay::HubIntake& intake,
-          bool doubt_clock)
-      : options_(options), intake_(intake), client_(stream, options, doubt_clock) {}
+          Credential& credential)
+      : options_(options), intake_(intake), client_(stream, options, credential) {}
 
   Status Pump(Instant deadline) { return client_.Pump(deadline); }
   // True once the hub has answered on this connection.
@@ -37,11 +37,12 @@ class Session final : public relay::HubLink {
     });
   }
 
-  void Attach(const std::string& partition, storage::Sequence after) override {
+  void Attach(const std::string& partition, storage::Sequence after,
+              std::optional<std::int64_t> epoch) override {
     const auto receiver = receivers_[partition] = std::make_shared<Receiver>();
     const std::string address = ReaderAddress(options_, partition);
     client_.Authorize(address, [=, this, wanted = std::weak_ptr(receiver)] {
-      if (const auto still = wanted.lock()) Open(*still, partition, address, after);
+      if (const auto still = wanted.lock()) Open(*still, partition, address, after, epoch);
     });
   }
 
@@ -63,7 +64,7 @@ class Session final : public relay::HubLink {
   };
 
   void Open(Receiver& receiver, const std::string& partition, const std::string& address,
-            storage::Sequence after) {
+            storage::Sequence after, std::optional<std::int64_t> epoch) {
     relay::PartitionReader* reader = &intake_.reader(partition);
     const auto end = [this, reader, partition](const Status& cause) {
       Detach(partition);
@@ -82,7 +83,7 @@ class Session final : public relay::HubLink {
     receiver.link =
         client_.Open({.address = address,
                       .selector = Selector(after),
-                      .epoch = options_.exclusive ? std::optional<std::int64_t>(0) : std::nullopt,
+                      .epoch = epoch,
                       .on_attached = [reader] { reader->OnAttached(); },
                       .on_message = on_message,
                       .on_closed = [end](const std::string& why) { end(Explain(why, "Listen")); }});
@@ -99,11 +100,11 @@ class Session final : public relay::HubLink {
 class HubSource final : public relay::Source {
  public:
   HubSource(const relay::Context& context, const std::string& name, config::EventHubs options,
-            relay::Checkpointer& checkpointer)
+            relay::Checkpointer& checkpointer, relay::Ownership* ownership)
       : context_(context),
         part_(relay::SourcePart(name)),
         options_(std::move(options)),
-        intake_(context, name, options_, checkpointer),
+        intake_(context, name, options_, checkpointer, ownership),
         backoff_(200ms, std::min<Duration>(30s, options_.operation_timeout), context.seed),
         thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
@@ -118,12 +119,12 @@ class HubSource final : public relay::Source {
  private:
   void Run(const std::stop_token& stop) {
     Pulse pulse("eventhubs");
+    Credential credential(options_, stop);
     const std::stop_callback on_stop(stop, [this] { Wake(); });
     while (!stop.stop_requested()) {
-      const Status ended = Connect(stop, pulse);
-      if (!ended.ok()) context_.health.Trouble(part_, ended);
-      // A wrong key and a slow clock are refused alike, so the attempts take turns.
-      if (ended.code() == Code::kUnauthenticated) doubt_clock_ = !doubt_clock_;
+      const Status ended = Connect(stop, credential, pulse);
+      if (!ended.ok() && !stop.stop_requested()) context_.health.Trouble(part_, ended);
+      if (ended.code() == Code::kUnauthenticated) credential.OnRefused();
       const Instant retry_at = Now() + backoff_.Next();
       while (Now() < retry_at && !stop.stop_requested()) {
         pulse.Beat();
@@ -133,11 +134,11 @@ class HubSource final : public relay::Source {
     intake_.Close();
   }
 
-  Status Connect(const std::stop_token& stop, Pulse& pulse) {
+  Status Connect(const std::stop_token& stop, Credential& credential, Pulse& pulse) {
     ASSIGN_OR_RETURN(const std::shared_ptr<net::ByteStream> stream,
                      net::Dial(EndpointOf(options_)));
     SetStream(stream);
-    Session session(*stream, options_, intake_, doubt_clock_);
+    Session session(*stream, options_, intake_, credential);
     intake_.OnConnected(session);
     Status status;
     bool announced = false;
@@ -165,7 +166,6 @@ class HubSource final : public relay::Source {
   const config::EventHubs options_;
   relay::HubIntake intake_;
   Backoff backoff_;
-  bool doubt_clock_ = false;
   Signal wake_;
   std::mutex mutex_;
   std::shared_ptr<net::ByteStream> stream_;  // guarded by mutex_
@@ -176,8 +176,9 @@ class HubSource final : public relay::Source {
 
 std::unique_ptr<relay::Source> StartSource(const relay::Context& context, const std::string& name,
                                            const config::EventHubs& options,
-                                           relay::Checkpointer& checkpointer) {
-  return std::make_unique<HubSource>(context, name, options, checkpointer);
+                                           relay::Checkpointer& checkpointer,
+                                           relay::Ownership* ownership) {
+  return std::make_unique<HubSource>(context, name, options, checkpointer, ownership);
 }
 
 }  // namespace forebay::eventhubs

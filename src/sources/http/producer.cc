@@ -12,7 +12,7 @@ constexpr std::int64_t kRequestEvents = 1000;
 class HttpProducer final : public relay::Producer {
  public:
   explicit HttpProducer(const config::Http& options)
-      : client_({.ca_file = options.certificate_file}),
+      : client_({{.ca_file = options.certificate_file}}),
         most_bytes_(std::min(kRequestBytes, options.max_request_bytes)) {
     const std::string& host = options.listen.host;
     request_ = {"POST",
@@ -20,7 +20,8 @@ class HttpProducer final : public relay::Producer {
                             net::HostAndPort(host == "0.0.0.0" || host == "::" ? "localhost" : host,
                                              options.listen.port)),
                 {{"content-type", "application/x-ndjson"}}};
-    if (!options.tokens.empty()) request_.headers["authorization"] = "Bearer " + options.tokens[0];
+    const std::vector<std::string> tokens = options.tokens.get();
+    if (!tokens.empty()) request_.headers["authorization"] = "Bearer " + tokens[0];
   }
 
   Status Send(std::string_view body) override {

@@ -63,6 +63,7 @@ class HttpSource final : public relay::Source {
   }
 
   void Wake() override { wake_.Notify(); }
+  Status ReloadCertificate() override { return server_->ReloadCertificate(); }
   void StopIntake() override { intake_.StopIntake(); }
 
  private:
@@ -70,7 +71,8 @@ class HttpSource final : public relay::Source {
     const std::string header = net::Header(head.headers, "authorization");
     const std::string_view given =
         Lower(header).starts_with("bearer ") ? Trim(std::string_view(header).substr(7)) : "";
-    return options_.tokens.empty() || std::ranges::any_of(options_.tokens, [&](const auto& token) {
+    const std::vector<std::string> tokens = options_.tokens.get();
+    return tokens.empty() || std::ranges::any_of(tokens, [&](const auto& token) {
              return SecretsEqual(token, given);
            });
   }

@@ -1,1 +1,1 @@
-forebay_library(forebay_queue PUBLIC forebay_relay forebay_net PRIVATE forebay_auth pugixml::pugixml)
+forebay_library(forebay_queue PUBLIC forebay_relay forebay_auth PRIVATE pugixml::pugixml)

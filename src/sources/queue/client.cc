@@ -22,10 +22,21 @@ std::string Seconds(Duration duration) { return std::to_string(duration / 1s); }
 
 }  // namespace
 
-Client::Client(config::Queue options)
+Client::Client(config::Queue options, const std::stop_token& stop)
     : options_(std::move(options)),
       queue_path_(net::ParseUrl(options_.access.endpoint, "https")->path + "/" + options_.name),
-      pool_({options_.ca_file, options_.operation_timeout}) {}
+      pool_({options_.route, options_.operation_timeout}) {
+  if (options_.entra) entra_.emplace(*options_.entra, auth::kStorageResource, options_.route, stop);
+}
+
+// Many calls may begin at once, and one failure to get a token does for them all.
+Result<std::string> Client::Bearer() {
+  if (Now() < ask_for_token_at_) return no_token_;
+  const Result<auth::Token> token = entra_->Get();
+  if (token.ok()) return "Bearer " + token->value;
+  ask_for_token_at_ = Now() + 1s;
+  return no_token_ = token.status();
+}
 
 void Client::Start(Call call, net::HttpPool::Done done) {
   const config::QueueAccess& access = options_.access;
@@ -39,11 +50,16 @@ void Client::Start(Call call, net::HttpPool::Done done) {
   std::vector<std::string> query;
   query.reserve(call.query.size() + 1);
   for (const auto& [name, value] : call.query) query.push_back(name + "=" + PercentEncode(value));
-  if (access.key.empty()) {
-    query.push_back(access.sas_query);
+  const config::QueueKey key = access.key.get();
+  if (entra_) {
+    const Result<std::string> bearer = Bearer();
+    if (!bearer.ok()) return pool_.Refuse(bearer.status(), std::move(done));
+    request.headers["authorization"] = *bearer;
+  } else if (key.key.empty()) {
+    query.push_back(key.sas_query);
   } else {
     request.headers["authorization"] = auth::SharedKeyAuthorization(
-        access.account, access.key, request, queue_path_ + call.path, call.query);
+        access.account, key.key, request, queue_path_ + call.path, call.query);
   }
   if (!query.empty()) request.url += "?" + Join(query, "&");
   pool_.Start(std::move(request), [this, success = call.success, purpose = call.purpose,
@@ -68,7 +84,12 @@ Status Client::Explain(const net::HttpResponse& response, std::string_view purpo
   if (status != 401 && status != 403) {
     return Fail(Code::kFailedPrecondition, "{}; check the endpoint", said);
   }
-  if (options_.access.key.empty()) {
+  if (entra_) {
+    if (status == 401) entra_->Forget();
+    return Fail(Code::kPermissionDenied,
+                "{}; the identity needs the role Storage Queue Data Contributor", said);
+  }
+  if (options_.access.key.get().key.empty()) {
     return Fail(Code::kPermissionDenied,
                 "{}; the SAS must be valid now, and permit p and u to relay, or a to send", said);
   }

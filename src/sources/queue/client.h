@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "auth/entra.h"
 #include "config/config.h"
 #include "net/http_client.h"
 #include "relay/queue_link.h"
@@ -12,7 +13,8 @@ namespace forebay::queue {
 
 class Client final : public relay::QueueLink {
  public:
-  explicit Client(config::Queue options);
+  // With Entra ID, a call may first wait for a token; `stop` cuts that short.
+  explicit Client(config::Queue options, const std::stop_token& stop = {});
 
   // Callbacks happen while this runs.
   net::HttpPool& pool() { return pool_; }
@@ -41,11 +43,15 @@ class Client final : public relay::QueueLink {
 
   // `done` gets only a response with the status of success.
   void Start(Call call, net::HttpPool::Done done);
+  Result<std::string> Bearer();
   Status Explain(const net::HttpResponse& response, std::string_view purpose);
 
   const config::Queue options_;
   std::string queue_path_;
   std::int64_t clock_error_us_ = 0;  // what to add to our clock to get the service's
+  std::optional<auth::Entra> entra_;
+  Status no_token_;
+  Instant ask_for_token_at_;
   net::HttpPool pool_;
 };
 

@@ -15,9 +15,11 @@ constexpr Duration kLastCalls = 4s;
 class QueueSource final : public relay::Source {
  public:
   QueueSource(const relay::Context& context, const std::string& name, const config::Queue& options)
-      : client_(options),
+      : client_(options, cut_.get_token()),
         intake_(context, name, options, client_),
         thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+
+  ~QueueSource() override { cut_.request_stop(); }
 
   void Wake() override { client_.pool().Wake(); }
   void StopIntake() override { stopping_ = true; }
@@ -38,6 +40,7 @@ class QueueSource final : public relay::Source {
     }
   }
 
+  std::stop_source cut_;
   Client client_;
   relay::QueueIntake intake_;
   std::atomic<bool> stopping_ = false;

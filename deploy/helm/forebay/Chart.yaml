@@ -1,0 +1,6 @@
+apiVersion: v2
+name: forebay
+description: Relays events from Event Hubs, queues and HTTP into Databricks through a durable log
+type: application
+version: 0.1.0
+appVersion: 0.1.0

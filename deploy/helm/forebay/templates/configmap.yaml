@@ -1,0 +1,20 @@
+{{- $config := required "set `config`, as in example-values.yaml" .Values.config }}
+{{- if and (gt (int .Values.replicas) 1) (contains "eventhubs" (lower $config)) (not (contains "[lakebase]" (lower $config))) }}
+{{- fail "replicas that read a hub need [lakebase] in the config, to divide its partitions" }}
+{{- end }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "forebay.name" . }}
+  labels: {{- include "forebay.labels" . | nindent 4 }}
+data:
+  forebay.toml: |
+    [wal]
+    path = "/var/lib/forebay/log"
+    max_size = {{ .Values.log.maxSize | quote }}
+    when_full = {{ .Values.log.whenFull | quote }}
+    keep_delivered = {{ .Values.log.keepDelivered | quote }}
+
+    [admin]
+    listen = "0.0.0.0:9464"
+    {{- $config | nindent 4 }}

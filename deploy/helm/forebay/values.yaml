@@ -1,0 +1,37 @@
+# Build the image from the Dockerfile, and push it where the cluster can pull it.
+image:
+  repository: forebay
+  tag: ""  # the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# More than one needs [lakebase], or each would read the whole of a hub.
+replicas: 1
+
+# forebay.toml, without [wal] and [admin]. example-values.yaml has one.
+config: ""
+
+# An existing Secret. The config names its keys as ${file:secrets/KEY}.
+secretName: ""
+
+log:
+  volumeSize: 12Gi
+  storageClassName: ""
+  maxSize: 10GiB
+  whenFull: pause
+  keepDelivered: none
+
+# Ports of the config's HTTP sources, by name, for a Service in front of the pods that are ready.
+httpPorts: {}
+
+# For Entra workload identity, annotate the account with azure.workload.identity/client-id and
+# label the pods azure.workload.identity/use: "true".
+serviceAccountAnnotations: {}
+podLabels: {}
+podAnnotations: {}
+env: []
+nodeSelector: {}
+tolerations: []
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {memory: 512Mi}

@@ -1,0 +1,30 @@
+// What the relay tells systemd, if that has started it. Otherwise this does nothing.
+#pragma once
+
+#include <optional>
+
+#include "base/worker.h"
+#include "storage/status.h"
+
+namespace forebay::cli {
+
+class Supervisor {
+ public:
+  // Feeds the watchdog for as long as Alive succeeds.
+  Supervisor();
+
+  // As in "READY=1".
+  static void Tell(const std::string& state);
+  // Fails if a thread has stopped going round its loop, so that a new process is the best hope.
+  Status Alive() const;
+
+ private:
+  Instant Feed(Duration period);
+
+  Duration stuck_after_ = 10min;
+  bool reported_ = false;
+  Signal wake_;
+  std::optional<Worker> worker_;
+};
+
+}  // namespace forebay::cli

@@ -1,0 +1,115 @@
+#include "emulator/entra.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/crypto.h"
+#include "emulator/encoding.h"
+#include "emulator/hubs.h"
+
+namespace forebay::emulator {
+namespace {
+
+using Json = nlohmann::json;
+
+net::HttpResponse Reply(int status, const Json& body) {
+  return {status,
+          {{"content-type", "application/json"}},
+          body.dump(-1, ' ', false, Json::error_handler_t::replace)};
+}
+
+net::HttpResponse Refuse(int status, const std::string& description) {
+  return Reply(status, {{"error", "invalid_request"}, {"error_description", description}});
+}
+
+std::map<std::string, std::string> Decoded(const std::string& form) {
+  auto pairs = Pairs(form);
+  for (auto& [name, value] : pairs) value = UrlDecode(value);
+  return pairs;
+}
+
+}  // namespace
+
+std::optional<net::HttpResponse> Entra::Answer(const net::HttpRequest& request) {
+  const std::string call = request.method + " " + request.url.substr(0, request.url.find('?'));
+  const bool application = call == "POST /emulator-tenant/oauth2/v2.0/token";
+  const bool app_service = call == "GET /msi/token";
+  if (!application && !app_service && call != "GET /metadata/identity/oauth2/token")
+    return std::nullopt;
+  const std::scoped_lock lock(mutex_);
+  if (settings_.status != 0) return Refuse(settings_.status, "Injected.");
+  return application ? AnswerApplication(request) : AnswerMachine(request, app_service);
+}
+
+net::HttpResponse Entra::AnswerApplication(const net::HttpRequest& request) {
+  auto form = Decoded(request.body);
+  const std::string scope = form["scope"];
+  if (net::Header(request.headers, "content-type") != "application/x-www-form-urlencoded" ||
+      form["grant_type"] != "client_credentials" || !scope.ends_with("/.default") ||
+      form["client_id"] != "emulator-app") {
+    return Refuse(400, "AADSTS900144: The request is not valid.");
+  }
+  const bool workload =
+      form["client_assertion_type"] == "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
+  const std::string given = form[workload ? "client_assertion" : "client_secret"];
+  if (given != (workload ? settings_.assertion : settings_.client_secret)) {
+    // It echoes the credential, as a careless server might, so that tests can look for a leak.
+    return Refuse(401, "AADSTS7000215: Invalid credential " + given);
+  }
+  return Issue(workload ? "workload_identity" : "client_secret", scope.substr(0, scope.rfind('/')));
+}
+
+net::HttpResponse Entra::AnswerMachine(const net::HttpRequest& request, bool app_service) {
+  auto query = Decoded(request.url.substr(request.url.find('?') + 1));
+  const bool sound = app_service ? query["api-version"] == "2019-08-01" &&
+                                       net::Header(request.headers, "x-identity-header") ==
+                                           "emulator-SECRET-header"
+                                 : query["api-version"] == "2018-02-01" &&
+                                       net::Header(request.headers, "metadata") == "true";
+  if (!sound || (query.contains("client_id") && query["client_id"] != "emulator-app")) {
+    return Refuse(400, "Identity not found.");
+  }
+  return Issue(app_service ? "app_service" : "vm", query["resource"]);
+}
+
+net::HttpResponse Entra::Issue(const std::string& way, const std::string& resource) {
+  std::erase_if(tokens_, [](const auto& entry) { return entry.second.expires_ms < WallMillis(); });
+  const std::string token = "jwt.SECRET." + RandomUuid();
+  const std::int64_t lifetime_s = settings_.token_lifetime_s;
+  const std::int64_t expires_ms = WallMillis() + 1000 * lifetime_s;
+  tokens_[token] = {resource, expires_ms};
+  ++counters_[way];
+  // Each endpoint says the time in its own way.
+  Json body = {{"access_token", token}, {"token_type", "Bearer"}};
+  if (way == "vm" || way == "app_service") body["expires_on"] = std::to_string(expires_ms / 1000);
+  if (way != "app_service")
+    body["expires_in"] = way == "vm" ? Json(std::to_string(lifetime_s)) : Json(lifetime_s);
+  return Reply(200, body);
+}
+
+std::optional<std::int64_t> Entra::Verify(const std::string& token,
+                                          const std::string& resource) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = tokens_.find(token);
+  if (found == tokens_.end() || found->second.resource != resource ||
+      found->second.expires_ms <= WallMillis()) {
+    return std::nullopt;
+  }
+  return found->second.expires_ms;
+}
+
+Entra::Settings Entra::settings() const {
+  const std::scoped_lock lock(mutex_);
+  return settings_;
+}
+
+void Entra::Set(Settings settings) {
+  const std::scoped_lock lock(mutex_);
+  settings_ = std::move(settings);
+}
+
+std::map<std::string, std::int64_t> Entra::counters() const {
+  const std::scoped_lock lock(mutex_);
+  return counters_;
+}
+
+}  // namespace forebay::emulator

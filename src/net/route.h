@@ -1,0 +1,37 @@
+// How a client gets out of the site, and whom it trusts there.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/rotating.h"
+#include "storage/status.h"
+
+namespace forebay::net {
+
+// One that tunnels with CONNECT.
+struct Proxy {
+  std::string host;  // empty for none
+  int port = 0;
+  std::string credentials;  // user:password, or empty
+
+  // The value of Proxy-Authorization.
+  std::string Authorization() const;
+};
+
+// [http://][USER:PASSWORD@]HOST[:PORT]. Failures never quote `text`.
+Result<Proxy> ParseProxy(std::string_view text);
+
+// What a proxy's answer to CONNECT, other than 200, means.
+Status ExplainProxyRefusal(int status, const std::string& host);
+
+struct Route {
+  std::string ca_file;  // in place of the system's roots; read for each connection
+  Rotating<Proxy> proxy;
+  std::string no_proxy;  // as NO_PROXY is written
+
+  // Nothing if the way is direct, as it is to loopback unless the proxy is there too.
+  std::optional<Proxy> ProxyFor(const std::string& host, int port) const;
+};
+
+}  // namespace forebay::net

@@ -1,0 +1,37 @@
+// Which leases a relay keeps, takes and lets go. Every relay applies this rule to the same records,
+// one at a time, and so they settle on an even split with no word between them.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "relay/checkpoint_store.h"
+
+namespace forebay::relay {
+
+using Epochs = std::map<std::string, std::int64_t>;  // by partition
+
+struct Standing {
+  Member self;
+  Duration lease{};
+  std::vector<std::string> partitions;  // empty until the hub is known, and then it takes no part
+  Epochs inherited;                     // what this log held when the process began
+  std::set<std::string> to_release;
+  std::set<std::string> to_raise;  // it was evicted from these, though they were its own
+  bool joining = false;
+  bool leaving = false;
+  bool may_take_released = false;
+  bool may_take_expired = false;
+};
+
+struct Balance {
+  LeaseChanges changes;
+  Epochs held;  // once the changes are written
+  std::int64_t share = 0;
+  std::int64_t members = 0;
+  Duration next_expiry = Duration::max();  // of another's lease
+};
+
+Balance Decide(const Standing& standing, const HubRecords& records);
+
+}  // namespace forebay::relay

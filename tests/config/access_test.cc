@@ -1,0 +1,86 @@
+#include "config/reload.h"
+#include "tests/support/config_text.h"
+
+namespace forebay::testing {
+namespace {
+
+const std::string kHub = "type = 'eventhubs'\nevent_hub_name = 'h'\n";
+
+Result<config::Config> Read(const std::string& databricks, const std::string& rest = "",
+                            const std::string& env = "") {
+  const Scratch folder;
+  folder.Write(".env", env);
+  return config::Load(folder.Write(
+      "f.toml", "wal = { path = '/log' }\n[databricks]\nzerobus_endpoint = 'z'\nclient_id = 'i'\n" +
+                    databricks + "\n[sources.s]\ntable = 'c.s.t'\n" +
+                    (rest.empty() ? kHttpKeys : rest)));
+}
+const std::string kUsual = "workspace_url = 'w'\nclient_secret = 'old'\n";
+
+TEST(Access, BandwidthIsBytesOrBitsAndNeverAGuess) {
+  const auto rate = [](const std::string& text) {
+    const auto config = Read(kUsual + "max_bandwidth = " + text);
+    return config.ok() ? config->sources[0].target.max_bandwidth : -1;
+  };
+  for (const char* text :
+       {"'2MB/s'", "' 2 MBps'", "2000000", "'16 Mbit/s'", "'16mbps'", "'2000kB'"}) {
+    EXPECT_EQ(rate(text), 2'000'000) << text;
+  }
+  EXPECT_EQ(rate("'2mib/s'"), 2 << 20);
+  for (const char* text : {"'2Mb/s'", "'2mb'", "'2MB/min'", "0", "'fast'"})
+    EXPECT_EQ(rate(text), -1) << text;
+}
+
+TEST(Access, NoProxyIsReadAsOtherToolsReadIt) {
+  const net::Route route{
+      .proxy = Must(net::ParseProxy(" HTTP://a%40b:p@ss@Proxy.example:3128/ ")),
+      .no_proxy = ".Corp.example, *.lan;plain.example  port.example:8443,10.0.0.0/8"};
+  EXPECT_EQ(route.proxy.get().credentials, "a@b:p@ss");
+  for (const char* host :
+       {"corp.example", "x.corp.example", "a.lan", "b.plain.example", "10.9.8.7", "127.0.0.1"}) {
+    EXPECT_FALSE(route.ProxyFor(host, 443)) << host;
+  }
+  for (const char* host : {"notcorp.example", "port.example", "11.0.0.1", "plain.example.org"}) {
+    EXPECT_TRUE(route.ProxyFor(host, 443)) << host;
+  }
+  EXPECT_FALSE(route.ProxyFor("port.example", 8443));
+  EXPECT_THAT(Message(net::ParseProxy("socks5://u:SECRET@h").status()),
+              HasSubstr("only an http:// proxy"));
+}
+
+TEST(Access, EntraIsNeverChosenForTheUser) {
+  EXPECT_THAT(Message(SourceWith(kHub + "namespace = 'n'\nclient_id = 'c'").status()),
+              HasSubstr("client_id: needs authentication_type"));
+  for (const char* name : {"N1", "n1.servicebus.windows.net", "sb://n1.servicebus.windows.net/",
+                           "https://n1.servicebus.windows.net:443/"}) {
+    const auto hub = std::get<config::EventHubs>(
+        Must(SourceWith(fmt::format("{}authentication_type = 'managed_identity'\nnamespace = '{}'",
+                                    kHub, name)))
+            .input);
+    EXPECT_EQ(hub.access.host, "n1.servicebus.windows.net");
+    EXPECT_TRUE(hub.access.tls && hub.access.port == 0);
+  }
+}
+
+TEST(Access, ACredentialRotatesOnlyForTheServiceThatItWasGivenFor) {
+  const std::string hub =
+      kHub + "connection_string = 'Endpoint=sb://${HOST}/;SharedAccessSignature=${KEY}'\n";
+  const config::Config running = Must(Read(kUsual, hub, "HOST=a\nKEY=old"));
+  const config::Source copy = running.sources[0];
+  const auto secrets = [&] {
+    return copy.target.client_secret.get() + " " +
+           std::get<config::EventHubs>(copy.input).access.key.get().signature;
+  };
+  EXPECT_THAT(Rotate(running, Must(Read("workspace_url = 'x'\nclient_secret = 'new'",
+                                        hub + "partitions = [1]", "HOST=b\nKEY=new"))),
+              ElementsAre("databricks.client_secret", "databricks.workspace_url",
+                          "sources.s.connection_string", "sources.s.partitions"));
+  EXPECT_EQ(secrets(), "old old");
+  EXPECT_THAT(Rotate(running, Must(Read("workspace_url = 'w'\nCLIENT_SECRET = 'new'", hub,
+                                        "HOST=a\nKEY=new"))),
+              IsEmpty());
+  EXPECT_EQ(secrets(), "new new");
+}
+
+}  // namespace
+}  // namespace forebay::testing
