@@ -1,12 +1,8 @@
-"""Moves events from a source to a table, and measures what that costs."""
+"""What the benchmark runs, and the ratios that it draws from one run."""
+from dataclasses import dataclass, field
+from typing import Any
 
-import signal
-import time
-from dataclasses import dataclass
-from typing import Optional
-
-from harness import HUB_SOURCE, ROOT, TABLE, Failure, Site, wait_for
-from meter import cpu_seconds, peak_megabytes
+from harness import HUB_SOURCE
 
 TYPED = HUB_SOURCE + """\
 columns = { identity = true }
@@ -18,90 +14,58 @@ type = "queue"
 queue_name = "jobs"
 connection_string = "${QUEUE_CONNECTION_STRING}"
 """
+HTTP = 'type = "http"\nlisten = "127.0.0.1:PORT"\n'
+TRUST = 'ca_file = "certificate.pem"\n'
+CAP_BYTES_PER_SECOND = 2_000_000
 
 
 @dataclass
 class Flow:
     name: str
+    # "live" starts on a full source; "backlog" fills the log offline, then drains it from a cold
+    # cache; "paced" gets 1,000 events a second.
+    kind: str = "live"
     source: str = HUB_SOURCE
+    databricks: str = ""
     share: float = 1  # of the events asked for
     event_bytes: int = 1024
     partitions: int = 8
+    random: bool = False
+    tls: bool = False
+    baseline: bool = False
+    zerobus: dict[str, Any] = field(default_factory=dict)
 
 
 FLOWS = [
-    Flow("baseline"),
+    Flow("baseline", baseline=True, share=0.5),
     Flow("relay"),
-    Flow("typed rows", TYPED, share=0.5),
-    Flow("protobuf rows", TYPED + 'record_type = "protobuf"\n', share=0.125),
-    Flow("queue, 20 ms away", QUEUE, share=0.025),
+    Flow("backlog", "backlog", share=0.5),
+    Flow("backlog x10", "backlog", share=5),
+    Flow("100 B events", event_bytes=100, share=2),
+    Flow("100 KB events", event_bytes=100_000, share=0.01),
+    Flow("incompressible", random=True, share=0.5),
+    Flow("1 partition", partitions=1),
+    Flow("32 partitions", partitions=32),
+    Flow("TLS", source=HUB_SOURCE + TRUST, databricks=TRUST, tls=True),
+    Flow("150 ms acks", zerobus={"ack_delay_ms": 150}),
+    Flow("2 streams", source=HUB_SOURCE + "streams = 2\n"),
+    Flow("typed rows", source=TYPED, share=0.5),
+    Flow("protobuf rows", source=TYPED + 'record_type = "protobuf"\n', share=0.125),
+    Flow("queue, 20 ms away", source=QUEUE, share=0.02),
+    Flow("HTTP, 500 a request", source=HTTP, share=0.5),
+    Flow("max_bandwidth", databricks=f"max_bandwidth = {CAP_BYTES_PER_SECOND}", share=0.01),
+    Flow("baseline at 1,000/s", "paced", baseline=True),
+    Flow("relay at 1,000/s", "paced", HUB_SOURCE + "poll_timeout_ms = 5\n"),
 ]
 
-
-@dataclass
-class Measurement:
-    events_per_second: float
-    cpu_us_per_event: float
-    peak_megabytes: float
-    emulator_cpu_us_per_event: float
-
-
-def measure(flow: Flow, asked: int) -> Measurement:
-    """Fills the source, then runs until all of it is in the table.
-
-    The clock starts at the first delivered row, so neither side pays for starting up.
-    """
-    events = int(asked * flow.share)
-    site = Site()
-    try:
-        site.start("--partitions", str(flow.partitions), "--discard-rows")
-        site.configure(flow.source)
-        fill = {"generate": events, "size": flow.event_bytes}
-        if flow.source == QUEUE:
-            site.emulator("queue", {**fill, "delay_ms": 20})
-        else:
-            site.emulator("hubs/events", fill)
-        if flow.name == "baseline":
-            pid = site.spawn("relay", "node", str(ROOT / "bench/baseline.js"), TABLE).pid
-        else:
-            pid = site.start_relay().pid
-        emulator = site.processes["emulator"].pid
-
-        def sample() -> list[float]:
-            return [site.table()["rows"], time.monotonic(), cpu_seconds(pid), cpu_seconds(emulator)]
-
-        def arrived() -> bool:
-            if flow.source == QUEUE:
-                return site.table()["rows"] >= events and not site.emulator()["queue"]["messages"]
-            return site.table()["distinct_positions"] == events
-
-        wait_for("the first row", lambda: site.table()["rows"] > 0)
-        before = sample()
-        wait_for("every event", arrived, 600)
-        count, seconds, cpu, emulator_cpu = (b - a for a, b in zip(before, sample()))
-        if site.table()["rows"] != events or count < events / 2:
-            raise Failure(f"{flow.name} delivered duplicates, or --events is too small to measure")
-        result = Measurement(count / seconds, cpu / count * 1e6, peak_megabytes(pid),
-                             emulator_cpu / count * 1e6)
-        site.stop("relay", signal.SIGTERM)
-        return result
-    finally:
-        site.close()
-
-
-def report(events: int, only: Optional[str]) -> None:
-    print(f"Up to {events} JSON events of 1 KB over 8 partitions; fsync on, default settings")
-    print(f"{'':20}{'events/s':>10}{'CPU us/event':>14}{'peak MB':>9}{'emulator us/event':>19}")
-    results = {}
-    for flow in FLOWS:
-        if only is not None and only not in flow.name and flow.name != "baseline":
-            continue
-        result = results[flow.name] = measure(flow, events)
-        print(f"{flow.name:20}{result.events_per_second:10.0f}{result.cpu_us_per_event:14.1f}"
-              f"{result.peak_megabytes:9.0f}{result.emulator_cpu_us_per_event:19.1f}", flush=True)
-    print("Every event arrived once.")
-    if "relay" in results:
-        relay, baseline = results["relay"], results["baseline"]
-        print(f"The relay used {relay.cpu_us_per_event / baseline.cpu_us_per_event:.2f} of the "
-              f"baseline's CPU per event, at "
-              f"{relay.events_per_second / baseline.events_per_second:.1f} times its rate.")
+# What, the figure, of which row, against which.
+RATIOS = [
+    ("CPU per event against the baseline", "cpu_us", "relay", "baseline"),
+    ("Throughput against the baseline", "events_per_second", "relay", "baseline"),
+    ("Throughput with 150 ms acks", "events_per_second", "150 ms acks", "relay"),
+    ("Typed rows' CPU against raw rows'", "cpu_us", "typed rows", "relay"),
+    ("Protobuf rows' CPU against raw rows'", "cpu_us", "protobuf rows", "relay"),
+    ("CPU with 32 partitions against 8", "cpu_us", "32 partitions", "relay"),
+    ("CPU to fill ten times the backlog", "cpu_us", "backlog x10: fill", "backlog: fill"),
+    ("CPU to drain it", "cpu_us", "backlog x10: drain", "backlog: drain"),
+]

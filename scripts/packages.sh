@@ -6,8 +6,8 @@ build_tools=(
   flatbuffers-compiler protobuf-compiler protobuf-compiler-grpc libcli11-dev nlohmann-json3-dev
 )
 libraries=(
-  libabsl-dev libboost1.81-dev libcurl4-openssl-dev libflatbuffers-dev libfmt-dev libgmock-dev
-  libgrpc++-dev libgtest-dev libpq-dev libpqxx-dev libprotobuf-dev libpugixml-dev
+  libabsl-dev libbenchmark-dev libboost1.81-dev libcurl4-openssl-dev libflatbuffers-dev libfmt-dev
+  libgmock-dev libgrpc++-dev libgtest-dev libpq-dev libpqxx-dev libprotobuf-dev libpugixml-dev
   libqpid-proton11-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev libsystemd-dev
   libtomlplusplus-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
 )

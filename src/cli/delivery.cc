@@ -13,40 +13,67 @@ constexpr Duration kLongestWaitToBegin = 3s;
 
 Delivery::Delivery(const relay::Context& context, const config::Source& source,
                    const std::filesystem::path& log_folder, relay::Throttle* throttle)
-    : source_(source.name),
-      catalog_(source.rows.takes_columns_from_table()
-                   ? zerobus::WatchColumns(log_folder, source, context.health, [this] { Wake(); })
-                   : nullptr),
-      encoder_(rows::MakeEncoder(context, source, catalog_.get())),
-      sink_(zerobus::MakeSink(source.target, source.table, [this] { Wake(); })),
-      drainer_(context, source, *encoder_, *sink_, throttle) {}
-
-void Delivery::Start(std::function<bool()> may_begin) {
-  worker_.emplace("drain", wake_,
-                  [this, may_begin = std::move(may_begin), begin_by = Now() + kLongestWaitToBegin] {
-                    if (!stopping_ && Now() < begin_by && !may_begin()) return Now() + 10ms;
-                    // A mutex is not fair, and a busy drainer would take it straight back.
-                    if (waiting_for_turn_ > 0) return Now() + 1ms;
-                    const std::scoped_lock lock(turn_);
-                    if (stopping_) drainer_.Stop();
-                    const Instant next = drainer_.Step();
-                    if (drainer_.stopped()) stopped_.Reach();
-                    return next;
-                  });
+    : source_(source.name), streams_(source.streams) {
+  if (source.rows.takes_columns_from_table()) {
+    catalog_ = zerobus::WatchColumns(log_folder, source, context.health, [this] { Wake(); });
+  }
+  std::int64_t index = 0;
+  for (Stream& stream : streams_) {
+    stream.shard = {index++, source.streams};
+    stream.encoder = rows::MakeEncoder(context, source, catalog_.get());
+    stream.sink =
+        zerobus::MakeSink(source.target, source.table, [&stream] { stream.wake.Notify(); });
+    stream.drainer.emplace(context, source, *stream.encoder, *stream.sink, throttle, stream.shard);
+  }
 }
 
-Result<std::vector<storage::Skip>> Delivery::Drop(storage::LaneId lane, storage::Sequence through,
+void Delivery::Start(const std::function<bool()>& may_begin) {
+  const Instant begin_by = Now() + kLongestWaitToBegin;
+  for (Stream& stream : streams_) {
+    stream.worker.emplace("drain", stream.wake, [=, this, &stream] {
+      return stopping_ || Now() >= begin_by || may_begin() ? Step(stream) : Now() + 10ms;
+    });
+  }
+}
+
+Instant Delivery::Step(Stream& stream) {
+  // A mutex is not fair, and a busy drainer would take it straight back.
+  if (stream.waiting_for_turn > 0) return Now() + 1ms;
+  const std::scoped_lock lock(stream.turn);
+  if (stopping_) stream.drainer->Stop();
+  const Instant next = stream.drainer->Step();
+  if (stream.drainer->stopped()) stream.stopped.Reach();
+  return next;
+}
+
+void Delivery::Wake() {
+  for (Stream& stream : streams_) stream.wake.Notify();
+}
+
+Result<std::vector<storage::Skip>> Delivery::Drop(const storage::Lane& lane,
+                                                  storage::Sequence through,
                                                   const std::string& cause) {
-  ++waiting_for_turn_;
-  const std::scoped_lock lock(turn_);
-  --waiting_for_turn_;
-  Wake();
-  return drainer_.Drop(lane, through, cause);
+  Stream& stream = *std::ranges::find_if(
+      streams_, [&](const Stream& s) { return s.shard.Carries(lane.origin); });
+  ++stream.waiting_for_turn;
+  const std::scoped_lock lock(stream.turn);
+  --stream.waiting_for_turn;
+  stream.wake.Notify();
+  return stream.drainer->Drop(lane.id, through, cause);
 }
 
 void Delivery::Stop() {
   stopping_ = true;
   Wake();
+}
+
+bool Delivery::WaitUntil(Instant deadline) {
+  return std::ranges::all_of(streams_,
+                             [=](Stream& stream) { return stream.stopped.WaitUntil(deadline); });
+}
+
+void Delivery::Join() {
+  for (Stream& stream : streams_) stream.worker.reset();
 }
 
 }  // namespace forebay::cli

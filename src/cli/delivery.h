@@ -1,6 +1,7 @@
-// From the log to one source's table, on a thread of its own.
+// From the log to one source's table, with a thread for each stream.
 #pragma once
 
+#include <list>
 #include <mutex>
 
 #include "base/worker.h"
@@ -17,30 +18,38 @@ class Delivery {
            const std::filesystem::path& log_folder, relay::Throttle* throttle);
 
   // It sends nothing before `may_begin` says so, or a few seconds have passed.
-  void Start(std::function<bool()> may_begin);
-  void Wake() { wake_.Notify(); }
-  Result<std::vector<storage::Skip>> Drop(storage::LaneId lane, storage::Sequence through,
+  void Start(const std::function<bool()>& may_begin);
+  void Wake();
+  Result<std::vector<storage::Skip>> Drop(const storage::Lane& lane, storage::Sequence through,
                                           const std::string& cause);
-  // Sends nothing more. `stopped` is reached once all that was sent is accounted for.
+  // Sends nothing more.
   void Stop();
-  Latch& stopped() { return stopped_; }
-  // Ends its thread.
-  void Join() { worker_.reset(); }
+  // After Stop: true once all that was sent is accounted for.
+  bool WaitUntil(Instant deadline);
+  // Ends its threads. Call it before destroying one that was started.
+  void Join();
 
   const std::string& source() const { return source_; }
 
  private:
+  struct Stream {
+    relay::Shard shard;
+    Signal wake;
+    Latch stopped;
+    std::unique_ptr<relay::RowEncoder> encoder;
+    std::unique_ptr<relay::Sink> sink;
+    std::mutex turn;  // guards the drainer, so that another thread gets it between two steps
+    std::atomic<int> waiting_for_turn = 0;
+    std::optional<relay::Drainer> drainer;
+    std::optional<Worker> worker;
+  };
+
+  Instant Step(Stream& stream);
+
   const std::string source_;
-  Signal wake_;
-  Latch stopped_;
-  const std::unique_ptr<relay::Catalog> catalog_;
-  const std::unique_ptr<relay::RowEncoder> encoder_;
-  const std::unique_ptr<relay::Sink> sink_;
-  std::mutex turn_;  // guards drainer_, so that another thread gets it between two steps
-  std::atomic<int> waiting_for_turn_ = 0;
   std::atomic<bool> stopping_ = false;
-  relay::Drainer drainer_;
-  std::optional<Worker> worker_;
+  std::list<Stream> streams_;
+  std::unique_ptr<relay::Catalog> catalog_;  // it wakes the streams, and so goes first
 };
 
 }  // namespace forebay::cli

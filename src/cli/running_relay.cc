@@ -75,7 +75,7 @@ class Assembly final : public RunningRelay {
     for (const auto& source : sources_) source->StopIntake();
     for (Delivery& delivery : deliveries_) delivery.Stop();
     for (Delivery& delivery : deliveries_) {
-      if (delivery.stopped().WaitUntil(deadline)) continue;
+      if (delivery.WaitUntil(deadline)) continue;
       health_.Note(Level::kWarning, "relay", "some acks did not come; those rows stay in the log");
     }
     RETURN_IF_ERROR(log_->Commit(storage::Sync::kYes));
@@ -189,7 +189,7 @@ class Assembly final : public RunningRelay {
 
   control::Losses Drop(storage::Lane lane, storage::Sequence through, const std::string& cause) {
     const auto delivery = std::ranges::find(deliveries_, lane.origin.source, &Delivery::source);
-    if (delivery != deliveries_.end()) return delivery->Drop(lane.id, through, cause);
+    if (delivery != deliveries_.end()) return delivery->Drop(lane, through, cause);
     return relay::GiveUp(*log_, lane, through, cause, SystemClock().WallMicros());
   }
 

@@ -30,6 +30,7 @@ Json ToJson(const wire::Lane& lane, const Json& stranded) {
       {"pending_events", lane.pending_events()},
       {"pending_bytes", lane.pending_bytes()},
       {"oldest_received_at", pending ? Json(FormatMicros(lane.oldest_received_at_us())) : Json()},
+      {"appended_bytes", lane.appended_bytes()},
       {"purpose", PurposeOf(lane)},
       {"resend", lane.resend()},
       {"closed", lane.closed()},

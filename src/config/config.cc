@@ -84,7 +84,10 @@ Source ReadSource(Section& section, const Targets& targets, const net::Route& ro
   const std::string kind = ReadKind(section);
   // With no type, there is no telling which other keys are valid.
   if (kind.empty()) return source;
-  if (kind == kEventHubsKind) source.input = ReadEventHubs(section, route);
+  if (kind == kEventHubsKind) {
+    source.input = ReadEventHubs(section, route);
+    section.Read("streams", {1, 32}, source.streams);
+  }
   if (kind == kQueueKind) source.input = ReadQueue(section, route);
   if (kind == kHttpKind) source.input = ReadHttp(section);
   source.rows = ReadRowShape(section, kind);
@@ -131,6 +134,10 @@ Config ReadConfig(Section& root) {
   for (Section& section : SourceSections(root)) {
     const Source source = ReadSource(section, targets, config.route);
     const auto* http = std::get_if<Http>(&source.input);
+    if (source.streams > 1 && config.wal.when_full == WhenFull::kDropOldest) {
+      section.Mistake("streams",
+                      R"(must be 1 with when_full = "drop_oldest", which goes by one order)");
+    }
     if (config.admin && ListensAt(source, *config.admin)) {
       section.Mistake("listen", "[admin] listens there too");
     }

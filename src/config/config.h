@@ -175,6 +175,7 @@ struct Source {
   Target target;
   RowShape rows;
   BadEvents bad_events;
+  std::int64_t streams = 1;
 };
 
 std::vector<std::string> NamesOf(const std::vector<Source>& sources);

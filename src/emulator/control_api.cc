@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <random>
+
 #include "base/telemetry.h"
 #include "emulator/encoding.h"
 
@@ -37,13 +39,21 @@ class Arguments {
 
 using Texts = std::vector<std::string>;
 
+std::string Noise(std::int64_t seed, std::size_t size) {
+  std::mt19937_64 random(seed);
+  std::vector<std::uint64_t> words(size / 8 + 1);
+  for (std::uint64_t& word : words) word = random();
+  return {reinterpret_cast<const char*>(words.data()), size};
+}
+
 void TakeBodies(Arguments& arguments, const std::function<void(const std::string&)>& add) {
   for (const std::string& body : arguments.Or("bodies", Texts())) add(body);
   const auto first = arguments.Or<std::int64_t>("first", 0);
   const auto count = arguments.Or<std::int64_t>("generate", 0);
   const auto size = arguments.Or<std::size_t>("size", 1024);
+  const bool random = arguments.Or("random", false);
   for (std::int64_t i = first; i < first + count; ++i) {
-    add(SampleTelemetry(i, WallMillis() + i, size));
+    add(random ? Noise(i, size) : SampleTelemetry(i, WallMillis() + i, size));
   }
 }
 
@@ -165,6 +175,9 @@ Status Change(Namespace& space, Workspace& workspace, Queue& queue,
     ChangeHubFaults(space, arguments);
   } else if (what == "zerobus") {
     ChangeZerobusFaults(workspace.faults, arguments);
+    if (arguments.Or("forget_latencies", false)) {
+      for (auto& [name, table] : workspace.tables) table.rows_by_latency_ms.clear();
+    }
   } else if (what == "entra") {
     ChangeEntra(space.entra, arguments);
   } else if (what == "queue") {
@@ -188,7 +201,10 @@ Json Describe(const Namespace& space, const Workspace& workspace, const Queue& q
     }
   }
   for (const auto& [name, table] : workspace.tables) {
-    state["tables"][name] = {{"rows", 0}, {"distinct_positions", 0}};
+    state["tables"][name] = {{"rows", 0},
+                             {"distinct_positions", 0},
+                             {"latency_p50_ms", table.LatencyMs(0.5)},
+                             {"latency_p99_ms", table.LatencyMs(0.99)}};
     state["tables"][name].update(table.counters);
   }
   return state;

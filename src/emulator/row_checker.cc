@@ -40,6 +40,7 @@ class Checker final : public RowChecker {
       : columns_(std::move(columns)), from_proto_(std::move(from_proto)), keep_rows_(keep_rows) {}
 
   Status Add(const std::string& record, Rows& rows) override {
+    rows.bytes += std::ssize(record);
     if (!from_proto_) return AddJson(record, rows);
     ASSIGN_OR_RETURN(const std::string json, from_proto_(record));
     return AddJson(json, rows);
@@ -57,6 +58,8 @@ class Checker final : public RowChecker {
       rows.lines += record.find('\n') == std::string::npos ? record : simdjson::minify(row);
       rows.lines += '\n';
     }
+    if (std::int64_t micros = 0; row["enqueued_time"].get(micros) == simdjson::SUCCESS)
+      rows.enqueued_ms.push_back(micros / 1000);
     std::string_view partition;
     std::int64_t sequence = 0;
     if (row["partition_id"].get(partition) == simdjson::SUCCESS &&

@@ -1,12 +1,18 @@
 #include "emulator/workspace.h"
 
+#include "emulator/hubs.h"
+
 namespace forebay::emulator {
 
 void Table::Commit(const Rows& rows) {
   constexpr std::int64_t kMostCounted = std::int64_t{1} << 30;
   file << rows.lines << std::flush;
   counters["rows"] += rows.count;
+  counters["bytes"] += rows.bytes;
   ++counters["requests"];
+  const std::int64_t now_ms = WallMillis();
+  for (const std::int64_t enqueued_ms : rows.enqueued_ms)
+    ++rows_by_latency_ms[std::clamp<std::int64_t>(now_ms - enqueued_ms, 0, 1000)];
   std::int64_t& distinct = counters["distinct_positions"];
   for (const auto& [partition, sequence] : rows.positions) {
     if (sequence < 0 || sequence > kMostCounted) continue;
@@ -15,6 +21,17 @@ void Table::Commit(const Rows& rows) {
     if (!flags[sequence]) ++distinct;
     flags[sequence] = true;
   }
+}
+
+std::int64_t Table::LatencyMs(double quantile) const {
+  double rows = 0;
+  for (const auto& [ms, count] : rows_by_latency_ms) rows += static_cast<double>(count);
+  rows *= quantile;
+  for (const auto& [ms, count] : rows_by_latency_ms) {
+    rows -= static_cast<double>(count);
+    if (rows <= 0) return ms;
+  }
+  return 0;
 }
 
 const Token* Workspace::Bearer(const std::string& authorization) const {

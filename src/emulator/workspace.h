@@ -29,6 +29,8 @@ struct Field {
 // The checked rows of one request.
 struct Rows {
   std::int64_t count = 0;
+  std::int64_t bytes = 0;
+  std::vector<std::int64_t> enqueued_ms;
   std::string lines;  // JSON Lines; empty when rows are not kept
   std::vector<std::pair<std::string, std::int64_t>> positions;  // partition_id, sequence_number
 };
@@ -39,6 +41,9 @@ struct Table {
   std::map<std::string, std::int64_t> counters;
   std::map<std::string, std::vector<bool>> seen;  // by partition, then sequence number
 
+  std::map<std::int64_t, std::int64_t> rows_by_latency_ms;  // from enqueued_time to the ack
+
+  std::int64_t LatencyMs(double quantile) const;
   // Rows become part of the table only now, as they are acknowledged.
   void Commit(const Rows& rows);
 };

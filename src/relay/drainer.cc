@@ -23,16 +23,18 @@ config::Batching Fitted(config::Batching batching, const Throttle* throttle) {
 }  // namespace
 
 Drainer::Drainer(const Context& context, const config::Source& source, RowEncoder& encoder,
-                 Sink& sink, Throttle* throttle)
+                 Sink& sink, Throttle* throttle, Shard shard)
     : context_(context),
       source_(source.name),
-      part_(ZerobusPart(source.name)),
+      part_(shard.index == 0
+                ? ZerobusPart(source.name)
+                : ZerobusPart(source.name, fmt::format("zerobus stream {} for ", shard.index + 1))),
       table_(source.table),
       batching_(Fitted(source.target.batching, throttle)),
       encoder_(encoder),
       sink_(sink),
       throttle_(throttle),
-      outbox_(context, source.name, source.bad_events, encoder),
+      outbox_(context, source.name, source.bad_events, encoder, shard),
       search_(outbox_, context.clock, 2 * batching_.max_retry_pause),
       backoff_(kFirstPause, batching_.max_retry_pause, context.seed),
       batch_bytes_(batching_.max_batch_bytes) {}

@@ -20,7 +20,7 @@ class Drainer {
  public:
   // `throttle` is null for no limit.
   Drainer(const Context& context, const config::Source& source, RowEncoder& encoder, Sink& sink,
-          Throttle* throttle = nullptr);
+          Throttle* throttle = nullptr, Shard shard = {});
 
   // Does all that can be done now. Call it again by the instant returned, and whenever the log
   // commits or the stream changes.

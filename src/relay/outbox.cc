@@ -15,6 +15,10 @@ constexpr std::size_t kMaxBlocksSearched = 64;
 
 }  // namespace
 
+bool Shard::Carries(const storage::Origin& origin) const {
+  return ParseNumber<std::uint32_t>(origin.partition).value_or(0) % count == index;
+}
+
 bool Outbox::Cursor::Delivered(Sequence sequence) const {
   const auto range = std::ranges::lower_bound(elsewhere, sequence, {}, &storage::Range::last);
   return (range != elsewhere.end() && range->first <= sequence) ||
@@ -22,13 +26,18 @@ bool Outbox::Cursor::Delivered(Sequence sequence) const {
 }
 
 Outbox::Outbox(const Context& context, std::string source, config::BadEvents bad_events,
-               RowEncoder& encoder)
-    : context_(context), source_(std::move(source)), bad_events_(bad_events), encoder_(encoder) {}
+               RowEncoder& encoder, Shard shard)
+    : context_(context),
+      source_(std::move(source)),
+      bad_events_(bad_events),
+      encoder_(encoder),
+      shard_(shard) {}
 
 void Outbox::Refresh() {
   std::map<LaneId, Cursor> current;
   std::int64_t bad_in_a_row = 0;
   for (storage::Lane& lane : context_.log.Lanes(source_)) {
+    if (!shard_.Carries(lane.origin)) continue;
     bad_in_a_row += lane.progress.bad_in_a_row;
     if (auto known = cursors_.extract(lane.id)) {
       known.mapped().lane.durable = lane.durable;

@@ -51,10 +51,18 @@ struct Limits {
   std::int64_t bytes = 0;  // a batch's first row may exceed this
 };
 
+// One of a source's streams. A partition always has the same one, and so keeps its order.
+struct Shard {
+  std::int64_t index = 0;
+  std::int64_t count = 1;
+
+  bool Carries(const storage::Origin& origin) const;
+};
+
 class Outbox {
  public:
   Outbox(const Context& context, std::string source, config::BadEvents bad_events,
-         RowEncoder& encoder);
+         RowEncoder& encoder, Shard shard);
 
   // Takes in what the log has committed since the last call.
   void Refresh();
@@ -122,6 +130,7 @@ class Outbox {
   const std::string source_;
   const config::BadEvents bad_events_;
   RowEncoder& encoder_;
+  const Shard shard_;
 
   std::map<LaneId, Cursor> cursors_;
   std::optional<std::int64_t> bad_in_a_row_;  // across the source's lanes

@@ -5,6 +5,19 @@ namespace {
 
 using Zerobus = Site;
 
+TEST_F(Zerobus, SeveralStreamsEachKeepTheirPartitionsInOrder) {
+  Source()["streams"] = "3";
+  Produce(4000);
+  StartRelay();
+  ExpectAllDelivered();
+  EXPECT_EQ(Counter("json_streams"), 3);
+  Emulator("zerobus", {{"outage", true}});
+  Produce(40);
+  AWAIT(Pending() == 40);
+  Forebay({"wal", "drop", "telemetry", "2", "--yes"});
+  EXPECT_THAT(Losses(), ElementsAre("2: 1000 to 1009"));
+}
+
 TEST_F(Zerobus, BatchesArePipelinedWithinTheirLimits) {
   config_["databricks"]["max_batch_rows"] = "7";
   Emulator("zerobus", {{"ack_delay_ms", 300}});

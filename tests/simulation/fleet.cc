@@ -85,7 +85,7 @@ class Fleet {
       if (world_.OneIn(2)) Produce();
       for (Box& box : boxes_) Disturb(box);
       if (world_.Fault(400)) store_.down_until = world_.Now() + 1s * world_.Below(40);
-      if (expiring_ && world_.Fault(40)) Expire();
+      if (expiring_ && !store_.hub.empty() && world_.Fault(40)) Expire();
       Step();
     }
     world_.faulty = false;
