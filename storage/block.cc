@@ -25,14 +25,17 @@ ZSTD_CCtx* NewCompressor() {
   return context;
 }
 
-std::string Compress(const std::uint8_t* data, std::size_t size) {
+// Valid until this thread's next call.
+std::string_view Compress(const std::uint8_t* data, std::size_t size) {
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(NewCompressor(),
                                                                                   &ZSTD_freeCCtx);
-  std::string out(ZSTD_compressBound(size), '\0');
+  thread_local std::vector<char> out;
+  const std::size_t most = ZSTD_compressBound(size);
+  if (out.size() < most || (out.size() > kMaxKeptBytes && most <= kMaxKeptBytes))
+    out = std::vector<char>(most + most / 8);
   const std::size_t written = ZSTD_compress2(context.get(), out.data(), out.size(), data, size);
   FOREBAY_CHECK(!ZSTD_isError(written));
-  out.resize(written);
-  return out;
+  return {out.data(), written};
 }
 
 Status Decompress(std::string_view frame, std::vector<char>& out) {
@@ -77,7 +80,7 @@ SealedBlock BlockBuilder::Seal(std::int64_t received_at_us) {
   data_.clear();
   if (data_.capacity() > kMaxKeptBytes) data_.shrink_to_fit();
 
-  const std::string frame = Compress(builder.GetBufferPointer(), builder.GetSize());
+  const std::string_view frame = Compress(builder.GetBufferPointer(), builder.GetSize());
   builder.Clear();
   const disk::Extent stored(extent.after, extent.last, extent.events, extent.received_at_us);
   builder.ForceDefaults(true);

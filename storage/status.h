@@ -25,6 +25,8 @@ Status Fail(Code code, fmt::format_string<Args...> format, Args&&... args) {
   return {code, fmt::format(format, std::forward<Args>(args)...)};
 }
 
+inline Status Invalid(std::string_view why) { return Fail(Code::kInvalidArgument, "{}", why); }
+
 inline std::string Message(const Status& status) { return std::string(status.message()); }
 
 // The same failure, with `context` in front of its message.

@@ -11,7 +11,7 @@
  *   received_per_second: number, delivered_per_second: number, seconds_until_full: ?number,
  *   seconds_to_drain: ?number, dead_letters: number, lost_events: number, lanes: Lane[]}} Source
  * @typedef {{at: string, started_at: string, attention: string[], troubles: Hop[], lakebase: Hop,
- *   log: Hop & {size_bytes: number, max_size_bytes: number}, sources: Source[]}} Report
+ *   log: Hop & {size_bytes: number, max_size_bytes: number}, sources: Source[]}} RelayStatus
  * @typedef {{at: string, pending_events: number, received_per_second: number,
  *   delivered_per_second: number}} Moment
  */
@@ -60,7 +60,7 @@ function hopCard(title, hop, figure, ...notes) {
     ...notes.filter(Boolean).map((note) => element("p", "faint", note)));
 }
 
-/** @param {Source} source @param {Report} report */
+/** @param {Source} source @param {RelayStatus} report */
 function flow(source, report) {
   const { seconds_until_full: full, seconds_to_drain: drain, lag_events: lag } = source;
   const arrow = () => element("div", "arrow", "→");
@@ -80,7 +80,7 @@ function flow(source, report) {
       source.dead_letters ? `Dead letters: ${count(source.dead_letters)}` : ""));
 }
 
-/** @param {Report} report */
+/** @param {RelayStatus} report */
 function troubles(report) {
   const worstFirst = [...report.troubles].sort((a, b) => a.state.localeCompare(b.state));
   const cards = worstFirst.slice(0, MOST_TROUBLES_SHOWN).map((hop) =>
@@ -147,7 +147,7 @@ function say(state, text) {
   document.title = `Forebay: ${text}`;
 }
 
-/** @param {Report} report */
+/** @param {RelayStatus} report */
 function draw(report) {
   now = Date.parse(report.at);
   if (report.attention.length) say("blocked", "Needs attention");

@@ -59,11 +59,6 @@ std::optional<std::string_view> Cursor::Take(std::uint64_t count) {
   return taken;
 }
 
-std::optional<std::uint8_t> Cursor::NextByte() {
-  const auto byte = Take(1);
-  return byte ? std::optional<std::uint8_t>(byte->front()) : std::nullopt;
-}
-
 Value Cursor::Next() {
   const auto code = NextByte();
   if (!code) return kInvalid;

@@ -50,7 +50,12 @@ class Cursor {
   Value Next();
   // Reads a value whose constructor is given: an array states it once for all its elements.
   Value NextOf(std::uint8_t code);
-  std::optional<std::uint8_t> NextByte();
+  std::optional<std::uint8_t> NextByte() {
+    if (rest_.empty()) return std::nullopt;
+    const auto byte = static_cast<std::uint8_t>(rest_.front());
+    rest_.remove_prefix(1);
+    return byte;
+  }
 
  private:
   std::optional<std::string_view> Take(std::uint64_t count);

@@ -27,8 +27,7 @@ Entra::Entra(config::Entra options, std::string resource, const net::Route& rout
     : options_(std::move(options)),
       resource_(std::move(resource)),
       stop_(std::move(stop)),
-      http_({options_.way == Way::kManagedIdentity ? net::Route{route.ca_file} : route, kTimeout}) {
-}
+      http_({options_.way == Way::kManagedIdentity ? route.WithoutProxy() : route, kTimeout}) {}
 
 Result<Token> Entra::Get() {
   return cache_.Get([this] { return Fetch(); });

@@ -14,6 +14,8 @@ constexpr std::size_t kLongestEscape = 6;
 constexpr std::size_t kLongestNumber = 32;
 // Text is escaped a piece at a time, so that the room reserved for the worst case stays small.
 constexpr std::size_t kPieceBytes = 4096;
+// Most of a row's strings are too short for vectors.
+constexpr std::size_t kShortBytes = 32;
 
 char* Escape(char c, char* to) {
   const auto byte = static_cast<unsigned char>(c);
@@ -104,7 +106,14 @@ void AppendReal(Real number, Buffer& out) {
 
 }  // namespace
 
-void AppendJsonString(std::string_view text, Buffer& out) { AppendQuoted<EscapeFast>(text, out); }
+void AppendJsonString(std::string_view text, Buffer& out) {
+  if (text.size() >= kShortBytes) return AppendQuoted<EscapeFast>(text, out);
+  char* to = out.Reserve(kShortBytes * kLongestEscape + 2);
+  *to++ = '"';
+  to = EscapeBytes(text, to);
+  *to++ = '"';
+  out.EndAt(to);
+}
 void AppendJsonStringPortable(std::string_view text, Buffer& out) {
   AppendQuoted<EscapeBytes>(text, out);
 }

@@ -5,5 +5,5 @@ forebay_library(forebay_cli
                         PkgConfig::systemd)
 
 add_executable(forebay main.cc)
-target_link_libraries(forebay PRIVATE forebay_cli CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::grpc)
+target_link_libraries(forebay PRIVATE forebay_cli absl::synchronization CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::grpc)
 target_compile_definitions(forebay PRIVATE FOREBAY_VERSION="${PROJECT_VERSION}")

@@ -1,4 +1,5 @@
 // The command line's grammar and exit codes.
+#include <absl/synchronization/mutex.h>
 #include <grpc/support/log.h>
 
 #include <CLI/CLI.hpp>
@@ -370,6 +371,8 @@ int main(int argc, char** argv) {
   (void)std::signal(SIGPIPE, SIG_IGN);
   // gRPC would log every retry, in its own format, and quote what servers say.
   gpr_set_log_function([](gpr_log_func_args* /*line*/) {});
+  // Debian builds Abseil with this on, and each of gRPC's locks would pay for it.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   try {
     return forebay::cli::CommandLine().Execute(argc, argv);
   } catch (const std::exception& error) {

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "control/reach.h"
+#include "cli/selection.h"
 #include "sources/eventhubs/describe.h"
 
 namespace forebay::cli {
@@ -56,6 +56,23 @@ Result<wire::Reset> Plan(const config::Source& source, const ResetArguments& arg
               Printable(arguments.partition));
 }
 
+// Where relays share a hub, only a partition's owner knows its position.
+Status KeepToOwnPartitions(const config::Outline& outline, wire::Reset& reset) {
+  ASSIGN_OR_RETURN(const auto stretches, Select(outline, {.source = reset.source()}, Stage::kAny));
+  if (std::ranges::none_of(stretches, [](const Stretch& s) { return s.lane.epoch() != 0; }))
+    return Ok();
+  std::map<std::string, bool> owned;
+  for (const Stretch& stretch : stretches) {
+    if (!stretch.lane.resend()) owned[stretch.origin.partition] = !stretch.lane.given_up();
+  }
+  auto& moves = *reset.mutable_moves();
+  moves.erase(std::remove_if(moves.begin(), moves.end(),
+                             [&](const auto& move) { return !owned[move.partition()]; }),
+              moves.end());
+  return moves.empty() ? Fail(Code::kFailedPrecondition, "another relay reads that; run this there")
+                       : Ok();
+}
+
 }  // namespace
 
 Status ResetPartitions(const Common& common, const ResetArguments& arguments) {
@@ -63,6 +80,7 @@ Status ResetPartitions(const Common& common, const ResetArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
   wire::Command command;
   ASSIGN_OR_RETURN(*command.mutable_reset(), Plan(source, arguments));
+  RETURN_IF_ERROR(KeepToOwnPartitions(outline, *command.mutable_reset()));
   std::string plan;
   for (const wire::Reset::Move& move : command.reset().moves()) {
     plan += fmt::format("Partition {} will be read from sequence {}.\n",

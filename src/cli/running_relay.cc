@@ -134,9 +134,9 @@ class Assembly final : public RunningRelay {
     std::vector<relay::Ownership*> shared;
     const std::string run = NameOfThisRun();
     for (const config::Source& source : config_.sources) {
-      const auto* hub = std::get_if<config::EventHubs>(&source.input);
-      if (!lakebase || hub == nullptr || hub->assigned_by_hand) continue;
-      ownerships_.try_emplace(source.name, context(), source.name, *hub, run, lakebase->lease,
+      if (!TakesLeases(config_, source)) continue;
+      ownerships_.try_emplace(source.name, context(), source.name,
+                              std::get<config::EventHubs>(source.input), run, lakebase->lease,
                               wake);
       shared.push_back(OwnershipOf(source.name));
     }
@@ -193,7 +193,8 @@ class Assembly final : public RunningRelay {
     return relay::GiveUp(*log_, lane, through, cause, SystemClock().WallMicros());
   }
 
-  // Drains and releases what other relays can take, unless an outage makes waiting pointless.
+  // Drains and releases its leases, so that the next owner repeats nothing, unless an outage makes
+  // waiting pointless.
   void HandOver(Instant deadline) {
     for (auto& [source, ownership] : ownerships_) ownership.Leave();
     for (auto& [source, ownership] : ownerships_) {

@@ -33,8 +33,6 @@ const std::map<std::string, Kind>& KindsByName() {
   return kinds;
 }
 
-Status Wrong(std::string_view why) { return Fail(Code::kInvalidArgument, "{}", why); }
-
 class Parser {
  public:
   explicit Parser(std::string_view text) : rest_(Trim(text)) {}
@@ -46,15 +44,15 @@ class Parser {
     const std::string name = Lower(Word());
     const auto found = KindsByName().find(name);
     if (found == KindsByName().end()) {
-      return Wrong("unknown type; the nearest valid one is " +
-                   Lower(Nearest(name, {kNames.begin(), kNames.end()})));
+      return Invalid("unknown type; the nearest valid one is " +
+                     Lower(Nearest(name, {kNames.begin(), kNames.end()})));
     }
     Column column{.type = {.kind = found->second}};
     if (column.type.kind == Kind::kDecimal) RETURN_IF_ERROR(ReadDecimal(column.type));
     if (column.type.kind >= Kind::kArray) RETURN_IF_ERROR(ReadChildren(column.type, depth + 1));
     if (Take("collate ")) Word();
     column.nullable = !Take("not ");
-    if (!column.nullable && !Take("null")) return Wrong("expected NULL after NOT");
+    if (!column.nullable && !Take("null")) return Invalid("expected NULL after NOT");
     return column;
   }
 
@@ -82,7 +80,7 @@ class Parser {
     if (Take(")") && type.precision >= 1 && type.precision <= 38 && type.scale <= type.precision) {
       return Ok();
     }
-    return Wrong("expected decimal(PRECISION, SCALE), with a precision from 1 to 38");
+    return Invalid("expected decimal(PRECISION, SCALE), with a precision from 1 to 38");
   }
 
   Status ReadChildren(ColumnType& type, int depth) {
@@ -91,7 +89,7 @@ class Parser {
       const std::string name(named ? Word() : "");
       const auto same = [&](const Column& other) { return EqualIgnoringCase(other.name, name); };
       if (named && (name.empty() || std::ranges::any_of(type.children, same))) {
-        return Wrong("a struct's fields need distinct names of letters, digits and underscores");
+        return Invalid("a struct's fields need distinct names of letters, digits and underscores");
       }
       if (named) Take(":");
       ASSIGN_OR_RETURN(type.children.emplace_back(), Next(depth));
@@ -99,11 +97,11 @@ class Parser {
     }
     const std::size_t count = type.children.size();
     if (!Take(">") || (named ? count == 0 : count != (type.kind == Kind::kMap ? 2 : 1))) {
-      return Wrong("expected array<TYPE>, map<KEY, TYPE> or struct<NAME: TYPE, ...>");
+      return Invalid("expected array<TYPE>, map<KEY, TYPE> or struct<NAME: TYPE, ...>");
     }
     const Kind key = type.children.front().type.kind;
     if (type.kind == Kind::kMap && key > Kind::kBigInt) {
-      return Wrong("a map's key must be a string, a boolean or an integer");
+      return Invalid("a map's key must be a string, a boolean or an integer");
     }
     return Ok();
   }
@@ -116,7 +114,7 @@ class Parser {
 Result<Column> ParseColumnType(std::string_view text) {
   Parser parser(text);
   ASSIGN_OR_RETURN(Column column, parser.Next(0));
-  if (!parser.done()) return Wrong("there is more text after the type");
+  if (!parser.done()) return Invalid("there is more text after the type");
   return column;
 }
 

@@ -152,6 +152,13 @@ Config ReadConfig(Section& root) {
     }
     config.sources.push_back(source);
   }
+  if (config.lakebase && std::ranges::any_of(config.sources, [&](const Source& source) {
+        return TakesLeases(config, source);
+      })) {
+    // A connection that has gone silent must be replaced before the leases run out.
+    Lakebase& lakebase = *config.lakebase;
+    lakebase.timeout = std::min(lakebase.timeout, std::max<Duration>(lakebase.lease / 3, 2s));
+  }
   if (config.sources.empty()) root.Mistake("sources", "missing; add a [sources.NAME] section");
   root.RefuseOtherKeys();
   return config;
@@ -189,6 +196,11 @@ Result<Config> Load(const std::filesystem::path& file) {
   for (const Node& node : document.children)
     NoteWritten(node, Lower(node.key), reading.variables, config);
   return config;
+}
+
+bool TakesLeases(const Config& config, const Source& source) {
+  const auto* hub = std::get_if<EventHubs>(&source.input);
+  return config.lakebase && hub != nullptr && !hub->assigned_by_hand;
 }
 
 std::vector<std::string> NamesOf(const std::vector<Source>& sources) {

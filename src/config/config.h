@@ -192,6 +192,8 @@ struct Config {
   std::map<std::string, std::uint64_t> written;
 };
 
+bool TakesLeases(const Config& config, const Source& source);
+
 // Reads and checks `file` and the .env beside it, without connecting to anything. On
 // InvalidArgument the message has a line for each mistake, and never quotes a value.
 Result<Config> Load(const std::filesystem::path& file);

@@ -11,13 +11,11 @@ const QueueParts kDevelopmentStorage = {
     "http://127.0.0.1:10001/devstoreaccount1", "devstoreaccount1",
     "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="};
 
-Status Wrong(std::string_view why) { return Fail(Code::kInvalidArgument, "{}", why); }
-
 }  // namespace
 
 Status CheckPlaintext(const std::string& host, bool tls, bool allow_plaintext) {
   if (tls || allow_plaintext || net::IsLoopback(host)) return Ok();
-  return Wrong(
+  return Invalid(
       "this would cross the network without TLS; set allow_plaintext = true if you mean it");
 }
 
@@ -48,16 +46,17 @@ Result<HubAccess> ParseHubAccess(std::string_view text, const std::string& hub,
                                  bool allow_plaintext) {
   ASSIGN_OR_RETURN(auto pairs, SplitConnectionString(text));
   if (pairs["endpoint"].empty()) {
-    return Wrong(pairs.contains("hostname")
-                     ? "this is an IoT Hub service or device string; use the Event Hub-compatible "
-                       "one, under the IoT hub's Built-in endpoints"
-                     : "it has no Endpoint=sb://...");
+    return Invalid(
+        pairs.contains("hostname")
+            ? "this is an IoT Hub service or device string; use the Event Hub-compatible "
+              "one, under the IoT hub's Built-in endpoints"
+            : "it has no Endpoint=sb://...");
   }
   const Result<net::Url> endpoint = net::ParseUrl(pairs["endpoint"], "sb");
   if (!endpoint.ok()) return Within("Endpoint", endpoint.status());
   const std::string emulator = Lower(pairs["usedevelopmentemulator"]);
   if (!emulator.empty() && emulator != "true" && emulator != "false") {
-    return Wrong("UseDevelopmentEmulator must be true or false");
+    return Invalid("UseDevelopmentEmulator must be true or false");
   }
 
   const HubKey key{pairs["sharedaccesskeyname"], pairs["sharedaccesskey"],
@@ -66,17 +65,17 @@ Result<HubAccess> ParseHubAccess(std::string_view text, const std::string& hub,
                    pairs["entitypath"].empty() ? hub : pairs["entitypath"], key};
   RETURN_IF_ERROR(CheckPlaintext(access.host, access.tls, allow_plaintext));
   if (!key.signature.empty() && !(key.name + key.key).empty()) {
-    return Wrong("give SharedAccessSignature or a key, not both");
+    return Invalid("give SharedAccessSignature or a key, not both");
   }
   if (key.signature.empty() && (key.name.empty() || key.key.empty())) {
-    return Wrong("it needs SharedAccessKeyName and SharedAccessKey, or SharedAccessSignature");
+    return Invalid("it needs SharedAccessKeyName and SharedAccessKey, or SharedAccessSignature");
   }
-  if (access.hub.empty()) return Wrong("it has no EntityPath, so event_hub_name is needed");
+  if (access.hub.empty()) return Invalid("it has no EntityPath, so event_hub_name is needed");
   if (!hub.empty() && !EqualIgnoringCase(hub, access.hub)) {
-    return Wrong("its EntityPath contradicts event_hub_name; remove one of them");
+    return Invalid("its EntityPath contradicts event_hub_name; remove one of them");
   }
   if (!IsWord(access.hub, "._-")) {
-    return Wrong("a hub's name has only letters, digits, dots, hyphens and underscores");
+    return Invalid("a hub's name has only letters, digits, dots, hyphens and underscores");
   }
   return access;
 }
@@ -85,8 +84,8 @@ Result<QueueAccess> MakeQueueAccess(const QueueParts& written, bool allow_plaint
   const Result<net::Url> url = net::ParseUrl(written.endpoint, "https");
   if (!url.ok()) return Within("the endpoint", url.status());
   if (url->scheme != "https" && url->scheme != "http")
-    return Wrong("the endpoint must be https://");
-  if (!url->query.empty()) return Wrong("the endpoint has a query; give that as sas_token");
+    return Invalid("the endpoint must be https://");
+  if (!url->query.empty()) return Invalid("the endpoint has a query; give that as sas_token");
   RETURN_IF_ERROR(CheckPlaintext(url->host, url->scheme == "https", allow_plaintext));
 
   QueueAccess access{.endpoint = url->Base(), .account = Lower(written.account)};
@@ -94,17 +93,18 @@ Result<QueueAccess> MakeQueueAccess(const QueueParts& written, bool allow_plaint
     const bool in_path = !url->path.empty() && url->host.find(".queue.") == std::string::npos;
     access.account = in_path ? Split(url->path, '/')[1] : Split(url->host, '.')[0];
   }
-  if (!IsWord(access.account, "-:")) return Wrong("an account's name has only letters and digits");
+  if (!IsWord(access.account, "-:"))
+    return Invalid("an account's name has only letters and digits");
   if (!written.needs_key) return access;
   if (written.key.empty() == written.sas_query.empty()) {
-    return Wrong("it needs either an AccountKey or a SharedAccessSignature");
+    return Invalid("it needs either an AccountKey or a SharedAccessSignature");
   }
   const QueueKey key{FromBase64(written.key).value_or(""),
                      written.sas_query.substr(written.sas_query.starts_with('?') ? 1 : 0)};
-  if (!written.key.empty() && key.key.empty()) return Wrong("the account key is not base64");
+  if (!written.key.empty() && key.key.empty()) return Invalid("the account key is not base64");
   if (written.key.empty() && (("&" + key.sas_query).find("&sig=") == std::string::npos ||
                               !IsWord(key.sas_query, "&=%-._~:+/,"))) {
-    return Wrong("the SAS token must be the query alone, as in sv=...&sig=...");
+    return Invalid("the SAS token must be the query alone, as in sv=...&sig=...");
   }
   access.key = key;
   return access;
@@ -120,7 +120,7 @@ Result<QueueAccess> ParseQueueAccess(std::string_view text, bool allow_plaintext
     if (!endpoint.empty()) written.endpoint = endpoint;
   }
   if (written.account.empty() && (written.endpoint.empty() || !written.key.empty())) {
-    return Wrong("it has no AccountName; use the storage account's connection string");
+    return Invalid("it has no AccountName; use the storage account's connection string");
   }
   if (written.endpoint.empty()) {
     pairs.insert({{"defaultendpointsprotocol", "https"}, {"endpointsuffix", "core.windows.net"}});

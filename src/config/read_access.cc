@@ -84,6 +84,7 @@ net::Route ReadNetwork(Section& root) {
     if (from_config) proxy = section->Require("proxy").value_or("");
     if (section->Has("no_proxy")) route.no_proxy = section->Require("no_proxy").value_or("");
     section->ReadFileName("ca_file", route.ca_file);
+    route.system_roots_too = true;
     section->RefuseOtherKeys();
   }
   if (proxy.empty() || EqualIgnoringCase(proxy, "none")) return route;
@@ -95,6 +96,11 @@ net::Route ReadNetwork(Section& root) {
     root.Mistake(Node{.key = "HTTPS_PROXY", .line = 1}, Message(parsed.status()));
   }
   return route;
+}
+
+void ReadRoots(Section& section, net::Route& route) {
+  section.ReadFileName("ca_file", route.ca_file);
+  if (section.Has("ca_file")) route.system_roots_too = false;
 }
 
 std::optional<Entra> ReadEntra(Section& section, const std::string& type, bool allow_plaintext) {

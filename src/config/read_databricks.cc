@@ -104,7 +104,7 @@ Target ReadTarget(Section& section, const net::Route& route) {
   }
   target.client_id = section.Require("client_id").value_or("");
   target.client_secret = section.Require("client_secret").value_or("");
-  section.ReadFileName("ca_file", target.route.ca_file);
+  ReadRoots(section, target.route);
   ReadBandwidth(section, target.max_bandwidth);
 
   Batching& batching = target.batching;

@@ -71,7 +71,7 @@ EventHubs ReadEventHubs(Section& section, const net::Route& route) {
   section.Read("allow_plaintext", hubs.allow_plaintext);
   ReadAccess(section, hubs);
   section.Read("transport", {"amqp", "websocket"}, hubs.transport);
-  section.ReadFileName("ca_file", hubs.route.ca_file);
+  ReadRoots(section, hubs.route);
   ReadPartitions(section, hubs);
   section.Read("consumer_group", hubs.consumer_group);
   if (EqualIgnoringCase(hubs.consumer_group, "$Default")) {

@@ -74,7 +74,7 @@ Queue ReadQueue(Section& section, const net::Route& route) {
                     "must be 3 to 63 lower-case letters and digits, with single hyphens between");
   }
   section.Read("allow_plaintext", queue.allow_plaintext);
-  section.ReadFileName("ca_file", queue.route.ca_file);
+  ReadRoots(section, queue.route);
   ReadAccess(section, queue);
   section.Read("delete_after", {"wal", "ack"}, queue.delete_after);
   section.Read("batch_size", {1, 32}, queue.batch_size);

@@ -19,6 +19,8 @@ std::optional<net::Url> CheckUrl(Section& section, const std::string& key, const
 // Nothing unless `type`, the section's authentication_type, is one of kEntraTypes.
 std::optional<Entra> ReadEntra(Section& section, const std::string& type, bool allow_plaintext);
 net::Route ReadNetwork(Section& root);
+// A section's own ca_file is all that it trusts.
+void ReadRoots(Section& section, net::Route& route);
 
 Target ReadTarget(Section& section, const net::Route& route);
 Lakebase ReadLakebase(Section& section, const Target& workspace);

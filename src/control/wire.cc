@@ -49,6 +49,7 @@ wire::Lane ToWire(const storage::Lane& lane, const storage::Backlog& backlog) {
   out.set_resend(lane.resend);
   out.set_given_up(lane.given_up);
   out.set_appended_bytes(lane.appended_bytes);
+  out.set_epoch(lane.epoch);
   out.set_closed(lane.closed);
   out.set_copy(static_cast<std::uint32_t>(lane.copy));
   if (lane.parent != 0) out.set_fetch_through(lane.fetch_through);

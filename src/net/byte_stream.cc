@@ -79,7 +79,8 @@ class SocketStream final : public ByteStream {
     SSL_CTX_set_min_proto_version(context.native_handle(), TLS1_2_VERSION);
     context.set_verify_mode(asio::ssl::verify_peer);
     try {
-      ca_file.empty() ? context.set_default_verify_paths() : context.load_verify_file(ca_file);
+      if (ca_file.empty() || endpoint_.route.system_roots_too) context.set_default_verify_paths();
+      if (!ca_file.empty()) context.load_verify_file(ca_file);
     } catch (const boost::system::system_error&) {
       return Fail(Code::kFailedPrecondition, "cannot load certificates from {}", ca_file);
     }

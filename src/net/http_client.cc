@@ -70,7 +70,8 @@ Status SetRoute(Transfer& transfer, const Route& route, const Url& url) {
   CURL* easy = transfer.easy.get();
   if (!route.ca_file.empty()) {
     curl_easy_setopt(easy, CURLOPT_CAINFO, route.ca_file.c_str());
-    curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
+    curl_easy_setopt(easy, CURLOPT_CAPATH,
+                     route.system_roots_too ? SystemRoots().folder.c_str() : nullptr);
     curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);
   }
   // The route has already taken the environment into account.

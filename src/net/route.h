@@ -25,11 +25,20 @@ Result<Proxy> ParseProxy(std::string_view text);
 // What a proxy's answer to CONNECT, other than 200, means.
 Status ExplainProxyRefusal(int status, const std::string& host);
 
+// Where OpenSSL finds them, by SSL_CERT_FILE and SSL_CERT_DIR or by default.
+struct Roots {
+  std::string file;
+  std::string folder;
+};
+Roots SystemRoots();
+
 struct Route {
-  std::string ca_file;  // in place of the system's roots; read for each connection
+  std::string ca_file;            // read for each connection
+  bool system_roots_too = false;  // otherwise a ca_file takes their place
   Rotating<Proxy> proxy;
   std::string no_proxy;  // as NO_PROXY is written
 
+  Route WithoutProxy() const { return {ca_file, system_roots_too}; }
   // Nothing if the way is direct, as it is to loopback unless the proxy is there too.
   std::optional<Proxy> ProxyFor(const std::string& host, int port) const;
 };

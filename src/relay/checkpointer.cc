@@ -6,6 +6,11 @@ namespace forebay::relay {
 namespace {
 
 constexpr std::size_t kMaxSkipsPerMove = 1000;
+constexpr Duration kRetryRefusedMoves = 30s;
+
+Part CheckpointPart(const storage::Origin& origin) {
+  return PartitionPart(origin, Part::Stage::kLakebase, "checkpoint of ");
+}
 
 // The acked position passes damaged events at once. A checkpoint waits until they have been fetched
 // again and delivered, or found to be lost.
@@ -71,7 +76,7 @@ Instant Checkpointer::Step() {
   Status status = Answer();
   const Result<Instant> leases_due = status.ok() ? TendLeases() : status;
   status = leases_due.status();
-  if (status.ok() && now >= due_) {
+  if (status.ok() && (now >= due_ || std::ranges::any_of(shared_hubs_, &Ownership::yielding))) {
     // Half the interval is left for the write, so that it lands within the interval of its ack.
     due_ = now + interval_ / 2;
     status = Advance();
@@ -146,8 +151,13 @@ Status Checkpointer::Advance() {
   std::vector<storage::LaneId> lanes;
   std::vector<Move> moves;
   const std::vector<storage::Lane> all = context_.log.Lanes();
+  // Another relay may have closed the gap before a move that was refused.
+  const bool retry = context_.clock.Now() >= retry_refused_at_;
+  if (retry) retry_refused_at_ = context_.clock.Now() + kRetryRefusedMoves;
   std::erase_if(written_, [&](const auto& entry) {
-    return std::ranges::count(all, entry.first, &storage::Lane::id) == 0;
+    const auto lane = std::ranges::find(all, entry.first, &storage::Lane::id);
+    return lane == all.end() || (retry && lane->checkpointed.sequence < entry.second &&
+                                 context_.health.state(CheckpointPart(lane->origin)) != State::kOk);
   });
   for (const storage::Lane& lane : all) {
     if (lane.resend || WaitsForOlderGeneration(lane, all)) continue;
@@ -165,7 +175,7 @@ Status Checkpointer::Advance() {
   ASSIGN_OR_RETURN(const std::vector<bool> applied, store_->Advance(moves));
   reached_ = true;
   for (std::size_t i = 0; i < moves.size(); ++i) {
-    const Part part = PartitionPart(moves[i].origin, Part::Stage::kLakebase, "checkpoint of ");
+    const Part part = CheckpointPart(moves[i].origin);
     written_[lanes[i]] = moves[i].through;
     if (applied[i]) {
       context_.log.MarkCheckpointed(lanes[i], {moves[i].through});

@@ -49,6 +49,7 @@ class Checkpointer {
 
   Backoff backoff_;
   Instant due_;
+  Instant retry_refused_at_;
   bool reached_ = false;  // since the last failure
   // What this run has written. A store that was added or restored meanwhile gets every lane once.
   std::map<storage::LaneId, storage::Sequence> written_;

@@ -122,7 +122,9 @@ void HubIntake::Propose(const HubFacts& facts) {
     StartProposal& proposal = unsettled_[partition.id];
     proposal = {OriginOf(partition.id, {.created_at_ms = facts.created_at_ms})};
     if (const auto lanes = LanesOf(partition.id); !lanes.empty()) {
-      proposal = {lanes.front().origin, lanes.front().start, lanes.front().start};
+      // What lies between the lanes of a shared partition was another relay's to read.
+      const storage::Lane& first = ownership_ == nullptr ? lanes.front() : lanes.back();
+      proposal = {first.origin, first.start, first.start};
     } else if (!read_before && !latest_is_fixed) {
       proposal.if_hub_is_new = latest ? partition.last : partition.before_oldest();
     }
@@ -199,8 +201,7 @@ void HubIntake::LetGo(const std::string& partition) {
     leaving.mapped()->Close();
     hub_.context.health.Forget(leaving.mapped()->part());
   }
-  hub_.context.log.SetLease(LanesOf(partition).back().id, hub_.epochs.extract(partition).mapped(),
-                            /*given_up=*/true);
+  hub_.epochs.erase(partition);
   hub_.context.board.Count(source_, [&](Tally& tally) { tally.hub_ends.erase(partition); });
 }
 
@@ -208,13 +209,14 @@ void HubIntake::FollowGrants() {
   for (const auto& [partition, epoch] : Epochs(hub_.epochs)) {
     if (!reader(partition).evicted()) continue;
     LetGo(partition);
+    hub_.context.log.SetLease(LanesOf(partition).back().id, epoch, /*given_up=*/true);
     ownership_->OnEvicted(partition, evicted_[partition] = epoch);
     hub_.context.health.Note(Level::kWarning, PartitionPart(OriginOf(partition, {})).name,
                              "another reader has taken it; this relay waits for a new lease");
   }
   std::optional<Grants> grants = ownership_->TakeGrants();
   if (!grants) return;
-  granted_ = true;
+  hub_.leases_confirmed = true;
   std::erase_if(grants->partitions,
                 [this](const auto& grant) { return grant.second.epoch <= evicted_[grant.first]; });
   for (const auto& [partition, epoch] : Epochs(hub_.epochs)) {
@@ -224,29 +226,45 @@ void HubIntake::FollowGrants() {
   std::vector<Checkpoint> checkpoints;
   for (const auto& [partition, grant] : grants->partitions) checkpoints.push_back(grant.checkpoint);
   Begin(checkpoints);
-  for (const storage::Lane& lane : hub_.context.log.StagedLanes(source_)) {
-    const auto grant = grants->partitions.find(lane.origin.partition);
-    if (grant == grants->partitions.end() || lane.id != readers_.at(grant->first)->lane()) continue;
-    const std::int64_t epoch = hub_.epochs[grant->first] = grant->second.epoch;
-    if (lane.epoch != epoch || lane.given_up)
-      hub_.context.log.SetLease(lane.id, epoch, /*given_up=*/false);
+  for (const auto& [partition, grant] : grants->partitions) hub_.epochs[partition] = grant.epoch;
+  RecordLeases(grants->held);
+  for (const std::string& partition : grants->without_checkpoint) {
+    if (settled_.erase(partition) > 0) describe_all_at_ = hub_.context.clock.Now();
   }
   lanes_followed_ = 0;
   ownership_->OnApplied(grants->version);
+}
+
+void HubIntake::RecordLeases(const std::set<std::string>& held) {
+  std::map<std::string, storage::Lane> latest;
+  for (const storage::Lane& lane : hub_.context.log.StagedLanes(source_)) {
+    if (!lane.resend && SameScope(lane.origin, OriginOf("", {})))
+      latest[lane.origin.partition] = lane;
+  }
+  for (const auto& [partition, lane] : latest) {
+    const auto reading = hub_.epochs.find(partition);
+    const std::int64_t epoch = reading == hub_.epochs.end() ? lane.epoch : reading->second;
+    const bool given_up =
+        reading == hub_.epochs.end() && (lane.given_up || !held.contains(partition));
+    if (epoch != lane.epoch || given_up != lane.given_up)
+      hub_.context.log.SetLease(lane.id, epoch, given_up);
+  }
 }
 
 // With leases too, a relay keeps what it had for as long as the store cannot say otherwise.
 void HubIntake::ResumeFromLog() {
   resume_alone_at_ = kNever;
   std::set<std::string> undecided =
-      ownership_ == nullptr || granted_ ? std::set<std::string>() : settled_;
+      ownership_ == nullptr || hub_.leases_confirmed ? std::set<std::string>() : settled_;
   for (const auto& [partition, proposal] : unsettled_) undecided.insert(partition);
   std::vector<std::string> waiting;
   for (const std::string& partition : undecided) {
     if (readers_.contains(partition) || !Assigned(partition)) continue;
     const auto lanes = LanesOf(partition);
     if (lanes.empty() && unsettled_.contains(partition)) waiting.push_back(partition);
-    if (lanes.empty() || (ownership_ != nullptr && (granted_ || lanes.back().given_up))) continue;
+    if (lanes.empty() ||
+        (ownership_ != nullptr && (hub_.leases_confirmed || lanes.back().given_up)))
+      continue;
     readers_[partition] = std::make_unique<PartitionReader>(hub_, lanes.back());
     if (ownership_ != nullptr) hub_.epochs[partition] = lanes.back().epoch;
   }

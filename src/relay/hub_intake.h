@@ -46,6 +46,8 @@ class HubIntake {
   void FollowGrants();
   // Stops reading a leased partition.
   void LetGo(const std::string& partition);
+  // For a restart while the store is down.
+  void RecordLeases(const std::set<std::string>& held);
   void Describe(Instant now);
   // Follows lanes that others have opened: by a reset, a new generation, or damage.
   void FollowLanes();
@@ -64,8 +66,7 @@ class HubIntake {
   std::vector<std::string> asked_about_;
   std::map<std::string, StartProposal> unsettled_;  // not yet agreed with the checkpoint store
   std::set<std::string> settled_;
-  Epochs evicted_;        // it attaches again only under a higher one
-  bool granted_ = false;  // the leases have been heard of
+  Epochs evicted_;  // it attaches again only under a higher one
   std::int64_t created_at_ms_ = 0;
   Instant resume_alone_at_ = kNever;
   bool describing_ = false;

@@ -41,6 +41,7 @@ void Outbox::Refresh() {
     bad_in_a_row += lane.progress.bad_in_a_row;
     if (auto known = cursors_.extract(lane.id)) {
       known.mapped().lane.durable = lane.durable;
+      if (lane.renumbered) known.mapped().elsewhere.clear();
       current.insert(std::move(known));
     } else {
       Cursor& cursor = current[lane.id];

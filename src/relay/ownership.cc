@@ -54,14 +54,14 @@ void Ownership::OnEvicted(const std::string& partition, std::int64_t epoch) {
 void Ownership::Leave() {
   {
     const std::scoped_lock lock(mutex_);
-    news_.leaving = shares_;
+    news_.leaving = true;
   }
   wake_();
 }
 
 bool Ownership::handing_over() const {
   const std::scoped_lock lock(mutex_);
-  return news_.leaving && shares_;
+  return news_.leaving && holds_any_;
 }
 
 bool Ownership::has_looked() const {
@@ -83,6 +83,14 @@ Result<Instant> Ownership::Step(CheckpointStore& store) {
   return std::min(look_at_, moving ? context_.clock.Now() + kTendEvery : kNever);
 }
 
+void Ownership::OnStoreFailure() {
+  failed_ = true;
+  // Nothing can be released, so it reads on. Should a release have landed, the epochs will tell.
+  if (yields_.empty() || handing_over()) return;
+  yields_.clear();
+  Publish();
+}
+
 Status Ownership::Quit(CheckpointStore& store) {
   std::unique_lock lock(mutex_);
   news_.leaving = true;
@@ -96,7 +104,7 @@ Status Ownership::Quit(CheckpointStore& store) {
 
 Standing Ownership::StandingAt(Instant now, const News& news) {
   // What kept this relay from renewing may have kept the others too, and they get time to.
-  if (renewed_at_ ? now - *renewed_at_ > lease_ / 2 : failed_) {
+  if (failed_ || (renewed_at_ && now - *renewed_at_ > lease_ / 2)) {
     take_released_at_ = take_expired_at_ = now + lease_;
   } else if (!renewed_at_) {
     take_expired_at_ = now + lease_ / 2;  // an outage may have ended just before it started
@@ -137,6 +145,8 @@ Status Ownership::Look(CheckpointStore& store, const News& news, std::set<std::s
                     Counted(balance.members, "relay"), balance.share));
   }
   balance_ = std::move(balance);
+  if (!news.leaving) held_before_leaving_.clear();
+  for (const auto& [partition, epoch] : balance_.held) held_before_leaving_.insert(partition);
   checkpoints_ = records.checkpoints;
   std::erase_if(yields_,
                 [this](const auto& yield) { return !balance_.held.contains(yield.first); });
@@ -150,7 +160,7 @@ Status Ownership::Look(CheckpointStore& store, const News& news, std::set<std::s
   if (!news.partitions.empty()) Publish();
   const std::scoped_lock lock(mutex_);
   has_looked_ = true;
-  shares_ = !balance_.held.empty() && balance_.members > 1;
+  holds_any_ = !balance_.held.empty();
   return noted;
 }
 
@@ -239,11 +249,14 @@ void Ownership::BeginYields(const News& news) {
 }
 
 void Ownership::Publish() {
-  Grants grants{++version_};
-  for (const Checkpoint& checkpoint : checkpoints_) {
-    const auto held = balance_.held.find(checkpoint.partition);
-    if (held == balance_.held.end() || yields_.contains(checkpoint.partition)) continue;
-    grants.partitions[checkpoint.partition] = {held->second, checkpoint};
+  Grants grants{.version = ++version_, .held = held_before_leaving_};
+  for (const auto& [partition, epoch] : balance_.held) {
+    const auto checkpoint = std::ranges::find(checkpoints_, partition, &Checkpoint::partition);
+    if (checkpoint == checkpoints_.end()) {
+      grants.without_checkpoint.push_back(partition);
+    } else if (!yields_.contains(partition)) {
+      grants.partitions[partition] = {epoch, *checkpoint};
+    }
   }
   {
     const std::scoped_lock lock(mutex_);

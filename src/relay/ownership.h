@@ -20,6 +20,9 @@ struct Grant {
 struct Grants {
   std::int64_t version = 0;
   std::map<std::string, Grant> partitions;
+  // Those that it has a lease for, or had when it began to leave. The others are another relay's.
+  std::set<std::string> held;
+  std::vector<std::string> without_checkpoint;  // the store has lost theirs
 };
 
 class Ownership {
@@ -31,7 +34,9 @@ class Ownership {
 
   // For the thread that has the store. Call Step again by the instant returned.
   Result<Instant> Step(CheckpointStore& store);
-  void OnStoreFailure() { failed_ = true; }
+  void OnStoreFailure();
+  // While this is so, checkpoints should follow acks at once.
+  bool yielding() const { return !yields_.empty(); }
   // Releases everything, drained or not.
   Status Quit(CheckpointStore& store);
   Duration lease() const { return lease_; }
@@ -42,7 +47,7 @@ class Ownership {
   // All that was read of partitions outside these grants is staged.
   void OnApplied(std::int64_t version);
   void OnEvicted(const std::string& partition, std::int64_t epoch);
-  // Begins to hand everything over, if there is anyone to take it.
+  // Begins to drain and release everything.
   void Leave();
   bool handing_over() const;
   // True once it is known what others have delivered of this log's backlog.
@@ -83,6 +88,7 @@ class Ownership {
   Balance balance_;
   std::vector<Checkpoint> checkpoints_;
   std::map<std::string, Yield> yields_;
+  std::set<std::string> held_before_leaving_;
   std::int64_t version_ = 0;
   std::size_t partitions_seen_ = 0;
   bool failed_ = false;
@@ -97,7 +103,7 @@ class Ownership {
   News news_;
   std::optional<Grants> grants_;
   bool has_looked_ = false;
-  bool shares_ = false;  // it holds something, and is not alone
+  bool holds_any_ = false;
 };
 
 }  // namespace forebay::relay

@@ -56,6 +56,9 @@ void PartitionReader::OnFacts(std::int64_t created_at_ms, const PartitionFacts* 
   if (gap_likely_ && (facts->empty || facts->before_oldest() >= through_)) {
     // Events may still be on their way over a link that is open.
     if (link_ == Link::kAttached) return Detach(Ok(), 0s);
+    // Another relay may have delivered these meanwhile. With nothing to read, the record can wait.
+    if (!refetching() && !hub_.epochs.empty() && !hub_.leases_confirmed)
+      return Detach(Ok(), hub_.options.partition_refresh);
     if (fresh) OnExpired(facts->before_oldest());
   } else if (link_ == Link::kAttached) {
     if (facts->last <= position() || credit_ == 0) return;

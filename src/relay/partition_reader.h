@@ -26,6 +26,7 @@ struct HubState {
   std::int64_t partitions = 1;
   // By partition, where they are leased; otherwise empty.
   std::map<std::string, std::int64_t> epochs;
+  bool leases_confirmed = false;  // by the store, in this run
 };
 
 class PartitionReader {

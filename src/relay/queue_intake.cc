@@ -36,21 +36,17 @@ QueueIntake::QueueIntake(const Context& context, const std::string& source,
 // The last run may have left its newest messages in the queue too.
 Status QueueIntake::Recall(const storage::Lane& lane) {
   storage::Block block;
+  Buffer scratch;
   for (storage::Sequence after = losses_seen_through_; after < lane.durable.sequence;) {
     ASSIGN_OR_RETURN(const auto extent, context_.log.reader().Locate(lane, after));
     context_.log.reader().Load(lane, extent, block).IgnoreError();
     for (const storage::Event& event : block.After(after)) {
-      ASSIGN_OR_RETURN(const QueueEvent message, DecodeQueueEvent(event.bytes, scratch_));
-      holds_.Remember(std::string(message.id),
-                      {event.sequence, std::hash<std::string_view>()(message.text)});
+      ASSIGN_OR_RETURN(const QueueEvent message, DecodeQueueEvent(event.bytes, scratch));
+      holds_.Remember(std::string(message.id), {event.sequence, DigestOfText(message.text)});
     }
     after = extent.last;
   }
   return Ok();
-}
-
-std::size_t QueueIntake::Digest(std::string_view event) {
-  return std::hash<std::string_view>()(DecodeQueueEvent(event, scratch_).value().text);
 }
 
 void QueueIntake::Close() {
@@ -128,10 +124,9 @@ void QueueIntake::OnReceived(std::int64_t asked, Instant asked_at,
   receive_at_ = messages->empty() ? now + options_.poll_interval : now;
 
   for (const QueueMessage& message : *messages) {
-    const std::size_t digest = Digest(message.event);
     std::optional<MessageMark> mark = holds_.Find(message.id);
-    if (!mark || mark->digest != digest) {
-      mark = {block_.last() + 1, digest};
+    if (!mark || mark->digest != message.digest) {
+      mark = {block_.last() + 1, message.digest};
       block_.Add(mark->sequence, message.event);
     }
     holds_.Hold(message, *mark, asked_at);

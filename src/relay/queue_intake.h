@@ -6,7 +6,6 @@
 #include <string>
 
 #include "base/backoff.h"
-#include "base/buffer.h"
 #include "relay/queue_holds.h"
 
 namespace forebay::relay {
@@ -27,7 +26,6 @@ class QueueIntake {
 
  private:
   Status Recall(const storage::Lane& lane);
-  std::size_t Digest(std::string_view event);
   void Receive();
   void OnReceived(std::int64_t asked, Instant asked_at,
                   const Result<std::vector<QueueMessage>>& messages);
@@ -40,7 +38,6 @@ class QueueIntake {
   QueueLink& link_;
   const storage::Lane opened_;
   QueueHolds holds_;
-  Buffer scratch_;
 
   storage::BlockBuilder block_;
   std::deque<storage::SealedBlock> unstaged_;  // waiting for room in the log

@@ -11,10 +11,16 @@
 
 namespace forebay::relay {
 
+// Of a message's text. It tells whether someone has rewritten the message.
+inline std::size_t DigestOfText(std::string_view text) {
+  return std::hash<std::string_view>()(text);
+}
+
 struct QueueMessage {
   std::string id;
   std::string receipt;
   std::string event;  // as the log will hold it
+  std::size_t digest = 0;
 };
 
 // No call waits. Each calls back once, within a bounded time, and never before it has returned.

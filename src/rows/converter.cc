@@ -27,6 +27,13 @@ bool IsNull(const Slot& slot, const Value& value) {
          slot.kind != Kind::kVariant && Trim(value.text).empty();
 }
 
+// Any fifteen digits do, so converting them there and back would change nothing.
+bool SurvivesADouble(const Value& value) {
+  return value.kind == Form::kNumber &&
+         value.text.size() <= std::numeric_limits<double>::digits10 &&
+         std::ranges::none_of(value.text, [](char c) { return c == 'e' || c == 'E'; });
+}
+
 // For booleans and the integer types.
 Result<std::int64_t> ToWhole(Kind kind, std::string_view text) {
   if (kind == Kind::kBoolean) return ToBoolean(text);
@@ -73,12 +80,12 @@ Status Converter::Members(const Slot& row, std::size_t count, const Value& objec
       }
       index = found - row.children.data();
     }
-    if (seen_[base + index]) return Refuse(row.children[index], "the event gives it twice");
-    seen_[base + index] = true;
+    if (seen_[base + index] != 0) return Refuse(row.children[index], "the event gives it twice");
+    seen_[base + index] = 1;
     RETURN_IF_ERROR(Column(row.children[index++], *member));
   }
   for (std::size_t i = 0; i < count; ++i) {
-    if (seen_[base + i]) continue;
+    if (seen_[base + i] != 0) continue;
     RETURN_IF_ERROR(Column(row.children[i], {}));
     ++drift_.missing;
     drift_.a_missing_column = &row.children[i];
@@ -193,6 +200,7 @@ Status Converter::WriteScalar(const Slot& slot, const Value& value) {
     case Kind::kFloat:
       return real(ToFloat(text));
     case Kind::kDouble:
+      if (SurvivesADouble(value) && writer_.RealAsWritten(slot, text)) return Ok();
       return real(ToDouble(text));
     case Kind::kDate:
       return integer(ToDate(text, HintsFor(slot)));

@@ -14,6 +14,15 @@ constexpr int kMaxDepth = 64;
 constexpr std::size_t kMaxValues = 1'000'000;
 constexpr std::size_t kMaxKeptBytes = 1 << 20;
 
+bool IsSpace(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
+
+// simdjson has seen to it that every string is closed.
+std::string_view UpToQuote(const char* begin) {
+  const char* end = begin;
+  while (*end != '"') ++end;
+  return {begin, end};
+}
+
 // simdjson checks a number only by converting it, which refuses those past 64 bits.
 bool IsJsonNumber(std::string_view text) {
   std::size_t at = 0;
@@ -49,6 +58,7 @@ class JsonReader::State {
     padded_.Append(']');
     std::memset(padded_.Reserve(simdjson::SIMDJSON_PADDING), ' ', simdjson::SIMDJSON_PADDING);
     values_.clear();
+    has_escapes_ = text.find('\\') != std::string_view::npos;
     too_much_ = false;
     json::document document;
     json::value whole;
@@ -73,6 +83,22 @@ class JsonReader::State {
  private:
   static bool Fine(simdjson::error_code error) { return error == simdjson::SUCCESS; }
 
+  // Filled in place: copying a value that was only just written stalls the processor.
+  Value& Push(Kind kind, std::string_view key) {
+    Value& value = values_.emplace_back();
+    value.kind = kind;
+    value.key = key;
+    return value;
+  }
+
+  bool ReadString(json::value from, std::string_view& text) const {
+    if (has_escapes_) return Fine(from.get_string().get(text));
+    json::raw_json_string raw;
+    if (!Fine(from.get_raw_json_string().get(raw))) return false;
+    text = UpToQuote(raw.raw());
+    return true;
+  }
+
   bool Add(json::value from, std::string_view key, int depth) {
     too_much_ = depth > kMaxDepth + 1 || values_.size() > kMaxValues;
     json::json_type type{};
@@ -80,17 +106,15 @@ class JsonReader::State {
     if (type == json::json_type::array || type == json::json_type::object) {
       const std::size_t at = values_.size();
       const bool array = type == json::json_type::array;
-      values_.push_back({array ? Kind::kArray : Kind::kObject, {}, key});
+      Push(array ? Kind::kArray : Kind::kObject, key);
       if (!(array ? AddItems(from, depth + 1) : AddMembers(from, depth + 1))) return false;
       values_[at].inside = static_cast<std::uint32_t>(values_.size() - at - 1);
       return true;
     }
-    Value& value = values_.emplace_back(Value{Kind::kString, {}, key});
-    if (type == json::json_type::string) return Fine(from.get_string().get(value.text));
+    Value& value = Push(Kind::kString, key);
+    if (type == json::json_type::string) return ReadString(from, value.text);
     value.text = from.raw_json_token();
-    while (!value.text.empty() && std::string_view(" \t\r\n").find(value.text.back()) < 4) {
-      value.text.remove_suffix(1);
-    }
+    while (!value.text.empty() && IsSpace(value.text.back())) value.text.remove_suffix(1);
     value.kind = type == json::json_type::number ? Kind::kNumber : Kind::kBoolean;
     if (value.text == "null") value.kind = Kind::kNull;
     if (value.kind == Kind::kNumber) return IsJsonNumber(value.text);
@@ -113,10 +137,10 @@ class JsonReader::State {
     for (auto next : object) {
       json::field member;
       std::string_view key;
-      if (!Fine(std::move(next).get(member)) || !Fine(member.unescaped_key().get(key)) ||
-          !Add(member.value(), key, depth)) {
-        return false;
-      }
+      if (!Fine(std::move(next).get(member))) return false;
+      if (!has_escapes_) key = UpToQuote(member.key().raw());
+      if (has_escapes_ && !Fine(member.unescaped_key().get(key))) return false;
+      if (!Add(member.value(), key, depth)) return false;
     }
     return true;
   }
@@ -125,6 +149,7 @@ class JsonReader::State {
   Buffer padded_;
   std::vector<Value> values_;
   bool too_much_ = false;
+  bool has_escapes_ = false;  // without any, strings are used where they lie
 };
 
 JsonReader::JsonReader() = default;

@@ -24,6 +24,10 @@ class JsonWriter final : public RecordWriter {
       return AppendJsonReal(static_cast<float>(number), At(slot));
     AppendJsonReal(number, At(slot));
   }
+  bool RealAsWritten(const Slot& slot, std::string_view digits) override {
+    At(slot).Append(digits);
+    return true;
+  }
   bool Null(const Slot& slot) override {
     At(slot).Append("null");
     return true;

@@ -52,6 +52,9 @@ class RecordWriter {
   // Integers, booleans as 0 and 1, dates in days and timestamps in microseconds.
   virtual void Integer(const Slot& slot, std::int64_t number) = 0;
   virtual void Real(const Slot& slot, double number) = 0;
+  // In place of Real, for a JSON number that the column holds exactly. False if it has no use for
+  // that.
+  virtual bool RealAsWritten(const Slot& /*slot*/, std::string_view /*digits*/) { return false; }
   // For an array's element or a map's value. False if the record type has no way to say it.
   virtual bool Null(const Slot& slot) = 0;
 

@@ -13,9 +13,8 @@ namespace {
 constexpr std::int64_t kEarliestUs = -62'135'596'800 * kMicrosPerSecond;
 constexpr std::int64_t kLatestUs = 253'402'300'800 * kMicrosPerSecond - 1;
 
-Status Bad(std::string_view why) { return Fail(Code::kInvalidArgument, "{}", why); }
-Status TooLarge() { return Bad("it is out of the type's range"); }
-Status NotANumber() { return Bad("it is not a plain number"); }
+Status TooLarge() { return Invalid("it is out of the type's range"); }
+Status NotANumber() { return Invalid("it is not a plain number"); }
 
 bool AllDigits(std::string_view text) {
   return std::ranges::all_of(text, [](char c) { return c >= '0' && c <= '9'; });
@@ -70,14 +69,14 @@ Result<Real> ToReal(std::string_view text) {
   text = WithoutPlus(text);
   const std::optional<Real> real = ParseNumber<Real>(text);
   if (!real) return ReadExact(text) ? TooLarge() : NotANumber();
-  if (!std::isfinite(*real)) return Bad("Zerobus cannot take NaN or an infinity");
+  if (!std::isfinite(*real)) return Invalid("Zerobus cannot take NaN or an infinity");
   if (text.size() > std::numeric_limits<Real>::digits10) {
     const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
     // Programs print large reals as their shortest digits and zeros, which loses nothing.
     if (AllDigits(digits) &&
         ReadExact(digits)->digits != ReadExact(fmt::format("{}", *real))->digits &&
         ReadExact(digits)->digits != ReadExact(fmt::format("{:.0f}", *real))->digits) {
-      return Bad("the type cannot hold this whole number exactly");
+      return Invalid("the type cannot hold this whole number exactly");
     }
   }
   return *real;
@@ -87,11 +86,11 @@ Result<WrittenTime> ReadTime(std::string_view text, TimeHints hints) {
   const bool dashed = text.size() > 4 && text[4] == '-';
   std::optional<Exact> number = dashed ? std::nullopt : ReadExact(text);
   if (!number) return ParseTime(text);
-  if (!hints.epoch_unit) return Bad("it is a number, and epoch_unit does not say of what");
+  if (!hints.epoch_unit) return Invalid("it is a number, and epoch_unit does not say of what");
   number->exponent += 6 - 3 * static_cast<int>(*hints.epoch_unit);
   ASSIGN_OR_RETURN(const std::int64_t micros, WholePart(*std::move(number)));
   if (micros < kEarliestUs || micros > kLatestUs) {
-    return Bad("in its epoch_unit, it lies outside the years 1 to 9999");
+    return Invalid("in its epoch_unit, it lies outside the years 1 to 9999");
   }
   return WrittenTime{micros, 0};
 }
@@ -105,7 +104,7 @@ Result<bool> ToBoolean(std::string_view text) {
   for (const std::string_view word : {"false", "0", "no"}) {
     if (EqualIgnoringCase(text, word)) return false;
   }
-  return Bad("it is not true or false");
+  return Invalid("it is not true or false");
 }
 
 Result<std::int64_t> ToInteger(std::string_view text, int bits) {
@@ -113,7 +112,7 @@ Result<std::int64_t> ToInteger(std::string_view text, int bits) {
   if (!integer) {
     const std::optional<Exact> number = ReadExact(text);
     if (!number) return NotANumber();
-    if (number->exponent < 0) return Bad("it is not a whole number");
+    if (number->exponent < 0) return Invalid("it is not a whole number");
     ASSIGN_OR_RETURN(integer, WholePart(*number));
   }
   const std::int64_t high_bits = *integer >> (bits - 1);
@@ -127,7 +126,7 @@ Result<float> ToFloat(std::string_view text) { return ToReal<float>(text); }
 Result<std::string> ToDecimal(std::string_view text, int precision, int scale) {
   const std::optional<Exact> number = ReadExact(text);
   if (!number) return NotANumber();
-  if (number->exponent < -scale) return Bad("it has more decimals than the type keeps");
+  if (number->exponent < -scale) return Invalid("it has more decimals than the type keeps");
   if (std::ssize(number->digits) + number->exponent > precision - scale) return TooLarge();
   std::string digits = number->digits + std::string(number->exponent + scale, '0');
   digits.insert(0, std::max<std::int64_t>(0, scale + 1 - std::ssize(digits)), '0');
@@ -139,19 +138,19 @@ Result<std::int64_t> ToTimestamp(std::string_view text, TimeHints hints) {
   ASSIGN_OR_RETURN(const WrittenTime time, ReadTime(text, hints));
   if (time.offset_us) return time.local_us - *time.offset_us;
   if (hints.zone != nullptr) return hints.zone->ToUtc(time.local_us);
-  return Bad(R"(it has no zone; say which is meant, as in time_zone = "UTC")");
+  return Invalid(R"(it has no zone; say which is meant, as in time_zone = "UTC")");
 }
 
 Result<std::int64_t> ToLocalTimestamp(std::string_view text, TimeHints hints) {
   ASSIGN_OR_RETURN(const WrittenTime time, ReadTime(text, hints));
-  if (time.offset_us.value_or(0) != 0) return Bad("its zone would be lost");
+  if (time.offset_us.value_or(0) != 0) return Invalid("its zone would be lost");
   return time.local_us;
 }
 
 Result<std::int64_t> ToDate(std::string_view text, TimeHints hints) {
   const bool compact = text.size() == 8 && !hints.epoch_unit && ParseTime(text).ok();
   ASSIGN_OR_RETURN(const WrittenTime time, compact ? ParseTime(text) : ReadTime(text, hints));
-  if (time.local_us % kMicrosPerDay != 0) return Bad("its time of day would be lost");
+  if (time.local_us % kMicrosPerDay != 0) return Invalid("its time of day would be lost");
   return time.local_us / kMicrosPerDay;
 }
 

@@ -67,6 +67,9 @@ Result<std::shared_ptr<grpc::Channel>> Connect(const config::Target& target) {
   grpc::SslCredentialsOptions tls;
   if (target.zerobus_tls && !target.route.ca_file.empty()) {
     ASSIGN_OR_RETURN(tls.pem_root_certs, ReadTextFile(target.route.ca_file, 4 << 20));
+    if (target.route.system_roots_too) {
+      tls.pem_root_certs += "\n" + ReadFile(net::SystemRoots().file, 4 << 20).value_or("");
+    }
   }
   return grpc::CreateCustomChannel(
       "dns:///" + net::HostAndPort(target.zerobus_host, target.zerobus_port),

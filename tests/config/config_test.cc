@@ -131,7 +131,8 @@ TEST(ConnectionString, TakesEveryFormThatAzureGives) {
   EXPECT_TRUE(parse(kKey + ";EntityPath=Hub", "hub").ok());
   EXPECT_EQ(
       Must(parse("Endpoint=sb://n;SharedAccessSignature=SharedAccessSignature sr=a&sig=b", "h"))
-          .key.get().signature,
+          .key.get()
+          .signature,
       "SharedAccessSignature sr=a&sig=b");
   EXPECT_THAT(Message(parse(kKey + ";EntityPath=a", "b").status()), HasSubstr("contradicts"));
   EXPECT_THAT(Message(parse(kKey + ";SharedAccessSignature=x", "b").status()),

@@ -167,6 +167,24 @@ TEST_F(Fleet, ABacklogThatCannotDrainIsNotMovedForBalance) {
   ExpectAllDelivered();
 }
 
+TEST_F(Fleet, RelaysThatAllStoppedCleanlyStartWithoutLakebase) {
+  Start("a");
+  Start("b");
+  AwaitSplit("16 16");
+  EXPECT_EQ(relays_["a"]->Stop(), 0);
+  EXPECT_EQ(relays_["b"]->Stop(), 0);
+  postgres_->Stop();
+  Start("a");
+  Start("b");
+  Produce(64);
+  AWAIT(Counter("distinct_positions") == produced_);
+  postgres_->Start();
+  AwaitSplit("16 16");
+  postgres_->Query("DROP SCHEMA forebay CASCADE");
+  AwaitSplit("16 16");
+  ExpectNothingLost();
+}
+
 TEST_F(Fleet, PartitionsAssignedByHandTakeNoLease) {
   Source()["partitions"] = "[0, '1', 40]";
   Start("a");

@@ -85,6 +85,21 @@ TEST_F(Proxied, AWebSocketChecksTheCertificateToo) {
   EXPECT_EQ(Emulator()["eventhubs"].value("websockets", 0), 0);
 }
 
+TEST_F(Proxied, TheSitesOwnCaIsTrustedBesideTheSystemsRoots) {
+  ASSERT_EQ(RunToEnd({"openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj",
+                      "/CN=site", "-keyout", folder_ / "site.key", "-out", folder_ / "site.pem"})
+                .status,
+            0);
+  config_["network"]["ca_file"] = "'site.pem'";
+  std::filesystem::create_directory(folder_ / "roots");
+  folder_.Write("roots/one.pem", Slurp(folder_ / "certificate.pem"));
+  ASSERT_EQ(RunToEnd({"openssl", "rehash", folder_ / "roots"}).status, 0);
+  environment_ = {"SSL_CERT_DIR=" + (folder_ / "roots"),
+                  "SSL_CERT_FILE=" + (folder_ / "roots/one.pem")};
+  StartRelay();
+  ExpectBothDelivered();
+}
+
 using ThinLink = Site;
 
 // How closely it holds the rate is for the benchmark, and for Throttle's own test.

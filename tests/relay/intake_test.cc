@@ -30,7 +30,8 @@ class ScriptedQueue final : public relay::QueueLink {
   void Lend(const std::string& receipt, const std::string& text = "text") {
     const auto done = receives.front();
     receives.pop_front();
-    done(Messages{{"m", receipt, relay::Encode(relay::QueueEvent{.id = "m", .text = text})}});
+    done(Messages{{"m", receipt, relay::Encode(relay::QueueEvent{.id = "m", .text = text}),
+                   relay::DigestOfText(text)}});
   }
 
   std::deque<std::function<void(Result<Messages>)>> receives;

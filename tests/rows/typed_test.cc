@@ -1,5 +1,8 @@
+#include <random>
+
 #include "base/text.h"
 #include "relay/stored_event.h"
+#include "rows/json_reader.h"
 #include "rows/row_maker.h"
 #include "tests/support/config_text.h"
 
@@ -149,10 +152,37 @@ TEST(TypedRow, JsonBodiesAreTakenAsSavedButNeverMisread) {
   for (const char* body :
        {R"({"a":1}{"a":2})", R"({"a":1},{"a":2})", R"({"a":1}],[{})", R"({"a":1)", R"({"a":1,})",
         R"({"a":01})", R"({"z":tru})", R"({"z":nul})", R"({"z":1 2})", R"({"z":[1}})",
-        R"({"z":"\q"})", R"({"a":1}])", " ", R"({"z":NaN})"}) {
+        R"({"z":"\q"})", R"({"a":1}])", " ", R"({"z":NaN})", R"({"z":["a":1]})", R"({"z":"b":"c"})",
+        R"({"z":"b"c})"}) {
     cases.emplace_back(body, "!not valid JSON");
   }
   ExpectRows("schema = { a = 'int', o = 'struct<x: int>' }\nrescue_column = 'r'", cases);
+}
+
+// Text without a backslash takes a shorter way through the reader.
+TEST(TypedRow, JsonReadsTheSameWithAndWithoutEscapes) {
+  const std::vector<std::string> pieces = {R"("a")", R"("b c")", R"("")", "\"",       ":",
+                                           ",",      "[",        "]",     "{",        "}",
+                                           "1",      " ",        "null",  R"({"a":)", R"(,"k":)"};
+  std::mt19937 random(1);
+  rows::JsonReader reader;
+  const auto read = [&](std::string_view first, const std::string& rest) -> std::string {
+    const Result<const rows::Value*> value = reader.Read(fmt::format("[{},{}]", first, rest));
+    if (!value.ok()) return "refused";
+    Buffer out;
+    rows::AppendJson(**value, out);
+    return std::string(out.view());
+  };
+  int accepted = 0;
+  for (int round = 0; round < 100'000; ++round) {
+    std::string text;
+    for (auto count = 1 + random() % 7; count > 0; --count)
+      text += pieces[random() % pieces.size()];
+    const std::string plain = read(R"("A")", text);
+    ASSERT_EQ(plain, read("\"\\u0041\"", text)) << text;
+    if (plain != "refused") ++accepted;
+  }
+  EXPECT_GT(accepted, 1000);
 }
 
 TEST(TypedRow, TextFieldsFollowTheOrderWritten) {

@@ -137,7 +137,8 @@ class Queue final : public relay::QueueLink {
       for (auto& [body, loan] : messages_) {
         if (loan.until > world_.Now() || std::ssize(lent) == most) continue;
         loan = {std::to_string(++receipts_), world_.Now() + hide_for};
-        lent.push_back({body, loan.receipt, Encode(relay::QueueEvent{.id = body, .text = body})});
+        lent.push_back({body, loan.receipt, Encode(relay::QueueEvent{.id = body, .text = body}),
+                        relay::DigestOfText(body)});
       }
       return lent;
     });

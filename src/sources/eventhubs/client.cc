@@ -24,7 +24,7 @@ Status Explain(const std::string& condition, const std::string& right) {
                 "group of its own");
   }
   if (condition == "amqp:resource-limit-exceeded") {
-    return Fail(Code::kAlreadyExists,
+    return Fail(Code::kFailedPrecondition,
                 "a quota is used up, most likely the five readers that a consumer group allows; "
                 "give this relay a consumer group of its own");
   }
@@ -60,10 +60,8 @@ net::Endpoint EndpointOf(const config::EventHubs& options) {
   const int amqp_port = access.tls ? 5671 : 5672;
   if (options.transport == config::Transport::kAmqp) {
     // Azure's own clients do not take plain AMQP through a proxy either.
-    return {access.host,
-            access.port != 0 ? access.port : amqp_port,
-            access.tls,
-            {options.route.ca_file}};
+    return {access.host, access.port != 0 ? access.port : amqp_port, access.tls,
+            options.route.WithoutProxy()};
   }
   const bool usual = access.port == 0 || access.port == amqp_port;
   return {access.host,
@@ -96,6 +94,7 @@ bool Client::Accepted(const amqp::Reply& reply) {
   if (code == nullptr) code = Get<std::int64_t>(reply.properties, "statusCode");
   const std::int64_t status = code == nullptr ? 0 : *code;
   if (status == 200 || status == 202) return true;
+  if (status == 401 && failure_.ok()) credential_.OnRefused();
   if (status == 401) Abort(ExplainForListener("com.microsoft:auth-failed"));
   if (status == 403) Abort(ExplainForListener("amqp:unauthorized-access"));
   if (status == 404) Abort(ExplainForListener("amqp:not-found"));

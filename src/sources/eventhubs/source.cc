@@ -124,7 +124,6 @@ class HubSource final : public relay::Source {
     while (!stop.stop_requested()) {
       const Status ended = Connect(stop, credential, pulse);
       if (!ended.ok() && !stop.stop_requested()) context_.health.Trouble(part_, ended);
-      if (ended.code() == Code::kUnauthenticated) credential.OnRefused();
       const Instant retry_at = Now() + backoff_.Next();
       while (Now() < retry_at && !stop.stop_requested()) {
         pulse.Beat();

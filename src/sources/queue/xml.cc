@@ -48,7 +48,8 @@ Result<std::vector<relay::QueueMessage>> ReadMessages(std::string_view xml) {
                         relay::Encode(relay::QueueEvent{
                             id, ParseInstant(entry.child_value("InsertionTime")).value_or(0),
                             ParseInstant(entry.child_value("ExpirationTime")).value_or(0),
-                            ParseNumber(entry.child_value("DequeueCount")).value_or(0), text})});
+                            ParseNumber(entry.child_value("DequeueCount")).value_or(0), text}),
+                        relay::DigestOfText(text)});
   }
   return messages;
 }
