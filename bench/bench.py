@@ -13,8 +13,9 @@ ROW = "{:21}{:>10}{:>8}{:>9}{:>9}{:>8}{:>12}{:>13}"
 
 def print_row(name: str, figures: Figures) -> None:
     print(ROW.format(
-        name, f"{figures.events_per_second:.0f}", f"{figures.cpu_us:.1f}", f"{figures.peak_megabytes:.0f}",
-        f"{figures.written:.2f}", "-" if figures.stored is None else f"{figures.stored:.2f}",
+        name, f"{figures.events_per_second:.0f}", f"{figures.cpu_us:.1f}",
+        f"{figures.peak_megabytes:.0f}", f"{figures.written:.2f}",
+        "-" if figures.stored is None else f"{figures.stored:.2f}",
         "{}/{}".format(*figures.latency_ms) if figures.latency_ms else "-",
         f"{figures.emulator_us:.1f}"), flush=True)
 
@@ -22,7 +23,8 @@ def print_row(name: str, figures: Figures) -> None:
 def report(events: int, only: list[str]) -> None:
     print("JSON events of 1 KB over 8 partitions, with fsync and default settings, unless named.\n"
           "CPU is for each event; written and stored are for each byte of payload.")
-    print(ROW.format("", "events/s", "CPU us", "peak MB", "written", "stored", "p50/p99 ms", "emulator us"))
+    print(ROW.format("", "events/s", "CPU us", "peak MB", "written", "stored", "p50/p99 ms",
+                     "emulator us"))
     rows: dict[str, Figures] = {}
     for flow in FLOWS:
         if only and flow.name not in only:

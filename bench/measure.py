@@ -54,6 +54,9 @@ class Run:
         else:
             self.site.emulator("hubs/events", {**fill, "random": self.flow.random})
 
+    def wait_for_line(self, text: str) -> None:
+        wait_for("the relay", lambda: text in (self.site.folder / "relay.log").read_text())
+
     def rows(self) -> int:
         return self.site.table()["rows"]
 
@@ -87,8 +90,8 @@ class Run:
         wait_for("the first row", lambda: self.rows() > 0)
         figures = self.figures(self.watch(self.rows, self.events))
         table = self.site.table()
-        from_hub = self.flow.source not in (QUEUE, HTTP)
-        if table["rows"] != self.events or (from_hub and table["distinct_positions"] != self.events):
+        distinct = table["rows" if self.flow.source in (QUEUE, HTTP) else "distinct_positions"]
+        if table["rows"] != self.events or distinct != self.events:
             raise Failure(f"{self.flow.name} did not deliver every event once")
         return figures
 
@@ -108,7 +111,7 @@ class Run:
         self.events = senders * lines * requests
         body = b"".join(telemetry(number) for number in range(lines))
         self.start()
-        wait_for("the relay", lambda: "running" in (self.site.folder / "relay.log").read_text())
+        self.wait_for_line("running")
         for _ in range(senders):
             threading.Thread(target=self.post_all, args=(body, requests), daemon=True).start()
         return {self.flow.name: self.deliver()}
@@ -117,7 +120,7 @@ class Run:
         self.site.emulator("zerobus", {"outage": True})
         relay = self.site.start_relay()
         self.pid = relay.pid
-        wait_for("the relay", lambda: "connected to hub" in (self.site.folder / "relay.log").read_text())
+        self.wait_for_line("connected to hub")
         spent = [0.0] * 6
         for first in range(0, self.events, CHUNK):
             count = min(CHUNK, self.events - first)
@@ -150,18 +153,20 @@ class Run:
         before, began = self.sample(self.rows), time.monotonic()
         for tick in range(500 * PACED_SECONDS):
             time.sleep(max(0, began + tick / 500 - time.monotonic()))
-            connection.request("POST", "/emulator/hubs/events", json.dumps({"generate": 2, "first": 2 * tick}))
+            order = json.dumps({"generate": 2, "first": 2 * tick})
+            connection.request("POST", "/emulator/hubs/events", order)
             connection.getresponse().read()
         wait_for("every event", lambda: self.site.table()["distinct_positions"] == self.events)
         figures = self.figures([b - a for a, b in zip(before, self.sample(self.rows))])
-        figures.latency_ms = (self.site.table()["latency_p50_ms"], self.site.table()["latency_p99_ms"])
+        table = self.site.table()
+        figures.latency_ms = (table["latency_p50_ms"], table["latency_p99_ms"])
         return {self.flow.name: figures}
 
 
 def telemetry(number: int) -> bytes:
     """A line of about 1 KB, much like the emulator's events."""
-    sensors = [{"name": f"temperature-{i}", "value": int.from_bytes(os.urandom(2), "big") / 1000, "unit": "C"}
-               for i in range(19)]
+    values = [int.from_bytes(os.urandom(2), "big") / 1000 for _ in range(19)]
+    sensors = [{"name": f"temperature-{i}", "value": v, "unit": "C"} for i, v in enumerate(values)]
     event = {"event_id": f"e{number}", "device": f"pump-{number % 200}", "sensors": sensors}
     return json.dumps(event, separators=(",", ":")).encode() + b"\n"
 
