@@ -6,6 +6,7 @@
 
 #include "base/telemetry.h"
 #include "emulator/encoding.h"
+#include "emulator/json_reply.h"
 
 namespace forebay::emulator {
 namespace {
@@ -230,11 +231,8 @@ net::HttpResponse AnswerControl(Namespace& space, Workspace& workspace, Queue& q
     space.on_change();
     workspace.on_change();
   }
-  const Json body =
-      status.ok() ? Describe(space, workspace, queue) : Json{{"error", Message(status)}};
-  return {status.ok() ? 200 : 400,
-          {{"content-type", "application/json"}},
-          body.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"};
+  if (!status.ok()) return JsonReply(400, {{"error", Message(status)}});
+  return JsonReply(200, Describe(space, workspace, queue));
 }
 
 }  // namespace forebay::emulator

@@ -5,20 +5,15 @@
 #include "base/crypto.h"
 #include "emulator/encoding.h"
 #include "emulator/hubs.h"
+#include "emulator/json_reply.h"
 
 namespace forebay::emulator {
 namespace {
 
 using Json = nlohmann::json;
 
-net::HttpResponse Reply(int status, const Json& body) {
-  return {status,
-          {{"content-type", "application/json"}},
-          body.dump(-1, ' ', false, Json::error_handler_t::replace)};
-}
-
 net::HttpResponse Refuse(int status, const std::string& description) {
-  return Reply(status, {{"error", "invalid_request"}, {"error_description", description}});
+  return JsonReply(status, {{"error", "invalid_request"}, {"error_description", description}});
 }
 
 std::map<std::string, std::string> Decoded(const std::string& form) {
@@ -83,7 +78,7 @@ net::HttpResponse Entra::Issue(const std::string& way, const std::string& resour
   if (way == "vm" || way == "app_service") body["expires_on"] = std::to_string(expires_ms / 1000);
   if (way != "app_service")
     body["expires_in"] = way == "vm" ? Json(std::to_string(lifetime_s)) : Json(lifetime_s);
-  return Reply(200, body);
+  return JsonReply(200, body);
 }
 
 std::optional<std::int64_t> Entra::Verify(const std::string& token,

@@ -6,20 +6,15 @@
 
 #include "base/crypto.h"
 #include "emulator/encoding.h"
+#include "emulator/json_reply.h"
 
 namespace forebay::emulator {
 namespace {
 
 using Json = nlohmann::json;
 
-net::HttpResponse Reply(int status, const Json& body) {
-  return {status,
-          {{"content-type", "application/json"}},
-          body.dump(-1, ' ', false, Json::error_handler_t::replace)};
-}
-
 net::HttpResponse OAuthError(int status, const char* error, const std::string& description) {
-  return Reply(status, {{"error", error}, {"error_description", description}});
+  return JsonReply(status, {{"error", error}, {"error_description", description}});
 }
 
 // The table that the details ask to write to, if they ask for all that this takes.
@@ -71,9 +66,9 @@ net::HttpResponse IssueToken(Workspace& workspace, const net::HttpRequest& reque
   const std::string value = "emulator-SECRET-" + RandomUuid();
   workspace.tokens[value] = token;
   ++workspace.counters["tokens"];
-  return Reply(200, {{"access_token", value},
-                     {"token_type", "Bearer"},
-                     {"expires_in", workspace.token_lifetime_s}});
+  return JsonReply(200, {{"access_token", value},
+                         {"token_type", "Bearer"},
+                         {"expires_in", workspace.token_lifetime_s}});
 }
 
 std::string TypeText(const Field& field) {
@@ -111,11 +106,12 @@ Json FieldJson(const Field& field) {
 }
 
 net::HttpResponse DescribeTable(Workspace& workspace, const std::string& name) {
-  if (workspace.catalog_status != 0) return Reply(workspace.catalog_status, Json::object());
+  if (workspace.catalog_status != 0) return JsonReply(workspace.catalog_status, Json::object());
   const auto table = workspace.tables.find(name);
-  if (table == workspace.tables.end()) return Reply(404, {{"error_code", "TABLE_DOES_NOT_EXIST"}});
+  if (table == workspace.tables.end())
+    return JsonReply(404, {{"error_code", "TABLE_DOES_NOT_EXIST"}});
   if (!workspace.grants.contains("select on " + name)) {
-    return Reply(403, {{"error_code", "PERMISSION_DENIED"}});
+    return JsonReply(403, {{"error_code", "PERMISSION_DENIED"}});
   }
   Json columns = Json::array();
   for (const Field& field : *table->second.columns) {
@@ -129,23 +125,23 @@ net::HttpResponse DescribeTable(Workspace& workspace, const std::string& name) {
                        {"type_scale", field.scale}});
   }
   const std::vector<std::string> parts = Parts(name, '.');
-  return Reply(200, {{"catalog_name", parts[0]},
-                     {"schema_name", parts[1]},
-                     {"name", parts[2]},
-                     {"table_type", "MANAGED"},
-                     {"data_source_format", "DELTA"},
-                     {"columns", columns}});
+  return JsonReply(200, {{"catalog_name", parts[0]},
+                         {"schema_name", parts[1]},
+                         {"name", parts[2]},
+                         {"table_type", "MANAGED"},
+                         {"data_source_format", "DELTA"},
+                         {"columns", columns}});
 }
 
 net::HttpResponse Mint(Workspace& workspace, bool autoscaling, const Json& body) {
   const bool sound = autoscaling ? Parts(body.at("endpoint"), '/').size() == 6
                                  : body.at("instance_names").at(0).is_string() &&
                                        body.at("request_id").get<std::string>().size() == 36;
-  if (!sound) return Reply(400, {{"error_code", "INVALID_PARAMETER_VALUE"}});
+  if (!sound) return JsonReply(400, {{"error_code", "INVALID_PARAMETER_VALUE"}});
   ++workspace.counters[autoscaling ? "autoscaling_credentials" : "provisioned_credentials"];
-  return Reply(200, {{"token", workspace.lakebase_password},
-                     {autoscaling ? "expire_time" : "expiration_time",
-                      FormatMicros(SystemClock().WallMicros() + 3'600'000'000)}});
+  return JsonReply(200, {{"token", workspace.lakebase_password},
+                         {autoscaling ? "expire_time" : "expiration_time",
+                          FormatMicros(SystemClock().WallMicros() + 3'600'000'000)}});
 }
 
 net::HttpResponse Route(Workspace& workspace, const net::HttpRequest& request) {
@@ -153,7 +149,7 @@ net::HttpResponse Route(Workspace& workspace, const net::HttpRequest& request) {
   if (call == "POST /oidc/v1/token") return IssueToken(workspace, request);
   const Token* token = workspace.Bearer(net::Header(request.headers, "authorization"));
   if (token == nullptr || !token->table.empty())
-    return Reply(403, {{"error_code", "INVALID_TOKEN"}});
+    return JsonReply(403, {{"error_code", "INVALID_TOKEN"}});
   const std::string tables = "GET /api/2.1/unity-catalog/tables/";
   if (call.starts_with(tables)) {
     return DescribeTable(workspace, LowerCase(UrlDecode(call.substr(tables.size()))));
@@ -162,18 +158,19 @@ net::HttpResponse Route(Workspace& workspace, const net::HttpRequest& request) {
   if (autoscaling || call == "POST /api/2.0/database/credentials") {
     return Mint(workspace, autoscaling, Json::parse(request.body));
   }
-  return Reply(404, {{"error_code", "ENDPOINT_NOT_FOUND"}});
+  return JsonReply(404, {{"error_code", "ENDPOINT_NOT_FOUND"}});
 }
 
 }  // namespace
 
 net::HttpResponse AnswerWorkspace(Workspace& workspace, const net::HttpRequest& request) {
   const std::scoped_lock lock(workspace.mutex);
-  if (workspace.api_status != 0) return Reply(workspace.api_status, {{"error_code", "INJECTED"}});
+  if (workspace.api_status != 0)
+    return JsonReply(workspace.api_status, {{"error_code", "INJECTED"}});
   try {
     return Route(workspace, request);
   } catch (const Json::exception&) {
-    return Reply(400, {{"error_code", "MALFORMED_REQUEST"}});
+    return JsonReply(400, {{"error_code", "MALFORMED_REQUEST"}});
   }
 }
 
