@@ -52,7 +52,6 @@ struct SendArguments {
 };
 Status Send(const Common& common, const SendArguments& arguments);
 
-Status ListLog(const Common& common);
 Status VerifyLog(const Common& common);
 Status SalvageLog(const Common& common);
 
@@ -65,6 +64,8 @@ struct Selection {
   std::string since;
   std::string until;
 };
+
+Status ListLog(const Common& common, const Selection& selection);
 
 struct CatArguments {
   Selection selection;

@@ -205,9 +205,11 @@ class CommandLine {
 
   void AddWal() {
     CLI::App& wal = AddGroup("wal", "Look inside the log, with the relay running or stopped");
-    AddLogCommand(wal, "ls", "List each partition's positions and backlog",
-                  "  forebay wal ls\n  forebay wal ls --wal /var/lib/forebay --json",
-                  [this] { return ListLog(common_); });
+    CLI::App& ls = AddLogCommand(wal, "ls", "List each partition's positions and backlog",
+                                 "  forebay wal ls\n  forebay wal ls telemetry 3\n"
+                                 "  forebay wal ls --wal /var/lib/forebay --json",
+                                 [this] { return ListLog(common_, selection_); });
+    AddPlace(ls, selection_);
     AddReading(wal);
     AddCarrying(wal);
     AddLogCommand(wal, "verify", "Read all of the log, and name what is damaged",
@@ -287,10 +289,10 @@ class CommandLine {
     CLI::App& replay = Add(wal, "replay", "Send delivered events again; see keep_delivered",
                            "  forebay wal replay telemetry --since 2h\n"
                            "  forebay wal replay telemetry 3 --from 100 --to 199 --yes",
-                           [this] { return ReplayLog(common_, replay_); });
-    AddPlace(replay, replay_);
-    AddStart(replay, replay_);
-    AddEnd(replay, replay_);
+                           [this] { return ReplayLog(common_, selection_); });
+    AddPlace(replay, selection_);
+    AddStart(replay, selection_);
+    AddEnd(replay, selection_);
     AddYes(replay);
     AddJson(replay);
 
@@ -356,7 +358,7 @@ class CommandLine {
   ExportArguments export_;
   ImportArguments import_;
   DropArguments drop_;
-  Selection replay_;
+  Selection selection_;
   std::map<std::string, std::string> answers_;
   std::string shell_;
   bool view_ = false;

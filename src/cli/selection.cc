@@ -46,27 +46,6 @@ Result<storage::Sequence> Seek(control::Session& session, const Stretch& stretch
   return found;
 }
 
-Result<std::vector<wire::Lane>> ChooseLanes(const config::Outline& outline,
-                                            const Selection& selection,
-                                            std::vector<wire::Lane> lanes) {
-  const std::string source(Trim(selection.source));
-  const std::string partition(Trim(selection.partition));
-  std::erase_if(lanes, [&](const wire::Lane& lane) {
-    return !source.empty() && !EqualIgnoringCase(lane.origin().source(), source);
-  });
-  if (lanes.empty()) {
-    if (source.empty() || outline.Find(source) != nullptr) return lanes;
-    return Fail(Code::kInvalidArgument, "the log has no source {}; `forebay wal ls` lists them",
-                Printable(source));
-  }
-  std::erase_if(lanes, [&](const wire::Lane& lane) {
-    return !partition.empty() && lane.origin().partition() != partition;
-  });
-  if (!lanes.empty()) return lanes;
-  return Fail(Code::kInvalidArgument, "the log has no partition {}; `forebay wal ls` lists them",
-              Printable(partition));
-}
-
 }  // namespace
 
 std::string Stretch::Name() const {
@@ -85,6 +64,32 @@ Result<std::vector<wire::Lane>> ListLanes(control::Session& session) {
   return lanes;
 }
 
+bool Chooses(const Selection& selection, const std::string& source, const std::string& partition) {
+  const std::string_view only_source = Trim(selection.source);
+  const std::string_view only_partition = Trim(selection.partition);
+  return (only_source.empty() || EqualIgnoringCase(source, only_source)) &&
+         (only_partition.empty() || partition == only_partition);
+}
+
+Status ChooseLanes(const config::Outline& outline, const Selection& selection,
+                   std::vector<wire::Lane>& lanes) {
+  const std::string source(Trim(selection.source));
+  const bool has_source = std::ranges::any_of(lanes, [&](const wire::Lane& lane) {
+    return Chooses({.source = source}, lane.origin().source(), "");
+  });
+  std::erase_if(lanes, [&](const wire::Lane& lane) {
+    return !Chooses(selection, lane.origin().source(), lane.origin().partition());
+  });
+  if (!lanes.empty()) return Ok();
+  if (has_source) {
+    return Fail(Code::kInvalidArgument, "the log has no partition {}; `forebay wal ls` lists them",
+                Printable(Trim(selection.partition)));
+  }
+  if (source.empty() || outline.Find(source) != nullptr) return Ok();
+  return Fail(Code::kInvalidArgument, "the log has no source {}; {}", Printable(source),
+              source.starts_with('-') ? "give a count as in -n 5" : "`forebay wal ls` lists them");
+}
+
 Result<std::vector<Stretch>> Select(const config::Outline& outline, const Selection& selection,
                                     Stage stage) {
   ASSIGN_OR_RETURN(const auto since_us, ParseMoment("--since", selection.since));
@@ -95,7 +100,7 @@ Result<std::vector<Stretch>> Select(const config::Outline& outline, const Select
   ASSIGN_OR_RETURN(const auto session,
                    control::Session::Open(outline, control::Session::Purpose::kRead));
   ASSIGN_OR_RETURN(auto lanes, ListLanes(*session));
-  ASSIGN_OR_RETURN(lanes, ChooseLanes(outline, selection, std::move(lanes)));
+  RETURN_IF_ERROR(ChooseLanes(outline, selection, lanes));
   std::vector<Stretch> stretches;
   for (const wire::Lane& lane : lanes) {
     Stretch& stretch = stretches.emplace_back(Stretch{

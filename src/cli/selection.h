@@ -23,8 +23,12 @@ enum class Stage { kAny, kPending, kAcked };
 // Sorted by source and partition.
 Result<std::vector<wire::Lane>> ListLanes(control::Session& session);
 
-// One stretch, perhaps empty, for each lane of the chosen source and partition. Times are turned
-// into positions by seeking. A name that neither the log nor the config knows is a wrong call.
+bool Chooses(const Selection& selection, const std::string& source, const std::string& partition);
+// Keeps the chosen ones. A name that neither the log nor the config knows is a wrong call.
+Status ChooseLanes(const config::Outline& outline, const Selection& selection,
+                   std::vector<wire::Lane>& lanes);
+
+// One stretch, perhaps empty, for each chosen lane. Times are turned into positions by seeking.
 Result<std::vector<Stretch>> Select(const config::Outline& outline, const Selection& selection,
                                     Stage stage);
 

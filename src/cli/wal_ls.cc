@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "control/reach.h"
+#include "cli/selection.h"
 #include "relay/parts.h"
 
 namespace forebay::cli {
@@ -76,7 +76,7 @@ bool Stranded(const config::Outline& outline, const wire::Lane& lane) {
          std::ranges::count(outline.sources, lane.origin().source(), &config::Source::name) == 0;
 }
 
-Status ListLog(const Common& common) {
+Status ListLog(const Common& common, const Selection& selection) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
   wire::Command command;
   command.mutable_list_log();
@@ -84,9 +84,15 @@ Status ListLog(const Common& common) {
   std::vector<wire::Loss> losses;
   RETURN_IF_ERROR(control::Reach(outline.wal, command, [&](const wire::Reply& r) {
     if (r.has_lane()) lanes.push_back(r.lane());
-    if (r.has_loss()) losses.push_back(r.loss());
+    if (r.has_loss() && Chooses(selection, r.loss().source(), r.loss().partition())) {
+      losses.push_back(r.loss());
+    }
     return Ok();
   }));
+  // A loss record outlives its lane.
+  if (const Status chosen = ChooseLanes(outline, selection, lanes); losses.empty()) {
+    RETURN_IF_ERROR(chosen);
+  }
   SortLanes(lanes);
 
   std::vector<std::vector<std::string>> rows = {{"SOURCE", "PARTITION", "DURABLE", "ACKED",

@@ -72,6 +72,9 @@ TEST_F(Wal, CatChoosesBySequenceAndTimeAndChangesNothing) {
               HasSubstr("no time zone"));
   EXPECT_EQ(Forebay({"wal", "cat", "nobody"}).status, 2);
   EXPECT_EQ(Forebay({"wal", "cat", "telemetry", "9"}).status, 2);
+  EXPECT_THAT(Forebay({"wal", "tail", "-5"}).errors, HasSubstr("-n 5"));
+  EXPECT_EQ(Run({"ls", "Telemetry", "0"}).at(0)["pending_events"], 6);
+  EXPECT_EQ(Forebay({"wal", "ls", "nobody"}).status, 2);
   EXPECT_EQ(Forebay({"status"}).status, 1);
   Run({"export", stick_});
   EXPECT_EQ(Listing(), before);
@@ -232,6 +235,8 @@ TEST_F(Wal, DropFreesAStrandedBacklogAndOneThatIsInFlight) {
   Run({"drop", "--stranded", "--yes"});
   EXPECT_THAT(Losses(), ElementsAre("0: 0 to 3", "0: 10 to 11"));
   AWAIT(Forebay({"status"}).status == 0);
+  EXPECT_EQ(Run({"ls", "telemetry"}).back()["last"], 11);
+  for (const Json& line : Run({"ls", "other"})) EXPECT_EQ(line["source"], "other");
 }
 
 TEST_F(Wal, ReplaySendsAKeptRangeAgain) {
