@@ -2,6 +2,9 @@
 # What `./dev lint` runs, once everything is installed and built.
 set -euo pipefail
 
+CLANG_TIDY=$(command -v clang-tidy-22 || echo clang-tidy-19)
+export CLANG_TIDY
+
 files() { find src storage tests bench scripts -type f -name "$1" | sort; }
 
 # Checks one source file, unless it has passed since it, its headers or the rules last changed.
@@ -11,7 +14,7 @@ tidy() {
   [[ -f $stamp && -z $object && $stamp -nt .clang-tidy && $stamp -nt $1 ]] && return
   mkdir -p "${stamp%/*}"
   touch "$stamp.begun"
-  if ! output=$(clang-tidy-19 --quiet -p build/release "$1" 2>&1); then
+  if ! output=$("$CLANG_TIDY" --quiet -p build/release "$1" 2>&1); then
     echo "$output"
     return 1
   fi

@@ -13,7 +13,7 @@ libraries=(
 )
 demo_packages=(postgresql python3 curl)
 test_packages=("${demo_packages[@]}" chromium groff-base pgbouncer python3-venv systemd tinyproxy-bin)
-lint_packages=(clang-format-19 clang-tidy-19 flake8 mypy shellcheck)
+lint_packages=(clang-format-19 flake8 mypy shellcheck)
 
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
@@ -34,6 +34,12 @@ need_packages() {
   as_root apt-get update -qq &&
     as_root env DEBIAN_FRONTEND=noninteractive \
       apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# 22 leaves system headers unchecked, and so takes a third of the time. Only Debian's security
+# archive has it.
+need_clang_tidy() {
+  need_packages clang-tidy-22 2>/dev/null || need_packages clang-tidy-19
 }
 
 # Some of these take the place of the machine's own, so this is best done in a container.

@@ -101,7 +101,7 @@ class JsonReader::State {
 
   bool Add(json::value from, std::string_view key, int depth) {
     too_much_ = depth > kMaxDepth + 1 || values_.size() > kMaxValues;
-    json::json_type type{};
+    auto type = json::json_type::null;
     if (too_much_ || !Fine(from.type().get(type))) return false;
     if (type == json::json_type::array || type == json::json_type::object) {
       const std::size_t at = values_.size();
