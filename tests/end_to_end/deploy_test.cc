@@ -33,12 +33,14 @@ TEST_F(Deploy, TheWatchdogIsFedOnlyWhileEveryThreadMoves) {
       told.append(bytes.data(), n);
     return CountOf(told, state);
   };
+  AddHubSource("idle", "events", kTable);
+  Source("idle")["partition_refresh_ms"] = "3600000";
   UseHttpSource();
   const std::string admin = fmt::format("127.0.0.1:{}", FreePort());
   config_["admin"]["listen"] = Quote(admin);
   environment_ = {"NOTIFY_SOCKET=" + (folder_ / "notify"), "WATCHDOG_USEC=1500000"};
   // A thread that reads its assertion from a pipe with no writer never comes back.
-  Source("hub") = {
+  Source("jobs") = {
       {"type", "'queue'"},          {"table", Quote(kTable)},
       {"queue_name", "'jobs'"},     {"endpoint", "'http://127.0.0.1:1/emulator'"},
       {"tenant_id", "'t'"},         {"authentication_type", "'workload_identity'"},
@@ -47,6 +49,7 @@ TEST_F(Deploy, TheWatchdogIsFedOnlyWhileEveryThreadMoves) {
   Emulator("zerobus", {{"outage", true}});
   StartRelay();
   AWAIT(heard("READY=1") == 1 && heard("WATCHDOG=1") > 12);
+  EXPECT_FALSE(Logged("relay: stuck"));
   ASSERT_EQ(::mkfifo((folder_ / "assertion").c_str(), 0600), 0);
   AWAIT((heard("WATCHDOG=1"), Logged("relay: stuck: stuck threads: queue")));
   const int fed = heard("WATCHDOG=1");

@@ -126,8 +126,7 @@ class HubSource final : public relay::Source {
       if (!ended.ok() && !stop.stop_requested()) context_.health.Trouble(part_, ended);
       const Instant retry_at = Now() + backoff_.Next();
       while (Now() < retry_at && !stop.stop_requested()) {
-        pulse.Beat();
-        wake_.WaitUntil(std::min(retry_at, intake_.Step()));
+        wake_.WaitUntil(std::min(retry_at, Step(pulse)));
       }
     }
     intake_.Close();
@@ -147,12 +146,17 @@ class HubSource final : public relay::Source {
         context_.health.Fine(part_, fmt::format("connected to hub {} at {}", options_.access.hub,
                                                 options_.access.host));
       }
-      pulse.Beat();
-      status = session.Pump(intake_.Step());
+      status = session.Pump(Step(pulse));
     }
     intake_.OnDisconnected();
     SetStream(nullptr);
     return status;
+  }
+
+  // Waits are kept short, or a quiet hub would look like a stuck thread.
+  Instant Step(Pulse& pulse) {
+    pulse.Beat();
+    return std::min(intake_.Step(), Now() + 1s);
   }
 
   void SetStream(std::shared_ptr<net::ByteStream> stream) {
