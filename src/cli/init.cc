@@ -270,11 +270,12 @@ Status Init(const Common& common, const std::map<std::string, std::string>& flag
       text += fmt::format("Set {} in {}.\n", name, env.string());
     }
   }
+  const std::string flag = common.config_file.empty() ? "" : " -c " + file.string();
   return Print(fmt::format(
       "{0}Next:\n  forebay sql {1}{2}    # run what it prints in Databricks\n  forebay check{2}\n"
-      "  forebay run{2}\n",
-      text, interview.answers().at("name"),
-      common.config_file.empty() ? "" : " -c " + file.string()));
+      "  {3}\n",
+      text, interview.answers().at("name"), flag,
+      InServiceFolder(file) ? "systemctl start forebay" : "forebay run" + flag));
 }
 
 }  // namespace forebay::cli
