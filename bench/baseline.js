@@ -1,5 +1,6 @@
 // The relay's job with no log, on Microsoft's JavaScript SDK: the same raw rows, in batches of the
 // same size, pipelined on one stream. It writes no checkpoints, which counts in its favour.
+require("../scripts/webcrypto.js");
 const { isUtf8 } = require("node:buffer");
 const { once } = require("node:events");
 const path = require("node:path");

@@ -1,4 +1,5 @@
 // Uses the emulator through Microsoft's SDK. Exits non-zero if the SDK sees anything amiss.
+require("../../scripts/webcrypto.js");
 const assert = require("node:assert/strict");
 const { types } = require("rhea");
 const {

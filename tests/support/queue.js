@@ -1,4 +1,5 @@
 // Works on the queue "jobs" through Microsoft's SDK: queue.js CONNECTION_STRING COMMAND [ARGUMENTS]
+require("../../scripts/webcrypto.js");
 const assert = require("node:assert/strict");
 const { QueueClient, QueueSASPermissions } = require("@azure/storage-queue");
 
