@@ -67,8 +67,10 @@ std::string ManPage(const std::vector<CommandHelp>& commands, const std::string&
 }
 
 std::string Completion(const std::vector<CommandHelp>& commands, const std::string& shell) {
-  return (shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "") +
-         BashCompletion(commands);
+  constexpr const char* kBashInZsh =
+      "(( $+functions[compdef] )) || { autoload -Uz compinit && compinit; }\n"
+      "autoload -U +X bashcompinit && bashcompinit\n";
+  return (shell == "zsh" ? kBashInZsh : "") + BashCompletion(commands);
 }
 
 }  // namespace forebay::cli
