@@ -75,7 +75,9 @@ Result<HubAccess> ParseHubAccess(std::string_view text, const std::string& hub,
     return Invalid("its EntityPath contradicts event_hub_name; remove one of them");
   }
   if (!IsWord(access.hub, "._-")) {
-    return Invalid("a hub's name has only letters, digits, dots, hyphens and underscores");
+    return Fail(Code::kInvalidArgument,
+                "{} may have only letters, digits, dots, hyphens and underscores",
+                hub.empty() ? "its EntityPath" : "event_hub_name");
   }
   return access;
 }

@@ -135,6 +135,7 @@ TEST(ConnectionString, TakesEveryFormThatAzureGives) {
           .signature,
       "SharedAccessSignature sr=a&sig=b");
   EXPECT_THAT(Message(parse(kKey + ";EntityPath=a", "b").status()), HasSubstr("contradicts"));
+  EXPECT_THAT(Message(parse(kKey, "my hub").status()), HasSubstr("event_hub_name may have only"));
   EXPECT_THAT(Message(parse(kKey + ";SharedAccessSignature=x", "b").status()),
               HasSubstr("not both"));
   EXPECT_THAT(Message(parse("HostName=x;SharedAccessKey=k", "b").status()),
