@@ -1,5 +1,4 @@
 #include <malloc.h>
-#include <sys/stat.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -11,6 +10,7 @@
 #include "cli/running_relay.h"
 #include "cli/supervisor.h"
 #include "config/reload.h"
+#include "control/reach.h"
 #include "relay/context.h"
 #include "storage/folder_lock.h"
 #include "storage/salvage.h"
@@ -170,7 +170,7 @@ Status Run(const Common& common, const RunArguments& arguments) {
   SetLogFormat(json ? LogFormat::kJson : LogFormat::kText);
   ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common));
   TuneAllocator();
-  ::umask(S_IRWXG | S_IRWXO);
+  RETURN_IF_ERROR(control::BecomeOwner(config.wal.path));
   Status status = RunUntilSignalled(common, config, std::chrono::seconds(arguments.stop_timeout_s));
   if (status.ok()) return status;
   LogLine(Level::kError, "relay", "failed", Message(status));

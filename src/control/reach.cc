@@ -19,17 +19,6 @@ using Purpose = Session::Purpose;
 // Long enough for a relay to finish starting or stopping.
 constexpr Duration kPatience = 30s;
 
-// Files that root left in the store would lock the relay out of it.
-Status BecomeOwner(const std::filesystem::path& folder) {
-  ::umask(S_IRWXG | S_IRWXO);
-  struct stat about{};
-  if (::geteuid() != 0 || ::stat(folder.c_str(), &about) != 0 || about.st_uid == 0) return Ok();
-  if (::setgroups(0, nullptr) == 0 && ::setgid(about.st_gid) == 0 && ::setuid(about.st_uid) == 0) {
-    return Ok();
-  }
-  return Fail(Code::kPermissionDenied, "cannot act as the log's owner: {}", ErrnoText(errno));
-}
-
 Status NoLog(const std::filesystem::path& folder) {
   return Fail(Code::kNotFound, "there is no log in {}", folder.string());
 }
@@ -97,6 +86,16 @@ Status Verify(const config::Wal& wal, const wire::Command& command, const OnRepl
 }
 
 }  // namespace
+
+Status BecomeOwner(const std::filesystem::path& folder) {
+  ::umask(S_IRWXG | S_IRWXO);
+  struct stat about{};
+  if (::geteuid() != 0 || ::stat(folder.c_str(), &about) != 0 || about.st_uid == 0) return Ok();
+  if (::setgroups(0, nullptr) == 0 && ::setgid(about.st_gid) == 0 && ::setuid(about.st_uid) == 0) {
+    return Ok();
+  }
+  return Fail(Code::kPermissionDenied, "cannot act as the log's owner: {}", ErrnoText(errno));
+}
 
 Result<std::unique_ptr<Session>> Session::Open(const config::Outline& outline, Purpose purpose,
                                                Reporter reporter) {

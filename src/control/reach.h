@@ -9,11 +9,15 @@
 
 namespace forebay::control {
 
+// Makes new files private. Run as root, the process becomes the folder's owner, for good: files
+// that root left there would lock the relay out.
+Status BecomeOwner(const std::filesystem::path& folder);
+
 // While one is open on a stopped log, a relay that starts there waits. So do not keep it while
 // waiting for a person or a pipe.
 class Session {
  public:
-  // Run as root, a session that may change a stopped log first becomes its owner, for good.
+  // Run as root, a session that may change a stopped log first becomes its owner.
   enum class Purpose { kRead, kChange, kCreateOrChange };
   // Gives the status of a log that no relay has open.
   using Reporter = std::function<std::string(storage::Log&)>;

@@ -304,7 +304,9 @@ TEST_F(Wal, RootLeavesTheStoreToItsOwner) {
   Run({"export", stick_});
   Run({"drop", "--exported", stick_, "--yes"});
   Run({"import", stick_});
+  StartRelay();
   EXPECT_EQ(Pending(), 10);
+  StopRelay();
   EXPECT_EQ(RunToEnd({"find", folder_ / "log", "!", "-uid", std::to_string(owner)}).output, "");
 }
 
