@@ -5,7 +5,7 @@ import signal
 import time
 from typing import Callable
 
-from harness import HUB_SOURCE, Site, wait_for
+from harness import HUB_SOURCE, Failure, Site, wait_for
 from meter import cpu_seconds, field, peak_megabytes
 
 CHUNK = 400_000
@@ -33,14 +33,23 @@ class Watch:
               flush=True)
 
 
-def restart(site: Site, how: signal.Signals) -> float:
-    site.stop("relay", how)
+def time_start(site: Site) -> float:
     log = site.folder / "relay.log"
     starts = log.read_text().count("the log is in")
     began = time.monotonic()
     site.start_relay()
     wait_for("the relay", lambda: log.read_text().count("the log is in") > starts)
     return time.monotonic() - began
+
+
+def time_seeks(site: Site, middle: int, state: str) -> None:
+    took = []
+    for start in (("--from", str(middle)), ("--since", "20s")):
+        began = time.monotonic()
+        if not site.forebay("wal", "cat", "telemetry", "17", *start, "--limit", "1"):
+            raise Failure(f"wal cat {start[0]} found nothing")
+        took.append(time.monotonic() - began)
+    print(f"wal cat, with the relay {state}: {took[0]:.2f} s by sequence, {took[1]:.2f} s by time")
 
 
 def backlog(site: Site, gigabytes: float) -> None:
@@ -58,9 +67,12 @@ def backlog(site: Site, gigabytes: float) -> None:
         site.emulator("hubs/events", {"expire_through": events // 32 - 2})
     watch.say(f"Filling 32 partitions with {events} events of 1 KB "
               f"({total(site, 'pending_bytes') / 1e9:.1f} GB stored)")
+    time_seeks(site, events // 64, "running")
+    site.stop("relay", signal.SIGKILL)
+    time_seeks(site, events // 64, "killed")
 
     site.emulator("zerobus", {"outage": False, "ack_delay_ms": 30_000})
-    print(f"Ready {restart(site, signal.SIGKILL):.2f} s after a SIGKILL and a start")
+    print(f"Ready {time_start(site):.2f} s after a SIGKILL and a start")
     watch = Watch(site)
     watch.until("two rounds of acks", lambda: site.table()["rows"] > 80_000)
     watch.say("Draining into a sink whose acks take 30 s")
