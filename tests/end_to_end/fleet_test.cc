@@ -60,7 +60,9 @@ class Fleet : public Site {
 };
 
 TEST_F(Fleet, JoiningAndLeavingMakeNoDuplicates) {
-  Emulator("zerobus", {{"ack_delay_ms", 100}, {"keep_unacked", true}});
+  // Acks take longer than a claim does, so a partition that was released early would repeat rows.
+  config_["lakebase"]["lease_seconds"] = "6";
+  Emulator("zerobus", {{"ack_delay_ms", 1200}, {"keep_unacked", true}});
   Start("a");
   AwaitSplit("32");
   Start("b");
