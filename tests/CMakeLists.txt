@@ -27,5 +27,5 @@ set_source_files_properties(simulation/fleet.cc simulation/simulation.cc
                             PROPERTIES COMPILE_OPTIONS -O2)
 forebay_tests(program_tests
               FOLDERS conformance emulator end_to_end
-              LIBRARIES forebay_auth forebay_zerobus)
+              LIBRARIES forebay_amqp forebay_auth forebay_zerobus)
 add_dependencies(program_tests forebay forebay-emulator manual)

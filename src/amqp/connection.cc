@@ -48,6 +48,12 @@ std::string NameOf(pn_condition_t* condition) {
 
 // A session is freed once both ends have closed it; here, or when the peer's end arrives.
 void CloseSession(pn_session_t* session) {
+  // Proton gives up the channel at once, and fails the connection if the peer's begin then names
+  // it. So until that has come, the session is only marked.
+  if ((pn_session_state(session) & PN_REMOTE_UNINIT) != 0) {
+    pn_session_set_context(session, session);
+    return;
+  }
   pn_session_close(session);
   if ((pn_session_state(session) & PN_REMOTE_CLOSED) != 0) pn_session_free(session);
 }
@@ -62,6 +68,11 @@ void NotifyClosed(pn_link_t* link, pn_condition_t* condition) {
   if (!state) return;
   state->live = false;
   if (state->options.on_closed) state->options.on_closed(NameOf(condition));
+}
+
+void OnSessionBegun(pn_session_t* session) {
+  // If the peer has ended it too, that event is still to come, and frees it.
+  if (pn_session_get_context(session) != nullptr) pn_session_close(session);
 }
 
 void OnSessionEnded(pn_session_t* session) {
@@ -210,6 +221,9 @@ void Connection::Handle(pn_event_t* event) {
     case PN_LINK_REMOTE_CLOSE:
     case PN_LINK_REMOTE_DETACH:
       NotifyClosed(pn_event_link(event), pn_link_remote_condition(pn_event_link(event)));
+      break;
+    case PN_SESSION_REMOTE_OPEN:
+      OnSessionBegun(pn_event_session(event));
       break;
     case PN_SESSION_REMOTE_CLOSE:
       OnSessionEnded(pn_event_session(event));
