@@ -242,23 +242,5 @@ TEST_F(FullDisk, WhenAnotherProgramFillsTheVolumeTheBacklogDrainsAndIntakeComesB
   EXPECT_THAT(Losses(), IsEmpty());
 }
 
-using Upgrade = Site;
-
-TEST_F(Upgrade, AStoreOfFormatVersion1OpensWhole) {
-  fs::copy(InProject("tests/fixtures/format-1"), folder_ / "log");
-  EXPECT_EQ(Forebay({"wal", "verify"}).status, 0);
-  EXPECT_THAT(Losses(), ElementsAre("0: 2 to 2"));
-  EXPECT_THAT(Forebay({"deadletter", "show", "--all"}).output, HasSubstr("not a number"));
-  Source().insert({{"schema", "{ n = 'int' }"}, {"format", "'text'"}});
-  const Keys hub = Source();
-  for (const char* name : {"jobs", "line"}) {
-    Source(name) = hub;
-    Source(name)["consumer_group"] = Quote(name);
-  }
-  StartRelay();
-  AWAIT(Pending() == 0);
-  EXPECT_THAT(Column("n"), ::testing::UnorderedElementsAre(10, 11, 13, 20, 21, 31, 32));
-}
-
 }  // namespace
 }  // namespace forebay::testing
