@@ -24,10 +24,11 @@ class PublicNames : public Site {
     Strings command = words;
     command.front() = Program("forebay");
     command.emplace_back("--help");
-    const std::string help = RunToEnd(command).output;
+    std::string help = RunToEnd(command).output;
+    help.resize(std::min(help.size(), help.find("Examples:")));
     names_.insert("command " + Join(words, " "));
     bool in_subcommands = false;
-    for (const std::string_view line : Split(help.substr(0, help.find("Examples:")), '\n')) {
+    for (const std::string_view line : Split(help, '\n')) {
       in_subcommands = line == "Subcommands:" || (in_subcommands && !line.empty());
       if (line.size() < 3 || !line.starts_with("  ") || line[2] == ' ') continue;
       const std::string first(Split(line.substr(2), ' ').front());
