@@ -9,8 +9,8 @@
 #include "base/json_text.h"
 #include "base/telemetry.h"
 #include "rows/row_maker.h"
-#include "storage/log.h"
-#include "storage/rocks_engine.h"
+#include "storage/log/log.h"
+#include "storage/rocks/rocks_engine.h"
 
 namespace forebay {
 namespace {

@@ -1,4 +1,4 @@
-forebay_library(forebay_admin PUBLIC forebay_relay forebay_config
+forebay_library(forebay_admin PUBLIC forebay_space
                 PRIVATE forebay_net nlohmann_json::nlohmann_json prometheus-cpp::core)
 forebay_embed(src/admin/page.html)
 forebay_embed(src/admin/page.js)

@@ -47,14 +47,14 @@ void AddSource(const SourceReport& source, std::int64_t now_us, Metrics& metrics
   const auto add = [&](const char* name, const char* help, auto value) {
     metrics.Add(name, help, value, {{"source", source.name}});
   };
-  const relay::Tally& tally = source.tally;
+  const relay::SourceCounters& counters = source.counters;
   metrics.AddHop("source", source.name, source.intake);
   metrics.AddHop("zerobus", source.name, source.zerobus);
   add("received_events_total", "Events made durable in the log.", source.received);
-  add("delivered_rows_total", "Rows that Zerobus has acknowledged.", tally.rows_delivered);
-  add("delivered_bytes_total", "The size of those rows.", tally.row_bytes_delivered);
-  add("missing_fields_total", "Columns that an event had no field for.", tally.missing_fields);
-  add("unknown_fields_total", "Fields that had no column.", tally.unknown_fields);
+  add("delivered_rows_total", "Rows that Zerobus has acknowledged.", counters.rows_delivered);
+  add("delivered_bytes_total", "The size of those rows.", counters.row_bytes_delivered);
+  add("missing_fields_total", "Columns that an event had no field for.", counters.missing_fields);
+  add("unknown_fields_total", "Fields that had no column.", counters.unknown_fields);
   add("pending_events", "Events in the log that are not acknowledged.", source.backlog.events);
   add("pending_bytes", "Their size in the log.", source.backlog.bytes);
   add("pending_age_seconds", "The age of the oldest of them; 0 with none.",

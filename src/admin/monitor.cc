@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "storage/inspect.h"
+#include "storage/log/inspect.h"
 
 namespace forebay::admin {
 namespace {
@@ -88,9 +88,9 @@ Status Monitor::AddBacklogs(Report& report) {
   }
   appended_ = std::move(appended);
   for (SourceReport& source : report.sources) {
-    source.tally = context_.board.tally(source.name);
+    source.counters = context_.shared.counters(source.name);
     source.received = received_[source.name];
-    for (const auto& [partition, end] : source.tally.hub_ends) {
+    for (const auto& [partition, end] : source.counters.hub_ends) {
       const auto reading = std::ranges::find_if(
           source.lanes.rbegin(), source.lanes.rend(), [id = partition](const PartitionReport& p) {
             return !p.lane.resend && p.lane.origin.partition == id;
@@ -176,7 +176,7 @@ void Monitor::AddRates(SourceReport& source) const {
   const double seconds = std::max(1.0, Seconds(context_.clock.Now() - samples_.front().at));
   const auto rate = [&](std::int64_t change) { return static_cast<double>(change) / seconds; };
   source.received_per_second = rate(source.received - before.received);
-  source.delivered_per_second = rate(source.tally.rows_delivered - before.delivered);
+  source.delivered_per_second = rate(source.counters.rows_delivered - before.delivered);
   if (source.backlog.events == 0) return;
   const double shrinking = source.delivered_per_second - source.received_per_second;
   const double growing = rate(source.backlog.bytes - before.pending_bytes);
@@ -218,7 +218,7 @@ Report Monitor::Look() {
 void Monitor::Remember(const Report& report) {
   Sample sample{context_.clock.Now()};
   for (const SourceReport& source : report.sources) {
-    sample.sources[source.name] = {source.received, source.tally.rows_delivered,
+    sample.sources[source.name] = {source.received, source.counters.rows_delivered,
                                    source.backlog.bytes};
   }
   samples_.push_back(sample);
@@ -234,7 +234,7 @@ void Monitor::Remember(const Report& report) {
     moment.pending_events += source.backlog.events;
     moment.received_per_second += static_cast<double>(source.received - before.received) / seconds;
     moment.delivered_per_second +=
-        static_cast<double>(source.tally.rows_delivered - before.delivered) / seconds;
+        static_cast<double>(source.counters.rows_delivered - before.delivered) / seconds;
   }
   last_moment_ = std::move(sample);
   if (history_.size() > kMomentsKept) history_.pop_front();

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/health.h"
-#include "relay/board.h"
+#include "relay/shared_state.h"
 
 namespace forebay::admin {
 
@@ -35,7 +35,7 @@ struct SourceReport {
   std::int64_t kept_bytes = 0;
   std::int64_t room_bytes = 0;
   std::int64_t received = 0;  // since the start
-  relay::Tally tally;
+  relay::SourceCounters counters;
   // Over the last minute.
   double received_per_second = 0;
   double delivered_per_second = 0;

@@ -68,11 +68,12 @@ Json SourceJson(const SourceReport& source) {
                {"carried_events", source.carried_events},
                {"loss_records", source.loss_records},
                {"lost_events", source.lost_events},
-               {"missing_fields", source.tally.missing_fields},
-               {"unknown_fields", source.tally.unknown_fields},
+               {"missing_fields", source.counters.missing_fields},
+               {"unknown_fields", source.counters.unknown_fields},
                {"reading", Json::array()},
                {"lanes", Json::array()}});
-  for (const auto& [partition, end] : source.tally.hub_ends) json["reading"].push_back(partition);
+  for (const auto& [partition, end] : source.counters.hub_ends)
+    json["reading"].push_back(partition);
   for (const PartitionReport& lane : source.lanes) json["lanes"].push_back(LaneJson(lane));
   return json;
 }

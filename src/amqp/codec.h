@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "storage/status.h"
+#include "base/status.h"
 
 namespace forebay::amqp {
 

@@ -5,7 +5,7 @@
 
 #include "amqp/value.h"
 #include "base/buffer.h"
-#include "storage/status.h"
+#include "base/status.h"
 
 namespace forebay::amqp {
 

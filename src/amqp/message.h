@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "amqp/value.h"
-#include "storage/status.h"
+#include "base/status.h"
 
 namespace forebay::amqp {
 

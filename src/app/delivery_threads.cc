@@ -1,18 +1,18 @@
-#include "cli/delivery.h"
+#include "app/delivery_threads.h"
 
 #include "rows/encoder.h"
 #include "zerobus/catalog.h"
 #include "zerobus/sink.h"
 
-namespace forebay::cli {
+namespace forebay::app {
 namespace {
 
 constexpr Duration kLongestWaitToBegin = 3s;
 
 }  // namespace
 
-Delivery::Delivery(const relay::Context& context, const config::Source& source,
-                   const std::filesystem::path& log_folder, relay::Throttle* throttle)
+DeliveryThreads::DeliveryThreads(const relay::Context& context, const config::Source& source,
+                                 const std::filesystem::path& log_folder, relay::Throttle* throttle)
     : source_(source.name), streams_(source.streams) {
   if (source.rows.takes_columns_from_table()) {
     catalog_ = zerobus::WatchColumns(log_folder, source, context.health, [this] { Wake(); });
@@ -27,7 +27,7 @@ Delivery::Delivery(const relay::Context& context, const config::Source& source,
   }
 }
 
-void Delivery::Start(const std::function<bool()>& may_begin) {
+void DeliveryThreads::Start(const std::function<bool()>& may_begin) {
   const Instant begin_by = Now() + kLongestWaitToBegin;
   for (Stream& stream : streams_) {
     stream.worker.emplace("drain", stream.wake, [=, this, &stream] {
@@ -36,23 +36,23 @@ void Delivery::Start(const std::function<bool()>& may_begin) {
   }
 }
 
-Instant Delivery::Step(Stream& stream) {
+Instant DeliveryThreads::Step(Stream& stream) {
   // A mutex is not fair, and a busy drainer would take it straight back.
   if (stream.waiting_for_turn > 0) return Now() + 1ms;
   const std::scoped_lock lock(stream.turn);
   if (stopping_) stream.drainer->Stop();
   const Instant next = stream.drainer->Step();
-  if (stream.drainer->stopped()) stream.stopped.Reach();
+  if (stream.drainer->stopped()) stream.stopped.Set();
   return next;
 }
 
-void Delivery::Wake() {
+void DeliveryThreads::Wake() {
   for (Stream& stream : streams_) stream.wake.Notify();
 }
 
-Result<std::vector<storage::Skip>> Delivery::Drop(const storage::Lane& lane,
-                                                  storage::Sequence through,
-                                                  const std::string& cause) {
+Result<std::vector<storage::Skip>> DeliveryThreads::Drop(const storage::Lane& lane,
+                                                         storage::Sequence through,
+                                                         const std::string& cause) {
   Stream& stream = *std::ranges::find_if(
       streams_, [&](const Stream& s) { return s.shard.Carries(lane.origin); });
   ++stream.waiting_for_turn;
@@ -62,18 +62,18 @@ Result<std::vector<storage::Skip>> Delivery::Drop(const storage::Lane& lane,
   return stream.drainer->Drop(lane.id, through, cause);
 }
 
-void Delivery::Stop() {
+void DeliveryThreads::Stop() {
   stopping_ = true;
   Wake();
 }
 
-bool Delivery::WaitUntil(Instant deadline) {
+bool DeliveryThreads::WaitUntil(Instant deadline) {
   return std::ranges::all_of(streams_,
                              [=](Stream& stream) { return stream.stopped.WaitUntil(deadline); });
 }
 
-void Delivery::Join() {
+void DeliveryThreads::Join() {
   for (Stream& stream : streams_) stream.worker.reset();
 }
 
-}  // namespace forebay::cli
+}  // namespace forebay::app

@@ -5,17 +5,17 @@
 #include <mutex>
 
 #include "base/worker.h"
-#include "relay/catalog.h"
-#include "relay/drainer.h"
+#include "relay/delivery/catalog.h"
+#include "relay/delivery/drainer.h"
 
-namespace forebay::cli {
+namespace forebay::app {
 
 // Its methods are for any thread.
-class Delivery {
+class DeliveryThreads {
  public:
   // `throttle` may be null, and must outlive it.
-  Delivery(const relay::Context& context, const config::Source& source,
-           const std::filesystem::path& log_folder, relay::Throttle* throttle);
+  DeliveryThreads(const relay::Context& context, const config::Source& source,
+                  const std::filesystem::path& log_folder, relay::Throttle* throttle);
 
   // It sends nothing before `may_begin` says so, or a few seconds have passed.
   void Start(const std::function<bool()>& may_begin);
@@ -52,4 +52,4 @@ class Delivery {
   std::unique_ptr<relay::Catalog> catalog_;  // it wakes the streams, and so goes first
 };
 
-}  // namespace forebay::cli
+}  // namespace forebay::app

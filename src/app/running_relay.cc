@@ -1,24 +1,24 @@
-#include "cli/running_relay.h"
+#include "app/running_relay.h"
 
 #include <unistd.h>
 
 #include <list>
 #include <shared_mutex>
 
+#include "app/delivery_threads.h"
 #include "base/crypto.h"
 #include "base/text.h"
-#include "cli/delivery.h"
 #include "control/socket.h"
 #include "lakebase/store.h"
-#include "relay/checkpointer.h"
-#include "relay/give_up.h"
-#include "relay/log_keeper.h"
+#include "relay/checkpoint/checkpointer.h"
+#include "relay/ledger/give_up.h"
+#include "relay/space/log_keeper.h"
 #include "sources/eventhubs/source.h"
 #include "sources/http/source.h"
 #include "sources/queue/source.h"
-#include "storage/rocks_engine.h"
+#include "storage/rocks/rocks_engine.h"
 
-namespace forebay::cli {
+namespace forebay::app {
 namespace {
 
 constexpr Duration kLastCheckpoint = 5s;
@@ -41,7 +41,7 @@ class Assembly final : public RunningRelay {
     DestroySources();
     control_.reset();
     workers_.clear();
-    for (Delivery& delivery : deliveries_) delivery.Join();
+    for (DeliveryThreads& delivery : deliveries_) delivery.Join();
   }
 
   Status Start(std::function<void(const Status&)> on_damage) {
@@ -73,8 +73,8 @@ class Assembly final : public RunningRelay {
     if (admin_ != nullptr) admin_->Show(nullptr);
     HandOver(Now() + for_acks / 2);
     for (const auto& source : sources_) source->StopIntake();
-    for (Delivery& delivery : deliveries_) delivery.Stop();
-    for (Delivery& delivery : deliveries_) {
+    for (DeliveryThreads& delivery : deliveries_) delivery.Stop();
+    for (DeliveryThreads& delivery : deliveries_) {
       if (delivery.WaitUntil(deadline)) continue;
       health_.Note(Level::kWarning, "relay", "some acks did not come; those rows stay in the log");
     }
@@ -90,7 +90,7 @@ class Assembly final : public RunningRelay {
   }
 
  private:
-  relay::Context context() { return {*log_, SystemClock(), health_, board_, RandomSeed()}; }
+  relay::Context context() { return {*log_, SystemClock(), health_, shared_, RandomSeed()}; }
 
   Status OpenLog(std::function<void(const Status&)> on_damage) {
     const config::Wal& wal = config_.wal;
@@ -156,7 +156,7 @@ class Assembly final : public RunningRelay {
           return janitor.Step();
         });
     workers_.emplace_back("checkpoint", checkpoint_wake_, [this] { return Checkpoint(); });
-    for (Delivery& delivery : deliveries_) {
+    for (DeliveryThreads& delivery : deliveries_) {
       // Another relay may have delivered the backlog while this one was away.
       delivery.Start([this, ownership = OwnershipOf(delivery.source())] {
         return ownership == nullptr || ownership->has_looked() || checkpointer_->unreachable();
@@ -188,7 +188,8 @@ class Assembly final : public RunningRelay {
   }
 
   control::Losses Drop(storage::Lane lane, storage::Sequence through, const std::string& cause) {
-    const auto delivery = std::ranges::find(deliveries_, lane.origin.source, &Delivery::source);
+    const auto delivery =
+        std::ranges::find(deliveries_, lane.origin.source, &DeliveryThreads::source);
     if (delivery != deliveries_.end()) return delivery->Drop(lane, through, cause);
     return relay::GiveUp(*log_, lane, through, cause, SystemClock().WallMicros());
   }
@@ -207,13 +208,13 @@ class Assembly final : public RunningRelay {
 
   Instant Checkpoint() {
     if (!stopping_) return checkpointer_->Step();
-    if (!last_checkpoint_.reached()) checkpointed_ = checkpointer_->Finish().ok();
-    last_checkpoint_.Reach();
+    if (!last_checkpoint_.is_set()) checkpointed_ = checkpointer_->Finish().ok();
+    last_checkpoint_.Set();
     return kNever;
   }
 
   void OnCommitted() {
-    for (Delivery& delivery : deliveries_) delivery.Wake();
+    for (DeliveryThreads& delivery : deliveries_) delivery.Wake();
     WakeSources();
   }
 
@@ -231,7 +232,7 @@ class Assembly final : public RunningRelay {
   const config::Config config_;
   admin::Server* const admin_;
   Health health_;
-  relay::Board board_;
+  relay::SharedState shared_;
   Signal commit_wake_;
   Signal janitor_wake_;
   Signal checkpoint_wake_;
@@ -248,7 +249,7 @@ class Assembly final : public RunningRelay {
   Latch last_checkpoint_;
 
   std::map<std::string, relay::Throttle> throttles_;  // by target
-  std::list<Delivery> deliveries_;                    // fixed before any thread starts
+  std::list<DeliveryThreads> deliveries_;             // fixed before any thread starts
   std::shared_mutex sources_mutex_;
   std::vector<std::unique_ptr<relay::Source>> sources_;  // changed by the main thread only
   std::list<Worker> workers_;
@@ -265,4 +266,4 @@ Result<std::unique_ptr<RunningRelay>> RunningRelay::Start(
   return relay;
 }
 
-}  // namespace forebay::cli
+}  // namespace forebay::app

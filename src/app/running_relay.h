@@ -7,7 +7,7 @@
 #include "admin/server.h"
 #include "config/config.h"
 
-namespace forebay::cli {
+namespace forebay::app {
 
 class RunningRelay {
  public:
@@ -28,4 +28,4 @@ class RunningRelay {
   virtual ~RunningRelay() = default;
 };
 
-}  // namespace forebay::cli
+}  // namespace forebay::app

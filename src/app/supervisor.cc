@@ -1,12 +1,12 @@
-#include "cli/supervisor.h"
+#include "app/supervisor.h"
 
 #include <systemd/sd-daemon.h>
 
-#include "base/logging.h"
-#include "base/pulse.h"
+#include "base/messages.h"
 #include "base/text.h"
+#include "base/watched_thread.h"
 
-namespace forebay::cli {
+namespace forebay::app {
 
 Supervisor::Supervisor() {
   std::uint64_t micros = 0;
@@ -19,7 +19,7 @@ Supervisor::Supervisor() {
 void Supervisor::Tell(const std::string& state) { sd_notify(0, state.c_str()); }
 
 Status Supervisor::Alive() const {
-  const std::vector<std::string> stuck = Pulse::Overdue(stuck_after_);
+  const std::vector<std::string> stuck = WatchedThread::Overdue(stuck_after_);
   return stuck.empty() ? Ok() : Fail(Code::kInternal, "stuck threads: {}", Join(stuck, ", "));
 }
 
@@ -27,9 +27,9 @@ Instant Supervisor::Feed(Duration period) {
   const Status alive = Alive();
   if (alive.ok()) Tell("WATCHDOG=1");
   if (!std::exchange(reported_, !alive.ok()) && !alive.ok()) {
-    LogLine(Level::kError, "relay", "stuck", Message(alive));
+    WriteMessage(Level::kError, "relay", "stuck", Message(alive));
   }
   return Now() + period / 4;
 }
 
-}  // namespace forebay::cli
+}  // namespace forebay::app

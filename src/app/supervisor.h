@@ -3,10 +3,10 @@
 
 #include <optional>
 
+#include "base/status.h"
 #include "base/worker.h"
-#include "storage/status.h"
 
-namespace forebay::cli {
+namespace forebay::app {
 
 class Supervisor {
  public:
@@ -27,4 +27,4 @@ class Supervisor {
   std::optional<Worker> worker_;
 };
 
-}  // namespace forebay::cli
+}  // namespace forebay::app

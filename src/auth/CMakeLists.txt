@@ -1,1 +1,1 @@
-forebay_library(forebay_auth PUBLIC forebay_base forebay_net PRIVATE nlohmann_json::nlohmann_json)
+forebay_library(forebay_auth PUBLIC forebay_config PRIVATE nlohmann_json::nlohmann_json)

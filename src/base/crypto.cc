@@ -4,7 +4,7 @@
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
 
-#include "storage/status.h"
+#include "base/status.h"
 
 namespace forebay {
 namespace {

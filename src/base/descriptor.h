@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace forebay::storage {
+namespace forebay {
 
 // An open file descriptor.
 class Descriptor {
@@ -25,4 +25,4 @@ class Descriptor {
   int fd_;
 };
 
-}  // namespace forebay::storage
+}  // namespace forebay

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "base/logging.h"
-#include "storage/status.h"
+#include "base/messages.h"
+#include "base/status.h"
 
 namespace forebay {
 
@@ -45,7 +45,7 @@ class Health {
   using Output = std::function<void(Level, std::string_view component, std::string_view state,
                                     std::string_view message)>;
 
-  explicit Health(Output output = LogLine) : output_(std::move(output)) {}
+  explicit Health(Output output = WriteMessage) : output_(std::move(output)) {}
 
   // A part that starts out well and stays so says nothing, unless given a `message`.
   void Fine(const Part& part, const std::string& message = "");

@@ -1,4 +1,4 @@
-#include "base/logging.h"
+#include "base/messages.h"
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
@@ -12,7 +12,7 @@
 namespace forebay {
 namespace {
 
-LogFormat log_format = LogFormat::kText;
+MessageFormat log_format = MessageFormat::kText;
 
 spdlog::logger& Output() {
   // Never destroyed, so that it outlives every thread.
@@ -32,14 +32,14 @@ std::string Quoted(std::string_view text) {
 
 }  // namespace
 
-void SetLogFormat(LogFormat format) { log_format = format; }
+void SetMessageFormat(MessageFormat format) { log_format = format; }
 
-void LogLine(Level level, std::string_view component, std::string_view state,
-             std::string_view message) {
+void WriteMessage(Level level, std::string_view component, std::string_view state,
+                  std::string_view message) {
   constexpr std::array kLevels = {"info", "warning", "error"};
   const char* level_name = kLevels.at(static_cast<std::size_t>(level));
   const std::string time = FormatMicros(SystemClock().WallMicros());
-  if (log_format == LogFormat::kJson) {
+  if (log_format == MessageFormat::kJson) {
     Output().info(R"({{"time":"{}","level":"{}","component":{},"state":{},"message":{}}})", time,
                   level_name, Quoted(component), state.empty() ? "null" : Quoted(state),
                   Quoted(message));

@@ -7,12 +7,12 @@
 namespace forebay {
 
 enum class Level { kInfo, kWarning, kError };
-enum class LogFormat { kText, kJson };
+enum class MessageFormat { kText, kJson };
 
 // Call before other threads start.
-void SetLogFormat(LogFormat format);
+void SetMessageFormat(MessageFormat format);
 // `state` is empty for a line that is not a change of state.
-void LogLine(Level level, std::string_view component, std::string_view state,
-             std::string_view message);
+void WriteMessage(Level level, std::string_view component, std::string_view state,
+                  std::string_view message);
 
 }  // namespace forebay

@@ -1,4 +1,4 @@
-#include "base/pulse.h"
+#include "base/watched_thread.h"
 
 #include <mutex>
 #include <set>
@@ -10,33 +10,33 @@ namespace {
 
 struct Register {
   std::mutex mutex;
-  std::set<const Pulse*> pulses;
+  std::set<const WatchedThread*> threads;
 };
 
 // Never destroyed, so that it outlives every thread.
-Register& TheRegister() {
+Register& AllThreads() {
   static auto* const all = new Register;
   return *all;
 }
 
 }  // namespace
 
-Pulse::Pulse(const char* name) : name_(name) {
+WatchedThread::WatchedThread(const char* name) : name_(name) {
   NameThisThread(name);
-  const std::scoped_lock lock(TheRegister().mutex);
-  TheRegister().pulses.insert(this);
+  const std::scoped_lock lock(AllThreads().mutex);
+  AllThreads().threads.insert(this);
 }
 
-Pulse::~Pulse() {
-  const std::scoped_lock lock(TheRegister().mutex);
-  TheRegister().pulses.erase(this);
+WatchedThread::~WatchedThread() {
+  const std::scoped_lock lock(AllThreads().mutex);
+  AllThreads().threads.erase(this);
 }
 
-std::vector<std::string> Pulse::Overdue(Duration patience) {
-  const std::scoped_lock lock(TheRegister().mutex);
+std::vector<std::string> WatchedThread::Overdue(Duration patience) {
+  const std::scoped_lock lock(AllThreads().mutex);
   std::vector<std::string> names;
-  for (const Pulse* pulse : TheRegister().pulses) {
-    if (pulse->due_.load() < Now() - patience) names.emplace_back(pulse->name_);
+  for (const WatchedThread* watched : AllThreads().threads) {
+    if (watched->due_.load() < Now() - patience) names.emplace_back(watched->name_);
   }
   return names;
 }

@@ -10,14 +10,14 @@
 namespace forebay {
 
 // Made by the thread that it watches, which it also names: at most 15 characters.
-class Pulse {
+class WatchedThread {
  public:
-  explicit Pulse(const char* name);
-  Pulse(const Pulse&) = delete;
-  ~Pulse();
+  explicit WatchedThread(const char* name);
+  WatchedThread(const WatchedThread&) = delete;
+  ~WatchedThread();
 
   // The thread is at work, and will beat again soon after `by`.
-  void Beat(Instant by = Now()) { due_ = by; }
+  void CheckIn(Instant by = Now()) { due_ = by; }
 
   // The names of the threads that are later than `patience`. For any thread.
   static std::vector<std::string> Overdue(Duration patience);

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/pulse.h"
+#include "base/watched_thread.h"
 
 namespace forebay {
 
@@ -25,12 +25,12 @@ void Signal::WaitUntil(Instant deadline) {
 
 Worker::Worker(const char* name, Signal& wake, std::function<Instant()> step)
     : thread_([name, &wake, step = std::move(step)](const std::stop_token& stop) {
-        Pulse pulse(name);
+        WatchedThread watched(name);
         const std::stop_callback on_stop(stop, [&wake] { wake.Notify(); });
         while (!stop.stop_requested()) {
-          pulse.Beat();
+          watched.CheckIn();
           const Instant next = step();
-          pulse.Beat(next);
+          watched.CheckIn(next);
           wake.WaitUntil(next);
         }
       }) {}

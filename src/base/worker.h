@@ -25,18 +25,18 @@ class Signal {
 // Something that happens once, which one other thread may wait for.
 class Latch {
  public:
-  void Reach() {
-    reached_ = true;
+  void Set() {
+    set_ = true;
     signal_.Notify();
   }
-  bool reached() const { return reached_; }
+  bool is_set() const { return set_; }
   bool WaitUntil(Instant deadline) {
-    if (!reached_) signal_.WaitUntil(deadline);
-    return reached_;
+    if (!set_) signal_.WaitUntil(deadline);
+    return set_;
   }
 
  private:
-  std::atomic<bool> reached_ = false;
+  std::atomic<bool> set_ = false;
   Signal signal_;
 };
 

@@ -1,9 +1,10 @@
 forebay_library(forebay_cli
-                PUBLIC forebay_config
-                PRIVATE forebay_admin forebay_control forebay_eventhubs forebay_http forebay_lakebase forebay_queue
-                        forebay_relay forebay_rows forebay_zerobus nlohmann_json::nlohmann_json
-                        PkgConfig::systemd)
+                PUBLIC forebay_config forebay_salvage
+                PRIVATE forebay_app forebay_control forebay_eventhubs forebay_export forebay_http
+                        forebay_lakebase forebay_queue forebay_rows forebay_zerobus
+                        nlohmann_json::nlohmann_json)
 
 add_executable(forebay main.cc)
-target_link_libraries(forebay PRIVATE forebay_cli absl::synchronization CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::grpc)
+target_link_libraries(forebay PRIVATE forebay_cli absl::synchronization CLI11::CLI11
+                                      nlohmann_json::nlohmann_json PkgConfig::grpc)
 target_compile_definitions(forebay PRIVATE FOREBAY_VERSION="${PROJECT_VERSION}")

@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "cli/findings.h"
 #include "cli/output.h"
-#include "control/reach.h"
-#include "storage/budget.h"
+#include "control/session.h"
+#include "storage/log/budget.h"
 
 namespace forebay::cli {
 namespace {

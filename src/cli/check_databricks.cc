@@ -34,12 +34,12 @@ void CheckClock(const config::Target& target, Findings& findings) {
 // False if no table there can be reached.
 bool CheckWorkspace(const config::Target& target, Findings& findings) {
   findings.Begin("workspace " + target.workspace_url);
-  if (!findings.Reach(net::EndpointOf(target.workspace_url, target.route))) return false;
+  if (!findings.CheckConnection(net::EndpointOf(target.workspace_url, target.route))) return false;
   CheckClock(target, findings);
   const bool accepted = findings.Judge("credential", auth::Workspace(target, "").Token({}).status(),
                                        "the service principal is known");
   findings.Begin("zerobus " + target.zerobus_host);
-  return findings.Reach(
+  return findings.CheckConnection(
              {target.zerobus_host, target.zerobus_port, target.zerobus_tls, target.route}) &&
          accepted;
 }
@@ -88,8 +88,9 @@ void CheckLakebase(config::Lakebase options, Findings& findings) {
   const std::string host = parameters["host"];
   const int port = ParseNumber<int>(parameters["port"]).value_or(5432);
   // Postgres begins TLS in a way of its own, so the login tests that.
-  if (IsWord(host, ".-_:") && !findings.Reach({host, port, /*tls=*/false},
-                                              "No proxy carries this; or do without [lakebase]."))
+  if (IsWord(host, ".-_:") &&
+      !findings.CheckConnection({host, port, /*tls=*/false},
+                                "No proxy carries this; or do without [lakebase]."))
     return;
   const Result<std::string> lacking = lakebase::MissingGrant(options);
   if (!findings.Judge("login", lacking.status(), "accepted")) return;

@@ -4,16 +4,16 @@
 #include "cli/selection.h"
 #include "net/http_server.h"
 #include "net/url.h"
-#include "relay/reset.h"
+#include "relay/ledger/reset.h"
 #include "sources/eventhubs/describe.h"
 #include "sources/queue/client.h"
-#include "storage/folder_lock.h"
+#include "storage/rocks/folder_lock.h"
 
 namespace forebay::cli {
 namespace {
 
 // Why the log's position cannot be read from, if it cannot.
-std::string LostPlace(const Stretch& last, const relay::HubFacts& hub,
+std::string LostPlace(const LaneRange& last, const relay::HubFacts& hub,
                       const relay::PartitionFacts& facts, bool compacted) {
   const storage::Sequence position = last.lane.durable();
   if (last.origin.generation.created_at_ms != hub.created_at_ms) return "the hub was re-created";
@@ -25,16 +25,18 @@ std::string LostPlace(const Stretch& last, const relay::HubFacts& hub,
 void CheckPositions(const config::Config& config, const config::Source& source,
                     const config::EventHubs& options, const relay::HubFacts& hub,
                     Findings& findings) {
-  const auto stretches = Select({config.wal, config.sources}, {.source = source.name}, Stage::kAny);
-  if (!stretches.ok() || stretches->empty()) return;
+  const auto lane_ranges =
+      Select({config.wal, config.sources}, {.source = source.name}, Stage::kAny);
+  if (!lane_ranges.ok() || lane_ranges->empty()) return;
   bool all_well = true;
   for (const relay::PartitionFacts& facts : hub.partitions) {
     const storage::Origin wanted{source.name, source.rows.kind, options.scope()};
-    const auto last = std::find_if(stretches->rbegin(), stretches->rend(), [&](const Stretch& s) {
-      return !s.lane.resend() && s.origin.partition == facts.id &&
-             relay::SameScope(s.origin, wanted);
-    });
-    if (last == stretches->rend() || last->lane.given_up()) continue;
+    const auto last =
+        std::find_if(lane_ranges->rbegin(), lane_ranges->rend(), [&](const LaneRange& s) {
+          return !s.lane.resend() && s.origin.partition == facts.id &&
+                 relay::SameScope(s.origin, wanted);
+        });
+    if (last == lane_ranges->rend() || last->lane.given_up()) continue;
     const std::string lost = LostPlace(*last, hub, facts, options.compacted);
     if (lost.empty()) continue;
     all_well = false;
@@ -63,8 +65,8 @@ void CheckHub(const config::Config& config, const config::Source& source, Findin
     findings.Warn("group", "other readers use $Default too, and may evict the relay or it them",
                   "Create a consumer group for it, and set consumer_group.");
   }
-  if (!findings.Reach(eventhubs::EndpointOf(options),
-                      R"(With only port 443, set transport = "websocket".)"))
+  if (!findings.CheckConnection(eventhubs::EndpointOf(options),
+                                R"(With only port 443, set transport = "websocket".)"))
     return;
   const Result<relay::HubFacts> hub = eventhubs::DescribeHub(options);
   const bool absent = hub.status().code() == Code::kNotFound;
@@ -86,7 +88,7 @@ void CheckQueue(config::Queue options, Findings& findings) {
     findings.Warn("key", "an account key opens the whole storage account",
                   "Use a SAS for this queue with the permissions p and u.");
   }
-  if (!findings.Reach(net::EndpointOf(options.access.endpoint, options.route))) return;
+  if (!findings.CheckConnection(net::EndpointOf(options.access.endpoint, options.route))) return;
   const Status tried = queue::Client(options).TryRights();
   const bool absent = tried.code() == Code::kNotFound;
   if (findings.Judge("credential", absent ? Ok() : tried, "may update and delete messages")) {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "config/config.h"
-#include "storage/salvage.h"
+#include "storage/salvage/salvage.h"
 
 namespace forebay::wire {
 class Lane;

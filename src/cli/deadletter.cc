@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "control/reach.h"
+#include "control/session.h"
 #include "rows/preview.h"
 
 namespace forebay::cli {
@@ -20,8 +20,9 @@ Status ForEachLetter(const Common& common, const LetterChoice& choice, Action::A
   const config::Source* configured = outline.Find(choice.source);
   letters.set_source(configured != nullptr ? configured->name : choice.source);
   for (const std::string& id : choice.ids) letters.add_ids(id);
-  return control::Reach(outline.wal, command,
-                        [&](const wire::Reply& reply) { return on_letter(reply.dead_letter()); });
+  return control::RunCommand(outline.wal, command, [&](const wire::Reply& reply) {
+    return on_letter(reply.dead_letter());
+  });
 }
 
 Status RequireChoice(const LetterChoice& choice) {

@@ -58,7 +58,7 @@ bool Findings::Judge(const std::string& check, const Status& outcome, const std:
   return false;
 }
 
-bool Findings::Reach(const net::Endpoint& endpoint, const std::string& if_closed) {
+bool Findings::CheckConnection(const net::Endpoint& endpoint, const std::string& if_closed) {
   using Stage = net::ByteStream::Stage;
   const std::pair<Stage, Status> probed = net::Probe(endpoint, kCheckTimeout);
   const auto at = [&](Stage step) { return probed.first == step ? probed.second : Ok(); };

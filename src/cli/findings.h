@@ -25,7 +25,7 @@ class Findings {
   bool Judge(const std::string& check, const Status& outcome, const std::string& detail,
              const std::string& fix = "");
   // Tests the name, the connection and TLS. False if one failed. `if_closed` is another way out.
-  bool Reach(const net::Endpoint& endpoint, const std::string& if_closed = "");
+  bool CheckConnection(const net::Endpoint& endpoint, const std::string& if_closed = "");
 
   // Prints the sum, and fails if anything did.
   Status Finish() const;

@@ -6,12 +6,12 @@
 #include <iostream>
 
 #include "base/crypto.h"
+#include "base/descriptor.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/init_questions.h"
 #include "cli/output.h"
 #include "config/variables.h"
-#include "storage/descriptor.h"
 
 namespace forebay::cli {
 namespace {
@@ -81,8 +81,7 @@ listen = "127.0.0.1:9464"
 }
 
 Status CreateFile(const fs::path& path, const std::string& text, mode_t mode) {
-  const storage::Descriptor file(
-      ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (file.get() >= 0 && ::write(file.get(), text.data(), text.size()) == std::ssize(text) &&
       ::fsync(file.get()) == 0) {
     return Ok();

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "storage/status.h"
+#include "base/status.h"
 
 namespace forebay::cli {
 

@@ -58,12 +58,13 @@ Result<wire::Reset> Plan(const config::Source& source, const ResetArguments& arg
 
 // Where relays share a hub, only a partition's owner knows its position.
 Status KeepToOwnPartitions(const config::Outline& outline, wire::Reset& reset) {
-  ASSIGN_OR_RETURN(const auto stretches, Select(outline, {.source = reset.source()}, Stage::kAny));
-  if (std::ranges::none_of(stretches, [](const Stretch& s) { return s.lane.epoch() != 0; }))
+  ASSIGN_OR_RETURN(const auto lane_ranges,
+                   Select(outline, {.source = reset.source()}, Stage::kAny));
+  if (std::ranges::none_of(lane_ranges, [](const LaneRange& s) { return s.lane.epoch() != 0; }))
     return Ok();
   std::map<std::string, bool> owned;
-  for (const Stretch& stretch : stretches) {
-    if (!stretch.lane.resend()) owned[stretch.origin.partition] = !stretch.lane.given_up();
+  for (const LaneRange& lane_range : lane_ranges) {
+    if (!lane_range.lane.resend()) owned[lane_range.origin.partition] = !lane_range.lane.given_up();
   }
   auto& moves = *reset.mutable_moves();
   moves.erase(std::remove_if(moves.begin(), moves.end(),
@@ -90,7 +91,7 @@ Status ResetPartitions(const Common& common, const ResetArguments& arguments) {
     RETURN_IF_ERROR(Confirm(plan + "Going forward loses events, and going back repeats rows."));
   }
   std::vector<wire::Loss> losses;
-  RETURN_IF_ERROR(control::Reach(outline.wal, command, [&](const wire::Reply& reply) {
+  RETURN_IF_ERROR(control::RunCommand(outline.wal, command, [&](const wire::Reply& reply) {
     losses.push_back(reply.loss());
     return Ok();
   }));

@@ -3,17 +3,17 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "base/logging.h"
+#include "app/running_relay.h"
+#include "app/supervisor.h"
+#include "base/messages.h"
 #include "base/text.h"
 #include "base/worker.h"
 #include "cli/commands.h"
-#include "cli/running_relay.h"
-#include "cli/supervisor.h"
 #include "config/reload.h"
-#include "control/reach.h"
+#include "control/session.h"
 #include "relay/context.h"
-#include "storage/folder_lock.h"
-#include "storage/salvage.h"
+#include "storage/rocks/folder_lock.h"
+#include "storage/salvage/salvage.h"
 
 namespace forebay::cli {
 namespace {
@@ -22,12 +22,13 @@ constexpr int kDamageSignal = SIGURG;
 
 // Ends the process with `exit_code` unless it is destroyed within `time`. Leaving at any moment is
 // as safe for the log as being killed.
-class Ultimatum {
+class ExitDeadline {
  public:
-  Ultimatum(Duration time, int exit_code)
+  ExitDeadline(Duration time, int exit_code)
       : worker_("ultimatum", wake_, [deadline = Now() + time, exit_code] {
           if (Now() < deadline) return deadline;
-          if (exit_code != 0) LogLine(Level::kError, "relay", "failed", "could not stop in time");
+          if (exit_code != 0)
+            WriteMessage(Level::kError, "relay", "failed", "could not stop in time");
           std::_Exit(exit_code);
         }) {}
 
@@ -57,21 +58,22 @@ Status Rebuild(const config::Wal& wal) {
   pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
   RETURN_IF_ERROR(outcome.status());
   const storage::Salvaged& salvaged = *outcome;
-  if (salvaged.unplaced_blocks > 0) LogLine(Level::kError, "log", "", Unplaced(salvaged));
+  if (salvaged.unplaced_blocks > 0) WriteMessage(Level::kError, "log", "", Unplaced(salvaged));
   for (const storage::Skip& range : salvaged.missing) {
-    LogLine(Level::kWarning, relay::PartitionPart(range.origin).name, "",
-            fmt::format("sequence {} to {}: {}", range.first, range.last, range.cause));
+    WriteMessage(Level::kWarning, relay::PartitionPart(range.origin).name, "",
+                 fmt::format("sequence {} to {}: {}", range.first, range.last, range.cause));
   }
-  LogLine(Level::kWarning, "log", "rebuilt",
-          fmt::format("{} ranges are missing; the old files are in {}", salvaged.missing.size(),
-                      salvaged.original.string()));
+  WriteMessage(Level::kWarning, "log", "rebuilt",
+               fmt::format("{} ranges are missing; the old files are in {}",
+                           salvaged.missing.size(), salvaged.original.string()));
   return Ok();
 }
 
 // Rebuilds a log that will not open. Damage that is found later raises kDamageSignal, once.
-Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config, admin::Server* admin) {
+Result<std::unique_ptr<app::RunningRelay>> Start(const config::Config& config,
+                                                 admin::Server* admin) {
   const auto report = [](const Status& cause) {
-    LogLine(Level::kError, "log", "damaged", Message(cause) + "; rebuilding it");
+    WriteMessage(Level::kError, "log", "damaged", Message(cause) + "; rebuilding it");
   };
   const auto on_damage = [report, once = std::make_shared<std::once_flag>()](const Status& cause) {
     std::call_once(*once, [&] {
@@ -79,19 +81,19 @@ Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config, admin:
       ::kill(::getpid(), kDamageSignal);
     });
   };
-  auto relay = RunningRelay::Start(config, on_damage, admin);
+  auto relay = app::RunningRelay::Start(config, on_damage, admin);
   if (!storage::IsStoreDamage(relay.status())) return relay;
   report(relay.status());
   RETURN_IF_ERROR(Rebuild(config.wal));
-  return RunningRelay::Start(config, on_damage, admin);
+  return app::RunningRelay::Start(config, on_damage, admin);
 }
 
 // Once the log is synced, a thread that will not end makes the process exit with `exit_code`.
-Status Stop(std::unique_ptr<RunningRelay> relay, Duration stop_timeout, int exit_code) {
-  const Ultimatum whole_stop(stop_timeout + 20s, kExitFailure);
+Status Stop(std::unique_ptr<app::RunningRelay> relay, Duration stop_timeout, int exit_code) {
+  const ExitDeadline whole_stop(stop_timeout + 20s, kExitFailure);
   Status status = relay->Stop(stop_timeout);
-  if (status.ok()) LogLine(Level::kInfo, "relay", "stopped", "the log is synced");
-  const Ultimatum tidying_up(exit_code == 0 ? 3s : 15s, status.ok() ? exit_code : kExitFailure);
+  if (status.ok()) WriteMessage(Level::kInfo, "relay", "stopped", "the log is synced");
+  const ExitDeadline tidying_up(exit_code == 0 ? 3s : 15s, status.ok() ? exit_code : kExitFailure);
   relay.reset();
   return status;
 }
@@ -101,27 +103,27 @@ Result<storage::FolderLock> LockFolder(const std::filesystem::path& folder) {
   for (bool first = true;; first = false) {
     auto lock = storage::FolderLock::Take(folder, storage::FolderLock::User::kRelay, 1s);
     if (lock.status().code() != Code::kAborted) return lock;
-    if (first) LogLine(Level::kInfo, "relay", "waiting", "a command has the log open");
+    if (first) WriteMessage(Level::kInfo, "relay", "waiting", "a command has the log open");
     sigset_t pending;
     sigpending(&pending);
     if (sigismember(&pending, SIGTERM) == 1 || sigismember(&pending, SIGINT) == 1) return lock;
   }
 }
 
-void Reload(const Common& common, const config::Config& running, RunningRelay& relay) {
-  Supervisor::Tell("RELOADING=1");
+void Reload(const Common& common, const config::Config& running, app::RunningRelay& relay) {
+  app::Supervisor::Tell("RELOADING=1");
   const Result<config::Config> next = LoadConfig(common);
   const Status status = next.ok() ? relay.ReloadCertificates() : next.status();
   if (status.ok()) {
     const std::vector<std::string> waiting = config::Rotate(running, *next);
-    LogLine(waiting.empty() ? Level::kInfo : Level::kWarning, "relay", "reloaded",
-            "credentials and certificates are read again" +
-                (waiting.empty() ? "" : "; these need a restart: " + Join(waiting, ", ")));
+    WriteMessage(waiting.empty() ? Level::kInfo : Level::kWarning, "relay", "reloaded",
+                 "credentials and certificates are read again" +
+                     (waiting.empty() ? "" : "; these need a restart: " + Join(waiting, ", ")));
   } else {
-    LogLine(Level::kError, "relay", "not reloaded",
-            "the old config stays: " + ReplaceAll(Message(status), "\n", "; "));
+    WriteMessage(Level::kError, "relay", "not reloaded",
+                 "the old config stays: " + ReplaceAll(Message(status), "\n", "; "));
   }
-  Supervisor::Tell("READY=1");
+  app::Supervisor::Tell("READY=1");
 }
 
 Status RunUntilSignalled(const Common& common, const config::Config& config,
@@ -132,14 +134,14 @@ Status RunUntilSignalled(const Common& common, const config::Config& config,
   for (const int signal : {SIGTERM, SIGINT, SIGHUP, kDamageSignal}) sigaddset(&signals, signal);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
-  const Supervisor supervisor;
+  const app::Supervisor supervisor;
   ASSIGN_OR_RETURN(const storage::FolderLock lock, LockFolder(config.wal.path));
   std::unique_ptr<admin::Server> admin;
   if (config.admin) {
     ASSIGN_OR_RETURN(admin,
                      admin::Server::Start(*config.admin, [&] { return supervisor.Alive(); }));
   }
-  std::unique_ptr<RunningRelay> relay;
+  std::unique_ptr<app::RunningRelay> relay;
   for (int received = kDamageSignal; received == kDamageSignal || received == SIGHUP;
        sigwait(&signals, &received)) {
     if (received == SIGHUP) {
@@ -151,13 +153,13 @@ Status RunUntilSignalled(const Common& common, const config::Config& config,
       RETURN_IF_ERROR(Rebuild(config.wal));
     }
     ASSIGN_OR_RETURN(relay, Start(config, admin.get()));
-    LogLine(Level::kInfo, "relay", "running", "the log is in " + config.wal.path.string());
-    Supervisor::Tell("READY=1");
+    WriteMessage(Level::kInfo, "relay", "running", "the log is in " + config.wal.path.string());
+    app::Supervisor::Tell("READY=1");
   }
-  Supervisor::Tell("STOPPING=1");
+  app::Supervisor::Tell("STOPPING=1");
   sigdelset(&signals, SIGHUP);
   sigdelset(&signals, kDamageSignal);
-  LogLine(Level::kInfo, "relay", "stopping", "waiting for acks");
+  WriteMessage(Level::kInfo, "relay", "stopping", "waiting for acks");
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // a second signal ends it at once
 
   return Stop(std::move(relay), stop_timeout, 0);
@@ -167,13 +169,13 @@ Status RunUntilSignalled(const Common& common, const config::Config& config,
 
 Status Run(const Common& common, const RunArguments& arguments) {
   const bool json = common.json || arguments.log_format == "json";
-  SetLogFormat(json ? LogFormat::kJson : LogFormat::kText);
+  SetMessageFormat(json ? MessageFormat::kJson : MessageFormat::kText);
   ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common));
   TuneAllocator();
   RETURN_IF_ERROR(control::BecomeOwner(config.wal.path));
   Status status = RunUntilSignalled(common, config, std::chrono::seconds(arguments.stop_timeout_s));
   if (status.ok()) return status;
-  LogLine(Level::kError, "relay", "failed", Message(status));
+  WriteMessage(Level::kError, "relay", "failed", Message(status));
   return {status.code(), ""};
 }
 

@@ -25,22 +25,22 @@ Result<std::optional<std::int64_t>> ParseMoment(const char* flag, const std::str
                                          : "it is not a time, or not plainly one");
 }
 
-wire::Command ReadCommand(const Stretch& stretch, storage::Sequence after) {
+wire::Command ReadCommand(const LaneRange& lane_range, storage::Sequence after) {
   wire::Command command;
-  command.mutable_read()->set_lane(stretch.lane.id());
+  command.mutable_read()->set_lane(lane_range.lane.id());
   command.mutable_read()->set_after(after);
-  command.mutable_read()->set_through(stretch.through);
+  command.mutable_read()->set_through(lane_range.through);
   return command;
 }
 
-// The position before the stretch's first block of that time or later.
-Result<storage::Sequence> Seek(control::Session& session, const Stretch& stretch,
+// The position before the lane_range's first block of that time or later.
+Result<storage::Sequence> Seek(control::Session& session, const LaneRange& lane_range,
                                std::int64_t since_us) {
-  wire::Command command = ReadCommand(stretch, stretch.after);
+  wire::Command command = ReadCommand(lane_range, lane_range.after);
   command.mutable_read()->set_since_us(since_us);
-  storage::Sequence found = stretch.through;
+  storage::Sequence found = lane_range.through;
   RETURN_IF_ERROR(session.Execute(command, [&](const wire::Reply& reply) {
-    found = std::max(stretch.after, reply.block().after());
+    found = std::max(lane_range.after, reply.block().after());
     return Ok();
   }));
   return found;
@@ -48,7 +48,7 @@ Result<storage::Sequence> Seek(control::Session& session, const Stretch& stretch
 
 }  // namespace
 
-std::string Stretch::Name() const {
+std::string LaneRange::Name() const {
   return Printable(fmt::format("source {} partition {}", origin.source, origin.partition));
 }
 
@@ -90,8 +90,8 @@ Status ChooseLanes(const config::Outline& outline, const Selection& selection,
               source.starts_with('-') ? "give a count as in -n 5" : "`forebay wal ls` lists them");
 }
 
-Result<std::vector<Stretch>> Select(const config::Outline& outline, const Selection& selection,
-                                    Stage stage) {
+Result<std::vector<LaneRange>> Select(const config::Outline& outline, const Selection& selection,
+                                      Stage stage) {
   ASSIGN_OR_RETURN(const auto since_us, ParseMoment("--since", selection.since));
   ASSIGN_OR_RETURN(const auto until_us, ParseMoment("--until", selection.until));
   if (selection.from > selection.to || (since_us && until_us && *since_us > *until_us)) {
@@ -101,35 +101,35 @@ Result<std::vector<Stretch>> Select(const config::Outline& outline, const Select
                    control::Session::Open(outline, control::Session::Purpose::kRead));
   ASSIGN_OR_RETURN(auto lanes, ListLanes(*session));
   RETURN_IF_ERROR(ChooseLanes(outline, selection, lanes));
-  std::vector<Stretch> stretches;
+  std::vector<LaneRange> lane_ranges;
   for (const wire::Lane& lane : lanes) {
-    Stretch& stretch = stretches.emplace_back(Stretch{
+    LaneRange& lane_range = lane_ranges.emplace_back(LaneRange{
         lane, control::FromWire(lane.origin()),
         std::max(selection.from - 1, stage == Stage::kPending ? lane.acked() : lane.truncated()),
         std::min(selection.to, stage == Stage::kAcked ? lane.acked() : lane.durable())});
     if (since_us) {
-      ASSIGN_OR_RETURN(stretch.after, Seek(*session, stretch, *since_us));
+      ASSIGN_OR_RETURN(lane_range.after, Seek(*session, lane_range, *since_us));
     }
     if (until_us) {
       // Times are printed to the millisecond, and one that is copied from there includes itself.
-      ASSIGN_OR_RETURN(stretch.through, Seek(*session, stretch, *until_us + 1000));
+      ASSIGN_OR_RETURN(lane_range.through, Seek(*session, lane_range, *until_us + 1000));
     }
   }
-  return stretches;
+  return lane_ranges;
 }
 
-std::string Describe(const std::vector<Stretch>& stretches) {
+std::string Describe(const std::vector<LaneRange>& lane_ranges) {
   std::string text;
-  for (const Stretch& stretch : stretches) {
-    text +=
-        fmt::format("{}: sequence {} to {}\n", stretch.Name(), stretch.after + 1, stretch.through);
+  for (const LaneRange& lane_range : lane_ranges) {
+    text += fmt::format("{}: sequence {} to {}\n", lane_range.Name(), lane_range.after + 1,
+                        lane_range.through);
   }
   return text;
 }
 
 Result<std::optional<storage::SealedBlock>> Pager::Next() {
-  if (page_.empty() && after_ < stretch_.through) {
-    wire::Command command = ReadCommand(stretch_, after_);
+  if (page_.empty() && after_ < lane_range_.through) {
+    wire::Command command = ReadCommand(lane_range_, after_);
     command.mutable_read()->set_max_bytes(page_bytes_);
     page_bytes_ = std::min(4 * page_bytes_, kLargestPageBytes);
     const auto keep = [this](const wire::Reply& reply) {
@@ -137,8 +137,8 @@ Result<std::optional<storage::SealedBlock>> Pager::Next() {
       return Ok();
     };
     RETURN_IF_ERROR(session_ != nullptr ? session_->Execute(command, keep)
-                                        : control::Reach(wal_, command, keep));
-    after_ = page_.empty() ? stretch_.through : page_.back().last();
+                                        : control::RunCommand(wal_, command, keep));
+    after_ = page_.empty() ? lane_range_.through : page_.back().last();
   }
   if (page_.empty()) return std::nullopt;
   std::optional block(control::FromWire(page_.front()));
@@ -153,8 +153,8 @@ std::uint64_t DigestOf(const storage::Origin& origin, const storage::Event& even
                             event.sequence, received_at_us, event.bytes));
 }
 
-void WarnOfDamage(const Stretch& stretch, const storage::Extent& extent, const Status& cause) {
-  Warn(fmt::format("DAMAGED: {} sequence {} to {}: {}", stretch.Name(), extent.after + 1,
+void WarnOfDamage(const LaneRange& lane_range, const storage::Extent& extent, const Status& cause) {
+  Warn(fmt::format("DAMAGED: {} sequence {} to {}: {}", lane_range.Name(), extent.after + 1,
                    extent.last, Message(cause)));
 }
 

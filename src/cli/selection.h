@@ -4,12 +4,12 @@
 #include <deque>
 
 #include "cli/commands.h"
-#include "control/reach.h"
+#include "control/session.h"
 
 namespace forebay::cli {
 
 // (after, through] of one lane.
-struct Stretch {
+struct LaneRange {
   wire::Lane lane;
   storage::Origin origin;
   storage::Sequence after = storage::kBeforeFirst;
@@ -28,29 +28,29 @@ bool Chooses(const Selection& selection, const std::string& source, const std::s
 Status ChooseLanes(const config::Outline& outline, const Selection& selection,
                    std::vector<wire::Lane>& lanes);
 
-// One stretch, perhaps empty, for each chosen lane. Times are turned into positions by seeking.
-Result<std::vector<Stretch>> Select(const config::Outline& outline, const Selection& selection,
-                                    Stage stage);
+// One lane_range, perhaps empty, for each chosen lane. Times are turned into positions by seeking.
+Result<std::vector<LaneRange>> Select(const config::Outline& outline, const Selection& selection,
+                                      Stage stage);
 
 // A line for each.
-std::string Describe(const std::vector<Stretch>& stretches);
+std::string Describe(const std::vector<LaneRange>& lane_ranges);
 
-// Takes the blocks of a stretch a page at a time, so that neither a relay nor a stopped log is held
-// while they are dealt with. What has been deleted meanwhile is left out.
+// Takes the blocks of a lane_range a page at a time, so that neither a relay nor a stopped log is
+// held while they are dealt with. What has been deleted meanwhile is left out.
 class Pager {
  public:
   // With no `session`, it opens one for each page.
-  Pager(const config::Wal& wal, const Stretch& stretch, control::Session* session = nullptr)
-      : wal_(wal), stretch_(stretch), session_(session), after_(stretch.after) {}
+  Pager(const config::Wal& wal, const LaneRange& lane_range, control::Session* session = nullptr)
+      : wal_(wal), lane_range_(lane_range), session_(session), after_(lane_range.after) {}
 
-  // Nothing at the end. The first and last block may reach past the stretch.
+  // Nothing at the end. The first and last block may reach past the lane_range.
   Result<std::optional<storage::SealedBlock>> Next();
   // Those of the last block's events that are dead letters, in order.
   const std::vector<storage::Sequence>& dead_letters() const { return dead_letters_; }
 
  private:
   const config::Wal& wal_;
-  const Stretch& stretch_;
+  const LaneRange& lane_range_;
   control::Session* const session_;
   storage::Sequence after_;
   std::int64_t page_bytes_ = 32 << 10;
@@ -63,6 +63,6 @@ std::uint64_t DigestOf(const storage::Origin& origin, const storage::Event& even
                        std::int64_t received_at_us);
 
 // Says so on standard error.
-void WarnOfDamage(const Stretch& stretch, const storage::Extent& extent, const Status& cause);
+void WarnOfDamage(const LaneRange& lane_range, const storage::Extent& extent, const Status& cause);
 
 }  // namespace forebay::cli

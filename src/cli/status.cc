@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "control/reach.h"
+#include "control/session.h"
 
 namespace forebay::cli {
 namespace {
@@ -130,9 +130,9 @@ class Text {
 Result<Json> FetchReport(const Common& common, const config::Outline& outline) {
   const auto report_stopped = [&](storage::Log& log) {
     Health health;
-    relay::Board board;
+    relay::SharedState shared;
     admin::Monitor monitor(
-        {log, SystemClock(), health, board, 0},
+        {log, SystemClock(), health, shared, 0},
         {.sources = outline.sources, .running = false, .sources_known = common.wal_folder.empty()});
     return admin::ToJson(monitor.Look());
   };

@@ -21,14 +21,14 @@ class Formatter {
   Formatter(const Common& common, const config::Outline& outline, bool as_rows)
       : json_(common.json), outline_(outline), as_rows_(as_rows) {}
 
-  Result<std::string> Line(const Stretch& stretch, const storage::Event& event,
+  Result<std::string> Line(const LaneRange& lane_range, const storage::Event& event,
                            std::int64_t received_at_us, bool dead_letter) {
-    const char* state = event.sequence > stretch.lane.acked() ? "pending" : "acked";
+    const char* state = event.sequence > lane_range.lane.acked() ? "pending" : "acked";
     if (dead_letter) state = "dead_letter";
-    const storage::Origin& origin = stretch.origin;
+    const storage::Origin& origin = lane_range.origin;
     Json line = {{"source", origin.source},
                  {"partition", origin.partition},
-                 {"lane", stretch.lane.id()},
+                 {"lane", lane_range.lane.id()},
                  {"sequence", event.sequence},
                  {"received_at", FormatMicros(received_at_us)},
                  {"state", state}};
@@ -78,7 +78,7 @@ class Formatter {
   std::map<std::string, rows::Preview> rows_;
 };
 
-// Turns stretches into lines, and remembers whether any of it was damaged.
+// Turns lane_ranges into lines, and remembers whether any of it was damaged.
 class Reader {
  public:
   using OnLine = std::function<Status(std::int64_t received_at_us, std::string line)>;
@@ -86,27 +86,27 @@ class Reader {
   Reader(const Common& common, const config::Outline& outline, const CatArguments& arguments)
       : wal_(outline.wal), formatter_(common, outline, arguments.as_rows) {}
 
-  Status Read(const Stretch& stretch, const OnLine& on_line) {
-    Pager pager(wal_, stretch);
-    for (storage::Sequence covered = stretch.after; covered < stretch.through;) {
+  Status Read(const LaneRange& lane_range, const OnLine& on_line) {
+    Pager pager(wal_, lane_range);
+    for (storage::Sequence covered = lane_range.after; covered < lane_range.through;) {
       ASSIGN_OR_RETURN(const std::optional<storage::SealedBlock> stored, pager.Next());
-      if (const auto gone = stored ? stored->extent.after : stretch.through; gone > covered) {
+      if (const auto gone = stored ? stored->extent.after : lane_range.through; gone > covered) {
         Warn(fmt::format("{} sequence {} to {} left the log before it could be shown",
-                         stretch.Name(), covered + 1, gone));
+                         lane_range.Name(), covered + 1, gone));
       }
       if (!stored) break;
       const storage::Extent& extent = stored->extent;
       covered = extent.last;
       if (const Status opened = block_.Open(*stored); !opened.ok()) {
-        WarnOfDamage(stretch, extent, opened);
+        WarnOfDamage(lane_range, extent, opened);
         damaged_ = true;
         continue;
       }
-      for (const storage::Event& event : block_.After(stretch.after)) {
-        if (event.sequence > stretch.through) break;
+      for (const storage::Event& event : block_.After(lane_range.after)) {
+        if (event.sequence > lane_range.through) break;
         const bool dead = std::ranges::binary_search(pager.dead_letters(), event.sequence);
         ASSIGN_OR_RETURN(std::string line,
-                         formatter_.Line(stretch, event, extent.received_at_us, dead));
+                         formatter_.Line(lane_range, event, extent.received_at_us, dead));
         RETURN_IF_ERROR(on_line(extent.received_at_us, std::move(line)));
       }
     }
@@ -122,12 +122,12 @@ class Reader {
   bool damaged_ = false;
 };
 
-Status PrintNewest(Reader& reader, const std::vector<Stretch>& stretches, std::int64_t count) {
+Status PrintNewest(Reader& reader, const std::vector<LaneRange>& lane_ranges, std::int64_t count) {
   std::multimap<std::int64_t, std::string> newest;
-  for (const Stretch& whole : stretches) {
+  for (const LaneRange& whole : lane_ranges) {
     // Holes in the numbering make it necessary to look further back.
     std::deque<std::pair<std::int64_t, std::string>> lines;
-    Stretch end = whole;
+    LaneRange end = whole;
     for (std::int64_t reach = count; std::ssize(lines) < count; reach *= 2) {
       end.after = whole.through - std::min(reach, whole.through - whole.after);
       lines.clear();
@@ -155,23 +155,25 @@ bool WaitToLookAgain() {
 bool Passing(const Status& status) { return status.code() == Code::kUnavailable; }
 
 Status Follow(Reader& reader, const config::Outline& outline, const CatArguments& arguments,
-              const std::vector<Stretch>& shown) {
+              const std::vector<LaneRange>& shown) {
   std::map<storage::LaneId, storage::Sequence> shown_through;
-  for (const Stretch& stretch : shown) shown_through[stretch.lane.id()] = stretch.through;
+  for (const LaneRange& lane_range : shown)
+    shown_through[lane_range.lane.id()] = lane_range.through;
   Selection selection = arguments.selection;
   selection.since.clear();
   while (WaitToLookAgain()) {
-    Result<std::vector<Stretch>> stretches = Select(outline, selection, Stage::kAny);
-    if (Passing(stretches.status())) continue;
-    RETURN_IF_ERROR(stretches.status());
-    for (Stretch& stretch : *stretches) {
-      auto& through = shown_through.try_emplace(stretch.lane.id(), stretch.after).first->second;
-      stretch.after = std::max(through, selection.from - 1);
+    Result<std::vector<LaneRange>> lane_ranges = Select(outline, selection, Stage::kAny);
+    if (Passing(lane_ranges.status())) continue;
+    RETURN_IF_ERROR(lane_ranges.status());
+    for (LaneRange& lane_range : *lane_ranges) {
+      auto& through =
+          shown_through.try_emplace(lane_range.lane.id(), lane_range.after).first->second;
+      lane_range.after = std::max(through, selection.from - 1);
       Status printed;
       const Status read = reader.Read(
-          stretch, [&](std::int64_t, const std::string& line) { return printed = Print(line); });
+          lane_range, [&](std::int64_t, const std::string& line) { return printed = Print(line); });
       if (!printed.ok() || (!read.ok() && !Passing(read))) return read;
-      if (read.ok()) through = stretch.through;
+      if (read.ok()) through = lane_range.through;
     }
   }
   return Ok();
@@ -181,12 +183,13 @@ Status Follow(Reader& reader, const config::Outline& outline, const CatArguments
 
 Status CatLog(const Common& common, const CatArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common, arguments.as_rows));
-  ASSIGN_OR_RETURN(const auto stretches, Select(outline, arguments.selection,
-                                                arguments.pending ? Stage::kPending : Stage::kAny));
+  ASSIGN_OR_RETURN(
+      const auto lane_ranges,
+      Select(outline, arguments.selection, arguments.pending ? Stage::kPending : Stage::kAny));
   Reader reader(common, outline, arguments);
   std::int64_t printed = 0;
-  for (const Stretch& stretch : stretches) {
-    const Status read = reader.Read(stretch, [&](std::int64_t, const std::string& line) {
+  for (const LaneRange& lane_range : lane_ranges) {
+    const Status read = reader.Read(lane_range, [&](std::int64_t, const std::string& line) {
       RETURN_IF_ERROR(Print(line));
       return ++printed == arguments.limit ? Status(Code::kCancelled, "") : Ok();
     });
@@ -202,10 +205,10 @@ Status CatLog(const Common& common, const CatArguments& arguments) {
 Status TailLog(const Common& common, const CatArguments& arguments) {
   constexpr std::int64_t kUsualCount = 10;
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common, arguments.as_rows));
-  ASSIGN_OR_RETURN(const auto stretches, Select(outline, arguments.selection, Stage::kAny));
+  ASSIGN_OR_RETURN(const auto lane_ranges, Select(outline, arguments.selection, Stage::kAny));
   Reader reader(common, outline, arguments);
-  RETURN_IF_ERROR(PrintNewest(reader, stretches, arguments.limit.value_or(kUsualCount)));
-  if (arguments.follow) RETURN_IF_ERROR(Follow(reader, outline, arguments, stretches));
+  RETURN_IF_ERROR(PrintNewest(reader, lane_ranges, arguments.limit.value_or(kUsualCount)));
+  if (arguments.follow) RETURN_IF_ERROR(Follow(reader, outline, arguments, lane_ranges));
   return reader.outcome();
 }
 

@@ -5,7 +5,7 @@
 #include "cli/output.h"
 #include "cli/selection.h"
 #include "relay/parts.h"
-#include "storage/export_file.h"
+#include "storage/export/export_file.h"
 
 namespace forebay::cli {
 namespace {
@@ -16,30 +16,30 @@ struct Exported {
   bool cut_short = false;
 };
 
-storage::Copy CopyOf(const Stretch& stretch) {
-  return static_cast<storage::Copy>(stretch.lane.copy());
+storage::Copy CopyOf(const LaneRange& lane_range) {
+  return static_cast<storage::Copy>(lane_range.lane.copy());
 }
 
-Status ExportStretch(const config::Wal& wal, const Stretch& stretch, std::int64_t max_size,
-                     storage::ExportWriter& file, Exported& exported, Progress& progress) {
+Status ExportRange(const config::Wal& wal, const LaneRange& lane_range, std::int64_t max_size,
+                   storage::ExportWriter& file, Exported& exported, Progress& progress) {
   constexpr std::int64_t kFramingBytes = 1024;
   storage::Block block;
-  for (Pager pager(wal, stretch);;) {
+  for (Pager pager(wal, lane_range);;) {
     ASSIGN_OR_RETURN(std::optional<storage::SealedBlock> stored, pager.Next());
     if (!stored) return Ok();
     if (const Status opened = block.Open(*stored); !opened.ok()) {
-      WarnOfDamage(stretch, stored->extent, opened);
+      WarnOfDamage(lane_range, stored->extent, opened);
       exported.damaged = true;
       continue;
     }
-    if (stored->extent.after < stretch.after || stored->extent.last > stretch.through) {
-      stored = block.Slice(stretch.after, stretch.through);
+    if (stored->extent.after < lane_range.after || stored->extent.last > lane_range.through) {
+      stored = block.Slice(lane_range.after, lane_range.through);
     }
     exported.cut_short = file.size() + std::ssize(stored->bytes) + kFramingBytes > max_size;
     if (exported.cut_short) return Ok();
     exported.events += stored->extent.events;
-    RETURN_IF_ERROR(
-        file.Add({stretch.lane.id(), stretch.origin, CopyOf(stretch), *std::move(stored)}));
+    RETURN_IF_ERROR(file.Add(
+        {lane_range.lane.id(), lane_range.origin, CopyOf(lane_range), *std::move(stored)}));
     progress.Show(exported.events);
   }
 }
@@ -52,38 +52,38 @@ struct Carried {
 };
 
 // A copy of this disk may have given the same numbers to other events.
-Status CheckSameEvents(const config::Wal& wal, Stretch stretch, const Carried& carried) {
-  if (carried.last_event <= stretch.after) return Ok();
-  stretch.after = carried.last_event - 1;
-  ASSIGN_OR_RETURN(const auto stored, Pager(wal, stretch).Next());
+Status CheckSameEvents(const config::Wal& wal, LaneRange lane_range, const Carried& carried) {
+  if (carried.last_event <= lane_range.after) return Ok();
+  lane_range.after = carried.last_event - 1;
+  ASSIGN_OR_RETURN(const auto stored, Pager(wal, lane_range).Next());
   if (!stored || stored->extent.after >= carried.last_event) return Ok();  // delivered meanwhile
   storage::Block block;
   RETURN_IF_ERROR(block.Open(*stored));
-  const auto events = block.After(stretch.after);
-  if (!events.empty() &&
-      DigestOf(stretch.origin, events.front(), stored->extent.received_at_us) == carried.digest) {
+  const auto events = block.After(lane_range.after);
+  if (!events.empty() && DigestOf(lane_range.origin, events.front(),
+                                  stored->extent.received_at_us) == carried.digest) {
     return Ok();
   }
   return Fail(Code::kFailedPrecondition,
               "the file has other events for {} than this log has, so nothing was dropped",
-              stretch.Name());
+              lane_range.Name());
 }
 
 Status KeepToExported(const config::Wal& wal, const std::string& name,
-                      std::vector<Stretch>& stretches) {
+                      std::vector<LaneRange>& lane_ranges) {
   ASSIGN_OR_RETURN(storage::ExportReader file, storage::ExportReader::Open(name));
   std::map<storage::LaneId, Carried> carried;
-  std::map<storage::LaneId, const Stretch*> by_lane;
-  for (const Stretch& stretch : stretches) {
-    carried.emplace(stretch.lane.id(), Carried{stretch.after});
-    by_lane[stretch.lane.id()] = &stretch;
+  std::map<storage::LaneId, const LaneRange*> by_lane;
+  for (const LaneRange& lane_range : lane_ranges) {
+    carried.emplace(lane_range.lane.id(), Carried{lane_range.after});
+    by_lane[lane_range.lane.id()] = &lane_range;
   }
   Progress progress("Checking " + name, file.size());
   RETURN_IF_ERROR(file.Read([&](const storage::ExportedBlock& from, const storage::Block& block) {
     progress.Show(file.position());
     const storage::Extent& extent = block.extent();
     // On the box that imported the file, a lane may have the same id and the same events.
-    const Stretch* here = by_lane.contains(from.lane) ? by_lane[from.lane] : nullptr;
+    const LaneRange* here = by_lane.contains(from.lane) ? by_lane[from.lane] : nullptr;
     if (here == nullptr || here->origin != from.origin || CopyOf(*here) != from.copy) return Ok();
     Carried& run = carried.at(from.lane);
     if (extent.after > run.through || extent.last <= run.through) return Ok();
@@ -94,35 +94,35 @@ Status KeepToExported(const config::Wal& wal, const std::string& name,
     run.digest = DigestOf(from.origin, last, extent.received_at_us);
     return Ok();
   }));
-  for (Stretch& stretch : stretches) {
-    const Carried& run = carried.at(stretch.lane.id());
-    if (run.through > stretch.lane.durable()) {
+  for (LaneRange& lane_range : lane_ranges) {
+    const Carried& run = carried.at(lane_range.lane.id());
+    if (run.through > lane_range.lane.durable()) {
       return Fail(Code::kFailedPrecondition, "the file has more of {} than this log ever had",
-                  stretch.Name());
+                  lane_range.Name());
     }
-    RETURN_IF_ERROR(CheckSameEvents(wal, stretch, run));
-    stretch.through = std::min(stretch.through, run.through);
+    RETURN_IF_ERROR(CheckSameEvents(wal, lane_range, run));
+    lane_range.through = std::min(lane_range.through, run.through);
   }
   return Ok();
 }
 
-Result<std::vector<Stretch>> ChooseDropped(const Common& common, const config::Outline& outline,
-                                           const DropArguments& arguments) {
+Result<std::vector<LaneRange>> ChooseDropped(const Common& common, const config::Outline& outline,
+                                             const DropArguments& arguments) {
   if (arguments.exported.empty() && !arguments.stranded && arguments.selection.source.empty()) {
     return Fail(Code::kInvalidArgument, "give --exported FILE, --stranded, or a source");
   }
   if (arguments.stranded && !common.wal_folder.empty()) {
     return Fail(Code::kInvalidArgument, "--stranded needs the config, to know what is stranded");
   }
-  ASSIGN_OR_RETURN(auto stretches, Select(outline, arguments.selection, Stage::kPending));
+  ASSIGN_OR_RETURN(auto lane_ranges, Select(outline, arguments.selection, Stage::kPending));
   if (!arguments.exported.empty()) {
-    RETURN_IF_ERROR(KeepToExported(outline.wal, arguments.exported, stretches));
+    RETURN_IF_ERROR(KeepToExported(outline.wal, arguments.exported, lane_ranges));
   }
-  std::erase_if(stretches, [&](const Stretch& stretch) {
-    return stretch.through <= stretch.after ||
-           (arguments.stranded && !Stranded(outline, stretch.lane));
+  std::erase_if(lane_ranges, [&](const LaneRange& lane_range) {
+    return lane_range.through <= lane_range.after ||
+           (arguments.stranded && !Stranded(outline, lane_range.lane));
   });
-  return stretches;
+  return lane_ranges;
 }
 
 }  // namespace
@@ -132,15 +132,16 @@ Status ExportLog(const Common& common, const ExportArguments& arguments) {
                                                    : ParseSize(Trim(arguments.max_size));
   if (!max_size) return Fail(Code::kInvalidArgument, "--max-size is written like 3GiB or 500MB");
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
-  ASSIGN_OR_RETURN(const auto stretches, Select(outline, arguments.selection, Stage::kPending));
+  ASSIGN_OR_RETURN(const auto lane_ranges, Select(outline, arguments.selection, Stage::kPending));
   ASSIGN_OR_RETURN(storage::ExportWriter file, storage::ExportWriter::Create(arguments.file));
   Exported exported;
   {
     std::int64_t numbers = 0;
-    for (const Stretch& s : stretches) numbers += std::max<std::int64_t>(0, s.through - s.after);
+    for (const LaneRange& s : lane_ranges)
+      numbers += std::max<std::int64_t>(0, s.through - s.after);
     Progress progress("Exporting", numbers);
-    for (const Stretch& stretch : stretches) {
-      RETURN_IF_ERROR(ExportStretch(outline.wal, stretch, *max_size, file, exported, progress));
+    for (const LaneRange& lane_range : lane_ranges) {
+      RETURN_IF_ERROR(ExportRange(outline.wal, lane_range, *max_size, file, exported, progress));
       if (exported.cut_short) break;
     }
     if (exported.events == 0) {
@@ -167,9 +168,9 @@ Status ExportLog(const Common& common, const ExportArguments& arguments) {
 
 Status DropBacklog(const Common& common, const DropArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
-  ASSIGN_OR_RETURN(const auto stretches, ChooseDropped(common, outline, arguments));
+  ASSIGN_OR_RETURN(const auto lane_ranges, ChooseDropped(common, outline, arguments));
   const bool carried = !arguments.exported.empty();
-  if (stretches.empty()) {
+  if (lane_ranges.empty()) {
     Warn(carried ? "Nothing was dropped: the file does not hold the oldest pending events of any "
                    "partition here. They are gone already, or it is another log's."
                  : "Nothing was dropped: there is no such backlog.");
@@ -178,17 +179,17 @@ Status DropBacklog(const Common& common, const DropArguments& arguments) {
   if (!common.yes) {
     RETURN_IF_ERROR(Confirm(fmt::format(
         "{}This deletes them {}, and with them what is kept of those partitions' delivered events.",
-        Describe(stretches),
+        Describe(lane_ranges),
         carried ? "here, leaving the export as the only copy" : "for good, undelivered")));
   }
   std::vector<wire::Loss> losses;
   const auto drop_all = [&]() -> Status {
     ASSIGN_OR_RETURN(const auto session,
                      control::Session::Open(outline, control::Session::Purpose::kChange));
-    for (const Stretch& stretch : stretches) {
+    for (const LaneRange& lane_range : lane_ranges) {
       wire::Command command;
-      command.mutable_drop()->set_lane(stretch.lane.id());
-      command.mutable_drop()->set_through(stretch.through);
+      command.mutable_drop()->set_lane(lane_range.lane.id());
+      command.mutable_drop()->set_through(lane_range.through);
       command.mutable_drop()->set_cause(carried ? relay::kCarriedCause : "given up by `wal drop`");
       RETURN_IF_ERROR(session->Execute(command, [&](const wire::Reply& reply) {
         losses.push_back(reply.loss());

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/selection.h"
-#include "storage/export_file.h"
+#include "storage/export/export_file.h"
 
 namespace forebay::cli {
 namespace {
@@ -81,7 +81,7 @@ class Importer {
     std::set<storage::Sequence> ends;
     wire::Command command;
     command.mutable_list_receipts();
-    const Status listed = control::Reach(outline_.wal, command, [&](const wire::Reply& reply) {
+    const Status listed = control::RunCommand(outline_.wal, command, [&](const wire::Reply& reply) {
       const storage::Receipt receipt = control::FromWire(reply.receipt());
       receipts[{receipt.digest, receipt.range.last}] = receipt.range;
       if (!arguments_.again) ends.insert(receipt.range.last);
@@ -153,16 +153,16 @@ class Importer {
   std::int64_t in_file_ = 0;
 };
 
-// False if some of the stretch could not be read.
-Result<bool> ReplayStretch(const config::Wal& wal, control::Session& session,
-                           const Stretch& stretch, Appender& appender, Progress& progress) {
+// False if some of the lane_range could not be read.
+Result<bool> ReplayRange(const config::Wal& wal, control::Session& session,
+                         const LaneRange& lane_range, Appender& appender, Progress& progress) {
   storage::Block block;
-  storage::Sequence covered = stretch.after;
-  for (Pager pager(wal, stretch, &session);;) {
+  storage::Sequence covered = lane_range.after;
+  for (Pager pager(wal, lane_range, &session);;) {
     ASSIGN_OR_RETURN(std::optional<storage::SealedBlock> stored, pager.Next());
-    if (!stored) return covered >= stretch.through;
+    if (!stored) return covered >= lane_range.through;
     if (const Status opened = block.Open(*stored); !opened.ok()) {
-      WarnOfDamage(stretch, stored->extent, opened);
+      WarnOfDamage(lane_range, stored->extent, opened);
       continue;
     }
     if (stored->extent.after <= covered) covered = stored->extent.last;
@@ -170,10 +170,10 @@ Result<bool> ReplayStretch(const config::Wal& wal, control::Session& session,
     std::vector<storage::Range> dead;
     for (const storage::Sequence sequence : pager.dead_letters())
       dead.push_back({sequence, sequence});
-    const storage::Range wanted{std::max(stretch.after, stored->extent.after) + 1,
-                                std::min(stretch.through, stored->extent.last)};
+    const storage::Range wanted{std::max(lane_range.after, stored->extent.after) + 1,
+                                std::min(lane_range.through, stored->extent.last)};
     for (const storage::Range& range : storage::Outside(dead, wanted)) {
-      RETURN_IF_ERROR(appender.Add(stretch.origin, *stored, block, range));
+      RETURN_IF_ERROR(appender.Add(lane_range.origin, *stored, block, range));
     }
     progress.Show(appender.events());
   }
@@ -206,18 +206,18 @@ Status ImportLog(const Common& common, const ImportArguments& arguments) {
 
 Status ReplayLog(const Common& common, const Selection& selection) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
-  ASSIGN_OR_RETURN(auto stretches, Select(outline, selection, Stage::kAcked));
-  std::erase_if(stretches,
-                [](const Stretch& s) { return s.through <= s.after || s.lane.resend(); });
-  if (stretches.empty()) {
+  ASSIGN_OR_RETURN(auto lane_ranges, Select(outline, selection, Stage::kAcked));
+  std::erase_if(lane_ranges,
+                [](const LaneRange& s) { return s.through <= s.after || s.lane.resend(); });
+  if (lane_ranges.empty()) {
     return Fail(Code::kNotFound,
                 "the log keeps no delivered event in that range. keep_delivered under [wal] keeps "
                 "them; a hub can be read again with `forebay partition reset`");
   }
   std::int64_t numbers = 0;
-  for (const Stretch& stretch : stretches) numbers += stretch.through - stretch.after;
+  for (const LaneRange& lane_range : lane_ranges) numbers += lane_range.through - lane_range.after;
   if (!common.yes) {
-    RETURN_IF_ERROR(Confirm(Describe(stretches) + "This sends them again, and so repeats rows."));
+    RETURN_IF_ERROR(Confirm(Describe(lane_ranges) + "This sends them again, and so repeats rows."));
   }
   std::int64_t events = 0;
   bool whole = true;
@@ -226,9 +226,9 @@ Status ReplayLog(const Common& common, const Selection& selection) {
     Appender appender(*session, outline.wal, /*with_receipts=*/false);
     Progress progress("Replaying", numbers);
     Status status;
-    for (std::size_t i = 0; i < stretches.size() && status.ok(); ++i) {
+    for (std::size_t i = 0; i < lane_ranges.size() && status.ok(); ++i) {
       const Result<bool> all =
-          ReplayStretch(outline.wal, *session, stretches[i], appender, progress);
+          ReplayRange(outline.wal, *session, lane_ranges[i], appender, progress);
       status = all.ok() ? appender.Flush() : all.status();
       whole = whole && all.value_or(false);
     }
@@ -240,7 +240,7 @@ Status ReplayLog(const Common& common, const Selection& selection) {
     status.Update(Fail(Code::kDataLoss, "The rest is damaged, or has just left the log."));
   status.Update(common.json ? PrintJson({{"type", "replayed"}, {"events", events}})
                             : Print(fmt::format("{}Put {} in the log, to be sent again.\n",
-                                                common.yes && whole ? Describe(stretches) : "",
+                                                common.yes && whole ? Describe(lane_ranges) : "",
                                                 Counted(events, "event"))));
   return status;
 }

@@ -82,7 +82,7 @@ Status ListLog(const Common& common, const Selection& selection) {
   command.mutable_list_log();
   std::vector<wire::Lane> lanes;
   std::vector<wire::Loss> losses;
-  RETURN_IF_ERROR(control::Reach(outline.wal, command, [&](const wire::Reply& r) {
+  RETURN_IF_ERROR(control::RunCommand(outline.wal, command, [&](const wire::Reply& r) {
     if (r.has_lane()) lanes.push_back(r.lane());
     if (r.has_loss() && Chooses(selection, r.loss().source(), r.loss().partition())) {
       losses.push_back(r.loss());

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "control/reach.h"
+#include "control/session.h"
 
 namespace forebay::cli {
 
@@ -11,7 +11,7 @@ Status VerifyLog(const Common& common) {
   command.mutable_verify();
   std::int64_t ranges = 0;
   std::optional<Progress> progress;
-  const Status status = control::Reach(outline.wal, command, [&](const wire::Reply& reply) {
+  const Status status = control::RunCommand(outline.wal, command, [&](const wire::Reply& reply) {
     if (reply.has_percent_done()) {
       if (!progress) progress.emplace("Verifying", 100);
       progress->Show(reply.percent_done());

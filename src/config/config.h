@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/status.h"
 #include "config/row_shape.h"
 #include "net/route.h"
-#include "storage/status.h"
 
 namespace forebay::config {
 

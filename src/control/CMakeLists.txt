@@ -1,1 +1,1 @@
-forebay_library(forebay_control PUBLIC forebay_config forebay_relay forebay_proto)
+forebay_library(forebay_control PUBLIC forebay_proto forebay_salvage forebay_space)

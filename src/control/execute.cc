@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "config/row_shape.h"
 #include "control/dead_letters.h"
-#include "relay/reset.h"
-#include "storage/inspect.h"
+#include "relay/ledger/reset.h"
+#include "storage/log/inspect.h"
 
 namespace forebay::control {
 namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "control/wire.h"
-#include "storage/log.h"
+#include "storage/log/log.h"
 
 namespace forebay::control {
 

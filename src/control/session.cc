@@ -1,4 +1,4 @@
-#include "control/reach.h"
+#include "control/session.h"
 
 #include <grp.h>
 #include <sys/stat.h>
@@ -6,9 +6,9 @@
 
 #include "base/crypto.h"
 #include "control/socket.h"
-#include "relay/give_up.h"
-#include "storage/folder_lock.h"
-#include "storage/rocks_engine.h"
+#include "relay/ledger/give_up.h"
+#include "storage/rocks/folder_lock.h"
+#include "storage/rocks/rocks_engine.h"
 
 namespace forebay::control {
 namespace {
@@ -57,7 +57,7 @@ Result<std::unique_ptr<Session>> OpenStopped(Lock lock, const config::Outline& o
   return std::make_unique<StoppedLog>(std::move(lock), std::move(log), std::move(reporter));
 }
 
-Status ReachOnce(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply) {
+Status RunOnce(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply) {
   const bool changes = ChangesLog(command);
   ASSIGN_OR_RETURN(const auto session,
                    Session::Open({wal}, changes ? Purpose::kChange : Purpose::kRead));
@@ -68,7 +68,7 @@ Status ReachOnce(const config::Wal& wal, const wire::Command& command, const OnR
 // Where the store itself is damaged, its raw files tell better what is missing.
 Status Verify(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply) {
   std::vector<wire::Reply> ranges;
-  Status status = ReachOnce(wal, command, [&](const wire::Reply& range) {
+  Status status = RunOnce(wal, command, [&](const wire::Reply& range) {
     if (!range.has_loss()) return on_reply(range);
     ranges.push_back(range);
     return Ok();
@@ -119,8 +119,8 @@ Result<std::unique_ptr<Session>> Session::Open(const config::Outline& outline, P
               wal.path.string());
 }
 
-Status Reach(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply) {
-  return (command.has_verify() ? Verify : ReachOnce)(wal, command, on_reply);
+Status RunCommand(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply) {
+  return (command.has_verify() ? Verify : RunOnce)(wal, command, on_reply);
 }
 
 Result<storage::Salvaged> SalvageStopped(const config::Wal& wal) {

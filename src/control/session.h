@@ -5,7 +5,7 @@
 
 #include "config/config.h"
 #include "control/execute.h"
-#include "storage/salvage.h"
+#include "storage/salvage/salvage.h"
 
 namespace forebay::control {
 
@@ -32,7 +32,7 @@ class Session {
 };
 
 // A session for one command.
-Status Reach(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply);
+Status RunCommand(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply);
 
 // Fails if a relay is running. Run as root, it too becomes the folder's owner.
 Result<storage::Salvaged> SalvageStopped(const config::Wal& wal);

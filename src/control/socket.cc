@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "proto/control.grpc.pb.h"
-#include "storage/descriptor.h"
 
 namespace forebay::control {
 namespace {
@@ -29,7 +29,7 @@ struct Address {
     if (plain.size() < 100 && plain.find_first_of("%?# ") == std::string::npos) file = plain;
   }
 
-  storage::Descriptor folder;
+  Descriptor folder;
   std::string file;
 };
 

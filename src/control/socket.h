@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "control/reach.h"
+#include "control/session.h"
 
 namespace forebay::control {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "proto/control.pb.h"
-#include "storage/block.h"
-#include "storage/lane.h"
+#include "storage/log/block.h"
+#include "storage/log/lane.h"
 
 namespace forebay::control {
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <regex>
 
+#include "base/status.h"
 #include "emulator/encoding.h"
-#include "storage/status.h"
 
 namespace forebay::emulator {
 namespace {

@@ -6,8 +6,8 @@
 
 #include <memory>
 
+#include "base/status.h"
 #include "emulator/encoding.h"
-#include "storage/status.h"
 
 namespace forebay::emulator {
 namespace {

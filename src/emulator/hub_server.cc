@@ -13,14 +13,13 @@
 #include <list>
 #include <thread>
 
+#include "base/descriptor.h"
 #include "base/worker.h"
 #include "emulator/hub_protocol.h"
-#include "storage/descriptor.h"
 
 namespace forebay::emulator {
 namespace {
 
-using storage::Descriptor;
 
 // A socket and the Proton engine behind it.
 class Peer {

@@ -2,16 +2,16 @@
 
 #include <memory>
 
+#include "base/descriptor.h"
 #include "emulator/hubs.h"
 #include "emulator/listener.h"
-#include "storage/descriptor.h"
 
 namespace forebay::emulator {
 
 class HubListener : public Listener {
  public:
   // Serves AMQP without TLS on a non-blocking socket. For any thread.
-  virtual void Adopt(storage::Descriptor socket) = 0;
+  virtual void Adopt(Descriptor socket) = 0;
 };
 
 // Port 0 picks a free one.

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "storage/status.h"
+#include "base/status.h"
 
 namespace forebay::emulator {
 

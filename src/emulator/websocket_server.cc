@@ -74,7 +74,7 @@ class Bridge : public std::enable_shared_from_this<Bridge> {
     Local far(layer_.get_executor());
     asio::local::connect_pair(amqp_, far);
     far.non_blocking(true);
-    hubs_.Adopt(storage::Descriptor(far.release()));
+    hubs_.Adopt(Descriptor(far.release()));
     ReadClient();
     ReadServer();
   }

@@ -13,8 +13,8 @@
 
 #include "auth/workspace.h"
 #include "base/crypto.h"
+#include "base/descriptor.h"
 #include "base/text.h"
-#include "storage/descriptor.h"
 
 namespace forebay::lakebase {
 namespace {
@@ -35,7 +35,7 @@ class Deadline {
  private:
   void Cut() const { ::shutdown(socket_.get(), SHUT_RDWR); }
 
-  const storage::Descriptor socket_;
+  const Descriptor socket_;
   const std::stop_callback<std::function<void()>> on_stop_;
   std::jthread thread_;
 };

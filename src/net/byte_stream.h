@@ -5,8 +5,8 @@
 #include <string>
 
 #include "base/clock.h"
+#include "base/status.h"
 #include "net/route.h"
-#include "storage/status.h"
 
 namespace forebay::net {
 

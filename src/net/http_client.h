@@ -10,9 +10,9 @@
 #include <string>
 
 #include "base/clock.h"
+#include "base/status.h"
 #include "net/http.h"
 #include "net/route.h"
-#include "storage/status.h"
 
 namespace forebay::net {
 

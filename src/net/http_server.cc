@@ -15,8 +15,8 @@
 #include <thread>
 
 #include "base/json_text.h"
-#include "base/pulse.h"
 #include "base/text.h"
+#include "base/watched_thread.h"
 #include "net/url.h"
 
 namespace forebay::net {
@@ -271,7 +271,7 @@ class Server final : public HttpServer {
     Sweep();
     thread_ = std::jthread([this] {
       // Sweep's timer ends each wait.
-      for (Pulse pulse("http"); shared_.io.run_one() > 0;) pulse.Beat();
+      for (WatchedThread watched("http"); shared_.io.run_one() > 0;) watched.CheckIn();
     });
   }
 

@@ -9,8 +9,8 @@
 #include <string>
 
 #include "base/clock.h"
+#include "base/status.h"
 #include "net/http.h"
-#include "storage/status.h"
 
 namespace forebay::net {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/rotating.h"
-#include "storage/status.h"
+#include "base/status.h"
 
 namespace forebay::net {
 

@@ -1,1 +1,5 @@
-forebay_library(forebay_relay PUBLIC forebay_base forebay_storage PRIVATE forebay_schemas)
+forebay_library(forebay_relay PUBLIC forebay_config forebay_log)
+
+foreach(folder ledger space fleet checkpoint intake delivery)
+  add_subdirectory(${folder})
+endforeach()

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "storage/lane.h"
-#include "storage/status.h"
+#include "base/status.h"
+#include "storage/log/lane.h"
 
 namespace forebay::relay {
 

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/health.h"
-#include "relay/board.h"
 #include "relay/parts.h"
-#include "storage/log.h"
+#include "relay/shared_state.h"
+#include "storage/log/log.h"
 
 namespace forebay::relay {
 
@@ -13,7 +13,7 @@ struct Context {
   storage::Log& log;
   const Clock& clock;
   Health& health;
-  Board& board;
+  SharedState& shared;
   std::uint64_t seed;  // for jitter
 };
 

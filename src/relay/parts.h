@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/health.h"
-#include "storage/lane.h"
+#include "storage/log/lane.h"
 
 namespace forebay::relay {
 
@@ -33,11 +33,6 @@ inline const Part kLakebasePart = {Part::Stage::kLakebase, "", "lakebase"};
 // The cause in the loss record of events that have a copy elsewhere.
 inline const std::string kCarriedCause = "carried away in an export, then dropped";
 
-inline void ReportLoss(Health& health, const storage::Skip& loss) {
-  const bool lost = loss.cause != kCarriedCause;
-  health.Note(lost ? Level::kError : Level::kInfo, PartitionPart(loss.origin).name,
-              fmt::format("{}sequence {} to {}: {}", lost ? "LOST " : "", loss.first, loss.last,
-                          loss.cause));
-}
+void ReportLoss(Health& health, const storage::Skip& loss);
 
 }  // namespace forebay::relay

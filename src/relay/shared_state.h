@@ -6,12 +6,12 @@
 #include <optional>
 #include <string>
 
-#include "storage/lane.h"
+#include "storage/log/lane.h"
 
 namespace forebay::relay {
 
 // Of one source, since the start.
-struct Tally {
+struct SourceCounters {
   std::int64_t rows_delivered = 0;
   std::int64_t row_bytes_delivered = 0;
   std::int64_t missing_fields = 0;
@@ -20,7 +20,7 @@ struct Tally {
   std::map<std::string, storage::Sequence> hub_ends;
 };
 
-class Board {
+class SharedState {
  public:
   // Where `on_bad_event = "stop"` has halted a lane, for its source to see.
   void SetHalt(storage::LaneId lane, std::optional<storage::Sequence> at) {
@@ -50,19 +50,19 @@ class Board {
   template <typename Change>
   void Count(const std::string& source, const Change& change) {
     const std::scoped_lock lock(mutex_);
-    change(tallies_[source]);
+    change(counters_[source]);
   }
-  Tally tally(const std::string& source) const {
+  SourceCounters counters(const std::string& source) const {
     const std::scoped_lock lock(mutex_);
-    const auto found = tallies_.find(source);
-    return found == tallies_.end() ? Tally() : found->second;
+    const auto found = counters_.find(source);
+    return found == counters_.end() ? SourceCounters() : found->second;
   }
 
  private:
   mutable std::mutex mutex_;
   std::map<storage::LaneId, storage::Sequence> halts_;
   std::map<std::string, std::map<storage::LaneId, Ranges>> elsewhere_;
-  std::map<std::string, Tally> tallies_;
+  std::map<std::string, SourceCounters> counters_;
 };
 
 }  // namespace forebay::relay

@@ -1,2 +1,2 @@
-forebay_library(forebay_rows PUBLIC forebay_relay forebay_config
-                PRIVATE forebay_amqp protobuf::libprotobuf simdjson::simdjson)
+forebay_library(forebay_rows PUBLIC forebay_delivery
+                PRIVATE forebay_amqp forebay_intake protobuf::libprotobuf simdjson::simdjson)

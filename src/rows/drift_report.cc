@@ -16,9 +16,9 @@ void DriftReport::Add(const storage::Origin& origin, storage::Sequence sequence,
   if (sequence <= place->second) return;
   place->second = sequence;
 
-  board_.Count(source_, [&](relay::Tally& tally) {
-    tally.missing_fields += drift.missing;
-    tally.unknown_fields += drift.unknown;
+  shared_.Count(source_, [&](relay::SourceCounters& counters) {
+    counters.missing_fields += drift.missing;
+    counters.unknown_fields += drift.unknown;
   });
   if (drift.a_missing_column != nullptr) a_missing_column_ = drift.a_missing_column->path;
   news_ = true;
@@ -28,18 +28,19 @@ void DriftReport::Add(const storage::Origin& origin, storage::Sequence sequence,
 void DriftReport::Report() {
   if (!std::exchange(news_, false)) return;
   next_report_ = clock_.Now() + 10min;
-  const relay::Tally tally = board_.tally(source_);
+  const relay::SourceCounters counters = shared_.counters(source_);
   // An unknown field's name is event content, and stays out of the log.
   health_.Note(
       Level::kWarning, relay::SourcePart(source_).name,
       fmt::format(
           "events differ from the columns. Since the start: {} missing fields{}, {} unknown "
           "fields{}",
-          tally.missing_fields,
-          tally.missing_fields > 0 ? " (NULL; the latest was " + a_missing_column_ + ")" : "",
-          tally.unknown_fields,
-          tally.unknown_fields == 0 || rescued_ ? ""
-                                                : " (left out; a rescue_column would keep them)"));
+          counters.missing_fields,
+          counters.missing_fields > 0 ? " (NULL; the latest was " + a_missing_column_ + ")" : "",
+          counters.unknown_fields,
+          counters.unknown_fields == 0 || rescued_
+              ? ""
+              : " (left out; a rescue_column would keep them)"));
 }
 
 }  // namespace forebay::rows

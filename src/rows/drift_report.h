@@ -7,20 +7,20 @@
 
 #include "base/clock.h"
 #include "base/health.h"
-#include "relay/board.h"
+#include "relay/shared_state.h"
 #include "rows/converter.h"
-#include "storage/lane.h"
+#include "storage/log/lane.h"
 
 namespace forebay::rows {
 
 // Counts missing and unknown fields, and says so now and then: a producer has changed.
 class DriftReport {
  public:
-  DriftReport(std::string source, Health& health, relay::Board& board, const Clock& clock,
+  DriftReport(std::string source, Health& health, relay::SharedState& shared, const Clock& clock,
               bool rescued)
       : source_(std::move(source)),
         health_(health),
-        board_(board),
+        shared_(shared),
         clock_(clock),
         rescued_(rescued) {}
   DriftReport(const DriftReport&) = delete;
@@ -34,7 +34,7 @@ class DriftReport {
 
   const std::string source_;
   Health& health_;
-  relay::Board& board_;
+  relay::SharedState& shared_;
   const Clock& clock_;
   const bool rescued_;
   std::vector<std::pair<storage::Origin, storage::Sequence>> counted_through_;

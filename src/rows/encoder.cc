@@ -14,7 +14,7 @@ class Encoder final : public relay::RowEncoder {
       : shape_(source.rows),
         table_(source.table),
         catalog_(catalog),
-        drift_(source.name, context.health, context.board, context.clock,
+        drift_(source.name, context.health, context.shared, context.clock,
                !shape_.rescue_column.empty()) {
     FOREBAY_CHECK(shape_.takes_columns_from_table() == (catalog != nullptr));
   }

@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "config/config.h"
-#include "relay/catalog.h"
 #include "relay/context.h"
-#include "relay/sink.h"
+#include "relay/delivery/catalog.h"
+#include "relay/delivery/sink.h"
 
 namespace forebay::rows {
 

@@ -2,7 +2,7 @@
 #include "rows/envelope.h"
 
 #include "base/text.h"
-#include "relay/stored_event.h"
+#include "relay/intake/stored_event.h"
 
 namespace forebay::rows {
 namespace {

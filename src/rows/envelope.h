@@ -9,7 +9,7 @@
 #include <variant>
 
 #include "config/row_shape.h"
-#include "storage/block.h"
+#include "storage/log/block.h"
 
 namespace forebay::rows {
 

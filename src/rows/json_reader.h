@@ -3,8 +3,8 @@
 #include <memory>
 #include <string_view>
 
+#include "base/status.h"
 #include "rows/value.h"
-#include "storage/status.h"
 
 namespace forebay::rows {
 

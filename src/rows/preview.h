@@ -5,7 +5,7 @@
 #include <string>
 
 #include "config/row_shape.h"
-#include "storage/block.h"
+#include "storage/log/block.h"
 
 namespace forebay::rows {
 

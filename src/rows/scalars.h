@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/status.h"
 #include "config/row_shape.h"
-#include "storage/status.h"
 
 namespace forebay::rows {
 

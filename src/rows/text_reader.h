@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/buffer.h"
+#include "base/status.h"
 #include "rows/value.h"
-#include "storage/status.h"
 
 namespace forebay::rows {
 

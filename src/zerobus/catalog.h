@@ -11,7 +11,7 @@
 #include "auth/workspace.h"
 #include "base/health.h"
 #include "config/config.h"
-#include "relay/catalog.h"
+#include "relay/delivery/catalog.h"
 
 namespace forebay::zerobus {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/clock.h"
-#include "storage/status.h"
+#include "base/status.h"
 
 namespace forebay::zerobus {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "config/config.h"
-#include "relay/sink.h"
+#include "relay/delivery/sink.h"
 
 namespace forebay::zerobus {
 

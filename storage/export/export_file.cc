@@ -1,13 +1,13 @@
-#include "storage/export_file.h"
+#include "storage/export/export_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "schemas/log_generated.h"
-#include "storage/checksum.h"
-#include "storage/descriptor.h"
-#include "storage/records.h"
+#include "storage/log/checksum.h"
+#include "storage/log/records.h"
 
 namespace forebay::storage {
 namespace {

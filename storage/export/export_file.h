@@ -7,8 +7,8 @@
 #include <memory>
 #include <string>
 
-#include "storage/block.h"
-#include "storage/lane.h"
+#include "storage/log/block.h"
+#include "storage/log/lane.h"
 
 namespace forebay::storage {
 

@@ -1,4 +1,4 @@
-#include "storage/block.h"
+#include "storage/log/block.h"
 
 #include <zstd.h>
 
@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "schemas/log_generated.h"
-#include "storage/checksum.h"
+#include "storage/log/checksum.h"
 
 namespace forebay::storage {
 namespace {

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "storage/lane.h"
-#include "storage/status.h"
+#include "base/status.h"
+#include "storage/log/lane.h"
 
 namespace forebay::storage {
 

@@ -1,4 +1,4 @@
-#include "storage/budget.h"
+#include "storage/log/budget.h"
 
 #include <algorithm>
 

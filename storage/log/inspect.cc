@@ -1,8 +1,8 @@
-#include "storage/inspect.h"
+#include "storage/log/inspect.h"
 
 #include <algorithm>
 
-#include "storage/records.h"
+#include "storage/log/records.h"
 
 namespace forebay::storage {
 namespace {

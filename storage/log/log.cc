@@ -1,9 +1,9 @@
 // The part of Log that stages changes in memory; log_commit.cc writes them.
-#include "storage/log.h"
+#include "storage/log/log.h"
 
 #include <algorithm>
 
-#include "storage/records.h"
+#include "storage/log/records.h"
 
 namespace forebay::storage {
 namespace {

@@ -15,12 +15,12 @@
 #include <string>
 #include <vector>
 
-#include "storage/block.h"
-#include "storage/budget.h"
-#include "storage/engine.h"
-#include "storage/lane.h"
-#include "storage/log_reader.h"
-#include "storage/retention.h"
+#include "storage/log/block.h"
+#include "storage/log/budget.h"
+#include "storage/log/engine.h"
+#include "storage/log/lane.h"
+#include "storage/log/log_reader.h"
+#include "storage/log/retention.h"
 
 namespace forebay::storage {
 

@@ -2,9 +2,8 @@
 #include <algorithm>
 #include <iterator>
 
-#include "storage/carve.h"
-#include "storage/log.h"
-#include "storage/records.h"
+#include "storage/log/log.h"
+#include "storage/log/records.h"
 
 namespace forebay::storage {
 

@@ -1,8 +1,8 @@
-#include "storage/log_reader.h"
+#include "storage/log/log_reader.h"
 
 #include <algorithm>
 
-#include "storage/records.h"
+#include "storage/log/records.h"
 
 namespace forebay::storage {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "storage/block.h"
-#include "storage/engine.h"
-#include "storage/lane.h"
+#include "storage/log/block.h"
+#include "storage/log/engine.h"
+#include "storage/log/lane.h"
 
 namespace forebay::storage {
 

@@ -1,7 +1,7 @@
-#include "storage/records.h"
+#include "storage/log/records.h"
 
 #include "schemas/log_generated.h"
-#include "storage/checksum.h"
+#include "storage/log/checksum.h"
 
 namespace forebay::storage {
 namespace {
@@ -150,6 +150,15 @@ std::vector<Mutation> Puts(const DeadLetter& letter) {
       space, Key(Tag::kDeadLetterListing, letter.lane, letter.sequence), Encode(SkipOf(letter)))};
   puts.push_back(Put(space, Key(Tag::kDeadLetter, letter.lane, letter.sequence), Encode(letter)));
   return puts;
+}
+
+void AddToSummary(std::string_view key, std::string_view tied_value, std::string& summary) {
+  summary += static_cast<char>(key.size());
+  summary += key;
+  std::size_t size = tied_value.size();
+  for (; size >= 0x80; size >>= 7) summary += static_cast<char>(size | 0x80);
+  summary += static_cast<char>(size);
+  summary += tied_value;
 }
 
 Skip SkipOf(const DeadLetter& letter) {

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "storage/block.h"
-#include "storage/engine.h"
-#include "storage/lane.h"
+#include "storage/log/block.h"
+#include "storage/log/engine.h"
+#include "storage/log/lane.h"
 
 namespace forebay::storage {
 
@@ -71,6 +71,9 @@ Mutation Put(const Receipt& receipt);
 std::vector<Mutation> Puts(LaneId lane, const Skip& loss);
 std::vector<Mutation> Puts(const DeadLetter& letter);
 Skip SkipOf(const DeadLetter& letter);
+
+// A summary is entries end to end, as a write-ahead file has them.
+void AddToSummary(std::string_view key, std::string_view tied_value, std::string& summary);
 
 // Each fails with DataLoss on a damaged value.
 Result<StoreRecord> DecodeStore(const std::string& value);

@@ -1,4 +1,4 @@
-#include "storage/retention.h"
+#include "storage/log/retention.h"
 
 #include <algorithm>
 

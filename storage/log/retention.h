@@ -1,7 +1,7 @@
 // Decides how far a lane may be truncated, when delivered events are to be kept for a while.
 #pragma once
 
-#include "storage/lane.h"
+#include "storage/log/lane.h"
 
 namespace forebay::storage {
 

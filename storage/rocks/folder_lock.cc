@@ -1,4 +1,4 @@
-#include "storage/folder_lock.h"
+#include "storage/rocks/folder_lock.h"
 
 #include <fcntl.h>
 #include <sys/file.h>

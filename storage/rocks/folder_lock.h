@@ -4,8 +4,8 @@
 #include <chrono>
 #include <filesystem>
 
-#include "storage/descriptor.h"
-#include "storage/status.h"
+#include "base/descriptor.h"
+#include "base/status.h"
 
 namespace forebay::storage {
 

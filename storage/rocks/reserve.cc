@@ -1,4 +1,4 @@
-#include "storage/reserve.h"
+#include "storage/rocks/reserve.h"
 
 #include <rocksdb/env.h>
 

@@ -1,13 +1,13 @@
-#include "storage/rocks_database.h"
+#include "storage/rocks/rocks_database.h"
 
 #include <rocksdb/env.h>
 #include <rocksdb/table.h>
 
 #include <algorithm>
 
-#include "storage/budget.h"
-#include "storage/records.h"
-#include "storage/rocks_status.h"
+#include "storage/log/budget.h"
+#include "storage/log/records.h"
+#include "storage/rocks/rocks_status.h"
 
 namespace forebay::storage {
 namespace {

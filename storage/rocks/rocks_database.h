@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/rocks_engine.h"
+#include "storage/rocks/rocks_engine.h"
 
 namespace forebay::storage {
 

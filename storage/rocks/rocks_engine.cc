@@ -1,15 +1,15 @@
-#include "storage/rocks_engine.h"
+#include "storage/rocks/rocks_engine.h"
 
 #include <rocksdb/env.h>
 
 #include <algorithm>
 #include <shared_mutex>
 
-#include "storage/reserve.h"
-#include "storage/rocks_database.h"
-#include "storage/rocks_log_format.h"
-#include "storage/rocks_status.h"
-#include "storage/witness.h"
+#include "storage/rocks/reserve.h"
+#include "storage/rocks/rocks_database.h"
+#include "storage/rocks/rocks_log_format.h"
+#include "storage/rocks/rocks_status.h"
+#include "storage/rocks/witness.h"
 
 namespace forebay::storage {
 namespace {
@@ -200,11 +200,11 @@ class RocksEngine final : public Engine {
     const rocksdb::Status read = database->db().Get({}, kCommitsKey, &text);
     if (!read.IsNotFound()) RETURN_IF_ERROR(ConvertRead(read));
     commits_ = read.ok() ? std::strtoull(text.c_str(), nullptr, 10) : 0;
-    const std::optional<Testimony>& testimony = witness_->testimony();
-    if (!testimony && commits_ > 0) return StoreDamage("both witness files are gone or damaged");
-    if (testimony && testimony->commits > commits_) {
+    const std::optional<WitnessRecord>& latest = witness_->latest();
+    if (!latest && commits_ > 0) return StoreDamage("both witness files are gone or damaged");
+    if (latest && latest->commits > commits_) {
       return StoreDamage(fmt::format("{} commits were synced, and only {} can be read",
-                                     testimony->commits, commits_));
+                                     latest->commits, commits_));
     }
     database_ = std::move(database);
     return Ok();

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "storage/engine.h"
+#include "storage/log/engine.h"
 
 namespace rocksdb {
 class Env;

@@ -1,4 +1,4 @@
-#include "storage/rocks_log_format.h"
+#include "storage/rocks/rocks_log_format.h"
 
 #include <boost/crc.hpp>
 #include <cstdint>

@@ -2,7 +2,7 @@
 
 #include <rocksdb/status.h>
 
-#include "storage/engine.h"
+#include "storage/log/engine.h"
 
 namespace forebay::storage {
 

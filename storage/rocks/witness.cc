@@ -1,12 +1,12 @@
-#include "storage/witness.h"
+#include "storage/rocks/witness.h"
 
 #include <rocksdb/env.h>
 
 #include <algorithm>
 
 #include "schemas/log_generated.h"
-#include "storage/checksum.h"
-#include "storage/rocks_status.h"
+#include "storage/log/checksum.h"
+#include "storage/rocks/rocks_status.h"
 
 namespace forebay::storage {
 namespace {
@@ -36,8 +36,8 @@ Witness::Witness(rocksdb::Env& env, std::filesystem::path folder)
     sizes_[slot] = bytes.size();
     const auto stored = OpenChecked<disk::Witness>(bytes);
     whole_[slot] = stored.ok();
-    if (!stored.ok() || (testimony_ && testimony_->commits >= (*stored)->commits())) continue;
-    testimony_ = {(*stored)->commits(), std::string(View((*stored)->summary()))};
+    if (!stored.ok() || (latest_ && latest_->commits >= (*stored)->commits())) continue;
+    latest_ = {(*stored)->commits(), std::string(View((*stored)->summary()))};
     next_ = 1 - slot;
   }
 }
@@ -49,7 +49,7 @@ std::string Witness::Path(std::size_t slot) const {
 }
 
 Status Witness::OpenForWriting() {
-  const Testimony known = testimony_.value_or(Testimony());
+  const WitnessRecord known = latest_.value_or(WitnessRecord());
   for (std::size_t slot = 0; slot < 2; ++slot) {
     if (!whole_[slot]) {
       const std::string bytes = Encode(known.commits, known.summary, 0);

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "storage/status.h"
+#include "base/status.h"
 
 namespace rocksdb {
 class Env;
@@ -19,7 +19,7 @@ class RandomRWFile;
 
 namespace forebay::storage {
 
-struct Testimony {
+struct WitnessRecord {
   std::uint64_t commits = 0;
   std::string summary;
 };
@@ -32,13 +32,13 @@ class Witness {
   ~Witness();
 
   // From the newest file that is whole.
-  const std::optional<Testimony>& testimony() const { return testimony_; }
+  const std::optional<WitnessRecord>& latest() const { return latest_; }
   int files_found() const { return found_; }
   int files_whole() const { return (whole_[0] ? 1 : 0) + (whole_[1] ? 1 : 0); }
 
   // Makes both files whole and durable. Call it before Record.
   Status OpenForWriting();
-  // Without `sync`, a power cut may leave the last synced testimony instead.
+  // Without `sync`, a power cut may leave the last synced latest instead.
   Status Record(std::uint64_t commits, std::string_view summary, bool sync);
 
  private:
@@ -46,12 +46,12 @@ class Witness {
 
   rocksdb::Env& env_;
   const std::filesystem::path folder_;
-  std::optional<Testimony> testimony_;
+  std::optional<WitnessRecord> latest_;
   int found_ = 0;
   std::array<bool, 2> whole_{};
   std::array<std::size_t, 2> sizes_{};
   std::array<std::unique_ptr<rocksdb::RandomRWFile>, 2> files_;
-  std::size_t next_ = 0;  // the other holds the last synced testimony
+  std::size_t next_ = 0;  // the other holds the last synced latest
 };
 
 }  // namespace forebay::storage

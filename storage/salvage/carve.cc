@@ -1,13 +1,13 @@
-#include "storage/carve.h"
+#include "storage/salvage/carve.h"
 
 #include <fcntl.h>
 
 #include <thread>
 
-#include "storage/checksum.h"
-#include "storage/descriptor.h"
-#include "storage/records.h"
-#include "storage/rocks_log_format.h"
+#include "base/descriptor.h"
+#include "storage/log/checksum.h"
+#include "storage/log/records.h"
+#include "storage/rocks/rocks_log_format.h"
 
 namespace forebay::storage {
 namespace {
@@ -113,15 +113,6 @@ Result<bool> CarveFile(const std::filesystem::path& file, const OnRecord& on_rec
   }
   ASSIGN_OR_RETURN(const std::size_t accounted, Carve(bytes, layout, on_record));
   return layout == Layout::kBlob && accounted == bytes.size();
-}
-
-void AddToSummary(std::string_view key, std::string_view tied_value, std::string& summary) {
-  summary += static_cast<char>(key.size());
-  summary += key;
-  std::size_t size = tied_value.size();
-  for (; size >= 0x80; size >>= 7) summary += static_cast<char>(size | 0x80);
-  summary += static_cast<char>(size);
-  summary += tied_value;
 }
 
 Status CarveSummary(std::string_view summary, const OnRecord& on_record) {

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "storage/engine.h"
+#include "storage/log/engine.h"
 
 namespace forebay::storage {
 
@@ -18,8 +18,6 @@ using OnRecord = std::function<Status(Entry)>;
 // True if the file is a blob file with nothing in it but the records found.
 Result<bool> CarveFile(const std::filesystem::path& file, const OnRecord& on_record);
 
-// A summary is entries end to end, as a write-ahead file has them.
-void AddToSummary(std::string_view key, std::string_view tied_value, std::string& summary);
 Status CarveSummary(std::string_view summary, const OnRecord& on_record);
 
 }  // namespace forebay::storage

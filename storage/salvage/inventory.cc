@@ -1,12 +1,12 @@
-#include "storage/survey.h"
+#include "storage/salvage/inventory.h"
 
 #include <algorithm>
 
-#include "storage/carve.h"
+#include "storage/salvage/carve.h"
 
 namespace forebay::storage {
 
-Status Survey::NoteSummary(std::string_view summary) {
+Status Inventory::NoteSummary(std::string_view summary) {
   RETURN_IF_ERROR(CarveSummary(summary, [this](const Entry& entry) {
     NoteLanes(entry);
     return Ok();
@@ -15,7 +15,7 @@ Status Survey::NoteSummary(std::string_view summary) {
   return Ok();
 }
 
-void Survey::NoteLanes(const Entry& entry) {
+void Inventory::NoteLanes(const Entry& entry) {
   if (TagOf(entry.key) == Tag::kStore) {
     const Result<StoreRecord> store = DecodeStore(entry.value);
     if (store.ok() && store->next_lane >= store_.next_lane) store_ = *store;
@@ -27,7 +27,7 @@ void Survey::NoteLanes(const Entry& entry) {
 }
 
 // Positions only rise, so the highest seen is the latest.
-void Survey::Merge(const Lane& lane) {
+void Inventory::Merge(const Lane& lane) {
   Lane& known = lanes_.try_emplace(lane.id, lane).first->second;
   const auto rank = [](const Progress& progress) {
     return std::pair(progress.acked.sequence, progress.delivered_ahead.size());
@@ -44,7 +44,7 @@ void Survey::Merge(const Lane& lane) {
   store_.next_lane = std::max(store_.next_lane, lane.id + 1);
 }
 
-std::vector<Mutation> Survey::Keep(Entry entry) {
+std::vector<Mutation> Inventory::Keep(Entry entry) {
   const Tag tag = TagOf(entry.key);
   const LaneId lane = LaneOf(entry.key);
   if (tag == Tag::kBlock) return KeepBlock(std::move(entry));
@@ -63,7 +63,7 @@ std::vector<Mutation> Survey::Keep(Entry entry) {
   return {Put(DeadLetterSpace(skip->origin.source), entry.key, entry.value)};
 }
 
-std::vector<Mutation> Survey::KeepBlock(Entry entry) {
+std::vector<Mutation> Inventory::KeepBlock(Entry entry) {
   const auto found = lanes_.find(LaneOf(entry.key));
   if (found == lanes_.end()) {
     store_.next_lane = std::max(store_.next_lane, LaneOf(entry.key) + 1);
@@ -79,13 +79,13 @@ std::vector<Mutation> Survey::KeepBlock(Entry entry) {
   return {Put(BlockSpace(lane.origin.source), std::move(entry.key), std::move(entry.value))};
 }
 
-Status Survey::WriteIndex(const std::function<Status(Mutation)>& write) {
+Status Inventory::WriteIndex(const std::function<Status(Mutation)>& write) {
   for (auto& [id, lane] : lanes_) RETURN_IF_ERROR(IndexLane(lane, write));
   std::erase_if(lanes_, [](const auto& entry) { return entry.second.finished(); });
   return Ok();
 }
 
-Status Survey::IndexLane(Lane& lane, const std::function<Status(Mutation)>& write) {
+Status Inventory::IndexLane(Lane& lane, const std::function<Status(Mutation)>& write) {
   lane.truncated = {lane.progress.acked.sequence};
   lane.kept.clear();
   lane.appended_events = lane.appended_bytes = 0;
@@ -116,7 +116,7 @@ Status Survey::IndexLane(Lane& lane, const std::function<Status(Mutation)>& writ
   return add_hole(lane.durable.sequence);
 }
 
-std::vector<Skip> Survey::Missing() const {
+std::vector<Skip> Inventory::Missing() const {
   std::vector<Skip> missing = holes_;
   for (const auto& [id, listing] : letters_listed_) {
     if (letters_found_.contains(id)) continue;

@@ -8,12 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "storage/records.h"
+#include "storage/log/records.h"
 
 namespace forebay::storage {
 
 // It takes some 50 bytes of memory for each block.
-class Survey {
+class Inventory {
  public:
   // First: the witness's summary, if there is one, then the records of every file.
   Status NoteSummary(std::string_view summary);

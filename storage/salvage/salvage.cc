@@ -1,4 +1,4 @@
-#include "storage/salvage.h"
+#include "storage/salvage/salvage.h"
 
 #include <fcntl.h>
 #include <rocksdb/convenience.h>
@@ -6,11 +6,11 @@
 
 #include <algorithm>
 
-#include "storage/carve.h"
-#include "storage/descriptor.h"
-#include "storage/reserve.h"
-#include "storage/survey.h"
-#include "storage/witness.h"
+#include "base/descriptor.h"
+#include "storage/rocks/reserve.h"
+#include "storage/rocks/witness.h"
+#include "storage/salvage/carve.h"
+#include "storage/salvage/inventory.h"
 
 namespace forebay::storage {
 namespace {
@@ -57,27 +57,27 @@ void MoveAside(const fs::path& folder, const fs::path& old) {
 }
 
 // The first pass. After an interruption, a part of the records is already in `folder`.
-Status FindLanes(const fs::path& folder, const fs::path& old, Survey& survey) {
+Status FindLanes(const fs::path& folder, const fs::path& old, Inventory& inventory) {
   const Witness witness(*rocksdb::Env::Default(), fs::exists(old / kAllMoved) ? old : folder);
-  if (witness.testimony()) RETURN_IF_ERROR(survey.NoteSummary(witness.testimony()->summary));
+  if (witness.latest()) RETURN_IF_ERROR(inventory.NoteSummary(witness.latest()->summary));
   for (const fs::path& place : {old, folder}) {
     for (const fs::path& file : FilesIn(place, HoldsRecords)) {
       if (file.extension() == ".blob") continue;
       RETURN_IF_ERROR(CarveFile(file, [&](const Entry& entry) {
-                        survey.NoteLanes(entry);
+                        inventory.NoteLanes(entry);
                         return Ok();
                       }).status());
     }
   }
-  if (survey.store().format_version == kFormatVersion) return Ok();
+  if (inventory.store().format_version == kFormatVersion) return Ok();
   return Fail(Code::kFailedPrecondition,
               "a newer Forebay wrote this log; salvage it with that one");
 }
 
-Status Count(const fs::path& place, Survey& survey) {
+Status Count(const fs::path& place, Inventory& inventory) {
   for (const fs::path& file : FilesIn(place, HoldsRecords)) {
     RETURN_IF_ERROR(CarveFile(file, [&](Entry entry) {
-                      survey.Keep(std::move(entry));
+                      inventory.Keep(std::move(entry));
                       return Ok();
                     }).status());
   }
@@ -99,16 +99,16 @@ class Rebuilder {
     return engine_.Write(std::exchange(batch_, {}), sync, summary);
   }
 
-  Status Copy(const fs::path& file, Survey& survey, Keep keep) {
-    const std::int64_t unplaced = survey.unplaced();
+  Status Copy(const fs::path& file, Inventory& inventory, Keep keep) {
+    const std::int64_t unplaced = inventory.unplaced();
     bool has_blocks = false;
     const auto copy = [&](Entry entry) {
       has_blocks |= TagOf(entry.key) == Tag::kBlock;
-      for (Mutation& put : survey.Keep(std::move(entry))) RETURN_IF_ERROR(Add(std::move(put)));
+      for (Mutation& put : inventory.Keep(std::move(entry))) RETURN_IF_ERROR(Add(std::move(put)));
       return Ok();
     };
     ASSIGN_OR_RETURN(const bool whole_blob_file, CarveFile(file, copy));
-    if (keep == Keep::kEverything || survey.unplaced() > unplaced) return Ok();
+    if (keep == Keep::kEverything || inventory.unplaced() > unplaced) return Ok();
     if (!whole_blob_file && !(has_blocks && file.extension() == ".sst" &&
                               rocksdb::VerifySstFileChecksum({}, {}, file).ok())) {
       return Ok();
@@ -118,10 +118,10 @@ class Rebuilder {
     return Ok();
   }
 
-  Status Finish(Survey& survey) {
-    RETURN_IF_ERROR(survey.WriteIndex([this](Mutation put) { return Add(std::move(put)); }));
-    std::vector<Mutation> last = {Put(survey.store())};
-    for (const auto& [id, lane] : survey.lanes()) last.push_back(Put(lane));
+  Status Finish(Inventory& inventory) {
+    RETURN_IF_ERROR(inventory.WriteIndex([this](Mutation put) { return Add(std::move(put)); }));
+    std::vector<Mutation> last = {Put(inventory.store())};
+    for (const auto& [id, lane] : inventory.lanes()) last.push_back(Put(lane));
     std::string summary;
     for (Mutation& put : last) {
       AddToSummary(put.key, put.value, summary);
@@ -166,20 +166,20 @@ Result<Salvaged> Rebuild(RocksOptions options, Keep keep) {
   const fs::path old = options.folder / kSalvageFolder;
   if (keep == Keep::kWhatIsDamaged) fs::remove_all(options.folder / kDamagedFolder);
   MoveAside(options.folder, old);
-  Survey survey;
-  RETURN_IF_ERROR(FindLanes(options.folder, old, survey));
-  RETURN_IF_ERROR(Count(options.folder, survey));
+  Inventory inventory;
+  RETURN_IF_ERROR(FindLanes(options.folder, old, inventory));
+  RETURN_IF_ERROR(Count(options.folder, inventory));
   options.being_rebuilt = true;
   ASSIGN_OR_RETURN(auto engine, OpenNewStore(options, old));
   Rebuilder rebuilder(*engine);
   for (const fs::path& file : FilesIn(old, HoldsRecords)) {
-    RETURN_IF_ERROR(rebuilder.Copy(file, survey, keep));
+    RETURN_IF_ERROR(rebuilder.Copy(file, inventory, keep));
   }
-  RETURN_IF_ERROR(rebuilder.Finish(survey));
+  RETURN_IF_ERROR(rebuilder.Finish(inventory));
   engine.reset();
   // What could not be placed must outlast the next salvage.
-  if (survey.unplaced() > 0) keep = Keep::kEverything;
-  return Salvaged{survey.Missing(), PutAway(options.folder, old, keep), survey.unplaced()};
+  if (inventory.unplaced() > 0) keep = Keep::kEverything;
+  return Salvaged{inventory.Missing(), PutAway(options.folder, old, keep), inventory.unplaced()};
 }
 
 }  // namespace
@@ -197,12 +197,12 @@ bool HoldsStore(const fs::path& folder) try {
 }
 
 Result<std::vector<Skip>> FindMissing(const fs::path& folder) try {
-  Survey survey;
+  Inventory inventory;
   const fs::path old = folder / kSalvageFolder;
-  RETURN_IF_ERROR(FindLanes(folder, old, survey));
-  for (const fs::path& place : {old, folder}) RETURN_IF_ERROR(Count(place, survey));
-  RETURN_IF_ERROR(survey.WriteIndex([](const Mutation& /*unused*/) { return Ok(); }));
-  return survey.Missing();
+  RETURN_IF_ERROR(FindLanes(folder, old, inventory));
+  for (const fs::path& place : {old, folder}) RETURN_IF_ERROR(Count(place, inventory));
+  RETURN_IF_ERROR(inventory.WriteIndex([](const Mutation& /*unused*/) { return Ok(); }));
+  return inventory.Missing();
 } catch (const fs::filesystem_error& error) {
   return Fail(Code::kUnavailable, "{}", error.what());
 }

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <vector>
 
-#include "storage/lane.h"
-#include "storage/rocks_engine.h"
+#include "storage/log/lane.h"
+#include "storage/rocks/rocks_engine.h"
 
 namespace forebay::storage {
 

@@ -98,7 +98,7 @@ TEST_F(Commands, ABacklogWhoseSourceHasGoneIsStrandedNotDeleted) {
   AddHubSource("other", "other", kTable);
   Emulator("zerobus", {{"outage", false}});
   StartRelay();
-  AWAIT(Logged("source telemetry: blocked: its backlog is stranded"));
+  AWAIT(Printed("source telemetry: blocked: its backlog is stranded"));
   EXPECT_EQ(Lanes().back()["stranded"], true);
   StopRelay();
   Source() = source;
@@ -119,10 +119,10 @@ TEST_F(Commands, ASecondRelayOnTheFolderIsRefused) {
 TEST_F(Commands, LogsCanBeJson) {
   Emulator("zerobus", {{"outage", true}});
   StartRelay({"--log-format", "json"});
-  AWAIT(Logged("waiting"));
+  AWAIT(Printed("waiting"));
   StopRelay();
   Strings states;
-  for (const Json& line : JsonLines(RelayLog())) {
+  for (const Json& line : JsonLines(RelayOutput())) {
     states.push_back(
         fmt::format("{} {}", line.at("level").get<std::string>(), line.at("state").dump()));
   }

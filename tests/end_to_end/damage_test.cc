@@ -80,7 +80,7 @@ TEST_F(Damage, ABlockIsFetchedAgainWhileTheRestDrainsAndTheCheckpointWaits) {
   expect_named();
   Emulator("zerobus", {{"outage", false}});
   AWAIT(Delivered() == 18 && Checkpointed() == 6);
-  EXPECT_TRUE(Logged("sequence 6 to 7 is damaged in the log; fetching it from the hub again"));
+  EXPECT_TRUE(Printed("sequence 6 to 7 is damaged in the log; fetching it from the hub again"));
   StopRelay();
   EXPECT_EQ(Checkpointed(), 6);
 
@@ -100,7 +100,7 @@ TEST_F(Damage, WhatTheHubNoLongerHasIsRecordedAsLost) {
   StartRelay();
   ExpectDeliveredExcept({6});
   EXPECT_THAT(Losses(), ElementsAre("0: 6 to 6"));
-  EXPECT_FALSE(Logged("AMQP connection failed"));
+  EXPECT_FALSE(Printed("AMQP connection failed"));
   AWAIT(Checkpointed() == 20);
   EXPECT_EQ(postgres_->Query("SELECT kind, first_sequence FROM forebay.skipped_ranges"), "loss|6");
 }
@@ -110,11 +110,11 @@ TEST_F(Damage, NumbersThatAFailOverReusedAreNotFetchedAsTheOldEvents) {
   FlipEvent(".blob", 17);
   Emulator("hubs/events", {{"partition", 0}, {"lose_from", 10}});
   StartRelay();
-  AWAIT(Logged("the hub was found to end before position 19"));
+  AWAIT(Printed("the hub was found to end before position 19"));
   StopRelay();
   Produce(30, 0);
   StartRelay();
-  AWAIT(CountOf(RelayLog(), "the hub was found to end before position 19") == 2);
+  AWAIT(CountOf(RelayOutput(), "the hub was found to end before position 19") == 2);
   ExpectDeliveredExcept({16, 17});
   AWAIT(Losses() == Strings{"0: 16 to 17"});
 }
@@ -129,7 +129,7 @@ TEST_F(Damage, TheLastRecordOfTheWriteAheadFileIsNotTakenForATornWrite) {
   StartRelay();
   ExpectDeliveredExcept({19});
   EXPECT_THAT(Losses(), ElementsAre("0: 19 to 19"));
-  EXPECT_TRUE(Logged("LOST sequence 19 to 19: damaged in the log"));
+  EXPECT_TRUE(Printed("LOST sequence 19 to 19: damaged in the log"));
 }
 
 TEST_F(Damage, ARunningRelayRebuildsALogWhoseIndexIsDamaged) {
@@ -138,7 +138,7 @@ TEST_F(Damage, ARunningRelayRebuildsALogWhoseIndexIsDamaged) {
   Flip(".sst", std::string("I\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0\5", 17));
   Emulator("zerobus", {{"outage", false}});
   StartRelay();
-  AWAIT(Logged("log: rebuilt: 0 ranges are missing"));
+  AWAIT(Printed("log: rebuilt: 0 ranges are missing"));
   ExpectDeliveredExcept({});
   AWAIT(Post("more").status == 200);
 }
@@ -228,7 +228,7 @@ TEST_F(FullDisk, WhenAnotherProgramFillsTheVolumeTheBacklogDrainsAndIntakeComesB
   Produce(2000);
   AWAIT(Pending() == 2000);
   volume.TakeTheLastByte();
-  AWAIT(Logged("volume: waiting: the log's volume is full") &&
+  AWAIT(Printed("volume: waiting: the log's volume is full") &&
         !fs::exists(folder_ / "volume/log/reserve"));
   volume.TakeTheLastByte();  // the reserve too
   Produce(2000);
@@ -236,7 +236,7 @@ TEST_F(FullDisk, WhenAnotherProgramFillsTheVolumeTheBacklogDrainsAndIntakeComesB
   volume.TakeTheLastByte();
   StartRelay();
   Emulator("zerobus", {{"outage", false}});
-  AWAIT(Delivered() == 2000 && Logged("log: waiting: cannot write"));
+  AWAIT(Delivered() == 2000 && Printed("log: waiting: cannot write"));
   volume.GiveItBack();
   ExpectAllDelivered();
   EXPECT_THAT(Losses(), IsEmpty());

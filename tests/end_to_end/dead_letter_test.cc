@@ -58,7 +58,7 @@ TEST_F(DeadLetters, ATableThatRefusesEverythingMakesNoneAndLosesNothing) {
   Emulator("zerobus", {{"refuse_containing", "event_id"}});
   Produce(400);
   StartRelay();
-  AWAIT(Logged("No later row has been accepted") && Counter("json_streams") > 20);
+  AWAIT(Printed("No later row has been accepted") && Counter("json_streams") > 20);
   EXPECT_THAT(Letters(), IsEmpty());
   EXPECT_EQ(Pending(), 400);
   Emulator("zerobus", {{"refuse_containing", ""}});
@@ -72,7 +72,7 @@ TEST_F(DeadLetters, ARefusedLastRowWaitsForALaterOne) {
   Emulator("zerobus", {{"refuse_containing", "PRIVATE"}});
   Put({R"({"n":1})", R"({"note":"PRIVATE"})"});
   StartRelay();
-  AWAIT(Logged("No later row has been accepted"));
+  AWAIT(Printed("No later row has been accepted"));
   EXPECT_THAT(Letters(), IsEmpty());
   Put({R"({"n":2})"}, 3);
   AWAIT(Letters().size() == 1 && Pending() == 0);
@@ -84,7 +84,7 @@ TEST_F(DeadLetters, AFloodIsHeldAcrossRestartsAndAFixDeliversAll) {
   Put(Strings(10, R"({"n":3000000000})"));
   for (int start = 1; start <= 2; ++start) {
     StartRelay();
-    AWAIT(CountOf(RelayLog(), "3 bad events in a row look like a wrong mapping") == start);
+    AWAIT(CountOf(RelayOutput(), "3 bad events in a row look like a wrong mapping") == start);
     StopRelay();
     EXPECT_EQ(Letters().size(), 3);
     EXPECT_EQ(Pending(), 7);
@@ -107,8 +107,8 @@ TEST_F(DeadLetters, StopHaltsOnlyThatPartitionAtTheEvent) {
   Put({R"({"n":1})", "PRIVATE", R"({"n":-1})"}, 0);
   Put({R"({"n":2})", R"({"note":"PRIVATE"})", R"({"n":-2})"}, 1);
   StartRelay();
-  AWAIT(Logged("partition 0: blocked: held at sequence 1") &&
-        Logged("partition 1: blocked: held at sequence 1"));
+  AWAIT(Printed("partition 0: blocked: held at sequence 1") &&
+        Printed("partition 1: blocked: held at sequence 1"));
   Put({R"({"n":3})"}, 2);
   AWAIT(Delivered() == 3);
   EXPECT_THAT(Column("n"), ::testing::UnorderedElementsAre(1, 2, 3));
@@ -147,7 +147,7 @@ TEST_F(DeadLetters, TheyCountAgainstTheCapUntilDropped) {
   StartRelay();
   int seed = 0;
   AWAIT(Post(RandomBytes(500'000, ++seed)).status == 503 && Pending() == 0 &&
-        Letters().size() >= 16 && Logged("its part of the log is full"));
+        Letters().size() >= 16 && Printed("its part of the log is full"));
   EXPECT_LE(FolderBytes(folder_ / "log"), 16 << 20);
   Forebay({"deadletter", "drop", "--all", "--yes"});
   AWAIT(FolderBytes(folder_ / "log") < 2 << 20 && Post(R"({"n":1})").status == 200);

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include "base/descriptor.h"
 #include "base/text.h"
-#include "storage/descriptor.h"
 #include "tests/support/site.h"
 
 namespace forebay::testing {
@@ -21,8 +21,7 @@ class Deploy : public Site {
 };
 
 TEST_F(Deploy, TheWatchdogIsFedOnlyWhileEveryThreadMoves) {
-  const storage::Descriptor systemd(
-      ::socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  const Descriptor systemd(::socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   sockaddr_un address{.sun_family = AF_UNIX};
   (folder_ / "notify").copy(address.sun_path, sizeof address.sun_path - 1);
   ASSERT_EQ(::bind(systemd.get(), reinterpret_cast<sockaddr*>(&address), sizeof address), 0);
@@ -49,9 +48,9 @@ TEST_F(Deploy, TheWatchdogIsFedOnlyWhileEveryThreadMoves) {
   Emulator("zerobus", {{"outage", true}});
   StartRelay();
   AWAIT(heard("READY=1") == 1 && heard("WATCHDOG=1") > 12);
-  EXPECT_FALSE(Logged("relay: stuck"));
+  EXPECT_FALSE(Printed("relay: stuck"));
   ASSERT_EQ(::mkfifo((folder_ / "assertion").c_str(), 0600), 0);
-  AWAIT((heard("WATCHDOG=1"), Logged("relay: stuck: stuck threads: queue")));
+  AWAIT((heard("WATCHDOG=1"), Printed("relay: stuck: stuck threads: queue")));
   const int fed = heard("WATCHDOG=1");
   const Instant later = Now() + 1s;
   AWAIT(Must(net::HttpClient().Send({"GET", "http://" + admin + "/healthz"})).status == 503 &&

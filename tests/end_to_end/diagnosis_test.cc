@@ -84,7 +84,7 @@ TEST_F(Diagnosis, CheckTakesNothingFromARunningRelay) {
   Produce(8);
   ExpectAllDelivered();
   EXPECT_EQ(Emulator()["eventhubs"]["epoch_attaches"], attaches);
-  EXPECT_FALSE(Logged("blocked"));
+  EXPECT_FALSE(Printed("blocked"));
 }
 
 TEST_F(Diagnosis, TheSqlThatCheckPrintsMendsTheTableAndLakebase) {

@@ -35,7 +35,7 @@ TEST_F(EventHubs, EarliestBeginsAtTheOldestEventKept) {
   StartRelay();
   Produce(40);
   ExpectAllDelivered();
-  EXPECT_FALSE(Logged("blocked"));
+  EXPECT_FALSE(Printed("blocked"));
 }
 
 TEST_F(EventHubs, EventsAtOrBelowThePositionAreDropped) {
@@ -62,14 +62,14 @@ TEST_F(EventHubs, AWrongKeyOrRightSaysSoAndMendsWithoutARestart) {
   Emulator("eventhubs", {{"listen_key", "another"}});
   Produce(40);
   StartRelay();
-  AWAIT(Logged("the token was refused; check the key"));
+  AWAIT(Printed("the token was refused; check the key"));
   Emulator("eventhubs", {{"listen_key", "emulator+SECRET/listen="}});
   ExpectAllDelivered();
   StopRelay();
 
   Source()["connection_string"] = "'${FOREBAY_SEND_CONNECTION_STRING}'";
   StartRelay();
-  AWAIT(Logged("needs the Listen right"));
+  AWAIT(Printed("needs the Listen right"));
 }
 
 TEST_F(EventHubs, AStringWithEntityPathWorksAsPasted) {
@@ -92,7 +92,7 @@ TEST_F(EventHubs, OnlyAnExclusiveRelayEvictsAndTheEvictedOneAdvises) {
       {{Program("forebay"), "run", "-c",
         folder_.Write("other.toml", ReplaceAll(config, "type =", "exclusive = true\ntype ="))},
        folder_ / "other.log"});
-  AWAIT(CountOf(RelayLog(), "consumer group of its own") == 4);
+  AWAIT(CountOf(RelayOutput(), "consumer group of its own") == 4);
   EXPECT_EQ(HubCounter("epoch_attaches"), 4);
   EXPECT_EQ(rival.Stop(), 0);
   Produce(40);
@@ -108,8 +108,8 @@ TEST_F(EventHubs, ExpiredEventsStopTheirPartitionOnly) {
   Emulator("hubs/events", {{"partition", 1}, {"expire_through", 14}});
   Emulator("hubs/events", {{"partition", 2}, {"expire_through", 19}});
   StartRelay();
-  AWAIT(Logged("partition 1: blocked: stopped: the hub's retention removed sequence 10 to 14"));
-  AWAIT(Logged("partition 2: blocked: stopped: the hub's retention removed sequence 10 to 19"));
+  AWAIT(Printed("partition 1: blocked: stopped: the hub's retention removed sequence 10 to 14"));
+  AWAIT(Printed("partition 2: blocked: stopped: the hub's retention removed sequence 10 to 19"));
   Produce(40);
   AWAIT(Delivered() == 80);
   const std::vector<Json> lanes = Lanes();
@@ -123,7 +123,7 @@ TEST_F(EventHubs, AHoleInTheNumberingIsPassed) {
   Emulator("hubs/events", {{"skip", 3}});
   Produce(40);
   ExpectAllDelivered();
-  EXPECT_FALSE(Logged("blocked"));
+  EXPECT_FALSE(Printed("blocked"));
 }
 
 TEST_F(EventHubs, ARecreatedHubStopsAndItsOldBacklogDrains) {
@@ -133,7 +133,7 @@ TEST_F(EventHubs, ARecreatedHubStopsAndItsOldBacklogDrains) {
   AWAIT(Pending() == 40);
   // It has already grown past the old position, so the hub itself raises no error.
   Emulator("hubs/events", {{"create", 4}, {"generate", 400}, {"first", 9000}});
-  AWAIT(CountOf(RelayLog(), "stopped: the hub was re-created") == 4);
+  AWAIT(CountOf(RelayOutput(), "stopped: the hub was re-created") == 4);
   Emulator("zerobus", {{"outage", false}});
   ExpectAllDelivered();
   EXPECT_EQ(Total("durable"), 40 - 4);
@@ -148,7 +148,7 @@ TEST_F(EventHubs, ASilentConnectionOrLinkIsReplaced) {
   ExpectAllDelivered();
 
   Emulator("eventhubs", {{"silence", true}});
-  AWAIT(Logged("no answer from $management"));
+  AWAIT(Printed("no answer from $management"));
   Produce(40);
   Emulator("eventhubs", {{"silence", false}});
   ExpectAllDelivered();
@@ -179,7 +179,7 @@ TEST_F(EventHubs, ATwentyMebibyteEventIsKeptWholeAndStopsNothing) {
   AWAIT(Delivered() == 2);
   EXPECT_TRUE(Rows().at(0)["body"] == large);
   EXPECT_EQ(Rows().at(1)["body"], "last");
-  AWAIT(Logged("sequence 1 is a dead letter: its row is 20.0 MiB"));
+  AWAIT(Printed("sequence 1 is a dead letter: its row is 20.0 MiB"));
 }
 
 }  // namespace

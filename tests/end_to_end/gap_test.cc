@@ -39,7 +39,7 @@ TEST_F(Gap, InACompactedHubItIsCountedAndNoLoss) {
   ReadTenThenMissFive();
   StartRelay();
   AWAIT(Delivered() == 15);
-  EXPECT_TRUE(Logged("passed 5 sequence numbers that have no event"));
+  EXPECT_TRUE(Printed("passed 5 sequence numbers that have no event"));
   EXPECT_THAT(Losses(), IsEmpty());
 }
 
@@ -60,7 +60,7 @@ TEST_F(Gap, ContinueReadsARecreatedHubWholeAndDrainsTheOldBacklog) {
 TEST_F(Gap, AResetRestartsAStoppedPartitionAndRecordsTheLoss) {
   ReadTenThenMissFive();
   StartRelay();
-  AWAIT(Logged("run `forebay partition reset telemetry 1 --to earliest`"));
+  AWAIT(Printed("run `forebay partition reset telemetry 1 --to earliest`"));
   EXPECT_THAT(Forebay({"partition", "reset", "telemetry", "1", "--to", "earliest"}).errors,
               HasSubstr("from sequence 15.\nGoing forward loses events"));
   EXPECT_THAT(Reset("1", "3").errors, HasSubstr("can be read from sequence 15 to 20"));

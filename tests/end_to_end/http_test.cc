@@ -5,8 +5,8 @@
 #include <set>
 #include <thread>
 
+#include "base/descriptor.h"
 #include "base/text.h"
-#include "storage/descriptor.h"
 #include "tests/support/site.h"
 
 namespace forebay::testing {
@@ -25,8 +25,8 @@ class Http : public Site {
     UseHttpSource();
   }
 
-  storage::Descriptor Connect(const std::string& first_bytes) const {
-    storage::Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  Descriptor Connect(const std::string& first_bytes) const {
+    Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
     const sockaddr_in address{AF_INET, htons(http_port_), {htonl(INADDR_LOOPBACK)}};
     EXPECT_EQ(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
               0);
@@ -117,7 +117,7 @@ TEST_F(Http, AFullLogSaysWhenToRetryAndThenTakesEventsAgain) {
 
 TEST_F(Http, IdleAndSlowClientsCannotStarveTheRest) {
   StartRelay();
-  std::vector<storage::Descriptor> nuisances;
+  std::vector<Descriptor> nuisances;
   for (int i = 0; i < 100; ++i) {
     nuisances.push_back(Connect(""));
     nuisances.push_back(Connect("POST /events HTTP/1.1\r\nHost:"));

@@ -61,8 +61,8 @@ TEST_F(Identity, AClientSecretIsRenewedAndRotated) {
   AWAIT(Issued("client_secret") >= checked + 6);
   EXPECT_EQ(Emulator()["eventhubs"].value("expired_links", 0), 0);
   Emulator("entra", {{"client_secret", "next+SECRET&="}});
-  AWAIT(Logged("source jobs: blocked: Entra ID answered HTTP 401 (AADSTS7000215)") &&
-        Logged("source telemetry: blocked: Entra ID answered HTTP 401"));
+  AWAIT(Printed("source jobs: blocked: Entra ID answered HTTP 401 (AADSTS7000215)") &&
+        Printed("source telemetry: blocked: Entra ID answered HTTP 401"));
   folder_.Write("secret", "next+SECRET&=");
   ReloadRelay();
   ExpectBothFlow();
@@ -74,7 +74,7 @@ TEST_F(Identity, AWorkloadIdentityReadsItsFileEachTime) {
                   "AZURE_AUTHORITY_HOST=" + stand_in_ + "/",
                   "AZURE_FEDERATED_TOKEN_FILE=" + folder_.Write("assertion", "stale-SECRET")};
   StartRelay();
-  AWAIT(Logged("the federated credential"));
+  AWAIT(Printed("the federated credential"));
   folder_.Write("assertion", "emulator-SECRET-assertion\n");
   ExpectBothFlow();
   EXPECT_EQ(Issued("workload_identity"), 2);
@@ -86,7 +86,7 @@ TEST_F(Identity, AManagedIdentityWorksOnAVmAndInAppService) {
             {"client_id", "'emulator-app'"}});
   Emulator("entra", {{"status", 410}});
   StartRelay();
-  AWAIT(Logged("source telemetry: waiting: the identity endpoint answered HTTP 410"));
+  AWAIT(Printed("source telemetry: waiting: the identity endpoint answered HTTP 410"));
   Emulator("entra", {{"status", 0}});
   ExpectBothFlow();
   StopRelay();
@@ -107,14 +107,14 @@ TEST_F(Identity, AReloadRotatesEveryKeyAndKeepsTheBacklog) {
   ExpectBothFlow();
   Emulator("workspace", {{"client_secret", "next-SECRET"}, {"revoke_tokens", true}});
   Emulator("zerobus", {{"rotate", true}, {"grace_ms", 0}});
-  AWAIT(Logged("zerobus for telemetry: blocked"));
+  AWAIT(Printed("zerobus for telemetry: blocked"));
   Produce(8);
   AWAIT(Pending() == 8);
   Emulator("eventhubs", {{"listen_key", "next-SECRET"}, {"detach_links", true}});
   postgres_->Query("ALTER ROLE relay PASSWORD 'next-SECRET'");
   postgres_->Query(
       "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'relay'");
-  AWAIT(Logged("source telemetry: blocked") && Logged("lakebase: blocked"));
+  AWAIT(Printed("source telemetry: blocked") && Printed("lakebase: blocked"));
 
   std::string env = ReplaceAll(Slurp(folder_ / ".env"), "emulator-SECRET-client", "next-SECRET");
   folder_.Write(".env", ReplaceAll(env, "emulator+SECRET/listen=", "next-SECRET"));
@@ -122,13 +122,13 @@ TEST_F(Identity, AReloadRotatesEveryKeyAndKeepsTheBacklog) {
       ReplaceAll(config_["lakebase"]["url"], "emulator-SECRET-lakebase", "next-SECRET");
   config_["wal"]["max_size"] = "'lots'";
   ReloadRelay();
-  EXPECT_TRUE(Logged("not reloaded: the old config stays"));
+  EXPECT_TRUE(Printed("not reloaded: the old config stays"));
   config_["wal"]["max_size"] = "'1GiB'";
   ReloadRelay();
-  EXPECT_TRUE(Logged("these need a restart: wal.max_size\n"));
+  EXPECT_TRUE(Printed("these need a restart: wal.max_size\n"));
   ExpectBothFlow();
   AWAIT(Checkpointed() == produced_ + messages_);
-  EXPECT_EQ(CountOf(RelayLog(), "the log is in"), 1);
+  EXPECT_EQ(CountOf(RelayOutput(), "the log is in"), 1);
 }
 
 TEST_F(Identity, AReloadReplacesAListenersTokenAndCertificate) {

@@ -19,7 +19,7 @@ TEST_F(Lakebase, UsesTheSchemaItIsGivenWithNoRightToCreateOne) {
   postgres_->Query("CREATE SCHEMA site_7 AUTHORIZATION relay");
   postgres_->Query("REVOKE CREATE ON DATABASE databricks_postgres FROM relay");
   StartRelay();
-  AWAIT(Logged("the role must own schema forebay, or have CREATE on the database"));
+  AWAIT(Printed("the role must own schema forebay, or have CREATE on the database"));
   StopRelay();
   config_["lakebase"]["schema"] = "'site_7'";
   StartRelay();
@@ -40,7 +40,7 @@ TEST_F(Lakebase, MintsAPasswordForEachConnectionInBothFlavours) {
       "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'relay'");
   ExpectCheckpointsFollow();
   EXPECT_EQ(Emulator()["workspace"]["autoscaling_credentials"], 2);
-  EXPECT_FALSE(Logged("lakebase: waiting"));
+  EXPECT_FALSE(Printed("lakebase: waiting"));
   StopRelay();
 
   config_["lakebase"].erase("endpoint");
@@ -53,7 +53,7 @@ TEST_F(Lakebase, MintsAPasswordForEachConnectionInBothFlavours) {
 TEST_F(Lakebase, ARefusedLoginSaysWhatToCheck) {
   postgres_->Query("ALTER ROLE relay PASSWORD 'other'");
   StartRelay();
-  AWAIT(Logged("lakebase: blocked: the login was refused"));
+  AWAIT(Printed("lakebase: blocked: the login was refused"));
   postgres_->Query("ALTER ROLE relay PASSWORD 'emulator-SECRET-lakebase'");
   ExpectCheckpointsFollow();
 }
@@ -91,7 +91,7 @@ TEST_F(Lakebase, ACheckpointNeverGoesBackOrOverAGap) {
   Produce(40);
   const std::string sql = "SELECT sequence_number FROM forebay.checkpoints ORDER BY partition_id";
   AWAIT(postgres_->Query(sql) == "500\n3\n29\n29");
-  AWAIT(Logged("Lakebase's checkpoint is behind sequence 9"));
+  AWAIT(Printed("Lakebase's checkpoint is behind sequence 9"));
 }
 
 TEST_F(Lakebase, AddedLaterItLearnsThePositionsOfAnIdleRelay) {

@@ -70,7 +70,7 @@ TEST_F(Proxied, ARefusedLoginIsNamedAndMendedByAReload) {
   config_["network"]["proxy"] = Quote(Proxy("wrong-SECRET"));
   StartRelay();
   for (const char* part : {"source telemetry", "source jobs", "zerobus for jobs"}) {
-    AWAIT(Logged(part + std::string(": blocked: the proxy refused the login")));
+    AWAIT(Printed(part + std::string(": blocked: the proxy refused the login")));
   }
   EXPECT_THAT(Forebay({"check"}).output, HasSubstr("http://USER:PASSWORD@HOST:PORT"));
   config_["network"]["proxy"] = Quote(Proxy("SECRET-word"));
@@ -81,7 +81,7 @@ TEST_F(Proxied, ARefusedLoginIsNamedAndMendedByAReload) {
 TEST_F(Proxied, AWebSocketChecksTheCertificateToo) {
   config_["network"] = {{"proxy", Quote(Proxy("SECRET-word"))}};
   StartRelay();
-  AWAIT(Logged("source telemetry: blocked: the certificate of"));
+  AWAIT(Printed("source telemetry: blocked: the certificate of"));
   EXPECT_EQ(Emulator()["eventhubs"].value("websockets", 0), 0);
 }
 

@@ -28,7 +28,7 @@ TEST_F(Outage, IntakeGoesOnWhileTheSinkIsDownAndIsReportedOnce) {
   AWAIT(Emulator()["workspace"].value("stream_attempts", 0) >= 5);
   EXPECT_EQ(Delivered(), 0);
   EXPECT_EQ(Checkpointed(), 0);
-  EXPECT_EQ(CountOf(RelayLog(), "zerobus for telemetry: waiting"), 1);
+  EXPECT_EQ(CountOf(RelayOutput(), "zerobus for telemetry: waiting"), 1);
 
   Emulator("zerobus", {{"outage", false}});
   ExpectAllDelivered();
@@ -41,7 +41,7 @@ TEST_F(Outage, TheBacklogDrainsWhileTheSourceIsDown) {
   Produce(2000);
   AWAIT(Pending() == 2000);
   Emulator("eventhubs", {{"outage", true}});
-  AWAIT(Logged("source telemetry: waiting"));
+  AWAIT(Printed("source telemetry: waiting"));
   Emulator("zerobus", {{"outage", false}});
   ExpectAllDelivered();
 
@@ -58,7 +58,7 @@ TEST_F(Outage, LakebaseHoldsUpNeitherDeliveryNorTruncation) {
   postgres_->Stop();
   Produce(400);
   ExpectAllDelivered();
-  AWAIT(Logged("lakebase: waiting"));
+  AWAIT(Printed("lakebase: waiting"));
 
   StopRelay();
   Produce(400);
@@ -78,11 +78,11 @@ TEST_F(Outage, AllThreeDownAtTheStart) {
   Emulator("zerobus", {{"outage", true}});
   Emulator("workspace", {{"api_status", 503}});
   StartRelay();
-  AWAIT(Logged("source telemetry: waiting") && Logged("zerobus for telemetry: waiting") &&
-        Logged("lakebase: waiting"));
+  AWAIT(Printed("source telemetry: waiting") && Printed("zerobus for telemetry: waiting") &&
+        Printed("lakebase: waiting"));
 
   Emulator("eventhubs", {{"outage", false}});
-  AWAIT(Logged("no position for partition 0, 1, 2, 3, so reading there waits for Lakebase"));
+  AWAIT(Printed("no position for partition 0, 1, 2, 3, so reading there waits for Lakebase"));
   EXPECT_THAT(Lanes(), IsEmpty());
   postgres_->Start();
   AWAIT(Pending() == 400);
@@ -137,7 +137,7 @@ TEST_F(Outage, SigtermGivesUpOnAcksAfterItsTimeoutAndKeepsTheRows) {
   Produce(400);
   AWAIT(Counter("rows_received") == 400);
   StopRelay();
-  EXPECT_TRUE(Logged("some acks did not come"));
+  EXPECT_TRUE(Printed("some acks did not come"));
   EXPECT_EQ(Pending(), 400);
 }
 

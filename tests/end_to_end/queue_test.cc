@@ -78,8 +78,8 @@ TEST_F(Queue, AzuriteTakesASharedKeyAndASasToken) {
   }
   Source()["sas_token"] = Quote(azurite_->Sdk({"sas", "r"}));
   StartRelay();
-  AWAIT(Logged("blocked: queue jobs answered HTTP 403 when asked for messages; the SAS must"));
-  EXPECT_FALSE(Logged("sig="));
+  AWAIT(Printed("blocked: queue jobs answered HTTP 403 when asked for messages; the SAS must"));
+  EXPECT_FALSE(Printed("sig="));
 }
 
 TEST_F(Queue, UnderAckAzuriteKeepsMessagesHiddenUntilZerobusAcknowledges) {
@@ -112,12 +112,12 @@ TEST_F(Queue, MicrosoftsSdkAcceptsTheStandIn) {
 TEST_F(Queue, AMissingQueueOrWrongKeySaysSo) {
   Source()["queue_name"] = "'other'";
   StartRelay();
-  AWAIT(Logged("blocked: account emulator has no queue other"));
+  AWAIT(Printed("blocked: account emulator has no queue other"));
   StopRelay();
   Source()["connection_string"] =
       Quote(ReplaceAll(settings_["QUEUE_CONNECTION_STRING"], "queueKey", "wrongKey"));
   StartRelay();
-  AWAIT(Logged("HTTP 403 when asked for messages; check the account's name, key"));
+  AWAIT(Printed("HTTP 403 when asked for messages; check the account's name, key"));
 }
 
 TEST_F(Queue, UnderWalTheQueueEmptiesConcurrentlyWhileZerobusIsDown) {
@@ -164,7 +164,7 @@ TEST_F(Queue, ARefusedDeleteIsReportedRetriedAndRepeatsNoRow) {
   Emulator("queue", {{"delete_status", 503}});
   Put(10);
   StartRelay();
-  AWAIT(Logged("HTTP 503 when asked to delete a message") && Delivered() == 10);
+  AWAIT(Printed("HTTP 503 when asked to delete a message") && Delivered() == 10);
   Emulator("queue", {{"reveal_all", true}});
   AWAIT(Count("lent") == 20);
   Emulator("queue", {{"delete_status", 0}});
@@ -179,7 +179,7 @@ TEST_F(Queue, AHaltedQueueGivesBackWhatItHoldsAndReceivesNoMore) {
   Emulator("queue", {{"bodies", {R"({"n":1})", R"({"n":"PRIVATE"})", R"({"n":3})"}}});
   StartRelay();
   AWAIT(Count("given_back") == 2 && Count("messages") == 2);
-  EXPECT_TRUE(Logged("held at sequence 1: bad event: column n (TINYINT)"));
+  EXPECT_TRUE(Printed("held at sequence 1: bad event: column n (TINYINT)"));
   const int receives = Count("receives");
   StopRelay();
   EXPECT_EQ(Count("receives"), receives);
@@ -194,7 +194,7 @@ TEST_F(Queue, AHaltedQueueGivesBackWhatItHoldsAndReceivesNoMore) {
 TEST_F(Queue, AnEmptyQueueIsPolledAtItsInterval) {
   Source()["poll_interval_ms"] = "3600000";
   StartRelay();
-  AWAIT(Logged("connected to queue jobs"));
+  AWAIT(Printed("connected to queue jobs"));
   Put(1);
   EXPECT_EQ(Pending(), 0);
   StopRelay();
@@ -206,7 +206,7 @@ TEST_F(Queue, AClockThatIsYearsOffIsCorrectedFromTheService) {
   Put(5);
   StartRelay();
   AWAIT(Delivered() == 5 && Count("messages") == 0);
-  EXPECT_TRUE(Logged("this box's clock is wrong"));
+  EXPECT_TRUE(Printed("this box's clock is wrong"));
 }
 
 TEST_F(Queue, KillingTheRelayLosesNoDeletedMessage) {

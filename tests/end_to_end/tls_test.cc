@@ -31,16 +31,16 @@ class Tls : public Site {
 
   void ExpectAllRefused() {
     StartRelay();
-    AWAIT(Logged("source telemetry: blocked: the certificate of"));
-    AWAIT(Logged("zerobus for telemetry: blocked: the certificate of"));
-    AWAIT(Logged("lakebase: blocked: its certificate is not trusted"));
+    AWAIT(Printed("source telemetry: blocked: the certificate of"));
+    AWAIT(Printed("zerobus for telemetry: blocked: the certificate of"));
+    AWAIT(Printed("lakebase: blocked: its certificate is not trusted"));
     EXPECT_EQ(Emulator()["eventhubs"].value("tokens", 0), 0);
     EXPECT_EQ(Emulator()["workspace"].value("tokens", 0), 0);
   }
 
   void ExpectZerobusRefused() {
     StartRelay();
-    AWAIT(Logged("no TLS session with Zerobus") && Pending() == 40);
+    AWAIT(Printed("no TLS session with Zerobus") && Pending() == 40);
     EXPECT_EQ(Emulator()["workspace"].value("stream_attempts", 0), 0);
   }
 };
@@ -64,7 +64,7 @@ TEST_F(Tls, TheSystemsRootsDoNotVouchForIt) {
   config_["databricks"].erase("ca_file");
   Source().erase("ca_file");
   StartRelay();
-  AWAIT(CountOf(RelayLog(), "blocked: the certificate of 127.0.0.1 is not trusted") == 2);
+  AWAIT(CountOf(RelayOutput(), "blocked: the certificate of 127.0.0.1 is not trusted") == 2);
 }
 
 TEST_F(Tls, ACertificateForAnotherNameIsRefused) {

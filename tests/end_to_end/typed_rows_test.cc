@@ -93,7 +93,7 @@ TEST_F(TypedRows, ChangesInTheProducerAreCountedAndRescued) {
   AWAIT(Delivered() == 3);
   EXPECT_THAT(Column("rest"), ElementsAre(R"({"PRIVATE":[2]})", Json(), R"({"x":1,"y":2})"));
   StopRelay();
-  EXPECT_TRUE(Logged("3 missing fields (NULL; the latest was b), 3 unknown fields"));
+  EXPECT_TRUE(Printed("3 missing fields (NULL; the latest was b), 3 unknown fields"));
 }
 
 TEST_F(TypedRows, ColumnsComeFromTheTableAreCachedAndFollowItsChanges) {
@@ -104,7 +104,7 @@ TEST_F(TypedRows, ColumnsComeFromTheTableAreCachedAndFollowItsChanges) {
   Put({"7;\"a;b\"\r\n"});
   Grant();
   StartRelay();
-  AWAIT(Logged("columns are not known yet: table main.ingest.events does not exist"));
+  AWAIT(Printed("columns are not known yet: table main.ingest.events does not exist"));
   Sql("CREATE TABLE main.ingest.events (z INT, `offset` BIGINT, a STRING)");
   AWAIT(Delivered() == 1);
   EXPECT_EQ(Rows()[0], Json::parse(R"({"z":7,"a":"a;b","offset":0})"));
@@ -117,7 +117,7 @@ TEST_F(TypedRows, ColumnsComeFromTheTableAreCachedAndFollowItsChanges) {
   Emulator("workspace", {{"catalog_status", 503}});
   Put({"9;d;1970-01-03"});
   StartRelay();
-  AWAIT(Delivered() == 3 && Logged("using those last seen"));
+  AWAIT(Delivered() == 3 && Printed("using those last seen"));
   EXPECT_THAT(Column("day"), ElementsAre(Json(), 1, 2));
 }
 
@@ -129,7 +129,7 @@ TEST_F(TypedRows, ASourceMayNameAnotherWorkspace) {
   Source()["target"] = "'other'";
   Produce(8);
   StartRelay();
-  AWAIT(Logged("zerobus for unreachable: waiting") && Delivered() == 8 && Pending() == 8);
+  AWAIT(Printed("zerobus for unreachable: waiting") && Delivered() == 8 && Pending() == 8);
 }
 
 TEST_F(TypedRows, TheViewCountsEachEventOnceAcrossGatewaysBoxesAndHubs) {

@@ -207,7 +207,7 @@ TEST_F(Wal, AnImportLargerThanTheLogGoesOnWhereItStopped) {
   Source("other")["listen"] = fmt::format("'127.0.0.1:{}'", FreePort());
   EXPECT_THAT(Forebay({"wal", "import", stick_}).errors, HasSubstr("the log is full, after"));
   StartRelay();
-  AWAIT(Logged("zerobus for telemetry: waiting"));
+  AWAIT(Printed("zerobus for telemetry: waiting"));
   SetLink(true);
   AWAIT(Forebay({"wal", "import", stick_}).status == 0 && Pending() == 0);
   EXPECT_EQ(Delivered(), 100);

@@ -48,7 +48,7 @@ TEST_F(Zerobus, RotationMakesNoDuplicateAndNoNoise) {
   StartRelay();
   ExpectAllDelivered();
   EXPECT_GT(Counter("json_streams"), 5);
-  EXPECT_FALSE(Logged("waiting:"));
+  EXPECT_FALSE(Printed("waiting:"));
 }
 
 TEST_F(Zerobus, RowsStillUnacknowledgedWhenTheGraceEndsAreSentAgain) {
@@ -65,7 +65,7 @@ TEST_F(Zerobus, ASilentStreamTimesOutAndIsReplaced) {
   Emulator("zerobus", {{"silence", true}});
   Produce(400);
   StartRelay();
-  AWAIT(Logged("no ack from main.ingest.events in 5000 ms") && Counter("json_streams") > 1);
+  AWAIT(Printed("no ack from main.ingest.events in 5000 ms") && Counter("json_streams") > 1);
   Emulator("zerobus", {{"silence", false}});
   ExpectAllDelivered(/*allow_duplicates=*/true);
 }
@@ -92,20 +92,20 @@ TEST_F(Zerobus, ARefusedCredentialTableOrGrantHoldsTheDataAndSaysWhatToFix) {
   Emulator("workspace", {{"client_secret", "another"}});
   Produce(40);
   StartRelay();
-  AWAIT(Logged("check client_id and client_secret"));
+  AWAIT(Printed("check client_id and client_secret"));
   Emulator("workspace", {{"client_secret", settings_["DATABRICKS_CLIENT_SECRET"]}});
-  AWAIT(Logged("table main.ingest.events does not exist, or the service principal lacks"));
+  AWAIT(Printed("table main.ingest.events does not exist, or the service principal lacks"));
 
   Emulator("zerobus", {{"refuse_status", 12}, {"refuse_number", 1015}});
   CreateTable();
-  AWAIT(Logged("Zerobus cannot write to main.ingest.events (UNIMPLEMENTED, error 1015)"));
+  AWAIT(Printed("Zerobus cannot write to main.ingest.events (UNIMPLEMENTED, error 1015)"));
   AWAIT(Pending() == 40);
   Emulator("zerobus", {{"refuse_status", 0}});
   ExpectAllDelivered();
 
   Sql("REVOKE MODIFY ON TABLE main.ingest.events FROM `emulator-client`");
   Emulator("zerobus", {{"rotate", true}});
-  AWAIT(Logged("no right to write to main.ingest.events"));
+  AWAIT(Printed("no right to write to main.ingest.events"));
   Produce(40);
   AWAIT(Pending() == 40);
   CreateTable();
@@ -123,7 +123,7 @@ TEST_F(Zerobus, OneStalledTableTakesNeitherTheFlowNorTheDiskOfAnother) {
   StartRelay();
   std::int64_t peak = 0;
   const auto watch = [&] { return peak = std::max(peak, FolderBytes(folder_ / "log")); };
-  AWAIT(watch() > kCap / 3 && Logged("log space for noisy: waiting"));
+  AWAIT(watch() > kCap / 3 && Printed("log space for noisy: waiting"));
 
   // More than the whole cap passes through beside the stalled backlog.
   Produce(120'000, {}, 1024);

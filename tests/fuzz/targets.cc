@@ -4,12 +4,12 @@
 
 #include "base/text.h"
 #include "config/connection_string.h"
-#include "relay/stored_event.h"
+#include "relay/intake/stored_event.h"
 #include "rows/row_maker.h"
 #include "schemas/log_generated.h"
 #include "sources/http/body.h"
 #include "sources/queue/xml.h"
-#include "storage/checksum.h"
+#include "storage/log/checksum.h"
 
 namespace forebay::testing {
 namespace {

@@ -1,7 +1,7 @@
 // Sources let go of an event only after the sync, which a killed process cannot show.
-#include "relay/push_intake.h"
-#include "relay/queue_intake.h"
-#include "relay/stored_event.h"
+#include "relay/intake/push_intake.h"
+#include "relay/intake/queue_intake.h"
+#include "relay/intake/stored_event.h"
 #include "tests/support/basics.h"
 #include "tests/support/memory_engine.h"
 
@@ -56,10 +56,10 @@ class Intake : public ::testing::Test {
   MemoryDisk disk_;
   ManualClock clock_;
   Health health_{[](auto...) {}};
-  relay::Board board_;
+  relay::SharedState shared_;
   const std::unique_ptr<storage::Log> log_ = Must(storage::Log::Open(
       std::make_unique<MemoryEngine>(disk_), {.max_size = 1 << 30, .sources = {"s"}}));
-  const relay::Context context_{*log_, clock_, health_, board_, 1};
+  const relay::Context context_{*log_, clock_, health_, shared_, 1};
   ScriptedQueue queue_;
   std::optional<relay::QueueIntake> intake_;
 };

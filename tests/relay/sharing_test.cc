@@ -1,6 +1,6 @@
 // Sharing a link between sources, and a hub between relays.
-#include "relay/balance.h"
-#include "relay/throttle.h"
+#include "relay/delivery/throttle.h"
+#include "relay/fleet/balance.h"
 #include "tests/support/basics.h"
 
 namespace forebay::testing {

@@ -1,7 +1,7 @@
 #include <random>
 
 #include "base/text.h"
-#include "relay/stored_event.h"
+#include "relay/intake/stored_event.h"
 #include "rows/json_reader.h"
 #include "rows/row_maker.h"
 #include "tests/support/config_text.h"

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "relay/reset.h"
-#include "storage/records.h"
+#include "relay/ledger/reset.h"
+#include "storage/log/records.h"
 #include "tests/simulation/sinks.h"
 #include "tests/simulation/sources.h"
 

@@ -1,8 +1,8 @@
 // Three relays that share a hub through leases, while they come, go, die and freeze.
 #include <list>
 
-#include "relay/drainer.h"
-#include "relay/log_keeper.h"
+#include "relay/delivery/drainer.h"
+#include "relay/space/log_keeper.h"
 #include "tests/simulation/auditor.h"
 #include "tests/simulation/simulation.h"
 #include "tests/support/memory_engine.h"
@@ -29,7 +29,7 @@ struct Process {
                                  .replayable = {kSource},
                                  .id_if_new = name})),
         health(std::move(output)),
-        context{*log, world.clock, health, board, static_cast<std::uint64_t>(world.Below(1000))},
+        context{*log, world.clock, health, shared, static_cast<std::uint64_t>(world.Below(1000))},
         ownership(context, kSource, kOptions, name, kLease, [] {}),
         checkpointer(context, &store, 1s, [] {}, {&ownership}),
         intake(context, kSource, kOptions, checkpointer, &ownership),
@@ -40,7 +40,7 @@ struct Process {
 
   std::unique_ptr<storage::Log> log;
   Health health;
-  relay::Board board;
+  relay::SharedState shared;
   relay::Context context;
   relay::Committer committer{context};
   relay::Janitor janitor{context, {kSource}};

@@ -2,10 +2,10 @@
 
 #include <list>
 
-#include "relay/drainer.h"
-#include "relay/log_keeper.h"
-#include "relay/push_intake.h"
-#include "relay/queue_intake.h"
+#include "relay/delivery/drainer.h"
+#include "relay/intake/push_intake.h"
+#include "relay/intake/queue_intake.h"
+#include "relay/space/log_keeper.h"
 #include "tests/simulation/auditor.h"
 #include "tests/support/memory_engine.h"
 
@@ -54,7 +54,7 @@ struct Relay {
         Table& table, Store& store, Health::Output output)
       : log(*storage::Log::Open(std::make_unique<testing::MemoryEngine>(disk), settings.log)),
         health(std::move(output)),
-        context{*log, world.clock, health, board, static_cast<std::uint64_t>(world.Below(1000))},
+        context{*log, world.clock, health, shared, static_cast<std::uint64_t>(world.Below(1000))},
         committer(context),
         janitor(context, kSources),
         checkpointer(context, settings.has_store ? &store : nullptr, 1s, [] {}),
@@ -70,7 +70,7 @@ struct Relay {
 
   std::unique_ptr<storage::Log> log;
   Health health;
-  relay::Board board;
+  relay::SharedState shared;
   relay::Context context;
   relay::Committer committer;
   relay::Janitor janitor;

@@ -5,8 +5,8 @@
 
 #include "config/row_shape.h"
 #include "relay/checkpoint_store.h"
-#include "relay/sink.h"
-#include "relay/stored_event.h"
+#include "relay/delivery/sink.h"
+#include "relay/intake/stored_event.h"
 #include "tests/simulation/world.h"
 
 namespace forebay::simulation {

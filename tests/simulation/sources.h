@@ -4,9 +4,9 @@
 #include <array>
 #include <memory>
 
-#include "relay/hub_intake.h"
-#include "relay/queue_link.h"
-#include "relay/stored_event.h"
+#include "relay/intake/hub_intake.h"
+#include "relay/intake/queue_link.h"
+#include "relay/intake/stored_event.h"
 #include "tests/simulation/world.h"
 
 namespace forebay::simulation {

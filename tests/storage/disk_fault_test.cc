@@ -1,9 +1,9 @@
 // The real store under power cuts, a full volume, failed syncs and flipped bytes.
 #include <fstream>
 
-#include "storage/inspect.h"
-#include "storage/log.h"
-#include "storage/salvage.h"
+#include "storage/log/inspect.h"
+#include "storage/log/log.h"
+#include "storage/salvage/salvage.h"
 #include "tests/storage/failing_disk.h"
 #include "tests/support/basics.h"
 

@@ -1,6 +1,6 @@
-#include "storage/inspect.h"
+#include "storage/log/inspect.h"
 
-#include "storage/export_file.h"
+#include "storage/export/export_file.h"
 #include "tests/support/basics.h"
 #include "tests/support/memory_engine.h"
 

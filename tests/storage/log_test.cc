@@ -1,6 +1,6 @@
-#include "storage/log.h"
+#include "storage/log/log.h"
 
-#include "storage/rocks_engine.h"
+#include "storage/rocks/rocks_engine.h"
 #include "tests/support/basics.h"
 #include "tests/support/memory_engine.h"
 

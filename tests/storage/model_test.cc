@@ -1,8 +1,8 @@
 // Random operations on the real store, beside a map that does the same.
 #include <random>
 
-#include "storage/log.h"
-#include "storage/rocks_engine.h"
+#include "storage/log/log.h"
+#include "storage/rocks/rocks_engine.h"
 #include "tests/storage/failing_disk.h"
 #include "tests/support/basics.h"
 

@@ -1,5 +1,5 @@
 forebay_library(forebay_test_support
-                PUBLIC forebay_base forebay_net forebay_storage GTest::gmock
+                PUBLIC forebay_config forebay_log GTest::gmock
                        nlohmann_json::nlohmann_json)
 target_compile_definitions(forebay_test_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                         BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")

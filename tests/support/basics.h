@@ -9,7 +9,7 @@
 #include <string>
 
 #include "base/clock.h"
-#include "storage/status.h"
+#include "base/status.h"
 #include "tests/support/manual_clock.h"
 
 namespace forebay::testing {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/engine.h"
+#include "storage/log/engine.h"
 
 namespace forebay::testing {
 

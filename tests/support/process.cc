@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "storage/descriptor.h"
+#include "base/descriptor.h"
 #include "tests/support/basics.h"
 
 namespace forebay::testing {
@@ -69,7 +69,7 @@ Outcome RunToEnd(const Strings& command, const std::string& input, const Strings
 int FreePort() {
   // While this stays bound, the kernel offers the port to nobody else. It does not listen, so a
   // server that sets SO_REUSEADDR, as all of ours do, can still bind it.
-  static std::vector<storage::Descriptor> reservations;
+  static std::vector<Descriptor> reservations;
   const int socket =
       reservations.emplace_back(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)).get();
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};

@@ -19,10 +19,10 @@ std::vector<Json> JsonLines(const std::string& text) {
 void Site::TearDown() {
   if (relay_ && relay_->running()) StopRelay();
   for (const char* marker : {"SECRET", "PRIVATE", "SharedAccessSignature sr", "Sanitizer"}) {
-    EXPECT_THAT(RelayLog() + printed_, Not(HasSubstr(marker)));
+    EXPECT_THAT(RelayOutput() + printed_, Not(HasSubstr(marker)));
   }
   EXPECT_TRUE(emulator_->running());
-  if (HasFailure()) std::cout << RelayLog() << Slurp(folder_ / "emulator.log");
+  if (HasFailure()) std::cout << RelayOutput() << Slurp(folder_ / "emulator.log");
 }
 
 void Site::StartEmulator(const Strings& flags) {
@@ -164,20 +164,20 @@ void Site::CreateTable(const std::string& source) {
 
 void Site::StartRelay(const Strings& flags) {
   if (std::exchange(create_table_, false)) CreateTable();
-  const int starts = CountOf(RelayLog(), "the log is in");
+  const int starts = CountOf(RelayOutput(), "the log is in");
   Strings command = {Program("forebay"), "run", "-c", WriteConfig()};
   command.insert(command.end(), flags.begin(), flags.end());
   relay_.emplace(
       Launch{.command = command, .output = folder_ / "relay.log", .environment = environment_});
-  AWAIT(CountOf(RelayLog(), "the log is in") > starts || !relay_->running());
+  AWAIT(CountOf(RelayOutput(), "the log is in") > starts || !relay_->running());
   ASSERT_TRUE(relay_->running());
 }
 
 void Site::ReloadRelay() {
   WriteConfig();
-  const int reloads = CountOf(RelayLog(), "reloaded: ");
+  const int reloads = CountOf(RelayOutput(), "reloaded: ");
   relay_->Signal(SIGHUP);
-  AWAIT(CountOf(RelayLog(), "reloaded: ") > reloads);
+  AWAIT(CountOf(RelayOutput(), "reloaded: ") > reloads);
 }
 
 std::vector<Json> Site::Lanes() {

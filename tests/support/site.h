@@ -65,8 +65,8 @@ class Site : public ::testing::Test {
   void ReloadRelay();
   void StopRelay() { EXPECT_EQ(relay_->Stop(), 0); }
   void KillRelay() { relay_->Stop(SIGKILL); }
-  std::string RelayLog() const { return Slurp(folder_ / "relay.log"); }
-  bool Logged(const std::string& text) const { return CountOf(RelayLog(), text) > 0; }
+  std::string RelayOutput() const { return Slurp(folder_ / "relay.log"); }
+  bool Printed(const std::string& text) const { return CountOf(RelayOutput(), text) > 0; }
 
   std::vector<Json> Lanes();
   // Each as "PARTITION: FIRST to LAST".

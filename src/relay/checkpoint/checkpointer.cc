@@ -1,4 +1,4 @@
-#include "relay/checkpointer.h"
+#include "relay/checkpoint/checkpointer.h"
 
 #include <algorithm>
 

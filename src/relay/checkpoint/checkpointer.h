@@ -12,7 +12,7 @@
 
 #include "base/backoff.h"
 #include "relay/checkpoint_store.h"
-#include "relay/ownership.h"
+#include "relay/fleet/ownership.h"
 
 namespace forebay::relay {
 

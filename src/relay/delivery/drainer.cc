@@ -1,4 +1,4 @@
-#include "relay/drainer.h"
+#include "relay/delivery/drainer.h"
 
 #include <algorithm>
 

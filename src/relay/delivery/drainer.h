@@ -9,10 +9,10 @@
 #include "base/backoff.h"
 #include "config/config.h"
 #include "relay/context.h"
-#include "relay/outbox.h"
-#include "relay/refusal_search.h"
-#include "relay/sink.h"
-#include "relay/throttle.h"
+#include "relay/delivery/outbox.h"
+#include "relay/delivery/refusal_search.h"
+#include "relay/delivery/sink.h"
+#include "relay/delivery/throttle.h"
 
 namespace forebay::relay {
 

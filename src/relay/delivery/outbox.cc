@@ -1,4 +1,4 @@
-#include "relay/outbox.h"
+#include "relay/delivery/outbox.h"
 
 #include <algorithm>
 
@@ -53,7 +53,7 @@ void Outbox::Refresh() {
   cursors_ = std::move(current);
   for (auto& [id, cursor] : cursors_) {
     if (cursor.lane.drained()) continue;
-    if (auto ranges = context_.board.DeliveredElsewhere(cursor.lane); !ranges.empty())
+    if (auto ranges = context_.shared.DeliveredElsewhere(cursor.lane); !ranges.empty())
       cursor.elsewhere = std::move(ranges);
   }
   if (!bad_in_a_row_) bad_in_a_row_ = bad_in_a_row;
@@ -227,7 +227,7 @@ Outbox::Outcome Outbox::OnBadEvent(Cursor& cursor, Sequence sequence, const std:
   if (!cursor.lane.resend || cursor.lane.copy != storage::Copy::kNone) {
     const std::int64_t in_a_row = std::max(cursor.bad_in_a_row, bad_in_a_row_.value_or(0));
     if (stops_at_bad_events()) {
-      context_.board.SetHalt(cursor.lane.id, sequence);
+      context_.shared.SetHalt(cursor.lane.id, sequence);
       Hold(cursor, sequence,
            Fail(Code::kFailedPrecondition,
                 "bad event: {}. Mend the mapping or the table, or set on_bad_event = "

@@ -11,7 +11,7 @@
 
 #include "config/config.h"
 #include "relay/context.h"
-#include "relay/sink.h"
+#include "relay/delivery/sink.h"
 
 namespace forebay::relay {
 
@@ -104,7 +104,7 @@ class Outbox {
       Instant until;
     };
     std::map<Sequence, Verdict> condemned;
-    Board::Ranges elsewhere;
+    SharedState::Ranges elsewhere;
 
     // Out of turn, or by another relay.
     bool Delivered(Sequence sequence) const;

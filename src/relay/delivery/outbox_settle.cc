@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "relay/give_up.h"
-#include "relay/outbox.h"
+#include "relay/delivery/outbox.h"
+#include "relay/ledger/give_up.h"
 
 namespace forebay::relay {
 namespace {
@@ -21,9 +21,9 @@ Status Outbox::Settle(const Request& request) {
     context_.log.Acknowledge(lane.id, lane.progress);
   }
   for (const Span& span : request.spans) RETURN_IF_ERROR(SettleSpan(span));
-  context_.board.Count(source_, [&](Tally& tally) {
-    tally.rows_delivered += request.rows;
-    tally.row_bytes_delivered += request.bytes;
+  context_.shared.Count(source_, [&](SourceCounters& counters) {
+    counters.rows_delivered += request.rows;
+    counters.row_bytes_delivered += request.bytes;
   });
   return Ok();
 }
@@ -75,7 +75,7 @@ void Outbox::OnPassed(Cursor& cursor) {
   cursor.condemned.erase(cursor.condemned.begin(), cursor.condemned.upper_bound(acked));
   if (!cursor.held_at || *cursor.held_at > acked) return;
   cursor.held_at.reset();
-  context_.board.SetHalt(cursor.lane.id, std::nullopt);
+  context_.shared.SetHalt(cursor.lane.id, std::nullopt);
   context_.health.Fine(DeliveryPart(cursor.lane));
 }
 

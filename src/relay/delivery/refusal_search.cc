@@ -1,4 +1,4 @@
-#include "relay/refusal_search.h"
+#include "relay/delivery/refusal_search.h"
 
 #include <algorithm>
 #include <cmath>

@@ -11,7 +11,7 @@
 #include <set>
 #include <string>
 
-#include "relay/outbox.h"
+#include "relay/delivery/outbox.h"
 
 namespace forebay::relay {
 

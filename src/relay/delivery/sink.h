@@ -8,9 +8,9 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "relay/row_batch.h"
-#include "storage/block.h"
-#include "storage/lane.h"
+#include "relay/delivery/row_batch.h"
+#include "storage/log/block.h"
+#include "storage/log/lane.h"
 
 namespace forebay::relay {
 

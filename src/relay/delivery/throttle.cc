@@ -1,4 +1,4 @@
-#include "relay/throttle.h"
+#include "relay/delivery/throttle.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "relay/balance.h"
+#include "relay/fleet/balance.h"
 
 #include <algorithm>
 

@@ -1,9 +1,9 @@
-#include "relay/ownership.h"
+#include "relay/fleet/ownership.h"
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "relay/reset.h"
+#include "relay/ledger/reset.h"
 
 namespace forebay::relay {
 namespace {
@@ -186,7 +186,7 @@ Status Ownership::NoteDeliveredElsewhere(CheckpointStore& store, const HubRecord
     if (skipped.size() == kMaxSkipsRead) range.last = skipped.back().first - 1;
     delivered[lane.id] = storage::Outside(skipped, range);
   }
-  context_.board.SetDeliveredElsewhere(hub_.source, std::move(delivered));
+  context_.shared.SetDeliveredElsewhere(hub_.source, std::move(delivered));
   return Ok();
 }
 

@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "config/config.h"
-#include "relay/balance.h"
 #include "relay/context.h"
+#include "relay/fleet/balance.h"
 
 namespace forebay::relay {
 

@@ -1,9 +1,9 @@
-#include "relay/hub_intake.h"
+#include "relay/intake/hub_intake.h"
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "relay/reset.h"
+#include "relay/ledger/reset.h"
 
 namespace forebay::relay {
 namespace {
@@ -202,7 +202,8 @@ void HubIntake::LetGo(const std::string& partition) {
     hub_.context.health.Forget(leaving.mapped()->part());
   }
   hub_.epochs.erase(partition);
-  hub_.context.board.Count(source_, [&](Tally& tally) { tally.hub_ends.erase(partition); });
+  hub_.context.shared.Count(source_,
+                            [&](SourceCounters& counters) { counters.hub_ends.erase(partition); });
 }
 
 void HubIntake::FollowGrants() {

@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "relay/checkpointer.h"
-#include "relay/partition_reader.h"
+#include "relay/checkpoint/checkpointer.h"
+#include "relay/intake/partition_reader.h"
 
 namespace forebay::relay {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/lane.h"
+#include "storage/log/lane.h"
 
 namespace forebay::relay {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "storage/log.h"
+#include "storage/log/log.h"
 
 namespace forebay::relay {
 

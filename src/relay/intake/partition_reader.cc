@@ -1,8 +1,8 @@
-#include "relay/partition_reader.h"
+#include "relay/intake/partition_reader.h"
 
 #include <algorithm>
 
-#include "relay/reset.h"
+#include "relay/ledger/reset.h"
 
 namespace forebay::relay {
 namespace {
@@ -45,8 +45,9 @@ void PartitionReader::OnFacts(std::int64_t created_at_ms, const PartitionFacts* 
   if (facts == nullptr) return Detach(Ok(), kRecheckStopped);
   if (renumbered_) return OnHubIsBehind(*facts);
   hub_last_ = std::max(hub_last_, facts->last);
-  hub_.context.board.Count(origin_.source,
-                           [&](Tally& tally) { tally.hub_ends[origin_.partition] = facts->last; });
+  hub_.context.shared.Count(origin_.source, [&](SourceCounters& counters) {
+    counters.hub_ends[origin_.partition] = facts->last;
+  });
   if (link_ == Link::kAttached) JudgeHeld(*facts);
   if (!held_.empty() || link_ == Link::kStopped) return;
 
@@ -279,7 +280,7 @@ Instant PartitionReader::Step(storage::Room room) {
   if (now >= seal_at_) Seal();
 
   bool may_read = room == storage::Room::kOpen;
-  if (may_read && hub_.context.board.Halt(lane_)) {
+  if (may_read && hub_.context.shared.Halt(lane_)) {
     // A halted lane keeps buffering, but leaves its neighbours half of the source's space.
     const storage::Budget budget = hub_.context.log.budget();
     may_read = budget.Room(origin_.source) > budget.Used(origin_.source);

@@ -11,8 +11,8 @@
 #include "base/backoff.h"
 #include "config/config.h"
 #include "relay/context.h"
-#include "relay/hub_link.h"
-#include "storage/block.h"
+#include "relay/intake/hub_link.h"
+#include "storage/log/block.h"
 
 namespace forebay::relay {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "storage/status.h"
+#include "base/status.h"
 
 namespace forebay::relay {
 

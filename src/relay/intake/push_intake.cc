@@ -1,8 +1,8 @@
-#include "relay/push_intake.h"
+#include "relay/intake/push_intake.h"
 
 #include "config/row_shape.h"
-#include "relay/own_lane.h"
-#include "relay/stored_event.h"
+#include "relay/intake/own_lane.h"
+#include "relay/intake/stored_event.h"
 
 namespace forebay::relay {
 namespace {

@@ -1,4 +1,4 @@
-#include "relay/queue_holds.h"
+#include "relay/intake/queue_holds.h"
 
 #include <algorithm>
 

@@ -12,7 +12,7 @@
 
 #include "config/config.h"
 #include "relay/context.h"
-#include "relay/queue_link.h"
+#include "relay/intake/queue_link.h"
 
 namespace forebay::relay {
 

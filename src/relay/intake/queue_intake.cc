@@ -1,9 +1,9 @@
-#include "relay/queue_intake.h"
+#include "relay/intake/queue_intake.h"
 
 #include <algorithm>
 
-#include "relay/own_lane.h"
-#include "relay/stored_event.h"
+#include "relay/intake/own_lane.h"
+#include "relay/intake/stored_event.h"
 
 namespace forebay::relay {
 namespace {
@@ -56,7 +56,7 @@ void QueueIntake::Close() {
 
 Instant QueueIntake::Step() {
   Stage();
-  const std::optional<storage::Sequence> halt = context_.board.Halt(opened_.id);
+  const std::optional<storage::Sequence> halt = context_.shared.Halt(opened_.id);
   const std::optional<storage::Lane> lane = context_.log.Find(opened_.id);
   if (lane) {
     if (const Status status = FollowLane(*lane); !status.ok()) {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/backoff.h"
-#include "relay/queue_holds.h"
+#include "relay/intake/queue_holds.h"
 
 namespace forebay::relay {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "storage/status.h"
+#include "base/status.h"
 
 namespace forebay::relay {
 

@@ -1,7 +1,7 @@
-#include "relay/stored_event.h"
+#include "relay/intake/stored_event.h"
 
 #include "schemas/events_generated.h"
-#include "storage/checksum.h"
+#include "storage/log/checksum.h"
 
 namespace forebay::relay {
 namespace {

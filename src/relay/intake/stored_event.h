@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/buffer.h"
-#include "storage/status.h"
+#include "base/status.h"
 
 namespace forebay::relay {
 

@@ -1,4 +1,4 @@
-#include "relay/give_up.h"
+#include "relay/ledger/give_up.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "relay/reset.h"
+#include "relay/ledger/reset.h"
 
 #include <algorithm>
 

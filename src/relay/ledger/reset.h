@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "storage/log.h"
+#include "storage/log/log.h"
 
 namespace forebay::relay {
 

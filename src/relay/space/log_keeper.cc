@@ -1,4 +1,4 @@
-#include "relay/log_keeper.h"
+#include "relay/space/log_keeper.h"
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #include "config/config.h"
 #include "net/byte_stream.h"
-#include "relay/hub_link.h"
+#include "relay/intake/hub_link.h"
 
 namespace forebay::eventhubs {
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "config/config.h"
-#include "relay/producer.h"
+#include "relay/intake/producer.h"
 
 namespace forebay::eventhubs {
 

@@ -4,9 +4,9 @@
 #include <thread>
 
 #include "amqp/message.h"
-#include "base/pulse.h"
+#include "base/watched_thread.h"
 #include "base/worker.h"
-#include "relay/hub_intake.h"
+#include "relay/intake/hub_intake.h"
 #include "sources/eventhubs/client.h"
 
 namespace forebay::eventhubs {
@@ -118,21 +118,21 @@ class HubSource final : public relay::Source {
 
  private:
   void Run(const std::stop_token& stop) {
-    Pulse pulse("eventhubs");
+    WatchedThread watched("eventhubs");
     Credential credential(options_, stop);
     const std::stop_callback on_stop(stop, [this] { Wake(); });
     while (!stop.stop_requested()) {
-      const Status ended = Connect(stop, credential, pulse);
+      const Status ended = Connect(stop, credential, watched);
       if (!ended.ok() && !stop.stop_requested()) context_.health.Trouble(part_, ended);
       const Instant retry_at = Now() + backoff_.Next();
       while (Now() < retry_at && !stop.stop_requested()) {
-        wake_.WaitUntil(std::min(retry_at, Step(pulse)));
+        wake_.WaitUntil(std::min(retry_at, Step(watched)));
       }
     }
     intake_.Close();
   }
 
-  Status Connect(const std::stop_token& stop, Credential& credential, Pulse& pulse) {
+  Status Connect(const std::stop_token& stop, Credential& credential, WatchedThread& watched) {
     ASSIGN_OR_RETURN(const std::shared_ptr<net::ByteStream> stream,
                      net::Dial(EndpointOf(options_)));
     SetStream(stream);
@@ -146,7 +146,7 @@ class HubSource final : public relay::Source {
         context_.health.Fine(part_, fmt::format("connected to hub {} at {}", options_.access.hub,
                                                 options_.access.host));
       }
-      status = session.Pump(Step(pulse));
+      status = session.Pump(Step(watched));
     }
     intake_.OnDisconnected();
     SetStream(nullptr);
@@ -154,8 +154,8 @@ class HubSource final : public relay::Source {
   }
 
   // Waits are kept short, or a quiet hub would look like a stuck thread.
-  Instant Step(Pulse& pulse) {
-    pulse.Beat();
+  Instant Step(WatchedThread& watched) {
+    watched.CheckIn();
     return std::min(intake_.Step(), Now() + 1s);
   }
 

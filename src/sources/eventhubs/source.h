@@ -4,8 +4,8 @@
 #include <string>
 
 #include "config/config.h"
-#include "relay/checkpointer.h"
-#include "relay/source.h"
+#include "relay/checkpoint/checkpointer.h"
+#include "relay/intake/source.h"
 
 namespace forebay::eventhubs {
 

@@ -1,1 +1,1 @@
-forebay_library(forebay_http PUBLIC forebay_relay forebay_net PRIVATE ZLIB::ZLIB)
+forebay_library(forebay_http PUBLIC forebay_intake forebay_net PRIVATE ZLIB::ZLIB)

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "config/config.h"
-#include "relay/producer.h"
+#include "relay/intake/producer.h"
 
 namespace forebay::http {
 

@@ -7,7 +7,7 @@
 #include "base/worker.h"
 #include "net/http_server.h"
 #include "net/url.h"
-#include "relay/push_intake.h"
+#include "relay/intake/push_intake.h"
 #include "sources/http/body.h"
 
 namespace forebay::http {

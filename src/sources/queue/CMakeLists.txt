@@ -1,1 +1,1 @@
-forebay_library(forebay_queue PUBLIC forebay_relay forebay_auth PRIVATE pugixml::pugixml)
+forebay_library(forebay_queue PUBLIC forebay_intake forebay_auth PRIVATE pugixml::pugixml)

@@ -7,7 +7,7 @@
 #include "auth/entra.h"
 #include "config/config.h"
 #include "net/http_client.h"
-#include "relay/queue_link.h"
+#include "relay/intake/queue_link.h"
 
 namespace forebay::queue {
 

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <thread>
 
-#include "base/pulse.h"
-#include "relay/queue_intake.h"
+#include "base/watched_thread.h"
+#include "relay/intake/queue_intake.h"
 #include "sources/queue/client.h"
 
 namespace forebay::queue {
@@ -26,10 +26,10 @@ class QueueSource final : public relay::Source {
 
  private:
   void Run(const std::stop_token& stop) {
-    Pulse pulse("queue");
+    WatchedThread watched("queue");
     const std::stop_callback on_stop(stop, [this] { Wake(); });
     while (!stop.stop_requested()) {
-      pulse.Beat();
+      watched.CheckIn();
       if (stopping_) intake_.StopReceiving();
       client_.pool().Run(intake_.Step());
     }

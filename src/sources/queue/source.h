@@ -5,7 +5,7 @@
 
 #include "config/config.h"
 #include "relay/context.h"
-#include "relay/source.h"
+#include "relay/intake/source.h"
 
 namespace forebay::queue {
 

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/time_text.h"
-#include "relay/stored_event.h"
+#include "relay/intake/stored_event.h"
 
 namespace forebay::queue {
 namespace {

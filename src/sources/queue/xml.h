@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "relay/queue_link.h"
+#include "relay/intake/queue_link.h"
 
 namespace forebay::queue {
 

@@ -1,0 +1,1 @@
+forebay_library(forebay_checkpoint PUBLIC forebay_fleet)

@@ -1,0 +1,1 @@
+forebay_library(forebay_delivery PUBLIC forebay_space)

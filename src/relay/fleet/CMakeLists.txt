@@ -1,0 +1,1 @@
+forebay_library(forebay_fleet PUBLIC forebay_ledger)

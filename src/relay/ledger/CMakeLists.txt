@@ -1,0 +1,1 @@
+forebay_library(forebay_ledger PUBLIC forebay_relay)

@@ -1,0 +1,1 @@
+forebay_library(forebay_space PUBLIC forebay_ledger)

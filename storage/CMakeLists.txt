@@ -1,0 +1,3 @@
+foreach(folder log rocks salvage export)
+  add_subdirectory(${folder})
+endforeach()
