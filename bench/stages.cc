@@ -5,6 +5,7 @@
 
 #include "amqp/codec.h"
 #include "amqp/message.h"
+#include "app/registry.h"
 #include "base/crypto.h"
 #include "base/json_text.h"
 #include "base/telemetry.h"
@@ -16,7 +17,7 @@ namespace forebay {
 namespace {
 
 constexpr int kEventsInABlock = 100;
-const storage::Origin kOrigin{"s", config::kEventHubsKind, {"namespace", "hub", "group"}, "0"};
+const storage::Origin kOrigin{"s", "eventhubs", {"namespace", "hub", "group"}, "0"};
 
 // Enough of them that the processor cannot learn its branches by heart.
 const std::vector<std::string>& Messages() {
@@ -72,21 +73,22 @@ void Store(benchmark::State& state, bool timed_is_reading) {
   const auto folder = std::filesystem::temp_directory_path() / ("forebay-" + RandomUuid());
   std::filesystem::create_directory(folder);
   constexpr std::int64_t kMaxSize = std::int64_t{10} << 30;
-  auto log = *storage::Log::Open(*storage::OpenRocksEngine({folder, kMaxSize}),
-                                 {.max_size = kMaxSize, .replayable = {"s"}});
-  log->OpenLanes({{kOrigin}});
+  auto log = *storage::Log::Open(*storage::OpenRocksEngine({folder, kMaxSize}), {});
+  log->Stage([](storage::Change& change) {
+    change.OpenLane(kOrigin, storage::kBeforeFirst, storage::Purpose::kIntake);
+  });
   storage::BlockBuilder builder(storage::kBeforeFirst);
   storage::SealedBlock block = NextBlock(builder);
   for (std::int64_t i = 0; timed_is_reading ? i < 2000 : state.KeepRunningBatch(kEventsInABlock);
        ++i) {
     block.extent = {i * kEventsInABlock - 1, (i + 1) * kEventsInABlock - 1, kEventsInABlock};
-    FOREBAY_CHECK(log->Append(1, block).ok() && (i % 10 != 9 || log->Commit().ok()));
+    log->Stage(
+        [&](storage::Change& change) { change.Append(1, block, storage::Sync::kWithoutWitness); });
+    FOREBAY_CHECK(i % 10 != 9 || log->Commit().ok());
   }
   for (std::int64_t i = 0; timed_is_reading && state.KeepRunningBatch(kEventsInABlock); ++i) {
     const storage::Lane lane = *log->Find(1);
-    FOREBAY_CHECK(log->reader()
-                      .Fetch(lane, *log->reader().Locate(lane, i % 2000 * kEventsInABlock - 1))
-                      .ok());
+    FOREBAY_CHECK(log->reader().Fetch(lane, i % 2000 * kEventsInABlock - 1).ok());
   }
   log.reset();
   std::filesystem::remove_all(folder);
@@ -116,14 +118,15 @@ config::RowShape Typed(config::RecordType record_type) {
 }
 
 void MakeRow(benchmark::State& state, const config::RowShape& shape) {
-  rows::RowMaker maker(shape, *rows::LayOut(shape, {}));
+  rows::RowMaker maker(app::EventFormats(), shape, *rows::LayOut(shape, {}));
   Buffer out;
   ForEachEvent(state, [&](const std::string& message) {
     out.Clear();
-    FOREBAY_CHECK(maker.Make(kOrigin, {0, message}, 0, out).ok());
+    FOREBAY_CHECK(maker.Make(kOrigin, {0, message}, out).ok());
   });
 }
-BENCHMARK_CAPTURE(MakeRow, raw, config::RawShape(kOrigin.kind));
+BENCHMARK_CAPTURE(MakeRow, raw,
+                  config::RowShape{kOrigin.kind, app::EventFormats().at(kOrigin.kind).raw_columns});
 BENCHMARK_CAPTURE(MakeRow, typed, Typed(config::RecordType::kJson));
 BENCHMARK_CAPTURE(MakeRow, protobuf, Typed(config::RecordType::kProtobuf));
 

@@ -1,4 +1,4 @@
-foreach(folder base net auth amqp config relay sources/eventhubs sources/queue sources/http rows
-               zerobus lakebase control admin app cli emulator)
+foreach(folder base net auth amqp config relay rows sources zerobus lakebase control admin app cli
+               emulator)
   add_subdirectory(${folder})
 endforeach()

@@ -3,9 +3,7 @@ include(GoogleTest)
 
 add_subdirectory(fuzz)
 
-# Tests are quicker to compile than to run only without optimisation.
-add_compile_options(-O0)
-
+add_subdirectory(simulation)
 add_subdirectory(support)
 
 # forebay_tests(NAME FOLDERS folders... LIBRARIES libs...): one program from those folders' tests.
@@ -18,18 +16,25 @@ function(forebay_tests name)
   add_executable(${name} ${sources})
   forebay_headers(${name} ${headers})
   target_link_libraries(${name} PRIVATE forebay_test_support GTest::gmock_main ${arg_LIBRARIES})
+  # Most tests take longer to compile with optimisation than to run without it.
+  target_compile_options(${name} PRIVATE -O0)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
 endfunction()
 
 forebay_tests(unit_tests
-              FOLDERS amqp auth base config relay rows simulation storage
-              LIBRARIES forebay_amqp forebay_auth forebay_export forebay_fuzz_targets forebay_intake
-                        forebay_rows forebay_salvage PkgConfig::rocksdb
-                        ${PROTON})
+              FOLDERS amqp auth base config relay rows storage
+              LIBRARIES forebay_amqp forebay_auth forebay_eventhubs forebay_export forebay_fuzz_targets
+                        forebay_http forebay_queue forebay_rows forebay_salvage forebay_simulation
+                        PkgConfig::rocksdb ${PROTON})
 target_sources(unit_tests PRIVATE fuzz/corpus_test.cc)
-set_source_files_properties(simulation/fleet.cc simulation/simulation.cc
-                            PROPERTIES COMPILE_OPTIONS -O2)
+
+# A program of its own: beside unoptimised tests, the linker would give it their slow copies of
+# every inline function.
+add_executable(simulation_tests seeds/seeds_test.cc)
+target_link_libraries(simulation_tests PRIVATE forebay_simulation GTest::gmock_main)
+gtest_discover_tests(simulation_tests DISCOVERY_MODE PRE_TEST)
+
 forebay_tests(program_tests
               FOLDERS conformance emulator end_to_end
-              LIBRARIES forebay_amqp forebay_auth forebay_zerobus)
+              LIBRARIES forebay_amqp forebay_auth forebay_eventhubs forebay_zerobus)
 add_dependencies(program_tests forebay forebay-emulator manual)

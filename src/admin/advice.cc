@@ -6,7 +6,7 @@ std::string Advice(const Condition& trouble) {
   const Code code = trouble.last_error.code();
   if (trouble.state == State::kOk) return "";
   if (trouble.part.stage == Part::Stage::kLog) {
-    if (code == Code::kResourceExhausted && !trouble.part.source.empty()) {
+    if (trouble.part.kind == Part::Kind::kRoom) {
       return "Mend delivery, or raise max_size and restart. `forebay wal export` and `wal drop` "
              "carry a backlog away; `forebay deadletter drop` frees dead letters.";
     }

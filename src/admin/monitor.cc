@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "relay/space/space_manager.h"
 #include "storage/log/inspect.h"
 
 namespace forebay::admin {
@@ -48,7 +49,8 @@ Hop Worst(const std::vector<Condition>& all, Stage stage, const std::string& sou
 void AddAttention(Report& report) {
   if (!report.running) report.attention.emplace_back("the relay is not running");
   for (const Condition& trouble : report.troubles) {
-    // A log that takes no events may mend itself, but what is refused meanwhile may not come again.
+    // A log that takes no events may recover by itself, but what is refused meanwhile may not come
+    // again.
     if (trouble.state != State::kBlocked && trouble.part.stage != Stage::kLog) continue;
     report.attention.push_back(trouble.part.name + ": " + Message(trouble.last_error));
   }
@@ -67,7 +69,8 @@ Monitor::Monitor(const relay::Context& context, Setting setting)
       setting_(std::move(setting)),
       started_at_us_(context.clock.WallMicros()),
       last_moment_{context.clock.Now()} {
-  for (const storage::Lane& lane : context.log.Lanes()) appended_[lane.id] = lane.appended_events;
+  for (const storage::Lane& lane : context.log.Lanes())
+    appended_[lane.id] = lane.contents.appended_events;
 }
 
 Status Monitor::AddBacklogs(Report& report) {
@@ -75,8 +78,8 @@ Status Monitor::AddBacklogs(Report& report) {
   std::map<storage::LaneId, std::int64_t> appended;
   for (const auto& [lane, backlog] : lanes) {
     const std::string& name = lane.origin.source;
-    appended[lane.id] = lane.appended_events;
-    if (!lane.resend) received_[name] += lane.appended_events - appended_[lane.id];
+    appended[lane.id] = lane.contents.appended_events;
+    if (lane.is_intake()) received_[name] += lane.contents.appended_events - appended_[lane.id];
     const bool configured = std::ranges::count(setting_.sources, name, &config::Source::name) > 0;
     if (!configured && lane.drained() && setting_.sources_known) continue;
     SourceReport& source = Named(report, name);
@@ -93,7 +96,7 @@ Status Monitor::AddBacklogs(Report& report) {
     for (const auto& [partition, end] : source.counters.hub_ends) {
       const auto reading = std::ranges::find_if(
           source.lanes.rbegin(), source.lanes.rend(), [id = partition](const PartitionReport& p) {
-            return !p.lane.resend && p.lane.origin.partition == id;
+            return p.lane.is_intake() && p.lane.origin.partition == id;
           });
       if (reading == source.lanes.rend()) continue;
       reading->lag_events = std::max<std::int64_t>(0, end - reading->lane.durable.sequence);
@@ -110,18 +113,17 @@ Status Monitor::AddSkips(Report& report, bool recount) {
     Report counted;
     const auto count = [&](const storage::Skip& skip) {
       SourceReport& source = Named(counted, skip.origin.source);
-      if (skip.dead_letter) {
-        ++source.dead_letters;
-      } else if (skip.cause == relay::kCarriedCause) {
-        source.carried_events += skip.last - skip.first + 1;
+      if (relay::IsCarriedAway(skip.cause)) {
+        source.carried_events += skip.events();
       } else {
         ++source.loss_records;
-        source.lost_events += skip.last - skip.first + 1;
+        source.lost_events += skip.events();
       }
       return Ok();
     };
-    RETURN_IF_ERROR(context_.log.reader().ForEachLoss(count));
-    RETURN_IF_ERROR(context_.log.reader().ForEachDeadLetterListing(count));
+    RETURN_IF_ERROR(context_.ledger.losses.ForEach(count));
+    ASSIGN_OR_RETURN(const auto letters, context_.ledger.dead_letters.CountBySource());
+    for (const auto& [source, number] : letters) Named(counted, source).dead_letters = number;
     skips_ = std::move(counted);
     skips_revision_ = revision;
     // However many there are, counting takes a twentieth of the time at most.
@@ -142,11 +144,12 @@ void Monitor::ReportStranded(const Report& report) {
   for (const SourceReport& source : report.sources) {
     if (!source.stranded) continue;
     stranded.insert(source.name);
-    context_.health.Trouble(
-        relay::SourcePart(source.name),
-        Fail(Code::kFailedPrecondition,
-             "its backlog is stranded, since the config has no such source. It drains once a "
-             "source has this name again; `forebay wal drop --stranded` gives it up"));
+    context_.health.Trouble(relay::SourcePart(source.name),
+                            Fail(Code::kFailedPrecondition,
+                                 "its backlog is stranded, since the config has no such source. "
+                                 "`forebay wal reassign {} --to SOURCE` gives it to another "
+                                 "source, and `forebay wal drop --stranded` gives it up",
+                                 source.name));
   }
   for (const std::string& name : std::exchange(stranded_, stranded)) {
     if (!stranded.contains(name)) context_.health.Forget(relay::SourcePart(name));
@@ -195,12 +198,12 @@ Report Monitor::Compose(bool recount) {
   Status read = AddBacklogs(report);
   read.Update(AddSkips(report, recount));
   if (!read.ok()) report.attention.push_back("the log cannot be read: " + Message(read));
-  const storage::Budget budget = context_.log.budget();
-  report.size_bytes = budget.total();
-  report.max_size_bytes = budget.max_size();
-  report.volume_spare_bytes = std::max<std::int64_t>(0, budget.spare());
+  const relay::Budget budget = context_.space.budget();
+  report.size_bytes = budget.total;
+  report.max_size_bytes = budget.max_size;
+  report.volume_spare_bytes = std::max<std::int64_t>(0, budget.volume.for_intake);
   for (SourceReport& source : report.sources) {
-    const std::int64_t room = std::min(budget.Room(source.name), budget.spare());
+    const std::int64_t room = std::min(budget.Room(source.name), budget.volume.for_intake);
     source.room_bytes = std::max<std::int64_t>(0, room + source.kept_bytes);
     AddRates(source);
   }
@@ -210,8 +213,8 @@ Report Monitor::Compose(bool recount) {
   return report;
 }
 
-Report Monitor::Look() {
-  const std::scoped_lock lock(looking_);
+Report Monitor::Current() {
+  const MutexLock lock(composing_);
   return Compose(/*recount=*/true);
 }
 
@@ -224,7 +227,7 @@ void Monitor::Remember(const Report& report) {
   samples_.push_back(sample);
   if (samples_.size() > kSamplesInARate) samples_.pop_front();
 
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   latest_ = report;
   if (!history_.empty() && sample.at - last_moment_.at < kMomentEvery) return;
   const double seconds = std::max(1.0, Seconds(sample.at - last_moment_.at));
@@ -241,18 +244,18 @@ void Monitor::Remember(const Report& report) {
 }
 
 Instant Monitor::Step() {
-  const std::scoped_lock lock(looking_);
+  const MutexLock lock(composing_);
   Remember(Compose(/*recount=*/false));
   return context_.clock.Now() + kSampleEvery;
 }
 
 Report Monitor::Latest() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return latest_;
 }
 
 std::vector<Moment> Monitor::History() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return {history_.begin(), history_.end()};
 }
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
 
 #include "admin/report.h"
+#include "base/mutex.h"
 #include "config/config.h"
 #include "relay/context.h"
 
@@ -24,10 +24,10 @@ class Monitor {
 
   // Takes a sample. Call it again by the instant returned.
   Instant Step();
-  // Waits for the disk.
-  Report Look();
+  // A fresh report. It waits for the disk.
+  Report Current();
 
-  // These never wait for it. The report is that of the last Step.
+  // These never wait for the disk. The report is that of the last Step.
   Report Latest() const;
   std::vector<Moment> History() const;
 
@@ -42,31 +42,31 @@ class Monitor {
     std::map<std::string, Totals> sources;
   };
 
-  Report Compose(bool recount);
-  Status AddBacklogs(Report& report);
-  Status AddSkips(Report& report, bool recount);
-  void ReportStranded(const Report& report);
+  Report Compose(bool recount) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
+  Status AddBacklogs(Report& report) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
+  Status AddSkips(Report& report, bool recount) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
+  void ReportStranded(const Report& report) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
   void AddHops(Report& report) const;
-  void AddRates(SourceReport& source) const;
-  void Remember(const Report& report);
+  void AddRates(SourceReport& source) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
+  void Remember(const Report& report) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
 
   const relay::Context context_;
   const Setting setting_;
   const std::int64_t started_at_us_;
 
-  std::mutex looking_;                                // guards the next seven
-  std::map<storage::LaneId, std::int64_t> appended_;  // as last seen
-  std::map<std::string, std::int64_t> received_;
-  Report skips_;  // only the counts of dead letters and losses
-  std::optional<std::uint64_t> skips_revision_;
-  Instant recount_at_;
-  std::set<std::string> stranded_;
-  std::deque<Sample> samples_;
+  Mutex composing_;
+  std::map<storage::LaneId, std::int64_t> appended_ ABSL_GUARDED_BY(composing_);  // as last seen
+  std::map<std::string, std::int64_t> received_ ABSL_GUARDED_BY(composing_);
+  Report skips_ ABSL_GUARDED_BY(composing_);  // only the counts of dead letters and losses
+  std::optional<std::uint64_t> skips_revision_ ABSL_GUARDED_BY(composing_);
+  Instant recount_at_ ABSL_GUARDED_BY(composing_);
+  std::set<std::string> stranded_ ABSL_GUARDED_BY(composing_);
+  std::deque<Sample> samples_ ABSL_GUARDED_BY(composing_);
 
-  mutable std::mutex mutex_;  // guards the rest
-  Report latest_;
-  std::deque<Moment> history_;
-  Sample last_moment_;
+  mutable Mutex mutex_;
+  Report latest_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Moment> history_ ABSL_GUARDED_BY(mutex_);
+  Sample last_moment_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace forebay::admin

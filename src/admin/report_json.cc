@@ -26,6 +26,7 @@ Json HopJson(const Hop& hop) {
   return {{"state", hop.state},
           {"since", hop.condition ? Time(condition.since_us) : Json()},
           {"part", hop.condition ? Json(condition.part.name) : Json()},
+          {"kind", hop.condition ? Json(NameOf(condition.part.kind)) : Json()},
           {"last_error", erred ? Json(Message(condition.last_error)) : Json()},
           {"last_error_at", erred ? Time(condition.last_error_at_us) : Json()},
           {"advice", condition.state == State::kOk ? Json() : Json(Advice(condition))}};
@@ -43,11 +44,11 @@ Json LaneJson(const PartitionReport& partition) {
   Json json = {{"partition", lane.origin.partition},
                {"lane", lane.id},
                {"durable", lane.durable.sequence},
-               {"acked", lane.progress.acked.sequence},
+               {"acked", lane.acked()},
                {"checkpointed", lane.checkpointed.sequence},
                {"truncated", lane.truncated.sequence},
-               {"resend", lane.resend},
-               {"given_up", lane.given_up}};
+               {"resend", !lane.is_intake()},
+               {"given_up", lane.state == storage::LaneState::kHandedOver}};
   json.update(BacklogJson(partition.backlog, partition.lag_events));
   return json;
 }

@@ -32,8 +32,8 @@ net::HttpResponse Verdict(const Status& status) {
 // the log must not turn senders away from the others.
 Status Ready(const Report& report) {
   for (const Condition& trouble : report.troubles) {
-    const std::string& name = trouble.part.name;
-    if (name == relay::kLogPart.name || name == relay::kVolumePart.name) return trouble.last_error;
+    const Part::Kind kind = trouble.part.kind;
+    if (kind == Part::Kind::kLogWrites || kind == Part::Kind::kVolume) return trouble.last_error;
   }
   for (const SourceReport& source : report.sources) {
     if (!source.table.empty() && source.room_bytes > 0) return Ok();
@@ -55,7 +55,7 @@ class Listener final : public Server {
   }
 
   void Show(const Monitor* monitor) override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     monitor_ = monitor;
   }
 
@@ -73,7 +73,7 @@ class Listener final : public Server {
     if (path != "/readyz" && path != "/status" && path != "/history" && path != "/metrics") {
       return net::Refusal(404, "try /, /status, /metrics, /healthz or /readyz");
     }
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (monitor_ == nullptr) return net::Refusal(503, "the relay is starting or stopping");
     if (path == "/history") return Content("application/json", ToJson(monitor_->History()));
     const Report report = monitor_->Latest();
@@ -83,8 +83,8 @@ class Listener final : public Server {
   }
 
   const std::function<Status()> alive_;
-  std::mutex mutex_;
-  const Monitor* monitor_ = nullptr;  // guarded by mutex_
+  Mutex mutex_;
+  const Monitor* monitor_ ABSL_GUARDED_BY(mutex_) = nullptr;
   std::unique_ptr<net::HttpServer> http_;
 };
 

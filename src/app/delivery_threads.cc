@@ -1,5 +1,6 @@
 #include "app/delivery_threads.h"
 
+#include "app/registry.h"
 #include "rows/encoder.h"
 #include "zerobus/catalog.h"
 #include "zerobus/sink.h"
@@ -19,11 +20,11 @@ DeliveryThreads::DeliveryThreads(const relay::Context& context, const config::So
   }
   std::int64_t index = 0;
   for (Stream& stream : streams_) {
-    stream.shard = {index++, source.streams};
-    stream.encoder = rows::MakeEncoder(context, source, catalog_.get());
+    stream.encoder = rows::MakeEncoder(context, EventFormats(), source, catalog_.get());
     stream.sink =
         zerobus::MakeSink(source.target, source.table, [&stream] { stream.wake.Notify(); });
-    stream.drainer.emplace(context, source, *stream.encoder, *stream.sink, throttle, stream.shard);
+    stream.drainer.emplace(context, source, *stream.encoder, *stream.sink, throttle,
+                           relay::Assignment{.stream = index++});
   }
 }
 
@@ -37,9 +38,6 @@ void DeliveryThreads::Start(const std::function<bool()>& may_begin) {
 }
 
 Instant DeliveryThreads::Step(Stream& stream) {
-  // A mutex is not fair, and a busy drainer would take it straight back.
-  if (stream.waiting_for_turn > 0) return Now() + 1ms;
-  const std::scoped_lock lock(stream.turn);
   if (stopping_) stream.drainer->Stop();
   const Instant next = stream.drainer->Step();
   if (stream.drainer->stopped()) stream.stopped.Set();
@@ -48,18 +46,6 @@ Instant DeliveryThreads::Step(Stream& stream) {
 
 void DeliveryThreads::Wake() {
   for (Stream& stream : streams_) stream.wake.Notify();
-}
-
-Result<std::vector<storage::Skip>> DeliveryThreads::Drop(const storage::Lane& lane,
-                                                         storage::Sequence through,
-                                                         const std::string& cause) {
-  Stream& stream = *std::ranges::find_if(
-      streams_, [&](const Stream& s) { return s.shard.Carries(lane.origin); });
-  ++stream.waiting_for_turn;
-  const std::scoped_lock lock(stream.turn);
-  --stream.waiting_for_turn;
-  stream.wake.Notify();
-  return stream.drainer->Drop(lane.id, through, cause);
 }
 
 void DeliveryThreads::Stop() {

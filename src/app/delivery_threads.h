@@ -2,7 +2,6 @@
 #pragma once
 
 #include <list>
-#include <mutex>
 
 #include "base/worker.h"
 #include "relay/delivery/catalog.h"
@@ -20,8 +19,6 @@ class DeliveryThreads {
   // It sends nothing before `may_begin` says so, or a few seconds have passed.
   void Start(const std::function<bool()>& may_begin);
   void Wake();
-  Result<std::vector<storage::Skip>> Drop(const storage::Lane& lane, storage::Sequence through,
-                                          const std::string& cause);
   // Sends nothing more.
   void Stop();
   // After Stop: true once all that was sent is accounted for.
@@ -33,13 +30,10 @@ class DeliveryThreads {
 
  private:
   struct Stream {
-    relay::Shard shard;
     Signal wake;
     Latch stopped;
     std::unique_ptr<relay::RowEncoder> encoder;
     std::unique_ptr<relay::Sink> sink;
-    std::mutex turn;  // guards the drainer, so that another thread gets it between two steps
-    std::atomic<int> waiting_for_turn = 0;
     std::optional<relay::Drainer> drainer;
     std::optional<Worker> worker;
   };

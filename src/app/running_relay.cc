@@ -3,19 +3,16 @@
 #include <unistd.h>
 
 #include <list>
-#include <shared_mutex>
 
 #include "app/delivery_threads.h"
+#include "app/registry.h"
 #include "base/crypto.h"
 #include "base/text.h"
 #include "control/socket.h"
 #include "lakebase/store.h"
 #include "relay/checkpoint/checkpointer.h"
-#include "relay/ledger/give_up.h"
-#include "relay/space/log_keeper.h"
-#include "sources/eventhubs/source.h"
-#include "sources/http/source.h"
-#include "sources/queue/source.h"
+#include "relay/space/committer.h"
+#include "relay/space/core.h"
 #include "storage/rocks/rocks_engine.h"
 
 namespace forebay::app {
@@ -46,6 +43,7 @@ class Assembly final : public RunningRelay {
 
   Status Start(std::function<void(const Status&)> on_damage) {
     RETURN_IF_ERROR(OpenLog(std::move(on_damage)));
+    AdoptRenamedSources();
     monitor_.emplace(context(),
                      admin::Monitor::Setting{config_.sources, config_.lakebase.has_value()});
     for (const config::Source& source : config_.sources) {
@@ -54,8 +52,10 @@ class Assembly final : public RunningRelay {
     PrepareCheckpoints();
     StartWorkers();
     for (const config::Source& source : config_.sources) {
-      ASSIGN_OR_RETURN(auto started, StartSource(source));
-      const std::unique_lock lock(sources_mutex_);
+      ASSIGN_OR_RETURN(
+          auto started,
+          KindOf(source).start({context(), *checkpointer_, OwnershipOf(source.name)}, source));
+      const WriterLock lock(sources_mutex_);
       sources_.push_back(std::move(started));
     }
     OpenToOperators();
@@ -64,6 +64,7 @@ class Assembly final : public RunningRelay {
 
   Status ReloadCertificates() override {
     Status status;
+    const ReaderLock lock(sources_mutex_);
     for (const auto& source : sources_) status.Update(source->ReloadCertificate());
     return status;
   }
@@ -72,46 +73,69 @@ class Assembly final : public RunningRelay {
     const Instant deadline = Now() + for_acks;
     if (admin_ != nullptr) admin_->Show(nullptr);
     HandOver(Now() + for_acks / 2);
-    for (const auto& source : sources_) source->StopIntake();
+    StopIntake();
     for (DeliveryThreads& delivery : deliveries_) delivery.Stop();
     for (DeliveryThreads& delivery : deliveries_) {
       if (delivery.WaitUntil(deadline)) continue;
-      health_.Note(Level::kWarning, "relay", "some acks did not come; those rows stay in the log");
+      context().health.Note(Level::kWarning, "relay",
+                            "some acks did not come; those rows stay in the log");
     }
-    RETURN_IF_ERROR(log_->Commit(storage::Sync::kYes));
+    RETURN_IF_ERROR(context().log.Commit(storage::Sync::kYes));
     stopping_ = true;
     checkpoint_wake_.Notify();
     if (!last_checkpoint_.WaitUntil(Now() + kLastCheckpoint) || !checkpointed_) {
-      health_.Note(Level::kWarning, "relay",
-                   "Lakebase is behind, and catches up at the next start");
+      context().health.Note(Level::kWarning, "relay",
+                            "Lakebase is behind, and catches up at the next start");
     }
     DestroySources();
-    return log_->Commit(storage::Sync::kYes);
+    return context().log.Commit(storage::Sync::kYes);
   }
 
  private:
-  relay::Context context() { return {*log_, SystemClock(), health_, shared_, RandomSeed()}; }
+  relay::Context context() { return core_->context(seed_++); }
 
   Status OpenLog(std::function<void(const Status&)> on_damage) {
     const config::Wal& wal = config_.wal;
-    std::set<std::string> hubs;
-    for (const config::Source& source : config_.sources) {
-      if (source.rows.kind == config::kEventHubsKind) hubs.insert(source.name);
-    }
-    auto engine = storage::OpenRocksEngine({wal.path, wal.max_size});
+    const auto on_file_replaced = [](const std::string& name) {
+      WriteMessage(
+          Level::kWarning, "log", "",
+          fmt::format(
+              "another program deleted {} from the log's folder. Its events were still in memory "
+              "and have been written again, so none is lost. Keep clean-up jobs out of this folder",
+              name));
+    };
+    auto engine = storage::OpenRocksEngine(
+        {.folder = wal.path, .max_size = wal.max_size, .on_file_replaced = on_file_replaced});
     if (!engine.ok()) return Within("cannot open the log in " + wal.path.string(), engine.status());
+    const auto wake_all = [this] { WakeDeliveryAndSources(); };
     ASSIGN_OR_RETURN(
-        log_, storage::Log::Open(*std::move(engine),
-                                 {.max_size = wal.max_size,
-                                  .sources = NamesOf(config_.sources),
-                                  .replayable = hubs,
-                                  .drop_oldest = wal.when_full == config::WhenFull::kDropOldest,
-                                  .keep_delivered_us = Micros(wal.keep_delivered),
-                                  .id_if_new = RandomUuid(),
-                                  .on_staged = [this] { commit_wake_.Notify(); },
-                                  .on_committed = [this] { OnCommitted(); },
-                                  .on_damage = std::move(on_damage)}));
+        core_,
+        relay::Core::Open(*std::move(engine), SystemClock(),
+                          {.space = {.max_size = wal.max_size,
+                                     .sources = NamesOf(config_.sources),
+                                     .drop_oldest = wal.when_full == config::WhenFull::kDropOldest,
+                                     .keep_delivered = wal.keep_delivered,
+                                     .on_demand = [this] { space_wake_.Notify(); },
+                                     .on_room = wake_all},
+                           .log = {.id_if_new = RandomUuid(),
+                                   .on_staged = [this] { commit_wake_.Notify(); },
+                                   .on_committed = wake_all,
+                                   .on_damage = std::move(on_damage)}}));
     return Ok();
+  }
+
+  void AdoptRenamedSources() {
+    std::vector<storage::Origin> replayable;
+    for (const config::Source& source : config_.sources) {
+      if (source.replayable) replayable.push_back(sources::OriginOf(source));
+    }
+    for (const storage::Rename& rename :
+         context().ledger.lanes.AdoptRenamed(NamesOf(config_.sources), replayable)) {
+      context().health.Note(Level::kInfo, relay::SourcePart(rename.to).name,
+                            fmt::format("it reads what the source {} read, which is no longer in "
+                                        "the config, so it takes over that backlog and position",
+                                        rename.from));
+    }
   }
 
   relay::Throttle* ThrottleOf(const config::Target& target) {
@@ -130,14 +154,21 @@ class Assembly final : public RunningRelay {
       WakeSources();
     };
     const std::optional<config::Lakebase>& lakebase = config_.lakebase;
-    if (lakebase) store_ = lakebase::MakeStore(*lakebase, log_->id(), cut_lakebase_.get_token());
+    std::set<std::string> replayable_kinds;
+    for (const config::SourceKind* kind : SourceKinds()) {
+      if (kind->replayable) replayable_kinds.insert(kind->name);
+    }
+    if (lakebase)
+      store_ = lakebase::MakeStore(*lakebase, context().log.id(), replayable_kinds,
+                                   cut_lakebase_.get_token());
     std::vector<relay::Ownership*> shared;
     const std::string run = NameOfThisRun();
     for (const config::Source& source : config_.sources) {
       if (!TakesLeases(config_, source)) continue;
-      ownerships_.try_emplace(source.name, context(), source.name,
-                              std::get<config::EventHubs>(source.input), run, lakebase->lease,
-                              wake);
+      ownerships_.try_emplace(
+          source.name, context(),
+          relay::SharedHub{sources::OriginOf(source), source.compacted, source.streams}, run,
+          lakebase->lease, wake);
       shared.push_back(OwnershipOf(source.name));
     }
     checkpointer_.emplace(context(), store_.get(), lakebase ? lakebase->checkpoint_interval : 1s,
@@ -146,33 +177,20 @@ class Assembly final : public RunningRelay {
 
   void StartWorkers() {
     workers_.emplace_back(
-        "commit", commit_wake_, [committer = relay::Committer(context())]() mutable {
+        "commit", commit_wake_,
+        [committer = relay::Committer(context(), config_.wal.min_sync_interval)]() mutable {
           std::this_thread::sleep_until(std::min(committer.resting_until(), Now() + 10ms));
           return committer.Step();
         });
-    workers_.emplace_back(
-        "janitor", janitor_wake_,
-        [janitor = relay::Janitor(context(), NamesOf(config_.sources))]() mutable {
-          return janitor.Step();
-        });
+    workers_.emplace_back("space", space_wake_,
+                          [&space = context().space] { return space.Step(); });
     workers_.emplace_back("checkpoint", checkpoint_wake_, [this] { return Checkpoint(); });
     for (DeliveryThreads& delivery : deliveries_) {
       // Another relay may have delivered the backlog while this one was away.
       delivery.Start([this, ownership = OwnershipOf(delivery.source())] {
-        return ownership == nullptr || ownership->has_looked() || checkpointer_->unreachable();
+        return ownership == nullptr || ownership->has_read_store() || checkpointer_->unreachable();
       });
     }
-  }
-
-  Result<std::unique_ptr<relay::Source>> StartSource(const config::Source& source) {
-    if (const auto* queue = std::get_if<config::Queue>(&source.input)) {
-      return queue::StartSource(context(), source.name, *queue);
-    }
-    if (const auto* http = std::get_if<config::Http>(&source.input)) {
-      return http::StartSource(context(), source.name, *http);
-    }
-    return eventhubs::StartSource(context(), source.name, std::get<config::EventHubs>(source.input),
-                                  *checkpointer_, OwnershipOf(source.name));
   }
 
   void OpenToOperators() {
@@ -180,18 +198,11 @@ class Assembly final : public RunningRelay {
     workers_.emplace_back("monitor", monitor_wake_, [this] { return monitor_->Step(); });
     if (admin_ != nullptr) admin_->Show(&*monitor_);
     auto control = control::Server::Start(
-        config_.wal.path, {*log_, [this] { return admin::ToJson(monitor_->Look()); },
-                           std::bind_front(&Assembly::Drop, this)});
+        config_.wal.path, {context(), [this] { return admin::ToJson(monitor_->Current()); }});
     // On a full volume even a socket may not fit, and the backlog must drain all the same.
-    if (!control.ok()) health_.Trouble({Part::Stage::kLog, "", "commands"}, control.status());
+    if (!control.ok())
+      context().health.Trouble({Part::Stage::kLog, "", "commands"}, control.status());
     if (control.ok()) control_ = *std::move(control);
-  }
-
-  control::Losses Drop(storage::Lane lane, storage::Sequence through, const std::string& cause) {
-    const auto delivery =
-        std::ranges::find(deliveries_, lane.origin.source, &DeliveryThreads::source);
-    if (delivery != deliveries_.end()) return delivery->Drop(lane, through, cause);
-    return relay::GiveUp(*log_, lane, through, cause, SystemClock().WallMicros());
   }
 
   // Drains and releases its leases, so that the next owner repeats nothing, unless an outage makes
@@ -199,8 +210,7 @@ class Assembly final : public RunningRelay {
   void HandOver(Instant deadline) {
     for (auto& [source, ownership] : ownerships_) ownership.Leave();
     for (auto& [source, ownership] : ownerships_) {
-      while (ownership.handing_over() && Now() < deadline && !checkpointer_->unreachable() &&
-             health_.state(relay::ZerobusPart(source)) == State::kOk) {
+      while (ownership.handing_over() && Now() < deadline && !checkpointer_->unreachable()) {
         std::this_thread::sleep_for(20ms);
       }
     }
@@ -213,31 +223,35 @@ class Assembly final : public RunningRelay {
     return kNever;
   }
 
-  void OnCommitted() {
+  void WakeDeliveryAndSources() {
     for (DeliveryThreads& delivery : deliveries_) delivery.Wake();
     WakeSources();
   }
 
+  void StopIntake() {
+    const ReaderLock lock(sources_mutex_);
+    for (const auto& source : sources_) source->StopIntake();
+  }
+
   void WakeSources() {
-    const std::shared_lock lock(sources_mutex_);
+    const ReaderLock lock(sources_mutex_);
     for (const auto& source : sources_) source->Wake();
   }
 
   void DestroySources() {
     std::vector<std::unique_ptr<relay::Source>> leaving;
-    const std::unique_lock lock(sources_mutex_);
+    const WriterLock lock(sources_mutex_);
     leaving.swap(sources_);
   }
 
   const config::Config config_;
   admin::Server* const admin_;
-  Health health_;
-  relay::SharedState shared_;
+  std::atomic<std::uint64_t> seed_ = RandomSeed();
   Signal commit_wake_;
-  Signal janitor_wake_;
+  Signal space_wake_;
   Signal checkpoint_wake_;
   Signal monitor_wake_;
-  std::unique_ptr<storage::Log> log_;
+  std::unique_ptr<relay::Core> core_;
   std::optional<admin::Monitor> monitor_;
 
   std::stop_source cut_lakebase_;
@@ -250,8 +264,8 @@ class Assembly final : public RunningRelay {
 
   std::map<std::string, relay::Throttle> throttles_;  // by target
   std::list<DeliveryThreads> deliveries_;             // fixed before any thread starts
-  std::shared_mutex sources_mutex_;
-  std::vector<std::unique_ptr<relay::Source>> sources_;  // changed by the main thread only
+  SharedMutex sources_mutex_;
+  std::vector<std::unique_ptr<relay::Source>> sources_ ABSL_GUARDED_BY(sources_mutex_);
   std::list<Worker> workers_;
   std::unique_ptr<control::Server> control_;
 };

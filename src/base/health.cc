@@ -1,5 +1,6 @@
 #include "base/health.h"
 
+#include <array>
 #include "base/clock.h"
 
 namespace forebay {
@@ -9,15 +10,21 @@ std::string_view NameOf(State state) {
   return state == State::kWaiting ? "waiting" : "blocked";
 }
 
+std::string_view NameOf(Part::Kind kind) {
+  constexpr std::array kNames = {"other", "log_writes", "log_upkeep",   "volume",
+                                 "room",  "stream",     "lane_delivery"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
 void Health::Fine(const Part& part, const std::string& message) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto [entry, first] = entries_.try_emplace(part.name);
   Condition& condition = entry->second.condition;
   if (!first && condition.state == State::kOk) return;
   condition.part = part;
   condition.state = State::kOk;
   condition.since_us = SystemClock().WallMicros();
-  entry->second.causes_logged.clear();
+  entry->second.causes_printed.clear();
   if (first && message.empty()) return;
   output_(Level::kInfo, part.name, NameOf(State::kOk), message.empty() ? "working again" : message);
 }
@@ -27,18 +34,18 @@ void Health::Trouble(const Part& part, const Status& cause) {
   const bool passing = code == Code::kUnavailable || code == Code::kDeadlineExceeded ||
                        code == Code::kResourceExhausted || code == Code::kAborted;
   const std::int64_t now_us = SystemClock().WallMicros();
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Entry& entry = entries_[part.name];
   const bool was_fine = entry.condition.state == State::kOk;
   entry.condition = {part, passing ? State::kWaiting : State::kBlocked,
                      was_fine ? now_us : entry.condition.since_us, cause, now_us};
-  if (!entry.causes_logged.insert(code).second) return;
+  if (!entry.causes_printed.insert(code).second) return;
   output_(passing ? Level::kWarning : Level::kError, part.name, NameOf(entry.condition.state),
           Message(cause));
 }
 
 void Health::Forget(const Part& part) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   entries_.erase(part.name);
 }
 
@@ -47,13 +54,13 @@ void Health::Note(Level level, const std::string& component, const std::string& 
 }
 
 State Health::state(const Part& part) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto entry = entries_.find(part.name);
   return entry == entries_.end() ? State::kOk : entry->second.condition.state;
 }
 
 std::vector<Condition> Health::Conditions() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Condition> conditions;
   conditions.reserve(entries_.size());
   for (const auto& [name, entry] : entries_) conditions.push_back(entry.condition);

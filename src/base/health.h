@@ -1,22 +1,22 @@
-// What each part of the relay is doing now. It logs each change of state, and no repeat.
+// What each part of the relay is doing now. It prints each change of state once.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "base/messages.h"
+#include "base/mutex.h"
 #include "base/status.h"
 
 namespace forebay {
 
 enum class State {
   kOk,
-  kWaiting,  // will mend itself: an outage, a full log
+  kWaiting,  // will recover by itself, as from an outage or a full log
   kBlocked,  // needs a person; the data is held meanwhile
 };
 
@@ -25,17 +25,22 @@ std::string_view NameOf(State state);
 // Something that can be in trouble on its own.
 struct Part {
   enum class Stage { kSource, kLog, kZerobus, kLakebase };
+  // For code that has to tell parts apart. The name is only for people.
+  enum class Kind { kOther, kLogWrites, kLogUpkeep, kVolume, kRoom, kStream, kLaneDelivery };
 
   Stage stage = Stage::kLog;
   std::string source;  // empty if all share it
   std::string name;
+  Kind kind = Kind::kOther;
 };
+
+std::string_view NameOf(Part::Kind kind);
 
 struct Condition {
   Part part;
   State state = State::kOk;
   std::int64_t since_us = 0;
-  Status last_error;  // outlasts the trouble
+  Status last_error;  // kept after the part has recovered
   std::int64_t last_error_at_us = 0;
 };
 
@@ -49,9 +54,9 @@ class Health {
 
   // A part that starts out well and stays so says nothing, unless given a `message`.
   void Fine(const Part& part, const std::string& message = "");
-  // Unavailable, DeadlineExceeded, ResourceExhausted and Aborted mend themselves; the rest do not.
+  // Unavailable, DeadlineExceeded, ResourceExhausted and Aborted mean kWaiting; the rest, kBlocked.
   void Trouble(const Part& part, const Status& cause);
-  // The part is no more, and neither is its trouble.
+  // The part no longer exists, so any trouble that it had is over.
   void Forget(const Part& part);
   // Something that happened once, such as a loss.
   void Note(Level level, const std::string& component, const std::string& message);
@@ -63,12 +68,12 @@ class Health {
  private:
   struct Entry {
     Condition condition;
-    std::set<Code> causes_logged;  // since it was last fine
+    std::set<Code> causes_printed;  // since it was last fine
   };
 
   const Output output_;
-  mutable std::mutex mutex_;
-  std::map<std::string, Entry> entries_;  // by name
+  mutable Mutex mutex_;
+  std::map<std::string, Entry> entries_ ABSL_GUARDED_BY(mutex_);  // by name
 };
 
 }  // namespace forebay

@@ -12,7 +12,7 @@
 namespace forebay {
 namespace {
 
-MessageFormat log_format = MessageFormat::kText;
+MessageFormat message_format = MessageFormat::kText;
 
 spdlog::logger& Output() {
   // Never destroyed, so that it outlives every thread.
@@ -32,14 +32,14 @@ std::string Quoted(std::string_view text) {
 
 }  // namespace
 
-void SetMessageFormat(MessageFormat format) { log_format = format; }
+void SetMessageFormat(MessageFormat format) { message_format = format; }
 
 void WriteMessage(Level level, std::string_view component, std::string_view state,
                   std::string_view message) {
   constexpr std::array kLevels = {"info", "warning", "error"};
   const char* level_name = kLevels.at(static_cast<std::size_t>(level));
   const std::string time = FormatMicros(SystemClock().WallMicros());
-  if (log_format == MessageFormat::kJson) {
+  if (message_format == MessageFormat::kJson) {
     Output().info(R"({{"time":"{}","level":"{}","component":{},"state":{},"message":{}}})", time,
                   level_name, Quoted(component), state.empty() ? "null" : Quoted(state),
                   Quoted(message));

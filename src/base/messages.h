@@ -1,5 +1,5 @@
-// The process's own log, on standard error. Never pass it a secret, event content, or text from a
-// server or parser that might quote either.
+// The relay's messages on standard error. ("The log" always means the store of events.) Never pass
+// a secret, event content, or text from a server or parser that might quote either.
 #pragma once
 
 #include <string_view>

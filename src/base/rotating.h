@@ -1,8 +1,8 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
+#include "base/mutex.h"
 
 namespace forebay {
 
@@ -12,25 +12,25 @@ class Rotating {
  public:
   Rotating(T value = {})  // NOLINT(google-explicit-constructor): it stands in for a T
       : cell_(std::make_shared<Cell>()) {
-    cell_->value = std::move(value);
+    Rotate(std::move(value));
   }
   // It has no moves, which would leave it without a value.
   Rotating(const Rotating&) = default;
   Rotating& operator=(const Rotating&) = default;
 
   T get() const {
-    const std::scoped_lock lock(cell_->mutex);
+    const MutexLock lock(cell_->mutex);
     return cell_->value;
   }
   void Rotate(T value) const {
-    const std::scoped_lock lock(cell_->mutex);
+    const MutexLock lock(cell_->mutex);
     cell_->value = std::move(value);
   }
 
  private:
   struct Cell {
-    std::mutex mutex;
-    T value;
+    Mutex mutex;
+    T value ABSL_GUARDED_BY(mutex);
   };
   std::shared_ptr<Cell> cell_;
 };

@@ -31,7 +31,10 @@ inline std::string Message(const Status& status) { return std::string(status.mes
 
 // The same failure, with `context` in front of its message.
 inline Status Within(std::string_view context, const Status& status) {
-  return status.ok() ? status : Fail(status.code(), "{}: {}", context, Message(status));
+  if (status.ok()) return status;
+  Status longer = Fail(status.code(), "{}: {}", context, Message(status));
+  status.ForEachPayload([&](auto type, const auto& payload) { longer.SetPayload(type, payload); });
+  return longer;
 }
 
 inline std::string ErrnoText(int number) { return std::generic_category().message(number); }

@@ -32,14 +32,31 @@ std::size_t EditDistance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+// Besides the C1 controls, these reorder, break or hide the text around them. The joiners U+200C
+// and U+200D are left out, since ordinary words and emoji need them.
+bool IsInvisibleControl(char32_t c) {
+  constexpr auto kRanges = std::to_array<std::pair<char32_t, char32_t>>({{0x80, 0x9F},
+                                                                         {0x61C, 0x61C},
+                                                                         {0x200B, 0x200B},
+                                                                         {0x200E, 0x200F},
+                                                                         {0x2028, 0x202E},
+                                                                         {0x2060, 0x206F},
+                                                                         {0xFEFF, 0xFEFF},
+                                                                         {0xFFF9, 0xFFFB},
+                                                                         {0xE0000, 0xE007F}});
+  return std::ranges::any_of(
+      kRanges, [c](const auto& range) { return range.first <= c && c <= range.second; });
+}
+
 // The length of the printable character that `text` begins with, or 0.
 std::size_t PrintableLength(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
   const std::string_view character = text.substr(0, lead >= 0xF0 ? 4 : (lead >= 0xE0 ? 3 : 2));
   if (!IsUtf8(character)) return 0;
-  const bool c1_control = lead == 0xC2 && static_cast<unsigned char>(character[1]) < 0xA0;
-  return c1_control ? 0 : character.size();
+  char32_t code = lead & (0x7FU >> character.size());
+  for (const char byte : character.substr(1)) code = code << 6 | (byte & 0x3F);
+  return IsInvisibleControl(code) ? 0 : character.size();
 }
 
 }  // namespace

@@ -1,21 +1,21 @@
 #include "base/watched_thread.h"
 
-#include <mutex>
 #include <set>
 
+#include "base/mutex.h"
 #include "base/worker.h"
 
 namespace forebay {
 namespace {
 
-struct Register {
-  std::mutex mutex;
-  std::set<const WatchedThread*> threads;
+struct Registry {
+  Mutex mutex;
+  std::set<const WatchedThread*> threads ABSL_GUARDED_BY(mutex);
 };
 
 // Never destroyed, so that it outlives every thread.
-Register& AllThreads() {
-  static auto* const all = new Register;
+Registry& AllThreads() {
+  static auto* const all = new Registry;
   return *all;
 }
 
@@ -23,19 +23,22 @@ Register& AllThreads() {
 
 WatchedThread::WatchedThread(const char* name) : name_(name) {
   NameThisThread(name);
-  const std::scoped_lock lock(AllThreads().mutex);
-  AllThreads().threads.insert(this);
+  Registry& all = AllThreads();
+  const MutexLock lock(all.mutex);
+  all.threads.insert(this);
 }
 
 WatchedThread::~WatchedThread() {
-  const std::scoped_lock lock(AllThreads().mutex);
-  AllThreads().threads.erase(this);
+  Registry& all = AllThreads();
+  const MutexLock lock(all.mutex);
+  all.threads.erase(this);
 }
 
 std::vector<std::string> WatchedThread::Overdue(Duration patience) {
-  const std::scoped_lock lock(AllThreads().mutex);
+  Registry& all = AllThreads();
+  const MutexLock lock(all.mutex);
   std::vector<std::string> names;
-  for (const WatchedThread* watched : AllThreads().threads) {
+  for (const WatchedThread* watched : all.threads) {
     if (watched->due_.load() < Now() - patience) names.emplace_back(watched->name_);
   }
   return names;

@@ -1,4 +1,4 @@
-// Shows whether the process's threads are still going round their loops.
+// Shows whether the process's threads are still making progress.
 #pragma once
 
 #include <atomic>
@@ -16,7 +16,7 @@ class WatchedThread {
   WatchedThread(const WatchedThread&) = delete;
   ~WatchedThread();
 
-  // The thread is at work, and will beat again soon after `by`.
+  // The thread is at work, and will check in again soon after `by`.
   void CheckIn(Instant by = Now()) { due_ = by; }
 
   // The names of the threads that are later than `patience`. For any thread.

@@ -11,15 +11,17 @@ namespace forebay {
 
 void Signal::Notify() {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (std::exchange(raised_, true)) return;
   }
   changed_.notify_all();
 }
 
 void Signal::WaitUntil(Instant deadline) {
-  std::unique_lock lock(mutex_);
-  changed_.wait_until(lock, std::min(deadline, Now() + 1h), [this] { return raised_; });
+  const MutexLock lock(mutex_);
+  deadline = std::min(deadline, Now() + 1h);
+  while (!raised_ && changed_.wait_until(mutex_, deadline) == std::cv_status::no_timeout) {
+  }
   raised_ = false;
 }
 

@@ -3,10 +3,10 @@
 #include <atomic>
 #include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <thread>
 
 #include "base/clock.h"
+#include "base/mutex.h"
 
 namespace forebay {
 
@@ -17,9 +17,9 @@ class Signal {
   void WaitUntil(Instant deadline);
 
  private:
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  bool raised_ = false;
+  Mutex mutex_;
+  std::condition_variable_any changed_;
+  bool raised_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 // Something that happens once, which one other thread may wait for.

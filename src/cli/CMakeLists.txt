@@ -1,7 +1,6 @@
 forebay_library(forebay_cli
-                PUBLIC forebay_config forebay_salvage
-                PRIVATE forebay_app forebay_control forebay_eventhubs forebay_export forebay_http
-                        forebay_lakebase forebay_queue forebay_rows forebay_zerobus
+                PUBLIC forebay_salvage forebay_sources
+                PRIVATE forebay_app forebay_control forebay_export forebay_lakebase forebay_zerobus
                         nlohmann_json::nlohmann_json)
 
 add_executable(forebay main.cc)

@@ -1,16 +1,66 @@
 #include <unistd.h>
 
+#include "app/registry.h"
 #include "base/text.h"
-#include "cli/findings.h"
 #include "cli/output.h"
+#include "cli/selection.h"
 #include "control/session.h"
-#include "storage/log/budget.h"
+#include "relay/ledger/lanes.h"
 
 namespace forebay::cli {
 namespace {
 
+using sources::Finding;
+using sources::Findings;
+
 // No clock that is right shows an earlier time than this, 2026-01-01.
 constexpr std::int64_t kEarliestPossibleUs = 1'767'225'600 * kMicrosPerSecond;
+
+// Prints findings as they come. The exit status must tell of a failure even if nobody reads the
+// output, so a failed write is ignored.
+class Printer {
+ public:
+  explicit Printer(bool json) : json_(json) {}
+
+  void Add(const Finding& finding) {
+    constexpr std::array kResults = {"ok", "warn", "FAIL"};
+    const auto index = static_cast<std::size_t>(finding.result);
+    ++counts_.at(index);
+    if (json_) {
+      return PrintJson({{"subject", finding.subject},
+                        {"check", finding.check},
+                        {"result", Lower(kResults.at(index))},
+                        {"detail", finding.detail},
+                        {"fix", finding.fix.empty() ? Json() : Json(finding.fix)}})
+          .IgnoreError();
+    }
+    std::string text;
+    if (finding.subject != subject_) text = (subject_.empty() ? "" : "\n") + finding.subject + "\n";
+    subject_ = finding.subject;
+    text += fmt::format("  {:5} {:11} {}\n", kResults.at(index), finding.check,
+                        Printable(finding.detail));
+    const char* label = "fix:";
+    for (const std::string_view line : Split(Trim(finding.fix), '\n')) {
+      if (!line.empty())
+        text += fmt::format("{:8}{:11} {}\n", "", std::exchange(label, ""), Printable(line));
+    }
+    Print(text).IgnoreError();
+  }
+
+  // Prints the totals, and fails if any check did.
+  Status Finish() const {
+    const auto [passed, warnings, failures] = counts_;
+    if (!json_)
+      Print(fmt::format("\n{}, {}.\n", Counted(failures, "failure"), Counted(warnings, "warning")))
+          .IgnoreError();
+    return failures == 0 ? Ok() : Status(Code::kFailedPrecondition, "");
+  }
+
+ private:
+  const bool json_;
+  std::string subject_;
+  std::array<int, 3> counts_{};  // by result
+};
 
 void CheckDisk(const config::Wal& wal, Findings& findings) {
   namespace fs = std::filesystem;
@@ -43,19 +93,24 @@ void CheckDisk(const config::Wal& wal, Findings& findings) {
 }
 
 // What only the log, or a relay that is running, can tell.
-void CheckLog(const config::Wal& wal, Findings& findings) {
+// Returns whether one is.
+bool CheckLog(const config::Wal& wal, Findings& findings) {
   const Result<Json> report = FetchReport({}, {.wal = wal});
-  if (!report.ok())
-    return findings.Fail("log", Message(report.status()), "See `forebay wal verify`.");
+  if (!report.ok()) {
+    findings.Fail("log", Message(report.status()), "See `forebay wal verify`.");
+    return false;
+  }
+  using Kind = Part::Kind;
   for (const Json& trouble : (*report)["troubles"]) {
-    const std::string part = trouble["part"];
-    if (part.starts_with("zerobus") && trouble["state"] == "blocked") {
+    const auto is = [&](Kind kind) { return trouble.value("kind", "") == NameOf(kind); };
+    const std::string problem = trouble.value("part", "") + ": " + trouble.value("last_error", "");
+    if (is(Kind::kStream) && trouble["state"] == NameOf(State::kBlocked)) {
       findings.Warn(
-          "relay", part + ": " + trouble.value("last_error", ""),
+          "relay", problem,
           "If nothing below fails, reload the relay, or see `forebay wal cat --pending --row`.");
     }
-    if (!part.starts_with("log") && !part.starts_with("delivery of")) continue;
-    findings.Fail("log", part + ": " + trouble.value("last_error", ""), trouble["advice"]);
+    if (is(Kind::kLogWrites) || is(Kind::kLogUpkeep) || is(Kind::kRoom) || is(Kind::kLaneDelivery))
+      findings.Fail("log", problem, trouble["advice"]);
   }
   for (const Json& source : (*report)["sources"]) {
     if (source["dead_letters"] == 0) continue;
@@ -64,6 +119,41 @@ void CheckLog(const config::Wal& wal, Findings& findings) {
         fmt::format("source {} has {}", source.value("name", ""),
                     Counted(source["dead_letters"], "dead letter")),
         "`forebay deadletter ls` gives the reasons. Mend the cause and `retry`, or `drop`.");
+  }
+  return (*report)["running"];
+}
+
+// A backlog whose source has left the config is kept, but nothing delivers it.
+void CheckStranded(const config::Config& config, const std::vector<LaneRange>& lanes,
+                   Findings& findings) {
+  std::map<std::string, std::int64_t> stranded;
+  std::map<std::string, std::string> adopted_by;
+  for (const LaneRange& range : lanes) {
+    const std::string& name = range.origin.source;
+    if (std::ranges::count(config.sources, name, &config::Source::name) > 0) continue;
+    const auto successor = std::ranges::find_if(config.sources, [&](const config::Source& source) {
+      return source.replayable && relay::SameScope(sources::OriginOf(source), range.origin);
+    });
+    if (successor != config.sources.end()) {
+      adopted_by[name] = successor->name;
+    } else if (range.lane.pending_events() > 0) {
+      stranded[name] += range.lane.pending_events();
+    }
+  }
+  for (const auto& [name, successor] : adopted_by) {
+    findings.Pass(
+        "backlog",
+        fmt::format("source {} takes over the backlog and position of {} when the relay starts",
+                    successor, name));
+  }
+  for (const auto& [name, events] : stranded) {
+    findings.Fail(
+        "backlog",
+        fmt::format("{} of the source {} cannot be delivered, since the config has no such source",
+                    Counted(events, "event"), name),
+        fmt::format("forebay wal reassign {} --to SOURCE\nOr put the name back, or give the events "
+                    "up with `forebay wal drop --stranded`.",
+                    name));
   }
 }
 
@@ -95,17 +185,28 @@ Status CheckOffline(const Common& common) {
 Status Check(const Common& common) {
   const Result<config::Config> config = LoadConfig(common);
   if (!config.ok()) return CheckOffline(common);
-  Findings findings(common.json);
+  Printer printer(common.json);
+  Findings findings([&](const Finding& finding) { printer.Add(finding); });
   findings.Begin("this machine");
   if (const std::int64_t now_us = SystemClock().WallMicros(); now_us < kEarliestPossibleUs) {
     findings.Fail("clock", "it shows " + FormatMicros(now_us) + ", so TLS will be refused",
                   "Turn on time synchronisation: timedatectl set-ntp true");
   }
   CheckDisk(config->wal, findings);
-  CheckLog(config->wal, findings);
-  for (const config::Source& source : config->sources) CheckIntake(*config, source, findings);
+  const bool running = CheckLog(config->wal, findings);
+  // CheckLog has said why, if the log cannot be read.
+  const auto lanes = Select({config->wal}, {}, Stage::kAny).value_or(std::vector<LaneRange>());
+  CheckStranded(*config, lanes, findings);
+  for (const config::Source& source : config->sources) {
+    sources::LocalRelay local{running};
+    for (const LaneRange& range : lanes) {
+      if (range.origin.source == source.name) local.lanes.push_back(control::FromWire(range.lane));
+    }
+    findings.Begin("source " + source.name);
+    app::KindOf(source).check(source, local, findings);
+  }
   CheckDatabricks(*config, findings);
-  return findings.Finish();
+  return printer.Finish();
 }
 
 }  // namespace forebay::cli

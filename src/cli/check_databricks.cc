@@ -1,17 +1,21 @@
 // Tests the way to each table, and to Lakebase. It writes no row and creates nothing.
 #include "base/text.h"
 #include "base/worker.h"
-#include "cli/findings.h"
+#include "cli/commands.h"
 #include "lakebase/store.h"
 #include "net/url.h"
 #include "rows/encoder.h"
 #include "rows/table_fit.h"
 #include "rows/table_sql.h"
+#include "sources/findings.h"
 #include "zerobus/catalog.h"
 #include "zerobus/sink.h"
 
 namespace forebay::cli {
 namespace {
+
+using sources::Findings;
+using sources::kCheckTimeout;
 
 constexpr std::int64_t kTolerableClockErrorUs = 120 * kMicrosPerSecond;
 
@@ -36,8 +40,9 @@ bool CheckWorkspace(const config::Target& target, Findings& findings) {
   findings.Begin("workspace " + target.workspace_url);
   if (!findings.CheckConnection(net::EndpointOf(target.workspace_url, target.route))) return false;
   CheckClock(target, findings);
-  const bool accepted = findings.Judge("credential", auth::Workspace(target, "").Token({}).status(),
-                                       "the service principal is known");
+  const bool accepted =
+      findings.Expect("credential", auth::Workspace(target, "").Token({}).status(),
+                      "the service principal is known");
   findings.Begin("zerobus " + target.zerobus_host);
   return findings.CheckConnection(
              {target.zerobus_host, target.zerobus_port, target.zerobus_tls, target.route}) &&
@@ -67,7 +72,7 @@ void CheckTable(const config::Source& source, Findings& findings) {
   std::string fix;
   if (code == Code::kNotFound) fix = rows::TableSql(source);
   if (code == Code::kPermissionDenied) fix = rows::GrantSql(source);
-  if (!findings.Judge("table", columns.status(), "found", fix)) return;
+  if (!findings.Expect("table", columns.status(), "found", fix)) return;
 
   const std::vector<rows::Misfit> misfits = rows::FindMisfits(source, *columns);
   if (misfits.empty()) findings.Pass("columns", "they suit the rows");
@@ -77,8 +82,8 @@ void CheckTable(const config::Source& source, Findings& findings) {
   }
   const Result<std::string> descriptor = rows::Descriptor(source.rows, *columns);
   const Status opened = OpenAndClose(source, misfits.empty() ? descriptor.value_or("") : "");
-  findings.Judge("stream", opened, "opened and closed, with no row",
-                 opened.code() == Code::kPermissionDenied ? rows::GrantSql(source) : "");
+  findings.Expect("stream", opened, "opened and closed, with no row",
+                  opened.code() == Code::kPermissionDenied ? rows::GrantSql(source) : "");
 }
 
 void CheckLakebase(config::Lakebase options, Findings& findings) {
@@ -93,7 +98,7 @@ void CheckLakebase(config::Lakebase options, Findings& findings) {
                                 "No proxy carries this; or do without [lakebase]."))
     return;
   const Result<std::string> lacking = lakebase::MissingGrant(options);
-  if (!findings.Judge("login", lacking.status(), "accepted")) return;
+  if (!findings.Expect("login", lacking.status(), "accepted")) return;
   if (lacking->empty()) {
     findings.Pass("schema", "the role may use " + options.schema);
   } else {

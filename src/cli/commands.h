@@ -10,12 +10,16 @@
 #include <vector>
 
 #include "config/config.h"
-#include "storage/salvage/salvage.h"
+#include "storage/log/range.h"
 
 namespace forebay::wire {
 class Lane;
 class Loss;
 }  // namespace forebay::wire
+
+namespace forebay::sources {
+class Findings;
+}  // namespace forebay::sources
 
 namespace forebay::cli {
 
@@ -40,6 +44,7 @@ Status ShowStatus(const Common& common, bool watch);
 Status Init(const Common& common, const std::map<std::string, std::string>& flags);
 Status Check(const Common& common);
 Status CheckOffline(const Common& common);
+void CheckDatabricks(const config::Config& config, sources::Findings& findings);
 Status PrintSql(const Common& common, const std::string& source, bool view);
 
 struct SendArguments {
@@ -99,6 +104,12 @@ struct DropArguments {
 };
 Status DropBacklog(const Common& common, const DropArguments& arguments);
 
+struct ReassignArguments {
+  std::string from;
+  std::string to;
+};
+Status ReassignBacklog(const Common& common, const ReassignArguments& arguments);
+
 struct ResetArguments {
   std::string source;
   std::string partition;
@@ -123,7 +134,7 @@ void SortLanes(std::vector<wire::Lane>& lanes);
 bool Stranded(const config::Outline& outline, const wire::Lane& lane);
 // What `status --json` prints.
 Result<nlohmann::ordered_json> FetchReport(const Common& common, const config::Outline& outline);
-std::string Unplaced(const storage::Salvaged& salvaged);
+
 Result<config::Config> LoadConfig(const Common& common);
 Result<config::Source> LoadSource(const Common& common, const std::string& name);
 // With --wal, the outline names no sources.

@@ -1,3 +1,4 @@
+#include "app/registry.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -10,6 +11,40 @@ namespace {
 using Action = wire::DeadLetters;
 using OnLetter = std::function<Status(const wire::DeadLetter&)>;
 
+constexpr std::size_t kIdsPerCommand = 5000;
+// So much is gathered before the log is closed and the letters are passed on.
+constexpr std::size_t kGatheredBytes = 4 << 20;
+
+// Runs a command page by page. It closes the log before it calls `on_letter`, which may wait for a
+// pipe or a person, so that a relay can start and other commands can run meanwhile.
+Status RunPages(const config::Outline& outline, wire::Command command, const OnLetter& on_letter) {
+  using Purpose = control::Session::Purpose;
+  const bool changes = control::ChangesLog(command);
+  for (bool more = true; more;) {
+    std::vector<wire::DeadLetter> letters;
+    const auto gather = [&]() -> Status {
+      ASSIGN_OR_RETURN(
+          const auto session,
+          control::Session::Open(outline, changes ? Purpose::kChange : Purpose::kRead));
+      for (std::size_t bytes = 0; more && bytes < kGatheredBytes;) {
+        more = false;
+        RETURN_IF_ERROR(session->Execute(wire::Command(command), [&](const wire::Reply& reply) {
+          more = reply.has_more();
+          bytes += reply.ByteSizeLong();
+          if (more) *command.mutable_dead_letters()->mutable_after() = reply.more();
+          if (!more) letters.push_back(reply.dead_letter());
+          return Ok();
+        }));
+      }
+      return changes ? session->FreeRoom() : Ok();
+    };
+    Status gathered = gather();
+    for (const wire::DeadLetter& letter : letters) RETURN_IF_ERROR(on_letter(letter));
+    RETURN_IF_ERROR(gathered);
+  }
+  return Ok();
+}
+
 Status ForEachLetter(const Common& common, const LetterChoice& choice, Action::Action action,
                      const OnLetter& on_letter) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
@@ -19,10 +54,14 @@ Status ForEachLetter(const Common& common, const LetterChoice& choice, Action::A
   // A name that the config lacks is left as it is: the log may still know it.
   const config::Source* configured = outline.Find(choice.source);
   letters.set_source(configured != nullptr ? configured->name : choice.source);
-  for (const std::string& id : choice.ids) letters.add_ids(id);
-  return control::RunCommand(outline.wal, command, [&](const wire::Reply& reply) {
-    return on_letter(reply.dead_letter());
-  });
+  for (const std::string& id : choice.ids) {
+    if (std::cmp_equal(letters.ids_size(), kIdsPerCommand)) {
+      RETURN_IF_ERROR(RunPages(outline, command, on_letter));
+      letters.clear_ids();
+    }
+    letters.add_ids(id);
+  }
+  return RunPages(outline, command, on_letter);
 }
 
 Status RequireChoice(const LetterChoice& choice) {
@@ -41,9 +80,9 @@ Json ToJson(const wire::DeadLetter& letter) {
 }
 
 Json EventOf(const wire::DeadLetter& letter) {
-  return Json::parse(*rows::PreviewEvents()(control::FromWire(letter.origin()),
-                                            {letter.sequence(), letter.event()},
-                                            letter.received_at_us()));
+  static const rows::Preview preview = rows::PreviewEvents(app::EventFormats());
+  return Json::parse(*preview(control::FromWire(letter.origin()),
+                              {letter.sequence(), letter.event(), letter.received_at_us()}));
 }
 
 Status PrintInFull(const wire::DeadLetter& letter) {

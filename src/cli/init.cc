@@ -5,6 +5,7 @@
 
 #include <iostream>
 
+#include "app/registry.h"
 #include "base/crypto.h"
 #include "base/descriptor.h"
 #include "base/text.h"
@@ -225,7 +226,7 @@ class Interview {
     const fs::path file = fs::path(trial) / "c";
     Status status = CreateFile(file, ConfigText(answers_), 0600);
     status.Update(CreateFile(fs::path(trial) / ".env", EnvText(/*placeholders=*/true), 0600));
-    if (status.ok()) status = config::Load(file).status();
+    if (status.ok()) status = config::Load(file, app::SourceKinds()).status();
     fs::remove_all(trial);
     std::vector<std::string> mistakes;
     const std::string report = Message(status);

@@ -1,3 +1,4 @@
+#include "app/registry.h"
 #include "base/text.h"
 #include "cli/commands.h"
 
@@ -15,7 +16,7 @@ Result<std::filesystem::path> FindConfig(const Common& common) {
 
 Result<config::Config> LoadConfig(const Common& common) {
   ASSIGN_OR_RETURN(const auto file, FindConfig(common));
-  return config::Load(file);
+  return config::Load(file, app::SourceKinds());
 }
 
 Result<config::Source> LoadSource(const Common& common, const std::string& name) {
@@ -35,7 +36,7 @@ Result<config::Outline> LoadOutline(const Common& common, bool shapes) {
     return config::Outline{{.path = common.wal_folder, .keep_delivered = std::chrono::years(100)}};
   }
   ASSIGN_OR_RETURN(const auto file, FindConfig(common));
-  return config::LoadOutline(file, shapes);
+  return config::LoadOutline(file, app::SourceKinds(), shapes);
 }
 
 }  // namespace forebay::cli

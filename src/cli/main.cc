@@ -212,6 +212,7 @@ class CommandLine {
     AddPlace(ls, selection_);
     AddReading(wal);
     AddCarrying(wal);
+    AddReassign(wal);
     AddLogCommand(wal, "verify", "Read all of the log, and name what is damaged",
                   "  forebay wal verify", [this] { return VerifyLog(common_); });
     AddYes(AddLogCommand(wal, "salvage", "Rebuild a stopped log, and keep the original",
@@ -308,6 +309,17 @@ class CommandLine {
     AddYes(drop);
   }
 
+  void AddReassign(CLI::App& wal) {
+    CLI::App& reassign = Add(wal, "reassign", "Give a stranded backlog to a source of the config",
+                             "  forebay wal reassign old-name --to new-name",
+                             [this] { return ReassignBacklog(common_, reassign_); });
+    reassign.add_option("source", reassign_.from, "The name that is no longer in the config")
+        ->required();
+    reassign.add_option("--to", reassign_.to, "A source of the same type")->required();
+    AddYes(reassign);
+    AddJson(reassign);
+  }
+
   void AddPartition() {
     CLI::App& reset = Add(AddGroup("partition", "Move a hub's partitions"), "reset",
                           "Read from another position; the backlog is kept",
@@ -358,6 +370,7 @@ class CommandLine {
   ExportArguments export_;
   ImportArguments import_;
   DropArguments drop_;
+  ReassignArguments reassign_;
   Selection selection_;
   std::map<std::string, std::string> answers_;
   std::string shell_;

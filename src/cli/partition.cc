@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "app/registry.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/selection.h"
-#include "sources/eventhubs/describe.h"
 
 namespace forebay::cli {
 namespace {
@@ -19,10 +19,10 @@ Result<storage::Sequence> ReadAfter(const relay::PartitionFacts& facts, const st
 }
 
 Result<wire::Reset> Plan(const config::Source& source, const ResetArguments& arguments) {
-  const auto* options = std::get_if<config::EventHubs>(&source.input);
+  const auto describe = app::KindOf(source).describe;
   const std::string to = Lower(Trim(arguments.to));
   const std::optional<storage::Sequence> number = ParseNumber(to);
-  if (options == nullptr) return Fail(Code::kInvalidArgument, "only Event Hubs has partitions");
+  if (describe == nullptr) return Fail(Code::kInvalidArgument, "only Event Hubs has partitions");
   if (arguments.all != arguments.partition.empty()) {
     return Fail(Code::kInvalidArgument, "name one partition, or give --all");
   }
@@ -32,14 +32,15 @@ Result<wire::Reset> Plan(const config::Source& source, const ResetArguments& arg
   }
   wire::Reset reset;
   reset.set_source(source.name);
-  for (const std::string& part : options->scope()) reset.add_scope(part);
+  reset.set_kind(source.rows.kind);
+  for (const std::string& part : source.scope) reset.add_scope(part);
   const auto add = [&](const std::string& partition, storage::Sequence after) {
     wire::Reset::Move& move = *reset.add_moves();
     move.set_partition(partition);
     move.set_after(after);
   };
 
-  const Result<relay::HubFacts> hub = eventhubs::DescribeHub(*options);
+  const Result<relay::HubFacts> hub = describe(source);
   if (!hub.ok()) {
     if (!number || arguments.all) return Within("cannot ask the hub where that is", hub.status());
     add(arguments.partition, *number - 1);

@@ -33,7 +33,7 @@ wire::Command ReadCommand(const LaneRange& lane_range, storage::Sequence after) 
   return command;
 }
 
-// The position before the lane_range's first block of that time or later.
+// The position before the range's first block of that time or later.
 Result<storage::Sequence> Seek(control::Session& session, const LaneRange& lane_range,
                                std::int64_t since_us) {
   wire::Command command = ReadCommand(lane_range, lane_range.after);
@@ -127,7 +127,7 @@ std::string Describe(const std::vector<LaneRange>& lane_ranges) {
   return text;
 }
 
-Result<std::optional<storage::SealedBlock>> Pager::Next() {
+Result<std::optional<storage::SealedBlock>> BlockReader::Next() {
   if (page_.empty() && after_ < lane_range_.through) {
     wire::Command command = ReadCommand(lane_range_, after_);
     command.mutable_read()->set_max_bytes(page_bytes_);
@@ -147,10 +147,9 @@ Result<std::optional<storage::SealedBlock>> Pager::Next() {
   return block;
 }
 
-std::uint64_t DigestOf(const storage::Origin& origin, const storage::Event& event,
-                       std::int64_t received_at_us) {
+std::uint64_t DigestOf(const storage::Origin& origin, const storage::Event& event) {
   return Digest(fmt::format("{}\n{}\n{}\n{}\n{}", Join(origin.scope, "\n"), origin.partition,
-                            event.sequence, received_at_us, event.bytes));
+                            event.sequence, event.received_at_us, event.bytes));
 }
 
 void WarnOfDamage(const LaneRange& lane_range, const storage::Extent& extent, const Status& cause) {

@@ -28,22 +28,23 @@ bool Chooses(const Selection& selection, const std::string& source, const std::s
 Status ChooseLanes(const config::Outline& outline, const Selection& selection,
                    std::vector<wire::Lane>& lanes);
 
-// One lane_range, perhaps empty, for each chosen lane. Times are turned into positions by seeking.
+// One range, perhaps empty, for each chosen lane. Times are turned into positions by seeking.
 Result<std::vector<LaneRange>> Select(const config::Outline& outline, const Selection& selection,
                                       Stage stage);
 
 // A line for each.
 std::string Describe(const std::vector<LaneRange>& lane_ranges);
 
-// Takes the blocks of a lane_range a page at a time, so that neither a relay nor a stopped log is
+// Takes the blocks of a range a page at a time, so that neither a relay nor a stopped log is
 // held while they are dealt with. What has been deleted meanwhile is left out.
-class Pager {
+class BlockReader {
  public:
   // With no `session`, it opens one for each page.
-  Pager(const config::Wal& wal, const LaneRange& lane_range, control::Session* session = nullptr)
+  BlockReader(const config::Wal& wal, const LaneRange& lane_range,
+              control::Session* session = nullptr)
       : wal_(wal), lane_range_(lane_range), session_(session), after_(lane_range.after) {}
 
-  // Nothing at the end. The first and last block may reach past the lane_range.
+  // Nothing at the end. The first and last block may reach past the range.
   Result<std::optional<storage::SealedBlock>> Next();
   // Those of the last block's events that are dead letters, in order.
   const std::vector<storage::Sequence>& dead_letters() const { return dead_letters_; }
@@ -59,8 +60,7 @@ class Pager {
 };
 
 // Tells a block's last event from any other, wherever and however it was cut into blocks.
-std::uint64_t DigestOf(const storage::Origin& origin, const storage::Event& event,
-                       std::int64_t received_at_us);
+std::uint64_t DigestOf(const storage::Origin& origin, const storage::Event& event);
 
 // Says so on standard error.
 void WarnOfDamage(const LaneRange& lane_range, const storage::Extent& extent, const Status& cause);

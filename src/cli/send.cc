@@ -3,63 +3,18 @@
 #include <fstream>
 #include <iostream>
 
+#include "app/registry.h"
 #include "base/telemetry.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "config/connection_string.h"
 #include "config/variables.h"
-#include "sources/eventhubs/producer.h"
-#include "sources/http/producer.h"
-#include "sources/queue/producer.h"
 
 namespace forebay::cli {
 namespace {
 
 constexpr std::size_t kSampleBytes = 250;
 constexpr std::size_t kMaxLineBytes = 32 << 20;
-
-using Opened = Result<std::unique_ptr<relay::Producer>>;
-
-Opened OpenQueue(const config::Source& source, const std::string& credential) {
-  config::Queue options = std::get<config::Queue>(source.input);
-  if (!credential.empty()) {
-    const auto access = config::ParseQueueAccess(credential, options.allow_plaintext);
-    if (!access.ok()) return Within("--connection-string", access.status());
-    options.access = *access;
-    options.entra.reset();
-  }
-  return queue::OpenProducer(options, source.rows.message_encoding);
-}
-
-Opened OpenProducer(const config::Source& source, const std::string& credential,
-                    const SendArguments& arguments) {
-  const std::string& kind = source.rows.kind;
-  if (kind != config::kEventHubsKind && !(arguments.partition + arguments.partition_key).empty()) {
-    return Fail(Code::kInvalidArgument, "only Event Hubs has partitions");
-  }
-  if (kind == config::kQueueKind) return OpenQueue(source, credential);
-  if (kind == config::kHttpKind) {
-    if (credential.empty()) return http::OpenProducer(std::get<config::Http>(source.input));
-    return Fail(Code::kInvalidArgument, "an HTTP source takes no connection string");
-  }
-  config::EventHubs options = std::get<config::EventHubs>(source.input);
-  if (!credential.empty()) {
-    const auto access =
-        config::ParseHubAccess(credential, options.access.hub, options.allow_plaintext);
-    if (!access.ok()) return Within("--connection-string", access.status());
-    options.access = *access;
-    options.entra.reset();
-  }
-  return eventhubs::OpenProducer(options, {arguments.partition, arguments.partition_key});
-}
-
-// One variable serves a config with several sources, so it applies only where its kind fits.
-std::string DefaultCredential(const config::Source& source, const config::Variables& variables) {
-  const std::string text = variables.Expand("${FOREBAY_SEND_CONNECTION_STRING}").value_or("");
-  const bool for_hub = Lower(text).find("sb://") != std::string::npos;
-  return source.rows.kind == (for_hub ? config::kEventHubsKind : config::kQueueKind) ? text : "";
-}
 
 // False at the end. LF, CRLF and CR all end a line.
 bool ReadLine(std::streambuf& input, std::string& line) {
@@ -104,9 +59,7 @@ Status Send(const Common& common, const SendArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Source source, LoadSource(common, arguments.source));
   ASSIGN_OR_RETURN(const auto config_file, FindConfig(common));
   const config::Variables variables(config_file.parent_path());
-  const Result<std::string> credential = arguments.connection_string.empty()
-                                             ? DefaultCredential(source, variables)
-                                             : variables.Expand(arguments.connection_string);
+  const Result<std::string> credential = variables.Expand(arguments.connection_string);
   if (!credential.ok()) {
     return Fail(Code::kInvalidArgument, "--connection-string: {}", Message(credential.status()));
   }
@@ -121,7 +74,15 @@ Status Send(const Common& common, const SendArguments& arguments) {
     std::cerr << "Type one event a line; Ctrl-D ends.\n";
   }
 
-  ASSIGN_OR_RETURN(const auto producer, OpenProducer(source, *credential, arguments));
+  const sources::Kind& kind = app::KindOf(source);
+  if (kind.describe == nullptr && !(arguments.partition + arguments.partition_key).empty()) {
+    return Invalid("only Event Hubs has partitions");
+  }
+  ASSIGN_OR_RETURN(
+      const auto producer,
+      kind.producer(
+          source, {*credential, variables.Expand("${FOREBAY_SEND_CONNECTION_STRING}").value_or(""),
+                   arguments.partition, arguments.partition_key}));
   Status status = arguments.count ? SendSamples(*arguments.count, *producer)
                                   : SendLines(file.is_open() ? file : std::cin, *producer);
   status.Update(producer->Flush());

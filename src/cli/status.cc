@@ -128,13 +128,11 @@ class Text {
 }  // namespace
 
 Result<Json> FetchReport(const Common& common, const config::Outline& outline) {
-  const auto report_stopped = [&](storage::Log& log) {
-    Health health;
-    relay::SharedState shared;
+  const auto report_stopped = [&](const relay::Context& context) {
     admin::Monitor monitor(
-        {log, SystemClock(), health, shared, 0},
+        context,
         {.sources = outline.sources, .running = false, .sources_known = common.wal_folder.empty()});
-    return admin::ToJson(monitor.Look());
+    return admin::ToJson(monitor.Current());
   };
   const auto session =
       control::Session::Open(outline, control::Session::Purpose::kRead, report_stopped);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "app/registry.h"
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/selection.h"
@@ -22,7 +23,7 @@ class Formatter {
       : json_(common.json), outline_(outline), as_rows_(as_rows) {}
 
   Result<std::string> Line(const LaneRange& lane_range, const storage::Event& event,
-                           std::int64_t received_at_us, bool dead_letter) {
+                           bool dead_letter) {
     const char* state = event.sequence > lane_range.lane.acked() ? "pending" : "acked";
     if (dead_letter) state = "dead_letter";
     const storage::Origin& origin = lane_range.origin;
@@ -30,21 +31,21 @@ class Formatter {
                  {"partition", origin.partition},
                  {"lane", lane_range.lane.id()},
                  {"sequence", event.sequence},
-                 {"received_at", FormatMicros(received_at_us)},
+                 {"received_at", FormatMicros(event.received_at_us)},
                  {"state", state}};
     if (as_rows_) {
       ASSIGN_OR_RETURN(const rows::Preview* preview, RowsOf(origin.source));
-      const Result<std::string> row = (*preview)(origin, event, received_at_us);
+      const Result<std::string> row = (*preview)(origin, event);
       if (row.ok()) return JsonLine(Json::parse(*row));
       line["bad_event"] = Message(row.status());
       return JsonLine(line);
     }
-    line["event"] = Json::parse(*events_(origin, event, received_at_us));
+    line["event"] = Json::parse(*events_(origin, event));
     if (json_) return JsonLine(line);
     const Json& described = line["event"];
     const bool binary = described.value("body_encoding", "") == "base64";
     return Printable(fmt::format("{} {} {} {} {} {}{}", origin.source, origin.partition,
-                                 event.sequence, FormatMicros(received_at_us), state,
+                                 event.sequence, FormatMicros(event.received_at_us), state,
                                  binary ? "base64:" : "", described.value("body", ""))) +
            "\n";
   }
@@ -67,18 +68,19 @@ class Formatter {
       }
       table = *cached;
     }
-    ASSIGN_OR_RETURN(rows::Preview preview, rows::PreviewRows(source->rows, table));
+    ASSIGN_OR_RETURN(rows::Preview preview,
+                     rows::PreviewRows(app::EventFormats(), source->rows, table));
     return &(rows_[name] = std::move(preview));
   }
 
   const bool json_;
   const config::Outline& outline_;
   const bool as_rows_;
-  rows::Preview events_ = rows::PreviewEvents();
+  rows::Preview events_ = rows::PreviewEvents(app::EventFormats());
   std::map<std::string, rows::Preview> rows_;
 };
 
-// Turns lane_ranges into lines, and remembers whether any of it was damaged.
+// Turns ranges into lines, and remembers whether any of it was damaged.
 class Reader {
  public:
   using OnLine = std::function<Status(std::int64_t received_at_us, std::string line)>;
@@ -87,9 +89,9 @@ class Reader {
       : wal_(outline.wal), formatter_(common, outline, arguments.as_rows) {}
 
   Status Read(const LaneRange& lane_range, const OnLine& on_line) {
-    Pager pager(wal_, lane_range);
+    BlockReader blocks(wal_, lane_range);
     for (storage::Sequence covered = lane_range.after; covered < lane_range.through;) {
-      ASSIGN_OR_RETURN(const std::optional<storage::SealedBlock> stored, pager.Next());
+      ASSIGN_OR_RETURN(const std::optional<storage::SealedBlock> stored, blocks.Next());
       if (const auto gone = stored ? stored->extent.after : lane_range.through; gone > covered) {
         Warn(fmt::format("{} sequence {} to {} left the log before it could be shown",
                          lane_range.Name(), covered + 1, gone));
@@ -104,9 +106,8 @@ class Reader {
       }
       for (const storage::Event& event : block_.After(lane_range.after)) {
         if (event.sequence > lane_range.through) break;
-        const bool dead = std::ranges::binary_search(pager.dead_letters(), event.sequence);
-        ASSIGN_OR_RETURN(std::string line,
-                         formatter_.Line(lane_range, event, extent.received_at_us, dead));
+        const bool dead = std::ranges::binary_search(blocks.dead_letters(), event.sequence);
+        ASSIGN_OR_RETURN(std::string line, formatter_.Line(lane_range, event, dead));
         RETURN_IF_ERROR(on_line(extent.received_at_us, std::move(line)));
       }
     }

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/selection.h"
-#include "relay/parts.h"
+#include "relay/ledger/causes.h"
 #include "storage/export/export_file.h"
 
 namespace forebay::cli {
@@ -16,16 +16,16 @@ struct Exported {
   bool cut_short = false;
 };
 
-storage::Copy CopyOf(const LaneRange& lane_range) {
-  return static_cast<storage::Copy>(lane_range.lane.copy());
+storage::Purpose CopyOf(const LaneRange& lane_range) {
+  return static_cast<storage::Purpose>(lane_range.lane.copy());
 }
 
 Status ExportRange(const config::Wal& wal, const LaneRange& lane_range, std::int64_t max_size,
                    storage::ExportWriter& file, Exported& exported, Progress& progress) {
   constexpr std::int64_t kFramingBytes = 1024;
   storage::Block block;
-  for (Pager pager(wal, lane_range);;) {
-    ASSIGN_OR_RETURN(std::optional<storage::SealedBlock> stored, pager.Next());
+  for (BlockReader blocks(wal, lane_range);;) {
+    ASSIGN_OR_RETURN(std::optional<storage::SealedBlock> stored, blocks.Next());
     if (!stored) return Ok();
     if (const Status opened = block.Open(*stored); !opened.ok()) {
       WarnOfDamage(lane_range, stored->extent, opened);
@@ -55,13 +55,12 @@ struct Carried {
 Status CheckSameEvents(const config::Wal& wal, LaneRange lane_range, const Carried& carried) {
   if (carried.last_event <= lane_range.after) return Ok();
   lane_range.after = carried.last_event - 1;
-  ASSIGN_OR_RETURN(const auto stored, Pager(wal, lane_range).Next());
+  ASSIGN_OR_RETURN(const auto stored, BlockReader(wal, lane_range).Next());
   if (!stored || stored->extent.after >= carried.last_event) return Ok();  // delivered meanwhile
   storage::Block block;
   RETURN_IF_ERROR(block.Open(*stored));
   const auto events = block.After(lane_range.after);
-  if (!events.empty() && DigestOf(lane_range.origin, events.front(),
-                                  stored->extent.received_at_us) == carried.digest) {
+  if (!events.empty() && DigestOf(lane_range.origin, events.front()) == carried.digest) {
     return Ok();
   }
   return Fail(Code::kFailedPrecondition,
@@ -84,14 +83,15 @@ Status KeepToExported(const config::Wal& wal, const std::string& name,
     const storage::Extent& extent = block.extent();
     // On the box that imported the file, a lane may have the same id and the same events.
     const LaneRange* here = by_lane.contains(from.lane) ? by_lane[from.lane] : nullptr;
-    if (here == nullptr || here->origin != from.origin || CopyOf(*here) != from.copy) return Ok();
+    if (here == nullptr || here->origin != from.origin || CopyOf(*here) != from.purpose)
+      return Ok();
     Carried& run = carried.at(from.lane);
     if (extent.after > run.through || extent.last <= run.through) return Ok();
     run.through = extent.last;
     if (extent.events == 0) return Ok();
     const storage::Event& last = block.After(extent.after).back();
     run.last_event = last.sequence;
-    run.digest = DigestOf(from.origin, last, extent.received_at_us);
+    run.digest = DigestOf(from.origin, last);
     return Ok();
   }));
   for (LaneRange& lane_range : lane_ranges) {
@@ -190,13 +190,16 @@ Status DropBacklog(const Common& common, const DropArguments& arguments) {
       wire::Command command;
       command.mutable_drop()->set_lane(lane_range.lane.id());
       command.mutable_drop()->set_through(lane_range.through);
-      command.mutable_drop()->set_cause(carried ? relay::kCarriedCause : "given up by `wal drop`");
+      command.mutable_drop()->set_carried_away(carried);
+      command.mutable_drop()->set_cause(
+          relay::DescribeCause({.cause = carried ? storage::SkipCause::kCarriedAway
+                                                 : storage::SkipCause::kDroppedByOperator}));
       RETURN_IF_ERROR(session->Execute(command, [&](const wire::Reply& reply) {
         losses.push_back(reply.loss());
         return Ok();
       }));
     }
-    return session->Tidy();
+    return session->FreeRoom();
   };
   Status status = drop_all();
   for (const wire::Loss& loss : losses) status.Update(PrintRange(common, "loss", loss));

@@ -38,9 +38,8 @@ class Appender {
     *append.add_blocks() = control::ToWire(std::move(stored));
     if (!with_receipts_ || extent.events == 0) return Ok();
     const storage::Event& event = block.After(extent.after)[extent.events - 1];
-    *append.mutable_receipt() =
-        control::ToWire(storage::Receipt{DigestOf(origin, event, extent.received_at_us),
-                                         {append.blocks(0).after() + 1, event.sequence}});
+    *append.mutable_receipt() = control::ToWire(
+        storage::Receipt{DigestOf(origin, event), {append.blocks(0).after() + 1, event.sequence}});
     return Ok();
   }
 
@@ -91,24 +90,38 @@ class Importer {
     Progress progress("Checking " + arguments_.file, file_.size());
     return file_.Read([&](storage::ExportedBlock from, const storage::Block& block) {
       progress.Show(file_.position());
-      RETURN_IF_ERROR(Address(from.origin));
+      RETURN_IF_ERROR(ChooseSource(from.origin));
       const storage::Extent& extent = block.extent();
       in_file_ += extent.events;
       for (const storage::Event& event : block.After(extent.after)) {
         if (!ends.contains(event.sequence)) continue;
-        const auto found =
-            receipts.find({DigestOf(from.origin, event, extent.received_at_us), event.sequence});
+        const auto found = receipts.find({DigestOf(from.origin, event), event.sequence});
         if (found != receipts.end()) taken_[from.lane].push_back(found->second);
       }
       return Ok();
     });
   }
 
-  Status Copy(Appender& appender) {
+  // Returns how many events it has added. The log is closed again by then.
+  Result<std::int64_t> Copy() {
+    ASSIGN_OR_RETURN(const auto session,
+                     control::Session::Open(outline_, Purpose::kCreateOrChange));
+    Appender appender(*session, outline_.wal, /*with_receipts=*/true);
+    const Status copied = CopyInto(appender);
+    if (copied.ok()) return appender.events();
+    return Fail(copied.code(),
+                "{}, after {}. Run this again when that is fixed; it goes on from there",
+                Message(copied), Counted(appender.events(), "event"));
+  }
+
+  std::int64_t in_file() const { return in_file_; }
+
+ private:
+  Status CopyInto(Appender& appender) {
     Progress progress("Importing", file_.size());
     RETURN_IF_ERROR(file_.Read([&](storage::ExportedBlock from, const storage::Block& block) {
       progress.Show(file_.position());
-      RETURN_IF_ERROR(Address(from.origin));
+      RETURN_IF_ERROR(ChooseSource(from.origin));
       const storage::Range whole{block.extent().after + 1, block.extent().last};
       std::vector<storage::Range> taken;
       std::ranges::copy_if(taken_[from.lane], std::back_inserter(taken), [&](const auto& range) {
@@ -121,12 +134,8 @@ class Importer {
     }));
     return appender.Flush();
   }
-
-  std::int64_t in_file() const { return in_file_; }
-
- private:
   // Names the source that will send these events. Their rows keep the identity that they had.
-  Status Address(storage::Origin& origin) {
+  Status ChooseSource(storage::Origin& origin) {
     if (!arguments_.as.empty()) {
       if (only_source_.empty()) only_source_ = origin.source;
       if (only_source_ != origin.source) {
@@ -153,13 +162,13 @@ class Importer {
   std::int64_t in_file_ = 0;
 };
 
-// False if some of the lane_range could not be read.
+// False if some of the range could not be read.
 Result<bool> ReplayRange(const config::Wal& wal, control::Session& session,
                          const LaneRange& lane_range, Appender& appender, Progress& progress) {
   storage::Block block;
   storage::Sequence covered = lane_range.after;
-  for (Pager pager(wal, lane_range, &session);;) {
-    ASSIGN_OR_RETURN(std::optional<storage::SealedBlock> stored, pager.Next());
+  for (BlockReader blocks(wal, lane_range, &session);;) {
+    ASSIGN_OR_RETURN(std::optional<storage::SealedBlock> stored, blocks.Next());
     if (!stored) return covered >= lane_range.through;
     if (const Status opened = block.Open(*stored); !opened.ok()) {
       WarnOfDamage(lane_range, stored->extent, opened);
@@ -168,7 +177,7 @@ Result<bool> ReplayRange(const config::Wal& wal, control::Session& session,
     if (stored->extent.after <= covered) covered = stored->extent.last;
     // A dead letter was never delivered, and has `deadletter retry`.
     std::vector<storage::Range> dead;
-    for (const storage::Sequence sequence : pager.dead_letters())
+    for (const storage::Sequence sequence : blocks.dead_letters())
       dead.push_back({sequence, sequence});
     const storage::Range wanted{std::max(lane_range.after, stored->extent.after) + 1,
                                 std::min(lane_range.through, stored->extent.last)};
@@ -186,19 +195,13 @@ Status ImportLog(const Common& common, const ImportArguments& arguments) {
   ASSIGN_OR_RETURN(storage::ExportReader file, storage::ExportReader::Open(arguments.file));
   Importer importer(outline, arguments, file);
   RETURN_IF_ERROR(Within("nothing was imported", importer.Check()));
-  ASSIGN_OR_RETURN(const auto session, control::Session::Open(outline, Purpose::kCreateOrChange));
-  Appender appender(*session, outline.wal, /*with_receipts=*/true);
-  if (const Status copied = importer.Copy(appender); !copied.ok()) {
-    return Fail(copied.code(), "{}, after {}. Run this again when that is mended; it goes on there",
-                Message(copied), Counted(appender.events(), "event"));
-  }
-  const std::int64_t known = importer.in_file() - appender.events();
+  ASSIGN_OR_RETURN(const std::int64_t events, importer.Copy());
+  const std::int64_t known = importer.in_file() - events;
   if (common.json) {
-    return PrintJson(
-        {{"type", "imported"}, {"events", appender.events()}, {"known_events", known}});
+    return PrintJson({{"type", "imported"}, {"events", events}, {"known_events", known}});
   }
   return Print(fmt::format(
-      "Imported {}{}.\n", Counted(appender.events(), "event"),
+      "Imported {}{}.\n", Counted(events, "event"),
       known == 0
           ? ""
           : fmt::format("; {} had been imported before, and --again takes those too", known)));

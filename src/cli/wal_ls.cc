@@ -4,16 +4,13 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/selection.h"
-#include "relay/parts.h"
 
 namespace forebay::cli {
 namespace {
 
 const char* PurposeOf(const wire::Lane& lane) {
-  const auto copy = static_cast<storage::Copy>(lane.copy());
-  if (copy != storage::Copy::kNone) return copy == storage::Copy::kImport ? "import" : "replay";
-  if (lane.has_fetch_through()) return "refetch";
-  return lane.resend() ? "retry" : "intake";
+  constexpr std::array kNames = {"intake", "replay", "import", "retry", "refetch"};
+  return kNames.at(static_cast<std::size_t>(control::FromWire(lane).purpose));
 }
 
 Json ToJson(const wire::Lane& lane, const Json& stranded) {
@@ -41,7 +38,7 @@ Json ToJson(const wire::Lane& lane, const Json& stranded) {
 
 std::vector<std::string> ToRow(const wire::Lane& lane, bool stranded) {
   std::string note = lane.resend() ? PurposeOf(lane) : "";
-  if (note == "retry") note = "retried dead letters";
+  if (control::FromWire(lane).purpose == storage::Purpose::kRetry) note = "retried dead letters";
   if (lane.has_fetch_through())
     note = fmt::format("damaged; fetched again to {}", lane.fetch_through());
   if (lane.given_up()) note = "another relay reads this partition";
@@ -113,14 +110,14 @@ Status PrintRange(const Common& common, const std::string& type, const wire::Los
   Json line = {
       {"type", type},           {"source", range.source()}, {"partition", range.partition()},
       {"first", range.first()}, {"last", range.last()},     {"cause", range.cause()}};
-  if (type == "loss") line["at"] = FormatMicros(range.at_us());
+  if (type == "loss")
+    line.update({{"at", FormatMicros(range.at_us())}, {"events", range.events()}});
   if (common.json) return PrintJson(line);
   return PrintTable({{fmt::format(
       "{}: source {} partition {} sequence {} to {}: {}",
-      type == "loss"
-          ? fmt::format("{} at {}", range.cause() == relay::kCarriedCause ? "CARRIED" : "LOST",
-                        FormatMicros(range.at_us()))
-          : "DAMAGED",
+      type == "loss" ? fmt::format("{} at {}", range.carried_away() ? "CARRIED" : "LOST",
+                                   FormatMicros(range.at_us()))
+                     : "DAMAGED",
       range.source(), range.partition(), range.first(), range.last(), range.cause())}});
 }
 

@@ -25,7 +25,8 @@ Status VerifyLog(const Common& common) {
   });
   progress.reset();
   if (storage::IsStoreDamage(status)) {
-    return Fail(status.code(), "{}\nThe relay rebuilds it unaided; so does `forebay wal salvage`.",
+    return Fail(status.code(),
+                "{}\nThe relay rebuilds it by itself; so does `forebay wal salvage`.",
                 Message(status));
   }
   RETURN_IF_ERROR(status);
@@ -35,18 +36,16 @@ Status VerifyLog(const Common& common) {
               Counted(ranges, "damaged range"));
 }
 
-std::string Unplaced(const storage::Salvaged& salvaged) {
-  return fmt::format("LOST {} whose source and partition are no longer known; {} still has them",
-                     Counted(salvaged.unplaced_blocks, "block"), salvaged.original.string());
-}
-
 Status SalvageLog(const Common& common) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
   ASSIGN_OR_RETURN(const storage::Salvaged salvaged, control::SalvageStopped(outline.wal));
   for (const storage::Skip& range : salvaged.missing) {
     RETURN_IF_ERROR(PrintRange(common, "damage", control::ToWire(range)));
   }
-  if (salvaged.unplaced_blocks > 0) return Fail(Code::kDataLoss, "{}", Unplaced(salvaged));
+  if (salvaged.unplaced_blocks > 0)
+    return Fail(Code::kDataLoss, "{}", control::DescribeUnplaced(salvaged));
+  if (!salvaged.kept_everything)
+    Warn("The volume had no room for a second copy, so only the damaged files were kept.");
   if (common.json)
     return PrintJson({{"type", "salvaged"}, {"original", salvaged.original.string()}});
   return Print(

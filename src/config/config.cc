@@ -18,6 +18,7 @@ Wal ReadWal(Section& root) {
   section->ReadSize("max_size", {16 << 20, std::int64_t{1} << 44}, wal.max_size);
   section->Read("when_full", {"pause", "drop_oldest"}, wal.when_full);
   section->ReadSpan("keep_delivered", wal.keep_delivered);
+  section->ReadMillis("min_sync_interval_ms", {0, 10'000}, wal.min_sync_interval);
   section->RefuseOtherKeys();
   return wal;
 }
@@ -64,15 +65,20 @@ Target ChooseTarget(Section& section, const Targets& targets) {
   return {};
 }
 
-// Empty if it is missing or wrong.
-std::string ReadKind(Section& section) {
-  const std::vector<std::string> kinds = {kEventHubsKind, kQueueKind, kHttpKind};
-  if (!section.Has("type")) section.Mistake("type", "missing; it is one of: " + Join(kinds, ", "));
-  const auto chosen = section.Choose("type", kinds);
-  return chosen ? kinds[*chosen] : "";
+// Leaves the kind null if `type` is missing or wrong.
+void ReadKind(Section& section, const SourceKinds& kinds, Source& source) {
+  std::vector<std::string> names(kinds.size());
+  std::ranges::transform(kinds, names.begin(), &SourceKind::name);
+  if (!section.Has("type")) section.Mistake("type", "missing; it is one of: " + Join(names, ", "));
+  const auto chosen = section.Choose("type", names);
+  if (!chosen) return;
+  source.kind = kinds[*chosen];
+  source.rows.kind = source.kind->name;
+  source.replayable = source.kind->replayable;
 }
 
-Source ReadSource(Section& section, const Targets& targets, const net::Route& route) {
+Source ReadSource(Section& section, const SourceKinds& kinds, const Targets& targets,
+                  const net::Route& route) {
   Source source{.name = section.name(),
                 .table = ReadTable(section),
                 .target = ChooseTarget(section, targets)};
@@ -81,34 +87,23 @@ Source ReadSource(Section& section, const Targets& targets, const net::Route& ro
   }
   section.Read("on_bad_event", {"dead_letter", "stop"}, source.bad_events.action);
   section.Read("max_bad_in_a_row", {1, 1'000'000'000}, source.bad_events.max_in_a_row);
-  const std::string kind = ReadKind(section);
+  ReadKind(section, kinds, source);
   // With no type, there is no telling which other keys are valid.
-  if (kind.empty()) return source;
-  if (kind == kEventHubsKind) {
-    source.input = ReadEventHubs(section, route);
-    section.Read("streams", {1, 32}, source.streams);
-  }
-  if (kind == kQueueKind) source.input = ReadQueue(section, route);
-  if (kind == kHttpKind) source.input = ReadHttp(section);
-  source.rows = ReadRowShape(section, kind);
+  if (source.kind == nullptr) return source;
+  source.kind->read(section, route, source);
+  source.rows = ReadRowShape(section, *source.kind);
   section.RefuseOtherKeys();
   return source;
 }
 
 // Two such sources would share, and corrupt, one checkpoint.
 bool ReadSamePartitions(const Source& a, const Source& b) {
-  const auto* first = std::get_if<EventHubs>(&a.input);
-  const auto* second = std::get_if<EventHubs>(&b.input);
-  return first != nullptr && second != nullptr && !first->access.host.empty() &&
-         first->access.host == second->access.host &&
-         EqualIgnoringCase(first->access.hub, second->access.hub) &&
-         EqualIgnoringCase(first->consumer_group, second->consumer_group);
+  return a.replayable && a.kind == b.kind && !a.scope.front().empty() &&
+         std::ranges::equal(a.scope, b.scope, EqualIgnoringCase);
 }
 
 bool ListensAt(const Source& source, const Listen& address) {
-  const auto* http = std::get_if<Http>(&source.input);
-  return http != nullptr && address.port != 0 && http->listen.port == address.port &&
-         http->listen.host == address.host;
+  return address.port != 0 && source.listen == address;
 }
 
 std::vector<Section> SourceSections(Section& root) {
@@ -116,7 +111,7 @@ std::vector<Section> SourceSections(Section& root) {
   return sources ? sources->Tables() : std::vector<Section>();
 }
 
-Config ReadConfig(Section& root) {
+Config ReadConfig(Section& root, const SourceKinds& kinds) {
   Config config{.wal = ReadWal(root), .route = ReadNetwork(root)};
   const Targets targets = ReadTargets(root, config.route);
   if (!root.Has("databricks") && targets.empty()) {
@@ -132,17 +127,12 @@ Config ReadConfig(Section& root) {
     section->RefuseOtherKeys();
   }
   for (Section& section : SourceSections(root)) {
-    const Source source = ReadSource(section, targets, config.route);
-    const auto* http = std::get_if<Http>(&source.input);
-    if (source.streams > 1 && config.wal.when_full == WhenFull::kDropOldest) {
-      section.Mistake("streams",
-                      R"(must be 1 with when_full = "drop_oldest", which goes by one order)");
-    }
+    const Source source = ReadSource(section, kinds, targets, config.route);
     if (config.admin && ListensAt(source, *config.admin)) {
       section.Mistake("listen", "[admin] listens there too");
     }
     for (const Source& other : config.sources) {
-      if (http != nullptr && ListensAt(other, http->listen)) {
+      if (source.listen && ListensAt(other, *source.listen)) {
         section.Mistake("listen", fmt::format("source {} listens there too", other.name));
       }
       if (!ReadSamePartitions(source, other)) continue;
@@ -186,11 +176,11 @@ Status Report(Reading& reading, std::vector<std::string> lines) {
 
 }  // namespace
 
-Result<Config> Load(const std::filesystem::path& file) {
+Result<Config> Load(const std::filesystem::path& file, const SourceKinds& kinds) {
   ASSIGN_OR_RETURN(const Node document, ReadDocument(file));
   Reading reading{file, Variables(file.parent_path())};
   Section root(reading, document, "");
-  Config config = ReadConfig(root);
+  Config config = ReadConfig(root, kinds);
   RETURN_IF_ERROR(Report(reading, reading.variables.mistakes()));
   config.defaults = std::move(reading.defaults);
   for (const Node& node : document.children)
@@ -199,8 +189,7 @@ Result<Config> Load(const std::filesystem::path& file) {
 }
 
 bool TakesLeases(const Config& config, const Source& source) {
-  const auto* hub = std::get_if<EventHubs>(&source.input);
-  return config.lakebase && hub != nullptr && !hub->assigned_by_hand;
+  return config.lakebase && source.wants_leases;
 }
 
 std::vector<std::string> NamesOf(const std::vector<Source>& sources) {
@@ -215,7 +204,8 @@ const Source* Outline::Find(std::string_view name) const {
   return found == sources.end() ? nullptr : &*found;
 }
 
-Result<Outline> LoadOutline(const std::filesystem::path& file, bool shapes) {
+Result<Outline> LoadOutline(const std::filesystem::path& file, const SourceKinds& kinds,
+                            bool shapes) {
   ASSIGN_OR_RETURN(const Node document, ReadDocument(file));
   Reading reading{file, Variables(file.parent_path())};
   Section root(reading, document, "");
@@ -225,8 +215,8 @@ Result<Outline> LoadOutline(const std::filesystem::path& file, bool shapes) {
     const auto mistakes = reading.mistakes;
     Source& source = outline.sources.emplace_back(Source{.name = section.name()});
     source.table = ReadTable(section);
-    source.rows.kind = ReadKind(section);
-    if (shapes && !source.rows.kind.empty()) source.rows = ReadRowShape(section, source.rows.kind);
+    ReadKind(section, kinds, source);
+    if (shapes && source.kind != nullptr) source.rows = ReadRowShape(section, *source.kind);
     if (!shapes) reading.mistakes = mistakes;
   }
   RETURN_IF_ERROR(Report(reading, {}));

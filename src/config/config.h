@@ -7,9 +7,9 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <variant>
 #include <vector>
 
+#include <any>
 #include "base/clock.h"
 #include "base/status.h"
 #include "config/row_shape.h"
@@ -27,6 +27,7 @@ struct Wal {
   std::int64_t max_size = std::int64_t{10} << 30;
   WhenFull when_full = WhenFull::kPause;
   Duration keep_delivered{};
+  Duration min_sync_interval{};
 };
 
 struct Batching {
@@ -77,88 +78,10 @@ struct Entra {
   std::string identity_header;  // of a managed identity in App Service
 };
 
-struct HubKey {
-  std::string name;
-  std::string key;
-  std::string signature;  // in place of those two
-};
-
-// What an Event Hubs connection string says.
-struct HubAccess {
-  std::string host;
-  int port = 0;  // 0 for the transport's usual one
-  bool tls = true;
-  std::string hub;
-  Rotating<HubKey> key;
-};
-
-enum class StartMode { kEarliest, kLatest };
-enum class OnGap { kStop, kContinue };
-enum class Transport { kAmqp, kWebSocket };
-
-struct EventHubs {
-  HubAccess access;
-  std::optional<Entra> entra;  // in place of the access's key
-  Transport transport = Transport::kAmqp;
-  net::Route route;
-  bool allow_plaintext = false;
-  std::string consumer_group = "$Default";
-  StartMode start_mode = StartMode::kEarliest;
-  OnGap on_gap = OnGap::kStop;
-  bool compacted = false;
-  bool exclusive = false;
-  bool assigned_by_hand = false;                    // so that no lease is taken
-  std::optional<std::set<std::string>> partitions;  // nothing for all
-  std::int64_t max_batch_size = 100;
-  Duration poll_timeout = 1s;
-  std::int64_t prefetch_count = 300;
-  Duration partition_refresh = 30s;
-  Duration token_lifetime = 1h;
-  Duration operation_timeout = 60s;
-
-  // What a position belongs to, besides its partition.
-  std::vector<std::string> scope() const { return {access.host, access.hub, consumer_group}; }
-};
-
-struct QueueKey {
-  std::string key;        // decoded
-  std::string sas_query;  // in place of the key; no leading question mark
-};
-
-struct QueueAccess {
-  std::string endpoint;  // of the account, with no trailing slash
-  std::string account;
-  Rotating<QueueKey> key;
-};
-
-enum class DeleteAfter { kWal, kAck };
-
-struct Queue {
-  std::string name;
-  QueueAccess access;
-  std::optional<Entra> entra;  // in place of the access's key
-  net::Route route;
-  bool allow_plaintext = false;
-  DeleteAfter delete_after = DeleteAfter::kWal;
-  std::int64_t batch_size = 32;
-  Duration visibility_timeout = 300s;
-  Duration poll_interval = 1s;
-  std::int64_t max_in_flight = 1000;
-  Duration operation_timeout = 60s;
-};
-
 struct Listen {
   std::string host;
   int port = 0;
   bool operator==(const Listen&) const = default;
-};
-
-struct Http {
-  Listen listen;
-  Rotating<std::vector<std::string>> tokens;  // empty: none is asked for
-  std::string certificate_file;
-  std::string key_file;
-  std::int64_t max_request_bytes = 8 << 20;
 };
 
 enum class OnBadEvent { kDeadLetter, kStop };
@@ -168,14 +91,47 @@ struct BadEvents {
   std::int64_t max_in_a_row = 1000;
 };
 
+class Section;
+struct Source;
+
+// What reading the config needs of one kind of source. The kind's own folder supplies it.
+struct SourceKind {
+  std::string name;  // its `type`. The log stores it with each lane, as the way to read the events.
+  // It keeps events after they are read, under numbers that mean the same to every relay. Any other
+  // kind lets go of an event once the log has synced it.
+  bool replayable = false;
+  std::vector<EnvelopeColumn> raw_columns;
+  bool has_properties = false;  // `columns` may name an event's own properties
+
+  // Reads the kind's keys into `options`, and fills in the fields of Source that follow it.
+  void (*read)(Section& section, const net::Route& route, Source& source) = nullptr;
+  // Reads those of the kind's keys that shape rows, and need no secret. May be null.
+  void (*read_shape)(Section& section, RowShape& shape) = nullptr;
+  // Gives `running` the credentials of `next`. False if they are for another service.
+  bool (*rotate)(const Source& running, const Source& next) = nullptr;
+};
+using SourceKinds = std::vector<const SourceKind*>;
+
 struct Source {
   std::string name;
-  std::variant<EventHubs, Queue, Http> input;
   std::string table;
   Target target;
   RowShape rows;
   BadEvents bad_events;
+  bool replayable = false;  // as in its kind
+  const SourceKind* kind = nullptr;
+
+  std::any options;                // of a type that its kind defines
+  std::vector<std::string> scope;  // what it reads, such as a hub's address and consumer group
+  std::optional<Listen> listen;
   std::int64_t streams = 1;
+  bool wants_leases = false;  // it shares its partitions with other relays, if there is a Lakebase
+  bool compacted = false;     // two readers of one partition may see different events
+
+  template <typename Options>
+  const Options& as() const {
+    return std::any_cast<const Options&>(options);
+  }
 };
 
 std::vector<std::string> NamesOf(const std::vector<Source>& sources);
@@ -196,17 +152,18 @@ bool TakesLeases(const Config& config, const Source& source);
 
 // Reads and checks `file` and the .env beside it, without connecting to anything. On
 // InvalidArgument the message has a line for each mistake, and never quotes a value.
-Result<Config> Load(const std::filesystem::path& file);
+Result<Config> Load(const std::filesystem::path& file, const SourceKinds& kinds);
 
 // What a command that only looks at the log needs, so that it can run with no secret at hand.
 struct Outline {
   Wal wal;
-  std::vector<Source> sources;  // with only their names, tables and `rows.kind`
+  std::vector<Source> sources;  // with only their names, tables and kinds
 
   // In any letter case. Null if there is none.
   const Source* Find(std::string_view name) const;
 };
 // With `shapes`, it reads all of each source's `rows`.
-Result<Outline> LoadOutline(const std::filesystem::path& file, bool shapes = false);
+Result<Outline> LoadOutline(const std::filesystem::path& file, const SourceKinds& kinds,
+                            bool shapes = false);
 
 }  // namespace forebay::config

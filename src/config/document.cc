@@ -11,7 +11,37 @@ namespace forebay::config {
 namespace {
 
 constexpr std::size_t kMaxFileBytes = 1 << 20;
-constexpr std::size_t kMaxDotsPerLine = 4096;
+constexpr int kMaxDepth = 64;
+
+// The length of the string or comment that `text` begins with.
+std::size_t SkippedLength(std::string_view text) {
+  if (text[0] == '#') return std::min(text.find('\n'), text.size());
+  const std::string three(3, text[0]);
+  const std::string_view quote = text.substr(0, text.starts_with(three) ? 3 : 1);
+  std::size_t at = quote.size();
+  while (at < text.size() && !text.substr(at).starts_with(quote))
+    at += text[0] == '"' && text[at] == '\\' ? 2 : 1;
+  // A multi-line string may end in quotes of its own.
+  while (quote.size() == 3 && at + 3 < text.size() && text[at + 3] == text[0]) ++at;
+  return std::min(at + quote.size(), text.size());
+}
+
+// The offset at which the document is nested too deeply, if it is. toml++ limits brackets, but not
+// the tables that dotted keys nest, and it would overflow the stack on those.
+std::optional<std::size_t> FindTooDeep(std::string_view text) {
+  std::vector<int> open = {0};  // the depth at the start of the line, and inside each open bracket
+  int depth = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '"' || c == '\'' || c == '#') at += SkippedLength(text.substr(at)) - 1;
+    if (c == '.') ++depth;
+    if (c == '[' || c == '{') open.push_back(++depth);
+    if ((c == ']' || c == '}') && open.size() > 1) open.pop_back();
+    if (c == ',' || c == '\n') depth = open.back();
+    if (depth > kMaxDepth) return at;
+  }
+  return std::nullopt;
+}
 
 Node Convert(const toml::node& from, std::string_view key) {
   Node node{.key = std::string(key), .line = static_cast<int>(from.source().begin.line)};
@@ -67,11 +97,9 @@ Result<Node> ReadDocument(const std::filesystem::path& file) {
   const Result<std::string> text = ReadTextFile(file, kMaxFileBytes);
   if (!text.ok()) return Fail(Code::kInvalidArgument, "{}", Message(text.status()));
   const std::vector<std::string_view> lines = Split(*text, '\n');
-  for (std::size_t i = 0; i < lines.size(); ++i) {
-    // The parser limits nested brackets, but not the tables that a dotted key nests.
-    if (std::cmp_greater(std::ranges::count(lines[i], '.'), kMaxDotsPerLine)) {
-      return Fail(Code::kInvalidArgument, "{}:{}: nested too deeply", file.string(), i + 1);
-    }
+  if (const auto at = FindTooDeep(*text)) {
+    return Fail(Code::kInvalidArgument, "{}:{}: nested too deeply; the limit is {} levels",
+                file.string(), std::ranges::count(text->substr(0, *at), '\n') + 1, kMaxDepth);
   }
   try {
     return Convert(toml::parse(*text), "");

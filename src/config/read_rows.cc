@@ -68,8 +68,8 @@ void ReadEpochUnits(Section& section, RowShape& shape) {
 // Reads `columns`, whose keys name raw columns, properties or annotations.
 class ColumnsReader {
  public:
-  ColumnsReader(Section& section, const std::string& kind, bool typed)
-      : section_(section), kind_(kind), columns_(RawColumns(kind)) {
+  ColumnsReader(Section& section, const SourceKind& kind, bool typed)
+      : section_(section), has_properties_(kind.has_properties), columns_(kind.raw_columns) {
     for (const EnvelopeColumn& column : columns_) raw_names_.push_back(column.column.name);
     bool identity = !typed;
     section_.Read("identity", identity);
@@ -102,13 +102,13 @@ class ColumnsReader {
     if (prefix == "annotation" || prefix == "annotations") column.fact = Fact::kAnnotation;
     if (column.fact != Fact::kAnnotationOrProperty) column.key = key.substr(dot + 1);
     // A plain word is more likely a misspelt column than a property.
-    if (kind_ != kEventHubsKind || IsWord(key)) {
+    if (!has_properties_ || IsWord(key)) {
       return section_.Mistake(
-          node, fmt::format("not a raw column; the nearest is {}{}", Nearest(key, raw_names_),
-                            kind_ == kEventHubsKind
-                                ? ". For one of the event's own, write \"property.NAME\" or "
-                                  "\"annotation.NAME\""
-                                : ""));
+          node,
+          fmt::format("not a raw column; the nearest is {}{}", Nearest(key, raw_names_),
+                      has_properties_ ? ". For one of the event's own, write \"property.NAME\" or "
+                                        "\"annotation.NAME\""
+                                      : ""));
     }
     Name(column, ReplaceAll(ReplaceAll(column.key, "-", "_"), ".", "_"), node);
     columns_.push_back(std::move(column));
@@ -122,7 +122,7 @@ class ColumnsReader {
   }
 
   Section& section_;
-  const std::string kind_;
+  const bool has_properties_;
   std::vector<EnvelopeColumn> columns_;  // one with no name is left out
   std::vector<std::string> raw_names_;
 };
@@ -140,13 +140,11 @@ void CheckNames(Section& section, const RowShape& shape) {
 
 }  // namespace
 
-RowShape ReadRowShape(Section& section, const std::string& kind) {
-  RowShape shape{.kind = kind, .format = section.Has("schema") ? Format::kJson : Format::kRaw};
+RowShape ReadRowShape(Section& section, const SourceKind& kind) {
+  RowShape shape{.kind = kind.name, .format = section.Has("schema") ? Format::kJson : Format::kRaw};
   section.Read("format", {"raw", "json", "text"}, shape.format);
   section.Read("record_type", {"json", "protobuf"}, shape.record_type);
-  if (kind == kQueueKind) {
-    section.Read("message_encoding", {"none", "base64"}, shape.message_encoding);
-  }
+  if (kind.read_shape != nullptr) kind.read_shape(section, shape);
   const bool typed = shape.format != Format::kRaw;
   for (const char* key : {"schema", "time_zone", "epoch_unit"}) {
     if (section.Has(key) && !typed) section.Mistake(key, R"(needs format = "json" or "text")");
@@ -176,7 +174,7 @@ RowShape ReadRowShape(Section& section, const std::string& kind) {
   if (auto columns = section.Table("columns")) {
     shape.envelope = ColumnsReader(*columns, kind, typed).Read();
   } else if (!typed) {
-    shape.envelope = RawColumns(kind);
+    shape.envelope = kind.raw_columns;
   }
   CheckNames(section, shape);
   return shape;

@@ -24,10 +24,7 @@ void ReadRoots(Section& section, net::Route& route);
 
 Target ReadTarget(Section& section, const net::Route& route);
 Lakebase ReadLakebase(Section& section, const Target& workspace);
-EventHubs ReadEventHubs(Section& section, const net::Route& route);
-Queue ReadQueue(Section& section, const net::Route& route);
-Http ReadHttp(Section& section);
 Listen ReadListen(Section& section);
-RowShape ReadRowShape(Section& section, const std::string& kind);
+RowShape ReadRowShape(Section& section, const SourceKind& kind);
 
 }  // namespace forebay::config

@@ -15,43 +15,6 @@ bool Rotate(const Target& running, const Target& next) {
   return true;
 }
 
-bool Rotate(const std::optional<Entra>& running, const std::optional<Entra>& next) {
-  if (!running || !next) return !running && !next;
-  if (running->way != next->way || running->url != next->url) return false;
-  running->client_id.Rotate(next->client_id.get());
-  running->client_secret.Rotate(next->client_secret.get());
-  return true;
-}
-
-bool Rotate(const EventHubs& running, const EventHubs& next) {
-  const HubAccess& old = running.access;
-  const HubAccess& fresh = next.access;
-  if (std::tie(old.host, old.port, old.tls, old.hub) !=
-          std::tie(fresh.host, fresh.port, fresh.tls, fresh.hub) ||
-      !Rotate(running.entra, next.entra)) {
-    return false;
-  }
-  old.key.Rotate(fresh.key.get());
-  return true;
-}
-
-bool Rotate(const Queue& running, const Queue& next) {
-  const QueueAccess& old = running.access;
-  const QueueAccess& fresh = next.access;
-  if (old.endpoint != fresh.endpoint || old.account != fresh.account ||
-      !Rotate(running.entra, next.entra)) {
-    return false;
-  }
-  old.key.Rotate(fresh.key.get());
-  return true;
-}
-
-bool Rotate(const Http& running, const Http& next) {
-  if (running.listen != next.listen) return false;
-  running.tokens.Rotate(next.tokens.get());
-  return true;
-}
-
 bool Rotate(const Lakebase& running, const Lakebase& next) {
   const auto server = [](std::map<std::string, std::string> parameters) {
     parameters.erase("user");
@@ -66,14 +29,15 @@ bool Rotate(const Lakebase& running, const Lakebase& next) {
   return Rotate(running.workspace, next.workspace);
 }
 
-bool RotateInput(const Source& running, const Source& next) {
-  return running.input.index() == next.input.index() &&
-         std::visit([&]<typename Input>(
-                        const Input& old) { return Rotate(old, std::get<Input>(next.input)); },
-                    running.input);
-}
-
 }  // namespace
+
+bool Rotate(const std::optional<Entra>& running, const std::optional<Entra>& next) {
+  if (!running || !next) return !running && !next;
+  if (running->way != next->way || running->url != next->url) return false;
+  running->client_id.Rotate(next->client_id.get());
+  running->client_secret.Rotate(next->client_secret.get());
+  return true;
+}
 
 std::vector<std::string> Rotate(const Config& running, const Config& next) {
   const std::set<std::string> credentials = {"account_key",       "client_id", "client_secret",
@@ -87,7 +51,8 @@ std::vector<std::string> Rotate(const Config& running, const Config& next) {
   for (const Source& source : running.sources) {
     const auto fresh = std::ranges::find(next.sources, source.name, &Source::name);
     if (fresh == next.sources.end()) continue;
-    if (RotateInput(source, *fresh)) rotated.insert("sources." + Lower(source.name));
+    if (source.kind == fresh->kind && source.kind->rotate(source, *fresh))
+      rotated.insert("sources." + Lower(source.name));
     if (Rotate(source.target, fresh->target)) rotated.insert(source.target.section);
   }
   decltype(Config::written) changed;

@@ -11,4 +11,7 @@ namespace forebay::config {
 // services. Returns the keys whose change needs a restart.
 std::vector<std::string> Rotate(const Config& running, const Config& next);
 
+// For the kinds of source. False if `next` is for another way or another tenant.
+bool Rotate(const std::optional<Entra>& running, const std::optional<Entra>& next);
+
 }  // namespace forebay::config

@@ -13,11 +13,6 @@
 
 namespace forebay::config {
 
-// A source's `type`. The log stores it with each lane, as the way to read the lane's events.
-inline const std::string kEventHubsKind = "eventhubs";
-inline const std::string kQueueKind = "queue";
-inline const std::string kHttpKind = "http";
-
 // Something known about an event besides the fields of its body.
 enum class Fact : std::uint8_t {
   kNamespace,
@@ -46,7 +41,7 @@ enum class Fact : std::uint8_t {
 struct EnvelopeColumn {
   Column column;
   Fact fact = Fact::kBody;
-  bool identity = false;  // with its like, tells this event from every other
+  bool identity = false;  // the identity columns together tell this event from every other
   std::string key;        // of a property or annotation
 };
 
@@ -55,7 +50,7 @@ enum class RecordType { kJson, kProtobuf };
 enum class MessageEncoding { kNone, kBase64 };
 enum class EpochUnit { kSeconds, kMillis, kMicros, kNanos };
 
-// What a source declares about times that do not speak for themselves.
+// What a source declares about times that come without a zone or a unit.
 struct TimeRules {
   std::optional<TimeZone> zone;
   std::map<std::string, EpochUnit> epoch_units;  // by column in lower case; "" is for the rest
@@ -76,9 +71,11 @@ struct RowShape {
   bool takes_columns_from_table() const { return format != Format::kRaw && schema.empty(); }
 };
 
-// The raw row of a kind of source; empty if the kind is unknown.
-std::vector<EnvelopeColumn> RawColumns(const std::string& kind);
-inline RowShape RawShape(const std::string& kind) { return {kind, RawColumns(kind)}; }
+// For a kind of source to list its raw columns.
+EnvelopeColumn PlainColumn(const char* name, Fact fact,
+                           ColumnType::Kind kind = ColumnType::Kind::kString);
+EnvelopeColumn IdentityColumn(const char* name, Fact fact,
+                              ColumnType::Kind kind = ColumnType::Kind::kString);
 
 // The columns that the shape itself names, in the order of the table that `forebay sql` prints.
 std::vector<Column> DeclaredColumns(const RowShape& shape);

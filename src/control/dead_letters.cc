@@ -1,88 +1,100 @@
 #include "control/dead_letters.h"
 
-#include <set>
+#include <algorithm>
 
 #include "base/text.h"
+#include "relay/space/space_manager.h"
 
 namespace forebay::control {
 namespace {
 
 using Action = wire::DeadLetters;
+using relay::DeadLetterId;
+using relay::DeadLetters;
 
-constexpr std::size_t kLettersPerCommit = 1000;
-constexpr std::size_t kBytesPerCommit = 4 << 20;
-
-wire::Reply Describe(const storage::DeadLetter& letter, bool with_event) {
+wire::Reply Describe(const relay::DeadLetter& letter, bool with_event) {
   wire::Reply reply;
   wire::DeadLetter& out = *reply.mutable_dead_letter();
-  out.set_id(fmt::format("{}:{}", letter.lane, letter.sequence));
-  *out.mutable_origin() = ToWire(letter.origin);
-  out.set_received_at_us(letter.received_at_us);
-  out.set_sequence(letter.sequence);
-  out.set_reason(letter.reason);
-  out.set_at_us(letter.at_us);
-  out.set_size(std::ssize(letter.event));
-  if (with_event) out.set_event(letter.event);
+  storage::Skip listing = letter.listing;
+  if (letter.event == nullptr) listing.cause = storage::SkipCause::kDamagedDeadLetter;
+  out.set_id(fmt::format("{}:{}", listing.lane, listing.first));
+  *out.mutable_origin() = ToWire(listing.origin);
+  out.set_sequence(listing.first);
+  out.set_reason(relay::DescribeCause(listing));
+  out.set_at_us(listing.at_us);
+  if (letter.event == nullptr) return reply;
+  out.set_received_at_us(letter.event->received_at_us);
+  out.set_size(std::ssize(letter.event->bytes));
+  if (with_event) out.set_event(letter.event->bytes.data(), letter.event->bytes.size());
   return reply;
 }
 
-// Visits nothing unless every id names a dead letter.
-Status ForEachChosen(const storage::Log& log, const wire::DeadLetters& command,
-                     const std::function<Status(storage::DeadLetter)>& visit) {
-  if (command.ids().empty()) return log.reader().ForEachDeadLetter(command.source(), visit);
-  std::set<std::pair<storage::LaneId, storage::Sequence>> chosen;
-  for (const std::string& id : command.ids()) {
-    const auto parts = Split(Trim(id), ':');
-    const auto lane = ParseNumber<storage::LaneId>(parts.front()).value_or(0);
-    const auto sequence = ParseNumber(parts.back()).value_or(-1);
-    ASSIGN_OR_RETURN(const auto letter, log.reader().FindDeadLetter(lane, sequence));
-    if (parts.size() != 2 || !letter ||
-        (!command.source().empty() && letter->origin.source != command.source())) {
-      return Fail(Code::kNotFound, "there is no dead letter {}; `forebay deadletter ls` lists them",
-                  Printable(id));
-    }
-    chosen.emplace(lane, sequence);
-  }
-  for (const auto& [lane, sequence] : chosen) {
-    ASSIGN_OR_RETURN(auto letter, log.reader().FindDeadLetter(lane, sequence));
-    if (letter) RETURN_IF_ERROR(visit(*std::move(letter)));
-  }
-  return Ok();
+Status NoSuchLetter(const std::string& id) {
+  return Fail(Code::kNotFound, "there is no dead letter {}; `forebay deadletter ls` lists them",
+              Printable(id));
 }
 
-Status ChangeDeadLetters(storage::Log& log, const wire::DeadLetters& command,
-                         const OnReply& on_reply) {
-  // A letter that fails again comes back under a new lane, and must not be taken a second time.
-  const storage::LaneId first_new_lane = log.next_lane();
-  std::vector<storage::DeadLetter> letters;
-  std::size_t bytes = 0;
-  const auto commit = [&]() -> Status {
-    if (command.action() == Action::RETRY) log.ResendDeadLetters(letters);
-    if (command.action() == Action::DROP) log.DropDeadLetters(letters);
-    RETURN_IF_ERROR(CommitChange(log));
-    for (const auto& letter : letters) RETURN_IF_ERROR(on_reply(Describe(letter, false)));
-    letters.clear();
-    bytes = 0;
-    return Ok();
-  };
-  RETURN_IF_ERROR(ForEachChosen(log, command, [&](storage::DeadLetter letter) {
-    if (letter.lane >= first_new_lane) return Ok();
-    bytes += letter.event.size();
-    letters.push_back(std::move(letter));
-    return letters.size() < kLettersPerCommit && bytes < kBytesPerCommit ? Ok() : commit();
-  }));
-  return commit();
+Result<relay::DeadLetterChoice> ChoiceOf(const relay::Context& context,
+                                         const wire::DeadLetters& command) {
+  const wire::Bookmark& after = command.after();
+  relay::DeadLetterChoice choice{
+      .source = command.source(),
+      .after = {after.lane(), after.sequence()},
+      .below_lane = command.has_after() ? after.below_lane() : context.log.next_lane()};
+  std::map<DeadLetterId, std::string> unseen;
+  for (const std::string& id : command.ids()) {
+    const auto parts = Split(Trim(id), ':');
+    const auto lane = ParseNumber<storage::LaneId>(parts.front());
+    const auto sequence = ParseNumber(parts.back()).value_or(-1);
+    if (parts.size() != 2 || !lane || sequence < 0 || sequence > storage::kLastPossible)
+      return NoSuchLetter(id);
+    unseen[{*lane, sequence}] = id;
+  }
+  for (const auto& [id, text] : unseen) choice.ids.push_back(id);
+  if (command.has_after() || choice.ids.empty()) return choice;
+
+  // The first page does nothing unless every id names a dead letter.
+  relay::DeadLetterChoice rest = choice;
+  for (DeadLetters::More more = rest.after; more;) {
+    rest.after = *more;
+    ASSIGN_OR_RETURN(
+        more, context.ledger.dead_letters.List(
+                  rest, {}, [&](const relay::DeadLetter& letter) { unseen.erase(letter.id()); }));
+  }
+  if (!unseen.empty()) return NoSuchLetter(unseen.begin()->second);
+  return choice;
 }
 
 }  // namespace
 
-Status Execute(storage::Log& log, const wire::DeadLetters& command, const OnReply& on_reply) {
-  if (command.action() == Action::RETRY || command.action() == Action::DROP) {
-    return ChangeDeadLetters(log, command, on_reply);
+Status Execute(const relay::Context& context, const wire::DeadLetters& command,
+               const OnReply& on_reply) {
+  ASSIGN_OR_RETURN(const relay::DeadLetterChoice choice, ChoiceOf(context, command));
+  // The replies go out afterwards, so that a slow reader never holds a lock of the ledger.
+  std::vector<wire::Reply> replies;
+  const auto describe = [&](const relay::DeadLetter& letter) {
+    replies.push_back(Describe(letter, command.action() == Action::SHOW));
+  };
+  DeadLetters& letters = context.ledger.dead_letters;
+  DeadLetters::Limits limits;
+  // A retry writes its page again before the old copy can go.
+  limits.stored_bytes = std::min(limits.stored_bytes, context.space.options().max_size / 128);
+  DeadLetters::More more;
+  if (command.action() == Action::RETRY) {
+    ASSIGN_OR_RETURN(more, letters.Retry(choice, limits, describe));
+  } else if (command.action() == Action::DROP) {
+    ASSIGN_OR_RETURN(more, letters.Drop(choice, limits, describe));
+  } else {
+    ASSIGN_OR_RETURN(more, letters.List(choice, limits, describe));
   }
-  return ForEachChosen(log, command, [&](const storage::DeadLetter& letter) {
-    return on_reply(Describe(letter, command.action() == Action::SHOW));
-  });
+  if (more) {
+    wire::Bookmark& bookmark = *replies.emplace_back().mutable_more();
+    bookmark.set_lane(more->lane);
+    bookmark.set_sequence(more->sequence);
+    bookmark.set_below_lane(choice.below_lane);
+  }
+  for (const wire::Reply& reply : replies) RETURN_IF_ERROR(on_reply(reply));
+  return Ok();
 }
 
 }  // namespace forebay::control

@@ -1,24 +1,21 @@
 #include "control/execute.h"
 
 #include <algorithm>
-#include <mutex>
 
-#include "base/clock.h"
-#include "config/row_shape.h"
+#include "base/text.h"
 #include "control/dead_letters.h"
-#include "relay/ledger/reset.h"
+#include "relay/space/space_manager.h"
 #include "storage/log/inspect.h"
 
 namespace forebay::control {
 namespace {
 
-// Each halves what is kept of delivered events.
-constexpr int kMostReclaims = 7;
+using relay::Context;
 
-std::int64_t DeliveredBytes(const storage::Log& log) {
-  std::int64_t bytes = 0;
-  for (const storage::Lane& lane : log.Lanes()) bytes += lane.delivered_bytes();
-  return bytes;
+// What is staged stays staged, so a failure here is a delay and not a refusal.
+Status CommitChange(storage::Log& log) {
+  return Within("not written yet; a running relay applies it once the log can be written",
+                log.Commit());
 }
 
 Status ReplyLoss(const storage::Skip& loss, const OnReply& on_reply) {
@@ -34,18 +31,19 @@ Status CommitLosses(storage::Log& log, const std::vector<storage::Skip>& losses,
   return Ok();
 }
 
-Status ListLog(const storage::Log& log, const wire::ListLog& command, const OnReply& on_reply) {
-  ASSIGN_OR_RETURN(const auto lanes, storage::Backlogs(log));
+Status ListLog(const Context& context, const wire::ListLog& command, const OnReply& on_reply) {
+  ASSIGN_OR_RETURN(const auto lanes, storage::Backlogs(context.log));
   for (const auto& [lane, backlog] : lanes) {
     wire::Reply reply;
     *reply.mutable_lane() = ToWire(lane, backlog);
     RETURN_IF_ERROR(on_reply(reply));
   }
   if (command.lanes_only()) return Ok();
-  return log.reader().ForEachLoss([&](const auto& loss) { return ReplyLoss(loss, on_reply); });
+  return context.ledger.losses.ForEach([&](const auto& loss) { return ReplyLoss(loss, on_reply); });
 }
 
-Status Read(const storage::Log& log, const wire::Read& command, const OnReply& on_reply) {
+Status Read(const Context& context, const wire::Read& command, const OnReply& on_reply) {
+  const storage::Log& log = context.log;
   const std::optional<storage::Lane> lane = log.Find(command.lane());
   if (!lane) return Ok();
   storage::Sequence after = command.after();
@@ -56,7 +54,10 @@ Status Read(const storage::Log& log, const wire::Read& command, const OnReply& o
   Status replied;
   std::int64_t room = command.max_bytes();
   RETURN_IF_ERROR(storage::Walk(log, *lane, after, command.through(), [&](auto block) {
-    const auto dead = log.reader().DeadLettersIn(*lane, block.extent);
+    const auto dead = block.extent.after >= lane->acked()
+                          ? std::vector<storage::Sequence>()
+                          : context.ledger.dead_letters.Within(
+                                lane->id, {block.extent.after + 1, block.extent.last});
     wire::Reply reply;
     *reply.mutable_block() = ToWire(std::move(block));
     if (dead.ok()) reply.mutable_block()->mutable_dead_letters()->Add(dead->begin(), dead->end());
@@ -67,7 +68,7 @@ Status Read(const storage::Log& log, const wire::Read& command, const OnReply& o
   return replied;
 }
 
-Status Append(storage::Log& log, const wire::Append& command) {
+Status Append(const Context& context, const wire::Append& command) {
   std::vector<storage::SealedBlock> blocks;
   for (const wire::Block& block : command.blocks()) {
     if (block.after() >= block.last() ||
@@ -78,34 +79,41 @@ Status Append(storage::Log& log, const wire::Append& command) {
   }
   if (blocks.empty()) return Ok();
   const bool import = command.has_receipt();
-  const auto stage = [&] {
-    return log.AppendCopy(FromWire(command.origin()),
-                          import ? storage::Copy::kImport : storage::Copy::kReplay, blocks,
-                          import ? std::optional(FromWire(command.receipt())) : std::nullopt);
-  };
-  // A reclaim makes the estimate of room true. A replay must not give up what it is reading.
-  Status staged = stage();
-  const std::int64_t now_us = SystemClock().WallMicros();
-  for (int round = 0; !staged.ok() && round < kMostReclaims; ++round) {
-    if (round > 0 && (!import || DeliveredBytes(log) < log.budget().max_size() / 64)) break;
-    RETURN_IF_ERROR(log.Reclaim(now_us, /*short_of_space=*/round > 0));
-    staged = stage();
-  }
-  RETURN_IF_ERROR(staged);
-  return CommitChange(log);
+  const storage::Origin origin = FromWire(command.origin());
+  std::int64_t bytes = 0;
+  for (const storage::SealedBlock& block : blocks)
+    bytes += std::ssize(block.bytes) + storage::kBlockOverheadBytes;
+  // A replay must not give up the kept events that it is reading.
+  RETURN_IF_ERROR(context.space.MakeRoomForCopy(origin.source, bytes, /*may_give_up_kept=*/import));
+  context.ledger.lanes.AppendCopy(
+      origin, import ? storage::Purpose::kImport : storage::Purpose::kReplay, std::move(blocks),
+      import ? std::optional(FromWire(command.receipt())) : std::nullopt);
+  return CommitChange(context.log);
 }
 
 Status ListReceipts(const storage::Log& log, const OnReply& on_reply) {
-  return log.reader().ForEachReceipt([&](const storage::Receipt& receipt) {
-    wire::Reply reply;
-    *reply.mutable_receipt() = ToWire(receipt);
-    return on_reply(reply);
-  });
+  return log.reader().ForEach(storage::kMetaSpace, storage::AllKeys(storage::Tag::kReceipt),
+                              &storage::DecodeReceipt, [&](const storage::Receipt& receipt) {
+                                wire::Reply reply;
+                                *reply.mutable_receipt() = ToWire(receipt);
+                                return on_reply(reply);
+                              });
 }
 
-Status Verify(const storage::Log& log, const OnReply& on_reply) {
+Status Verify(const Context& context, const OnReply& on_reply) {
+  relay::DeadLetterChoice all;
+  for (relay::DeadLetters::More more = all.after; more;) {
+    all.after = *more;
+    std::vector<storage::Skip> damaged;
+    ASSIGN_OR_RETURN(
+        more, context.ledger.dead_letters.List(all, {}, [&](const relay::DeadLetter& letter) {
+          if (letter.event == nullptr)
+            damaged.emplace_back(letter.listing).cause = storage::SkipCause::kDamagedDeadLetter;
+        }));
+    for (const storage::Skip& letter : damaged) RETURN_IF_ERROR(ReplyLoss(letter, on_reply));
+  }
   return storage::Verify(
-      log, [&](const storage::Skip& range) { return ReplyLoss(range, on_reply); },
+      context.log, [&](const storage::Skip& range) { return ReplyLoss(range, on_reply); },
       [&](int percent) {
         wire::Reply reply;
         reply.set_percent_done(percent);
@@ -113,69 +121,75 @@ Status Verify(const storage::Log& log, const OnReply& on_reply) {
       });
 }
 
-Status Drop(const Host& host, const wire::Drop& command, const OnReply& on_reply) {
-  const std::optional<storage::Lane> lane = host.log.Find(command.lane());
-  if (!lane) return Ok();
-  ASSIGN_OR_RETURN(const auto losses, host.drop(*lane, command.through(), command.cause()));
-  return CommitLosses(host.log, losses, on_reply);
+Status Drop(const Context& context, const wire::Drop& command, const OnReply& on_reply) {
+  const auto cause = command.carried_away() ? storage::SkipCause::kCarriedAway
+                                            : storage::SkipCause::kDroppedByOperator;
+  ASSIGN_OR_RETURN(const auto losses,
+                   context.ledger.cursors.Drop(command.lane(), command.through(), cause,
+                                               context.clock.WallMicros()));
+  for (const storage::Skip& loss : losses) relay::ReportLoss(context.health, loss);
+  return CommitLosses(context.log, losses, on_reply);
 }
 
-Status Reset(storage::Log& log, const wire::Reset& command, const OnReply& on_reply) {
-  std::vector<storage::NewLane> moves;
+Status Reset(const Context& context, const wire::Reset& command, const OnReply& on_reply) {
+  std::vector<relay::NewLane> moves;
   for (const wire::Reset::Move& move : command.moves()) {
-    const storage::Origin origin{command.source(),
-                                 config::kEventHubsKind,
-                                 {command.scope().begin(), command.scope().end()},
-                                 move.partition(),
-                                 {command.created_at_ms()}};
-    moves.push_back({origin, move.after()});
+    moves.push_back({{command.source(),
+                      command.kind(),
+                      {command.scope().begin(), command.scope().end()},
+                      move.partition(),
+                      {command.created_at_ms()}},
+                     move.after()});
   }
+  relay::Lanes& lanes = context.ledger.lanes;
   // One that must fail goes first, so that nothing has changed by then.
-  std::ranges::stable_partition(moves, [&](const storage::NewLane& move) {
-    return relay::CurrentLanes(log, move.origin).empty();
-  });
+  std::ranges::stable_partition(
+      moves, [&](const relay::NewLane& move) { return lanes.Current(move.origin).empty(); });
   std::vector<storage::Skip> losses;
-  for (const storage::NewLane& move : moves) {
-    ASSIGN_OR_RETURN(const auto lost, relay::ResetPartition(log, move, SystemClock().WallMicros()));
+  for (const relay::NewLane& move : moves) {
+    ASSIGN_OR_RETURN(const auto lost, lanes.Reset(move, context.clock.WallMicros()));
     losses.insert(losses.end(), lost.begin(), lost.end());
   }
-  return CommitLosses(log, losses, on_reply);
+  return CommitLosses(context.log, losses, on_reply);
 }
 
-}  // namespace
-
-bool ChangesLog(const wire::Command& command) {
-  const auto action = command.dead_letters().action();
-  return command.has_reset() || command.has_append() || command.has_drop() ||
-         action == wire::DeadLetters::RETRY || action == wire::DeadLetters::DROP;
-}
-
-Status Execute(const Host& host, const wire::Command& command, const OnReply& on_reply) {
-  storage::Log& log = host.log;
-  // Two retries would each send the same letter, unless one is committed before the other looks.
-  static std::mutex one_change_at_a_time;
-  std::unique_lock lock(one_change_at_a_time, std::defer_lock);
-  if (ChangesLog(command)) {
-    lock.lock();
-    RETURN_IF_ERROR(Within("nothing was changed", log.Commit()));
+Status Reassign(const Context& context, const wire::Reassign& command) {
+  if (std::ranges::count(context.space.options().sources, command.from()) > 0) {
+    return Fail(Code::kFailedPrecondition,
+                "the running relay still has the source {}; restart it with the new config first",
+                Printable(command.from()));
   }
+  context.ledger.lanes.Reassign(command.from(), command.to(), {}, command.keep_position());
+  return CommitChange(context.log);
+}
+
+bool FreesRoom(const wire::Command& command) {
+  const auto action = command.dead_letters().action();
+  return command.has_drop() || action == wire::DeadLetters::RETRY ||
+         action == wire::DeadLetters::DROP;
+}
+
+Status Dispatch(const Host& host, const wire::Command& command, const OnReply& on_reply) {
+  const Context& context = host.context;
   switch (command.command_case()) {
     case wire::Command::kListLog:
-      return ListLog(log, command.list_log(), on_reply);
+      return ListLog(context, command.list_log(), on_reply);
     case wire::Command::kRead:
-      return Read(log, command.read(), on_reply);
+      return Read(context, command.read(), on_reply);
     case wire::Command::kAppend:
-      return Append(log, command.append());
+      return Append(context, command.append());
     case wire::Command::kListReceipts:
-      return ListReceipts(log, on_reply);
+      return ListReceipts(context.log, on_reply);
     case wire::Command::kDrop:
-      return Drop(host, command.drop(), on_reply);
+      return Drop(context, command.drop(), on_reply);
     case wire::Command::kReset:
-      return Reset(log, command.reset(), on_reply);
+      return Reset(context, command.reset(), on_reply);
+    case wire::Command::kReassign:
+      return Reassign(context, command.reassign());
     case wire::Command::kDeadLetters:
-      return Execute(log, command.dead_letters(), on_reply);
+      return Execute(context, command.dead_letters(), on_reply);
     case wire::Command::kVerify:
-      return Verify(log, on_reply);
+      return Verify(context, on_reply);
     case wire::Command::kReport: {
       wire::Reply reply;
       reply.set_report_json(host.report_json());
@@ -184,6 +198,24 @@ Status Execute(const Host& host, const wire::Command& command, const OnReply& on
     default:
       return Fail(Code::kUnimplemented, "the running relay is too old for this command");
   }
+}
+
+}  // namespace
+
+bool ChangesLog(const wire::Command& command) {
+  return command.has_reset() || command.has_append() || command.has_reassign() ||
+         FreesRoom(command);
+}
+
+Status Execute(const Host& host, const wire::Command& command, const OnReply& on_reply) {
+  if (!ChangesLog(command)) return Dispatch(host, command, on_reply);
+  relay::SpaceManager& space = host.context.space;
+  const bool frees_room = FreesRoom(command);
+  RETURN_IF_ERROR(Within("nothing was changed",
+                         frees_room ? space.PrepareToFreeRoom() : host.context.log.Commit()));
+  RETURN_IF_ERROR(Dispatch(host, command, on_reply));
+  // On a full volume, another program could take the reserve's room before the relay uses it.
+  return frees_room && space.budget().volume.for_intake <= 0 ? space.FreeRoom() : Ok();
 }
 
 }  // namespace forebay::control

@@ -4,21 +4,17 @@
 #include <functional>
 
 #include "control/wire.h"
-#include "storage/log/log.h"
+#include "relay/context.h"
 
 namespace forebay::control {
 
 // Takes one reply. A failure ends the command.
 using OnReply = std::function<Status(const wire::Reply&)>;
-using Losses = Result<std::vector<storage::Skip>>;
 
 // What a command needs of whoever has the log open. Called on any thread.
 struct Host {
-  storage::Log& log;
+  relay::Context context;
   std::function<std::string()> report_json;
-  // Stages the loss of a lane's backlog, in step with whatever delivers from it.
-  std::function<Losses(const storage::Lane&, storage::Sequence through, const std::string& cause)>
-      drop;
 };
 
 bool ChangesLog(const wire::Command& command);

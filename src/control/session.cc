@@ -5,8 +5,9 @@
 #include <unistd.h>
 
 #include "base/crypto.h"
+#include "base/text.h"
 #include "control/socket.h"
-#include "relay/ledger/give_up.h"
+#include "relay/space/core.h"
 #include "storage/rocks/folder_lock.h"
 #include "storage/rocks/rocks_engine.h"
 
@@ -25,20 +26,18 @@ Status NoLog(const std::filesystem::path& folder) {
 
 class StoppedLog final : public Session {
  public:
-  StoppedLog(Lock lock, std::unique_ptr<storage::Log> log, Reporter reporter)
-      : lock_(std::move(lock)), log_(std::move(log)), reporter_(std::move(reporter)) {}
+  StoppedLog(Lock lock, std::unique_ptr<relay::Core> core, Reporter reporter)
+      : lock_(std::move(lock)), core_(std::move(core)), reporter_(std::move(reporter)) {}
 
   Status Execute(const wire::Command& command, const OnReply& on_reply) override {
-    const auto drop = [this](storage::Lane lane, storage::Sequence through, const auto& cause) {
-      return relay::GiveUp(*log_, lane, through, cause, SystemClock().WallMicros());
-    };
-    return control::Execute({*log_, [this] { return reporter_(*log_); }, drop}, command, on_reply);
+    return control::Execute({core_->context(), [this] { return reporter_(core_->context()); }},
+                            command, on_reply);
   }
-  Status Tidy() override { return log_->Reclaim(SystemClock().WallMicros()); }
+  Status FreeRoom() override { return core_->context().space.FreeRoom(); }
 
  private:
   const Lock lock_;
-  const std::unique_ptr<storage::Log> log_;
+  const std::unique_ptr<relay::Core> core_;
   const Reporter reporter_;
 };
 
@@ -47,14 +46,20 @@ Result<std::unique_ptr<Session>> OpenStopped(Lock lock, const config::Outline& o
   const config::Wal& wal = outline.wal;
   if (purpose != Purpose::kCreateOrChange && !storage::HoldsStore(wal.path)) return NoLog(wal.path);
   if (purpose != Purpose::kRead) RETURN_IF_ERROR(BecomeOwner(wal.path));
-  ASSIGN_OR_RETURN(auto engine,
-                   storage::OpenRocksEngine({wal.path, wal.max_size, purpose == Purpose::kRead}));
-  ASSIGN_OR_RETURN(auto log, storage::Log::Open(std::move(engine),
-                                                {.max_size = wal.max_size,
-                                                 .sources = config::NamesOf(outline.sources),
-                                                 .keep_delivered_us = Micros(wal.keep_delivered),
-                                                 .id_if_new = RandomUuid()}));
-  return std::make_unique<StoppedLog>(std::move(lock), std::move(log), std::move(reporter));
+  ASSIGN_OR_RETURN(auto engine, storage::OpenRocksEngine({.folder = wal.path,
+                                                          .max_size = wal.max_size,
+                                                          .read_only = purpose == Purpose::kRead,
+                                                          .for_command = true}));
+  // The command prints what it has done itself.
+  const auto silent = [](auto... /*message*/) {};
+  ASSIGN_OR_RETURN(auto core,
+                   relay::Core::Open(std::move(engine), SystemClock(),
+                                     {.space = {.max_size = wal.max_size,
+                                                .sources = config::NamesOf(outline.sources),
+                                                .keep_delivered = wal.keep_delivered},
+                                      .log = {.id_if_new = RandomUuid()},
+                                      .output = silent}));
+  return std::make_unique<StoppedLog>(std::move(lock), std::move(core), std::move(reporter));
 }
 
 Status RunOnce(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply) {
@@ -62,7 +67,7 @@ Status RunOnce(const config::Wal& wal, const wire::Command& command, const OnRep
   ASSIGN_OR_RETURN(const auto session,
                    Session::Open({wal}, changes ? Purpose::kChange : Purpose::kRead));
   RETURN_IF_ERROR(session->Execute(command, on_reply));
-  return changes ? session->Tidy() : Ok();
+  return changes ? session->FreeRoom() : Ok();
 }
 
 // Where the store itself is damaged, its raw files tell better what is missing.
@@ -75,7 +80,8 @@ Status Verify(const config::Wal& wal, const wire::Command& command, const OnRepl
   });
   if (storage::IsStoreDamage(status)) {
     if (const Result<Lock> lock = Lock::Take(wal.path, Lock::User::kReader, 0ms); lock.ok()) {
-      ASSIGN_OR_RETURN(const auto missing, storage::FindMissing(wal.path));
+      ASSIGN_OR_RETURN(const auto missing,
+                       storage::FindMissing(wal.path, *storage::DamageOf(status)));
       ranges.clear();
       for (const storage::Skip& range : missing)
         *ranges.emplace_back().mutable_loss() = ToWire(range);
@@ -128,7 +134,16 @@ Result<storage::Salvaged> SalvageStopped(const config::Wal& wal) {
   const auto lock = Lock::Take(wal.path, Lock::User::kWriter, 2s);
   if (!lock.ok()) return Within("stop the relay first", lock.status());
   RETURN_IF_ERROR(BecomeOwner(wal.path));
-  return storage::Salvage({wal.path, wal.max_size}, storage::Keep::kEverything);
+  // Opening it shows whether files were deleted, which is then the cause in the loss records.
+  const Status opened =
+      storage::OpenRocksEngine({wal.path, wal.max_size, /*read_only=*/true}).status();
+  return storage::Salvage({wal.path, wal.max_size}, storage::Keep::kEverything,
+                          storage::DamageOf(opened).value_or(storage::Damage::kCorruption));
+}
+
+std::string DescribeUnplaced(const storage::Salvaged& salvaged) {
+  return fmt::format("LOST {} whose source and partition are no longer known; {} still has them",
+                     Counted(salvaged.unplaced_blocks, "block"), salvaged.original.string());
 }
 
 }  // namespace forebay::control

@@ -20,7 +20,7 @@ class Session {
   // Run as root, a session that may change a stopped log first becomes its owner.
   enum class Purpose { kRead, kChange, kCreateOrChange };
   // Gives the status of a log that no relay has open.
-  using Reporter = std::function<std::string(storage::Log&)>;
+  using Reporter = std::function<std::string(const relay::Context&)>;
 
   static Result<std::unique_ptr<Session>> Open(const config::Outline& outline, Purpose purpose,
                                                Reporter reporter = {});
@@ -28,7 +28,7 @@ class Session {
 
   virtual Status Execute(const wire::Command& command, const OnReply& on_reply) = 0;
   // Gives back the space that changes have freed, unless a relay is there to do it.
-  virtual Status Tidy() { return Ok(); }
+  virtual Status FreeRoom() { return Ok(); }
 };
 
 // A session for one command.
@@ -36,5 +36,8 @@ Status RunCommand(const config::Wal& wal, const wire::Command& command, const On
 
 // Fails if a relay is running. Run as root, it too becomes the folder's owner.
 Result<storage::Salvaged> SalvageStopped(const config::Wal& wal);
+
+// For an operator.
+std::string DescribeUnplaced(const storage::Salvaged& salvaged);
 
 }  // namespace forebay::control

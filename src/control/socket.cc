@@ -19,6 +19,8 @@ constexpr Duration kConnectTimeout = 5s;
 constexpr int kMaxMessageBytes = 2 * storage::kMaxBlockBytes;
 // Of a command whose work is bounded, so that a relay that hangs does not hang its operator.
 constexpr Duration kAnswerTimeout = 2min;
+// The error details of a failure that needs a salvage.
+constexpr const char* kStoreDamage = "store damage";
 
 // A socket's path is limited to 107 bytes, so it is named through a descriptor of its folder.
 struct Address {
@@ -55,7 +57,8 @@ class Service final : public Server, public wire::Control::Service {
     const Status status = control::Execute(host_, *command, [writer](const wire::Reply& reply) {
       return writer->Write(reply) ? Ok() : Fail(Code::kCancelled, "the caller has gone");
     });
-    return {static_cast<grpc::StatusCode>(status.code()), Message(status)};
+    return {static_cast<grpc::StatusCode>(status.code()), Message(status),
+            storage::IsStoreDamage(status) ? kStoreDamage : ""};
   }
 
  private:
@@ -102,7 +105,10 @@ class RunningLog final : public Session {
     // To a command, Cancelled means that its own output was closed, which is no failure.
     const auto code = static_cast<Code>(finished.error_code());
     if (code == Code::kCancelled) return Fail(Code::kUnavailable, "the relay stopped meanwhile");
-    return {code, finished.error_message()};
+    status = {code, finished.error_message()};
+    return finished.error_details() == kStoreDamage
+               ? storage::AsStoreDamage(status, storage::Damage::kCorruption)
+               : status;
   }
 
  private:

@@ -1,4 +1,5 @@
 #include "control/wire.h"
+#include "relay/ledger/causes.h"
 
 namespace forebay::control {
 
@@ -37,7 +38,9 @@ wire::Loss ToWire(const storage::Skip& range) {
   out.set_partition(range.origin.partition);
   out.set_first(range.first);
   out.set_last(range.last);
-  out.set_cause(range.cause);
+  out.set_cause(relay::DescribeCause(range));
+  out.set_carried_away(relay::IsCarriedAway(range.cause));
+  out.set_events(range.events());
   out.set_at_us(range.at_us);
   return out;
 }
@@ -46,16 +49,17 @@ wire::Lane ToWire(const storage::Lane& lane, const storage::Backlog& backlog) {
   wire::Lane out;
   out.set_id(lane.id);
   *out.mutable_origin() = ToWire(lane.origin);
-  out.set_resend(lane.resend);
-  out.set_given_up(lane.given_up);
-  out.set_appended_bytes(lane.appended_bytes);
-  out.set_epoch(lane.epoch);
-  out.set_closed(lane.closed);
-  out.set_copy(static_cast<std::uint32_t>(lane.copy));
-  if (lane.parent != 0) out.set_fetch_through(lane.fetch_through);
+  out.set_resend(!lane.is_intake());
+  out.set_given_up(lane.state == storage::LaneState::kHandedOver);
+  out.set_closed(lane.state == storage::LaneState::kSuperseded);
+  out.set_appended_bytes(lane.stored_bytes());
+  out.set_epoch(lane.reading.epoch);
+  if (lane.purpose <= storage::Purpose::kImport)
+    out.set_copy(static_cast<std::uint32_t>(lane.purpose));
+  if (lane.purpose == storage::Purpose::kRefetch) out.set_fetch_through(lane.refetch.through);
   out.set_start(lane.start);
   out.set_durable(lane.durable.sequence);
-  out.set_acked(lane.progress.acked.sequence);
+  out.set_acked(lane.acked());
   out.set_checkpointed(lane.checkpointed.sequence);
   out.set_truncated(lane.truncated.sequence);
   out.set_pending_events(backlog.events);
@@ -70,6 +74,23 @@ storage::Origin FromWire(const wire::Origin& origin) {
           {origin.scope().begin(), origin.scope().end()},
           origin.partition(),
           {origin.created_at_ms(), origin.resets()}};
+}
+
+storage::Lane FromWire(const wire::Lane& lane) {
+  storage::Lane out{.id = lane.id(),
+                    .origin = FromWire(lane.origin()),
+                    .purpose = static_cast<storage::Purpose>(lane.copy()),
+                    .start = lane.start(),
+                    .durable = {lane.durable()},
+                    .cursors = {{.acked = {lane.acked()}}},
+                    .checkpointed = {lane.checkpointed()},
+                    .truncated = {lane.truncated()},
+                    .reading = {.epoch = lane.epoch()}};
+  if (lane.resend() && out.is_intake())
+    out.purpose = lane.has_fetch_through() ? storage::Purpose::kRefetch : storage::Purpose::kRetry;
+  if (lane.given_up()) out.state = storage::LaneState::kHandedOver;
+  if (lane.closed()) out.state = storage::LaneState::kSuperseded;
+  return out;
 }
 
 storage::SealedBlock FromWire(const wire::Block& block) {

@@ -3,7 +3,7 @@
 
 #include "proto/control.pb.h"
 #include "storage/log/block.h"
-#include "storage/log/lane.h"
+#include "storage/log/skips.h"
 
 namespace forebay::control {
 
@@ -14,6 +14,8 @@ wire::Loss ToWire(const storage::Skip& range);
 wire::Lane ToWire(const storage::Lane& lane, const storage::Backlog& backlog);
 
 storage::Origin FromWire(const wire::Origin& origin);
+// Only its origin, purpose, state, epoch and positions.
+storage::Lane FromWire(const wire::Lane& lane);
 storage::SealedBlock FromWire(const wire::Block& block);
 storage::Receipt FromWire(const wire::Receipt& receipt);
 

@@ -30,7 +30,7 @@ std::optional<net::HttpResponse> Entra::Answer(const net::HttpRequest& request) 
   const bool app_service = call == "GET /msi/token";
   if (!application && !app_service && call != "GET /metadata/identity/oauth2/token")
     return std::nullopt;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (settings_.status != 0) return Refuse(settings_.status, "Injected.");
   return application ? AnswerApplication(request) : AnswerMachine(request, app_service);
 }
@@ -83,7 +83,7 @@ net::HttpResponse Entra::Issue(const std::string& way, const std::string& resour
 
 std::optional<std::int64_t> Entra::Verify(const std::string& token,
                                           const std::string& resource) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = tokens_.find(token);
   if (found == tokens_.end() || found->second.resource != resource ||
       found->second.expires_ms <= WallMillis()) {
@@ -93,17 +93,17 @@ std::optional<std::int64_t> Entra::Verify(const std::string& token,
 }
 
 Entra::Settings Entra::settings() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return settings_;
 }
 
 void Entra::Set(Settings settings) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   settings_ = std::move(settings);
 }
 
 std::map<std::string, std::int64_t> Entra::counters() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return counters_;
 }
 

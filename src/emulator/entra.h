@@ -2,10 +2,10 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 
+#include "base/mutex.h"
 #include "net/http.h"
 
 namespace forebay::emulator {
@@ -35,14 +35,17 @@ class Entra {
     std::int64_t expires_ms = 0;
   };
 
-  net::HttpResponse AnswerApplication(const net::HttpRequest& request);
-  net::HttpResponse AnswerMachine(const net::HttpRequest& request, bool app_service);
-  net::HttpResponse Issue(const std::string& way, const std::string& resource);
+  net::HttpResponse AnswerApplication(const net::HttpRequest& request)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  net::HttpResponse AnswerMachine(const net::HttpRequest& request, bool app_service)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  net::HttpResponse Issue(const std::string& way, const std::string& resource)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  mutable std::mutex mutex_;  // guards the rest
-  Settings settings_;
-  std::map<std::string, Issued> tokens_;
-  std::map<std::string, std::int64_t> counters_;
+  mutable Mutex mutex_;
+  Settings settings_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, Issued> tokens_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, std::int64_t> counters_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace forebay::emulator

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "lakebase/records.h"
+#include "relay/ledger/causes.h"
 
 namespace forebay::lakebase {
 namespace {
@@ -50,9 +51,39 @@ const std::string kAdvance = fmt::format(R"(
   SELECT index FROM apart)",
                                          kKeyColumns);
 
-constexpr const char* kInsertSkips = R"(
-  INSERT INTO skipped_ranges SELECT * FROM json_populate_recordset(NULL::skipped_ranges, $1)
-  ON CONFLICT DO NOTHING)";
+// A loss record grows as adjacent losses are merged into it, and is sent whole after a restore. So
+// a loss replaces the rows of the same cause inside it, and yields to one around it. A dead letter
+// that was retried and then lost has the same key as its loss, and becomes one.
+const std::string kWriteSkips = fmt::format(
+    R"(
+  WITH new AS (
+    SELECT DISTINCT ON ({0}, first_sequence, last_sequence) *
+    FROM json_populate_recordset(NULL::skipped_ranges, $1)
+    ORDER BY {0}, first_sequence, last_sequence, kind DESC
+  ), replaced AS (
+    DELETE FROM skipped_ranges s USING new n
+    WHERE n.kind = 'loss' AND s.kind = 'loss' AND s.cause = n.cause AND {1}
+      AND s.first_sequence BETWEEN n.first_sequence AND n.last_sequence
+      AND s.last_sequence <= n.last_sequence
+      AND s.last_sequence - s.first_sequence < n.last_sequence - n.first_sequence
+  )
+  INSERT INTO skipped_ranges AS s SELECT * FROM new n
+  WHERE n.kind <> 'loss' OR n.last_sequence > coalesce((
+    SELECT s.last_sequence FROM skipped_ranges s
+    WHERE s.kind = 'loss' AND s.cause = n.cause AND s.first_sequence <= n.first_sequence AND {1}
+    ORDER BY s.first_sequence DESC LIMIT 1), -1)
+  ON CONFLICT ON CONSTRAINT skipped_ranges_pkey DO UPDATE
+  SET kind = excluded.kind, cause = excluded.cause, recorded_at = excluded.recorded_at
+  WHERE s.kind = 'dead_letter' AND excluded.kind = 'loss')",
+    kKeyColumns + ", created_at_ms, resets",
+    "(s.source_type, s.namespace, s.entity_name, s.consumer_group, s.store_id, s.partition_id, "
+    "s.created_at_ms, s.resets) = (n.source_type, n.namespace, n.entity_name, n.consumer_group, "
+    "n.store_id, n.partition_id, n.created_at_ms, n.resets)");
+
+const std::string kHasCheckpoint = fmt::format(R"(
+  SELECT 1 FROM checkpoints c JOIN json_populate_record(NULL::checkpoints, $1) w USING ({})
+  WHERE (c.resets, c.sequence_number) >= (w.resets, w.sequence_number))",
+                                               kKeyColumns);
 
 const std::string kSelectSkips = fmt::format(R"(
     SELECT s.first_sequence, s.last_sequence
@@ -62,11 +93,23 @@ const std::string kSelectSkips = fmt::format(R"(
     ORDER BY s.first_sequence LIMIT $2)",
                                              kKeyColumns);
 
+// Sending everything again can give a merged loss together with the notices of its parts.
+std::vector<storage::Skip> WithoutRepeats(const std::vector<storage::Skip>& skips) {
+  std::vector<storage::Skip> kept;
+  std::vector<storage::Skip> losses;
+  for (const storage::Skip& skip : skips) (skip.dead_letter() ? kept : losses).push_back(skip);
+  for (const storage::SkipPage& page : storage::PageLosses(std::move(losses)))
+    kept.insert(kept.end(), page.begin(), page.end());
+  return kept;
+}
+
 class Store final : public relay::CheckpointStore {
  public:
-  Store(const config::Lakebase& options, std::string store_id, std::stop_token stop)
+  Store(const config::Lakebase& options, std::string store_id,
+        std::set<std::string> replayable_kinds, std::stop_token stop)
       : schema_(options.schema),
         store_id_(std::move(store_id)),
+        replayable_kinds_(std::move(replayable_kinds)),
         database_(options, std::move(stop)) {}
 
   Result<std::vector<relay::Checkpoint>> Adopt(
@@ -88,7 +131,8 @@ class Store final : public relay::CheckpointStore {
     return checkpoints;
   }
 
-  Result<std::vector<bool>> Advance(const std::vector<relay::Move>& moves) override {
+  Result<relay::UpdateResult> Write(const relay::Update& update) override {
+    const std::vector<relay::Move>& moves = update.moves;
     // One statement can change a row only once, so a partition's later lanes wait for later rounds.
     std::vector<Json> rounds;
     std::map<std::string, std::size_t> lanes_seen;
@@ -104,20 +148,22 @@ class Store final : public relay::CheckpointStore {
       if (IsWord(move.label, "-:._")) row["offset"] = move.label;
       rounds.resize(std::max(rounds.size(), round + 1));
       rounds[round].push_back(std::move(row));
-      for (const storage::Skip& skip : move.skips) skips.push_back(RowOf(skip));
     }
-    std::vector<bool> applied;
+    for (const storage::Skip& skip : WithoutRepeats(update.skips)) skips.push_back(RowOf(skip));
+    relay::UpdateResult result;
     RETURN_IF_ERROR(Transact([&](const Query& query) {
-      applied.assign(moves.size(), true);
-      if (!skips.empty()) query(kInsertSkips, {Dump(skips)});
+      result = {!Has(query, update.last_write), std::vector(moves.size(), true)};
+      if (result.rolled_back) return;
+      if (!skips.empty()) query(kWriteSkips, {Dump(skips)});
       for (const Json& round : rounds) {
-        for (const auto& row : query(kAdvance, {Dump(round)})) applied.at(Number(row[0])) = false;
+        for (const auto& row : query(kAdvance, {Dump(round)}))
+          result.applied.at(Number(row[0])) = false;
       }
     }));
-    return applied;
+    return result;
   }
 
-  Status Share(
+  Status UpdateLeases(
       const storage::Origin& hub,
       const std::function<relay::LeaseChanges(const relay::HubRecords&)>& decide) override {
     return Transact([&](const Query& query) { ShareHub(query, schema_, KeyOf(hub), decide); });
@@ -146,7 +192,7 @@ class Store final : public relay::CheckpointStore {
                 {"namespace", scope(0)},
                 {"entity_name", scope(1)},
                 {"consumer_group", scope(2)},
-                {"store_id", origin.kind == config::kEventHubsKind ? "" : store_id_},
+                {"store_id", replayable_kinds_.contains(origin.kind) ? "" : store_id_},
                 {"partition_id", origin.partition}};
     if (generation) {
       key["created_at_ms"] = origin.generation.created_at_ms;
@@ -159,10 +205,26 @@ class Store final : public relay::CheckpointStore {
     Json row = KeyOf(skip.origin);
     row.update({{"first_sequence", skip.first},
                 {"last_sequence", skip.last},
-                {"kind", skip.dead_letter ? "dead_letter" : "loss"},
-                {"cause", skip.cause},
+                {"kind", skip.dead_letter() ? "dead_letter" : "loss"},
+                {"cause", relay::DescribeCause(skip)},
                 {"recorded_at", FormatMicros(skip.at_us)}});
+    // Another box numbered these events, and this log may have used the same numbers for its own.
+    if (skip.purpose == storage::Purpose::kImport && !replayable_kinds_.contains(skip.origin.kind))
+      row["store_id"] = fmt::format("{}/import-{}", store_id_, skip.lane);
     return row;
+  }
+
+  bool Has(const Query& query, const relay::LastWrite& last) const {
+    if (last.skip) {
+      Json wanted = RowOf(*last.skip);
+      wanted["first_sequence"] = last.skip->last;
+      for (const char* unused : {"kind", "cause", "recorded_at"}) wanted.erase(unused);
+      if (query(kSelectSkips, {Dump(wanted), "1"}).empty()) return false;
+    }
+    if (!last.move) return true;
+    Json wanted = KeyOf(last.move->origin);
+    wanted["sequence_number"] = last.move->through;
+    return !query(kHasCheckpoint, {Dump(wanted)}).empty();
   }
 
   Status Transact(const std::function<void(const Query&)>& work) {
@@ -199,6 +261,7 @@ class Store final : public relay::CheckpointStore {
 
   const std::string schema_;
   const std::string store_id_;
+  const std::set<std::string> replayable_kinds_;
   Database database_;
 };
 
@@ -224,8 +287,11 @@ Result<std::string> MissingGrant(const config::Lakebase& options) {
 }
 
 std::unique_ptr<relay::CheckpointStore> MakeStore(const config::Lakebase& options,
-                                                  std::string store_id, std::stop_token stop) {
-  return std::make_unique<Store>(options, std::move(store_id), std::move(stop));
+                                                  std::string store_id,
+                                                  std::set<std::string> replayable_kinds,
+                                                  std::stop_token stop) {
+  return std::make_unique<Store>(options, std::move(store_id), std::move(replayable_kinds),
+                                 std::move(stop));
 }
 
 }  // namespace forebay::lakebase

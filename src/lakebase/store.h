@@ -4,6 +4,7 @@
 #include <stop_token>
 #include <string>
 
+#include <set>
 #include "config/config.h"
 #include "relay/checkpoint_store.h"
 
@@ -11,8 +12,11 @@ namespace forebay::lakebase {
 
 // Does not connect. Each new connection first creates or migrates the schema. `store_id` names the
 // log, for the checkpoints that belong to one. `stop` cuts short whatever is under way.
+// The rows of `replayable_kinds` are shared by all relays. Any other row belongs to one log.
 std::unique_ptr<relay::CheckpointStore> MakeStore(const config::Lakebase& options,
-                                                  std::string store_id, std::stop_token stop);
+                                                  std::string store_id,
+                                                  std::set<std::string> replayable_kinds,
+                                                  std::stop_token stop);
 
 // Logs in, and changes nothing. Gives the SQL that would let the role use its schema, or "".
 Result<std::string> MissingGrant(const config::Lakebase& options);

@@ -5,9 +5,10 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "base/clock.h"
 #include "base/status.h"
-#include "storage/log/lane.h"
+#include "storage/log/skips.h"
 
 namespace forebay::relay {
 
@@ -26,15 +27,32 @@ struct StartProposal {
   storage::Sequence otherwise = storage::kBeforeFirst;
 };
 
-// A lane that began after `start` has been delivered as far as `through`. `skips` are those that
-// it has passed since `skips_after`.
+// A lane that began after `start` has been delivered as far as `through`. The store has been given
+// every skip that the lane has passed since `skips_after`.
 struct Move {
   storage::Origin origin;
   storage::Sequence start = storage::kBeforeFirst;
   storage::Sequence through = storage::kBeforeFirst;
   std::string label;
-  std::vector<storage::Skip> skips;
   storage::Sequence skips_after = storage::kBeforeFirst;
+};
+
+// Something of the last write that changed a row. A restore takes back the latest writes first, so
+// a store that still has this has everything before it.
+struct LastWrite {
+  std::optional<Move> move;
+  std::optional<storage::Skip> skip;
+};
+
+struct Update {
+  LastWrite last_write;
+  std::vector<storage::Skip> skips;  // any may have been written before, in whole or in part
+  std::vector<Move> moves;
+};
+
+struct UpdateResult {
+  bool rolled_back = false;   // the store lacks `last_write`, and nothing was written
+  std::vector<bool> applied;  // for each move; false if a gap kept it from applying
 };
 
 struct Lease {
@@ -74,14 +92,14 @@ class CheckpointStore {
   // Stores the proposals for one hub where it has nothing, and returns all its checkpoints.
   virtual Result<std::vector<Checkpoint>> Adopt(const std::vector<StartProposal>& proposals) = 0;
 
-  // Applies the moves in order. A checkpoint only goes forward: to a newer generation, or over a
-  // range that joins up with it. For each move, returns false if a gap kept it from applying.
-  virtual Result<std::vector<bool>> Advance(const std::vector<Move>& moves) = 0;
+  // Stores the skips, and applies the moves in order. A checkpoint only goes forward: to a newer
+  // generation, or over a range that joins up with it.
+  virtual Result<UpdateResult> Write(const Update& update) = 0;
 
   // Writes what `decide` makes of the hub's records, with no other relay doing so meanwhile.
   // `decide` may be called more than once, and then its last answer counts.
-  virtual Status Share(const storage::Origin& hub,
-                       const std::function<LeaseChanges(const HubRecords&)>& decide) = 0;
+  virtual Status UpdateLeases(const storage::Origin& hub,
+                              const std::function<LeaseChanges(const HubRecords&)>& decide) = 0;
 
   // The first `limit` skips, of any relay, that reach into `range`.
   virtual Result<std::vector<storage::Range>> Skipped(const storage::Origin& origin,

@@ -8,9 +8,14 @@
 
 namespace forebay::relay {
 
-// What every part of a relay shares. A simulation supplies its own.
+struct Ledger;
+class SpaceManager;
+
+// What every part of a relay shares. A Core owns all of it.
 struct Context {
   storage::Log& log;
+  Ledger& ledger;
+  SpaceManager& space;
   const Clock& clock;
   Health& health;
   SharedState& shared;

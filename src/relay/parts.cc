@@ -1,12 +1,41 @@
 #include "relay/parts.h"
 
+#include "base/text.h"
+
 namespace forebay::relay {
 
-void ReportLoss(Health& health, const storage::Skip& loss) {
-  const bool lost = loss.cause != kCarriedCause;
-  health.Note(lost ? Level::kError : Level::kInfo, PartitionPart(loss.origin).name,
-              fmt::format("{}sequence {} to {}: {}", lost ? "LOST " : "", loss.first, loss.last,
-                          loss.cause));
+Part SourcePart(const std::string& source, const std::string& prefix) {
+  return {Part::Stage::kSource, source, prefix + "source " + source};
+}
+
+Part PartitionPart(const storage::Origin& origin, Part::Stage stage, const std::string& prefix) {
+  return {stage, origin.source,
+          fmt::format("{}source {} partition {}", prefix, origin.source, origin.partition)};
+}
+
+Part ZerobusPart(const std::string& source, const std::string& prefix) {
+  return {Part::Stage::kZerobus, source, prefix + source};
+}
+
+Part StreamPart(const std::string& source, std::int64_t index) {
+  Part part = ZerobusPart(
+      source, index == 0 ? "zerobus for " : fmt::format("zerobus stream {} for ", index + 1));
+  part.kind = Part::Kind::kStream;
+  return part;
+}
+
+Part DeliveryPart(const storage::Lane& lane) {
+  Part part = PartitionPart(lane.origin, Part::Stage::kZerobus, "delivery of ");
+  part.kind = Part::Kind::kLaneDelivery;
+  return part;
+}
+
+Part RoomPart(const std::string& source) {
+  return {Part::Stage::kLog, source, "log space for " + source, Part::Kind::kRoom};
+}
+
+std::int64_t StreamOf(const std::string& partition, std::int64_t streams) {
+  return ParseNumber<std::uint32_t>(partition).value_or(0) % streams;
 }
 
 }  // namespace forebay::relay

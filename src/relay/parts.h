@@ -1,4 +1,4 @@
-// The names under which the parts of a relay report their health.
+// The parts of a relay that report their health.
 #pragma once
 
 #include <string>
@@ -9,30 +9,22 @@
 namespace forebay::relay {
 
 // `prefix` tells apart the jobs that are done for one source or partition.
-inline Part SourcePart(const std::string& source, const std::string& prefix = "") {
-  return {Part::Stage::kSource, source, prefix + "source " + source};
-}
-inline Part PartitionPart(const storage::Origin& origin, Part::Stage stage = Part::Stage::kSource,
-                          const std::string& prefix = "") {
-  return {stage, origin.source,
-          fmt::format("{}source {} partition {}", prefix, origin.source, origin.partition)};
-}
-inline Part ZerobusPart(const std::string& source, const std::string& prefix = "zerobus for ") {
-  return {Part::Stage::kZerobus, source, prefix + source};
-}
-inline Part DeliveryPart(const storage::Lane& lane) {
-  return PartitionPart(lane.origin, Part::Stage::kZerobus, "delivery of ");
-}
-inline Part RoomPart(const std::string& source) {
-  return {Part::Stage::kLog, source, "log space for " + source};
-}
-inline const Part kLogPart = {Part::Stage::kLog, "", "log"};
-inline const Part kVolumePart = {Part::Stage::kLog, "", "volume"};
+Part SourcePart(const std::string& source, const std::string& prefix = "");
+Part PartitionPart(const storage::Origin& origin, Part::Stage stage = Part::Stage::kSource,
+                   const std::string& prefix = "");
+Part ZerobusPart(const std::string& source, const std::string& prefix);
+// One of a source's streams, counted from 0.
+Part StreamPart(const std::string& source, std::int64_t index);
+Part DeliveryPart(const storage::Lane& lane);
+Part RoomPart(const std::string& source);
+
+// Which of a source's `streams` carries a partition. It is always the same one, to keep the order.
+std::int64_t StreamOf(const std::string& partition, std::int64_t streams);
+
+inline const Part kLogPart = {Part::Stage::kLog, "", "log", Part::Kind::kLogWrites};
+inline const Part kLogReadsPart = {Part::Stage::kLog, "", "log reads", Part::Kind::kLogUpkeep};
+inline const Part kLogSpacePart = {Part::Stage::kLog, "", "log space", Part::Kind::kLogUpkeep};
+inline const Part kVolumePart = {Part::Stage::kLog, "", "volume", Part::Kind::kVolume};
 inline const Part kLakebasePart = {Part::Stage::kLakebase, "", "lakebase"};
-
-// The cause in the loss record of events that have a copy elsewhere.
-inline const std::string kCarriedCause = "carried away in an export, then dropped";
-
-void ReportLoss(Health& health, const storage::Skip& loss);
 
 }  // namespace forebay::relay

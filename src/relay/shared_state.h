@@ -1,16 +1,16 @@
-// What the threads of a relay tell each other that need not outlive the process. Thread-safe.
+// What the threads of a relay tell each other in memory. None of it outlives the process.
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 
+#include "base/mutex.h"
 #include "storage/log/lane.h"
 
 namespace forebay::relay {
 
-// Of one source, since the start.
+// Of one source, since the relay started.
 struct SourceCounters {
   std::int64_t rows_delivered = 0;
   std::int64_t row_bytes_delivered = 0;
@@ -20,49 +20,51 @@ struct SourceCounters {
   std::map<std::string, storage::Sequence> hub_ends;
 };
 
+// Thread-safe.
 class SharedState {
  public:
   // Where `on_bad_event = "stop"` has halted a lane, for its source to see.
   void SetHalt(storage::LaneId lane, std::optional<storage::Sequence> at) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     halts_.erase(lane);
     if (at) halts_[lane] = *at;
   }
   std::optional<storage::Sequence> Halt(storage::LaneId lane) const {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto found = halts_.find(lane);
     return found == halts_.end() ? std::nullopt : std::optional(found->second);
   }
 
-  // Ranges, in order, of a source's lanes that another relay has had acknowledged.
+  // Ranges, in order, of a source's lanes that another relay has already delivered.
   using Ranges = std::vector<storage::Range>;
   void SetDeliveredElsewhere(const std::string& source, std::map<storage::LaneId, Ranges> lanes) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     elsewhere_[source] = std::move(lanes);
   }
   Ranges DeliveredElsewhere(const storage::Lane& lane) const {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto source = elsewhere_.find(lane.origin.source);
     if (source == elsewhere_.end() || !source->second.contains(lane.id)) return {};
     return source->second.at(lane.id);
   }
 
+  // Calls `change` with the source's counters, under the lock.
   template <typename Change>
   void Count(const std::string& source, const Change& change) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     change(counters_[source]);
   }
   SourceCounters counters(const std::string& source) const {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto found = counters_.find(source);
     return found == counters_.end() ? SourceCounters() : found->second;
   }
 
  private:
-  mutable std::mutex mutex_;
-  std::map<storage::LaneId, storage::Sequence> halts_;
-  std::map<std::string, std::map<storage::LaneId, Ranges>> elsewhere_;
-  std::map<std::string, SourceCounters> counters_;
+  mutable Mutex mutex_;
+  std::map<storage::LaneId, storage::Sequence> halts_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, std::map<storage::LaneId, Ranges>> elsewhere_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, SourceCounters> counters_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace forebay::relay

@@ -1,2 +1,2 @@
 forebay_library(forebay_rows PUBLIC forebay_delivery
-                PRIVATE forebay_amqp forebay_intake protobuf::libprotobuf simdjson::simdjson)
+                PRIVATE protobuf::libprotobuf simdjson::simdjson)

@@ -1,7 +1,7 @@
 #include "rows/encoder.h"
 
-#include "amqp/message.h"
 #include "rows/drift_report.h"
+#include "rows/record_batch.h"
 #include "rows/row_maker.h"
 
 namespace forebay::rows {
@@ -9,9 +9,10 @@ namespace {
 
 class Encoder final : public relay::RowEncoder {
  public:
-  Encoder(const relay::Context& context, const config::Source& source,
+  Encoder(const relay::Context& context, const EventFormats& formats, const config::Source& source,
           const relay::Catalog* catalog)
-      : shape_(source.rows),
+      : formats_(formats),
+        shape_(source.rows),
         table_(source.table),
         catalog_(catalog),
         drift_(source.name, context.health, context.shared, context.clock,
@@ -26,27 +27,30 @@ class Encoder final : public relay::RowEncoder {
     }
     Result<Layout> layout = LayOut(shape_, columns_ ? *columns_ : std::vector<config::Column>());
     if (!layout.ok()) return Within(table_, layout.status());
-    return maker_.emplace(shape_, *std::move(layout)).Descriptor();
+    maker_.emplace(formats_, shape_, *std::move(layout)).LimitBody(config::kMaxRequestBytes);
+    return maker_->Descriptor();
   }
 
   bool Outdated() override {
     return catalog_ != nullptr && catalog_->Latest().value_or(columns_) != columns_;
   }
 
-  Status Encode(const storage::Origin& origin, const storage::Event& event,
-                std::int64_t received_at_us, Buffer& out) override {
-    RETURN_IF_ERROR(maker_->Make(origin, event, received_at_us, out));
+  std::unique_ptr<relay::BatchWriter> NewBatch(std::int64_t expected_bytes) override {
+    return MakeRecordBatch(std::bind_front(&Encoder::Write, this), expected_bytes);
+  }
+
+  std::string Label(const storage::Origin& origin, const storage::Event& event) override {
+    return maker_->Label(origin, event);
+  }
+
+ private:
+  Status Write(const storage::Origin& origin, const storage::Event& event, Buffer& out) {
+    RETURN_IF_ERROR(maker_->Make(origin, event, out));
     drift_.Add(origin, event.sequence, maker_->drift());
     return Ok();
   }
 
-  std::string Label(const storage::Origin& origin, const storage::Event& event) override {
-    if (origin.kind != config::kEventHubsKind) return "";
-    const auto offset = amqp::FindAnnotation(event.bytes, amqp::kOffset);
-    return offset && offset->type == amqp::Type::kString ? std::string(offset->bytes) : "";
-  }
-
- private:
+  const EventFormats& formats_;
   const config::RowShape shape_;
   const std::string table_;
   const relay::Catalog* const catalog_;
@@ -58,15 +62,16 @@ class Encoder final : public relay::RowEncoder {
 }  // namespace
 
 std::unique_ptr<relay::RowEncoder> MakeEncoder(const relay::Context& context,
+                                               const EventFormats& formats,
                                                const config::Source& source,
                                                const relay::Catalog* catalog) {
-  return std::make_unique<Encoder>(context, source, catalog);
+  return std::make_unique<Encoder>(context, formats, source, catalog);
 }
 
 Result<std::string> Descriptor(const config::RowShape& shape,
                                const std::vector<config::Column>& table) {
   ASSIGN_OR_RETURN(Layout layout, LayOut(shape, table));
-  return RowMaker(shape, std::move(layout)).Descriptor();
+  return RowMaker({}, shape, std::move(layout)).Descriptor();
 }
 
 }  // namespace forebay::rows

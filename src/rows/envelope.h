@@ -8,6 +8,8 @@
 #include <string_view>
 #include <variant>
 
+#include <map>
+#include "base/text.h"
 #include "config/row_shape.h"
 #include "storage/log/block.h"
 
@@ -15,6 +17,10 @@ namespace forebay::rows {
 
 // NULL, UTF-8 text, or a number; times are microseconds since 1970.
 using Scalar = std::variant<std::monostate, std::string_view, std::int64_t>;
+
+inline Scalar TextOrNull(std::string_view text) {
+  return !text.empty() && IsUtf8(text) ? Scalar(text) : Scalar();
+}
 
 struct Body {
   std::string_view bytes;
@@ -31,11 +37,18 @@ class Envelope {
   virtual std::optional<Body> body() const = 0;
   // The facts that are inside the event; NULL for any other. Text lasts until the next call.
   virtual Result<Scalar> Get(const config::EnvelopeColumn& column) = 0;
+  // The source's own name for the position of `event`, if it has one. It needs no Open.
+  virtual std::string Label(std::string_view /*event*/) const { return ""; }
 };
 
-// `encoding` is that of a queue's messages.
-Result<std::unique_ptr<Envelope>> MakeEnvelope(const std::string& kind,
-                                               config::MessageEncoding encoding);
-std::unique_ptr<Envelope> MakeAmqpEnvelope();
+using MakeEnvelope = std::unique_ptr<Envelope> (*)(const config::RowShape& shape);
+
+// How to read the stored events of each kind of source, by the kind's name. A backlog may be of
+// another kind than its source is now.
+struct EventFormat {
+  MakeEnvelope envelope = nullptr;
+  std::vector<config::EnvelopeColumn> raw_columns;
+};
+using EventFormats = std::map<std::string, EventFormat>;
 
 }  // namespace forebay::rows

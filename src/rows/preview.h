@@ -4,19 +4,20 @@
 #include <functional>
 #include <string>
 
-#include "config/row_shape.h"
+#include "rows/envelope.h"
 #include "storage/log/block.h"
 
 namespace forebay::rows {
 
 // For one thread. Fails as the relay would for an event that cannot be a row.
-using Preview = std::function<Result<std::string>(
-    const storage::Origin& origin, const storage::Event& event, std::int64_t received_at_us)>;
+using Preview =
+    std::function<Result<std::string>(const storage::Origin& origin, const storage::Event& event)>;
 
 // `table` is used only by a shape that takes its columns from there.
-Result<Preview> PreviewRows(config::RowShape shape, const std::vector<config::Column>& table);
+Result<Preview> PreviewRows(const EventFormats& formats, config::RowShape shape,
+                            const std::vector<config::Column>& table);
 
 // Gives an event's raw row, or failing that its stored bytes as a base64 body. It never fails.
-Preview PreviewEvents();
+Preview PreviewEvents(const EventFormats& formats);
 
 }  // namespace forebay::rows

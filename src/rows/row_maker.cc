@@ -51,8 +51,9 @@ Result<Scalar> FactOf(const config::EnvelopeColumn& column, Setting& setting, En
 
 }  // namespace
 
-RowMaker::RowMaker(config::RowShape shape, Layout layout)
-    : shape_(std::move(shape)),
+RowMaker::RowMaker(const EventFormats& formats, config::RowShape shape, Layout layout)
+    : formats_(formats),
+      shape_(std::move(shape)),
       layout_(std::move(layout)),
       writer_(shape_.record_type == config::RecordType::kJson ? MakeJsonWriter()
                                                               : MakeProtobufWriter()),
@@ -63,20 +64,34 @@ std::string RowMaker::Descriptor() const {
   return shape_.record_type == config::RecordType::kJson ? "" : DescribeProtobuf(layout_.row);
 }
 
-Status RowMaker::Make(const storage::Origin& origin, const storage::Event& event,
-                      std::int64_t received_at_us, Buffer& out) {
-  std::unique_ptr<Envelope>& envelope = envelopes_[origin.kind];
-  if (!envelope) {
-    ASSIGN_OR_RETURN(envelope, MakeEnvelope(origin.kind, shape_.message_encoding));
-  }
+Result<Envelope*> RowMaker::EnvelopeOf(const std::string& kind) {
+  std::unique_ptr<Envelope>& envelope = envelopes_[kind];
+  if (!envelope && formats_.contains(kind)) envelope = formats_.at(kind).envelope(shape_);
+  if (envelope) return envelope.get();
+  return Fail(Code::kUnimplemented, "a newer version of Forebay stored this kind of event");
+}
+
+std::string RowMaker::Label(const storage::Origin& origin, const storage::Event& event) {
+  const Result<Envelope*> envelope = EnvelopeOf(origin.kind);
+  return envelope.ok() ? (*envelope)->Label(event.bytes) : "";
+}
+
+Status RowMaker::Make(const storage::Origin& origin, const storage::Event& event, Buffer& out) {
+  ASSIGN_OR_RETURN(Envelope * envelope, EnvelopeOf(origin.kind));
   RETURN_IF_ERROR(envelope->Open(event.bytes));
-  Setting setting{origin, event.sequence, received_at_us, envelope->body()};
+  Setting setting{origin, event.sequence, event.received_at_us, envelope->body()};
   converter_.BeginRow();
   writer_->BeginRecord(out);
   if (shape_.format != config::Format::kRaw) RETURN_IF_ERROR(WriteBody(setting.body));
 
   const Slot* slot = layout_.row.children.data() + layout_.body_columns;
   for (const config::EnvelopeColumn& column : shape_.envelope) {
+    // Refused before it is written, since its row would take several times its size in memory.
+    if (column.fact == Fact::kBody && setting.body &&
+        std::ssize(setting.body->bytes) > max_body_bytes_) {
+      return Fail(Code::kOutOfRange, "its body is {}, more than the {} bytes that Zerobus takes",
+                  FormatBytes(std::ssize(setting.body->bytes)), max_body_bytes_);
+    }
     if (column.fact == Fact::kBody && slot->kind == Slot::Kind::kBinary && setting.body) {
       writer_->Bytes(*slot++, setting.body->bytes);
       continue;

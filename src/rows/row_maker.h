@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include <limits>
 #include "config/row_shape.h"
 #include "rows/converter.h"
 #include "rows/envelope.h"
@@ -16,28 +17,34 @@ namespace forebay::rows {
 
 class RowMaker {
  public:
-  RowMaker(config::RowShape shape, Layout layout);
+  // `formats` must outlive it.
+  RowMaker(const EventFormats& formats, config::RowShape shape, Layout layout);
   RowMaker(const RowMaker&) = delete;
 
   // The protobuf descriptor, or "" for JSON rows.
   std::string Descriptor() const;
   // Appends the row to `out`. After a failure, which quotes nothing, `out` holds a part of one.
-  Status Make(const storage::Origin& origin, const storage::Event& event,
-              std::int64_t received_at_us, Buffer& out);
+  Status Make(const storage::Origin& origin, const storage::Event& event, Buffer& out);
+  std::string Label(const storage::Origin& origin, const storage::Event& event);
+  // From now on, Make fails for a row whose body column would hold more than this.
+  void LimitBody(std::int64_t bytes) { max_body_bytes_ = bytes; }
   // Of the last row made.
   const Drift& drift() const { return converter_.drift(); }
 
  private:
+  Result<Envelope*> EnvelopeOf(const std::string& kind);
   Status WriteBody(std::optional<Body> body);
   Status WriteFact(const Slot& slot, const config::EnvelopeColumn& column, const Scalar& value);
 
+  const EventFormats& formats_;
   const config::RowShape shape_;
   const Layout layout_;
   const std::unique_ptr<RecordWriter> writer_;
+  std::int64_t max_body_bytes_ = std::numeric_limits<std::int64_t>::max();
   Converter converter_;
   JsonReader json_;
   TextReader text_;
-  // By kind: a source's type may have changed since its backlog was stored.
+
   std::map<std::string, std::unique_ptr<Envelope>> envelopes_;
 };
 

@@ -51,8 +51,8 @@ Result<std::string> ViewSql(const config::Source& source) {
     if (column.identity) identity.push_back(Quoted(column.column.name));
     if (column.fact == config::Fact::kIngestedAt) order = Quoted(column.column.name);
   }
-  if (std::ssize(identity) < std::ranges::count(config::RawColumns(source.rows.kind), true,
-                                                &config::EnvelopeColumn::identity)) {
+  if (std::ssize(identity) <
+      std::ranges::count(source.kind->raw_columns, true, &config::EnvelopeColumn::identity)) {
     return Fail(Code::kInvalidArgument,
                 "the rows of {} lack some identity columns, so copies cannot be told; add "
                 "columns = {{ identity = true }}",

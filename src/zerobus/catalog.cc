@@ -1,12 +1,12 @@
 #include "zerobus/catalog.h"
 
 #include <map>
-#include <mutex>
 #include <nlohmann/json.hpp>
 
 #include "base/backoff.h"
 #include "base/crypto.h"
 #include "base/files.h"
+#include "base/mutex.h"
 #include "base/text.h"
 #include "base/worker.h"
 #include "relay/parts.h"
@@ -79,7 +79,7 @@ class Watcher final : public relay::Catalog {
   ~Watcher() override { stop_.request_stop(); }
 
   Result<Columns> Latest() const override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return latest_;
   }
 
@@ -94,7 +94,7 @@ class Watcher final : public relay::Catalog {
     if (columns.ok()) {
       Adopt(*std::move(columns));
     } else if (known_text_.empty()) {
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       latest_ = Within("the table's columns are not known yet", status);
     }
     wake_();
@@ -116,7 +116,7 @@ class Watcher final : public relay::Catalog {
     if (!known_text_.empty())
       health_.Note(Level::kInfo, part_.name, source_.table + " has changed");
     known_text_ = text;
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     latest_ = std::make_shared<const std::vector<config::Column>>(std::move(columns));
   }
 
@@ -128,8 +128,8 @@ class Watcher final : public relay::Catalog {
   auth::Workspace workspace_;
   Backoff backoff_;
   std::string known_text_;
-  mutable std::mutex mutex_;
-  Result<Columns> latest_ = Columns();  // guarded by mutex_
+  mutable Mutex mutex_;
+  Result<Columns> latest_ ABSL_GUARDED_BY(mutex_) = Columns();
   std::stop_source stop_;
   Signal signal_;
   Worker worker_;

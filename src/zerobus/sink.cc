@@ -5,11 +5,12 @@
 #include <grpcpp/security/credentials.h>
 
 #include <array>
-#include <mutex>
 #include <thread>
 
 #include "auth/workspace.h"
 #include "base/files.h"
+#include "base/length_prefix.h"
+#include "base/mutex.h"
 #include "base/worker.h"
 #include "net/url.h"
 #include "proto/zerobus.pb.h"
@@ -94,18 +95,18 @@ class Stream final : public relay::RowStream {
         thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
   relay::StreamState Poll() override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     state_.writable = state_.opened && !writing_ && !finishing_ && !broken_;
     return state_;
   }
 
-  void Send(relay::RowBatch batch) override {
-    const std::scoped_lock lock(mutex_);
-    if (!broken_) Write(BatchRequest(sent_++, !descriptor_.empty(), std::move(batch.bytes())));
+  void Send(Buffer batch) override {
+    const MutexLock lock(mutex_);
+    if (!broken_) Write(BatchRequest(sent_++, !descriptor_.empty(), std::move(batch)));
   }
 
   void Finish() override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     finishing_ = true;
     if (!writing_) HalfClose();
   }
@@ -113,17 +114,17 @@ class Stream final : public relay::RowStream {
  private:
   enum Operation : std::uint8_t { kStart, kWrite, kHalfClose, kRead, kFinish };
 
-  void* Begin(Operation operation) {
+  void* Begin(Operation operation) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     ++pending_;
     return &tags_.at(operation);
   }
 
-  void Write(const grpc::ByteBuffer& request) {
+  void Write(const grpc::ByteBuffer& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     FOREBAY_CHECK(!std::exchange(writing_, true));
     call_->Write(request, Begin(kWrite));
   }
 
-  void HalfClose() {
+  void HalfClose() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (!broken_) call_->WritesDone(Begin(kHalfClose));
   }
 
@@ -138,7 +139,7 @@ class Stream final : public relay::RowStream {
       ending = Explain(code, finished_.error_message(), table_.name, Poll().opened);
     }
     {
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       broken_ = true;
       state_.ended = ending.status;
       state_.pause_at_least = ending.pause_at_least;
@@ -154,23 +155,24 @@ class Stream final : public relay::RowStream {
     context_.AddMetadata("x-databricks-zerobus-table-name", table_.name);
     const std::stop_callback cancel(stop, [this] { context_.TryCancel(); });
 
-    std::unique_lock lock(mutex_);
-    call_ = grpc::GenericStub(channel).PrepareCall(&context_, kMethod, &queue_);
-    call_->StartCall(Begin(kStart));
-    while (pending_ > 0) {
-      lock.unlock();
+    {
+      const MutexLock lock(mutex_);
+      call_ = grpc::GenericStub(channel).PrepareCall(&context_, kMethod, &queue_);
+      call_->StartCall(Begin(kStart));
+    }
+    while (true) {
       table_.wake();
       void* tag = nullptr;
       bool ok = false;
       FOREBAY_CHECK(queue_.Next(&tag, &ok));
-      lock.lock();
+      const MutexLock lock(mutex_);
       --pending_;
       OnDone(*static_cast<Operation*>(tag), ok);
+      if (pending_ == 0) return violation_;
     }
-    return violation_;
   }
 
-  void OnDone(Operation operation, bool ok) {
+  void OnDone(Operation operation, bool ok) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     broken_ = broken_ || !ok;
     if (operation == kWrite) {
       writing_ = false;
@@ -197,7 +199,7 @@ class Stream final : public relay::RowStream {
     return {&bytes, 1};
   }
 
-  Status TakeResponse() {
+  Status TakeResponse() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     grpc::Slice bytes;
     wire::EphemeralStreamResponse response;
     if (!response_.DumpToSingleSlice(&bytes).ok() ||
@@ -231,15 +233,16 @@ class Stream final : public relay::RowStream {
   grpc::ByteBuffer response_;
   grpc::Status finished_;
 
-  std::mutex mutex_;  // guards the rest
-  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
-  relay::StreamState state_;
-  int pending_ = 0;
-  std::int64_t sent_ = 0;
-  bool writing_ = false;
-  bool finishing_ = false;
-  bool broken_ = false;  // no operation may be started but the last read and Finish
-  Status violation_;
+  Mutex mutex_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_ ABSL_GUARDED_BY(mutex_);
+  relay::StreamState state_ ABSL_GUARDED_BY(mutex_);
+  int pending_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::int64_t sent_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool writing_ ABSL_GUARDED_BY(mutex_) = false;
+  bool finishing_ ABSL_GUARDED_BY(mutex_) = false;
+  bool broken_ ABSL_GUARDED_BY(mutex_) =
+      false;  // no operation may be started but the last read and Finish
+  Status violation_ ABSL_GUARDED_BY(mutex_);
 
   std::jthread thread_;
 };

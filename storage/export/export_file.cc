@@ -7,6 +7,7 @@
 #include "base/descriptor.h"
 #include "schemas/log_generated.h"
 #include "storage/log/checksum.h"
+#include "storage/log/origin_record.h"
 #include "storage/log/records.h"
 
 namespace forebay::storage {
@@ -20,13 +21,22 @@ std::filesystem::path Draft(const std::filesystem::path& path) {
   return path.string() + ".partial";
 }
 
+// As version 1 of the log encoded a lane, so that every release can import the file.
+std::string EncodeLane(const ExportedBlock& exported) {
+  flatbuffers::FlatBufferBuilder builder;
+  const auto origin = StoreOrigin(builder, exported.origin);
+  disk::LaneBuilder lane(builder);
+  lane.add_origin(origin);
+  lane.add_purpose(static_cast<std::uint8_t>(exported.purpose));
+  return FinishChecked(builder, lane.Finish());
+}
+
 // A record with no block ends the file.
 std::string EncodeRecord(const ExportedBlock* exported) {
   flatbuffers::FlatBufferBuilder builder;
   if (exported == nullptr) return FinishChecked(builder, disk::CreateExportRecord(builder));
   const auto block = CreateBytes(builder, exported->block.bytes);
-  const auto lane =
-      CreateBytes(builder, Encode(Lane{.origin = exported->origin, .copy = exported->copy}));
+  const auto lane = CreateBytes(builder, EncodeLane(*exported));
   return FinishChecked(builder, disk::CreateExportRecord(builder, exported->lane, lane, block));
 }
 
@@ -59,7 +69,7 @@ Status ExportWriter::Failed() const {
 
 Status ExportWriter::Write(std::string record) {
   // Each checksum depends on the one before, so no record can be lost, repeated or moved unseen.
-  ToggleTie(previous_checksum_, record);
+  ToggleKeyChecksum(previous_checksum_, record);
   previous_checksum_ = record.substr(record.size() - kWordBytes);
   const auto length = flatbuffers::EndianScalar(static_cast<std::uint32_t>(record.size()));
   size_ += std::ssize(record) + kWordBytes;
@@ -68,7 +78,10 @@ Status ExportWriter::Write(std::string record) {
   return written ? Ok() : Failed();
 }
 
-Status ExportWriter::Add(const ExportedBlock& exported) { return Write(EncodeRecord(&exported)); }
+Status ExportWriter::Add(const ExportedBlock& exported) {
+  FOREBAY_CHECK(exported.block.last_received_at_us == 0 && exported.purpose <= Purpose::kImport);
+  return Write(EncodeRecord(&exported));
+}
 
 Status ExportWriter::Finish() {
   RETURN_IF_ERROR(Write(EncodeRecord(nullptr)));
@@ -127,7 +140,7 @@ Status ExportReader::Read(const std::function<Status(ExportedBlock, const Block&
     RETURN_IF_ERROR(Take(kWordBytes, bytes));
     RETURN_IF_ERROR(Take(flatbuffers::ReadScalar<std::uint32_t>(bytes.data()), bytes));
     const std::string checksum = bytes.substr(bytes.size() - std::min(bytes.size(), kWordBytes));
-    ToggleTie(std::exchange(previous_checksum, checksum), bytes);
+    ToggleKeyChecksum(std::exchange(previous_checksum, checksum), bytes);
     const auto record = OpenChecked<disk::ExportRecord>(bytes);
     if (!record.ok()) return Damaged(Message(record.status()));
     if ((*record)->block() == nullptr || (*record)->origin() == nullptr) {
@@ -140,7 +153,7 @@ Status ExportReader::Read(const std::function<Status(ExportedBlock, const Block&
       return Damaged(Message(opened));
     }
     RETURN_IF_ERROR(
-        visit({lane->id, lane->origin, lane->copy, {block.extent(), std::move(stored)}}, block));
+        visit({lane->id, lane->origin, lane->purpose, {block.extent(), std::move(stored)}}, block));
   }
 }
 

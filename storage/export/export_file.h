@@ -17,7 +17,7 @@ using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 struct ExportedBlock {
   LaneId lane = 0;  // in the log that it came from
   Origin origin;
-  Copy copy = Copy::kNone;
+  Purpose purpose = Purpose::kIntake;  // only an import or a replay is told apart
   SealedBlock block;
 };
 

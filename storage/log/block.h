@@ -3,12 +3,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/buffer.h"
 #include "base/status.h"
+#include "storage/log/compression.h"
 #include "storage/log/lane.h"
 
 namespace forebay::storage {
@@ -21,25 +24,37 @@ struct Extent {
   Sequence after = kBeforeFirst;
   Sequence last = kBeforeFirst;
   std::int64_t events = 0;
-  std::int64_t received_at_us = 0;
+  std::int64_t received_at_us = 0;  // of its first event
   bool operator==(const Extent&) const = default;
 };
 
 struct SealedBlock {
   Extent extent;
   std::string bytes;
+  std::int64_t last_received_at_us = 0;  // 0 if all its events were received at one time
 };
 
+struct Event {
+  Sequence sequence = 0;
+  std::string_view bytes;
+  std::int64_t received_at_us = 0;
+};
+
+// Fill it either with new events and Seal, or with events of other blocks and SealCopies.
 class BlockBuilder {
  public:
   explicit BlockBuilder(Sequence after) : after_(after), last_(after) {}
 
-  // Copies `event`. Sequence numbers must rise.
+  // Copies the event. Sequence numbers must rise.
   void Add(Sequence sequence, std::string_view event);
+  void Add(const Event& event);
   // Extends the block over a range that holds no event.
   void PassThrough(Sequence sequence);
-  // Returns what was added, and begins the block that follows it.
+
+  // These return what was added, and begin the block that follows it.
   SealedBlock Seal(std::int64_t received_at_us);
+  // Each event keeps the time at which it was first received.
+  SealedBlock SealCopies(Effort effort = Effort::kQuick);
 
   bool empty() const { return last_ == after_; }
   Sequence last() const { return last_; }
@@ -47,16 +62,14 @@ class BlockBuilder {
   std::size_t bytes() const { return data_.size(); }
 
  private:
+  SealedBlock Finish(std::int64_t received_at_us, Effort effort);
+
   Sequence after_;
   Sequence last_;
   std::vector<Sequence> sequences_;
   std::vector<std::uint32_t> ends_;
-  std::string data_;
-};
-
-struct Event {
-  Sequence sequence = 0;
-  std::string_view bytes;
+  std::vector<std::int64_t> times_;
+  Buffer data_;
 };
 
 // An opened block. Reusing one object for many blocks reuses its memory.
@@ -64,20 +77,33 @@ class Block {
  public:
   // DataLoss if `stored` is damaged; the block is then empty.
   Status Open(std::string_view stored);
-
   // The same, for a block that must be the one that its extent describes.
   Status Open(const SealedBlock& sealed);
+  // Empties it, and frees its memory if it was large.
+  void Close();
+
   // What it has in (after, through], as a block of its own. That range must overlap its extent.
   SealedBlock Slice(Sequence after, Sequence through) const;
 
   const Extent& extent() const { return extent_; }
+  std::size_t bytes() const { return content_.size(); }
+  std::int64_t stored_bytes() const { return stored_bytes_; }
   // The events past `sequence`; valid until the next Open.
   std::span<const Event> After(Sequence sequence) const;
+  // As in SealedBlock.
+  std::int64_t last_received_at_us() const {
+    return has_times_ ? events_.back().received_at_us : 0;
+  }
 
  private:
   Extent extent_;
-  std::vector<char> content_;
+  std::int64_t stored_bytes_ = 0;
+  bool has_times_ = false;
+  Buffer content_;
   std::vector<Event> events_;
 };
+
+// The extent that a stored block claims, without decompressing it. Nothing if it is damaged.
+std::optional<Extent> ExtentOf(std::string_view stored);
 
 }  // namespace forebay::storage

@@ -56,6 +56,10 @@ inline auto CreateBytes(flatbuffers::FlatBufferBuilder& builder, std::string_vie
   return builder.CreateVector(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
 }
 
+inline std::string_view BytesOf(const flatbuffers::FlatBufferBuilder& finished) {
+  return {reinterpret_cast<const char*>(finished.GetBufferPointer()), finished.GetSize()};
+}
+
 inline std::string_view View(const flatbuffers::Vector<std::uint8_t>* bytes) {
   return {reinterpret_cast<const char*>(bytes->data()), bytes->size()};
 }

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
 #include "base/status.h"
 
 namespace forebay::storage {
@@ -33,25 +34,40 @@ struct Entry {
 };
 
 struct DiskUsage {
-  std::int64_t total = 0;  // every file of the store
-  std::map<std::string, std::int64_t> by_space;
+  struct Space {
+    std::int64_t bytes = 0;
+    std::int64_t index_bytes = 0;  // the part of `bytes` that compacting the space rewrites
+  };
+  std::int64_t total = 0;            // every file of the store
+  std::int64_t unflushed_bytes = 0;  // the part of `total` that any Compact frees
+  std::map<std::string, Space> spaces;
 };
+
+// What may still be used of the volume. Either can be negative.
+struct VolumeRoom {
+  std::int64_t for_intake = 0;
+  std::int64_t for_delivery = 0;  // larger, since delivery has to write before it frees anything
+};
+
+// The part of the log's cap that intake leaves free, since deleting and compacting need room too.
+inline std::int64_t Headroom(std::int64_t max_size) {
+  return std::min(max_size / 4, std::int64_t{512} << 20);
+}
 
 enum class Sync {
   kNo,
-  kButWitness,  // damage to this write may go unnoticed if a power cut follows it closely
+  kWithoutWitness,  // damage to this write may go unnoticed if a power cut follows it closely
   kYes,
 };
 
-// Damage to what holds the store together, which only Salvage mends. DataLoss, by contrast, is
-// confined to the one value that was read.
-inline Status StoreDamage(std::string_view what) {
-  return Fail(Code::kInternal, "the log is damaged: {}", what);
-}
-inline bool IsStoreDamage(const Status& status) {
-  return status.code() == Code::kInternal &&
-         Message(status).find("the log is damaged") != std::string::npos;
-}
+// Harm to what holds the store together, which only Salvage repairs. A DataLoss status, by
+// contrast, concerns only the one value that was read.
+enum class Damage { kCorruption, kDeletedFiles };
+Status StoreDamage(std::string_view what, Damage damage = Damage::kCorruption);
+// Marks an existing failure as store damage.
+Status AsStoreDamage(Status status, Damage damage);
+std::optional<Damage> DamageOf(const Status& status);
+inline bool IsStoreDamage(const Status& status) { return DamageOf(status).has_value(); }
 
 // Thread-safe, with one writer at a time. A value that Get returns may be damaged.
 class Engine {
@@ -64,6 +80,8 @@ class Engine {
   virtual Status Write(std::span<const Mutation> batch, Sync sync, std::string_view summary) = 0;
   // Starts again from what is on disk. Writes since the last successful sync may be gone.
   virtual Status Recover() = 0;
+  // False if it could only be opened for reading. Recover tries again.
+  virtual bool Writable() = 0;
 
   virtual Result<std::optional<std::string>> Get(const std::string& space,
                                                  const std::string& key) = 0;
@@ -73,11 +91,15 @@ class Engine {
   virtual std::vector<std::string> Spaces() = 0;
 
   // Gives the room of deleted keys in `spaces` back to the file system. Slow.
-  virtual Status Reclaim(const std::vector<std::string>& spaces) = 0;
+  virtual Status Compact(const std::vector<std::string>& spaces) = 0;
   virtual DiskUsage Measure() = 0;
-  // How much of the volume's free space intake may use. Call it often: it tends the reserve.
-  virtual std::int64_t Spare() = 0;
-  // Checks the engine's own files. Slow.
+  // Call it often: it also releases the reserve when the volume is full, and takes it again later.
+  virtual VolumeRoom CheckVolume() = 0;
+  // On a full volume, releases the room that is held back for an operator's commands.
+  virtual void ReleaseCommandReserve() = 0;
+  // Fails with store damage if another program has deleted files that are needed. Quick.
+  virtual Status CheckFiles() = 0;
+  // Checks the checksums of the engine's own files. Slow.
   virtual Status Verify() = 0;
 };
 

@@ -2,19 +2,49 @@
 
 #include <algorithm>
 
-#include "storage/log/records.h"
-
 namespace forebay::storage {
 namespace {
 
-// The block that follows `after`, which moves up if that one has gone. Nothing at the lane's end.
-Result<std::optional<Extent>> LocateKept(const Log& log, const Lane& lane, Sequence& after) {
-  while ((after = std::max(after, log.DeletedThrough(lane.id))) < lane.durable.sequence) {
-    const Result<Extent> extent = log.reader().Locate(lane, after);
-    if (extent.ok()) return *extent;
-    if (log.DeletedThrough(lane.id) <= after) return log.Suspect(extent.status());
+// Returns what `read` gives for the block that follows `after`. If that block has been truncated,
+// `after` moves up to the first that has not. Returns nothing at the lane's end.
+template <typename T>
+Result<std::optional<T>> ReadKept(const Log& log, const Lane& lane, Sequence& after,
+                                  Result<T> (LogReader::*read)(const Lane&, Sequence) const) {
+  while (const std::optional<Lane> now = log.FindStaged(lane.id)) {
+    after = std::max(after, now->truncated.sequence);
+    if (after >= lane.durable.sequence) break;
+    Result<T> found = (log.reader().*read)(lane, after);
+    if (found.ok()) return *std::move(found);
+    if (found.status().code() != Code::kNotFound) return found.status();
   }
   return std::nullopt;
+}
+
+// Visits the parts of `block` past `after`, each with the events of one time.
+bool VisitByTime(const Block& block, Sequence after, Sequence through,
+                 const std::function<bool(SealedBlock)>& visit) {
+  const std::span<const Event> events = block.After(after);
+  if (events.empty()) return visit(block.Slice(after, kLastPossible));
+  for (std::size_t i = 0; i < events.size() && after < through; ++i) {
+    const bool is_last = i + 1 == events.size();
+    if (!is_last && events[i + 1].received_at_us == events[i].received_at_us) continue;
+    const Sequence end = is_last ? block.extent().last : events[i].sequence;
+    if (!visit(block.Slice(std::exchange(after, end), end))) return false;
+  }
+  return true;
+}
+
+// The position before the first event of a repacked block that is not older than `since_us`.
+Sequence SeekInBlock(const Log& log, const Lane& lane, Sequence after, IndexEntry entry,
+                     std::int64_t since_us) {
+  Block block;
+  if (!log.reader().Load(lane, after, entry, block).ok()) return entry.extent.after;
+  Sequence position = entry.extent.after;
+  for (const Event& event : block.After(position)) {
+    if (event.received_at_us >= since_us) break;
+    position = event.sequence;
+  }
+  return position;
 }
 
 }  // namespace
@@ -22,14 +52,18 @@ Result<std::optional<Extent>> LocateKept(const Log& log, const Lane& lane, Seque
 Result<std::vector<LaneBacklog>> Backlogs(const Log& log) {
   std::vector<LaneBacklog> all;
   for (std::optional<Lane> lane : log.Lanes()) {
-    for (; lane; lane = log.Find(lane->id)) {
-      const Result<Backlog> backlog = log.reader().Pending(*lane);
-      if (backlog.ok()) {
-        all.push_back({*lane, *backlog});
-        break;
-      }
-      if (log.DeletedThrough(lane->id) <= lane->progress.acked.sequence) return backlog.status();
+    Result<Backlog> backlog = log.reader().Pending(*lane);
+    // The lane has been truncated since it was listed, perhaps by a commit that is still under way.
+    while (backlog.status().code() == Code::kNotFound && lane) {
+      const std::optional<Lane> staged = log.FindStaged(lane->id);
+      lane = staged ? log.Find(lane->id) : std::nullopt;
+      if (!lane) break;
+      lane->cursors = staged->cursors;
+      backlog = log.reader().Pending(*lane);
     }
+    if (!lane) continue;
+    RETURN_IF_ERROR(backlog.status());
+    all.push_back({*std::move(lane), *backlog});
   }
   return all;
 }
@@ -38,14 +72,16 @@ Result<Sequence> SeekTime(const Log& log, const Lane& lane, std::int64_t since_u
   Sequence low = lane.truncated.sequence;
   for (Sequence high = lane.durable.sequence; low < high;) {
     Sequence middle = low + (high - low) / 2;
-    ASSIGN_OR_RETURN(const std::optional<Extent> extent, LocateKept(log, lane, middle));
-    if (!extent) return lane.durable.sequence;
-    if (extent->received_at_us < since_us) {
-      low = extent->last;
-    } else if (extent->after < high) {
-      high = extent->after;
+    ASSIGN_OR_RETURN(const auto entry, ReadKept(log, lane, middle, &LogReader::Locate));
+    if (!entry) return lane.durable.sequence;
+    const Extent& extent = entry->extent;
+    if (extent.received_at_us >= since_us) {
+      if (extent.after >= high) return high;
+      high = extent.after;
+    } else if (entry->last_received_at_us >= since_us) {
+      return SeekInBlock(log, lane, middle, *entry, since_us);
     } else {
-      return high;
+      low = extent.last;
     }
   }
   return low;
@@ -53,14 +89,13 @@ Result<Sequence> SeekTime(const Log& log, const Lane& lane, std::int64_t since_u
 
 Status Walk(const Log& log, const Lane& lane, Sequence after, Sequence through,
             const std::function<bool(SealedBlock)>& visit) {
-  while (after < through) {
-    ASSIGN_OR_RETURN(const std::optional<Extent> extent, LocateKept(log, lane, after));
-    if (!extent || after >= through) break;
-    Result<std::string> stored = log.reader().Fetch(lane, *extent);
-    if (stored.status().code() != Code::kDataLoss) RETURN_IF_ERROR(log.Suspect(stored.status()));
-    after = extent->last;
-    if (!stored.ok() && log.DeletedThrough(lane.id) >= after) continue;
-    if (!visit({*extent, std::move(stored).value_or("")})) break;
+  Block block;
+  for (bool go_on = true; go_on && after < through;) {
+    ASSIGN_OR_RETURN(auto stored, ReadKept(log, lane, after, &LogReader::Fetch));
+    if (!stored || after >= through) break;
+    const Sequence from = std::exchange(after, stored->extent.last);
+    const bool repacked = stored->last_received_at_us != 0 && block.Open(*stored).ok();
+    go_on = repacked ? VisitByTime(block, from, through, visit) : visit(*std::move(stored));
   }
   return Ok();
 }
@@ -69,33 +104,31 @@ Status Verify(const Log& log, const std::function<Status(const Skip&)>& on_damag
               const std::function<Status(int)>& on_progress) {
   const std::vector<Lane> lanes = log.Lanes();
   double total = 1;
-  for (const Lane& lane : lanes)
-    total += static_cast<double>(lane.durable.sequence - lane.progress.acked.sequence);
+  for (const Lane& lane : lanes) total += static_cast<double>(lane.durable.sequence - lane.acked());
   double done = 0;
   int percent = 0;
   Block block;
   for (const Lane& lane : lanes) {
-    const Sequence acked = lane.progress.acked.sequence;
-    Status reported;
-    RETURN_IF_ERROR(Walk(log, lane, acked, kLastPossible, [&](const SealedBlock& stored) {
-      const Extent& extent = stored.extent;
-      reported = block.Open(stored);
-      if (reported.code() == Code::kDataLoss) {
-        reported = on_damage({lane.origin, false, std::max(acked, extent.after) + 1, extent.last,
-                              Message(reported)});
+    for (Sequence after = lane.acked();;) {
+      ASSIGN_OR_RETURN(const auto stored, ReadKept(log, lane, after, &LogReader::Fetch));
+      if (!stored) break;
+      const Range range{after + 1, stored->extent.last};
+      after = range.last;
+      const Status opened = block.Open(*stored);
+      if (opened.code() == Code::kDataLoss) {
+        Skip damaged = SkipOf(lane, SkipCause::kAsText, range, 0);
+        damaged.reason = Message(opened);
+        RETURN_IF_ERROR(on_damage(damaged));
+      } else {
+        RETURN_IF_ERROR(opened);
       }
-      done += static_cast<double>(extent.last - extent.after);
+      done += static_cast<double>(range.last - range.first + 1);
       const int before =
           std::exchange(percent, static_cast<int>(100 * std::min(1.0, done / total)));
-      if (percent > before) reported.Update(on_progress(percent));
-      return reported.ok();
-    }));
-    RETURN_IF_ERROR(reported);
+      if (percent > before) RETURN_IF_ERROR(on_progress(percent));
+    }
   }
-  RETURN_IF_ERROR(log.Suspect(log.reader().ForEachDeadLetter("", [&](const DeadLetter& letter) {
-    return letter.damaged ? on_damage(SkipOf(letter)) : Ok();
-  })));
-  return log.Suspect(log.reader().VerifyFiles());
+  return log.reader().VerifyFiles();
 }
 
 }  // namespace forebay::storage

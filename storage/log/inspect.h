@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "storage/log/log.h"
+#include "storage/log/skips.h"
 
 namespace forebay::storage {
 
@@ -14,19 +15,20 @@ struct LaneBacklog {
   Backlog backlog;
 };
 
-// Costs one seek a lane.
+// Costs a seek or two for each lane.
 Result<std::vector<LaneBacklog>> Backlogs(const Log& log);
 
-// The position after which the lane's blocks were received at `since_us` or later. It bisects, and
-// so takes for granted that the clock did not go back.
+// The position after which the lane's events were received at `since_us` or later. This is a binary
+// search, so the answer can be wrong if the clock was set back while the lane was filled.
 Result<Sequence> SeekTime(const Log& log, const Lane& lane, std::int64_t since_us);
 
-// Visits the blocks that reach into (after, through], until `visit` returns false. A block is as it
-// is stored, and has no bytes if it is missing.
+// Visits the blocks that reach into (after, through], until `visit` returns false. A repacked block
+// is split again, so that all events of a visited block were received at one time; exports need
+// that. A damaged block is passed on as it is stored, and a missing one has no bytes.
 Status Walk(const Log& log, const Lane& lane, Sequence after, Sequence through,
             const std::function<bool(SealedBlock)>& visit);
 
-// Reads all that is pending and every dead letter, and reports each that is damaged.
+// Reads all that is pending and the engine's own files, and reports each block that is damaged.
 Status Verify(
     const Log& log, const std::function<Status(const Skip&)>& on_damage,
     const std::function<Status(int percent)>& on_progress = [](int) { return Ok(); });

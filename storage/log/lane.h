@@ -1,19 +1,15 @@
-// The log's vocabulary: lanes, their positions, and what a lane passes without an ack.
+// A lane is one unbroken run of a partition's events. This header has its record and its positions.
 #pragma once
 
-#include <algorithm>
 #include <compare>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
 
-namespace forebay::storage {
+#include "storage/log/range.h"
 
-using Sequence = std::int64_t;
-constexpr Sequence kBeforeFirst = -1;
-constexpr Sequence kLastPossible = std::numeric_limits<Sequence>::max() - 1;
+namespace forebay::storage {
 
 // The last sequence number to have reached a stage. Mixing two stages does not compile.
 template <typename Stage>
@@ -25,7 +21,7 @@ struct Position {
   }
 };
 using Durable = Position<struct DurableStage>;            // synced to disk
-using Acked = Position<struct AckedStage>;                // acknowledged, or skipped on record
+using Acked = Position<struct AckedStage>;                // acknowledged, or recorded as skipped
 using Checkpointed = Position<struct CheckpointedStage>;  // recorded away from this box
 using Truncated = Position<struct TruncatedStage>;        // deleted
 
@@ -46,130 +42,124 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
-// How far delivery has come.
-struct Progress {
-  Acked acked;
-  std::string label;                      // the source's own name for the event at `acked`
-  std::vector<Sequence> delivered_ahead;  // acknowledged out of turn, around a refused row
-  std::int64_t bad_in_a_row = 0;          // dead letters since the last acknowledged row
-  // Leaves no label and no run of bad events.
-  void MoveTo(Sequence through) {
-    std::erase_if(delivered_ahead, [through](Sequence ahead) { return ahead <= through; });
-    *this = {.acked = {through}, .delivered_ahead = std::move(delivered_ahead)};
-  }
-  bool operator==(const Progress&) const = default;
+// True if a sequence number means the same event in both. An operator's reset does not change that.
+bool SameNumbering(const Origin& a, const Origin& b);
+
+// Why a lane exists. These numbers are stored.
+enum class Purpose : std::uint8_t {
+  kIntake = 0,   // holds what a source receives
+  kReplay = 1,   // holds copies of delivered events, from `wal replay`
+  kImport = 2,   // holds another log's events, from `wal import`
+  kRetry = 3,    // holds dead letters that are being sent again
+  kRefetch = 4,  // holds events that were damaged in another lane and read from the source again
 };
 
-// Acknowledged events that are not truncated yet, and since when at the latest.
+// Only an intake lane ever leaves kOpen. These numbers are stored.
+enum class LaneState : std::uint8_t {
+  kOpen = 0,
+  kHandedOver = 1,  // another relay reads the partition; the lane reopens if this one gets it back
+  kSuperseded = 2,  // ended: a later generation of the partition has its own lane
+  kRetired = 3,     // ended: reading goes on elsewhere, in the same generation
+};
+
+bool MayMove(LaneState from, LaneState to);
+
+// How far one consumer has come in one lane.
+struct Cursor {
+  std::string consumer;  // empty for the source's own table
+  Acked acked;
+  std::string label;              // the source's own name for the event at `acked`
+  std::vector<Range> ahead;       // acknowledged beyond `acked`; in order, and not adjacent
+  std::int64_t bad_in_a_row = 0;  // dead letters since the last acknowledged row
+
+  // Clears the label and the count of bad events.
+  void MoveTo(Sequence through);
+  void AddAhead(Range range);
+  bool IsAhead(Sequence sequence) const { return Contains(ahead, sequence); }
+  bool operator==(const Cursor&) const = default;
+};
+
+// The events up to `through` were acknowledged by this time, and are not truncated yet.
 struct Kept {
   Sequence through = kBeforeFirst;
   std::int64_t acked_by_us = 0;
+  bool operator==(const Kept&) const = default;
 };
 
-// The command that filled a resend lane, if one did. These numbers are stored.
-enum class Copy : std::uint8_t { kNone, kReplay, kImport };
+// The blocks in (after, last] were deleted before any cursor reached them.
+struct Evicted {
+  Sequence after = kBeforeFirst;
+  Sequence last = kBeforeFirst;
+  std::int64_t events = 0;
+  std::int64_t bytes = 0;
+};
 
 using LaneId = std::uint64_t;
 
-// One unbroken run of a partition, covering (start, durable].
+// It covers (start, durable], and leaves the store once it is finished.
 struct Lane {
   LaneId id = 0;
   Origin origin;
-  bool resend = false;  // holds events that another lane has passed; goes away once drained
+  Purpose purpose = Purpose::kIntake;
+  LaneState state = LaneState::kOpen;
+
   Sequence start = kBeforeFirst;
   Durable durable;
-  Progress progress;
+  std::vector<Cursor> cursors = {{}};  // one for each consumer; never empty
   Checkpointed checkpointed;
   Truncated truncated;
-  std::int64_t appended_events = 0;
-  std::int64_t appended_bytes = 0;
-  bool closed = false;      // a later lane reads its partition now
-  bool renumbered = false;  // the source may have given its numbers to other events
-  // For a lane that fetches damaged events again: the lane that passed them, and the last of them.
-  LaneId parent = 0;
-  Sequence fetch_through = kBeforeFirst;
-  Copy copy = Copy::kNone;
-  std::vector<Kept> kept;
-  // Where relays share partitions: the epoch of the last lease that it was read under.
-  std::int64_t epoch = 0;
-  bool given_up = false;  // that lease was handed over or lost
-  bool retired = false;   // a later lane goes on from another relay's checkpoint
 
-  // The lane whose checkpoint carries this one's skips.
-  LaneId carrier() const { return parent != 0 ? parent : id; }
-  // Roughly what the lane has between its truncated and acked positions.
-  std::int64_t delivered_bytes() const {
-    if (appended_events == 0) return 0;
-    const std::int64_t events =
-        std::min(progress.acked.sequence - truncated.sequence, appended_events);
-    return events * (appended_bytes / appended_events);
+  // What it takes on disk.
+  struct Contents {
+    std::string stored_under;  // the source's name when the lane was opened
+    std::int64_t appended_events = 0;
+    std::int64_t appended_bytes = 0;
+    Sequence repacked_through = kBeforeFirst;
+    std::int64_t repack_saved_bytes = 0;
+    std::vector<Evicted> evicted;  // in order, and not yet truncated
+    std::vector<Kept> kept;
+  } contents;
+
+  // Of an intake lane.
+  struct Reading {
+    std::int64_t epoch = 0;               // where relays share partitions, that of its last lease
+    Sequence read_before = kBeforeFirst;  // the furthest that earlier lanes of this numbering read
+    bool renumbered = false;              // the source may have given its numbers to other events
+    bool checkpoint_accepted = false;     // the checkpoint store has accepted a position of it
+  } reading;
+
+  // Of a refetch lane.
+  struct Refetch {
+    LaneId parent = 0;  // the intake lane that had the damaged events
+    Sequence through = kBeforeFirst;
+    bool file_deleted = false;  // the events were not damaged, but their file was deleted
+  } refetch;
+
+  // The cursor that is furthest behind. The checkpoint and truncation follow it.
+  const Cursor& lowest_cursor() const;
+  Sequence acked() const { return lowest_cursor().acked.sequence; }
+  const Cursor& cursor(const std::string& consumer) const;
+
+  bool is_intake() const { return purpose == Purpose::kIntake; }
+  bool ended() const { return state == LaneState::kSuperseded || state == LaneState::kRetired; }
+  bool drained() const { return acked() == durable.sequence; }
+  bool wants_fetching() const { return durable.sequence < refetch.through; }
+  bool finished() const;
+  // The lane that its losses are recorded under.
+  LaneId original_lane() const { return purpose == Purpose::kRefetch ? refetch.parent : id; }
+
+  // The size of all that was appended, after repacking.
+  std::int64_t stored_bytes() const {
+    return contents.appended_bytes - contents.repack_saved_bytes;
   }
-  bool drained() const { return progress.acked.sequence == durable.sequence; }
-  bool wants_fetching() const { return durable.sequence < fetch_through; }
-  bool finished() const {
-    return truncated.sequence == durable.sequence &&
-           (resend ? !wants_fetching() : retired && checkpointed.sequence == durable.sequence);
-  }
-};
-
-constexpr std::uint32_t kFormatVersion = 1;
-
-struct StoreRecord {
-  std::uint32_t format_version = kFormatVersion;
-  std::string id;
-  LaneId next_lane = 1;
+  // An estimate of what it has between its truncated and acked positions. It reads no disk.
+  std::int64_t delivered_bytes() const;
 };
 
 struct Backlog {
   std::int64_t events = 0;
   std::int64_t bytes = 0;  // as stored
   std::optional<std::int64_t> oldest_received_at_us;
-};
-
-// The range [first, last] was passed without an ack: it is a dead letter, or else it is lost.
-struct Skip {
-  Origin origin;
-  bool dead_letter = false;
-  Sequence first = 0;
-  Sequence last = 0;
-  std::string cause;
-  std::int64_t at_us = 0;
-};
-
-struct Range {
-  Sequence first = 0;
-  Sequence last = kBeforeFirst;
-};
-
-// The parts of `whole` that none of `taken` covers, in order.
-template <typename Ranged>
-std::vector<Range> Outside(std::vector<Ranged> taken, Range whole) {
-  std::ranges::sort(taken, {}, &Ranged::first);
-  std::vector<Range> left;
-  for (const Ranged& other : taken) {
-    const Sequence last = std::min(other.first - 1, whole.last);
-    if (whole.first <= last) left.push_back({whole.first, last});
-    whole.first = std::max(whole.first, other.last + 1);
-  }
-  if (whole.first <= whole.last) left.push_back(whole);
-  return left;
-}
-
-// A range was imported, and its last event had this digest.
-struct Receipt {
-  std::uint64_t digest = 0;
-  Range range;
-};
-
-struct DeadLetter {
-  LaneId lane = 0;
-  Sequence sequence = 0;
-  Origin origin;
-  std::string reason;
-  std::int64_t at_us = 0;
-  std::int64_t received_at_us = 0;
-  std::string event;     // as received
-  bool damaged = false;  // the event is gone, and only its listing is left
 };
 
 }  // namespace forebay::storage

@@ -1,359 +1,223 @@
-// The part of Log that stages changes in memory; log_commit.cc writes them.
 #include "storage/log/log.h"
 
 #include <algorithm>
 
-#include "storage/log/records.h"
-
 namespace forebay::storage {
 namespace {
-
-// Sources pause at the first amount of uncommitted bytes, and are refused past the second.
-constexpr std::int64_t kBusyBytes = std::int64_t{2} << 20;
-constexpr std::int64_t kMaxUncommittedBytes = std::int64_t{16} << 20;
 
 std::vector<Lane> Select(const std::map<LaneId, Lane>& all, const std::string& source) {
   std::vector<Lane> lanes;
   for (const auto& [id, lane] : all) {
-    if (source.empty() || lane.origin.source == source) lanes.push_back(lane);
+    if (!lane.finished() && (source.empty() || lane.origin.source == source)) lanes.push_back(lane);
   }
   return lanes;
 }
 
-}  // namespace
-
-std::vector<Lane> Log::Lanes(const std::string& source) const {
-  const std::scoped_lock lock(mutex_);
-  return Select(committed_, source);
-}
-
-std::vector<Lane> Log::StagedLanes(const std::string& source) const {
-  const std::scoped_lock lock(mutex_);
-  return Select(latest_, source);
-}
-
-std::optional<Lane> Log::Find(LaneId id) const {
-  const std::scoped_lock lock(mutex_);
-  const auto found = committed_.find(id);
-  return found == committed_.end() ? std::nullopt : std::optional(found->second);
-}
-
-Sequence Log::DeletedThrough(LaneId id) const {
-  const std::scoped_lock lock(mutex_);
-  const auto found = latest_.find(id);
-  return found == latest_.end() ? kLastPossible : found->second.truncated.sequence;
-}
-
-std::uint64_t Log::skips_revision() const {
-  const std::scoped_lock lock(mutex_);
-  return skips_revision_;
-}
-
-LaneId Log::next_lane() const {
-  const std::scoped_lock lock(mutex_);
-  return next_lane_;
-}
-
-Lane& Log::Change(LaneId id) {
-  const auto found = latest_.find(id);
-  FOREBAY_CHECK(found != latest_.end());
-  staged_.lanes.insert(id);
+std::optional<Lane> Select(const std::map<LaneId, Lane>& all, LaneId id) {
+  const auto found = all.find(id);
+  if (found == all.end() || found->second.finished()) return std::nullopt;
   return found->second;
 }
 
-void Log::Stage(Mutation put, Sync sync) {
-  const auto bytes = std::ssize(put.key) + std::ssize(put.value);
-  const std::string source = SourceOf(put.space);
-  budget_.Wrote(source, bytes);
-  written_since_measure_[source] += bytes;
-  staged_.bytes += bytes;
-  uncommitted_bytes_ += bytes;
-  staged_.sync = std::max(staged_.sync, sync);
-  staged_.mutations.push_back(std::move(put));
+}  // namespace
+
+Log::Log(std::unique_ptr<Engine> engine, LogOptions options)
+    : engine_(std::move(engine)),
+      options_(std::move(options)),
+      reader_(*engine_, std::bind_front(&Log::DeletedThrough, this), options_.on_damage) {}
+
+Result<std::unique_ptr<Log>> Log::Open(std::unique_ptr<Engine> engine, LogOptions options) {
+  auto log = std::unique_ptr<Log>(new Log(std::move(engine), std::move(options)));
+  RETURN_IF_ERROR(log->Load());
+  return log;
 }
 
-void Log::StageDelete(std::string space, KeyRange range) {
-  staged_.mutations.push_back({Mutation::Kind::kDeleteRange, std::move(space),
-                               std::move(range.from), std::move(range.until)});
-}
-
-void Log::StageLoss(LaneId lane, const Skip& loss) {
-  staged_.changes_skips = true;
-  for (Mutation& put : Puts(lane, loss)) Stage(std::move(put));
-}
-
-Lane& Log::StageLane(const NewLane& lane, bool resend) {
-  FOREBAY_CHECK(lane.start >= kBeforeFirst && lane.start <= kLastPossible);
-  const LaneId id = next_lane_++;
-  latest_[id] = {.id = id,
-                 .origin = lane.origin,
-                 .resend = resend,
-                 .start = lane.start,
-                 .durable = {lane.start},
-                 .progress = {.acked = {lane.start}},
-                 .checkpointed = {lane.start},
-                 .truncated = {lane.start}};
-  Stage(Put(StoreRecord{.id = id_, .next_lane = next_lane_}));
-  return Change(id);
-}
-
-void Log::StageBlock(Lane& lane, SealedBlock block) {
-  const Extent extent = block.extent;
-  FOREBAY_CHECK(extent.after == lane.durable.sequence && extent.last > extent.after);
-  const std::string space = BlockSpace(lane.origin.source);
-  const bool kept_elsewhere = !lane.resend && options_.replayable.contains(lane.origin.source);
-  const Sync sync = kept_elsewhere ? Sync::kButWitness : Sync::kYes;
-  Stage(Put(space, Key(Tag::kIndex, lane.id, extent.last),
-            Encode(IndexEntry{extent, lane.appended_events, lane.appended_bytes})),
-        sync);
-  lane.durable = {extent.last};
-  lane.appended_events += extent.events;
-  lane.appended_bytes += std::ssize(block.bytes);
-  Stage(Put(space, Key(Tag::kBlock, lane.id, extent.last), std::move(block.bytes)), sync);
-}
-
-std::vector<LaneId> Log::OpenLanes(const std::vector<NewLane>& lanes) {
-  std::vector<LaneId> ids;
-  {
-    const std::scoped_lock lock(mutex_);
-    for (const NewLane& lane : lanes) ids.push_back(StageLane(lane, /*resend=*/false).id);
+Status Log::Load() {
+  // The caller learns of damage from the result, so this reader reports to nobody.
+  const LogReader reader(*engine_, {}, [](const Status& /*cause*/) {});
+  StoreRecord store;
+  RETURN_IF_ERROR(reader.ForEach(kMetaSpace, AllKeys(Tag::kStore), &DecodeStore, [&](auto found) {
+    store = std::move(found);
+    return Ok();
+  }));
+  if (store.format_version > kFormatVersion) {
+    return Fail(Code::kFailedPrecondition,
+                "the log has format version {} and this Forebay reads version {}; upgrade Forebay",
+                store.format_version, kFormatVersion);
   }
-  options_.on_staged();
-  return ids;
-}
+  std::map<LaneId, Lane> lanes;
+  RETURN_IF_ERROR(reader.ForEach(kMetaSpace, AllKeys(Tag::kLane), &DecodeLane, [&](Lane lane) {
+    FitCursors(options_.consumers, lane);
+    lanes[lane.id] = std::move(lane);
+    return Ok();
+  }));
 
-Result<std::optional<Skip>> Log::Supersede(LaneId id, const NewLane& next, Skip unread) {
-  std::unique_lock lock(mutex_);
-  if (!latest_.contains(id) || latest_.at(id).closed || latest_.at(id).retired) {
-    return Fail(Code::kAborted, "the partition has just moved");
-  }
-  Lane& lane = Change(id);
-  lane.closed = true;
-  unread.origin = lane.origin;
-  unread.first = 0;
-  for (const auto& [other_id, other] : latest_) {
-    Origin same_numbering = other.origin;
-    same_numbering.generation.resets = lane.origin.generation.resets;
-    if (same_numbering == lane.origin) {
-      unread.first = std::max(unread.first, other.durable.sequence + 1);
-    }
-  }
-  const bool renumbered =
-      next.origin.generation.created_at_ms != lane.origin.generation.created_at_ms;
-  if (renumbered) unread.last = std::max(unread.last, unread.first);
-  const bool lost = unread.first <= unread.last;
-  if (lost) {
-    BlockBuilder block(lane.durable.sequence);
-    block.PassThrough(unread.last);
-    StageBlock(lane, block.Seal(unread.at_us));
-    StageLoss(id, unread);
-  }
-  Lane& successor = StageLane(next, /*resend=*/false);
-  successor.epoch = lane.epoch;
-  successor.given_up = lane.given_up;
-  lock.unlock();
-  options_.on_staged();
-  return lost ? std::optional(unread) : std::nullopt;
-}
-
-void Log::SetLease(LaneId id, std::int64_t epoch, bool given_up) {
-  {
-    const std::scoped_lock lock(mutex_);
-    Lane& lane = Change(id);
-    lane.epoch = epoch;
-    lane.given_up = given_up;
-    staged_.sync = Sync::kYes;
-  }
-  options_.on_staged();
-}
-
-void Log::Retire(LaneId id) {
-  const std::scoped_lock lock(mutex_);
-  if (latest_.contains(id)) Change(id).retired = true;
-}
-
-void Log::MarkRenumbered(const Origin& origin, Sequence last) {
-  const std::scoped_lock lock(mutex_);
-  for (const auto& [id, lane] : latest_) {
-    if (lane.origin.source == origin.source && lane.origin.partition == origin.partition &&
-        lane.durable.sequence > last && !lane.resend && !lane.finished()) {
-      Change(id).renumbered = true;
-      staged_.sync = Sync::kYes;
-    }
-  }
-}
-
-Room Log::RoomFor(const std::string& source) const {
-  const std::scoped_lock lock(mutex_);
-  if (budget_.Room(source) <= 0 || budget_.spare() <= 0) return Room::kFull;
-  return uncommitted_bytes_ > kBusyBytes ? Room::kBusy : Room::kOpen;
-}
-
-std::int64_t Log::uncommitted_bytes() const {
-  const std::scoped_lock lock(mutex_);
-  return uncommitted_bytes_;
-}
-
-bool Log::Busy() const {
-  const std::scoped_lock lock(mutex_);
-  return uncommitted_letter_bytes_ > kMaxUncommittedBytes;
-}
-
-Status Log::Append(LaneId id, SealedBlock block, std::optional<Skip> loss) {
-  {
-    const std::scoped_lock lock(mutex_);
-    const Lane& lane = latest_.at(id);
-    if (lane.closed) return Fail(Code::kAborted, "the lane is closed");
-    const std::string& source = lane.origin.source;
-    const std::int64_t room = budget_.Room(source);
-    const std::int64_t needed = 2 * std::ssize(block.bytes);
-    // A block too large ever to fit would stop its lane for good, so a quiet log takes it anyway.
-    const bool alone = lane.drained() && room > budget_.Used(source);
-    if (needed > room + Headroom(options_.max_size) / 4 && !alone) {
-      // The next Reclaim can then make room for it.
-      if (options_.drop_oldest && std::exchange(refused_bytes_[source], needed) == 0)
-        ++reclaimable_;
-      return Fail(Code::kResourceExhausted, "the log is full");
-    }
-    if (budget_.spare() <= 0) return Fail(Code::kResourceExhausted, "the volume is full");
-    if (uncommitted_bytes_ > kMaxUncommittedBytes) {
-      return Fail(Code::kResourceExhausted, "the disk is not keeping up");
-    }
-    StageBlock(Change(id), std::move(block));
-    if (loss) StageLoss(lane.carrier(), *loss);
-  }
-  options_.on_staged();
+  const MutexLock committing(commit_mutex_);
+  const MutexLock lock(mutex_);
+  version_is_stored_ = store.format_version == kFormatVersion && !store.id.empty();
+  if (store.format_version == 1) UpgradeVersion1Lanes(lanes);
+  for (const auto& [id, lane] : lanes) lane_records_[id] = Put(lane);
+  if (store.id.empty()) store.id = options_.id_if_new;
+  store.format_version = kFormatVersion;
+  id_ = store.id;
+  staged_.store = std::move(store);
+  staged_.lanes = committed_ = std::move(lanes);
+  failed_ = !engine_->Writable();
   return Ok();
 }
 
-Status Log::AppendCopy(const Origin& origin, Copy copy, std::vector<SealedBlock> blocks,
-                       const std::optional<Receipt>& receipt) {
-  std::int64_t needed = 0;
-  for (const SealedBlock& block : blocks) needed += 2 * std::ssize(block.bytes);
-  const Sequence after = blocks.at(0).extent.after;
-  {
-    const std::scoped_lock lock(mutex_);
-    // Any nearer to the cap, drop_oldest would make room by losing the very events that are copied.
-    if (needed + options_.max_size / 10 > budget_.Room(origin.source)) {
-      return Fail(Code::kResourceExhausted, "the log is full");
-    }
-    if (needed > budget_.spare()) return Fail(Code::kResourceExhausted, "the volume is full");
-    const auto continued = std::ranges::find_if(latest_, [&](const auto& entry) {
-      const Lane& lane = entry.second;
-      return lane.copy == copy && lane.origin == origin && lane.durable.sequence == after &&
-             !lane.finished();
-    });
-    Lane& lane = continued == latest_.end() ? StageLane({origin, after}, /*resend=*/true)
-                                            : Change(continued->first);
-    lane.copy = copy;
-    for (SealedBlock& block : blocks) StageBlock(lane, std::move(block));
-    if (receipt) Stage(Put(*receipt));
-  }
-  options_.on_staged();
-  return Ok();
+std::vector<Lane> Log::Lanes(const std::string& source) const {
+  const MutexLock lock(mutex_);
+  return Select(committed_, source);
 }
 
-void Log::Acknowledge(LaneId id, const Progress& progress, const Passed& passed) {
-  {
-    const std::scoped_lock lock(mutex_);
-    Lane& lane = Change(id);
-    FOREBAY_CHECK(progress.acked >= lane.progress.acked);
-    FOREBAY_CHECK(progress.acked.sequence <= committed_.at(id).durable.sequence);
-    const std::int64_t delivered_before = lane.delivered_bytes();
-    lane.progress = progress;
-    reclaimable_ += lane.delivered_bytes() - delivered_before + 1;
-    if (!passed.worth_keeping) lane.kept = {{progress.acked.sequence, kLongAgo}};
-    for (const DeadLetter& letter : passed.letters) StageLetter(lane, letter);
-    for (const Skip& loss : passed.losses) StageLoss(lane.carrier(), loss);
-    for (const Skip& range : passed.to_fetch_again) {
-      Lane& again = StageLane({lane.origin, range.first - 1}, /*resend=*/true);
-      again.parent = lane.carrier();
-      again.fetch_through = range.last;
-    }
-  }
-  options_.on_staged();
+std::optional<Lane> Log::Find(LaneId id) const {
+  const MutexLock lock(mutex_);
+  return Select(committed_, id);
 }
 
-void Log::StageLetter(const Lane& lane, const DeadLetter& letter) {
-  staged_.changes_skips = true;
-  for (Mutation& put : Puts(letter)) {
-    staged_.letter_bytes += std::ssize(put.value);
-    uncommitted_letter_bytes_ += std::ssize(put.value);
-    Stage(std::move(put));
-  }
-  if (lane.resend && lane.parent == 0) return;  // its first lane has put the skip on record
-  Stage(Put(kMetaSpace, Key(Tag::kDeadLetterSkip, lane.carrier(), letter.sequence),
-            Encode(SkipOf(letter))));
+std::vector<Lane> Log::StagedLanes(const std::string& source) const {
+  const MutexLock lock(mutex_);
+  return Select(staged_.lanes, source);
 }
 
-void Log::MarkCheckpointed(LaneId id, Checkpointed position) {
-  const std::optional<Lane> before = Find(id);
-  if (!before) return;  // retired, and gone
-  FOREBAY_CHECK(position.sequence <= before->progress.acked.sequence);
-  if (position <= before->checkpointed) return;
-  // Dead letters' skips were kept only to travel with the checkpoint.
-  const KeyRange skips =
-      Keys(Tag::kDeadLetterSkip, id, before->checkpointed.sequence, position.sequence);
-  const auto found = engine_->Scan(kMetaSpace, skips, 1);
+std::optional<Lane> Log::FindStaged(LaneId id) const {
+  const MutexLock lock(mutex_);
+  return Select(staged_.lanes, id);
+}
+
+StoreRecord Log::store() const {
+  const MutexLock lock(mutex_);
+  return staged_.store;
+}
+
+LaneId Log::next_lane() const {
+  const MutexLock lock(mutex_);
+  return staged_.store.next_lane;
+}
+
+std::uint64_t Log::skips_revision() const {
+  const MutexLock lock(mutex_);
+  return skips_revision_;
+}
+
+Sequence Log::DeletedThrough(LaneId id) const {
+  const MutexLock lock(mutex_);
+  const auto found = staged_.lanes.find(id);
+  return found == staged_.lanes.end() ? kLastPossible : found->second.truncated.sequence;
+}
+
+Traffic Log::traffic() const {
+  const MutexLock lock(mutex_);
+  return staged_.traffic;
+}
+
+Uncommitted Log::uncommitted() const {
+  const MutexLock lock(mutex_);
+  return {failed_ || !staged_.batch.empty(), staged_.batch.bytes + writing_bytes_,
+          last_sync_ != Sync::kYes, failed_};
+}
+
+void Log::Stage(absl::FunctionRef<void(Change&)> edit) {
   {
-    const std::scoped_lock lock(mutex_);
-    Lane& lane = Change(id);
-    lane.checkpointed = std::max(lane.checkpointed, position);
-    if (found.ok() && !found->empty()) StageDelete(kMetaSpace, skips);
+    const MutexLock lock(mutex_);
+    Change change(staged_, options_.consumers);
+    edit(change);
+    if (staged_.batch.empty()) return;
   }
   options_.on_staged();
 }
 
-void Log::StageRemoval(const DeadLetter& letter) {
-  const std::string space = DeadLetterSpace(letter.origin.source);
-  for (const Tag tag : {Tag::kDeadLetter, Tag::kDeadLetterListing}) {
-    staged_.mutations.push_back(
-        {Mutation::Kind::kDelete, space, Key(tag, letter.lane, letter.sequence)});
+Status Log::Reported(Status status) const {
+  if (IsStoreDamage(status)) options_.on_damage(status);
+  return status;
+}
+
+Status Log::WriteBatch(Sync sync, const std::vector<Lane>& changed, const StoreRecord& store) {
+  std::vector<Mutation>& mutations = writing_.mutations;
+  const std::size_t staged = mutations.size();
+  if (writing_.store_changed) mutations.push_back(Put(store));
+  for (const Lane& lane : changed) {
+    // A finished lane's last record is written too, so that Salvage can tell that it had finished.
+    mutations.push_back(lane_records_[lane.id] = Put(lane));
+    if (!lane.finished()) continue;
+    mutations.push_back(Delete(kMetaSpace, Key(Tag::kLane, lane.id)));
+    lane_records_.erase(lane.id);
   }
-  staged_.sync = Sync::kYes;
-  staged_.changes_skips = true;
-  spaces_to_reclaim_.insert(space);
-  reclaimable_ += std::ssize(letter.event) + 1;
-  if (!letter.damaged) return;
-  StageLoss(letter.lane,
-            {letter.origin, false, letter.sequence, letter.sequence, letter.reason, letter.at_us});
+  std::string summary;
+  if (sync != Sync::kNo) {
+    AddToSummary(Put(store), summary);
+    for (const auto& [id, record] : lane_records_) AddToSummary(record, summary);
+  }
+  Status status = engine_->Write(mutations, sync, summary);
+  mutations.resize(staged);
+  return status;
 }
 
-void Log::DropDeadLetters(const std::vector<DeadLetter>& letters) {
-  const std::scoped_lock lock(mutex_);
-  for (const DeadLetter& letter : letters) StageRemoval(letter);
-}
-
-void Log::ResendDeadLetters(const std::vector<DeadLetter>& letters) {
-  const std::scoped_lock lock(mutex_);
-  std::map<LaneId, LaneId> new_lanes;
-  for (const DeadLetter& letter : letters) {
-    StageRemoval(letter);
-    if (letter.damaged) continue;
-    if (!new_lanes.contains(letter.lane)) {
-      new_lanes[letter.lane] = StageLane({letter.origin, letter.sequence - 1}, /*resend=*/true).id;
+Result<bool> Log::CommitStaged(Sync at_least) {
+  std::vector<Lane> changed;
+  StoreRecord store;
+  bool recover = false;
+  {
+    const MutexLock lock(mutex_);
+    writing_.Absorb(std::exchange(staged_.batch, {}));
+    writing_bytes_ = writing_.bytes;
+    recover = failed_;
+    if (!recover && writing_.empty() && at_least <= last_sync_) return false;
+    // A failure may have taken earlier unsynced cursor moves with it, so every lane is written
+    // again. The same write upgrades a store of an older version, in one atomic step.
+    if (recover || !version_is_stored_) {
+      for (const auto& [id, lane] : staged_.lanes) writing_.lanes.insert(id);
+      writing_.store_changed = true;
+      writing_.sync = Sync::kYes;
     }
-    Lane& lane = Change(new_lanes[letter.lane]);
-    BlockBuilder block(lane.durable.sequence);
-    block.Add(letter.sequence, letter.event);
-    StageBlock(lane, block.Seal(letter.received_at_us));
+    for (const LaneId id : writing_.lanes) {
+      if (staged_.lanes.contains(id)) changed.push_back(staged_.lanes.at(id));
+    }
+    store = staged_.store;
   }
+  const Sync sync = std::max(writing_.sync, at_least);
+  Status status = recover ? engine_->Recover() : Ok();
+  if (status.ok()) status = WriteBatch(sync, changed, store);
+  const bool skips_changed = writing_.skips_changed || writing_.store_changed;
+  if (status.ok()) writing_ = {};
+
+  const MutexLock lock(mutex_);
+  failed_ = !status.ok();
+  RETURN_IF_ERROR(status);
+  version_is_stored_ = true;
+  last_sync_ = sync;
+  writing_bytes_ = 0;
+  skips_revision_ += skips_changed ? 1 : 0;
+  for (Lane& lane : changed) {
+    if (lane.finished()) {
+      committed_.erase(lane.id);
+      staged_.lanes.erase(lane.id);
+    } else {
+      committed_[lane.id] = std::move(lane);
+    }
+  }
+  return true;
 }
 
-Budget Log::budget() const {
-  const std::scoped_lock lock(mutex_);
-  return budget_;
+Status Log::Commit(Sync at_least) {
+  Result<bool> wrote;
+  {
+    const MutexLock committing(commit_mutex_);
+    wrote = CommitStaged(at_least);
+  }
+  if (wrote.value_or(false)) options_.on_committed();
+  return Reported(wrote.status());
 }
 
-std::int64_t Log::Reclaimable() const {
-  const std::scoped_lock lock(mutex_);
-  return reclaimable_;
-}
-
-std::int64_t Log::TakeExcess(const std::string& source) {
-  const std::scoped_lock lock(mutex_);
-  const auto found = excess_.extract(source);
-  return found ? found.mapped() : 0;
+Status Log::Compact(const std::vector<std::string>& spaces) {
+  RETURN_IF_ERROR(Commit(Sync::kYes));
+  Status status = Reported(engine_->Compact(spaces));
+  if (status.ok()) return status;
+  const MutexLock committing(commit_mutex_);
+  const MutexLock lock(mutex_);
+  failed_ = true;
+  return status;
 }
 
 }  // namespace forebay::storage

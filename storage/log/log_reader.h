@@ -1,4 +1,5 @@
-// Reads what a Log has committed. Thread-safe; holds no state of its own.
+// Reads what a Log has committed. Any failure that needs a salvage is reported to the log's owner
+// before it is returned. Thread-safe.
 #pragma once
 
 #include <functional>
@@ -6,51 +7,87 @@
 #include <string>
 #include <vector>
 
-#include "storage/log/block.h"
-#include "storage/log/engine.h"
-#include "storage/log/lane.h"
+#include "storage/log/records.h"
 
 namespace forebay::storage {
 
+// An index entry, with what its block takes on disk.
+struct IndexedBlock {
+  IndexEntry entry;
+  std::int64_t bytes = 0;
+};
+
 class LogReader {
  public:
-  explicit LogReader(Engine& engine) : engine_(engine) {}
+  // `deleted_through` says up to where a lane's blocks are gone, or may go at any moment.
+  LogReader(Engine& engine, std::function<Sequence(LaneId)> deleted_through,
+            std::function<void(const Status&)> on_damage)
+      : engine_(engine),
+        deleted_through_(std::move(deleted_through)),
+        on_damage_(std::move(on_damage)) {}
 
-  // Nothing if no lane has been opened yet.
-  Result<std::optional<StoreRecord>> Store() const;
-  Status ForEachLane(const std::function<Status(const Lane&)>& visit) const;
+  // The next four are about the block that follows `after`, which must be below the lane's durable
+  // position. They fail with NotFound if that block has been truncated. Repacking can replace
+  // blocks at any time, so two calls may find different ones.
+  Result<IndexEntry> Locate(const Lane& lane, Sequence after) const;
+  // As it is stored, and so perhaps damaged. It has no bytes if it is missing.
+  Result<SealedBlock> Fetch(const Lane& lane, Sequence after) const;
+  // `entry` is a hint, such as Locate gave, and is corrected if the block has been replaced.
+  // DataLoss means that the block which `entry` then describes, and no other, is damaged.
+  Status Load(const Lane& lane, Sequence after, IndexEntry& entry, Block& block) const;
+  // That block and those that follow it: at least one, and at most `limit`.
+  Result<std::vector<IndexedBlock>> Index(const Lane& lane, Sequence after,
+                                          std::size_t limit) const;
 
-  // The extent of the block that follows `after`, which must be durable and not yet truncated.
-  Result<Extent> Locate(const Lane& lane, Sequence after) const;
-  // A located block as it is stored, unchecked; empty if it is missing.
-  Result<std::string> Fetch(const Lane& lane, const Extent& extent) const;
-  // Opens a located block. DataLoss means that this block, and no more, is damaged.
-  Status Load(const Lane& lane, const Extent& extent, Block& block) const;
-
-  // What `lane` holds past its acked position. Costs one seek, however large the backlog.
+  // What `lane` holds past `after`. It costs one seek, however much that is.
+  Result<Backlog> Past(const Lane& lane, Sequence after) const;
   Result<Backlog> Pending(const Lane& lane) const;
 
-  // The first `limit` skips of a lane that end in (after, through], in order.
-  Result<std::vector<Skip>> Skips(LaneId lane, Sequence after, Sequence through,
-                                  std::size_t limit) const;
-
-  // These visit in lane and sequence order, in bounded memory, until `visit` fails.
-  Status ForEachLoss(const std::function<Status(const Skip&)>& visit) const;
-  Status ForEachReceipt(const std::function<Status(const Receipt&)>& visit) const;
-  // Far cheaper than reading the letters themselves.
-  Status ForEachDeadLetterListing(const std::function<Status(const Skip&)>& visit) const;
-  // An empty `source` means every source.
-  Status ForEachDeadLetter(const std::string& source,
-                           const std::function<Status(DeadLetter)>& visit) const;
-
-  Result<std::vector<Sequence>> DeadLettersIn(const Lane& lane, const Extent& extent) const;
-  Result<std::optional<DeadLetter>> FindDeadLetter(LaneId lane, Sequence sequence) const;
+  // The rest read any other record. Damage to one that `decode` finds is damage to the store.
+  Result<std::optional<std::string>> Get(const std::string& space, const std::string& key) const;
+  // The first `limit` records of `range`, which is moved past them.
+  template <typename Record>
+  Result<std::vector<Record>> Scan(const std::string& space, KeyRange& range, std::size_t limit,
+                                   Result<Record> (*decode)(const Entry&)) const {
+    auto entries = engine_.Scan(space, range, limit);
+    RETURN_IF_ERROR(Reported(entries.status()));
+    std::vector<Record> records;
+    for (Entry& entry : *entries) {
+      ToggleKeyChecksum(entry.key, entry.value);
+      Result<Record> record = decode(entry);
+      if (!record.ok()) return Reported(StoreDamage(Message(record.status())));
+      records.push_back(*std::move(record));
+      range.from = entry.key + '\0';
+    }
+    return records;
+  }
+  // Visits in key order and in bounded memory, until `visit` fails.
+  template <typename Record, typename Visit>
+  Status ForEach(const std::string& space, KeyRange range, Result<Record> (*decode)(const Entry&),
+                 const Visit& visit) const {
+    constexpr std::size_t kRecordsPerScan = 32;
+    while (true) {
+      ASSIGN_OR_RETURN(auto records, Scan(space, range, kRecordsPerScan, decode));
+      for (Record& record : records) RETURN_IF_ERROR(visit(std::move(record)));
+      if (records.size() < kRecordsPerScan) return Ok();
+    }
+  }
+  std::vector<std::string> Spaces() const { return engine_.Spaces(); }
 
   // Checks the engine's own files. Slow.
-  Status VerifyFiles() const { return engine_.Verify(); }
+  Status VerifyFiles() const { return Reported(engine_.Verify()); }
 
  private:
+  Status Reported(Status status) const;
+  Result<std::vector<IndexEntry>> Entries(const Lane& lane, Sequence after,
+                                          std::size_t limit) const;
+  // Calls `use` with the block's bytes, and again if it failed because the block was replaced.
+  Status WithBlock(const Lane& lane, Sequence after, IndexEntry& entry,
+                   const std::function<Status(SealedBlock)>& use) const;
+
   Engine& engine_;
+  const std::function<Sequence(LaneId)> deleted_through_;
+  const std::function<void(const Status&)> on_damage_;
 };
 
 }  // namespace forebay::storage

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "storage/log/budget.h"
 #include "storage/log/records.h"
 #include "storage/rocks/rocks_status.h"
 
@@ -15,7 +14,7 @@ namespace {
 constexpr std::int64_t kKiB = 1024;
 constexpr std::int64_t kMiB = 1024 * kKiB;
 
-// RocksDB's own log would grow outside our control and write while the relay is idle.
+// RocksDB's info log would grow outside our control and write while the relay is idle.
 class SilentLogger final : public rocksdb::Logger {
  public:
   using rocksdb::Logger::Logv;
@@ -84,6 +83,12 @@ double BlobFilesToRewrite(const std::vector<rocksdb::BlobMetaData>& files,
   return std::min(1.0, (static_cast<double>(chosen) + 0.5) / static_cast<double>(files.size()));
 }
 
+rocksdb::Status Add(const Mutation& mutation, Database::Family* family, rocksdb::WriteBatch& to) {
+  if (mutation.kind == Mutation::Kind::kPut) return to.Put(family, mutation.key, mutation.value);
+  if (mutation.kind == Mutation::Kind::kDelete) return to.Delete(family, mutation.key);
+  return to.DeleteRange(family, mutation.key, mutation.value);
+}
+
 // Whatever RocksDB cannot make sense of in files that it wrote itself is damage.
 Status ConvertOpen(const rocksdb::Status& status) {
   if (status.IsNotFound() || status.IsInvalidArgument() || status.IsNotSupported()) {
@@ -105,6 +110,7 @@ Result<std::unique_ptr<Database>> Database::Open(const RocksOptions& options, Ac
   auto self = std::unique_ptr<Database>(new Database(options));
   rocksdb::DBOptions store = StoreOptions(options);
   store.create_if_missing = access == Access::kCreate;
+  store.avoid_flush_during_recovery = access == Access::kWriteWithoutFlush;
   const std::string path = options.folder;
   std::vector<std::string> names = {kMetaSpace};
   if (access != Access::kCreate) {
@@ -127,7 +133,7 @@ Result<std::unique_ptr<Database>> Database::Open(const RocksOptions& options, Ac
 }
 
 Database::Family* Database::Find(const std::string& space) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = families_.find(space);
   return found == families_.end() ? nullptr : found->second.get();
 }
@@ -136,18 +142,81 @@ Result<Database::Family*> Database::FindOrCreate(const std::string& space) {
   if (Family* family = Find(space)) return family;
   Family* created = nullptr;
   RETURN_IF_ERROR(Convert(db_->CreateColumnFamily(space_options_, space, &created)));
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   families_[space].reset(created);
   return created;
 }
 
 std::vector<Database::Family*> Database::All() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Family*> all;
   all.reserve(families_.size());
   for (const auto& [name, family] : families_) all.push_back(family.get());
   return all;
 }
+
+Status Database::Write(std::span<const Mutation> batch, const char* commits_key,
+                       std::optional<std::uint64_t> commits) {
+  // Sized at once, since growing would hold a large block twice.
+  std::size_t bytes = 64;
+  for (const Mutation& mutation : batch) bytes += mutation.key.size() + mutation.value.size() + 16;
+  rocksdb::WriteBatch writes(bytes);
+  for (const Mutation& mutation : batch) {
+    ASSIGN_OR_RETURN(Family * family, FindOrCreate(mutation.space));
+    RETURN_IF_ERROR(Convert(Add(mutation, family, writes)));
+  }
+  if (commits) RETURN_IF_ERROR(Convert(writes.Put(commits_key, std::to_string(*commits))));
+  rocksdb::WriteOptions options;
+  options.sync = commits.has_value();
+  return Convert(db_->Write(options, &writes));
+}
+
+Result<std::optional<std::string>> Database::Get(const std::string& space, const std::string& key) {
+  Family* family = Find(space);
+  if (family == nullptr) return std::nullopt;
+  std::string value;
+  rocksdb::ReadOptions options;
+  rocksdb::Status status = db_->Get(options, family, key, &value);
+  // Damage to one blob harms no other, and the value's own checksum will show it.
+  if (status.IsCorruption() && status.ToString().find("lob ") != std::string::npos) {
+    options.verify_checksums = false;
+    status = db_->Get(options, family, key, &value);
+  }
+  if (status.IsNotFound()) return std::nullopt;
+  RETURN_IF_ERROR(ConvertRead(status));
+  return value;
+}
+
+Result<std::vector<Entry>> Database::Scan(const std::string& space, const KeyRange& range,
+                                          std::size_t limit) {
+  std::vector<Entry> entries;
+  Family* family = Find(space);
+  if (family == nullptr) return entries;
+  const rocksdb::Slice until(range.until);
+  rocksdb::ReadOptions options;
+  options.iterate_upper_bound = &until;
+  const std::unique_ptr<rocksdb::Iterator> iterator(db_->NewIterator(options, family));
+  for (iterator->Seek(range.from); iterator->Valid(); iterator->Next()) {
+    entries.push_back({iterator->key().ToString(), iterator->value().ToString()});
+    if (entries.size() == limit) break;
+  }
+  RETURN_IF_ERROR(ConvertRead(iterator->status()));
+  return entries;
+}
+
+DiskUsage::Space Database::Measure(Family* family) {
+  const auto property = [&](const char* name) {
+    std::uint64_t bytes = 0;
+    db_->GetIntProperty(family, name, &bytes);
+    return static_cast<std::int64_t>(bytes);
+  };
+  const std::int64_t tables = property("rocksdb.total-sst-files-size");
+  return {tables + property("rocksdb.total-blob-file-size") +
+              property("rocksdb.cur-size-all-mem-tables"),
+          tables};
+}
+
+Status Database::Flush() { return Convert(db_->Flush({}, All())); }
 
 Status Database::Compact(Family* family) {
   constexpr int kMaxPasses = 16;

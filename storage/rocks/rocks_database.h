@@ -5,10 +5,12 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include <optional>
+#include <span>
+#include "base/mutex.h"
 #include "storage/rocks/rocks_engine.h"
 
 namespace forebay::storage {
@@ -19,7 +21,12 @@ std::int64_t WriteBufferSize(const RocksOptions& options);
 class Database {
  public:
   using Family = rocksdb::ColumnFamilyHandle;
-  enum class Access { kRead, kWrite, kCreate };
+  enum class Access {
+    kRead,
+    kWrite,
+    kWriteWithoutFlush,  // needs the least free space
+    kCreate,
+  };
 
   // A torn or damaged write-ahead file is read up to that point: the witness must judge the result.
   static Result<std::unique_ptr<Database>> Open(const RocksOptions& options, Access access);
@@ -27,20 +34,32 @@ class Database {
   rocksdb::DB& db() { return *db_; }
   // Null if there is none.
   Family* Find(const std::string& space);
-  Result<Family*> FindOrCreate(const std::string& space);
+
   std::vector<Family*> All();
 
+  // With `commits`, it also stores that number under `commits_key`, and syncs.
+  Status Write(std::span<const Mutation> batch, const char* commits_key,
+               std::optional<std::uint64_t> commits);
+  Result<std::optional<std::string>> Get(const std::string& space, const std::string& key);
+  Result<std::vector<Entry>> Scan(const std::string& space, const KeyRange& range,
+                                  std::size_t limit);
+
+  DiskUsage::Space Measure(Family* family);
+  // Writes every column family's memory to files. Only then can the write-ahead files go.
+  Status Flush();
   // Gives the room of deleted keys back, also where live ones pin their blob files.
   Status Compact(Family* family);
 
  private:
   explicit Database(RocksOptions options);
+  Result<Family*> FindOrCreate(const std::string& space);
 
   const RocksOptions options_;
   const rocksdb::ColumnFamilyOptions space_options_;
   std::unique_ptr<rocksdb::DB> db_;
-  std::mutex mutex_;
-  std::map<std::string, std::unique_ptr<Family>> families_;  // released before db_
+  Mutex mutex_;
+  std::map<std::string, std::unique_ptr<Family>> families_
+      ABSL_GUARDED_BY(mutex_);  // released before db_
 };
 
 }  // namespace forebay::storage

@@ -3,8 +3,11 @@
 #include <rocksdb/env.h>
 
 #include <algorithm>
-#include <shared_mutex>
+#include <set>
 
+#include "base/mutex.h"
+#include "base/text.h"
+#include "storage/rocks/file_watch.h"
 #include "storage/rocks/reserve.h"
 #include "storage/rocks/rocks_database.h"
 #include "storage/rocks/rocks_log_format.h"
@@ -18,7 +21,10 @@ using Family = Database::Family;
 
 // Holds the number of synced commits, in decimal.
 constexpr const char* kCommitsKey = "#";
-constexpr std::int64_t kPageBytes = 4096;
+// With less free space, opening for writing would only leave broken files behind.
+constexpr std::int64_t kLeastToWrite = 64 << 10;
+
+bool IsWriteAheadFile(const std::string& name) { return name.ends_with(".log"); }
 
 class RocksEngine final : public Engine {
  public:
@@ -27,85 +33,72 @@ class RocksEngine final : public Engine {
         env_(*options_.env),
         reserve_(env_, options_.folder, 4 * WriteBufferSize(options_)) {}
 
+  // Closing the database closes the files, so this is the last chance to copy deleted ones back.
+  ~RocksEngine() override { CheckFiles().IgnoreError(); }
+
   Status Open() {
-    const Status status = Recover();
+    Status status = Recover();
+    const ReaderLock lock(reopening_);
     // What can be read can be drained, however full the disk.
     return database_ ? Ok() : status;
   }
 
   Status Write(std::span<const Mutation> batch, Sync sync, std::string_view summary) override {
-    const std::shared_lock lock(reopening_);
+    const ReaderLock lock(reopening_);
+    const MutexLock writing(write_mutex_);
     RETURN_IF_ERROR(writable_);
-    rocksdb::WriteBatch writes;
-    for (const Mutation& mutation : batch) {
-      ASSIGN_OR_RETURN(Family * family, database_->FindOrCreate(mutation.space));
-      RETURN_IF_ERROR(Convert(Add(mutation, family, writes)));
-    }
-    rocksdb::WriteOptions options;
-    options.sync = sync != Sync::kNo;
-    if (options.sync) RETURN_IF_ERROR(Convert(writes.Put(kCommitsKey, std::to_string(++commits_))));
-    RETURN_IF_ERROR(Convert(database_->db().Write(options, &writes)));
-    return sync == Sync::kNo ? Ok() : witness_->Record(commits_, summary, sync == Sync::kYes);
+    RETURN_IF_ERROR(Deleted());
+    const auto commits = sync == Sync::kNo ? std::nullopt : std::optional(++commits_);
+    RETURN_IF_ERROR(database_->Write(batch, kCommitsKey, commits));
+    if (!commits) return Ok();
+    // The caller is about to release events, and a sync succeeds on a deleted file too.
+    if (!watch_->WriteAheadFilesExist()) RETURN_IF_ERROR(HandleMissingFiles());
+    return witness_->Record(*commits, summary, sync == Sync::kYes);
   }
 
   Status Recover() override {
-    const std::unique_lock lock(reopening_);
+    // With its files gone, reopening would create an empty store in place of this one.
+    if (Status files = CheckFiles(); IsStoreDamage(files)) return files;
+    const WriterLock lock(reopening_);
+    const MutexLock writing(write_mutex_);
     database_.reset();
+    watch_.reset();
     writable_ = Reopen();
     return writable_;
   }
 
+  bool Writable() override {
+    const ReaderLock lock(reopening_);
+    return writable_.ok();
+  }
+
   Result<std::optional<std::string>> Get(const std::string& space,
                                          const std::string& key) override {
-    const std::shared_lock lock(reopening_);
+    const ReaderLock lock(reopening_);
     if (!database_) return writable_;
-    Family* family = database_->Find(space);
-    if (family == nullptr) return std::nullopt;
-    std::string value;
-    rocksdb::ReadOptions options;
-    rocksdb::Status status = database_->db().Get(options, family, key, &value);
-    // Damage to one blob harms no other. The value's own checksum will judge it.
-    if (status.IsCorruption() && status.ToString().find("lob ") != std::string::npos) {
-      options.verify_checksums = false;
-      status = database_->db().Get(options, family, key, &value);
-    }
-    if (status.IsNotFound()) return std::nullopt;
-    RETURN_IF_ERROR(ConvertRead(status));
-    return value;
+    return database_->Get(space, key);
   }
 
   Result<std::vector<Entry>> Scan(const std::string& space, const KeyRange& range,
                                   std::size_t limit) override {
-    const std::shared_lock lock(reopening_);
+    const ReaderLock lock(reopening_);
     if (!database_) return writable_;
-    std::vector<Entry> entries;
-    Family* family = database_->Find(space);
-    if (family == nullptr) return entries;
-    const rocksdb::Slice until(range.until);
-    rocksdb::ReadOptions options;
-    options.iterate_upper_bound = &until;
-    const std::unique_ptr<rocksdb::Iterator> cursor(database_->db().NewIterator(options, family));
-    for (cursor->Seek(range.from); cursor->Valid(); cursor->Next()) {
-      entries.push_back({cursor->key().ToString(), cursor->value().ToString()});
-      if (entries.size() == limit) break;
-    }
-    RETURN_IF_ERROR(ConvertRead(cursor->status()));
-    return entries;
+    return database_->Scan(space, range, limit);
   }
 
   std::vector<std::string> Spaces() override {
-    const std::shared_lock lock(reopening_);
+    const ReaderLock lock(reopening_);
     std::vector<std::string> names;
     if (!database_) return names;
     for (const Family* family : database_->All()) names.push_back(family->GetName());
     return names;
   }
 
-  Status Reclaim(const std::vector<std::string>& spaces) override {
-    const std::shared_lock lock(reopening_);
+  Status Compact(const std::vector<std::string>& spaces) override {
+    const ReaderLock lock(reopening_);
     RETURN_IF_ERROR(writable_);
-    // RocksDB's write-ahead file goes only when every column family has been flushed.
-    RETURN_IF_ERROR(Convert(database_->db().Flush({}, database_->All())));
+    RETURN_IF_ERROR(Deleted());
+    RETURN_IF_ERROR(database_->Flush());
     for (const std::string& space : spaces) {
       if (Family* family = database_->Find(space)) RETURN_IF_ERROR(database_->Compact(family));
     }
@@ -113,31 +106,42 @@ class RocksEngine final : public Engine {
   }
 
   DiskUsage Measure() override {
-    const std::shared_lock lock(reopening_);
+    constexpr std::int64_t kPageBytes = 4096;
+    const ReaderLock lock(reopening_);
     DiskUsage usage;
-    for (const std::string& name : Files()) {
-      std::uint64_t size = 0;
-      if (!env_.GetFileSize(options_.folder / name, &size).ok()) continue;
-      usage.total += (static_cast<std::int64_t>(size) + kPageBytes - 1) / kPageBytes * kPageBytes;
-    }
-    if (!database_) return usage;
-    for (Family* family : database_->All()) {
-      for (const char* property : {"rocksdb.total-sst-files-size", "rocksdb.total-blob-file-size",
-                                   "rocksdb.cur-size-all-mem-tables"}) {
-        std::uint64_t bytes = 0;
-        database_->db().GetIntProperty(family, property, &bytes);
-        usage.by_space[family->GetName()] += static_cast<std::int64_t>(bytes);
+    for (const std::filesystem::path& folder :
+         {options_.folder, options_.folder / kDamagedFolder}) {
+      for (const std::string& name : Files(folder)) {
+        std::uint64_t size = 0;
+        if (!env_.GetFileSize(folder / name, &size).ok()) continue;
+        const auto bytes =
+            (static_cast<std::int64_t>(size) + kPageBytes - 1) / kPageBytes * kPageBytes;
+        usage.total += bytes;
+        if (folder == options_.folder && IsWriteAheadFile(name)) usage.unflushed_bytes += bytes;
       }
     }
+    if (!database_) return usage;
+    for (Family* family : database_->All())
+      usage.spaces[family->GetName()] = database_->Measure(family);
     return usage;
   }
 
-  std::int64_t Spare() override { return options_.read_only ? 0 : reserve_.Tend(); }
+  VolumeRoom CheckVolume() override {
+    if (options_.read_only) return {};
+    return options_.for_command ? reserve_.Room() : reserve_.Check();
+  }
+  void ReleaseCommandReserve() override { reserve_.ReleaseForCommand(); }
+
+  Status CheckFiles() override {
+    const ReaderLock lock(reopening_);
+    return watch_ ? HandleMissingFiles() : Ok();
+  }
 
   Status Verify() override {
-    const std::shared_lock lock(reopening_);
+    const ReaderLock lock(reopening_);
     if (!database_) return writable_;
     RETURN_IF_ERROR(ConvertRead(database_->db().VerifyChecksum()));
+    const MutexLock writing(write_mutex_);
     if (!options_.read_only || witness_->files_whole() == 2) return Ok();
     return Fail(Code::kDataLoss,
                 "one of the two witness files is torn or damaged, which costs no event; the relay "
@@ -145,53 +149,85 @@ class RocksEngine final : public Engine {
   }
 
  private:
-  static rocksdb::Status Add(const Mutation& mutation, Family* family, rocksdb::WriteBatch& to) {
-    if (mutation.kind == Mutation::Kind::kPut) return to.Put(family, mutation.key, mutation.value);
-    if (mutation.kind == Mutation::Kind::kDelete) return to.Delete(family, mutation.key);
-    return to.DeleteRange(family, mutation.key, mutation.value);
-  }
-
-  std::vector<std::string> Files() {
+  std::vector<std::string> Files(const std::filesystem::path& folder) {
     std::vector<std::string> names;
-    env_.GetChildren(options_.folder, &names).PermitUncheckedError();
+    env_.GetChildren(folder, &names).PermitUncheckedError();
     return names;
   }
 
-  // Looks before it writes, since opening for writing deletes whatever RocksDB could not read.
-  // After a failure that is not damage, the database is open for reading if it can be.
-  Status Reopen() {
+  Status Deleted() {
+    const MutexLock lock(missing_mutex_);
+    return deleted_;
+  }
+
+  Status HandleMissingFiles() ABSL_SHARED_LOCKS_REQUIRED(reopening_) {
+    const MutexLock lock(missing_mutex_);
+    const std::vector<std::string> missing = watch_->Missing();
+    if (missing.empty()) return deleted_;
+    // What the write-ahead files held is still in memory, and a flush writes it to new files.
+    if (deleted_.ok() && std::ranges::all_of(missing, IsWriteAheadFile) &&
+        database_->Flush().ok() && std::ranges::all_of(watch_->Missing(), IsWriteAheadFile)) {
+      if (std::exchange(last_replaced_, missing.back()) != missing.back())
+        options_.on_file_replaced(missing.back());
+      return Ok();
+    }
+    watch_->Restore(watch_->Missing());
+    deleted_.Update(StoreDamage(fmt::format("{} missing, such as {}",
+                                            Counted(std::ssize(missing), "file"), missing.front()),
+                                Damage::kDeletedFiles));
+    return deleted_;
+  }
+
+  // It reads the store before it opens it for writing, since that deletes whatever RocksDB could
+  // not read. After a failure that is not damage, the database is open for reading if it can be.
+  Status Reopen() ABSL_EXCLUSIVE_LOCKS_REQUIRED(reopening_, write_mutex_) {
     witness_.emplace(env_, options_.folder);
-    const std::vector<std::string> files = Files();
+    const std::vector<std::string> files = Files(options_.folder);
     if (!options_.being_rebuilt && std::ranges::count(files, kSalvageFolder) > 0) {
       return StoreDamage("a salvage was interrupted");
     }
     const bool exists = std::ranges::count(files, "CURRENT") > 0;
     if (exists) {
-      RETURN_IF_ERROR(Inspect());
+      RETURN_IF_ERROR(OpenForReading());
     } else if (witness_->files_found() > 0 || std::ranges::any_of(files, HoldsRecords)) {
-      return StoreDamage("the file CURRENT is missing");
+      return StoreDamage("the file CURRENT is missing", Damage::kDeletedFiles);
     }
     if (options_.read_only) {
       if (exists) return Fail(Code::kFailedPrecondition, "the log is open for reading only");
       return Fail(Code::kNotFound, "there is no log in {}", options_.folder.string());
     }
-    if (!reserve_.MakeRoom()) return Fail(Code::kResourceExhausted, "the volume is full");
+    reserve_.ReleaseForRelay();
+    if (reserve_.FreeBytes() < kLeastToWrite)
+      return Fail(Code::kResourceExhausted, "the volume is full");
 
     database_.reset();
-    auto opened =
-        Database::Open(options_, exists ? Database::Access::kWrite : Database::Access::kCreate);
-    Status status = opened.ok() ? witness_->OpenForWriting() : opened.status();
-    if (opened.ok()) database_ = *std::move(opened);
-    if (!database_ && exists && !IsStoreDamage(status)) RETURN_IF_ERROR(Inspect());
+    Status status = OpenForWriting(exists);
+    if (!status.ok() && exists && !IsStoreDamage(status)) RETURN_IF_ERROR(OpenForReading());
     return status;
   }
 
-  Status Inspect() {
+  Status OpenForWriting(bool exists) ABSL_EXCLUSIVE_LOCKS_REQUIRED(reopening_, write_mutex_) {
+    auto watch = std::make_unique<FileWatch>(env_, options_.folder);
+    RocksOptions options = options_;
+    options.env = watch->env();
+    const bool short_of_space = reserve_.FreeBytes() < 8 * WriteBufferSize(options_);
+    ASSIGN_OR_RETURN(auto database,
+                     Database::Open(options, !exists          ? Database::Access::kCreate
+                                             : short_of_space ? Database::Access::kWriteWithoutFlush
+                                                              : Database::Access::kWrite));
+    RETURN_IF_ERROR(witness_->OpenForWriting());
+    watch_ = std::move(watch);
+    database_ = std::move(database);
+    return Ok();
+  }
+
+  Status OpenForReading() ABSL_EXCLUSIVE_LOCKS_REQUIRED(reopening_, write_mutex_) {
     std::string text;
     RETURN_IF_ERROR(
         ConvertRead(rocksdb::ReadFileToString(&env_, options_.folder / "CURRENT", &text)));
     const std::string manifest = text.substr(0, text.find('\n'));
-    if (std::ranges::count(Files(), manifest) == 0) return StoreDamage("CURRENT names no manifest");
+    const std::vector<std::string> files = Files(options_.folder);
+    if (std::ranges::count(files, manifest) == 0) return StoreDamage("CURRENT names no manifest");
     RETURN_IF_ERROR(
         ConvertRead(rocksdb::ReadFileToString(&env_, options_.folder / manifest, &text)));
     if (HasDamagedLength(text)) return StoreDamage("a record of the manifest has a wrong length");
@@ -200,11 +236,13 @@ class RocksEngine final : public Engine {
     const rocksdb::Status read = database->db().Get({}, kCommitsKey, &text);
     if (!read.IsNotFound()) RETURN_IF_ERROR(ConvertRead(read));
     commits_ = read.ok() ? std::strtoull(text.c_str(), nullptr, 10) : 0;
-    const std::optional<WitnessRecord>& latest = witness_->latest();
-    if (!latest && commits_ > 0) return StoreDamage("both witness files are gone or damaged");
-    if (latest && latest->commits > commits_) {
+    const std::optional<WitnessRecord>& witnessed = witness_->latest();
+    if (!witnessed && commits_ > 0) return StoreDamage("both witness files are gone or damaged");
+    if (witnessed && witnessed->commits > commits_) {
       return StoreDamage(fmt::format("{} commits were synced, and only {} can be read",
-                                     latest->commits, commits_));
+                                     witnessed->commits, commits_),
+                         std::ranges::any_of(files, IsWriteAheadFile) ? Damage::kCorruption
+                                                                      : Damage::kDeletedFiles);
     }
     database_ = std::move(database);
     return Ok();
@@ -213,18 +251,22 @@ class RocksEngine final : public Engine {
   const RocksOptions options_;
   rocksdb::Env& env_;
   Reserve reserve_;
-  std::shared_mutex reopening_;  // exclusive only while the rest are replaced
-  std::unique_ptr<Database> database_;
-  Status writable_;  // never Ok without database_
-  std::optional<Witness> witness_;
-  std::uint64_t commits_ = 0;
+
+  SharedMutex reopening_;  // held exclusively only while the database is replaced
+  std::unique_ptr<FileWatch> watch_ ABSL_GUARDED_BY(reopening_);  // null unless it is writable
+  std::unique_ptr<Database> database_ ABSL_GUARDED_BY(reopening_);
+  Status writable_ ABSL_GUARDED_BY(reopening_);  // never Ok without database_
+
+  Mutex write_mutex_ ABSL_ACQUIRED_AFTER(reopening_);
+  std::optional<Witness> witness_ ABSL_GUARDED_BY(write_mutex_);
+  std::uint64_t commits_ ABSL_GUARDED_BY(write_mutex_) = 0;
+
+  Mutex missing_mutex_ ABSL_ACQUIRED_AFTER(write_mutex_);
+  Status deleted_ ABSL_GUARDED_BY(missing_mutex_);  // once it is a failure, it stays one
+  std::string last_replaced_ ABSL_GUARDED_BY(missing_mutex_);
 };
 
 }  // namespace
-
-bool HoldsRecords(const std::string& file_name) {
-  return file_name.ends_with(".sst") || file_name.ends_with(".blob") || file_name.ends_with(".log");
-}
 
 Result<std::unique_ptr<Engine>> OpenRocksEngine(RocksOptions options) {
   if (options.env == nullptr) options.env = rocksdb::Env::Default();

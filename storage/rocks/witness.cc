@@ -13,11 +13,12 @@ namespace {
 
 constexpr std::size_t kPageBytes = 4096;
 
-// A file never shrinks and grows by pages, so that rewriting it needs no free space as a rule.
+// A file never shrinks while it is open, and grows by whole pages. So rewriting it rarely needs
+// free space.
 std::string Encode(std::uint64_t commits, std::string_view summary, std::size_t at_least) {
   flatbuffers::FlatBufferBuilder builder(summary.size() + 64);
   builder.Finish(disk::CreateWitness(builder, commits, CreateBytes(builder, summary)));
-  std::string bytes(reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize());
+  std::string bytes(BytesOf(builder));
   std::uint32_t crc = 0;
   const std::size_t needed = std::max(at_least, bytes.size() + sizeof crc);
   bytes.resize((needed + kPageBytes - 1) / kPageBytes * kPageBytes - sizeof crc);
@@ -30,11 +31,9 @@ std::string Encode(std::uint64_t commits, std::string_view summary, std::size_t 
 Witness::Witness(rocksdb::Env& env, std::filesystem::path folder)
     : env_(env), folder_(std::move(folder)) {
   for (std::size_t slot = 0; slot < 2; ++slot) {
-    std::string bytes;
-    if (!rocksdb::ReadFileToString(&env_, Path(slot), &bytes).ok()) continue;
+    if (!rocksdb::ReadFileToString(&env_, Path(slot), &contents_[slot]).ok()) continue;
     ++found_;
-    sizes_[slot] = bytes.size();
-    const auto stored = OpenChecked<disk::Witness>(bytes);
+    const auto stored = OpenChecked<disk::Witness>(contents_[slot]);
     whole_[slot] = stored.ok();
     if (!stored.ok() || (latest_ && latest_->commits >= (*stored)->commits())) continue;
     latest_ = {(*stored)->commits(), std::string(View((*stored)->summary()))};
@@ -50,13 +49,15 @@ std::string Witness::Path(std::size_t slot) const {
 
 Status Witness::OpenForWriting() {
   const WitnessRecord known = latest_.value_or(WitnessRecord());
-  for (std::size_t slot = 0; slot < 2; ++slot) {
-    if (!whole_[slot]) {
-      const std::string bytes = Encode(known.commits, known.summary, 0);
-      RETURN_IF_ERROR(Convert(rocksdb::WriteStringToFile(&env_, bytes, Path(slot))));
-      sizes_[slot] = bytes.size();
+  // Both files get the latest record, one after the other. That also shrinks a file that once held
+  // many lanes, and replaces pages that a failed sync may have left only in memory.
+  const std::string bytes = Encode(known.commits, known.summary, 0);
+  for (const std::size_t slot : {next_, 1 - next_}) {
+    if (!whole_[slot] || contents_[slot].size() > bytes.size()) {
+      RETURN_IF_ERROR(Convert(rocksdb::WriteStringToFile(&env_, "", Path(slot))));
     }
     RETURN_IF_ERROR(Convert(env_.NewRandomRWFile(Path(slot), &files_[slot], {})));
+    RETURN_IF_ERROR(Convert(files_[slot]->Write(0, contents_[slot] = bytes)));
     RETURN_IF_ERROR(Convert(files_[slot]->Sync()));
   }
   std::unique_ptr<rocksdb::Directory> folder;
@@ -65,9 +66,14 @@ Status Witness::OpenForWriting() {
 }
 
 Status Witness::Record(std::uint64_t commits, std::string_view summary, bool sync) {
-  const std::string bytes = Encode(commits, summary, sizes_[next_]);
-  sizes_[next_] = bytes.size();
-  RETURN_IF_ERROR(Convert(files_[next_]->Write(0, bytes)));
+  std::string old =
+      std::exchange(contents_[next_], Encode(commits, summary, contents_[next_].size()));
+  const std::string_view bytes = contents_[next_];
+  for (std::size_t at = 0; at < bytes.size(); at += kPageBytes) {
+    const std::string_view page = bytes.substr(at, kPageBytes);
+    if (at < old.size() && old.compare(at, kPageBytes, page) == 0) continue;
+    RETURN_IF_ERROR(Convert(files_[next_]->Write(at, {page.data(), page.size()})));
+  }
   if (!sync) return Ok();
   RETURN_IF_ERROR(Convert(files_[next_]->Sync()));
   next_ = 1 - next_;

@@ -31,14 +31,15 @@ class Witness {
   Witness(rocksdb::Env& env, std::filesystem::path folder);
   ~Witness();
 
-  // From the newest file that is whole.
+  // As read at the start, from the newest file that is whole.
   const std::optional<WitnessRecord>& latest() const { return latest_; }
   int files_found() const { return found_; }
   int files_whole() const { return (whole_[0] ? 1 : 0) + (whole_[1] ? 1 : 0); }
 
   // Makes both files whole and durable. Call it before Record.
   Status OpenForWriting();
-  // Without `sync`, a power cut may leave the last synced latest instead.
+  // Writes only the pages that differ from what the file has. Without `sync`, a power cut may leave
+  // the last synced record instead.
   Status Record(std::uint64_t commits, std::string_view summary, bool sync);
 
  private:
@@ -49,9 +50,9 @@ class Witness {
   std::optional<WitnessRecord> latest_;
   int found_ = 0;
   std::array<bool, 2> whole_{};
-  std::array<std::size_t, 2> sizes_{};
+  std::array<std::string, 2> contents_;
   std::array<std::unique_ptr<rocksdb::RandomRWFile>, 2> files_;
-  std::size_t next_ = 0;  // the other holds the last synced latest
+  std::size_t next_ = 0;  // the other holds the last synced record
 };
 
 }  // namespace forebay::storage

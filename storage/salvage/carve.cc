@@ -22,6 +22,12 @@ constexpr std::size_t kBlobHeaderBytes = 32;
 constexpr std::size_t kBlobFileFramingBytes = 62;
 constexpr std::size_t kLongestVarint = 5;
 
+// Receipts are left out, so that what could not be saved may be imported again. So is the journal:
+// without it, the relay sends every skip to the checkpoint store again.
+bool IsSalvaged(char tag) {
+  return std::string_view("FLXYBEGD").find(tag) != std::string_view::npos;
+}
+
 std::uint64_t TakeVarint(std::string_view& bytes) {
   std::uint64_t number = 0;
   for (std::size_t i = 0; i < kLongestVarint && !bytes.empty(); ++i) {
@@ -59,10 +65,10 @@ Result<std::size_t> Carve(std::string_view bytes, Layout layout, const OnRecord&
   for (std::size_t next = 1; (next = bytes.find(mark, next)) != std::string_view::npos; ++next) {
     const std::size_t at = next - 1;
     if (at + kKeySize > bytes.size()) break;
-    if (!IsTag(bytes[at])) continue;
+    if (!IsSalvaged(bytes[at])) continue;
     const std::string_view value = ValueAt(bytes, at, layout);
     Entry entry{std::string(bytes.substr(at, kKeySize)), std::string(value)};
-    ToggleTie(entry.key, entry.value);
+    ToggleKeyChecksum(entry.key, entry.value);
     if (value.size() <= sizeof(std::uint32_t) || !ChecksumHolds(entry.value)) continue;
     RETURN_IF_ERROR(on_record(std::move(entry)));
     accounted += kBlobHeaderBytes + kKeySize + value.size();

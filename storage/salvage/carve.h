@@ -12,7 +12,7 @@
 
 namespace forebay::storage {
 
-// Takes an entry whose value is whole, and no longer tied to its key.
+// Takes an entry whose value is whole. The key's checksum has been taken out of it.
 using OnRecord = std::function<Status(Entry)>;
 
 // True if the file is a blob file with nothing in it but the records found.

@@ -1,6 +1,7 @@
 #include "storage/salvage/inventory.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "storage/salvage/carve.h"
 
@@ -17,11 +18,15 @@ Status Inventory::NoteSummary(std::string_view summary) {
 
 void Inventory::NoteLanes(const Entry& entry) {
   if (TagOf(entry.key) == Tag::kStore) {
-    const Result<StoreRecord> store = DecodeStore(entry.value);
-    if (store.ok() && store->next_lane >= store_.next_lane) store_ = *store;
+    const Result<StoreRecord> store = DecodeStore(entry);
+    if (!store.ok()) return;
+    newest_version_ = std::max(newest_version_, store->format_version);
+    if (store->next_lane >= store_.next_lane || store_.id.empty()) store_.id = store->id;
+    if (store->renames.size() > store_.renames.size()) store_.renames = store->renames;
+    store_.next_lane = std::max(store_.next_lane, store->next_lane);
   } else if (TagOf(entry.key) == Tag::kLane) {
     const Result<Lane> lane = DecodeLane(entry);
-    // One that is older than the witness's list, yet not on it, had been drained and removed.
+    // A lane that is older than the witness's list, yet not on it, had finished and left the store.
     if (lane.ok() && (lane->id >= witnessed_below_ || lanes_.contains(lane->id))) Merge(*lane);
   }
 }
@@ -29,38 +34,38 @@ void Inventory::NoteLanes(const Entry& entry) {
 // Positions only rise, so the highest seen is the latest.
 void Inventory::Merge(const Lane& lane) {
   Lane& known = lanes_.try_emplace(lane.id, lane).first->second;
-  const auto rank = [](const Progress& progress) {
-    return std::pair(progress.acked.sequence, progress.delivered_ahead.size());
-  };
-  if (rank(lane.progress) > rank(known.progress)) known.progress = lane.progress;
+  const auto progress = [](const Cursor& c) { return std::pair(c.acked.sequence, c.ahead.size()); };
+  for (const Cursor& cursor : lane.cursors) {
+    const auto same = std::ranges::find(known.cursors, cursor.consumer, &Cursor::consumer);
+    if (same != known.cursors.end() && progress(cursor) > progress(*same)) *same = cursor;
+  }
   known.durable = std::max(known.durable, lane.durable);
   known.checkpointed = std::max(known.checkpointed, lane.checkpointed);
-  if (std::pair(lane.epoch, lane.given_up) > std::pair(known.epoch, known.given_up)) {
-    std::tie(known.epoch, known.given_up) = std::pair(lane.epoch, lane.given_up);
-  }
-  known.retired |= lane.retired;
-  known.closed |= lane.closed;
-  known.renumbered |= lane.renumbered;
+  const auto age = [](const Lane& l) { return std::tuple(l.ended(), l.reading.epoch, l.state); };
+  if (age(lane) > age(known)) known.state = lane.state;
+  Lane::Reading& reading = known.reading;
+  reading.epoch = std::max(reading.epoch, lane.reading.epoch);
+  reading.read_before = std::max(reading.read_before, lane.reading.read_before);
+  reading.renumbered |= lane.reading.renumbered;
+  reading.checkpoint_accepted |= lane.reading.checkpoint_accepted;
   store_.next_lane = std::max(store_.next_lane, lane.id + 1);
 }
 
 std::vector<Mutation> Inventory::Keep(Entry entry) {
-  const Tag tag = TagOf(entry.key);
-  const LaneId lane = LaneOf(entry.key);
-  if (tag == Tag::kBlock) return KeepBlock(std::move(entry));
-  if (tag == Tag::kDeadLetter) {
-    const Result<DeadLetter> letter = DecodeDeadLetter(entry);
-    if (!letter.ok()) return {};
-    letters_found_.emplace(lane, letter->sequence);
-    return Puts(*letter);
+  switch (TagOf(entry.key)) {
+    case Tag::kBlock:
+      return KeepBlock(std::move(entry));
+    case Tag::kDeadLetterListing:
+    case Tag::kDeadLetterGroup:
+    case Tag::kVersion1DeadLetter:
+      return KeepLetters(entry);
+    case Tag::kLoss:
+    case Tag::kLossCopy:
+      NoteLosses(entry);
+      return {};
+    default:
+      return {};
   }
-  if (tag == Tag::kStore || tag == Tag::kLane || tag == Tag::kIndex) return {};
-  const Result<Skip> skip = DecodeSkip(entry);
-  if (!skip.ok()) return {};
-  if (!skip->dead_letter) return Puts(lane, *skip);
-  if (tag == Tag::kDeadLetterSkip) return {Put(kMetaSpace, entry.key, entry.value)};
-  letters_listed_[{lane, skip->first}] = *skip;
-  return {Put(DeadLetterSpace(skip->origin.source), entry.key, entry.value)};
 }
 
 std::vector<Mutation> Inventory::KeepBlock(Entry entry) {
@@ -72,43 +77,99 @@ std::vector<Mutation> Inventory::KeepBlock(Entry entry) {
   }
   Lane& lane = found->second;
   const Sequence last = SequenceOf(entry.key);
-  if (last <= lane.progress.acked.sequence || !block_.Open(entry.value).ok()) return {};
+  if (last <= lane.acked() || !block_.Open(entry.value).ok()) return {};
   // The lane's latest record may be among what was lost.
   lane.durable = std::max(lane.durable, {last});
-  blocks_[lane.id].push_back({block_.extent(), std::ssize(entry.value)});
-  return {Put(BlockSpace(lane.origin.source), std::move(entry.key), std::move(entry.value))};
+  // A repacked block has the key of the last block that it replaced. The wider one is the later.
+  const FoundBlock block{block_.extent(), std::ssize(entry.value), block_.last_received_at_us()};
+  FoundBlock& known = blocks_[lane.id].try_emplace(last, block).first->second;
+  if (known.extent.after < block.extent.after) return {};
+  known = block;
+  return {Put(BlockSpace(lane), std::move(entry.key), std::move(entry.value))};
 }
 
-Status Inventory::WriteIndex(const std::function<Status(Mutation)>& write) {
-  for (auto& [id, lane] : lanes_) RETURN_IF_ERROR(IndexLane(lane, write));
+// A group is rewritten under the same key when letters are removed or added. Nothing says which
+// version is the latest, so the largest is kept: a letter that comes back costs no event.
+std::vector<Mutation> Inventory::KeepLetters(const Entry& entry) {
+  const bool has_events = TagOf(entry.key) != Tag::kDeadLetterListing;
+  DeadLetterGroup group = has_events ? DecodeDeadLetterGroup(entry).value_or(DeadLetterGroup())
+                                     : DeadLetterGroup{DecodeSkips(entry).value_or(SkipPage())};
+  if (group.listing.empty()) return {};
+  const Sequence key = SequenceOf(entry.key);
+  const std::size_t count = group.listing.size();
+  FoundLetters& known = letters_[{LaneOf(entry.key), key}];
+  if (known.listed == 0) known.span = group.listing.front();
+  const std::string space = DeadLetterSpace(known.span.origin.source);
+  std::vector<Mutation> puts;
+  if (count >= known.listed) {
+    known.listed = count;
+    known.span.first = group.listing.front().first;
+    known.span.last = group.listing.back().last;
+    puts.push_back(PutListing(space, key, group.listing));
+  }
+  if (has_events && count >= known.with_events) {
+    known.with_events = count;
+    puts.push_back(PutGroup(space, key, std::move(group)));
+  }
+  return puts;
+}
+
+void Inventory::NoteLosses(const Entry& entry) {
+  for (const Skip& loss : DecodeSkips(entry).value_or(SkipPage())) {
+    Skip& known = losses_.try_emplace({loss.lane, loss.first, loss.cause}, loss).first->second;
+    if (loss.events() > known.events()) known = loss;
+  }
+}
+
+Status Inventory::Finish(const Write& write) {
+  for (auto& [id, lane] : lanes_) {
+    ApplyRenames(store_.renames, id, lane.origin);
+    RETURN_IF_ERROR(IndexLane(lane, write));
+  }
+  if (newest_version_ == 1) UpgradeVersion1Lanes(lanes_);
   std::erase_if(lanes_, [](const auto& entry) { return entry.second.finished(); });
+  RETURN_IF_ERROR(FinishLetters(write));
+  std::vector<Skip> losses;
+  losses.reserve(losses_.size());
+  for (auto& [key, loss] : losses_) losses.push_back(std::move(loss));
+  for (const SkipPage& page : PageLosses(std::move(losses))) {
+    for (Mutation& put : PutLosses(page)) RETURN_IF_ERROR(write(std::move(put)));
+  }
   return Ok();
 }
 
-Status Inventory::IndexLane(Lane& lane, const std::function<Status(Mutation)>& write) {
-  lane.truncated = {lane.progress.acked.sequence};
-  lane.kept.clear();
-  lane.appended_events = lane.appended_bytes = 0;
+Status Inventory::IndexLane(Lane& lane, const Write& write) {
+  lane.truncated = {lane.acked()};
+  lane.contents = {.stored_under = lane.contents.stored_under, .repacked_through = lane.acked()};
+  Lane::Contents& contents = lane.contents;
+  const bool deleted = damage_ == Damage::kDeletedFiles;
   Sequence covered = lane.truncated.sequence;
-  const auto add = [&](const Found& found) {
-    const IndexEntry entry{found.extent, lane.appended_events, lane.appended_bytes};
-    lane.appended_events += found.extent.events;
-    lane.appended_bytes += found.bytes;
+  const auto add = [&](const FoundBlock& found) {
+    const IndexEntry entry{found.extent, contents.appended_events, contents.appended_bytes,
+                           found.last_received_at_us, deleted && found.bytes == 0};
+    contents.appended_events += found.extent.events;
+    contents.appended_bytes += found.bytes;
     covered = found.extent.last;
-    return write(
-        Put(BlockSpace(lane.origin.source), Key(Tag::kIndex, lane.id, covered), Encode(entry)));
+    return write(Put(lane, entry));
   };
   std::int64_t received_at_us = 0;
   const auto add_hole = [&](Sequence through) {
     if (through <= covered) return Ok();
-    holes_.push_back({lane.origin, false, covered + 1, through, "the block cannot be found whole"});
+    missing_.push_back(SkipOf(lane, SkipCause::kAsText, {covered + 1, through}, 0));
+    missing_.back().reason = deleted ? "its file was deleted" : "the block cannot be found whole";
     return add({{covered, through, through - covered, received_at_us}});
   };
 
-  std::vector<Found>& blocks = blocks_[lane.id];
-  std::ranges::sort(blocks, {}, [](const Found& found) { return found.extent.last; });
-  for (const Found& found : blocks) {
-    if (found.extent.last <= covered) continue;
+  std::vector<FoundBlock> blocks;
+  for (const auto& [last, found] : std::exchange(blocks_[lane.id], {})) blocks.push_back(found);
+  std::ranges::sort(blocks, {},
+                    [](const FoundBlock& b) { return std::pair(b.extent.after, -b.extent.last); });
+  for (const FoundBlock& found : blocks) {
+    if (found.extent.last <= covered) {
+      RETURN_IF_ERROR(
+          write(Delete(BlockSpace(lane), Key(Tag::kBlock, lane.id, found.extent.last))));
+      continue;
+    }
     received_at_us = found.extent.received_at_us;
     RETURN_IF_ERROR(add_hole(found.extent.after));
     RETURN_IF_ERROR(add(found));
@@ -116,14 +177,24 @@ Status Inventory::IndexLane(Lane& lane, const std::function<Status(Mutation)>& w
   return add_hole(lane.durable.sequence);
 }
 
-std::vector<Skip> Inventory::Missing() const {
-  std::vector<Skip> missing = holes_;
-  for (const auto& [id, listing] : letters_listed_) {
-    if (letters_found_.contains(id)) continue;
-    missing.push_back(listing);
-    missing.back().cause = kDamagedLetter;
+Status Inventory::FinishLetters(const Write& write) {
+  const FoundLetters* later = nullptr;
+  for (const auto& [key, found] : std::views::reverse(letters_)) {
+    const auto& [lane, sequence] = key;
+    // Repacking has merged this group into the later one.
+    if (later != nullptr && later->span.lane == lane && later->span.first <= found.span.first) {
+      for (const Tag tag : {Tag::kDeadLetterListing, Tag::kDeadLetterGroup}) {
+        RETURN_IF_ERROR(
+            write(Delete(DeadLetterSpace(found.span.origin.source), Key(tag, lane, sequence))));
+      }
+    } else if (found.with_events < found.listed) {
+      missing_.push_back(found.span);
+      missing_.back().reason = "the dead letter is damaged";
+    } else {
+      later = &found;
+    }
   }
-  return missing;
+  return Ok();
 }
 
 }  // namespace forebay::storage

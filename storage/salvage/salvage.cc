@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/descriptor.h"
+#include "storage/rocks/file_watch.h"
 #include "storage/rocks/reserve.h"
 #include "storage/rocks/witness.h"
 #include "storage/salvage/carve.h"
@@ -19,13 +20,6 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kBytesPerWrite = 1 << 20;
 constexpr const char* kAllMoved = "all-moved";
-constexpr const char* kDamagedFolder = "damaged";
-
-bool IsStoreFile(const std::string& name) {
-  return HoldsRecords(name) || name == "CURRENT" || name == "IDENTITY" ||
-         name.starts_with("MANIFEST-") || name.starts_with("OPTIONS-") ||
-         name.starts_with("witness-");
-}
 
 std::vector<fs::path> FilesIn(const fs::path& folder, bool (*wanted)(const std::string&)) {
   std::vector<fs::path> files;
@@ -46,7 +40,7 @@ void SyncFolder(const fs::path& folder) {
 
 void MoveAside(const fs::path& folder, const fs::path& old) {
   if (fs::exists(old / kAllMoved)) return;
-  fs::remove(folder / kReserveFile);
+
   fs::create_directory(old);
   SyncFolder(folder);
   for (const fs::path& file : FilesIn(folder, IsStoreFile)) fs::rename(file, old / file.filename());
@@ -69,7 +63,7 @@ Status FindLanes(const fs::path& folder, const fs::path& old, Inventory& invento
                       }).status());
     }
   }
-  if (inventory.store().format_version == kFormatVersion) return Ok();
+  if (!inventory.written_by_newer_version()) return Ok();
   return Fail(Code::kFailedPrecondition,
               "a newer Forebay wrote this log; salvage it with that one");
 }
@@ -115,16 +109,17 @@ class Rebuilder {
     }
     RETURN_IF_ERROR(Flush(Sync::kYes));
     fs::remove(file);
-    return Ok();
+    // A flush frees the write-ahead file, which on a full volume the next file needs.
+    return engine_.Compact({});
   }
 
   Status Finish(Inventory& inventory) {
-    RETURN_IF_ERROR(inventory.WriteIndex([this](Mutation put) { return Add(std::move(put)); }));
+    RETURN_IF_ERROR(inventory.Finish([this](Mutation put) { return Add(std::move(put)); }));
     std::vector<Mutation> last = {Put(inventory.store())};
     for (const auto& [id, lane] : inventory.lanes()) last.push_back(Put(lane));
     std::string summary;
     for (Mutation& put : last) {
-      AddToSummary(put.key, put.value, summary);
+      AddToSummary(put, summary);
       batch_.push_back(std::move(put));
     }
     return Flush(Sync::kYes, summary);
@@ -162,12 +157,31 @@ Result<std::unique_ptr<Engine>> OpenNewStore(const RocksOptions& options, const 
   return OpenRocksEngine(options);
 }
 
-Result<Salvaged> Rebuild(RocksOptions options, Keep keep) {
+std::uintmax_t TotalSize(const std::vector<fs::path>& files) {
+  std::uintmax_t bytes = 0;
+  for (const fs::path& file : files) bytes += fs::file_size(file);
+  return bytes;
+}
+
+// The damaged files count against the cap, so the largest go until they take little of it.
+void Trim(const fs::path& kept, std::int64_t max_bytes) {
+  std::vector<fs::path> files = FilesIn(kept, HoldsRecords);
+  std::ranges::sort(files, {}, [](const fs::path& file) { return fs::file_size(file); });
+  for (; std::cmp_greater(TotalSize(files), max_bytes); files.pop_back()) fs::remove(files.back());
+}
+
+Result<Salvaged> Rebuild(RocksOptions options, Keep keep, Damage damage) {
   const fs::path old = options.folder / kSalvageFolder;
+  Inventory inventory(damage);
+  RETURN_IF_ERROR(FindLanes(options.folder, old, inventory));
+  for (const std::string& name : {kReserveFile, kCommandReserveFile})
+    fs::remove(options.folder / name);
+  const std::uintmax_t copy_bytes =
+      TotalSize(FilesIn(options.folder, IsStoreFile)) + TotalSize(FilesIn(old, IsStoreFile));
+  if (fs::space(options.folder).available < copy_bytes + copy_bytes / 2)
+    keep = Keep::kWhatIsDamaged;
   if (keep == Keep::kWhatIsDamaged) fs::remove_all(options.folder / kDamagedFolder);
   MoveAside(options.folder, old);
-  Inventory inventory;
-  RETURN_IF_ERROR(FindLanes(options.folder, old, inventory));
   RETURN_IF_ERROR(Count(options.folder, inventory));
   options.being_rebuilt = true;
   ASSIGN_OR_RETURN(auto engine, OpenNewStore(options, old));
@@ -177,15 +191,17 @@ Result<Salvaged> Rebuild(RocksOptions options, Keep keep) {
   }
   RETURN_IF_ERROR(rebuilder.Finish(inventory));
   engine.reset();
-  // What could not be placed must outlast the next salvage.
-  if (inventory.unplaced() > 0) keep = Keep::kEverything;
-  return Salvaged{inventory.Missing(), PutAway(options.folder, old, keep), inventory.unplaced()};
+  // Blocks that could not be placed must outlast the next salvage.
+  const bool for_good = keep == Keep::kEverything || inventory.unplaced() > 0;
+  const fs::path kept = PutAway(options.folder, old, for_good ? Keep::kEverything : keep);
+  if (!for_good) Trim(kept, options.max_size / 16);
+  return Salvaged{inventory.missing(), kept, keep == Keep::kEverything, inventory.unplaced()};
 }
 
 }  // namespace
 
-Result<Salvaged> Salvage(RocksOptions options, Keep keep) try {
-  return Rebuild(std::move(options), keep);
+Result<Salvaged> Salvage(RocksOptions options, Keep keep, Damage damage) try {
+  return Rebuild(std::move(options), keep, damage);
 } catch (const fs::filesystem_error& error) {
   return Fail(Code::kUnavailable, "{}", error.what());
 }
@@ -196,13 +212,13 @@ bool HoldsStore(const fs::path& folder) try {
   return true;  // opening it will say what is wrong
 }
 
-Result<std::vector<Skip>> FindMissing(const fs::path& folder) try {
-  Inventory inventory;
+Result<std::vector<Skip>> FindMissing(const fs::path& folder, Damage damage) try {
+  Inventory inventory(damage);
   const fs::path old = folder / kSalvageFolder;
   RETURN_IF_ERROR(FindLanes(folder, old, inventory));
   for (const fs::path& place : {old, folder}) RETURN_IF_ERROR(Count(place, inventory));
-  RETURN_IF_ERROR(inventory.WriteIndex([](const Mutation& /*unused*/) { return Ok(); }));
-  return inventory.Missing();
+  RETURN_IF_ERROR(inventory.Finish([](const Mutation& /*unused*/) { return Ok(); }));
+  return inventory.missing();
 } catch (const fs::filesystem_error& error) {
   return Fail(Code::kUnavailable, "{}", error.what());
 }

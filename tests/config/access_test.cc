@@ -1,4 +1,5 @@
 #include "config/reload.h"
+#include "sources/eventhubs/options.h"
 #include "tests/support/config_text.h"
 
 namespace forebay::testing {
@@ -10,10 +11,12 @@ Result<config::Config> Read(const std::string& databricks, const std::string& re
                             const std::string& env = "") {
   const Scratch folder;
   folder.Write(".env", env);
-  return config::Load(folder.Write(
-      "f.toml", "wal = { path = '/log' }\n[databricks]\nzerobus_endpoint = 'z'\nclient_id = 'i'\n" +
-                    databricks + "\n[sources.s]\ntable = 'c.s.t'\n" +
-                    (rest.empty() ? kHttpKeys : rest)));
+  return config::Load(
+      folder.Write(
+          "f.toml",
+          "wal = { path = '/log' }\n[databricks]\nzerobus_endpoint = 'z'\nclient_id = 'i'\n" +
+              databricks + "\n[sources.s]\ntable = 'c.s.t'\n" + (rest.empty() ? kHttpKeys : rest)),
+      app::SourceKinds());
 }
 const std::string kUsual = "workspace_url = 'w'\nclient_secret = 'old'\n";
 
@@ -53,10 +56,10 @@ TEST(Access, EntraIsNeverChosenForTheUser) {
               HasSubstr("client_id: needs authentication_type"));
   for (const char* name : {"N1", "n1.servicebus.windows.net", "sb://n1.servicebus.windows.net/",
                            "https://n1.servicebus.windows.net:443/"}) {
-    const auto hub = std::get<config::EventHubs>(
+    const auto hub =
         Must(SourceWith(fmt::format("{}authentication_type = 'managed_identity'\nnamespace = '{}'",
                                     kHub, name)))
-            .input);
+            .as<eventhubs::Options>();
     EXPECT_EQ(hub.access.host, "n1.servicebus.windows.net");
     EXPECT_TRUE(hub.access.tls && hub.access.port == 0);
   }
@@ -69,7 +72,7 @@ TEST(Access, ACredentialRotatesOnlyForTheServiceThatItWasGivenFor) {
   const config::Source copy = running.sources[0];
   const auto secrets = [&] {
     return copy.target.client_secret.get() + " " +
-           std::get<config::EventHubs>(copy.input).access.key.get().signature;
+           copy.as<eventhubs::Options>().access.key.get().signature;
   };
   EXPECT_THAT(Rotate(running, Must(Read("workspace_url = 'x'\nclient_secret = 'new'",
                                         hub + "partitions = [1]", "HOST=b\nKEY=new"))),

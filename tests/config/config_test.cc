@@ -1,8 +1,10 @@
 #include "config/config.h"
 
+#include "app/registry.h"
 #include "base/text.h"
 #include "config/connection_string.h"
 #include "config/section.h"
+#include "sources/eventhubs/options.h"
 #include "tests/support/basics.h"
 
 namespace forebay::testing {
@@ -29,7 +31,7 @@ class ConfigTest : public ::testing::Test {
   Result<config::Config> Load(const std::string& text,
                               const std::string& env = "FOREBAY_TEST_SECRET=SECRET") {
     folder_.Write(".env", env);
-    auto loaded = config::Load(folder_.Write("f.toml", text));
+    auto loaded = config::Load(folder_.Write("f.toml", text), app::SourceKinds());
     EXPECT_THAT(Message(loaded.status()), Not(HasSubstr("=SECRET")));
     EXPECT_THAT(Message(loaded.status()), Not(HasSubstr("PRIVATE")));
     return loaded;
@@ -43,10 +45,10 @@ class ConfigTest : public ::testing::Test {
 
 TEST_F(ConfigTest, HasTheDocumentedDefaults) {
   const config::Config config = Must(Load(kClean));
-  const auto& hub = std::get<config::EventHubs>(config.sources.at(0).input);
+  const auto& hub = config.sources.at(0).as<eventhubs::Options>();
   EXPECT_EQ(config.wal.path, folder_ / "log");
   EXPECT_EQ(hub.consumer_group, "$Default");
-  EXPECT_EQ(hub.start_mode, config::StartMode::kEarliest);
+  EXPECT_EQ(hub.start_mode, relay::StartMode::kEarliest);
   EXPECT_EQ(hub.max_batch_size, 100);
   EXPECT_EQ(hub.poll_timeout, 1s);
   EXPECT_EQ(hub.prefetch_count, 300);
@@ -76,6 +78,23 @@ TEST_F(ConfigTest, NeverQuotesAValue) {
   }
 }
 
+TEST_F(ConfigTest, NestingPastTheLimitIsRefusedInEveryForm) {
+  const auto repeated = [](const std::string& text, int times) {
+    std::string all;
+    for (int i = 0; i < times; ++i) all += text;
+    return all;
+  };
+  constexpr int kDeep = 120'000;
+  for (const std::string& line :
+       {"[" + repeated("a.", kDeep) + "a]", "[[" + repeated("a.", kDeep) + "a]]",
+        repeated("a.", kDeep) + "a = 1", repeated("'a' . ", kDeep) + "a = 1",
+        "a = " + repeated("[", kDeep), "a = " + repeated("{a=", kDeep),
+        "a = {" + repeated("a.", kDeep) + "a = 1}"}) {
+    EXPECT_THAT(Mistakes(kClean + line), HasSubstr("64")) << line.substr(0, 20);
+  }
+  EXPECT_EQ(Mistakes(kClean + "# " + repeated("a.[{", 1000)), "");
+}
+
 TEST_F(ConfigTest, ReadsFilesAsPeopleSaveThem) {
   const std::string untidy = "\xEF\xBB\xBF" + ReplaceAll(kClean, "\n", "  \r\n\r\n") +
                              "Start_Mode = ' Latest '\r\nprefetch_count = '500'";
@@ -87,8 +106,8 @@ TEST_F(ConfigTest, ReadsFilesAsPeopleSaveThem) {
   for (const std::string& env : envs) {
     const config::Source source = Must(Load(untidy, env)).sources.at(0);
     EXPECT_EQ(source.target.client_secret.get(), "a#$b") << env;
-    EXPECT_EQ(std::get<config::EventHubs>(source.input).start_mode, config::StartMode::kLatest);
-    EXPECT_EQ(std::get<config::EventHubs>(source.input).prefetch_count, 500);
+    EXPECT_EQ(source.as<eventhubs::Options>().start_mode, relay::StartMode::kLatest);
+    EXPECT_EQ(source.as<eventhubs::Options>().prefetch_count, 500);
   }
   std::string wide = "\xFF\xFE";
   for (const char c : kClean) wide += {c, '\0'};
@@ -122,9 +141,9 @@ TEST_F(ConfigTest, PlaintextBeyondLoopbackNeedsAnOptIn) {
 
 TEST(ConnectionString, TakesEveryFormThatAzureGives) {
   const auto parse = [](const std::string& text, const std::string& hub) {
-    return config::ParseHubAccess(text, hub, false);
+    return eventhubs::ParseHubAccess(text, hub, false);
   };
-  const config::HubAccess iot =
+  const eventhubs::HubAccess iot =
       Must(parse(" " + kKey + " ; entitypath=iothub-ehub-x-1;Other=1; ", ""));
   EXPECT_EQ(iot.hub, "iothub-ehub-x-1");
   EXPECT_EQ(iot.key.get().key, "SECRET=");

@@ -1,5 +1,6 @@
 // Holds the manual's tables of keys to the code that reads them.
 
+#include "app/registry.h"
 #include "base/text.h"
 #include "config/config.h"
 #include "tests/support/basics.h"
@@ -50,7 +51,7 @@ std::map<std::string, std::set<std::string>> Documented() {
 
 TEST(ConfigReference, HasEveryKeyWithItsDefaultAndNoOther) {
   const Scratch folder;
-  auto read = Must(config::Load(folder.Write("f.toml", kConfig))).defaults;
+  auto read = Must(config::Load(folder.Write("f.toml", kConfig), app::SourceKinds())).defaults;
   for (const char* section :
        {"wal", "admin", "network", "databricks", "targets", "lakebase", "sources", "a", "b", "c"}) {
     read.erase(section);

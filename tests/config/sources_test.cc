@@ -1,3 +1,4 @@
+#include "sources/queue/options.h"
 #include "tests/support/config_text.h"
 
 namespace forebay::testing {
@@ -23,7 +24,7 @@ TEST(QueueConfig, EveryWayToNameAnAccountIsUnderstood) {
       {"endpoint = 'acct.queue.example'\nsas_token = '?sig=x'",
        "https://acct.queue.example acct 0 sig=x"}};
   for (const auto& [keys, expected] : cases) {
-    const auto access = std::get<config::Queue>(Must(SourceWith(kQueue + keys)).input).access;
+    const auto access = Must(SourceWith(kQueue + keys)).as<queue::Options>().access;
     EXPECT_EQ(fmt::format("{} {} {} {}", access.endpoint, access.account,
                           access.key.get().key.size(), access.key.get().sas_query),
               expected);

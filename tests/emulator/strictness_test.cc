@@ -1,4 +1,5 @@
 // The emulator must refuse what the service would, or passing against it would prove nothing.
+#include "base/length_prefix.h"
 #include "net/url.h"
 #include "tests/support/site.h"
 #include "zerobus/sink.h"
@@ -20,9 +21,11 @@ class EmulatorStrictness : public Site {
     const auto sink = zerobus::MakeSink(target, kTable, [] {});
     const auto stream = sink->Open("");
     EXPECT_TRUE(Eventually([&] { return stream->Poll().writable; }));
-    relay::RowBatch batch;
-    batch.BeginRow().Append(row);
-    batch.EndRow();
+    // By hand, since the relay's own writer would not let a row that is too large through.
+    Buffer batch;
+    batch.Append("\x0A");
+    AppendVarint(row.size(), batch);
+    batch.Append(row);
     stream->Send(std::move(batch));
     EXPECT_TRUE(
         Eventually([&] { return stream->Poll().ended || stream->Poll().acked_requests > 0; }));

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "amqp/connection.h"
-#include "config/connection_string.h"
+#include "sources/eventhubs/options.h"
 #include "tests/support/site.h"
 
 namespace forebay::testing {
@@ -12,7 +12,7 @@ using Amqp = Site;
 
 TEST_F(Amqp, ALinkMayBeDroppedBeforeThePeerHasAnswered) {
   const auto hub =
-      Must(config::ParseHubAccess(settings_["EVENTHUB_CONNECTION_STRING"], "events", false));
+      Must(eventhubs::ParseHubAccess(settings_["EVENTHUB_CONNECTION_STRING"], "events", false));
   const auto stream = Must(net::Dial({.host = hub.host, .port = hub.port, .tls = false}));
   amqp::Connection connection(*stream, hub.host);
   std::mt19937 random(1);

@@ -106,6 +106,25 @@ TEST_F(Commands, ABacklogWhoseSourceHasGoneIsStrandedNotDeleted) {
   ExpectAllDelivered();
 }
 
+TEST_F(Commands, AStrandedHttpBacklogFailsCheckUntilItIsReassigned) {
+  UseHttpSource();
+  Emulator("zerobus", {{"outage", true}});
+  StartRelay();
+  AWAIT(Post("first").status == 200);
+  StopRelay();
+  Emulator("zerobus", {{"outage", false}});
+  Source("line") = config_.extract("sources.telemetry").mapped();
+  StartRelay();
+  const Outcome check = Forebay({"check"});
+  EXPECT_EQ(check.status, 1);
+  EXPECT_THAT(check.output, HasSubstr("forebay wal reassign telemetry"));
+  EXPECT_EQ(Forebay({"wal", "reassign", "telemetry", "--to", "nobody", "--yes"}).status, 2);
+  EXPECT_EQ(Forebay({"wal", "reassign", "telemetry", "--to", "line", "--yes"}).status, 0);
+  AWAIT(Post("second").status == 200);
+  AWAIT(Delivered() == 2);
+  EXPECT_EQ(Forebay({"check"}).status, 0);
+}
+
 TEST_F(Commands, ASecondRelayOnTheFolderIsRefused) {
   StartRelay();
   const Outcome second = Forebay({"run"});

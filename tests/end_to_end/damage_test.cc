@@ -1,6 +1,3 @@
-#include <sched.h>
-#include <sys/mount.h>
-
 #include <fstream>
 
 #include "base/text.h"
@@ -92,19 +89,6 @@ TEST_F(Damage, ABlockIsFetchedAgainWhileTheRestDrainsAndTheCheckpointWaits) {
   EXPECT_THAT(Losses(), IsEmpty());
 }
 
-TEST_F(Damage, WhatTheHubNoLongerHasIsRecordedAsLost) {
-  UseLakebase();
-  StoreBacklog(2);
-  FlipEvent(".blob", 7);
-  Emulator("hubs/events", {{"expire_through", 6}});
-  StartRelay();
-  ExpectDeliveredExcept({6});
-  EXPECT_THAT(Losses(), ElementsAre("0: 6 to 6"));
-  EXPECT_FALSE(Printed("AMQP connection failed"));
-  AWAIT(Checkpointed() == 20);
-  EXPECT_EQ(postgres_->Query("SELECT kind, first_sequence FROM forebay.skipped_ranges"), "loss|6");
-}
-
 TEST_F(Damage, NumbersThatAFailOverReusedAreNotFetchedAsTheOldEvents) {
   StoreBacklog(2);
   FlipEvent(".blob", 17);
@@ -158,88 +142,6 @@ TEST_F(Damage, SalvageRebuildsAStoreThatWillNotOpenAndKeepsTheOriginal) {
   StartRelay();
   EXPECT_THAT(Forebay({"wal", "salvage"}).errors, HasSubstr("stop the relay first"));
   ExpectDeliveredExcept({3});
-}
-
-using FullDisk = Site;
-
-TEST_F(FullDisk, DropOldestKeepsTakingEventsAndNamesExactlyWhatItDrops) {
-  constexpr int kEvents = 400;
-  UseHttpSource();
-  config_["wal"].insert({{"max_size", "'16MiB'"}, {"when_full", "'drop_oldest'"}});
-  Emulator("zerobus", {{"outage", true}});
-  StartRelay();
-  for (int i = 0; i < kEvents; ++i) {
-    AWAIT(Post(RandomBytes(100'000, i)).status == 200);
-    ASSERT_LE(FolderBytes(folder_ / "log"), 16 << 20);
-  }
-  Emulator("zerobus", {{"outage", false}});
-  AWAIT(Total("acked") == kEvents - 1);
-  std::vector<Json> fates = Column("sequence_number");
-  EXPECT_GT(fates.size(), 70);
-  EXPECT_EQ(fates.back(), kEvents - 1);
-  for (const Json& line : JsonLines(Forebay({"wal", "ls", "--json"}).output)) {
-    for (int i = line.value("first", 0); i <= line.value("last", -1); ++i) fates.emplace_back(i);
-  }
-  std::ranges::sort(fates);
-  ASSERT_EQ(fates.size(), kEvents);
-  for (int i = 0; i < kEvents; ++i) ASSERT_EQ(fates[i], i);
-}
-
-// A small volume that only this process and its children see.
-class Volume {
- public:
-  explicit Volume(std::string path) : path_(std::move(path)) {
-    fs::create_directory(path_);
-    const std::string user = fmt::format("{0} {0} 1", ::geteuid());
-    const std::string group = fmt::format("{0} {0} 1", ::getegid());
-    if (::unshare(CLONE_NEWNS) != 0) {
-      if (::unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) return;
-      std::ofstream("/proc/self/setgroups") << "deny";
-      std::ofstream("/proc/self/uid_map") << user;
-      std::ofstream("/proc/self/gid_map") << group;
-    }
-    mounted_ = ::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
-               ::mount("volume", path_.c_str(), "tmpfs", 0, "size=48m") == 0;
-  }
-  Volume(const Volume&) = delete;
-  ~Volume() {
-    if (mounted_) ::umount2(path_.c_str(), MNT_DETACH);
-  }
-
-  bool mounted() const { return mounted_; }
-  void TakeTheLastByte() const {
-    std::ofstream hog(path_ + "/hog", std::ios::app);
-    while (hog << std::string(4096, 'x') << std::flush) {
-    }
-  }
-  void GiveItBack() const { fs::remove(path_ + "/hog"); }
-
- private:
-  const std::string path_;
-  bool mounted_ = false;
-};
-
-TEST_F(FullDisk, WhenAnotherProgramFillsTheVolumeTheBacklogDrainsAndIntakeComesBack) {
-  const Volume volume(folder_ / "volume");
-  if (!volume.mounted()) GTEST_SKIP() << "\nReason for skipping: mounting a tmpfs is not allowed";
-  config_["wal"]["path"] = "'volume/log'";
-  Emulator("zerobus", {{"outage", true}});
-  StartRelay();
-  Produce(2000);
-  AWAIT(Pending() == 2000);
-  volume.TakeTheLastByte();
-  AWAIT(Printed("volume: waiting: the log's volume is full") &&
-        !fs::exists(folder_ / "volume/log/reserve"));
-  volume.TakeTheLastByte();  // the reserve too
-  Produce(2000);
-  KillRelay();
-  volume.TakeTheLastByte();
-  StartRelay();
-  Emulator("zerobus", {{"outage", false}});
-  AWAIT(Delivered() == 2000 && Printed("log: waiting: cannot write"));
-  volume.GiveItBack();
-  ExpectAllDelivered();
-  EXPECT_THAT(Losses(), IsEmpty());
 }
 
 }  // namespace

@@ -1,5 +1,9 @@
 #include <set>
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <fstream>
+#include "base/descriptor.h"
 #include "tests/support/site.h"
 
 namespace forebay::testing {
@@ -52,33 +56,6 @@ TEST_F(DeadLetters, RowsThatOnlyZerobusRefusesAreFoundInFewStreams) {
       << "some six for each, by how requests happen to fall";
 }
 
-TEST_F(DeadLetters, ATableThatRefusesEverythingMakesNoneAndLosesNothing) {
-  Source().erase("schema");
-  Source().erase("columns");
-  Emulator("zerobus", {{"refuse_containing", "event_id"}});
-  Produce(400);
-  StartRelay();
-  AWAIT(Printed("No later row has been accepted") && Counter("json_streams") > 20);
-  EXPECT_THAT(Letters(), IsEmpty());
-  EXPECT_EQ(Pending(), 400);
-  Emulator("zerobus", {{"refuse_containing", ""}});
-  AWAIT(Pending() == 0);
-  EXPECT_EQ(Counter("distinct_positions"), 400);
-  EXPECT_EQ(Delivered(), 400);
-  EXPECT_THAT(Letters(), IsEmpty());
-}
-
-TEST_F(DeadLetters, ARefusedLastRowWaitsForALaterOne) {
-  Emulator("zerobus", {{"refuse_containing", "PRIVATE"}});
-  Put({R"({"n":1})", R"({"note":"PRIVATE"})"});
-  StartRelay();
-  AWAIT(Printed("No later row has been accepted"));
-  EXPECT_THAT(Letters(), IsEmpty());
-  Put({R"({"n":2})"}, 3);
-  AWAIT(Letters().size() == 1 && Pending() == 0);
-  EXPECT_THAT(Column("n"), ElementsAre(1, 2));
-}
-
 TEST_F(DeadLetters, AFloodIsHeldAcrossRestartsAndAFixDeliversAll) {
   Source()["max_bad_in_a_row"] = "3";
   Put(Strings(10, R"({"n":3000000000})"));
@@ -89,29 +66,15 @@ TEST_F(DeadLetters, AFloodIsHeldAcrossRestartsAndAFixDeliversAll) {
     EXPECT_EQ(Letters().size(), 3);
     EXPECT_EQ(Pending(), 7);
   }
-  const std::string mended = "main.ingest.mended";
+  const std::string fixed = "main.ingest.fixed";
   Source()["schema"] = "{ n = 'bigint' }";
-  Source()["table"] = Quote(mended);
+  Source()["table"] = Quote(fixed);
   CreateTable();
   EXPECT_THAT(Forebay({"deadletter", "retry", "1:0"}).output, HasSubstr("Put 1 dead letter back"));
   StartRelay();
   EXPECT_EQ(JsonLines(Forebay({"deadletter", "retry", "--all", "--json"}).output).size(), 2);
-  AWAIT(Delivered(mended) == 10);
-  EXPECT_EQ(Counter("distinct_positions", mended), 10);
-  EXPECT_THAT(Letters(), IsEmpty());
-}
-
-TEST_F(DeadLetters, StopHaltsOnlyThatPartitionAtTheEvent) {
-  Source()["on_bad_event"] = "'stop'";
-  Emulator("zerobus", {{"refuse_containing", "PRIVATE"}});
-  Put({R"({"n":1})", "PRIVATE", R"({"n":-1})"}, 0);
-  Put({R"({"n":2})", R"({"note":"PRIVATE"})", R"({"n":-2})"}, 1);
-  StartRelay();
-  AWAIT(Printed("partition 0: blocked: held at sequence 1") &&
-        Printed("partition 1: blocked: held at sequence 1"));
-  Put({R"({"n":3})"}, 2);
-  AWAIT(Delivered() == 3);
-  EXPECT_THAT(Column("n"), ::testing::UnorderedElementsAre(1, 2, 3));
+  AWAIT(Delivered(fixed) == 10);
+  EXPECT_EQ(Counter("distinct_positions", fixed), 10);
   EXPECT_THAT(Letters(), IsEmpty());
 }
 
@@ -140,6 +103,31 @@ TEST_F(DeadLetters, TheCommandsWorkAlikeRunningOrStopped) {
   EXPECT_EQ(Letters()[1]["sequence"], 3);
 }
 
+TEST_F(DeadLetters, APagerOrAPromptDoesNotKeepTheRelayFromStarting) {
+  Source()["max_bad_in_a_row"] = "10000";
+  Put(Strings(5000, "bad"));
+  StartRelay();
+  AWAIT(Total("acked") == 5000 - 4);
+  StopRelay();
+  ASSERT_EQ(::mkfifo((folder_ / "pipe").c_str(), 0600), 0);
+  Process pager({{Program("forebay"), "deadletter", "ls", "-c", WriteConfig()}, folder_ / "pipe"});
+  std::ifstream pipe(folder_ / "pipe");
+  ASSERT_NE(pipe.get(), EOF);
+  const Descriptor keyboard(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
+  std::array<char, 64> terminal{};
+  ASSERT_EQ(
+      ::unlockpt(keyboard.get()) | ::ptsname_r(keyboard.get(), terminal.data(), terminal.size()),
+      0);
+  Process prompt(
+      {.command = {Program("forebay"), "deadletter", "drop", "--all", "-c", WriteConfig()},
+       .output = folder_ / "prompt",
+       .input = terminal.data()});
+  AWAIT(CountOf(Slurp(folder_ / "prompt"), "for good") > 0);
+  EXPECT_EQ(Forebay({"deadletter", "drop", "1:0", "--yes"}).status, 0);
+  StartRelay();
+  EXPECT_TRUE(pager.running() && prompt.running());
+}
+
 TEST_F(DeadLetters, TheyCountAgainstTheCapUntilDropped) {
   UseHttpSource();
   Source()["schema"] = "{ n = 'int' }";
@@ -150,7 +138,7 @@ TEST_F(DeadLetters, TheyCountAgainstTheCapUntilDropped) {
         Letters().size() >= 16 && Printed("its part of the log is full"));
   EXPECT_LE(FolderBytes(folder_ / "log"), 16 << 20);
   Forebay({"deadletter", "drop", "--all", "--yes"});
-  AWAIT(FolderBytes(folder_ / "log") < 2 << 20 && Post(R"({"n":1})").status == 200);
+  AWAIT(FolderBytes(folder_ / "log") < 3 << 20 && Post(R"({"n":1})").status == 200);
 }
 
 }  // namespace

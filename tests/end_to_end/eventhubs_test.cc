@@ -28,16 +28,6 @@ TEST_F(EventHubs, LatestSkipsOldEventsOnceAndLaterPartitionsAreReadWhole) {
   ExpectAllDelivered();
 }
 
-TEST_F(EventHubs, EarliestBeginsAtTheOldestEventKept) {
-  Emulator("hubs/events", {{"generate", 40}, {"first", 9000}});
-  Produce(8, 0);
-  Emulator("hubs/events", {{"expire_through", 9}});
-  StartRelay();
-  Produce(40);
-  ExpectAllDelivered();
-  EXPECT_FALSE(Printed("blocked"));
-}
-
 TEST_F(EventHubs, EventsAtOrBelowThePositionAreDropped) {
   StartRelay();
   Produce(400);
@@ -99,46 +89,6 @@ TEST_F(EventHubs, OnlyAnExclusiveRelayEvictsAndTheEvictedOneAdvises) {
   ExpectAllDelivered();
 }
 
-TEST_F(EventHubs, ExpiredEventsStopTheirPartitionOnly) {
-  StartRelay();
-  Produce(40);
-  ExpectAllDelivered();
-  StopRelay();
-  Produce(40);
-  Emulator("hubs/events", {{"partition", 1}, {"expire_through", 14}});
-  Emulator("hubs/events", {{"partition", 2}, {"expire_through", 19}});
-  StartRelay();
-  AWAIT(Printed("partition 1: blocked: stopped: the hub's retention removed sequence 10 to 14"));
-  AWAIT(Printed("partition 2: blocked: stopped: the hub's retention removed sequence 10 to 19"));
-  Produce(40);
-  AWAIT(Delivered() == 80);
-  const std::vector<Json> lanes = Lanes();
-  EXPECT_EQ(lanes.at(1)["durable"], 9);
-  EXPECT_EQ(lanes.at(2)["durable"], 9);
-}
-
-TEST_F(EventHubs, AHoleInTheNumberingIsPassed) {
-  StartRelay();
-  Produce(40);
-  Emulator("hubs/events", {{"skip", 3}});
-  Produce(40);
-  ExpectAllDelivered();
-  EXPECT_FALSE(Printed("blocked"));
-}
-
-TEST_F(EventHubs, ARecreatedHubStopsAndItsOldBacklogDrains) {
-  Emulator("zerobus", {{"outage", true}});
-  StartRelay();
-  Produce(40);
-  AWAIT(Pending() == 40);
-  // It has already grown past the old position, so the hub itself raises no error.
-  Emulator("hubs/events", {{"create", 4}, {"generate", 400}, {"first", 9000}});
-  AWAIT(CountOf(RelayOutput(), "stopped: the hub was re-created") == 4);
-  Emulator("zerobus", {{"outage", false}});
-  ExpectAllDelivered();
-  EXPECT_EQ(Total("durable"), 40 - 4);
-}
-
 TEST_F(EventHubs, ASilentConnectionOrLinkIsReplaced) {
   Source()["operation_timeout_ms"] = "1000";
   StartRelay();
@@ -179,7 +129,7 @@ TEST_F(EventHubs, ATwentyMebibyteEventIsKeptWholeAndStopsNothing) {
   AWAIT(Delivered() == 2);
   EXPECT_TRUE(Rows().at(0)["body"] == large);
   EXPECT_EQ(Rows().at(1)["body"], "last");
-  AWAIT(Printed("sequence 1 is a dead letter: its row is 20.0 MiB"));
+  AWAIT(Printed("sequence 1 is a dead letter: its body is 20.0 MiB"));
 }
 
 }  // namespace

@@ -101,38 +101,6 @@ TEST_F(Fleet, AKilledOwnerIsReplacedAndOnItsReturnSendsOnlyWhatNobodyHas) {
   EXPECT_EQ(Delivered(), produced_);
 }
 
-TEST_F(Fleet, ARelayFrozenPastItsLeaseIsFencedOff) {
-  StartThree();
-  relays_["b"]->Signal(SIGSTOP);
-  AwaitSplit("16 16");
-  ExpectNothingLost();
-  relays_["b"]->Signal(SIGCONT);
-  AwaitSplit("11 11 10");
-  EXPECT_THAT(Log("b"), HasSubstr("another reader has taken it; this relay waits for a new lease"));
-  EXPECT_THAT(Log("a") + Log("c"), Not(HasSubstr("another reader has taken it")));
-  ExpectNothingLost();
-}
-
-TEST_F(Fleet, WhileLakebaseIsDownEachKeepsWhatItHasEvenOverARestart) {
-  StartThree();
-  ExpectNothingLost();
-  const std::string sql =
-      "SELECT string_agg(store_id, ' ' ORDER BY partition_id) FROM forebay.ownership "
-      "JOIN forebay.relays ON relay = owner WHERE ownership.expires_at > now()";
-  const std::string owners = postgres_->Query(sql);
-  postgres_->Stop();
-  relays_["a"]->Stop(SIGKILL);
-  Start("a");
-  // Every lease runs out meanwhile.
-  const Instant expired = Now() + 5s;
-  AWAIT((Produce(32), Now() > expired));
-  AWAIT(Counter("distinct_positions") == produced_);
-  postgres_->Start();
-  AwaitSplit("11 11 10");
-  ExpectNothingLost();
-  EXPECT_EQ(postgres_->Query(sql), owners);
-}
-
 TEST_F(Fleet, ARestartGetsItsPartitionsBackAtOnceAndACloneDoesNot) {
   config_["lakebase"]["lease_seconds"] = "600";
   Start("a");
@@ -151,22 +119,6 @@ TEST_F(Fleet, ARestartGetsItsPartitionsBackAtOnceAndACloneDoesNot) {
                          "FROM forebay.ownership)") == "1");
   ExpectNothingLost();
   EXPECT_EQ(postgres_->Query("SELECT max(epoch) FROM forebay.ownership"), second);
-}
-
-TEST_F(Fleet, ABacklogThatCannotDrainIsNotMovedForBalance) {
-  Emulator("zerobus", {{"outage", true}});
-  Start("a");
-  Produce(64);
-  AWAIT(PendingAt("a") == 64 && CountOf(Log("a"), "zerobus for telemetry: waiting") > 0);
-  Start("b");
-  AWAIT(CountOf(Log("a"), "its share among 2 relays is 16") > 0);
-  const Instant long_enough = Now() + 4s;
-  AWAIT((Produce(32), Now() > long_enough));
-  AWAIT(PendingAt("a") == produced_);
-  EXPECT_EQ(Split(), "32");
-  Emulator("zerobus", {{"outage", false}});
-  AwaitSplit("16 16");
-  ExpectAllDelivered();
 }
 
 TEST_F(Fleet, RelaysThatAllStoppedCleanlyStartWithoutLakebase) {

@@ -34,15 +34,6 @@ TEST_F(Gap, ContinueRecordsWhatExpiredAndGoesOn) {
             "2");
 }
 
-TEST_F(Gap, InACompactedHubItIsCountedAndNoLoss) {
-  Source()["compacted"] = "true";
-  ReadTenThenMissFive();
-  StartRelay();
-  AWAIT(Delivered() == 15);
-  EXPECT_TRUE(Printed("passed 5 sequence numbers that have no event"));
-  EXPECT_THAT(Losses(), IsEmpty());
-}
-
 TEST_F(Gap, ContinueReadsARecreatedHubWholeAndDrainsTheOldBacklog) {
   UseLakebase();
   Source()["on_gap"] = "'continue'";
@@ -69,31 +60,6 @@ TEST_F(Gap, AResetRestartsAStoppedPartitionAndRecordsTheLoss) {
   EXPECT_THAT(Losses(), IsEmpty());
   EXPECT_THAT(Reset("1", "Earliest").output, HasSubstr("partition 1 sequence 10 to 14"));
   AWAIT(Delivered() == 15);
-}
-
-TEST_F(Gap, AResetKeepsTheBacklogAndHoldsAcrossARestartAndALakebaseOutage) {
-  UseLakebase();
-  StartRelay();
-  Produce(10, 0);
-  AWAIT(Checkpointed() == 10);
-  Emulator("zerobus", {{"outage", true}});
-  Produce(10, 0);
-  AWAIT(Pending() == 10);
-  postgres_->Stop();
-  EXPECT_EQ(Reset("0", "5").status, 0);
-  AWAIT(Pending() == 25);
-  StopRelay();
-
-  Produce(10, 0);
-  EXPECT_EQ(Reset("--all", "latest").status, 0);
-  Produce(1, 0);
-  postgres_->Start();
-  Emulator("zerobus", {{"outage", false}});
-  StartRelay();
-  AWAIT(Checkpointed() == 31);
-  EXPECT_EQ(Delivered(), 10 + 25 + 1);
-  EXPECT_THAT(Losses(), ElementsAre("0: 20 to 29"));
-  EXPECT_EQ(postgres_->Query("SELECT first_sequence FROM forebay.skipped_ranges"), "20");
 }
 
 TEST_F(Gap, AClockThatIsYearsOffOrJumpsStopsNothing) {

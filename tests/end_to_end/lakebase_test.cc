@@ -83,15 +83,44 @@ TEST_F(Lakebase, ACheckpointNeverGoesBackOrOverAGap) {
   StartRelay();
   ExpectCheckpointsFollow();
   StopRelay();
-  std::filesystem::remove_all(folder_ / "log");
-  StartRelay();
-  ExpectCheckpointsFollow();  // these lanes begin after sequence 9
-  postgres_->Query("UPDATE forebay.checkpoints SET sequence_number = 500 WHERE partition_id = '0'");
   postgres_->Query("UPDATE forebay.checkpoints SET sequence_number = 3 WHERE partition_id = '1'");
-  Produce(40);
-  const std::string sql = "SELECT sequence_number FROM forebay.checkpoints ORDER BY partition_id";
-  AWAIT(postgres_->Query(sql) == "500\n3\n29\n29");
+  // A new box starts after sequence 9 without asking Lakebase, so it cannot speak for 4 to 9.
+  std::filesystem::remove_all(folder_ / "log");
+  const Keys lakebase = config_.extract("lakebase").mapped();
+  Source()["start_mode"] = "'latest'";
+  StartRelay();
+  AWAIT(Lanes().size() == 4);
+  StopRelay();
+  config_["lakebase"] = lakebase;
+  StartRelay();
   AWAIT(Printed("Lakebase's checkpoint is behind sequence 9"));
+  postgres_->Query("UPDATE forebay.checkpoints SET sequence_number = 500 WHERE partition_id = '0'");
+  Produce(40);
+  AWAIT(postgres_->Query("SELECT sequence_number FROM forebay.checkpoints ORDER BY partition_id") ==
+        "500\n3\n19\n19");
+}
+
+TEST_F(Lakebase, AfterARestoreOrADroppedSchemaEverythingIsWrittenAgain) {
+  const std::string skips =
+      "SELECT min(first_sequence), sum(last_sequence - first_sequence + 1) FROM "
+      "forebay.skipped_ranges";
+  Source()["partitions"] = "[0, 1, 2, 3]";
+  StartRelay();
+  ExpectCheckpointsFollow();
+  Emulator("zerobus", {{"outage", true}});
+  Produce(6, 1);
+  AWAIT(Pending() == 6);
+  for (const char* through : {"12", "15"})
+    EXPECT_EQ(Forebay({"wal", "drop", "telemetry", "1", "--to", through, "--yes"}).status, 0);
+  Emulator("zerobus", {{"outage", false}});
+  for (const char* harm :
+       {"SELECT 1",
+        "UPDATE forebay.checkpoints SET sequence_number = 2; DELETE FROM forebay.skipped_ranges",
+        "DROP SCHEMA forebay CASCADE"}) {
+    postgres_->Query(harm);
+    Produce(1, 0);  // the other partitions stay idle
+    AWAIT(Checkpointed() == produced_ && postgres_->Query(skips) == "10|6") << harm;
+  }
 }
 
 TEST_F(Lakebase, AddedLaterItLearnsThePositionsOfAnIdleRelay) {

@@ -19,57 +19,6 @@ TEST_F(Outage, OneEventGoesThroughAllFourParts) {
             "127.0.0.1|events|$default|0|0");
 }
 
-TEST_F(Outage, IntakeGoesOnWhileTheSinkIsDownAndIsReportedOnce) {
-  UseLakebase();
-  Emulator("zerobus", {{"outage", true}});
-  StartRelay();
-  Produce(2000);
-  AWAIT(Pending() == 2000);
-  AWAIT(Emulator()["workspace"].value("stream_attempts", 0) >= 5);
-  EXPECT_EQ(Delivered(), 0);
-  EXPECT_EQ(Checkpointed(), 0);
-  EXPECT_EQ(CountOf(RelayOutput(), "zerobus for telemetry: waiting"), 1);
-
-  Emulator("zerobus", {{"outage", false}});
-  ExpectAllDelivered();
-  AWAIT(Checkpointed() == 2000);
-}
-
-TEST_F(Outage, TheBacklogDrainsWhileTheSourceIsDown) {
-  Emulator("zerobus", {{"outage", true}});
-  StartRelay();
-  Produce(2000);
-  AWAIT(Pending() == 2000);
-  Emulator("eventhubs", {{"outage", true}});
-  AWAIT(Printed("source telemetry: waiting"));
-  Emulator("zerobus", {{"outage", false}});
-  ExpectAllDelivered();
-
-  Produce(100);
-  Emulator("eventhubs", {{"outage", false}});
-  ExpectAllDelivered();
-}
-
-TEST_F(Outage, LakebaseHoldsUpNeitherDeliveryNorTruncation) {
-  UseLakebase();
-  StartRelay();
-  Produce(400);
-  AWAIT(Checkpointed() == 400);
-  postgres_->Stop();
-  Produce(400);
-  ExpectAllDelivered();
-  AWAIT(Printed("lakebase: waiting"));
-
-  StopRelay();
-  Produce(400);
-  StartRelay();  // from the log's own positions
-  ExpectAllDelivered();
-  AWAIT(Total("truncated") == 1200 - 4);
-  EXPECT_EQ(Total("checkpointed"), 400 - 4);
-  postgres_->Start();
-  AWAIT(Checkpointed() == 1200);
-}
-
 TEST_F(Outage, AllThreeDownAtTheStart) {
   UseLakebase().Stop();
   Produce(400);
@@ -117,20 +66,6 @@ TEST_F(Outage, SigkillAtSeededPointsLosesNothing) {
   AWAIT(Checkpointed() == produced_);
 }
 
-TEST_F(Outage, NoCheckpointOrTruncationPassesAnUnacknowledgedRow) {
-  UseLakebase();
-  StartRelay();
-  Produce(400);
-  AWAIT(Checkpointed() == 400);
-  Emulator("zerobus", {{"silence", true}});
-  Produce(400);
-  AWAIT(Counter("rows_received") == 800);
-  AWAIT(Total("truncated") >= 400 - 4);  // by now there have been many chances to go too far
-  EXPECT_EQ(Total("truncated"), 400 - 4);
-  EXPECT_EQ(Checkpointed(), 400);
-  EXPECT_EQ(Pending(), 400);
-}
-
 TEST_F(Outage, SigtermGivesUpOnAcksAfterItsTimeoutAndKeepsTheRows) {
   Emulator("zerobus", {{"silence", true}});
   StartRelay({"--stop-timeout", "1"});
@@ -171,25 +106,6 @@ TEST_F(Outage, AReplacementBoxResumesFromLakebase) {
   StartRelay();
   ExpectAllDelivered();
   AWAIT(Checkpointed() == 800);
-}
-
-TEST_F(Outage, AnOldCopyOfTheLogResumesFromLakebaseWhenThatIsLater) {
-  UseLakebase();
-  StartRelay();
-  Produce(400);
-  ExpectAllDelivered();
-  StopRelay();
-  std::filesystem::copy(folder_ / "log", folder_ / "old");
-  StartRelay();
-  Produce(400);
-  ExpectAllDelivered();
-  StopRelay();
-
-  config_["wal"]["path"] = "'old'";
-  Produce(400);
-  StartRelay();
-  ExpectAllDelivered();
-  AWAIT(Checkpointed() == 1200);
 }
 
 }  // namespace

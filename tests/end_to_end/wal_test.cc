@@ -83,7 +83,7 @@ TEST_F(Wal, CatChoosesBySequenceAndTimeAndChangesNothing) {
 TEST_F(Wal, CatShowsRowsAndBadEventsAndCannotDriveTheTerminal) {
   Source()["schema"] = "{ n = 'int', s = 'string' }";
   StartRelay();
-  Post("{\"n\":\"7\",\"s\":\"\\u001b]0;x\\u0007\xC2\x9B\x7F\"}");
+  Post("{\"n\":\"7\",\"s\":\"\\u001b]0;x\\u0007\xC2\x9B\x7F\xE2\x80\xAE\xE2\x80\xAC\"}");
   Post("\x1B[2J\r\n\xFF");
   const std::vector<Json> rows = Run({"cat", "--row"});
   EXPECT_EQ(rows.at(0)["n"], 7);

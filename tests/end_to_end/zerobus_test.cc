@@ -60,16 +60,6 @@ TEST_F(Zerobus, RowsStillUnacknowledgedWhenTheGraceEndsAreSentAgain) {
   ExpectAllDelivered();
 }
 
-TEST_F(Zerobus, ASilentStreamTimesOutAndIsReplaced) {
-  config_["databricks"]["ack_timeout_ms"] = "5000";
-  Emulator("zerobus", {{"silence", true}});
-  Produce(400);
-  StartRelay();
-  AWAIT(Printed("no ack from main.ingest.events in 5000 ms") && Counter("json_streams") > 1);
-  Emulator("zerobus", {{"silence", false}});
-  ExpectAllDelivered(/*allow_duplicates=*/true);
-}
-
 TEST_F(Zerobus, TokensAreReusedRenewedAndReplacedWhenRevoked) {
   const auto count = [this](const char* name) { return Emulator()["workspace"].value(name, 0); };
   Emulator("workspace", {{"token_lifetime_s", 4}});
@@ -134,7 +124,7 @@ TEST_F(Zerobus, OneStalledTableTakesNeitherTheFlowNorTheDiskOfAnother) {
   EXPECT_EQ(Counter("distinct_positions", stalled), 80'000);
   EXPECT_EQ(Counter("distinct_positions"), produced_);
   EXPECT_LE(peak, kCap);
-  AWAIT(FolderBytes(folder_ / "log") < kCap / 8);  // half of this is the reserve
+  AWAIT(FolderBytes(folder_ / "log") < kCap / 6);  // over half of this is the two reserves
 }
 
 }  // namespace

@@ -2,12 +2,15 @@
 
 #include <zstd.h>
 
+#include "app/registry.h"
 #include "base/text.h"
-#include "config/connection_string.h"
-#include "relay/intake/stored_event.h"
 #include "rows/row_maker.h"
 #include "schemas/log_generated.h"
+#include "sources/eventhubs/options.h"
 #include "sources/http/body.h"
+#include "sources/http/event.h"
+#include "sources/queue/access.h"
+#include "sources/queue/event.h"
 #include "sources/queue/xml.h"
 #include "storage/log/checksum.h"
 
@@ -18,21 +21,25 @@ namespace {
 void MakeRow(rows::RowMaker& maker, const std::string& kind, std::string_view event) {
   static rows::JsonReader reader;
   Buffer row;
-  if (!maker.Make({"s", kind}, {0, event}, 0, row).ok() || !row.view().starts_with('{')) return;
+  if (!maker.Make({"s", kind}, {0, event}, row).ok() || !row.view().starts_with('{')) return;
   FOREBAY_CHECK(reader.Read(row.view()).ok());
 }
 
 std::unique_ptr<rows::RowMaker> Maker(const config::RowShape& shape) {
-  return std::make_unique<rows::RowMaker>(shape, *rows::LayOut(shape, {}));
+  return std::make_unique<rows::RowMaker>(app::EventFormats(), shape, *rows::LayOut(shape, {}));
+}
+
+config::RowShape RawShape(const std::string& kind) {
+  return {kind, app::EventFormats().at(kind).raw_columns};
 }
 
 void AmqpSections(std::string_view bytes) {
   static const auto maker = [] {
-    config::RowShape shape = config::RawShape(config::kEventHubsKind);
+    config::RowShape shape = RawShape("eventhubs");
     shape.envelope.push_back({{"p"}, config::Fact::kAnnotationOrProperty, false, "p"});
     return Maker(shape);
   }();
-  MakeRow(*maker, config::kEventHubsKind, bytes);
+  MakeRow(*maker, "eventhubs", bytes);
 }
 
 // Random bytes would all stop at the checksum, so they are also tried behind each outer layer.
@@ -56,13 +63,13 @@ void StoredBlock(std::string_view bytes) {
   frame.resize(ZSTD_compress(frame.data(), frame.size(), bytes.data(), bytes.size(), -9));
   open(wrap(frame));
   Buffer scratch;
-  relay::DecodeQueueEvent(bytes, scratch).IgnoreError();
-  relay::DecodeHttpEvent(bytes, scratch).IgnoreError();
+  queue::Decode(bytes, scratch).IgnoreError();
+  http::Decode(bytes, scratch).IgnoreError();
 }
 
 void ConnectionString(std::string_view text) {
-  config::ParseHubAccess(text, "", false).IgnoreError();
-  config::ParseQueueAccess(text, false).IgnoreError();
+  eventhubs::ParseHubAccess(text, "", false).IgnoreError();
+  queue::ParseQueueAccess(text, false).IgnoreError();
   if (const auto column = config::ParseColumnType(text); column.ok()) {
     FOREBAY_CHECK(SqlType(config::ParseColumnType(SqlType(*column)).value()) == SqlType(*column));
   }
@@ -70,7 +77,7 @@ void ConnectionString(std::string_view text) {
 
 void RowConversion(std::string_view body) {
   static const auto makers = [] {
-    config::RowShape shape{.kind = config::kHttpKind, .format = config::Format::kJson};
+    config::RowShape shape{.kind = "http", .format = config::Format::kJson};
     shape.schema = config::ParseColumnType(
                        "struct<s: string, b: boolean, i: tinyint, l: bigint, f: float, d: double, "
                        "m: decimal(38,9), y: date, t: timestamp, n: timestamp_ntz, x: binary, "
@@ -86,18 +93,18 @@ void RowConversion(std::string_view body) {
     all.push_back(Maker(shape));
     return all;
   }();
-  const std::string event = relay::Encode(relay::HttpEvent{"run", "", body});
-  for (const auto& maker : makers) MakeRow(*maker, config::kHttpKind, event);
+  const std::string event = http::Encode(http::HttpEvent{"run", "", body});
+  for (const auto& maker : makers) MakeRow(*maker, "http", event);
   http::SplitLines(body).IgnoreError();
 }
 
 void QueueReply(std::string_view xml) {
-  static const auto maker = Maker(config::RawShape(config::kQueueKind));
+  static const auto maker = Maker(RawShape("queue"));
   const auto messages = queue::ReadMessages(xml);
   if (!messages.ok()) return;
   for (const relay::QueueMessage& message : *messages) {
     FOREBAY_CHECK(IsWord(message.id, "-_"));
-    MakeRow(*maker, config::kQueueKind, message.event);
+    MakeRow(*maker, "queue", message.event);
   }
 }
 

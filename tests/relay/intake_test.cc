@@ -1,9 +1,8 @@
 // Sources let go of an event only after the sync, which a killed process cannot show.
 #include "relay/intake/push_intake.h"
 #include "relay/intake/queue_intake.h"
-#include "relay/intake/stored_event.h"
-#include "tests/support/basics.h"
 #include "tests/support/memory_engine.h"
+#include "tests/support/test_log.h"
 
 namespace forebay::testing {
 namespace {
@@ -27,11 +26,14 @@ class ScriptedQueue final : public relay::QueueLink {
     end_hide = std::move(done);
   }
 
+  Result<relay::QueueMessage> Identify(std::string_view event) override {
+    return relay::QueueMessage{.id = "m", .digest = relay::DigestOfText(event)};
+  }
+
   void Lend(const std::string& receipt, const std::string& text = "text") {
     const auto done = receives.front();
     receives.pop_front();
-    done(Messages{{"m", receipt, relay::Encode(relay::QueueEvent{.id = "m", .text = text}),
-                   relay::DigestOfText(text)}});
+    done(Messages{{"m", receipt, text, relay::DigestOfText(text)}});
   }
 
   std::deque<std::function<void(Result<Messages>)>> receives;
@@ -42,32 +44,32 @@ class ScriptedQueue final : public relay::QueueLink {
 
 class Intake : public ::testing::Test {
  protected:
-  void StartQueue(config::DeleteAfter delete_after) {
-    intake_.emplace(context_, "s", config::Queue{.delete_after = delete_after}, queue_);
+  void StartQueue(relay::DeleteAfter delete_after) {
+    intake_.emplace(context_, storage::Origin{"s"},
+                    relay::QueueOptions{.delete_after = delete_after}, queue_);
     Commit();
     queue_.Lend("r1");
     intake_->Step();
   }
   void Commit() {
-    ASSERT_OK(log_->Commit());
+    ASSERT_OK(log_.Commit());
     intake_->Step();
   }
 
   MemoryDisk disk_;
   ManualClock clock_;
-  Health health_{[](auto...) {}};
-  relay::SharedState shared_;
-  const std::unique_ptr<storage::Log> log_ = Must(storage::Log::Open(
-      std::make_unique<MemoryEngine>(disk_), {.max_size = 1 << 30, .sources = {"s"}}));
-  const relay::Context context_{*log_, clock_, health_, shared_, 1};
+  const std::unique_ptr<relay::Core> core_ =
+      Must(OpenCore(std::make_unique<MemoryEngine>(disk_), clock_, {1 << 30, {"s"}}));
+  const relay::Context context_ = core_->context();
+  storage::Log& log_ = context_.log;
   ScriptedQueue queue_;
   std::optional<relay::QueueIntake> intake_;
 };
 
 TEST_F(Intake, AMessageIsRenewedWhileTheDiskFailsAndDeletedOnlyOnceSynced) {
-  StartQueue(config::DeleteAfter::kWal);
+  StartQueue(relay::DeleteAfter::kWal);
   disk_.fault = [] { return Fail(Code::kUnavailable, "disk"); };
-  EXPECT_FALSE(log_->Commit().ok());
+  EXPECT_FALSE(log_.Commit().ok());
   clock_.now += 150s;
   intake_->Step();
   queue_.end_hide(std::string("r2"));
@@ -79,51 +81,53 @@ TEST_F(Intake, AMessageIsRenewedWhileTheDiskFailsAndDeletedOnlyOnceSynced) {
 }
 
 TEST_F(Intake, AReceiptFromALaterReceiveOutranksThatOfARenewalUnderWay) {
-  StartQueue(config::DeleteAfter::kAck);
+  StartQueue(relay::DeleteAfter::kAck);
   clock_.now += 150s;
   Commit();
   queue_.Lend("r3");
   queue_.end_hide(std::string("r2"));
-  log_->Acknowledge(1, {.acked = {0}});
+  Acknowledge(log_, 1, 0);
   Commit();
   EXPECT_EQ(queue_.calls.back(), "delete m r3");
-  EXPECT_EQ(log_->Find(1)->durable.sequence, 0);
+  EXPECT_EQ(log_.Find(1)->durable.sequence, 0);
 }
 
 TEST_F(Intake, AMessageThatSomeoneRewroteIsANewEvent) {
-  StartQueue(config::DeleteAfter::kAck);
+  StartQueue(relay::DeleteAfter::kAck);
   queue_.Lend("r2", "other text");
   Commit();
-  log_->Acknowledge(1, {.acked = {0}});
+  Acknowledge(log_, 1, 0);
   Commit();
   EXPECT_THAT(queue_.calls, IsEmpty());
-  EXPECT_EQ(log_->Find(1)->durable.sequence, 1);
+  EXPECT_EQ(log_.Find(1)->durable.sequence, 1);
 }
 
 TEST_F(Intake, AMessageThatTheLogLostIsGivenBackAndTakenInAnew) {
-  StartQueue(config::DeleteAfter::kAck);
+  StartQueue(relay::DeleteAfter::kAck);
   Commit();
-  log_->Acknowledge(1, {.acked = {0}}, {.losses = {{.first = 0, .last = 0, .cause = "dropped"}}});
+  Must(context_.ledger.cursors.Drop(1, 0, storage::SkipCause::kDroppedByOperator, 0));
   Commit();
   queue_.end_hide(std::string("r2"));
   queue_.Lend("r3");
   intake_->Step();
   Commit();
   EXPECT_THAT(queue_.calls, ElementsAre("hide m r1 0"));
-  EXPECT_EQ(log_->Find(1)->durable.sequence, 1);
+  EXPECT_EQ(log_.Find(1)->durable.sequence, 1);
 }
 
 TEST_F(Intake, PushedEventsShareOneSyncAndAreConfirmedOnlyAfterIt) {
-  relay::PushIntake intake(context_, "s", "run");
+  relay::PushIntake intake(context_, {"s"});
   std::vector<Code> answers;
   const auto offer = [&] {
-    intake.Offer("", {"a", "b"}, [&](const Status& status) { answers.push_back(status.code()); });
+    intake.Offer(
+        2, [](std::size_t /*index*/) { return "event"; },
+        [&](const Status& status) { answers.push_back(status.code()); });
   };
   offer();
   offer();
   intake.Step();
   EXPECT_THAT(answers, IsEmpty());
-  ASSERT_OK(log_->Commit());
+  ASSERT_OK(log_.Commit());
   offer();
   intake.Step();
   EXPECT_EQ(disk_.syncs, 1);

@@ -39,17 +39,17 @@ TEST(Balance, ALeaseIsInheritedOnceAndNeverTakenWhileItLasts) {
       .now_ms = 5,
       .members = {{"old", "disk"}, {"other", "elsewhere"}},
       .leases = {{"0", "old", 70, 9s}, {"1", "other", 80, 9s}, {"2", "dead", 90, -1s}}};
-  relay::Standing standing{{"new", "disk"}, 9s, {"0", "1", "2"}, {{"0", 70}, {"1", 60}}};
-  standing.joining = true;
-  const relay::Balance first = Decide(standing, records);
+  relay::LeaseRequest request{{"new", "disk"}, 9s, {"0", "1", "2"}, {{"0", 70}, {"1", 60}}};
+  request.joining = true;
+  const relay::LeaseDecision first = DecideLeases(request, records);
   EXPECT_EQ(first.held, (relay::Epochs{{"0", 71}}));
   EXPECT_THAT(first.changes.departed, ElementsAre("old"));
-  standing.may_take_expired = true;
-  EXPECT_EQ(Decide(standing, records).held, (relay::Epochs{{"0", 71}, {"2", 91}}));
+  request.may_take_expired = true;
+  EXPECT_EQ(DecideLeases(request, records).held, (relay::Epochs{{"0", 71}, {"2", 91}}));
 
   records.leases[0] = first.changes.leases.at(0);
-  standing.self.relay = "clone";
-  EXPECT_FALSE(Decide(standing, records).held.contains("0"));
+  request.self.relay = "clone";
+  EXPECT_FALSE(DecideLeases(request, records).held.contains("0"));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "rows/row_maker.h"
-#include "tests/support/basics.h"
+#include "tests/support/config_text.h"
 #include "tests/support/hex.h"
 
 namespace forebay::testing {
@@ -10,11 +10,11 @@ namespace {
 using Json = nlohmann::json;
 
 Result<Json> RowOf(const std::string& hex) {
-  const config::RowShape shape = config::RawShape(config::kEventHubsKind);
-  rows::RowMaker maker(shape, Must(rows::LayOut(shape, {})));
+  const config::RowShape shape = RawShape("eventhubs");
+  rows::RowMaker maker(app::EventFormats(), shape, Must(rows::LayOut(shape, {})));
   Buffer out;
-  RETURN_IF_ERROR(maker.Make({"s", config::kEventHubsKind, {"ns", "hub", "group"}, "3"},
-                             {9007199254740993, Hex(hex)}, 77, out));
+  RETURN_IF_ERROR(maker.Make({"s", "eventhubs", {"ns", "hub", "group"}, "3"},
+                             {9007199254740993, Hex(hex), 77}, out));
   return Json::parse(out.view());
 }
 

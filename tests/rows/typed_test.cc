@@ -1,9 +1,9 @@
 #include <random>
 
 #include "base/text.h"
-#include "relay/intake/stored_event.h"
 #include "rows/json_reader.h"
 #include "rows/row_maker.h"
+#include "sources/http/event.h"
 #include "tests/support/config_text.h"
 
 namespace forebay::testing {
@@ -14,10 +14,10 @@ using Cases = std::vector<std::pair<std::string, std::string>>;
 // The row, or ! and the reason why there is none.
 std::string RowOf(const std::string& keys, const std::string& body) {
   const config::RowShape shape = Must(SourceWith(kHttpKeys + keys)).rows;
-  rows::RowMaker maker(shape, Must(rows::LayOut(shape, {})));
+  rows::RowMaker maker(app::EventFormats(), shape, Must(rows::LayOut(shape, {})));
   Buffer out;
-  const std::string event = relay::Encode(relay::HttpEvent{"run", "", body});
-  const Status status = maker.Make({"s", config::kHttpKind}, {0, event}, 0, out);
+  const std::string event = http::Encode(http::HttpEvent{"run", "", body});
+  const Status status = maker.Make({"s", "http"}, {0, event}, out);
   return status.ok() ? std::string(out.view()) : "!" + Message(status);
 }
 

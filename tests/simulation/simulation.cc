@@ -1,248 +1,183 @@
+// One seeded run: it draws a config, brings faults and commands on, and then lets all settle.
 #include "tests/simulation/simulation.h"
 
-#include <list>
-
-#include "relay/delivery/drainer.h"
-#include "relay/intake/push_intake.h"
-#include "relay/intake/queue_intake.h"
-#include "relay/space/log_keeper.h"
-#include "tests/simulation/auditor.h"
-#include "tests/support/memory_engine.h"
+#include "tests/simulation/commands.h"
 
 namespace forebay::simulation {
 namespace {
 
-// Each source is named after its kind.
-const std::vector<std::string> kSources = {config::kEventHubsKind, config::kQueueKind,
-                                           config::kHttpKind};
+using storage::SkipCause;
 
-struct Settings {
-  explicit Settings(World& world)
-      : calm(world.OneIn(10)),
-        destructive(!calm && world.OneIn(3)),
-        has_store(!world.OneIn(5)),
-        log{.max_size = world.OneIn(3) ? 40'000 : 1 << 30,
-            .sources = kSources,
-            .replayable = {config::kEventHubsKind},
-            .drop_oldest = destructive && world.OneIn(2)},
-        hub{.on_gap = config::OnGap::kContinue,
-            .max_batch_size = 1 + world.Below(5),
-            .poll_timeout = 300ms,
-            .prefetch_count = 5 + world.Below(20),
-            .partition_refresh = 10s},
-        queue{
-            .delete_after = world.OneIn(2) ? config::DeleteAfter::kAck : config::DeleteAfter::kWal,
-            .batch_size = 1 + world.Below(5),
-            .visibility_timeout = 20s,
-            .max_in_flight = 10 + world.Below(30),
-            .operation_timeout = 9s},
-        batching{.max_batch_rows = 1 + world.Below(40), .ack_timeout = 10s, .max_retry_pause = 3s} {
-  }
-
-  bool calm;  // no fault at all
-  bool destructive;
-  bool has_store;
-  storage::LogOptions log;
-  config::EventHubs hub;
-  config::Queue queue;
-  config::Batching batching;
-};
-
-// All that a power cut destroys.
-struct Relay {
-  Relay(World& world, const Settings& settings, testing::MemoryDisk& disk, Queue& queue,
-        Table& table, Store& store, Health::Output output)
-      : log(*storage::Log::Open(std::make_unique<testing::MemoryEngine>(disk), settings.log)),
-        health(std::move(output)),
-        context{*log, world.clock, health, shared, static_cast<std::uint64_t>(world.Below(1000))},
-        committer(context),
-        janitor(context, kSources),
-        checkpointer(context, settings.has_store ? &store : nullptr, 1s, [] {}),
-        hub_intake(context, config::kEventHubsKind, settings.hub, checkpointer),
-        queue_intake(context, config::kQueueKind, settings.queue, queue),
-        push_intake(context, config::kHttpKind, "run") {
-    for (const std::string& name : kSources) {
-      drainers.emplace_back(context,
-                            config::Source{.name = name, .target = {.batching = settings.batching}},
-                            encoder, table);
-    }
-  }
-
-  std::unique_ptr<storage::Log> log;
-  Health health;
-  relay::SharedState shared;
-  relay::Context context;
-  relay::Committer committer;
-  relay::Janitor janitor;
-  relay::Checkpointer checkpointer;
-  relay::HubIntake hub_intake;
-  relay::QueueIntake queue_intake;
-  relay::PushIntake push_intake;
-  Encoder encoder;
-  std::list<relay::Drainer> drainers;
-  std::optional<HubConnection> connection;
-};
+constexpr std::int64_t kSmallCap = 256 << 10;
+constexpr std::int64_t kRoomyVolume = std::int64_t{1} << 40;
 
 class Simulation {
  public:
-  Simulation(std::uint64_t seed, bool narrate) : world_(seed), narrate_(narrate) {
-    world_.latency = world_.OneIn(6) ? 2500ms : 100ms;
-    world_.bad_events = world_.OneIn(2);
-    queue_.deletes_on_ack = settings_.queue.delete_after == config::DeleteAfter::kAck;
-    store_.on_advance = [this] { auditor_.CheckCheckpoints(); };
-    disk_.on_synced = [this](auto batch) { auditor_.OnSynced(batch); };
-    disk_.fault = [this] {
-      return world_.Now() < disk_fails_until_ ? Fail(Code::kUnavailable, "I/O error") : Ok();
-    };
-    if (settings_.log.drop_oldest) auditor_.excuses.insert("dropped");
-    Boot();
+  Simulation(std::uint64_t seed, bool narrate) : gateway_(seed, narrate) {
+    DrawSettings();
+    gateway_.Boot();
   }
 
   Summary Run() {
-    world_.faulty = !settings_.calm;
+    world_.faulty = !calm_;
     for (int tick = 0; tick < 300; ++tick) {
-      if (world_.OneIn(3)) Produce(world_.Below(4));
+      for (auto events = world_.Below(busy_ ? 3 : 4); events > (busy_ ? 0 : 2); --events)
+        gateway_.Produce(AnyInput(), world_.NewBody());
+      if (tick == 30 && long_outage_)
+        (world_.OneIn(2) ? table_.down_until : table_.silent_until) = kNever;
+      if (tick == 220 && long_outage_) table_.down_until = table_.silent_until = {};
       InjectFaults();
-      Step(world_.OneIn(30) ? 5s : 300ms);
+      if (has_operator_) IssueCommands();
+      if (destructive_ && log().Lanes(settings_.hub_source).size() >= 2) Destroy();
+      gateway_.Step(world_.OneIn(30) ? 5s : 300ms);
     }
     world_.faulty = false;
-    disk_.spare = 1 << 30;
-    Settle();
-    if (!world_.bad_events && !settings_.destructive) CheckOrder();
-    for (const auto& [body, copies] : world_.delivered) {
-      Require(copies == 1 || !settings_.calm, "no duplicate without a fault", body);
+    gateway_.disk.volume = kRoomyVolume;
+    gateway_.Say("faults stop");
+    if (!destructive_ && log().Lanes(settings_.hub_source).size() >= 2 && world_.OneIn(4)) {
+      gateway_.Say("but the checkpoint store stays down");
+      store_.down_until = kNever;
+      Settle(/*with_store=*/false);
+      store_.down_until = {};
     }
-    return {world_.trace, world_.delivered.size(), world_.dead_letters.size(), auditor_.losses};
+    Settle(settings_.has_store);
+    if (world_.bad_one_in == 0 && !destructive_ && !has_operator_) CheckOrder();
+    for (const auto& [body, copies] : world_.delivered)
+      Require(copies == 1 || !calm_, "no duplicate without a fault", body);
+    return {world_.trace, world_.delivered.size(), world_.dead_letters.size(), auditor_.losses()};
   }
 
  private:
-  void Say(const std::string& text) {
-    world_.Trace(text);
-    if (narrate_) fmt::print("{:8} {}\n", Millis(world_.Now().time_since_epoch() - 1h), text);
-  }
+  storage::Log& log() { return gateway_.context().log; }
+  Input AnyInput() { return kInputs.at(world_.Below(4)); }
+  Instant AWhile() { return world_.Now() + 1s * world_.Below(30); }
 
-  void Boot() {
-    relay_.reset();
-    queue_.Reconnect();
-    disk_.CutPower(world_.Below(4));
-    Say("boot");
-    relay_.emplace(world_, settings_, disk_, queue_, table_, store_,
-                   [this](Level, auto part, auto state, auto message) {
-                     Say(fmt::format("{}: {}: {}", part, state, message));
-                   });
-  }
-
-  // 0 and 1 are the hub's partitions, 2 is the queue, and 3 the sender.
-  std::string Produce(std::int64_t where) {
-    std::string body = world_.NewEvent();
-    if (where < 2) {
-      Hub::Partition& partition = hub_.partition(std::to_string(where));
-      partition.last += partition.begin <= partition.last && world_.Fault(15) ? 3 : 1;
-      partition.events[partition.last] = body;
-    } else if (where == 2) {
-      queue_.Put(owed_.emplace_back(body));
-    } else {
-      relay_->push_intake.Offer("", {body}, [this, body](const Status& status) {
-        if (!status.ok()) return;
-        Require(world_.synced.contains(body), "a request is confirmed only after the sync", body);
-        owed_.push_back(body);
-      });
+  void DrawSettings() {
+    world_.latency = world_.OneIn(6) ? 2500ms : 100ms;
+    world_.bad_one_in = world_.OneIn(2) ? 0 : world_.OneIn(3) ? 2 : 25;
+    settings_.has_store = !world_.OneIn(5);
+    if (world_.OneIn(2)) {
+      settings_.max_size = kSmallCap;
+      settings_.drop_oldest = destructive_ && !world_.OneIn(3);
+      world_.padding = busy_ ? 2000 : 200;
     }
-    return body;
+    if (world_.OneIn(4)) settings_.keep_delivered = 20s;
+    if (world_.OneIn(4)) settings_.min_sync_interval = 1s;
+    settings_.streams = 1 + world_.Below(3);
+    settings_.hub.on_gap = world_.OneIn(3) ? relay::OnGap::kStop : relay::OnGap::kContinue;
+    settings_.hub.max_batch_size = 1 + world_.Below(5);
+    settings_.hub.prefetch_count = 5 + world_.Below(20);
+    if (world_.OneIn(2)) settings_.queue.delete_after = relay::DeleteAfter::kAck;
+    settings_.queue.batch_size = 1 + world_.Below(5);
+    settings_.queue.max_in_flight = 10 + world_.Below(30);
+    settings_.batching.max_batch_rows = 1 + world_.Below(40);
   }
 
   void InjectFaults() {
-    const auto for_a_while = [this] { return world_.Now() + 1s * world_.Below(30); };
-    if (world_.Fault(100)) Boot();
-    if (world_.Fault(150)) disk_fails_until_ = for_a_while();
-    if (world_.Fault(100)) disk_.spare = disk_.spare > 0 && world_.OneIn(2) ? 0 : 1 << 30;
-    if (world_.Fault(100)) table_.down_until = for_a_while();
-    if (world_.Fault(100)) store_.down_until = for_a_while();
+    testing::MemoryDisk& disk = gateway_.disk;
+    if (world_.Fault(100)) {
+      if (world_.OneIn(4)) settings_.hub_source += "-renamed";
+      gateway_.Boot();
+    }
+    if (world_.Fault(150)) gateway_.disk_fails_until = AWhile();
+    if (world_.Fault(100))
+      disk.volume =
+          disk.volume == kRoomyVolume && world_.OneIn(2) ? disk.total() / 2 : kRoomyVolume;
+    if (world_.Fault(100)) table_.down_until = std::max(table_.down_until, AWhile());
+    if (world_.Fault(100)) store_.down_until = AWhile();
     if (world_.Fault(200))
       world_.clock.wall_offset_us += (world_.Below(9) - 4) * 31'536'000'000'000;
     if (world_.Fault(1000)) {
-      table_.refuses_all_until = for_a_while();
-      // A table that is mended and broken again in mid-proof can frame a good row.
+      table_.refuses_all_until = AWhile();
+      // If a table is fixed and broken again during a search for a refused row, a good row can be
+      // taken for the refused one.
       auditor_.table_has_refused_all = true;
     }
-    if (world_.Fault(100) && relay_->connection) {
-      relay_->hub_intake.OnDisconnected();
-      relay_->connection.reset();
-      hub_down_until_ = for_a_while();
+    if (world_.Fault(100)) gateway_.DisconnectHub(AWhile());
+  }
+
+  // A command may fail, as when the disk does. The promises hold either way.
+  void IssueCommands() {
+    const std::vector<storage::Lane> lanes =
+        world_.Fault(15) ? log().Lanes() : std::vector<storage::Lane>();
+    if (lanes.empty()) return;
+    const storage::Lane& lane = lanes[world_.Below(std::ssize(lanes))];
+    const std::int64_t choice = world_.Below(12);
+    Status status;
+    if (choice < 2) status = RetryDeadLetters(gateway_);
+    if (choice == 2 || choice == 3) {
+      std::vector<std::string> ids = DeadLetterIds(gateway_);
+      std::erase_if(ids, [this](const std::string& /*id*/) { return world_.OneIn(2); });
+      if (!ids.empty()) status = RetryDeadLetters(gateway_, ids);
     }
-    if (settings_.destructive && relay_->log->Lanes(config::kEventHubsKind).size() >= 2) Destroy();
+    if (choice == 4) world_.bad_events_fixed = world_.OneIn(3);
+    if (choice == 5 && world_.OneIn(2)) status = DropDeadLetters(gateway_);
+    if (choice == 6) status = Import(gateway_, world_.Below(50), 1 + world_.Below(4));
+    if (choice == 7) status = Replay(gateway_, lane);
+    if (choice >= 10 && destructive_)
+      status = DropBacklog(gateway_, lane.id, lane.durable.sequence - world_.Below(3));
+    if (!status.ok()) gateway_.Say(Message(status));
   }
 
   void Destroy() {
-    const std::string id = std::to_string(world_.Below(2));
-    Hub::Partition& partition = hub_.partition(id);
+    Hub& hub = gateway_.hub;
+    const Input input = kInputs.at(world_.Below(2));
+    Hub::Partition& partition = hub.partition(gateway_.OriginOf(input).partition);
     if (world_.Fault(60)) {
-      auditor_.excuses.insert("retention");
+      if (settings_.hub.on_gap == relay::OnGap::kContinue)
+        auditor_.allowed_causes.insert(SkipCause::kExpired);
       partition.begin = std::max(partition.begin, partition.last + 1 - world_.Below(4));
       const auto kept = partition.events.lower_bound(partition.begin);
       if (kept != partition.events.end()) partition.begin = kept->first;
     }
-    if (world_.Fault(500) && hub_.created_at_ms == 1) {
-      Say("the hub is re-created");
-      auditor_.excuses.insert("re-created");
-      hub_.generations[++hub_.created_at_ms];
+    if (world_.Fault(500) && hub.created_at_ms == 1) {
+      gateway_.Say("the hub is re-created");
+      auditor_.allowed_causes.insert(SkipCause::kSourceRecreated);
+      hub.generations[++hub.created_at_ms];
     } else if (world_.Fault(300)) {
-      const storage::Sequence after = world_.OneIn(2) ? partition.last : partition.begin - 1;
-      Say(fmt::format("partition {} is reset to after {}", id, after));
-      auditor_.excuses.insert("reset");
-      const storage::Origin origin{config::kEventHubsKind,
-                                   config::kEventHubsKind,
-                                   settings_.hub.scope(),
-                                   id,
-                                   {hub_.created_at_ms}};
-      Require(relay::ResetPartition(*relay_->log, {origin, after}, 0).ok(), "a reset is taken");
+      ResetPartition(gateway_, input, world_.OneIn(2) ? partition.last : partition.begin - 1)
+          .IgnoreError();
     }
-    if (world_.Fault(15)) DamageABlock();
+    if (damaging_ && world_.Fault(15)) DamageABlock();
+    if (!damaging_ && settings_.has_store && world_.Fault(100)) BackUpOrRestoreTheStore();
+  }
+
+  void BackUpOrRestoreTheStore() {
+    const auto tables = std::tie(store_.hub, store_.others, store_.skips);
+    if (!backup_) {
+      backup_ = tables;
+      return;
+    }
+    gateway_.Say("the checkpoint store is restored from a backup");
+    std::tie(store_.hub, store_.others, store_.skips) = *std::exchange(backup_, std::nullopt);
   }
 
   void DamageABlock() {
-    const std::string space = storage::BlockSpace(kSources[world_.Below(3)]);
-    auto& records = disk_.synced[space];
+    testing::MemoryDisk& disk = gateway_.disk;
+    const std::string space = storage::BlockSpace(gateway_.OriginOf(AnyInput()).source);
+    auto& records = disk.synced[space];
     if (records.empty()) return;
     auto& [key, value] = *std::next(records.begin(), world_.Below(std::ssize(records)));
-    if (storage::TagOf(key) != storage::Tag::kBlock || !disk_.current[space].contains(key)) return;
-    auditor_.excuses.insert("damaged");
+    const auto current = disk.current[space].find(key);
+    if (storage::TagOf(key) != storage::Tag::kBlock || current == disk.current[space].end() ||
+        current->second != value)
+      return;
+    auditor_.allowed_causes.insert({SkipCause::kDamaged, SkipCause::kDamagedAndExpired,
+                                    SkipCause::kDamagedAndSourceRecreated,
+                                    SkipCause::kDamagedAndLostBySource});
     ++value[world_.Below(std::ssize(value))];
-    disk_.current[space][key] = value;
-  }
-
-  // Each part has a thread of its own, and so may miss a turn.
-  void Step(Duration longest) {
-    world_.clock.now += longest * world_.Below(100) / 100;
-    world_.DeliverWhatIsDue();
-    Relay& relay = *relay_;
-    if (!relay.connection && world_.Now() >= hub_down_until_) {
-      relay.hub_intake.OnConnected(relay.connection.emplace(world_, hub_, relay.hub_intake));
-    }
-    if (relay.connection) relay.connection->Step();
-    const auto turn = [this](auto& part) {
-      if (!world_.OneIn(4)) part.Step();
-    };
-    turn(relay.hub_intake);
-    turn(relay.queue_intake);
-    turn(relay.push_intake);
-    turn(relay.committer);
-    for (relay::Drainer& drainer : relay.drainers) {
-      for (int request = 0; request < 3; ++request) turn(drainer);
-    }
-    turn(relay.checkpointer);
-    turn(relay.janitor);
+    current->second = value;
   }
 
   // What is still missing of all that came before `hub` was copied, and of the first `owed`.
-  std::string Missing(const Hub& hub, std::size_t owed) {
+  std::string Missing(const Hub& hub, std::size_t owed, bool with_store) {
     for (const auto& [created_at_ms, partitions] : hub.generations) {
       for (const std::string id : {"0", "1"}) {
-        const Hub::Partition& partition = partitions.at(id == "1");
+        const Hub::Partition& partition = partitions.at(id == "1" ? 1 : 0);
         for (const auto& [sequence, body] : partition.events) {
           if (!auditor_.AccountedFor(id, created_at_ms, sequence, body)) return body;
         }
-        if (!settings_.has_store || created_at_ms != hub.created_at_ms) continue;
+        if (!with_store || created_at_ms != hub.created_at_ms) continue;
         if (!store_.hub.contains(id) || store_.hub[id].generation.created_at_ms != created_at_ms ||
             store_.hub[id].sequence < partition.last) {
           return "the checkpoint of partition " + id;
@@ -250,33 +185,67 @@ class Simulation {
       }
     }
     for (std::size_t i = 0; i < owed; ++i) {
-      if (!auditor_.AccountedFor(owed_[i]) || queue_.Has(owed_[i])) return owed_[i];
+      const std::string& body = gateway_.owed[i];
+      if (!auditor_.AccountedFor(body) || gateway_.queue.Has(body)) return body;
+    }
+    for (const storage::Skip& loss :
+         with_store ? gateway_.Losses() : std::vector<storage::Skip>()) {
+      if (!loss.summary() && !store_.Has(loss.origin, loss.last))
+        return "a loss record in the store";
+    }
+    for (const storage::Lane& lane : log().Lanes()) {
+      if (!lane.is_intake() || (lane.ended() && store_.down_until != kNever))
+        return fmt::format("the end of lane {}", lane.id);
     }
     return "";
   }
 
+  // Does what the relay's messages ask a person to do, and nothing else.
+  void AttendToMessages() {
+    for (const Condition& condition : gateway_.context().health.Conditions()) {
+      if (condition.state != State::kBlocked) continue;
+      const std::string message = Message(condition.last_error);
+      if (message.find("forebay deadletter") != std::string::npos) {
+        // A relay that blames a few dead letters for a full log stays stuck, and so fails.
+        if (gateway_.DeadLetterBytes() > settings_.max_size / 32)
+          DropDeadLetters(gateway_).IgnoreError();
+      }
+      for (const Input input : {Input::kPartition0, Input::kPartition1}) {
+        const storage::Origin origin = gateway_.OriginOf(input);
+        if (condition.part.name == relay::PartitionPart(origin).name &&
+            settings_.hub.on_gap == relay::OnGap::kStop)
+          ResetPartition(gateway_, input, gateway_.hub.partition(origin.partition).begin - 1)
+              .IgnoreError();
+      }
+    }
+  }
+
   // Once faults stop, everything is accounted for and a fresh event flows from every source.
-  void Settle() {
-    Say("faults stop");
-    const Hub hub = hub_;
-    const std::size_t owed = owed_.size();
-    std::array<std::vector<std::string>, 4> fresh;
-    const auto flows = [this](const std::vector<std::string>& bodies) {
-      return std::ranges::any_of(bodies,
-                                 [this](const auto& b) { return world_.delivered.contains(b); });
+  void Settle(bool with_store) {
+    const Hub hub = gateway_.hub;
+    const std::size_t owed = gateway_.owed.size();
+    std::map<Input, std::vector<std::string>> fresh;
+    const auto flows = [&](Input input) {
+      return std::ranges::any_of(
+          fresh[input], [this](const auto& body) { return world_.delivered.contains(body); });
     };
-    for (int round = 0; !std::ranges::all_of(fresh, flows) || !Missing(hub, owed).empty();
-         ++round) {
-      Require(round < 150, "never stuck", Missing(hub, owed));
-      for (std::int64_t where = 0; where < 4; ++where) fresh.at(where).push_back(Produce(where));
-      for (int tick = 0; tick < 30; ++tick) Step(1s);
+    for (int round = 0;; ++round) {
+      const std::string missing = Missing(hub, owed, with_store);
+      if (missing.empty() && std::ranges::all_of(kInputs, flows)) return;
+      Require(round < 400, "never stuck", missing);
+      for (const Input input : kInputs) {
+        if (!flows(input) || round % 8 == 0)
+          fresh[input].push_back(gateway_.Produce(input, world_.NewBody()));
+      }
+      for (int tick = 0; tick < 30; ++tick) gateway_.Step(1s);
+      AttendToMessages();
     }
   }
 
   void CheckOrder() {
     std::map<std::string, std::size_t> arrived;
     for (const std::string& body : table_.first_copies) arrived.emplace(body, arrived.size());
-    for (const Hub::Partition& partition : hub_.generations[1]) {
+    for (const Hub::Partition& partition : gateway_.hub.generations[1]) {
       std::size_t previous = 0;
       for (const auto& [sequence, body] : partition.events) {
         if (!arrived.contains(body) || auditor_.table_has_refused_all) continue;
@@ -285,19 +254,21 @@ class Simulation {
     }
   }
 
-  World world_;
-  const bool narrate_;
-  const Settings settings_{world_};
-  testing::MemoryDisk disk_;
-  Hub hub_;
-  Queue queue_{world_};
-  Table table_{world_};
-  Store store_{world_};
-  Auditor auditor_{world_, hub_, store_};
-  std::vector<std::string> owed_;  // put in the queue, or confirmed to the sender
-  Instant disk_fails_until_;
-  Instant hub_down_until_;
-  std::optional<Relay> relay_;
+  Gateway gateway_;
+  World& world_ = gateway_.world;
+  Settings& settings_ = gateway_.settings;
+  Table& table_ = gateway_.table;
+  Store& store_ = gateway_.store;
+  Auditor& auditor_ = gateway_.auditor;
+
+  const bool calm_ = world_.OneIn(10);                  // no fault at all
+  const bool destructive_ = !calm_ && world_.OneIn(2);  // events may be lost
+  const bool damaging_ = destructive_ && world_.OneIn(2);
+  const bool has_operator_ = !calm_ && world_.OneIn(2);
+  const bool long_outage_ = !calm_ && world_.OneIn(3);  // of the table, after a healthy start
+  const bool busy_ = world_.OneIn(long_outage_ ? 2 : 6);
+  std::optional<std::tuple<decltype(Store::hub), decltype(Store::others), decltype(Store::skips)>>
+      backup_;
 };
 
 }  // namespace

@@ -3,34 +3,52 @@
 
 #include <memory>
 
-#include "config/row_shape.h"
+#include "base/text.h"
 #include "relay/checkpoint_store.h"
 #include "relay/delivery/sink.h"
-#include "relay/intake/stored_event.h"
 #include "tests/simulation/world.h"
 
 namespace forebay::simulation {
 
-inline std::string BodyOf(const std::string& source, std::string_view event) {
-  Buffer scratch;
-  if (source == config::kQueueKind)
-    return std::string(relay::DecodeQueueEvent(event, scratch)->text);
-  if (source == config::kHttpKind) return std::string(relay::DecodeHttpEvent(event, scratch)->body);
-  return std::string(event);
-}
-
-// A row is the event's body.
+// A row is the event's body, on a line of its own. It counts as being as large as the event.
 class Encoder final : public relay::RowEncoder {
  public:
+  explicit Encoder(const World& world) : world_(world) {}
+
   Result<std::optional<std::string>> Prepare() override { return std::string(); }
   bool Outdated() override { return false; }
-  Status Encode(const storage::Origin& origin, const storage::Event& event,
-                std::int64_t /*received_at_us*/, Buffer& out) override {
-    const std::string body = BodyOf(origin.source, event.bytes);
-    out.Append(body);
-    return body.starts_with("bad") ? Fail(Code::kInvalidArgument, "bad") : Ok();
+  std::unique_ptr<relay::BatchWriter> NewBatch(std::int64_t /*expected_bytes*/) override {
+    return std::make_unique<Batch>(world_.bad_events_fixed);
   }
-  std::string Label(const storage::Origin&, const storage::Event&) override { return ""; }
+  std::string Label(const storage::Origin& /*origin*/, const storage::Event& /*event*/) override {
+    return "";
+  }
+
+ private:
+  class Batch final : public relay::BatchWriter {
+   public:
+    explicit Batch(bool takes_all) : takes_all_(takes_all) {}
+
+    Status Add(const storage::Origin& /*origin*/, const storage::Event& event) override {
+      if (!takes_all_ && event.bytes.starts_with("bad")) return Invalid("it cannot be a row");
+      rows_.emplace_back(BodyOf(event.bytes), bytes() + std::ssize(event.bytes));
+      return Ok();
+    }
+    void RemoveLast() override { rows_.pop_back(); }
+    std::int64_t rows() const override { return std::ssize(rows_); }
+    std::int64_t bytes() const override { return rows_.empty() ? 0 : rows_.back().second; }
+    Buffer Finish() override {
+      Buffer lines;
+      for (const auto& [body, end] : rows_) lines.Append(body + '\n');
+      return lines;
+    }
+
+   private:
+    const bool takes_all_;
+    std::vector<std::pair<std::string, std::int64_t>> rows_;  // each with the bytes up to its end
+  };
+
+  const World& world_;
 };
 
 class Table final : public relay::Sink {
@@ -42,6 +60,7 @@ class Table final : public relay::Sink {
   }
 
   Instant down_until;
+  Instant silent_until;  // it takes connections and requests, and answers nothing
   Instant refuses_all_until;
   std::vector<std::string> first_copies;
 
@@ -56,18 +75,16 @@ class Table final : public relay::Sink {
     void Finish() override {
       Serve([this] { End(Ok()); });
     }
-    void Send(relay::RowBatch batch) override {
-      std::vector<std::string> rows;
-      for (std::string_view rest = batch.bytes().view(); !rest.empty();
-           rest.remove_prefix(2 + rest[1])) {
-        rows.emplace_back(rest.substr(2, rest[1]));
-      }
+    void Send(Buffer batch) override {
+      const auto lines = Split(Trim(batch.view()), '\n');
+      const std::vector<std::string> rows(lines.begin(), lines.end());
       Serve([this, rows] { Take(rows); });
     }
 
    private:
     void Serve(const std::function<void()>& action) {
       world_.Send(alive_, up_, [this, action] {
+        over_ |= world_.Now() < table_.silent_until;
         if (world_.Now() < table_.down_until || world_.Fault(40))
           End(Fail(Code::kUnavailable, "down"));
         if (!over_) action();
@@ -111,7 +128,7 @@ class Store final : public relay::CheckpointStore {
 
   Result<std::vector<relay::Checkpoint>> Adopt(
       const std::vector<relay::StartProposal>& proposals) override {
-    RETURN_IF_ERROR(Reach());
+    RETURN_IF_ERROR(RoundTrip());
     const bool is_new = hub.empty();
     for (const relay::StartProposal& p : proposals) {
       const storage::Sequence start = is_new ? p.if_hub_is_new : p.otherwise;
@@ -120,35 +137,31 @@ class Store final : public relay::CheckpointStore {
     std::vector<relay::Checkpoint> all;
     all.reserve(hub.size());
     for (const auto& [partition, checkpoint] : hub) all.push_back(checkpoint);
-    RETURN_IF_ERROR(Reach());
+    RETURN_IF_ERROR(RoundTrip());
     return all;
   }
 
-  Result<std::vector<bool>> Advance(const std::vector<relay::Move>& moves) override {
-    RETURN_IF_ERROR(Reach());
-    std::vector<bool> applied;
-    for (const relay::Move& move : moves) {
-      applied.push_back(true);
-      if (move.origin.kind != config::kEventHubsKind) continue;
-      skips.insert(skips.end(), move.skips.begin(), move.skips.end());
-      relay::Checkpoint& stored = hub.at(move.origin.partition);
-      const storage::Generation generation = move.origin.generation;
-      if (generation.resets == stored.generation.resets) {
-        applied.back() = generation == stored.generation && move.start <= stored.sequence;
-        if (applied.back()) stored.sequence = std::max(stored.sequence, move.through);
-      } else if (generation.resets > stored.generation.resets) {
-        stored = {stored.partition, generation, move.through, move.skips_after};
-      }
-    }
-    if (!moves.empty()) on_advance();
-    RETURN_IF_ERROR(Reach());
-    return applied;
+  Result<relay::UpdateResult> Write(const relay::Update& update) override {
+    RETURN_IF_ERROR(RoundTrip());
+    relay::UpdateResult result{.rolled_back = !Has(update.last_write)};
+    if (result.rolled_back) return result;
+    skips.insert(skips.end(), update.skips.begin(), update.skips.end());
+    for (const relay::Move& move : update.moves) result.applied.push_back(Apply(move));
+    if (!update.moves.empty()) on_advance();
+    RETURN_IF_ERROR(RoundTrip());
+    return result;
   }
 
-  Status Share(
+  bool Has(const storage::Origin& origin, storage::Sequence skipped) const {
+    return std::ranges::any_of(skips, [&](const storage::Skip& skip) {
+      return skip.first <= skipped && skipped <= skip.last && SameKey(skip.origin, origin);
+    });
+  }
+
+  Status UpdateLeases(
       const storage::Origin& /*hub*/,
       const std::function<relay::LeaseChanges(const relay::HubRecords&)>& decide) override {
-    RETURN_IF_ERROR(Reach());
+    RETURN_IF_ERROR(RoundTrip());
     const Instant now = world_.Now();
     relay::HubRecords records{.now_ms = Millis(now.time_since_epoch())};
     for (const auto& [id, checkpoint] : hub) records.checkpoints.push_back(checkpoint);
@@ -167,15 +180,15 @@ class Store final : public relay::CheckpointStore {
     for (const std::string& relay : changes.departed) members_.erase(relay);
     if (changes.member)
       members_[changes.member->relay] = {*changes.member, now + changes.member_for};
-    return Reach();
+    return RoundTrip();
   }
 
   Result<std::vector<storage::Range>> Skipped(const storage::Origin& origin, storage::Range range,
                                               std::size_t /*limit*/) override {
-    RETURN_IF_ERROR(Reach());
+    RETURN_IF_ERROR(RoundTrip());
     std::vector<storage::Range> found;
     for (const storage::Skip& skip : skips) {
-      if (skip.origin == origin && skip.last >= range.first && skip.first <= range.last)
+      if (SameKey(skip.origin, origin) && skip.last >= range.first && skip.first <= range.last)
         found.push_back({skip.first, skip.last});
     }
     return found;
@@ -185,11 +198,45 @@ class Store final : public relay::CheckpointStore {
   bool cut_off = false;                                            // for the relay whose turn it is
   std::map<std::string, std::pair<relay::Lease, Instant>> leases;  // by partition, with their ends
   std::map<std::string, relay::Checkpoint> hub;                    // by partition
+  std::map<std::string, relay::Checkpoint> others;                 // by kind of source
   std::vector<storage::Skip> skips;
   std::function<void()> on_advance;
 
  private:
-  Status Reach() {
+  // A source's name is no part of the key.
+  static bool SameKey(const storage::Origin& a, const storage::Origin& b) {
+    return a.kind == b.kind && a.partition == b.partition && a.generation == b.generation;
+  }
+  // The table that has this origin's checkpoint, and its key there.
+  auto PlaceOf(const storage::Origin& origin) {
+    return origin.kind == kHubKind ? std::pair(&hub, origin.partition)
+                                   : std::pair(&others, origin.kind);
+  }
+
+  bool Has(const relay::LastWrite& last) {
+    if (last.skip && !Has(last.skip->origin, last.skip->last)) return false;
+    if (!last.move) return true;
+    const auto [table, key] = PlaceOf(last.move->origin);
+    return table->contains(key) &&
+           std::pair(table->at(key).generation.resets, table->at(key).sequence) >=
+               std::pair(last.move->origin.generation.resets, last.move->through);
+  }
+
+  bool Apply(const relay::Move& move) {
+    const auto [table, key] = PlaceOf(move.origin);
+    const storage::Generation generation = move.origin.generation;
+    if (!table->contains(key) || generation.resets > table->at(key).generation.resets)
+      (*table)[key] = {move.origin.partition, generation, move.through, move.skips_after};
+    relay::Checkpoint& stored = table->at(key);
+    if (generation.resets < stored.generation.resets) return true;
+    if (generation != stored.generation || move.start > stored.sequence) return false;
+    if (move.through > stored.sequence && move.skips_after > stored.sequence)
+      stored.vouches_after = move.skips_after;
+    stored.sequence = std::max(stored.sequence, move.through);
+    return true;
+  }
+
+  Status RoundTrip() {
     return cut_off || world_.Now() < down_until || world_.Fault(30)
                ? Fail(Code::kUnavailable, "down")
                : Ok();

@@ -6,7 +6,6 @@
 
 #include "relay/intake/hub_intake.h"
 #include "relay/intake/queue_link.h"
-#include "relay/intake/stored_event.h"
 #include "tests/simulation/world.h"
 
 namespace forebay::simulation {
@@ -102,7 +101,7 @@ class HubConnection final : public relay::HubLink {
            event != from.events.end() && link->credit > 0; ++event, --link->credit) {
         link->after = event->first;
         world_.Send(link, down_, [this, id = id, event = *event] {
-          intake_.reader(id).OnEvent(event.first, event.second);
+          intake_.reader(id).OnEvent(event.first, world_.EventOf(event.second));
         });
       }
     }
@@ -137,11 +136,14 @@ class Queue final : public relay::QueueLink {
       for (auto& [body, loan] : messages_) {
         if (loan.until > world_.Now() || std::ssize(lent) == most) continue;
         loan = {std::to_string(++receipts_), world_.Now() + hide_for};
-        lent.push_back({body, loan.receipt, Encode(relay::QueueEvent{.id = body, .text = body}),
-                        relay::DigestOfText(body)});
+        lent.push_back({body, loan.receipt, world_.EventOf(body), relay::DigestOfText(body)});
       }
       return lent;
     });
+  }
+
+  Result<relay::QueueMessage> Identify(std::string_view event) override {
+    return relay::QueueMessage{.id = BodyOf(event), .digest = relay::DigestOfText(BodyOf(event))};
   }
 
   void Delete(const std::string& id, const std::string& receipt,

@@ -10,13 +10,22 @@
 #include <string>
 
 #include "base/clock.h"
-#include "tests/support/manual_clock.h"
+#include "tests/support/basics.h"
 
 namespace forebay::simulation {
 
-// A broken promise.
+inline const std::string kHubKind = "eventhubs";
+inline const std::string kQueueKind = "queue";
+inline const std::string kHttpKind = "http";
+
+// Throws if a promise is broken.
 inline void Require(bool holds, const char* promise, const std::string& detail = "") {
   if (!holds) throw std::runtime_error(promise + (": " + detail));
+}
+
+// An event is its body, which tells it from every other, and then padding.
+inline std::string BodyOf(std::string_view event) {
+  return std::string(event.substr(0, event.find('|')));
 }
 
 class World {
@@ -43,18 +52,30 @@ class World {
     }
   }
 
-  // A new, distinct body. Those that begin with "bad" cannot be rows, and the table refuses
-  // "poison".
-  std::string NewEvent() {
-    const char* kind = bad_events && Fault(25) ? (OneIn(2) ? "bad" : "poison") : "good";
-    return kind + std::to_string(++events_);
+  // A new, distinct body. Those that begin with "bad" cannot be rows, and the table refuses those
+  // that begin with "poison".
+  std::string NewBody() {
+    const bool bad = bad_one_in > 0 && Fault(bad_one_in);
+    return NewBody(!bad                                                ? "good"
+                   : OneIn(std::max<std::int64_t>(2, 25 / bad_one_in)) ? "poison"
+                                                                       : "bad");
+  }
+  std::string NewBody(const std::string& kind) { return kind + std::to_string(++events_); }
+  // The padding does not compress, and takes between half of `padding` and all of it.
+  std::string EventOf(const std::string& body) const {
+    static const std::string noise = testing::RandomBytes(4 << 20, 0);
+    const std::size_t hash = std::hash<std::string>()(body);
+    return body + '|' +
+           noise.substr(hash % (noise.size() - padding), padding - hash % (1 + padding / 2));
   }
   void Trace(std::string_view text) { trace = trace * 31 + std::hash<std::string_view>()(text); }
 
   testing::ManualClock clock;
   Duration latency = 50ms;
   bool faulty = false;
-  bool bad_events = false;
+  std::int64_t bad_one_in = 0;    // 0 for no bad events
+  bool bad_events_fixed = false;  // by a new config, so that "bad" ones become rows
+  std::size_t padding = 0;
   std::size_t trace = 0;                 // of all that has happened
   std::map<std::string, int> delivered;  // how often each body is in the table
   std::set<std::string> synced;

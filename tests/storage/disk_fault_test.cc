@@ -3,13 +3,16 @@
 
 #include "storage/log/inspect.h"
 #include "storage/log/log.h"
+#include "storage/rocks/file_watch.h"
+#include "storage/rocks/reserve.h"
 #include "storage/salvage/salvage.h"
 #include "tests/storage/failing_disk.h"
-#include "tests/support/basics.h"
+#include "tests/support/test_log.h"
 
 namespace forebay::storage {
 namespace {
 
+using relay::Room;
 using testing::Must;
 namespace fs = std::filesystem;
 
@@ -26,19 +29,40 @@ std::string EventAt(LaneId lane, Sequence sequence) {
 class Story {
  public:
   Status Open(const fs::path& folder, rocksdb::Env* env = nullptr) {
-    log.reset();
+    Close();
     ASSIGN_OR_RETURN(auto engine,
                      OpenRocksEngine({.folder = folder, .max_size = kCap, .env = env}));
-    ASSIGN_OR_RETURN(log, Log::Open(std::move(engine),
-                                    {.max_size = kCap, .replayable = {"hub"}, .id_if_new = "id"}));
+    ASSIGN_OR_RETURN(core_, testing::OpenCore(std::move(engine), clock_, {kCap, {"http", "hub"}}));
+    log = &core_->context().log;
     return Ok();
+  }
+  void Close() {
+    log = nullptr;
+    core_.reset();
+  }
+  relay::SpaceManager& space() const { return core_->context().space; }
+  relay::Ledger& ledger() const { return core_->context().ledger; }
+
+  // Reports damaged blocks and dead letters, as `wal verify` does.
+  Status Verify(std::vector<Skip>& named) const {
+    RETURN_IF_ERROR(storage::Verify(*log, [&](const Skip& range) {
+      named.push_back(range);
+      return Ok();
+    }));
+    return ledger()
+        .dead_letters
+        .List({}, {},
+              [&](const relay::DeadLetter& letter) {
+                if (letter.event == nullptr) named.push_back(letter.listing);
+              })
+        .status();
   }
 
   Status Add(LaneId id) {
     BlockBuilder block(log->Find(id)->durable.sequence);
     for (int i = 0; i < kBlockEvents; ++i)
       block.Add(block.last() + 1, EventAt(id, block.last() + 1));
-    RETURN_IF_ERROR(log->Append(id, block.Seal(0)));
+    testing::Append(*log, id, block.Seal(0));
     return Commit();
   }
 
@@ -49,23 +73,31 @@ class Story {
   }
 
   Status Deliver(LaneId id, Sequence through) {
-    Passed passed;
+    const Lane lane = log->FindStaged(id).value();
+    relay::Passage passage{id, lane.acked(), through};
     if (!delivered.contains(id)) {
-      passed.letters.push_back({id, kBadEvent, log->Find(id)->origin, "bad", 0, 0,
-                                EventAt(id, kBadEvent) + EventAt(id, 0) + EventAt(id, 2)});
+      BlockBuilder letter(kBadEvent - 1);
+      letter.Add(kBadEvent, EventAt(id, kBadEvent) + EventAt(id, 0) + EventAt(id, 2));
+      passage.dead_letters = {{SkipOf(lane, SkipCause::kDeadLetter, {kBadEvent, kBadEvent}, 0)},
+                              letter.Seal(0).bytes};
     }
     delivered[id] = through;
-    log->Acknowledge(id, {.acked = {through}}, passed);
+    RETURN_IF_ERROR(ledger().cursors.Pass("", passage, /*replayable=*/false, 0).status());
     return Commit();
   }
 
+  Status Compact() const {
+    RETURN_IF_ERROR(space().FreeRoom());
+    return log->Compact(log->reader().Spaces());
+  }
+
   Status Tell() {
-    log->OpenLanes({{{.source = "http"}}, {{.source = "hub"}}});
+    for (const char* source : {"http", "hub"}) testing::OpenLane(*log, {.source = source});
     RETURN_IF_ERROR(Commit());
     for (Sequence round = 0; round < 2; ++round) {
       for (const LaneId id : {1, 2, 1, 2}) RETURN_IF_ERROR(Add(id));
       for (const LaneId id : {1, 2}) RETURN_IF_ERROR(Deliver(id, 2 + round));
-      if (round == 0) RETURN_IF_ERROR(log->Reclaim());
+      if (round == 0) RETURN_IF_ERROR(Compact());
     }
     RETURN_IF_ERROR(Add(2));
     return Add(1);
@@ -75,25 +107,20 @@ class Story {
   // ranges that names.
   int ExpectConserved() {
     std::vector<Skip> named;
-    EXPECT_EQ(storage::Verify(*log,
-                              [&](const Skip& range) {
-                                named.push_back(range);
-                                EXPECT_LT(range.last - range.first, kBlockEvents);
-                                return Ok();
-                              }),
-              Ok());
+    EXPECT_EQ(Verify(named), Ok());
+    for (const Skip& range : named) EXPECT_LT(range.last - range.first, kBlockEvents);
     for (const auto& [id, through] : released) {
       const Lane lane = log->Find(id).value_or(Lane{});
       EXPECT_GE(lane.durable.sequence, through) << "lane " << id;
-      EXPECT_LE(lane.progress.acked.sequence, delivered.contains(id) ? delivered[id] : -1);
+      EXPECT_LE(lane.acked(), delivered.contains(id) ? delivered[id] : -1);
       ExpectWholeOrNamed(lane, named);
     }
-    EXPECT_EQ(log->reader().ForEachLoss([](const Skip&) { return Fail(Code::kUnknown, "loss"); }),
+    EXPECT_EQ(ledger().losses.ForEach([](const Skip&) { return Fail(Code::kUnknown, "loss"); }),
               Ok());
     return static_cast<int>(named.size());
   }
 
-  std::unique_ptr<Log> log;
+  Log* log = nullptr;
   std::map<LaneId, Sequence> released;
   std::map<LaneId, Sequence> delivered;
 
@@ -105,17 +132,25 @@ class Story {
       });
     };
     Block block;
-    for (Sequence s = lane.progress.acked.sequence + 1; s <= lane.durable.sequence; ++s) {
-      const Status loaded =
-          log->reader().Load(lane, Must(log->reader().Locate(lane, s - 1)), block);
+    for (Sequence s = lane.acked() + 1; s <= lane.durable.sequence; ++s) {
+      const Status loaded = testing::LoadBlock(*log, lane, s - 1, block);
       EXPECT_NE(loaded.ok(), is_named(s));
       EXPECT_TRUE(!loaded.ok() || block.After(s - 1).front().bytes == EventAt(lane.id, s));
     }
-    if (lane.progress.acked.sequence < kBadEvent) return;
-    const DeadLetter letter = Must(log->reader().FindDeadLetter(lane.id, kBadEvent)).value();
-    EXPECT_TRUE(letter.damaged ? is_named(kBadEvent)
-                               : letter.event.starts_with(EventAt(lane.id, kBadEvent)));
+    if (lane.acked() < kBadEvent) return;
+    int letters = 0;
+    Must(ledger().dead_letters.List(
+        {.ids = {{lane.id, kBadEvent}}}, {}, [&](const relay::DeadLetter& letter) {
+          ++letters;
+          EXPECT_TRUE(letter.event == nullptr
+                          ? is_named(kBadEvent)
+                          : letter.event->bytes.starts_with(EventAt(lane.id, kBadEvent)));
+        }));
+    EXPECT_EQ(letters, 1);
   }
+
+  testing::ManualClock clock_;
+  std::unique_ptr<relay::Core> core_;
 };
 
 // False once `calls` lies past the end of the story, or `recovery_calls` past that of the recovery.
@@ -129,14 +164,14 @@ std::pair<bool, bool> CutTwice(std::int64_t calls, std::int64_t recovery_calls) 
   if (story.Open(folder.path(), disk.env()).ok()) story.Tell().IgnoreError();
   cut.first = disk.power_is_cut();
   disk.CutPowerAfter(0);
-  story.log.reset();
+  story.Close();
   disk.Reboot(calls);
 
   disk.CutPowerAfter(recovery_calls);
   story.Open(folder.path(), disk.env()).IgnoreError();
   cut.second = disk.power_is_cut();
   disk.CutPowerAfter(0);
-  story.log.reset();
+  story.Close();
   disk.Reboot(recovery_calls);
 
   EXPECT_EQ(story.Open(folder.path(), disk.env()), Ok());
@@ -145,7 +180,7 @@ std::pair<bool, bool> CutTwice(std::int64_t calls, std::int64_t recovery_calls) 
   if (story.log->Find(1)) {
     EXPECT_EQ(story.Add(1), Ok());
   }
-  story.log.reset();
+  story.Close();
   return cut;
 }
 
@@ -180,7 +215,7 @@ TEST_F(DiskFault, AFailedSyncIsWrittenAfreshRatherThanTriedAgain) {
   EXPECT_FALSE(story_.Add(1).ok());
   ASSERT_OK(story_.Commit());
   disk_.CutPowerAfter(0);
-  story_.log.reset();
+  story_.Close();
   disk_.Reboot(0);
   ASSERT_OK(story_.Open(folder_.path(), disk_.env()));
   EXPECT_EQ(story_.ExpectConserved(), 0);
@@ -188,13 +223,13 @@ TEST_F(DiskFault, AFailedSyncIsWrittenAfreshRatherThanTriedAgain) {
 
 TEST_F(DiskFault, OnAFullVolumeTheReserveLetsTheLogShrink) {
   disk_.SetQuota(disk_.used());
-  story_.log->WatchVolume();
-  EXPECT_EQ(story_.log->RoomFor("http"), Room::kFull);
+  story_.space().Step();
+  EXPECT_EQ(story_.space().RoomFor("http"), Room::kFull);
   ASSERT_OK(story_.Deliver(1, story_.released[1]));
-  ASSERT_OK(story_.log->Reclaim());
-  EXPECT_EQ(story_.log->RoomFor("http"), Room::kFull);
+  ASSERT_OK(story_.Compact());
+  EXPECT_EQ(story_.space().RoomFor("http"), Room::kFull);
   disk_.SetQuota(1 << 30);
-  story_.log->WatchVolume();
+  story_.space().Step();
   ASSERT_OK(story_.Add(1));
 }
 
@@ -206,17 +241,17 @@ TEST_F(DiskFault, WithEvenTheReserveTakenTheLogOpensAndCanBeRead) {
   EXPECT_EQ(story_.ExpectConserved(), 0);
   disk_.SetQuota(1 << 30);
   ASSERT_OK(story_.Commit());
-  story_.log->WatchVolume();
+  story_.space().Step();
   ASSERT_OK(story_.Add(1));
 }
 
 // A closed store with tables, blob files and a write-ahead file, for each test to copy and damage.
-class Damage : public DiskFault {
+class DamagedFile : public DiskFault {
  protected:
   void SetUp() override {
     DiskFault::SetUp();
-    story_.log.reset();
-    fs::remove(folder_ / "reserve");
+    story_.Close();
+    for (const std::string& file : {kReserveFile, kCommandReserveFile}) fs::remove(folder_ / file);
   }
 
   // Does as the relay does. Returns how many ranges are gone.
@@ -226,17 +261,18 @@ class Damage : public DiskFault {
     harm(copy.path());
     testing::FailingDisk quick(copy.path());
     Status status = story_.Open(copy.path(), quick.env());
-    if (status.ok()) status = storage::Verify(*story_.log, [](const Skip&) { return Ok(); });
-    if (status.ok()) status = story_.log->Reclaim();
+    std::vector<Skip> damaged;
+    if (status.ok()) status = story_.Verify(damaged);
+    if (status.ok()) status = story_.Compact();
     if (IsStoreDamage(status)) {
-      story_.log.reset();
+      story_.Close();
       ++salvages_;
       status = Salvage({copy.path(), kCap, false, quick.env()}, Keep::kWhatIsDamaged).status();
       if (status.ok()) status = story_.Open(copy.path(), quick.env());
     }
     EXPECT_EQ(status, Ok());
     const int named = status.ok() ? story_.ExpectConserved() : -1;
-    story_.log.reset();
+    story_.Close();
     return named;
   }
 
@@ -258,25 +294,25 @@ class Damage : public DiskFault {
   int salvages_ = 0;
 };
 
-TEST_F(Damage, AByteOfTheWriteAheadFileCostsAtMostOneBlock) {
+TEST_F(DamagedFile, AByteOfTheWriteAheadFileCostsAtMostOneBlock) {
   FlipInEvery(".log", 37, 1);
   EXPECT_GT(salvages_, 100);
 }
 
-TEST_F(Damage, AByteOfATableOrBlobFileCostsAtMostOneBlock) {
+TEST_F(DamagedFile, AByteOfATableOrBlobFileCostsAtMostOneBlock) {
   FlipInEvery(".sst", 43, 1);
   FlipInEvery(".blob", 23, 1);
   EXPECT_GT(salvages_, 20);
 }
 
-TEST_F(Damage, AByteOfAnyOtherFileCostsNothing) {
+TEST_F(DamagedFile, AByteOfAnyOtherFileCostsNothing) {
   FlipInEvery("MANIFEST", 7, 0);
   FlipInEvery("CURRENT", 1, 0);
   EXPECT_GT(salvages_, 100);
   for (const char* kind : {"witness", "OPTIONS", "IDENTITY"}) FlipInEvery(kind, 2001, 0);
 }
 
-TEST_F(Damage, AMissingFileNeverMakesAnEmptyLog) {
+TEST_F(DamagedFile, AMissingFileNeverMakesAnEmptyLog) {
   for (const auto& file : fs::directory_iterator(folder_.path())) {
     const fs::path name = file.path().filename();
     SCOPED_TRACE(name);
@@ -286,18 +322,18 @@ TEST_F(Damage, AMissingFileNeverMakesAnEmptyLog) {
   EXPECT_EQ(salvages_, 2);
 }
 
-TEST_F(Damage, BlocksOfNoKnownLaneAreCountedAndKept) {
+TEST_F(DamagedFile, BlocksOfNoKnownLaneAreCountedAndKept) {
   for (const auto& file : fs::directory_iterator(folder_.path())) {
     if (file.path().extension() != ".blob") fs::remove(file.path());
   }
-  const std::int64_t blob_bytes = testing::FolderBytes(folder_.path());
+
   const Salvaged salvaged = Must(Salvage({folder_.path(), kCap}, Keep::kWhatIsDamaged));
   EXPECT_EQ(salvaged.unplaced_blocks, 1);
   EXPECT_EQ(salvaged.original.filename(), "original-1");
-  EXPECT_GT(testing::FolderBytes(salvaged.original), blob_bytes / 2);
+  EXPECT_GT(testing::FolderBytes(salvaged.original), kBlockEvents * 500);
 }
 
-TEST_F(Damage, AnInterruptedSalvageIsFinishedByTheNext) {
+TEST_F(DamagedFile, AnInterruptedSalvageIsFinishedByTheNext) {
   bool interrupted = true;
   for (std::int64_t calls = 0; interrupted && !HasFailure(); calls += 3) {
     SCOPED_TRACE(calls);

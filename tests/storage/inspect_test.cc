@@ -1,8 +1,9 @@
 #include "storage/log/inspect.h"
 
+#include "relay/space/truncation.h"
 #include "storage/export/export_file.h"
-#include "tests/support/basics.h"
 #include "tests/support/memory_engine.h"
+#include "tests/support/test_log.h"
 
 namespace forebay::testing {
 namespace {
@@ -23,47 +24,54 @@ class Kept : public ::testing::Test {
  protected:
   void SetUp() override {
     Reopen(kHourUs);
-    log_->OpenLanes({{kOrigin}});
-    for (int i = 0; i < 50; ++i) ASSERT_OK(log_->Append(1, BlockNumber(i)));
+    OpenLane(*log_, kOrigin);
+    for (int i = 0; i < 50; ++i) Append(*log_, 1, BlockNumber(i));
     ASSERT_OK(log_->Commit());
   }
   void Reopen(std::int64_t keep_us) {
-    log_ = Must(storage::Log::Open(std::make_unique<MemoryEngine>(disk_),
-                                   {.max_size = 1 << 30, .keep_delivered_us = keep_us}));
+    log_ = Must(storage::Log::Open(std::make_unique<MemoryEngine>(disk_), {}));
+    keep_us_ = keep_us;
   }
   Sequence TruncatedAt(std::int64_t now_us, bool short_of_space = false) {
-    EXPECT_EQ(log_->Reclaim(now_us, short_of_space), Ok());
+    relay::Truncate(*log_, {keep_us_, now_us, short_of_space});
+    EXPECT_EQ(log_->Commit(), Ok());
     return log_->Find(1)->truncated.sequence;
   }
 
+  bool HasExpired(std::int64_t now_us) const {
+    return relay::KeepsDelivered(log_->Lanes(), {keep_us_, now_us}, /*expired_only=*/true);
+  }
+
+  std::int64_t keep_us_ = 0;
   MemoryDisk disk_;
   std::unique_ptr<storage::Log> log_;
 };
 
 TEST_F(Kept, TheTimeRunsFromTheAckAndOutlivesARestart) {
-  log_->Acknowledge(1, {{99}});
+  Acknowledge(*log_, 1, 99);
   EXPECT_EQ(TruncatedAt(10 * kHourUs), -1);
-  log_->Acknowledge(1, {{199}});
+  Acknowledge(*log_, 1, 199);
   EXPECT_EQ(TruncatedAt(10 * kHourUs + kHourUs / 2), -1);
   Reopen(kHourUs);
-  EXPECT_FALSE(log_->WouldGiveUpKept(11 * kHourUs - 1, false));
-  EXPECT_TRUE(log_->WouldGiveUpKept(11 * kHourUs, false));
+  EXPECT_FALSE(HasExpired(11 * kHourUs - 1));
+  EXPECT_TRUE(HasExpired(11 * kHourUs));
   EXPECT_EQ(TruncatedAt(11 * kHourUs), 99);
   Reopen(0);
   EXPECT_EQ(TruncatedAt(11 * kHourUs), 199);
 }
 
 TEST_F(Kept, AShortageTakesTheOldestFirstAndNothingThatIsPending) {
-  log_->Acknowledge(1, {{399}});
+  Acknowledge(*log_, 1, 399);
   EXPECT_EQ(TruncatedAt(0, true), 199);
   for (int round = 0; round < 10; ++round) TruncatedAt(0, true);
   EXPECT_EQ(TruncatedAt(100 * kHourUs, true), 399);
-  EXPECT_FALSE(log_->WouldGiveUpKept(0, true));
+  EXPECT_FALSE(relay::KeepsDelivered(log_->Lanes(), {}, /*expired_only=*/false));
 }
 
 TEST_F(Kept, SeekingFindsTheFirstBlockOfEachTime) {
   Reopen(0);
-  log_->Acknowledge(1, {{44}});
+  Acknowledge(*log_, 1, 44);
+  ASSERT_OK(log_->Commit());
   const storage::Lane stale = *log_->Find(1);
   EXPECT_EQ(TruncatedAt(0), 44);
   for (std::int64_t time = 450; time < 5100; time += 50) {

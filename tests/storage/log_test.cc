@@ -1,29 +1,34 @@
 #include "storage/log/log.h"
 
+#include "relay/space/truncation.h"
 #include "storage/rocks/rocks_engine.h"
-#include "tests/support/basics.h"
 #include "tests/support/memory_engine.h"
+#include "tests/support/test_log.h"
 
 namespace forebay::storage {
 namespace {
 
+using testing::Acknowledge;
+using testing::Append;
+using testing::BlockOf;
+using testing::LoadBlock;
 using testing::Must;
+using testing::OpenLane;
 
-SealedBlock BlockOf(Sequence after, Sequence last, std::size_t event_bytes = 8) {
-  BlockBuilder block(after);
-  for (Sequence s = after + 1; s <= last; ++s) block.Add(s, testing::RandomBytes(event_bytes, s));
-  return block.Seal(after);
+Status TruncateAndCompact(Log& log) {
+  relay::Truncate(log, {});
+  return log.Compact(log.reader().Spaces());
 }
 
 class LogTest : public ::testing::Test {
  protected:
-  void Open() {
-    log_ = Must(Log::Open(std::make_unique<testing::MemoryEngine>(disk_),
-                          {.max_size = 16 << 20, .sources = {"a", "b"}, .id_if_new = "id"}));
+  void Open(Consumers consumers = {}) {
+    log_ = Must(
+        Log::Open(std::make_unique<testing::MemoryEngine>(disk_), {"id", std::move(consumers)}));
   }
   void SetUp() override {
     Open();
-    lane_ = log_->OpenLanes({{{.source = "a", .partition = "0"}}}).front();
+    lane_ = OpenLane(*log_, {.source = "a", .partition = "0"});
     ASSERT_OK(log_->Commit());
   }
   Lane lane() const { return log_->Find(lane_).value(); }
@@ -36,7 +41,7 @@ class LogTest : public ::testing::Test {
 TEST_F(LogTest, WaitingBlocksShareOneSyncAndAreDurableOnlyAfterIt) {
   const int syncs = disk_.syncs;
   for (Sequence after = -1; after < 99; after += 10)
-    ASSERT_OK(log_->Append(lane_, BlockOf(after, after + 10)));
+    Append(*log_, lane_, BlockOf(after, after + 10));
   EXPECT_EQ(lane().durable.sequence, -1);
   ASSERT_OK(log_->Commit());
   EXPECT_EQ(disk_.syncs, syncs + 1);
@@ -47,7 +52,7 @@ TEST_F(LogTest, WaitingBlocksShareOneSyncAndAreDurableOnlyAfterIt) {
 }
 
 TEST_F(LogTest, AFailedCommitShowsNothingAndIsWrittenAfresh) {
-  ASSERT_OK(log_->Append(lane_, BlockOf(-1, 9)));
+  Append(*log_, lane_, BlockOf(-1, 9));
   disk_.fault = [] { return Fail(Code::kUnavailable, "I/O error"); };
   EXPECT_FALSE(log_->Commit().ok());
   EXPECT_EQ(lane().durable.sequence, -1);
@@ -56,31 +61,49 @@ TEST_F(LogTest, AFailedCommitShowsNothingAndIsWrittenAfresh) {
   disk_.CutPower();
   Open();
   Block block;
-  ASSERT_OK(log_->reader().Load(lane(), Must(log_->reader().Locate(lane(), -1)), block));
+  ASSERT_OK(LoadBlock(*log_, lane(), -1, block));
   EXPECT_EQ(block.After(4).front().bytes, testing::RandomBytes(8, 5));
 }
 
 TEST_F(LogTest, TruncationKeepsABlockThatIsOnlyPartlyAcknowledged) {
-  ASSERT_OK(log_->Append(lane_, BlockOf(-1, 9)));
-  ASSERT_OK(log_->Append(lane_, BlockOf(9, 19)));
+  Append(*log_, lane_, BlockOf(-1, 9));
+  Append(*log_, lane_, BlockOf(9, 19));
   ASSERT_OK(log_->Commit());
-  log_->Acknowledge(lane_, {.acked = {18}});
-  ASSERT_OK(log_->Reclaim());
+  Acknowledge(*log_, lane_, 18);
+  ASSERT_OK(TruncateAndCompact(*log_));
   EXPECT_FALSE(log_->reader().Locate(lane(), 8).ok());
-  EXPECT_EQ(Must(log_->reader().Locate(lane(), 18)).after, 9);
+  EXPECT_EQ(Must(log_->reader().Locate(lane(), 18)).extent.after, 9);
   EXPECT_EQ(Must(log_->reader().Pending(lane())).events, 1);
 }
 
-TEST_F(LogTest, OneSourceCannotTakeTheOthersReserve) {
-  for (Sequence after = -1; log_->RoomFor("a") != Room::kFull; ++after) {
-    ASSERT_OK(log_->Append(lane_, BlockOf(after, after + 1, 100'000)));
-    ASSERT_OK(log_->Commit());
-    log_->Measure();
+TEST_F(LogTest, TruncationFollowsTheLowestCursor) {
+  Append(*log_, lane_, BlockOf(-1, 9));
+  Append(*log_, lane_, BlockOf(9, 19));
+  ASSERT_OK(log_->Commit());
+  Open({{"a", {"", "alarms"}}});
+  Acknowledge(*log_, lane_, 19);
+  Acknowledge(*log_, lane_, 9, "alarms");
+  ASSERT_OK(TruncateAndCompact(*log_));
+  Open({{"a", {"", "alarms"}}});
+  EXPECT_EQ(lane().cursor("").acked.sequence, 19);
+  EXPECT_EQ(lane().truncated.sequence, 9);
+  EXPECT_EQ(Must(log_->reader().Pending(lane())).events, 10);
+}
+
+TEST(Cursor, RangesAcknowledgedAheadMergeAndAreForgottenOncePassed) {
+  Cursor cursor;
+  for (const Sequence sequence : {7, 3, 5, 4}) cursor.AddAhead({sequence, sequence});
+  EXPECT_EQ(cursor.ahead, (std::vector<Range>{{3, 5}, {7, 7}}));
+  cursor.MoveTo(5);
+  EXPECT_EQ(cursor.ahead, (std::vector<Range>{{7, 7}}));
+}
+
+TEST(LaneState, AnEndedLaneNeverMovesAgain) {
+  using enum LaneState;
+  for (const LaneState to : {kOpen, kHandedOver, kSuperseded, kRetired}) {
+    EXPECT_TRUE(MayMove(kOpen, to) && MayMove(kHandedOver, to));
+    EXPECT_FALSE(MayMove(kSuperseded, to) || MayMove(kRetired, to));
   }
-  EXPECT_EQ(log_->RoomFor("b"), Room::kOpen);
-  EXPECT_GT(log_->budget().Room("b"), 2'900'000);
-  const Sequence last = lane().durable.sequence;
-  EXPECT_EQ(log_->Append(lane_, BlockOf(last, last + 1, 2 << 20)).code(), Code::kResourceExhausted);
 }
 
 TEST(Block, MayHoldNoEvent) {
@@ -106,22 +129,21 @@ TEST(Block, AnyFlippedByteIsNoticed) {
 TEST(RocksEngine, ALaneThatStandsStillDoesNotPinItsNeighboursSpace) {
   constexpr std::int64_t kCap = 64 << 20;
   const testing::Scratch folder;
-  const auto log =
-      Must(Log::Open(Must(OpenRocksEngine({folder.path(), kCap})), {.max_size = kCap}));
-  const auto lanes = log->OpenLanes({{{.source = "a"}}, {{.source = "a"}}});
+  const auto log = Must(Log::Open(Must(OpenRocksEngine({folder.path(), kCap})), {}));
+  const std::array lanes = {OpenLane(*log, {.source = "a"}), OpenLane(*log, {.source = "a"})};
   for (Sequence after = -1; after < 199; ++after) {
-    ASSERT_OK(log->Append(lanes[0], BlockOf(after, after + 1, 2'000)));
-    ASSERT_OK(log->Append(lanes[1], BlockOf(after, after + 1, 100'000)));
+    Append(*log, lanes[0], BlockOf(after, after + 1, 2'000));
+    Append(*log, lanes[1], BlockOf(after, after + 1, 100'000));
     ASSERT_OK(log->Commit());
   }
   EXPECT_GT(testing::FolderBytes(folder.path()), 20'000'000);
-  log->Acknowledge(lanes[1], {.acked = {199}});
-  ASSERT_OK(log->Reclaim());
-  EXPECT_LT(testing::FolderBytes(folder.path()) - kCap / 16, 3'000'000) << "beside the reserve";
+  Acknowledge(*log, lanes[1], 199);
+  ASSERT_OK(TruncateAndCompact(*log));
+  EXPECT_LT(testing::FolderBytes(folder.path()), 3'000'000);
   const Lane still = log->Find(lanes[0]).value();
   Block block;
   for (Sequence after = -1; after < 199; ++after) {
-    ASSERT_OK(log->reader().Load(still, Must(log->reader().Locate(still, after)), block));
+    ASSERT_OK(LoadBlock(*log, still, after, block));
   }
 }
 

@@ -1,6 +1,6 @@
 forebay_library(forebay_test_support
-                PUBLIC forebay_config forebay_log GTest::gmock
+                PUBLIC forebay_app forebay_config forebay_log GTest::gmock
                        nlohmann_json::nlohmann_json)
 target_compile_definitions(forebay_test_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                         BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
-set_source_files_properties(memory_engine.cc PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(azurite.cc postgres.cc process.cc site.cc PROPERTIES COMPILE_OPTIONS -O0)

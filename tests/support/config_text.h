@@ -1,5 +1,6 @@
 #pragma once
 
+#include "app/registry.h"
 #include "config/config.h"
 #include "tests/support/basics.h"
 
@@ -17,8 +18,13 @@ client_id = "id"
 client_secret = "SECRET"
 [sources.s]
 table = "main.ingest.events"
-)" + keys)));
+)" + keys),
+                                                             app::SourceKinds()));
   return config.sources.at(0);
+}
+
+inline config::RowShape RawShape(const std::string& kind) {
+  return {kind, app::EventFormats().at(kind).raw_columns};
 }
 
 inline const std::string kHttpKeys = "type = 'http'\nlisten = '127.0.0.1:1'\n";

@@ -1,4 +1,5 @@
 #include "tests/support/memory_engine.h"
+#include "storage/log/records.h"
 
 namespace forebay::testing {
 namespace {
@@ -18,6 +19,17 @@ void Apply(std::span<const Mutation> batch, MemoryDisk::Spaces& spaces) {
 
 }  // namespace
 
+std::int64_t MemoryDisk::total() const {
+  std::int64_t sum = 0;
+  for (const auto& [name, size] : bytes) sum += size;
+  return sum;
+}
+
+void MemoryDisk::Compact(const std::string& space) {
+  std::int64_t& size = bytes[space] = 0;
+  for (const auto& [key, value] : current[space]) size += std::ssize(key) + std::ssize(value);
+}
+
 void MemoryDisk::CutPower(std::size_t surviving) {
   for (std::size_t i = 0; i < surviving && i < unsynced.size(); ++i) {
     Apply(unsynced[i], synced);
@@ -35,6 +47,13 @@ Status MemoryEngine::Write(std::span<const Mutation> batch, storage::Sync sync,
   failed_ = !status.ok();
   RETURN_IF_ERROR(status);
   Apply(batch, disk_.current);
+  for (const Mutation& mutation : batch) {
+    const std::int64_t size = std::ssize(mutation.key) + std::ssize(mutation.value);
+    disk_.written += size;
+    disk_.bytes[mutation.space] += mutation.kind == Mutation::Kind::kPut ? size : 0;
+  }
+  // RocksDB compacts the small records of this space by itself.
+  disk_.Compact(storage::kMetaSpace);
   if (sync == storage::Sync::kNo) return Ok();
   ++disk_.syncs;
   for (const auto& written : disk_.unsynced) {
@@ -63,6 +82,7 @@ Result<std::optional<std::string>> MemoryEngine::Get(const std::string& space,
 Result<std::vector<storage::Entry>> MemoryEngine::Scan(const std::string& space,
                                                        const storage::KeyRange& range,
                                                        std::size_t limit) {
+  RETURN_IF_ERROR(disk_.read_fault());
   std::vector<storage::Entry> entries;
   const auto& all = disk_.current[space];
   for (auto at = all.lower_bound(range.from);
@@ -79,14 +99,24 @@ std::vector<std::string> MemoryEngine::Spaces() {
   return names;
 }
 
+Status MemoryEngine::Compact(const std::vector<std::string>& spaces) {
+  if (failed_) return Fail(Code::kUnavailable, "an earlier write has failed");
+  RETURN_IF_ERROR(disk_.fault());
+  disk_.CutPower(disk_.unsynced.size());
+  for (const std::string& space : spaces) disk_.Compact(space);
+  return Ok();
+}
+
 storage::DiskUsage MemoryEngine::Measure() {
-  storage::DiskUsage usage;
-  for (const auto& [name, space] : disk_.current) {
-    for (const auto& [key, value] : space)
-      usage.by_space[name] += std::ssize(key) + std::ssize(value);
-    usage.total += usage.by_space[name];
-  }
+  storage::DiskUsage usage{.total = disk_.total()};
+  for (const auto& [name, size] : disk_.bytes)
+    usage.spaces[name] = {size, 40 * std::ssize(disk_.current[name])};
   return usage;
+}
+
+storage::VolumeRoom MemoryEngine::CheckVolume() {
+  const std::int64_t free = disk_.volume - disk_.total();
+  return {free, std::max<std::int64_t>(0, free) + disk_.reserve};
 }
 
 }  // namespace forebay::testing

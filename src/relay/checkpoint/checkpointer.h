@@ -1,18 +1,19 @@
-// Copies acked positions to the checkpoint store, asks it where hubs should start, and gives it to
-// each Ownership in turn. Nothing else talks to the store, so nothing else can be held up by it.
+// Copies acked positions and skips to the checkpoint store, asks it where hubs should start, and
+// lends it to each Ownership in turn. Nothing else talks to the store, so nothing else can be held
+// up by it.
 #pragma once
 
 #include <functional>
 #include <map>
-#include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "base/backoff.h"
+#include "base/mutex.h"
 #include "relay/checkpoint_store.h"
 #include "relay/fleet/ownership.h"
+#include "relay/ledger/ledger.h"
 
 namespace forebay::relay {
 
@@ -35,11 +36,15 @@ class Checkpointer {
   bool unreachable() const;
 
  private:
-  Status Answer();
-  Status Advance();
+  Status AnswerQuestions();
   // Returns when to do so again.
-  Result<Instant> TendLeases();
-  Result<Move> NextMove(const storage::Lane& lane, storage::Sequence through);
+  Result<Instant> RenewLeases();
+  Status WriteCheckpoints();
+  // Returns the lane of each move that it adds.
+  std::vector<storage::Lane> AddMoves(std::vector<storage::Lane> lanes, Update& update);
+  void OnWritten(const std::vector<storage::Lane>& lanes, const Update& update,
+                 const std::vector<bool>& applied);
+  void OnRolledBack();
 
   const Context context_;
   CheckpointStore* const store_;
@@ -50,14 +55,20 @@ class Checkpointer {
   Backoff backoff_;
   Instant due_;
   Instant retry_refused_at_;
-  bool reached_ = false;  // since the last failure
-  // What this run has written. A store that was added or restored meanwhile gets every lane once.
-  std::map<storage::LaneId, storage::Sequence> written_;
+  Instant verify_at_;
+  bool connected_ = false;  // a write has succeeded since the last failure
+  // What this run has written. Each run writes every lane once.
+  struct Written {
+    storage::Sequence through = storage::kBeforeFirst;
+    bool refused = false;
+  };
+  std::map<storage::LaneId, Written> written_;
+  LastWrite last_write_;
 
-  mutable std::mutex mutex_;  // guards the rest
-  std::map<std::string, std::vector<StartProposal>> questions_;
-  std::map<std::string, std::vector<Checkpoint>> answers_;
-  bool unreachable_ = false;
+  mutable Mutex mutex_;
+  std::map<std::string, std::vector<StartProposal>> questions_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, std::vector<Checkpoint>> answers_ ABSL_GUARDED_BY(mutex_);
+  bool unreachable_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace forebay::relay

@@ -9,8 +9,8 @@
 #include "base/backoff.h"
 #include "config/config.h"
 #include "relay/context.h"
-#include "relay/delivery/outbox.h"
 #include "relay/delivery/refusal_search.h"
+#include "relay/delivery/settler.h"
 #include "relay/delivery/sink.h"
 #include "relay/delivery/throttle.h"
 
@@ -20,22 +20,19 @@ class Drainer {
  public:
   // `throttle` is null for no limit.
   Drainer(const Context& context, const config::Source& source, RowEncoder& encoder, Sink& sink,
-          Throttle* throttle = nullptr, Shard shard = {});
+          Throttle* throttle = nullptr, Assignment assignment = {});
 
   // Does all that can be done now. Call it again by the instant returned, and whenever the log
-  // commits or the stream changes.
+  // commits, there is new room, or the stream changes.
   Instant Step();
-
-  // Gives up a lane's backlog up to `through`, on record. What is in flight is forgotten first.
-  Result<std::vector<storage::Skip>> Drop(LaneId lane, Sequence through, const std::string& cause);
 
   // Sends nothing more. Keep calling Step until stopped(): all that was sent is then accounted for.
   void Stop() { stopping_ = true; }
-  bool stopped() const { return stopping_ && !link_; }
+  bool stopped() const { return stopping_ && !connection_; }
 
  private:
   // A stream and what is known about it.
-  struct Link {
+  struct Connection {
     std::unique_ptr<RowStream> stream;
     Instant began;
     std::deque<Request> in_flight;
@@ -46,14 +43,13 @@ class Drainer {
     bool finished = false;
   };
 
-  void MakeRoom();
   void Open();
-  Instant Advance(Link& link);
-  Status TakeAcks(Link& link, std::int64_t acked_requests);
+  Instant Advance(Connection& connection);
+  Status TakeAcks(Connection& connection, std::int64_t acked_requests);
   // Sends a request if it can, and says when to try again.
-  Instant Send(Link& link);
-  void ReportOn(const Link& link, const Request& request);
-  void OnEnded(Link& link, const StreamState& state);
+  Instant Send(Connection& connection);
+  void ReportOn(const Connection& connection, const Request& request);
+  void OnEnded(Connection& connection, const StreamState& state);
   Instant Close(const Status& cause, Duration pause_at_least = {});
 
   const Context context_;
@@ -65,13 +61,15 @@ class Drainer {
   Sink& sink_;
   Throttle* const throttle_;
 
-  Outbox outbox_;
+  Scheduler scheduler_;
+  BatchBuilder builder_;
+  Settler settler_;
   RefusalSearch search_;
   Backoff backoff_;
-  std::unique_ptr<Link> link_;
+  std::unique_ptr<Connection> connection_;
   Instant open_at_;
   std::int64_t batch_bytes_;
-  std::int64_t excess_bytes_ = 0;
+
   bool stopping_ = false;
 };
 

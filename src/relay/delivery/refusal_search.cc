@@ -8,22 +8,23 @@ namespace {
 
 // So few rows are quicker to try one by one than to split again.
 constexpr std::int64_t kFewRows = 32;
-// A proof goes stale: the table may be mended while a flood holds the lane.
-constexpr Duration kProofLasts = 1min;
+// A row counts as refused only for this long, because someone may fix the table meanwhile.
+constexpr Duration kRefusalCountsFor = 1min;
+constexpr std::size_t kMaxRefusedProbes = 1000;
 
 }  // namespace
 
 void RefusalSearch::OnRefused(std::deque<Request> in_flight, std::string reason) {
   FOREBAY_CHECK(!in_flight.empty());
   const Request& first = in_flight.front();
-  if (phase_ == Phase::kWitness) {
-    if (first.last_row != suspect_) refused_witnesses_.insert(first.last_row);
-    in_doubt_ = in_doubt_ || refused_witnesses_.size() > 1;
+  if (phase_ == Phase::kProbing) {
+    if (first.last_row != candidate_) refused_probes_.insert(first.last_row);
+    in_doubt_ = in_doubt_ || refused_probes_.size() > 1;
     return;
   }
   reason_ = std::move(reason);
   if (phase_ == Phase::kConfirming) {
-    outbox_.Condemn(suspect_, reason_, kProofLasts);
+    builder_.MarkRefused(candidate_, reason_, kRefusalCountsFor);
     phase_ = Phase::kIdle;
   } else if (in_flight.size() == 1 && first.rows == 1) {
     OnRefusedAlone(first.last_row);
@@ -33,76 +34,81 @@ void RefusalSearch::OnRefused(std::deque<Request> in_flight, std::string reason)
     if (in_flight.size() == 1) {
       rows_per_try_ = first.rows <= kFewRows ? 1 : std::llround(std::sqrt(first.rows));
     }
+    // Only their ranges are needed. Their dead letters will be found again, and need the room.
+    for (Request& request : in_flight) {
+      request.room_for_dead_letters.clear();
+      for (Passage& passage : request.passages) passage.dead_letters.reset();
+    }
     refused_ = std::move(in_flight);
   }
 }
 
 void RefusalSearch::OnRefusedAlone(RowId row) {
-  suspect_ = row;
-  if (outbox_.stops_at_bad_events()) {
-    // Halting gives nothing up, so it needs no proof; and a witness would pass the halt.
-    outbox_.Condemn(row, reason_, patience_);
+  candidate_ = row;
+  if (builder_.stops_at_bad_events()) {
+    // Halting gives nothing up, so it needs no proof. And a probe would send rows past the halt.
+    builder_.MarkRefused(row, reason_, retry_pause_);
     phase_ = Phase::kIdle;
     return;
   }
-  phase_ = Phase::kWitness;
-  refused_witnesses_.clear();
+  phase_ = Phase::kProbing;
+  refused_probes_.clear();
   in_doubt_ = false;
-  retry_at_ = clock_.Now() + patience_;
+  retry_at_ = clock_.Now() + retry_pause_;
 }
 
 void RefusalSearch::OnAcked(const Request& request) {
   if (!request.out_of_turn) return;
-  phase_ = request.last_row == suspect_ ? Phase::kIdle : Phase::kConfirming;
+  phase_ = request.last_row == candidate_ ? Phase::kIdle : Phase::kConfirming;
 }
 
-Request RefusalSearch::Next(Limits limits, RowBatch& batch) {
-  if (phase_ == Phase::kWitness) return NextWitness(batch);
-  if (phase_ == Phase::kConfirming) return Suspect(batch);
+Request RefusalSearch::Next(Limits limits, BatchWriter& batch) {
+  if (phase_ == Phase::kProbing) return NextProbe(batch);
+  if (phase_ == Phase::kConfirming) return CandidateAlone(batch);
   limits.rows = std::min(limits.rows, rows_per_try_);
   for (; !refused_.empty(); refused_.pop_front()) {
-    Request request = outbox_.Refill(refused_.front(), limits, batch);
+    Request request = builder_.Refill(refused_.front(), limits, batch);
     if (!request.empty()) return request;
   }
   phase_ = Phase::kIdle;
   return {};
 }
 
-Request RefusalSearch::Suspect(RowBatch& batch) {
-  Request request = outbox_.Single(suspect_, [this](RowId row) { return row == suspect_; }, batch);
+Request RefusalSearch::CandidateAlone(BatchWriter& batch) {
+  Request request =
+      builder_.Single(candidate_, [this](RowId row) { return row == candidate_; }, batch);
   if (request.empty()) phase_ = Phase::kIdle;
   return request;
 }
 
-Request RefusalSearch::NextWitness(RowBatch& batch) {
-  // On a slow link the suspect's turn may always be due, so the witnesses get every other one.
-  if (clock_.Now() >= retry_at_ && !std::exchange(suspect_went_last_, true)) {
-    retry_at_ = clock_.Now() + patience_;
-    // The table may have been mended since these were refused. Forgetting them also bounds the
-    // list.
-    if (std::exchange(out_of_witnesses_, false) || refused_witnesses_.size() > 1000) {
-      refused_witnesses_.clear();
+Request RefusalSearch::NextProbe(BatchWriter& batch) {
+  // On a slow link the candidate may always be due again, so the probes get every other turn.
+  if (clock_.Now() >= retry_at_ && !std::exchange(candidate_went_last_, true)) {
+    retry_at_ = clock_.Now() + retry_pause_;
+    // The table may have been fixed since these were refused. Forgetting them also bounds the list.
+    if (std::exchange(out_of_probes_, false) || refused_probes_.size() > kMaxRefusedProbes) {
+      refused_probes_.clear();
     }
-    return Suspect(batch);
+    return CandidateAlone(batch);
   }
-  suspect_went_last_ = false;
+  candidate_went_last_ = false;
   const auto untried = [this](RowId row) {
-    const bool later = row.lane != suspect_.lane || row.sequence > suspect_.sequence;
-    return later && !refused_witnesses_.contains(row);
+    const bool later = row.lane != candidate_.lane || row.sequence > candidate_.sequence;
+    return later && !refused_probes_.contains(row);
   };
   // Lanes take turns. Bad rows come in runs, so each round looks twice as far ahead.
-  const auto backlogs = outbox_.Backlogs();
-  const std::size_t tries = refused_witnesses_.size();
+  const auto backlogs = scheduler_.Backlogs();
+  const std::size_t tries = refused_probes_.size();
   for (std::size_t i = 0; i < backlogs.size(); ++i) {
     const auto& [first, last] = backlogs[(tries + i) % backlogs.size()];
     const Sequence stride = (Sequence{1} << (tries / backlogs.size() % 24)) - 1;
     const Sequence ahead = first.sequence + std::min(stride, last - first.sequence);
     for (const Sequence from : {ahead, last, first.sequence}) {
-      Request request = outbox_.Single({first.lane, from}, untried, batch);
+      Request request = builder_.Single({first.lane, from}, untried, batch);
       if (!request.empty()) return request;
     }
   }
-  in_doubt_ = out_of_witnesses_ = true;
+  in_doubt_ = out_of_probes_ = true;
   return {};
 }
 

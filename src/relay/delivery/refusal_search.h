@@ -1,59 +1,64 @@
-// Finds the row that the sink refused without naming it, and proves that the row is at fault
-// rather than the table. While it is active, only one request may be in flight.
+// The sink refuses a whole request without naming the bad row. This finds the row, and shows that
+// the row is at fault rather than the table. While it is active, only one request may be in flight.
 //
-//   narrowing   Resend what was in flight, request by request; split a refused request of n rows
-//               into parts of sqrt(n). Only a refusal costs a new stream, so a row is found in few.
-//   witness     A row was refused alone. Send later rows alone until one is acknowledged.
-//   confirming  The table takes rows. Send the suspect again: a second refusal condemns it.
+//   narrowing   Resend what was in flight, request by request, and split a refused request of n
+//   rows
+//               into parts of sqrt(n). Only a refusal costs a new stream, so few are needed.
+//   probing     One row, the candidate, was refused alone. Send later rows alone until the table
+//               accepts one.
+//   confirming  The table accepts rows. Send the candidate again; if it is refused again, it is
+//   bad.
 #pragma once
 
 #include <deque>
 #include <set>
 #include <string>
 
-#include "relay/delivery/outbox.h"
+#include "relay/delivery/batch_builder.h"
 
 namespace forebay::relay {
 
 class RefusalSearch {
  public:
-  // With no later row to try, the suspect is sent again every `patience`.
-  RefusalSearch(Outbox& outbox, const Clock& clock, Duration patience)
-      : outbox_(outbox), clock_(clock), patience_(patience) {}
+  // With no later row to try, the candidate is sent again every `retry_pause`.
+  RefusalSearch(Scheduler& scheduler, BatchBuilder& builder, const Clock& clock,
+                Duration retry_pause)
+      : scheduler_(scheduler), builder_(builder), clock_(clock), retry_pause_(retry_pause) {}
 
   bool active() const { return phase_ != Phase::kIdle; }
-  // True while nothing shows that the table takes any row.
-  bool table_in_doubt() const { return phase_ == Phase::kWitness && in_doubt_; }
-  RowId suspect() const { return suspect_; }
+  // True while nothing shows that the table accepts any row.
+  bool table_in_doubt() const { return phase_ == Phase::kProbing && in_doubt_; }
+  RowId candidate() const { return candidate_; }
   const std::string& reason() const { return reason_; }
-  Instant NextRetry() const { return phase_ == Phase::kWitness ? retry_at_ : kNever; }
+  Instant NextRetry() const { return phase_ == Phase::kProbing ? retry_at_ : kNever; }
 
-  // One of `in_flight` was refused. Rewind the outbox afterwards.
+  // One of `in_flight` was refused. Rewind the scheduler afterwards.
   void OnRefused(std::deque<Request> in_flight, std::string reason);
   void OnAcked(const Request& request);
   // Empty when there is nothing to try yet, or when the search has just ended.
-  Request Next(Limits limits, RowBatch& batch);
+  Request Next(Limits limits, BatchWriter& batch);
 
  private:
-  enum class Phase { kIdle, kNarrowing, kWitness, kConfirming };
+  enum class Phase { kIdle, kNarrowing, kProbing, kConfirming };
 
   void OnRefusedAlone(RowId row);
-  Request NextWitness(RowBatch& batch);
-  Request Suspect(RowBatch& batch);
+  Request NextProbe(BatchWriter& batch);
+  Request CandidateAlone(BatchWriter& batch);
 
-  Outbox& outbox_;
+  Scheduler& scheduler_;
+  BatchBuilder& builder_;
   const Clock& clock_;
-  const Duration patience_;
+  const Duration retry_pause_;
 
   Phase phase_ = Phase::kIdle;
   std::string reason_;
   std::deque<Request> refused_;
   std::int64_t rows_per_try_ = 0;
-  RowId suspect_;
-  std::set<RowId> refused_witnesses_;
+  RowId candidate_;
+  std::set<RowId> refused_probes_;
   bool in_doubt_ = false;
-  bool out_of_witnesses_ = false;
-  bool suspect_went_last_ = false;
+  bool out_of_probes_ = false;
+  bool candidate_went_last_ = false;
   Instant retry_at_;
 };
 

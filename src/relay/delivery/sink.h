@@ -1,4 +1,4 @@
-// What the drainer needs: a way to turn events into rows, and a table to send them to.
+// What delivery needs: a way to turn events into batches of rows, and a table to send them to.
 #pragma once
 
 #include <cstdint>
@@ -8,26 +8,40 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "relay/delivery/row_batch.h"
 #include "storage/log/block.h"
-#include "storage/log/lane.h"
 
 namespace forebay::relay {
+
+// Builds one request. How its rows are laid out is known only to the writer and the sink.
+class BatchWriter {
+ public:
+  virtual ~BatchWriter() = default;
+
+  // Adds the event's row. A failure adds nothing, and means that this event cannot be a row. Its
+  // message holds none of the event's content.
+  virtual Status Add(const storage::Origin& origin, const storage::Event& event) = 0;
+  // Takes back the last Add, when that has made the batch too large.
+  virtual void RemoveLast() = 0;
+
+  virtual std::int64_t rows() const = 0;
+  virtual std::int64_t bytes() const = 0;
+  // What RowStream::Send takes. Nothing may be called afterwards.
+  virtual Buffer Finish() = 0;
+};
 
 // Used from one thread. No call waits for the network.
 class RowEncoder {
  public:
   virtual ~RowEncoder() = default;
 
-  // Fixes the rows' shape for one stream, and returns its protobuf descriptor, or "" for JSON
-  // rows. Returns nothing while the shape is being looked up, and fails if that has failed.
+  // Fixes the rows' shape for one stream, and returns what Sink::Open takes. Returns nothing while
+  // the shape is being looked up, and fails if that has failed.
   virtual Result<std::optional<std::string>> Prepare() = 0;
   // True when Prepare would now give another shape.
   virtual bool Outdated() = 0;
 
-  // A failure means that this event cannot be a row. Its message holds none of the event's content.
-  virtual Status Encode(const storage::Origin& origin, const storage::Event& event,
-                        std::int64_t received_at_us, Buffer& out) = 0;
+  // Only one may be in use at a time, and none across a Prepare.
+  virtual std::unique_ptr<BatchWriter> NewBatch(std::int64_t expected_bytes) = 0;
   // The source's own name for the event's position, if it has one.
   virtual std::string Label(const storage::Origin& origin, const storage::Event& event) = 0;
 };
@@ -49,7 +63,7 @@ class RowStream {
   virtual ~RowStream() = default;
   virtual StreamState Poll() = 0;
   // Only after Poll has said `writable`.
-  virtual void Send(RowBatch batch) = 0;
+  virtual void Send(Buffer batch) = 0;
   // No more will be sent; acks may still come.
   virtual void Finish() = 0;
 };

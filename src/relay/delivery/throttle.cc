@@ -18,7 +18,7 @@ Duration Spent(std::int64_t bytes, std::int64_t rate) {
 }  // namespace
 
 Instant Throttle::Turn(const std::string& source, Instant now) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Share& mine = shares_[source];
   // Time spent idle earns nothing.
   mine.served = std::max(mine.served, served_at_last_turn_);
@@ -31,7 +31,7 @@ Instant Throttle::Turn(const std::string& source, Instant now) {
 }
 
 void Throttle::Charge(const std::string& source, std::int64_t bytes, Instant now) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Share& mine = shares_[source];
   mine.waits_until = {};
   if (bytes == 0) return;
@@ -41,7 +41,7 @@ void Throttle::Charge(const std::string& source, std::int64_t bytes, Instant now
 }
 
 Duration Throttle::TimeFor(std::int64_t bytes) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return Spent(bytes * std::ssize(shares_), rate_);
 }
 

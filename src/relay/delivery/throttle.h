@@ -3,10 +3,10 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <string>
 
 #include "base/clock.h"
+#include "base/mutex.h"
 
 namespace forebay::relay {
 
@@ -31,10 +31,10 @@ class Throttle {
   };
 
   const std::int64_t rate_;
-  mutable std::mutex mutex_;  // guards the rest
-  std::map<std::string, Share> shares_;
-  std::int64_t served_at_last_turn_ = 0;
-  Instant free_at_;
+  mutable Mutex mutex_;
+  std::map<std::string, Share> shares_ ABSL_GUARDED_BY(mutex_);
+  std::int64_t served_at_last_turn_ ABSL_GUARDED_BY(mutex_) = 0;
+  Instant free_at_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace forebay::relay

@@ -17,61 +17,62 @@ std::int64_t ShareOf(const std::string& self, const std::map<std::string, std::i
 
 }  // namespace
 
-Balance Decide(const Standing& standing, const HubRecords& records) {
-  Balance balance;
-  if (standing.partitions.empty()) return balance;
-  const std::string& self = standing.self.relay;
+LeaseDecision DecideLeases(const LeaseRequest& request, const HubRecords& records) {
+  LeaseDecision decision;
+  if (request.partitions.empty()) return decision;
+  const std::string& self = request.self.relay;
   std::map<std::string, std::int64_t> holdings = {{self, 0}};
   for (const Member& member : records.members) {
-    // It is this relay's last run, or else a clone of its disk, which will put itself back.
+    // A member with this store's id is this relay's last run, or a clone that will add itself
+    // again.
     const bool gone = member.relay == self
-                          ? standing.leaving
-                          : standing.joining && member.store_id == standing.self.store_id;
-    if (gone) balance.changes.departed.push_back(member.relay);
+                          ? request.leaving
+                          : request.joining && member.store_id == request.self.store_id;
+    if (gone) decision.changes.departed.push_back(member.relay);
     if (!gone) holdings.emplace(member.relay, 0);
   }
   // Taken from the clock, an epoch still rises if the store is restored from an older copy.
   const auto claim = [&](const Lease& lease) {
-    balance.held[lease.partition] = std::max(lease.epoch + 1, records.now_ms);
+    decision.held[lease.partition] = std::max(lease.epoch + 1, records.now_ms);
   };
 
   std::map<std::string, Lease> leases;
   for (const Lease& lease : records.leases) leases[lease.partition] = lease;
-  std::vector<Lease> to_be_had;
-  for (const std::string& partition : standing.partitions) {
+  std::vector<Lease> available;
+  for (const std::string& partition : request.partitions) {
     const Lease& lease = leases.try_emplace(partition, Lease{partition}).first->second;
-    const auto heir = standing.inherited.find(partition);
-    if (lease.owner == self && standing.to_release.contains(partition)) {
-      balance.changes.leases.push_back({partition, "", lease.epoch});
-    } else if (lease.owner == self && !standing.to_raise.contains(partition)) {
-      balance.held[partition] = lease.epoch;
-    } else if (lease.owner == self || (heir != standing.inherited.end() &&
-                                       heir->second == lease.epoch && !standing.leaving)) {
-      // Raising the epoch spends the inheritance, so a second clone of the disk cannot claim it.
+    const auto inherited = request.inherited.find(partition);
+    if (lease.owner == self && request.to_release.contains(partition)) {
+      decision.changes.leases.push_back({partition, "", lease.epoch});
+    } else if (lease.owner == self && !request.to_raise.contains(partition)) {
+      decision.held[partition] = lease.epoch;
+    } else if (lease.owner == self || (inherited != request.inherited.end() &&
+                                       inherited->second == lease.epoch && !request.leaving)) {
+      // A claim raises the epoch, so a second clone of the same disk no longer matches it.
       claim(lease);
     } else if (!lease.owner.empty() && lease.left > 0s) {
       if (holdings.contains(lease.owner)) ++holdings[lease.owner];
-      balance.next_expiry = std::min(balance.next_expiry, lease.left);
+      decision.next_expiry = std::min(decision.next_expiry, lease.left);
     } else if (lease.epoch == 0 ||
-               (lease.owner.empty() ? standing.may_take_released : standing.may_take_expired)) {
-      to_be_had.push_back(lease);
+               (lease.owner.empty() ? request.may_take_released : request.may_take_expired)) {
+      available.push_back(lease);
     }
   }
 
-  holdings[self] = std::ssize(balance.held);
-  balance.members = std::ssize(holdings);
-  if (!standing.leaving) {
-    balance.share = ShareOf(self, holdings, std::ssize(standing.partitions));
-    balance.changes.member = standing.self;
-    balance.changes.member_for = standing.lease;
+  holdings[self] = std::ssize(decision.held);
+  decision.members = std::ssize(holdings);
+  if (!request.leaving) {
+    decision.share = ShareOf(self, holdings, std::ssize(request.partitions));
+    decision.changes.member = request.self;
+    decision.changes.member_for = request.lease;
   }
-  for (const Lease& lease : to_be_had) {
-    if (std::ssize(balance.held) < balance.share) claim(lease);
+  for (const Lease& lease : available) {
+    if (std::ssize(decision.held) < decision.share) claim(lease);
   }
-  for (const auto& [partition, epoch] : balance.held) {
-    balance.changes.leases.push_back({partition, self, epoch, standing.lease});
+  for (const auto& [partition, epoch] : decision.held) {
+    decision.changes.leases.push_back({partition, self, epoch, request.lease});
   }
-  return balance;
+  return decision;
 }
 
 }  // namespace forebay::relay

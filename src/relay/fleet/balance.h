@@ -1,5 +1,5 @@
 // Which leases a relay keeps, takes and lets go. Every relay applies this rule to the same records,
-// one at a time, and so they settle on an even split with no word between them.
+// one at a time, so they reach an even split without talking to each other.
 #pragma once
 
 #include <map>
@@ -11,10 +11,10 @@ namespace forebay::relay {
 
 using Epochs = std::map<std::string, std::int64_t>;  // by partition
 
-struct Standing {
+struct LeaseRequest {
   Member self;
   Duration lease{};
-  std::vector<std::string> partitions;  // empty until the hub is known, and then it takes no part
+  std::vector<std::string> partitions;  // while it is empty, the relay takes no part
   Epochs inherited;                     // what this log held when the process began
   std::set<std::string> to_release;
   std::set<std::string> to_raise;  // it was evicted from these, though they were its own
@@ -24,7 +24,7 @@ struct Standing {
   bool may_take_expired = false;
 };
 
-struct Balance {
+struct LeaseDecision {
   LeaseChanges changes;
   Epochs held;  // once the changes are written
   std::int64_t share = 0;
@@ -32,6 +32,6 @@ struct Balance {
   Duration next_expiry = Duration::max();  // of another's lease
 };
 
-Balance Decide(const Standing& standing, const HubRecords& records);
+LeaseDecision DecideLeases(const LeaseRequest& request, const HubRecords& records);
 
 }  // namespace forebay::relay

@@ -3,168 +3,173 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "relay/ledger/reset.h"
+#include "relay/ledger/lanes.h"
 
 namespace forebay::relay {
 namespace {
 
-constexpr Duration kTendEvery = 100ms;
+constexpr Duration kCheckReleasesEvery = 100ms;
 constexpr std::size_t kMaxSkipsRead = 1000;
 
 }  // namespace
 
-Ownership::Ownership(const Context& context, const std::string& source,
-                     const config::EventHubs& options, const std::string& relay, Duration lease,
-                     std::function<void()> wake)
+Ownership::Ownership(const Context& context, const SharedHub& hub, const std::string& relay,
+                     Duration lease, std::function<void()> wake)
     : context_(context),
-      hub_{source, config::kEventHubsKind, options.scope()},
-      compacted_(options.compacted),
+      hub_(hub.origin),
+      compacted_(hub.compacted),
+      streams_(hub.streams),
       self_{relay, context.log.id()},
       lease_(lease),
       wake_(std::move(wake)) {
-  for (const storage::Lane& lane : context.log.Lanes(source)) {
-    if (lane.epoch != 0 && SameScope(lane.origin, hub_))
-      inherited_[lane.origin.partition] = lane.epoch;
+  for (const storage::Lane& lane : context.log.StagedLanes(hub_.source)) {
+    if (lane.reading.epoch != 0 && SameScope(lane.origin, hub_))
+      inherited_[lane.origin.partition] = lane.reading.epoch;
   }
+}
+
+Ownership::Inbox Ownership::ReadInbox() const {
+  const MutexLock lock(mutex_);
+  return inbox_;
 }
 
 void Ownership::SetPartitions(std::vector<std::string> partitions) {
   {
-    const std::scoped_lock lock(mutex_);
-    news_.partitions = std::move(partitions);
+    const MutexLock lock(mutex_);
+    inbox_.partitions = std::move(partitions);
   }
   wake_();
 }
 
 std::optional<Grants> Ownership::TakeGrants() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return std::exchange(grants_, std::nullopt);
 }
 
 void Ownership::OnApplied(std::int64_t version) {
-  const std::scoped_lock lock(mutex_);
-  news_.applied = version;
+  const MutexLock lock(mutex_);
+  inbox_.applied = version;
 }
 
 void Ownership::OnEvicted(const std::string& partition, std::int64_t epoch) {
-  const std::scoped_lock lock(mutex_);
-  news_.evicted[partition] = epoch;
+  const MutexLock lock(mutex_);
+  inbox_.evicted[partition] = epoch;
 }
 
 void Ownership::Leave() {
   {
-    const std::scoped_lock lock(mutex_);
-    news_.leaving = true;
+    const MutexLock lock(mutex_);
+    inbox_.leaving = true;
   }
   wake_();
 }
 
 bool Ownership::handing_over() const {
-  const std::scoped_lock lock(mutex_);
-  return news_.leaving && holds_any_;
+  const MutexLock lock(mutex_);
+  return inbox_.leaving &&
+         std::ranges::any_of(held_, [this](const auto& lease) { return StreamWorks(lease.first); });
 }
 
-bool Ownership::has_looked() const {
-  const std::scoped_lock lock(mutex_);
-  return has_looked_;
+bool Ownership::has_read_store() const {
+  const MutexLock lock(mutex_);
+  return has_read_store_;
 }
 
 Result<Instant> Ownership::Step(CheckpointStore& store) {
-  std::unique_lock lock(mutex_);
-  const News news = news_;
-  lock.unlock();
-  std::set<std::string> ready = TendYields(news);
-  if (failed_ || context_.clock.Now() >= look_at_ || !ready.empty() ||
-      news.partitions.size() != partitions_seen_) {
-    RETURN_IF_ERROR(Look(store, news, std::move(ready)));
+  const Inbox inbox = ReadInbox();
+  std::set<std::string> ready = AdvanceReleases(inbox);
+  if (failed_ || context_.clock.Now() >= renew_at_ || !ready.empty() ||
+      inbox.partitions.size() != partitions_seen_) {
+    RETURN_IF_ERROR(Renew(store, inbox, std::move(ready)));
   }
-  BeginYields(news);
-  const bool moving = !yields_.empty() || std::ssize(balance_.held) > balance_.share;
-  return std::min(look_at_, moving ? context_.clock.Now() + kTendEvery : kNever);
+  BeginReleases(inbox);
+  const bool moving = !releases_.empty() || std::ssize(decision_.held) > decision_.share;
+  return std::min(renew_at_, moving ? context_.clock.Now() + kCheckReleasesEvery : kNever);
 }
 
 void Ownership::OnStoreFailure() {
   failed_ = true;
-  // Nothing can be released, so it reads on. Should a release have landed, the epochs will tell.
-  if (yields_.empty() || handing_over()) return;
-  yields_.clear();
+  // Nothing can be released now, so it goes on reading. If a release did reach the store, the
+  // next owner's higher epoch evicts this relay from the partition.
+  if (releases_.empty() || ReadInbox().leaving) return;
+  releases_.clear();
   Publish();
 }
 
-Status Ownership::Quit(CheckpointStore& store) {
-  std::unique_lock lock(mutex_);
-  news_.leaving = true;
-  const News news = news_;
-  lock.unlock();
-  Standing standing = StandingAt(context_.clock.Now(), news);
-  standing.to_release.insert(news.partitions.begin(), news.partitions.end());
-  return store.Share(hub_,
-                     [&](const HubRecords& records) { return Decide(standing, records).changes; });
+Status Ownership::ReleaseAll(CheckpointStore& store) {
+  Leave();
+  const Inbox inbox = ReadInbox();
+  LeaseRequest request = RequestAt(context_.clock.Now(), inbox);
+  request.to_release.insert(inbox.partitions.begin(), inbox.partitions.end());
+  return store.UpdateLeases(
+      hub_, [&](const HubRecords& records) { return DecideLeases(request, records).changes; });
 }
 
-Standing Ownership::StandingAt(Instant now, const News& news) {
-  // What kept this relay from renewing may have kept the others too, and they get time to.
+LeaseRequest Ownership::RequestAt(Instant now, const Inbox& inbox) {
+  // Whatever kept this relay from renewing may have kept the others too, so they get time to renew.
   if (failed_ || (renewed_at_ && now - *renewed_at_ > lease_ / 2)) {
     take_released_at_ = take_expired_at_ = now + lease_;
   } else if (!renewed_at_) {
     take_expired_at_ = now + lease_ / 2;  // an outage may have ended just before it started
   }
   // A lease is written a little short, so that a take-over is done within its time.
-  Standing standing{self_, lease_ - lease_ / 10, news.partitions, inherited_};
-  for (const auto& [partition, epoch] : balance_.held) {
-    const auto evicted = news.evicted.find(partition);
-    if (evicted != news.evicted.end() && evicted->second >= epoch)
-      standing.to_raise.insert(partition);
+  LeaseRequest request{self_, lease_ - lease_ / 10, inbox.partitions, inherited_};
+  for (const auto& [partition, epoch] : decision_.held) {
+    const auto evicted = inbox.evicted.find(partition);
+    if (evicted != inbox.evicted.end() && evicted->second >= epoch)
+      request.to_raise.insert(partition);
   }
-  standing.joining = partitions_seen_ == 0;
-  standing.leaving = news.leaving;
-  standing.may_take_released = now >= take_released_at_;
-  standing.may_take_expired = now >= take_expired_at_;
-  return standing;
+  request.joining = partitions_seen_ == 0;
+  request.leaving = inbox.leaving;
+  request.may_take_released = now >= take_released_at_;
+  request.may_take_expired = now >= take_expired_at_;
+  return request;
 }
 
-Status Ownership::Look(CheckpointStore& store, const News& news, std::set<std::string> to_release) {
+Status Ownership::Renew(CheckpointStore& store, const Inbox& inbox,
+                        std::set<std::string> to_release) {
   HubRecords records;
-  Balance balance;
-  RETURN_IF_ERROR(store.Share(hub_, [&](const HubRecords& found) {
-    Standing standing = StandingAt(context_.clock.Now(), news);
-    standing.to_release = to_release;
-    balance = Decide(standing, records = found);
-    return balance.changes;
+  LeaseDecision decision;
+  RETURN_IF_ERROR(store.UpdateLeases(hub_, [&](const HubRecords& found) {
+    LeaseRequest request = RequestAt(context_.clock.Now(), inbox);
+    request.to_release = to_release;
+    decision = DecideLeases(request, records = found);
+    return decision.changes;
   }));
   const Instant now = context_.clock.Now();
   renewed_at_ = now;
   failed_ = false;
-  partitions_seen_ = news.partitions.size();
-  if (balance.held != balance_.held || balance.share != balance_.share) {
-    eager_until_ = now + lease_;
+  partitions_seen_ = inbox.partitions.size();
+  if (decision.held != decision_.held || decision.share != decision_.share) {
+    retry_claims_until_ = now + lease_;
     context_.health.Note(
         Level::kInfo, SourcePart(hub_.source).name,
-        fmt::format("holds {} of {}; its share among {} is {}", balance.held.size(),
-                    Counted(std::ssize(news.partitions), "partition"),
-                    Counted(balance.members, "relay"), balance.share));
+        fmt::format("holds {} of {}; its share among {} is {}", decision.held.size(),
+                    Counted(std::ssize(inbox.partitions), "partition"),
+                    Counted(decision.members, "relay"), decision.share));
   }
-  balance_ = std::move(balance);
-  if (!news.leaving) held_before_leaving_.clear();
-  for (const auto& [partition, epoch] : balance_.held) held_before_leaving_.insert(partition);
+  decision_ = std::move(decision);
+  if (!inbox.leaving) held_before_leaving_.clear();
+  for (const auto& [partition, epoch] : decision_.held) held_before_leaving_.insert(partition);
   checkpoints_ = records.checkpoints;
-  std::erase_if(yields_,
-                [this](const auto& yield) { return !balance_.held.contains(yield.first); });
+  FindLanesAheadOfStore();
+  std::erase_if(releases_,
+                [this](const auto& release) { return !decision_.held.contains(release.first); });
 
-  const bool wants_more = std::ssize(balance_.held) < balance_.share;
+  const bool wants_more = std::ssize(decision_.held) < decision_.share;
   Duration pause =
-      wants_more && now < eager_until_ ? std::min<Duration>(lease_ / 6, 1s) : lease_ / 3;
-  if (balance_.next_expiry < pause) pause = balance_.next_expiry + 5ms;
-  look_at_ = now + pause;
+      wants_more && now < retry_claims_until_ ? std::min<Duration>(lease_ / 6, 1s) : lease_ / 3;
+  if (decision_.next_expiry < pause) pause = decision_.next_expiry + 5ms;
+  renew_at_ = now + pause;
   Status noted = NoteDeliveredElsewhere(store, records);
-  if (!news.partitions.empty()) Publish();
-  const std::scoped_lock lock(mutex_);
-  has_looked_ = true;
-  holds_any_ = !balance_.held.empty();
+  if (!inbox.partitions.empty()) Publish();
+  const MutexLock lock(mutex_);
+  has_read_store_ = true;
+  held_ = decision_.held;
   return noted;
 }
 
-// What others have recorded as lost or as dead letters is left in: this may be the only copy.
+// What other relays recorded as lost or as dead letters is still sent: this may be the only copy.
 Status Ownership::NoteDeliveredElsewhere(CheckpointStore& store, const HubRecords& records) {
   std::map<storage::LaneId, std::vector<storage::Range>> delivered;
   for (const storage::Lane& lane : context_.log.Lanes(hub_.source)) {
@@ -173,13 +178,13 @@ Status Ownership::NoteDeliveredElsewhere(CheckpointStore& store, const HubRecord
     const auto checkpoint =
         std::ranges::find(records.checkpoints, partition, &Checkpoint::partition);
     // Another reader of a compacted or renumbered hub may have seen other events than this did.
-    if (lane.epoch == 0 || compacted_ || lane.renumbered || !SameScope(lane.origin, hub_) ||
-        lease == records.leases.end() || lease->epoch == lane.epoch ||
-        checkpoint == records.checkpoints.end() ||
+    if (lane.reading.epoch == 0 || compacted_ || lane.reading.renumbered ||
+        !SameScope(lane.origin, hub_) || lease == records.leases.end() ||
+        lease->epoch == lane.reading.epoch || checkpoint == records.checkpoints.end() ||
         checkpoint->generation != lane.origin.generation) {
       continue;
     }
-    storage::Range range{std::max(lane.progress.acked.sequence, checkpoint->vouches_after) + 1,
+    storage::Range range{std::max(lane.acked(), checkpoint->vouches_after) + 1,
                          std::min(lane.durable.sequence, checkpoint->sequence)};
     if (range.first > range.last) continue;
     ASSIGN_OR_RETURN(const auto skipped, store.Skipped(lane.origin, range, kMaxSkipsRead));
@@ -193,20 +198,41 @@ Status Ownership::NoteDeliveredElsewhere(CheckpointStore& store, const HubRecord
 std::vector<storage::Lane> Ownership::LanesOf(const std::string& partition) const {
   std::vector<storage::Lane> lanes = context_.log.StagedLanes(hub_.source);
   std::erase_if(lanes, [&](const storage::Lane& lane) {
-    return lane.origin.partition != partition || (lane.resend && lane.parent == 0) ||
+    return lane.origin.partition != partition ||
+           (!lane.is_intake() && lane.purpose != storage::Purpose::kRefetch) ||
            !SameScope(lane.origin, hub_);
   });
   return lanes;
 }
 
-bool Ownership::Settled(const std::string& partition) const {
+bool Ownership::FullyCheckpointed(const std::string& partition) const {
   return std::ranges::all_of(LanesOf(partition), [](const storage::Lane& lane) {
-    return lane.drained() && (lane.resend || lane.checkpointed.sequence == lane.durable.sequence);
+    return lane.drained() &&
+           (!lane.is_intake() || lane.checkpointed.sequence == lane.durable.sequence);
   });
 }
 
+bool Ownership::StreamWorks(const std::string& partition) const {
+  return context_.health.state(StreamPart(hub_.source, StreamOf(partition, streams_))) ==
+         State::kOk;
+}
+
+void Ownership::FindLanesAheadOfStore() {
+  ahead_of_store_.clear();
+  for (const storage::Lane& lane : context_.log.StagedLanes(hub_.source)) {
+    if (!lane.reading.checkpoint_accepted || !SameScope(lane.origin, hub_)) continue;
+    const auto stored =
+        std::ranges::find(checkpoints_, lane.origin.partition, &Checkpoint::partition);
+    if (stored == checkpoints_.end() || stored->generation.resets < lane.origin.generation.resets ||
+        (stored->generation == lane.origin.generation &&
+         stored->sequence < lane.checkpointed.sequence)) {
+      ahead_of_store_.push_back(lane.id);
+    }
+  }
+}
+
 bool Ownership::CanDrain(const std::string& partition) const {
-  const bool delivering = context_.health.state(ZerobusPart(hub_.source)) == State::kOk;
+  const bool delivering = StreamWorks(partition);
   return std::ranges::all_of(LanesOf(partition), [&](const storage::Lane& staged) {
     const storage::Lane lane = context_.log.Find(staged.id).value_or(storage::Lane());
     if (lane.drained()) return true;
@@ -217,49 +243,49 @@ bool Ownership::CanDrain(const std::string& partition) const {
   });
 }
 
-std::set<std::string> Ownership::TendYields(const News& news) {
+std::set<std::string> Ownership::AdvanceReleases(const Inbox& inbox) {
   const Instant now = context_.clock.Now();
   std::set<std::string> ready;
-  std::int64_t surplus = std::ssize(balance_.held) - balance_.share;
-  const auto cancelled = std::erase_if(yields_, [&](const auto& entry) {
-    const auto& [partition, yield] = entry;
-    if (!news.leaving && surplus-- <= 0) return true;
-    if (news.applied >= yield.version && Settled(partition)) ready.insert(partition);
-    if (ready.contains(partition) || news.leaving || now < yield.give_up_at) return false;
-    yield_at_ = now + 2 * lease_;
+  std::int64_t surplus = std::ssize(decision_.held) - decision_.share;
+  const auto cancelled = std::erase_if(releases_, [&](const auto& entry) {
+    const auto& [partition, release] = entry;
+    if (!inbox.leaving && surplus-- <= 0) return true;
+    if (inbox.applied >= release.version && FullyCheckpointed(partition)) ready.insert(partition);
+    if (ready.contains(partition) || inbox.leaving || now < release.give_up_at) return false;
+    next_release_at_ = now + 2 * lease_;
     return true;
   });
   if (cancelled > 0) Publish();
   return ready;
 }
 
-void Ownership::BeginYields(const News& news) {
+void Ownership::BeginReleases(const Inbox& inbox) {
   const Instant now = context_.clock.Now();
-  if (now < yield_at_ && !news.leaving) return;
-  const std::int64_t surplus = std::ssize(balance_.held) - (news.leaving ? 0 : balance_.share);
-  const std::size_t before = yields_.size();
-  for (const auto& [partition, epoch] : balance_.held) {
-    if (std::ssize(yields_) >= surplus) break;
-    if (!yields_.contains(partition) && (news.leaving || CanDrain(partition))) {
-      yields_[partition] = {version_ + 1, now + 2 * lease_};
+  if (now < next_release_at_ && !inbox.leaving) return;
+  const std::int64_t surplus = std::ssize(decision_.held) - (inbox.leaving ? 0 : decision_.share);
+  const std::size_t before = releases_.size();
+  for (const auto& [partition, epoch] : decision_.held) {
+    if (std::ssize(releases_) >= surplus) break;
+    if (!releases_.contains(partition) && (inbox.leaving || CanDrain(partition))) {
+      releases_[partition] = {version_ + 1, now + 2 * lease_};
     }
   }
-  if (yields_.size() > before) Publish();
-  if (std::ssize(yields_) < surplus) yield_at_ = now + std::min<Duration>(lease_ / 6, 1s);
+  if (releases_.size() > before) Publish();
+  if (std::ssize(releases_) < surplus) next_release_at_ = now + std::min<Duration>(lease_ / 6, 1s);
 }
 
 void Ownership::Publish() {
   Grants grants{.version = ++version_, .held = held_before_leaving_};
-  for (const auto& [partition, epoch] : balance_.held) {
+  for (const auto& [partition, epoch] : decision_.held) {
     const auto checkpoint = std::ranges::find(checkpoints_, partition, &Checkpoint::partition);
     if (checkpoint == checkpoints_.end()) {
       grants.without_checkpoint.push_back(partition);
-    } else if (!yields_.contains(partition)) {
+    } else if (!releases_.contains(partition)) {
       grants.partitions[partition] = {epoch, *checkpoint};
     }
   }
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     grants_ = std::move(grants);
   }
   wake_();

@@ -3,9 +3,7 @@
 // checkpoint moves only over a range that joins up with it does the rest.
 #pragma once
 
-#include <mutex>
-
-#include "config/config.h"
+#include "base/mutex.h"
 #include "relay/context.h"
 #include "relay/fleet/balance.h"
 
@@ -25,21 +23,31 @@ struct Grants {
   std::vector<std::string> without_checkpoint;  // the store has lost theirs
 };
 
+struct SharedHub {
+  storage::Origin origin;  // without a partition
+  bool compacted = false;
+  std::int64_t streams = 1;
+};
+
 class Ownership {
  public:
   // `relay` must differ between any two runs, on any box. `wake` must bring about a Step, and wake
   // intake.
-  Ownership(const Context& context, const std::string& source, const config::EventHubs& options,
-            const std::string& relay, Duration lease, std::function<void()> wake);
+  Ownership(const Context& context, const SharedHub& hub, const std::string& relay, Duration lease,
+            std::function<void()> wake);
 
   // For the thread that has the store. Call Step again by the instant returned.
   Result<Instant> Step(CheckpointStore& store);
   void OnStoreFailure();
   // While this is so, checkpoints should follow acks at once.
-  bool yielding() const { return !yields_.empty(); }
+  bool releasing() const { return !releases_.empty(); }
   // Releases everything, drained or not.
-  Status Quit(CheckpointStore& store);
+  Status ReleaseAll(CheckpointStore& store);
   Duration lease() const { return lease_; }
+  // The lanes whose accepted checkpoints the store no longer had, at the last renewal.
+  std::vector<storage::LaneId> TakeLanesAheadOfStore() {
+    return std::exchange(ahead_of_store_, {});
+  }
 
   // For any thread; these do not wait. Each of `partitions` must have a checkpoint in the store.
   void SetPartitions(std::vector<std::string> partitions);
@@ -49,61 +57,67 @@ class Ownership {
   void OnEvicted(const std::string& partition, std::int64_t epoch);
   // Begins to drain and release everything.
   void Leave();
+  // After Leave: true while it holds a partition whose stream is able to deliver.
   bool handing_over() const;
   // True once it is known what others have delivered of this log's backlog.
-  bool has_looked() const;
+  bool has_read_store() const;
 
  private:
-  struct Yield {
+  struct Release {
     std::int64_t version;  // the first grants without it
     Instant give_up_at;
   };
-  // What other threads have said.
-  struct News {
+  // What other threads have told it.
+  struct Inbox {
     std::vector<std::string> partitions;
     std::int64_t applied = 0;
     Epochs evicted;
     bool leaving = false;
   };
 
-  Status Look(CheckpointStore& store, const News& news, std::set<std::string> to_release);
-  Standing StandingAt(Instant now, const News& news);
+  Inbox ReadInbox() const;
+  Status Renew(CheckpointStore& store, const Inbox& inbox, std::set<std::string> to_release);
+  LeaseRequest RequestAt(Instant now, const Inbox& inbox);
   Status NoteDeliveredElsewhere(CheckpointStore& store, const HubRecords& records);
   // Returns the partitions that are ready to be released.
-  std::set<std::string> TendYields(const News& news);
-  void BeginYields(const News& news);
+  std::set<std::string> AdvanceReleases(const Inbox& inbox);
+  void BeginReleases(const Inbox& inbox);
   std::vector<storage::Lane> LanesOf(const std::string& partition) const;
-  bool Settled(const std::string& partition) const;
+  bool FullyCheckpointed(const std::string& partition) const;
+  bool StreamWorks(const std::string& partition) const;
+  void FindLanesAheadOfStore();
   bool CanDrain(const std::string& partition) const;
   void Publish();
 
   const Context context_;
   const storage::Origin hub_;
   const bool compacted_;
+  const std::int64_t streams_;
   const Member self_;
   const Duration lease_;
   const std::function<void()> wake_;
   Epochs inherited_;
 
-  Balance balance_;
+  LeaseDecision decision_;
   std::vector<Checkpoint> checkpoints_;
-  std::map<std::string, Yield> yields_;
+  std::map<std::string, Release> releases_;
   std::set<std::string> held_before_leaving_;
+  std::vector<storage::LaneId> ahead_of_store_;
   std::int64_t version_ = 0;
   std::size_t partitions_seen_ = 0;
   bool failed_ = false;
   std::optional<Instant> renewed_at_;
-  Instant look_at_;
-  Instant eager_until_;
+  Instant renew_at_;
+  Instant retry_claims_until_;
   Instant take_released_at_;
   Instant take_expired_at_;
-  Instant yield_at_;
+  Instant next_release_at_;
 
-  mutable std::mutex mutex_;  // guards the rest
-  News news_;
-  std::optional<Grants> grants_;
-  bool has_looked_ = false;
-  bool holds_any_ = false;
+  mutable Mutex mutex_;
+  Inbox inbox_ ABSL_GUARDED_BY(mutex_);
+  std::optional<Grants> grants_ ABSL_GUARDED_BY(mutex_);
+  bool has_read_store_ ABSL_GUARDED_BY(mutex_) = false;
+  Epochs held_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace forebay::relay

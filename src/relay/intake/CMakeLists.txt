@@ -1,1 +1,1 @@
-forebay_library(forebay_intake PUBLIC forebay_checkpoint forebay_space PRIVATE forebay_schemas)
+forebay_library(forebay_intake PUBLIC forebay_checkpoint forebay_space)

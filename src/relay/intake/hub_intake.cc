@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "relay/ledger/reset.h"
+#include "relay/ledger/ledger.h"
 
 namespace forebay::relay {
 namespace {
@@ -13,20 +13,21 @@ constexpr Duration kWaitForStore = 1500ms;
 
 }  // namespace
 
-HubIntake::HubIntake(const Context& context, std::string source, const config::EventHubs& options,
+HubIntake::HubIntake(const Context& context, storage::Origin hub, const HubOptions& options,
                      Checkpointer& checkpointer, Ownership* ownership)
     : hub_{context, options},
-      source_(std::move(source)),
+      origin_(std::move(hub)),
+      source_(origin_.source),
       checkpointer_(checkpointer),
       ownership_(ownership) {}
 
 storage::Origin HubIntake::OriginOf(const std::string& partition,
                                     storage::Generation generation) const {
-  return {source_, config::kEventHubsKind, hub_.options.scope(), partition, generation};
+  return {source_, origin_.kind, origin_.scope, partition, generation};
 }
 
 std::vector<storage::Lane> HubIntake::LanesOf(const std::string& partition) const {
-  return CurrentLanes(hub_.context.log, OriginOf(partition, {}));
+  return hub_.context.ledger.lanes.Current(OriginOf(partition, {}));
 }
 
 PartitionReader& HubIntake::reader(const std::string& partition) {
@@ -51,13 +52,13 @@ void HubIntake::FollowLanes() {
     const auto reading = readers_.find(partition);
     if (!SameScope(lane.origin, OriginOf(partition, {}))) {
       if (!lane.wants_fetching()) continue;
-      PartitionReader(hub_, lane)
-          .GiveUp("damaged in the log, and the source reads another hub now");
+      PartitionReader(hub_, lane).GiveUp(storage::SkipCause::kDamagedAndSourceChanged);
     } else if (lane.wants_fetching() && !refetchers_.contains(partition)) {
       if (ownership_ != nullptr && reading == readers_.end()) continue;
       if (reading != readers_.end()) reading->second->Close();
       refetchers_[partition] = std::make_unique<PartitionReader>(hub_, lane);
-    } else if (!lane.resend && reading != readers_.end() && lane.id > reading->second->lane()) {
+    } else if (lane.is_intake() && !lane.ended() && reading != readers_.end() &&
+               lane.id > reading->second->lane()) {
       reading->second->Close();
       reading->second = std::make_unique<PartitionReader>(hub_, lane);
     }
@@ -101,25 +102,25 @@ void HubIntake::OnDescribed(const HubFacts& facts) {
 
 void HubIntake::Propose(const HubFacts& facts) {
   if (std::exchange(created_at_ms_, facts.created_at_ms) != facts.created_at_ms) {
-    std::erase_if(unsettled_,
+    std::erase_if(awaiting_start_,
                   [this](const auto& entry) { return !readers_.contains(entry.first); });
   }
   const auto unstarted = [this](const PartitionFacts& partition) {
-    return !readers_.contains(partition.id) && !settled_.contains(partition.id);
+    return !readers_.contains(partition.id) && !start_known_.contains(partition.id);
   };
   if (std::ranges::none_of(facts.partitions, unstarted)) return;
 
   // start_mode holds only for a hub that has never been read. Later partitions are read whole.
-  const bool read_before = !readers_.empty() || !settled_.empty() ||
+  const bool read_before = !readers_.empty() || !start_known_.empty() ||
                            std::ranges::any_of(facts.partitions, [this](const auto& partition) {
                              return !LanesOf(partition.id).empty();
                            });
-  const bool latest = hub_.options.start_mode == config::StartMode::kLatest;
-  const bool latest_is_fixed = latest && !unsettled_.empty();
+  const bool latest = hub_.options.start_mode == StartMode::kLatest;
+  const bool latest_is_fixed = latest && !awaiting_start_.empty();
   for (const PartitionFacts& partition : facts.partitions) {
     // "Latest" means when the relay first looked, however long the store then takes.
-    if (!unstarted(partition) || (latest && unsettled_.contains(partition.id))) continue;
-    StartProposal& proposal = unsettled_[partition.id];
+    if (!unstarted(partition) || (latest && awaiting_start_.contains(partition.id))) continue;
+    StartProposal& proposal = awaiting_start_[partition.id];
     proposal = {OriginOf(partition.id, {.created_at_ms = facts.created_at_ms})};
     if (const auto lanes = LanesOf(partition.id); !lanes.empty()) {
       // What lies between the lanes of a shared partition was another relay's to read.
@@ -131,17 +132,17 @@ void HubIntake::Propose(const HubFacts& facts) {
   }
 
   std::vector<StartProposal> proposals;
-  std::vector<Checkpoint> unopposed;
-  for (const auto& [partition, proposal] : unsettled_) {
+  std::vector<Checkpoint> as_proposed;
+  for (const auto& [partition, proposal] : awaiting_start_) {
     proposals.push_back(proposal);
-    unopposed.push_back({partition, proposal.origin.generation, proposal.if_hub_is_new});
+    as_proposed.push_back({partition, proposal.origin.generation, proposal.if_hub_is_new});
   }
   if (!checkpointer_.has_store()) {
-    Adopt(unopposed);
+    Adopt(as_proposed);
     return;
   }
   checkpointer_.Ask(source_, std::move(proposals));
-  resume_alone_at_ = hub_.context.clock.Now() + kWaitForStore;
+  resume_from_log_at_ = hub_.context.clock.Now() + kWaitForStore;
 }
 
 bool HubIntake::Assigned(const std::string& partition) const {
@@ -151,19 +152,18 @@ bool HubIntake::Assigned(const std::string& partition) const {
 void HubIntake::Adopt(const std::vector<Checkpoint>& checkpoints) {
   std::vector<Checkpoint> mine;
   for (const Checkpoint& stored : checkpoints) {
-    if (unsettled_.erase(stored.partition) == 0) continue;
-    settled_.insert(stored.partition);
+    if (awaiting_start_.erase(stored.partition) == 0) continue;
+    start_known_.insert(stored.partition);
     if (ownership_ == nullptr && Assigned(stored.partition)) mine.push_back(stored);
   }
   Begin(mine);
-  if (ownership_ != nullptr) ownership_->SetPartitions({settled_.begin(), settled_.end()});
-  if (unsettled_.empty()) hub_.context.health.Fine(SourcePart(source_, "start of "));
+  if (ownership_ != nullptr) ownership_->SetPartitions({start_known_.begin(), start_known_.end()});
+  if (awaiting_start_.empty()) hub_.context.health.Fine(SourcePart(source_, "start of "));
 }
 
 void HubIntake::Begin(const std::vector<Checkpoint>& checkpoints) {
-  storage::Log& log = hub_.context.log;
-  std::vector<storage::NewLane> opening;
-  std::vector<storage::LaneId> passed;
+  std::vector<NewLane> opening;
+
   for (const Checkpoint& stored : checkpoints) {
     const std::vector<storage::Lane> lanes = LanesOf(stored.partition);
     const auto reading = readers_.find(stored.partition);
@@ -179,22 +179,16 @@ void HubIntake::Begin(const std::vector<Checkpoint>& checkpoints) {
         readers_[stored.partition] = std::make_unique<PartitionReader>(hub_, local);
         continue;
       }
-      passed.push_back(local.id);
     }
     if (reading != readers_.end()) reading->second->Close();
     opening.push_back({OriginOf(stored.partition, stored.generation), stored.sequence});
   }
   if (opening.empty()) return;
-  const std::vector<storage::LaneId> ids = log.OpenLanes(opening);
-  for (const storage::LaneId id : passed) log.Retire(id);
-  for (std::size_t i = 0; i < ids.size(); ++i) {
-    const auto& [origin, start] = opening[i];
-    readers_[origin.partition] = std::make_unique<PartitionReader>(
-        hub_, storage::Lane{.id = ids[i], .origin = origin, .durable = {start}});
-  }
+  for (const storage::Lane& lane : hub_.context.ledger.lanes.Open(opening))
+    readers_[lane.origin.partition] = std::make_unique<PartitionReader>(hub_, lane);
 }
 
-void HubIntake::LetGo(const std::string& partition) {
+void HubIntake::StopReading(const std::string& partition) {
   for (auto* readers : {&refetchers_, &readers_}) {
     const auto leaving = readers->extract(partition);
     if (!leaving) continue;
@@ -209,8 +203,8 @@ void HubIntake::LetGo(const std::string& partition) {
 void HubIntake::FollowGrants() {
   for (const auto& [partition, epoch] : Epochs(hub_.epochs)) {
     if (!reader(partition).evicted()) continue;
-    LetGo(partition);
-    hub_.context.log.SetLease(LanesOf(partition).back().id, epoch, /*given_up=*/true);
+    StopReading(partition);
+    hub_.context.ledger.lanes.SetLease(LanesOf(partition).back().id, epoch, /*handed_over=*/true);
     ownership_->OnEvicted(partition, evicted_[partition] = epoch);
     hub_.context.health.Note(Level::kWarning, PartitionPart(OriginOf(partition, {})).name,
                              "another reader has taken it; this relay waits for a new lease");
@@ -222,7 +216,7 @@ void HubIntake::FollowGrants() {
                 [this](const auto& grant) { return grant.second.epoch <= evicted_[grant.first]; });
   for (const auto& [partition, epoch] : Epochs(hub_.epochs)) {
     const auto grant = grants->partitions.find(partition);
-    if (grant == grants->partitions.end() || grant->second.epoch != epoch) LetGo(partition);
+    if (grant == grants->partitions.end() || grant->second.epoch != epoch) StopReading(partition);
   }
   std::vector<Checkpoint> checkpoints;
   for (const auto& [partition, grant] : grants->partitions) checkpoints.push_back(grant.checkpoint);
@@ -230,7 +224,7 @@ void HubIntake::FollowGrants() {
   for (const auto& [partition, grant] : grants->partitions) hub_.epochs[partition] = grant.epoch;
   RecordLeases(grants->held);
   for (const std::string& partition : grants->without_checkpoint) {
-    if (settled_.erase(partition) > 0) describe_all_at_ = hub_.context.clock.Now();
+    if (start_known_.erase(partition) > 0) describe_all_at_ = hub_.context.clock.Now();
   }
   lanes_followed_ = 0;
   ownership_->OnApplied(grants->version);
@@ -239,35 +233,37 @@ void HubIntake::FollowGrants() {
 void HubIntake::RecordLeases(const std::set<std::string>& held) {
   std::map<std::string, storage::Lane> latest;
   for (const storage::Lane& lane : hub_.context.log.StagedLanes(source_)) {
-    if (!lane.resend && SameScope(lane.origin, OriginOf("", {})))
+    if (lane.is_intake() && !lane.ended() && SameScope(lane.origin, OriginOf("", {})))
       latest[lane.origin.partition] = lane;
   }
   for (const auto& [partition, lane] : latest) {
     const auto reading = hub_.epochs.find(partition);
-    const std::int64_t epoch = reading == hub_.epochs.end() ? lane.epoch : reading->second;
-    const bool given_up =
-        reading == hub_.epochs.end() && (lane.given_up || !held.contains(partition));
-    if (epoch != lane.epoch || given_up != lane.given_up)
-      hub_.context.log.SetLease(lane.id, epoch, given_up);
+    const bool is_read = reading != hub_.epochs.end();
+    const std::int64_t epoch = is_read ? reading->second : lane.reading.epoch;
+    const bool was_handed_over = lane.state == storage::LaneState::kHandedOver;
+    const bool handed_over = !is_read && (was_handed_over || !held.contains(partition));
+    if (epoch != lane.reading.epoch || handed_over != was_handed_over)
+      hub_.context.ledger.lanes.SetLease(lane.id, epoch, handed_over);
   }
 }
 
 // With leases too, a relay keeps what it had for as long as the store cannot say otherwise.
 void HubIntake::ResumeFromLog() {
-  resume_alone_at_ = kNever;
+  resume_from_log_at_ = kNever;
   std::set<std::string> undecided =
-      ownership_ == nullptr || hub_.leases_confirmed ? std::set<std::string>() : settled_;
-  for (const auto& [partition, proposal] : unsettled_) undecided.insert(partition);
+      ownership_ == nullptr || hub_.leases_confirmed ? std::set<std::string>() : start_known_;
+  for (const auto& [partition, proposal] : awaiting_start_) undecided.insert(partition);
   std::vector<std::string> waiting;
   for (const std::string& partition : undecided) {
     if (readers_.contains(partition) || !Assigned(partition)) continue;
     const auto lanes = LanesOf(partition);
-    if (lanes.empty() && unsettled_.contains(partition)) waiting.push_back(partition);
+    if (lanes.empty() && awaiting_start_.contains(partition)) waiting.push_back(partition);
     if (lanes.empty() ||
-        (ownership_ != nullptr && (hub_.leases_confirmed || lanes.back().given_up)))
+        (ownership_ != nullptr &&
+         (hub_.leases_confirmed || lanes.back().state == storage::LaneState::kHandedOver)))
       continue;
     readers_[partition] = std::make_unique<PartitionReader>(hub_, lanes.back());
-    if (ownership_ != nullptr) hub_.epochs[partition] = lanes.back().epoch;
+    if (ownership_ != nullptr) hub_.epochs[partition] = lanes.back().reading.epoch;
   }
   lanes_followed_ = 0;
   if (waiting.empty()) return;
@@ -297,16 +293,17 @@ void HubIntake::Describe(Instant now) {
 Instant HubIntake::Step() {
   const Instant now = hub_.context.clock.Now();
   FollowLanes();
-  if (!unsettled_.empty()) {
+  if (!awaiting_start_.empty()) {
     if (const auto answer = checkpointer_.TakeAnswer(source_)) Adopt(*answer);
   }
   if (ownership_ != nullptr) FollowGrants();
-  if (resume_alone_at_ != kNever && (now >= resume_alone_at_ || checkpointer_.unreachable())) {
+  if (resume_from_log_at_ != kNever &&
+      (now >= resume_from_log_at_ || checkpointer_.unreachable())) {
     ResumeFromLog();
   }
   FollowLanes();
-  Instant next = resume_alone_at_;
-  const storage::Room room = hub_.context.log.RoomFor(source_);
+  Instant next = resume_from_log_at_;
+  const Room room = hub_.context.space.RoomFor(source_);
   ForEachActive([&](const auto& /*id*/, PartitionReader& reader) {
     next = std::min(next, reader.Step(room));
   });

@@ -17,8 +17,8 @@ namespace forebay::relay {
 
 class HubIntake {
  public:
-  // With an `ownership`, it reads only what that grants.
-  HubIntake(const Context& context, std::string source, const config::EventHubs& options,
+  // `hub` has no partition. With an `ownership`, it reads only what that grants.
+  HubIntake(const Context& context, storage::Origin hub, const HubOptions& options,
             Checkpointer& checkpointer, Ownership* ownership = nullptr);
 
   // `link` is used until OnDisconnected.
@@ -45,7 +45,7 @@ class HubIntake {
   bool Assigned(const std::string& partition) const;
   void FollowGrants();
   // Stops reading a leased partition.
-  void LetGo(const std::string& partition);
+  void StopReading(const std::string& partition);
   // For a restart while the store is down.
   void RecordLeases(const std::set<std::string>& held);
   void Describe(Instant now);
@@ -55,6 +55,7 @@ class HubIntake {
   void ForEachActive(const std::function<void(const std::string&, PartitionReader&)>& visit);
 
   HubState hub_;
+  const storage::Origin origin_;
   const std::string source_;
   Checkpointer& checkpointer_;
   Ownership* const ownership_;
@@ -64,11 +65,11 @@ class HubIntake {
   std::map<std::string, std::unique_ptr<PartitionReader>> refetchers_;
   storage::LaneId lanes_followed_ = 0;
   std::vector<std::string> asked_about_;
-  std::map<std::string, StartProposal> unsettled_;  // not yet agreed with the checkpoint store
-  std::set<std::string> settled_;
+  std::map<std::string, StartProposal> awaiting_start_;  // not yet agreed with the checkpoint store
+  std::set<std::string> start_known_;
   Epochs evicted_;  // it attaches again only under a higher one
   std::int64_t created_at_ms_ = 0;
-  Instant resume_alone_at_ = kNever;
+  Instant resume_from_log_at_ = kNever;
   bool describing_ = false;
   bool describing_all_ = false;
   Instant describe_all_at_;

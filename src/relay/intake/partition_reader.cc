@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "relay/ledger/reset.h"
+#include "relay/ledger/ledger.h"
 
 namespace forebay::relay {
 namespace {
@@ -27,9 +27,11 @@ PartitionReader::PartitionReader(const HubState& hub, const storage::Lane& lane)
       lane_(lane.id),
       origin_(lane.origin),
       part_(PartitionPart(origin_, Part::Stage::kSource,
-                          lane.parent != 0 ? "second reading of " : "")),
-      through_(lane.parent != 0 ? lane.fetch_through : storage::kLastPossible),
-      renumbered_(hub.context.log.Find(lane.carrier()).value_or(lane).renumbered),
+                          lane.is_intake() ? "" : "second reading of ")),
+      through_(lane.is_intake() ? storage::kLastPossible : lane.refetch.through),
+      original_lane_(lane.original_lane()),
+      file_deleted_(lane.refetch.file_deleted),
+      renumbered_(hub.context.log.Find(original_lane_).value_or(lane).reading.renumbered),
       block_(lane.durable.sequence),
       staged_(lane.durable.sequence),
       detached_at_describe_(hub.describes_begun),
@@ -48,7 +50,7 @@ void PartitionReader::OnFacts(std::int64_t created_at_ms, const PartitionFacts* 
   hub_.context.shared.Count(origin_.source, [&](SourceCounters& counters) {
     counters.hub_ends[origin_.partition] = facts->last;
   });
-  if (link_ == Link::kAttached) JudgeHeld(*facts);
+  if (link_ == Link::kAttached) ResolveHeld(*facts);
   if (!held_.empty() || link_ == Link::kStopped) return;
 
   const Instant now = hub_.context.clock.Now();
@@ -76,7 +78,7 @@ void PartitionReader::OnFacts(std::int64_t created_at_ms, const PartitionFacts* 
   }
 }
 
-void PartitionReader::JudgeHeld(const PartitionFacts& facts) {
+void PartitionReader::ResolveHeld(const PartitionFacts& facts) {
   while (!held_.empty()) {
     const storage::Sequence before = held_.front().sequence - 1;
     const bool hole = before > position();
@@ -107,12 +109,12 @@ void PartitionReader::CountHole(std::int64_t numbers) {
 void PartitionReader::OnExpired(storage::Sequence through) {
   through = std::min(through, through_);
   if (refetching()) {
-    PassThrough(through, "damaged in the log, and the hub no longer has them");
+    PassThrough(through, storage::SkipCause::kDamagedAndExpired);
   } else if (hub_.options.compacted) {
     CountHole(through - position());
     PassThrough(through, std::nullopt);
-  } else if (hub_.options.on_gap == config::OnGap::kContinue) {
-    PassThrough(through, "the hub's retention removed them before they were read");
+  } else if (hub_.options.on_gap == OnGap::kContinue) {
+    PassThrough(through, storage::SkipCause::kExpired);
   } else {
     Detach(Fail(Code::kDataLoss,
                 "stopped: the hub's retention removed sequence {} to {} before they were read. {}",
@@ -122,8 +124,8 @@ void PartitionReader::OnExpired(storage::Sequence through) {
 }
 
 void PartitionReader::OnRecreated(std::int64_t created_at_ms) {
-  if (refetching()) return GiveUp("damaged in the log, and the hub has been re-created");
-  if (hub_.options.on_gap == config::OnGap::kContinue) {
+  if (refetching()) return GiveUp(storage::SkipCause::kDamagedAndSourceRecreated);
+  if (hub_.options.on_gap == OnGap::kContinue) {
     return BeginAgain({{.generation = {created_at_ms}}}, hub_last_);
   }
   Detach(Fail(Code::kDataLoss,
@@ -135,11 +137,12 @@ void PartitionReader::OnRecreated(std::int64_t created_at_ms) {
 }
 
 void PartitionReader::OnHubIsBehind(const PartitionFacts& facts) {
-  if (!std::exchange(seen_behind_us_, true)) return Detach(Ok(), 1s);  // the facts may merely lag
-  if (refetching()) return GiveUp("damaged in the log, and the hub has lost them too");
+  if (!std::exchange(seen_behind_us_, true))
+    return Detach(Ok(), 1s);  // the facts may only be out of date
+  if (refetching()) return GiveUp(storage::SkipCause::kDamagedAndLostBySource);
   Seal();
-  hub_.context.log.MarkRenumbered(origin_, facts.last);
-  if (hub_.options.on_gap == config::OnGap::kContinue) {
+  hub_.context.ledger.lanes.MarkRenumbered(origin_, facts.last);
+  if (hub_.options.on_gap == OnGap::kContinue) {
     return BeginAgain({origin_, facts.before_oldest()}, storage::kBeforeFirst);
   }
   Detach(Fail(Code::kDataLoss,
@@ -150,36 +153,40 @@ void PartitionReader::OnHubIsBehind(const PartitionFacts& facts) {
   link_ = Link::kStopped;
 }
 
-void PartitionReader::BeginAgain(storage::NewLane next, storage::Sequence lost_through) {
+void PartitionReader::BeginAgain(NewLane next, storage::Sequence lost_through) {
   Close();
   link_ = Link::kStopped;
   const storage::Generation generation = {next.origin.generation.created_at_ms,
                                           origin_.generation.resets + 1};
   next.origin = origin_;
   next.origin.generation = generation;
-  const auto loss = hub_.context.log.Supersede(
-      lane_, next,
-      {.last = lost_through, .cause = kRecreatedCause, .at_us = hub_.context.clock.WallMicros()});
+  const auto loss = hub_.context.ledger.lanes.Supersede(lane_, next, lost_through,
+                                                        storage::SkipCause::kSourceRecreated,
+                                                        hub_.context.clock.WallMicros());
   if (!loss.ok()) return;
   if (*loss) ReportLoss(hub_.context.health, **loss);
   hub_.context.health.Note(Level::kWarning, part_.name,
                            "the hub's numbering has changed; reading from its oldest event");
 }
 
-void PartitionReader::GiveUp(const std::string& cause) {
+void PartitionReader::GiveUp(storage::SkipCause cause) {
   if (!done()) PassThrough(through_, cause);
 }
 
 void PartitionReader::PassThrough(storage::Sequence through,
-                                  const std::optional<std::string>& lost_because) {
+                                  std::optional<storage::SkipCause> lost_because) {
   // In a block of its own, so that later damage cannot confuse it with events.
   const storage::Sequence before = position();
   Seal();
   if (position() != before) return;
   std::optional<storage::Skip> loss;
   if (lost_because) {
-    loss = {origin_, false,         position() + 1,
-            through, *lost_because, hub_.context.clock.WallMicros()};
+    loss = {.origin = origin_,
+            .cause = file_deleted_ ? storage::SkipCause::kFileDeleted : *lost_because,
+            .first = position() + 1,
+            .last = through,
+            .at_us = hub_.context.clock.WallMicros(),
+            .lane = original_lane_};
   }
   block_.PassThrough(through);
   Seal(loss);
@@ -214,7 +221,11 @@ void PartitionReader::Take(storage::Sequence sequence, std::string_view bytes) {
 void PartitionReader::Seal(const std::optional<storage::Skip>& loss) {
   if (block_.empty()) return;
   seal_at_ = kNever;
-  if (!hub_.context.log.Append(lane_, block_.Seal(hub_.context.clock.WallMicros()), loss).ok()) {
+  storage::SealedBlock sealed = block_.Seal(hub_.context.clock.WallMicros());
+  // The hub keeps its events, so they need not wait for the witness.
+  if (!hub_.context.space
+           .Append(origin_.source, lane_, sealed, storage::Sync::kWithoutWitness, loss)
+           .ok()) {
     block_ = storage::BlockBuilder(staged_);
     return Detach(Ok(), backoff_.Next());
   }
@@ -251,7 +262,8 @@ void PartitionReader::OnDetached(const Status& cause) {
     return;
   }
   Duration pause = backoff_.Next();
-  // Another reader wants the partition. Taking it straight back would only start a tug of war.
+  // Another reader wants the partition. If this one attached again at once, they would keep
+  // evicting each other.
   if (cause.code() == Code::kAlreadyExists) pause = std::max(pause, hub_.options.partition_refresh);
   Detach(cause, pause);
 }
@@ -274,15 +286,15 @@ void PartitionReader::TopUpCredit() {
   credit_ += wanted;
 }
 
-Instant PartitionReader::Step(storage::Room room) {
+Instant PartitionReader::Step(Room room) {
   const Instant now = hub_.context.clock.Now();
   if (heard_at_ == kNever) heard_at_ = now;
   if (now >= seal_at_) Seal();
 
-  bool may_read = room == storage::Room::kOpen;
+  bool may_read = room == Room::kOpen;
   if (may_read && hub_.context.shared.Halt(lane_)) {
     // A halted lane keeps buffering, but leaves its neighbours half of the source's space.
-    const storage::Budget budget = hub_.context.log.budget();
+    const Budget budget = hub_.context.space.budget();
     may_read = budget.Room(origin_.source) > budget.Used(origin_.source);
   }
   if (may_read && link_ == Link::kMayAttach) {

@@ -1,5 +1,5 @@
-// Reads one hub partition into one lane: attaches, paces the hub, fills blocks, and judges gaps.
-// Whatever it drops, it reads again, since the hub keeps it. A state machine for one thread.
+// Reads one hub partition into one lane: attaches, paces the hub, fills blocks, and decides about
+// gaps. It may discard what it has not staged, since the hub can send that again. For one thread.
 #pragma once
 
 #include <cstdint>
@@ -9,9 +9,10 @@
 #include <string_view>
 
 #include "base/backoff.h"
-#include "config/config.h"
 #include "relay/context.h"
 #include "relay/intake/hub_link.h"
+#include "relay/intake/options.h"
+#include "relay/space/space_manager.h"
 #include "storage/log/block.h"
 
 namespace forebay::relay {
@@ -19,9 +20,10 @@ namespace forebay::relay {
 // What HubIntake keeps for all of its partitions.
 struct HubState {
   Context context;
-  config::EventHubs options;
+  HubOptions options;
   HubLink* link = nullptr;  // null while disconnected
-  // Facts answer a doubt only if they were asked for after it arose; this count orders the two.
+  // A gap is explained only by facts that were asked for after it was seen. This count orders the
+  // two.
   std::int64_t describes_begun = 0;
   std::int64_t partitions = 1;
   // By partition, where they are leased; otherwise empty.
@@ -51,11 +53,11 @@ class PartitionReader {
   void OnDisconnected();
 
   // Call it again by the instant returned, after any On... call, and when `room` may have changed.
-  Instant Step(storage::Room room);
+  Instant Step(Room room);
   // Stages what it has and lets go of the partition.
   void Close();
   // Records the loss of all that is still to be fetched again.
-  void GiveUp(const std::string& cause);
+  void GiveUp(storage::SkipCause cause);
 
  private:
   // An event that came after a hole or an attach, kept until the hub has said what the hole means,
@@ -69,14 +71,14 @@ class PartitionReader {
   void Take(storage::Sequence sequence, std::string_view bytes);
   bool refetching() const { return through_ != storage::kLastPossible; }
   void Seal(const std::optional<storage::Skip>& loss = std::nullopt);
-  void PassThrough(storage::Sequence through, const std::optional<std::string>& lost_because);
+  void PassThrough(storage::Sequence through, std::optional<storage::SkipCause> lost_because);
   void CountHole(std::int64_t numbers);
-  void JudgeHeld(const PartitionFacts& facts);
+  void ResolveHeld(const PartitionFacts& facts);
   void OnExpired(storage::Sequence through);
   void OnRecreated(std::int64_t created_at_ms);
   void OnHubIsBehind(const PartitionFacts& facts);
   // Hands the partition to a new lane, of which only created_at_ms and the start are given.
-  void BeginAgain(storage::NewLane next, storage::Sequence lost_through);
+  void BeginAgain(NewLane next, storage::Sequence lost_through);
   void Detach(const Status& cause, Duration pause);
   void Forget();
   void TopUpCredit();
@@ -86,7 +88,9 @@ class PartitionReader {
   const storage::Origin origin_;
   const Part part_;
   const storage::Sequence through_;
-  const bool renumbered_;  // an earlier reader saw the hub lose what this lane has
+  const storage::LaneId original_lane_;
+  const bool file_deleted_;  // why a refetch is needed, if not for damage
+  const bool renumbered_;    // an earlier reader saw the hub lose what this lane has
 
   storage::BlockBuilder block_;
   storage::Sequence staged_;

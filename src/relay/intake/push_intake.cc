@@ -1,81 +1,92 @@
 #include "relay/intake/push_intake.h"
 
-#include "config/row_shape.h"
-#include "relay/intake/own_lane.h"
-#include "relay/intake/stored_event.h"
+#include "relay/space/space_manager.h"
 
 namespace forebay::relay {
 namespace {
 
-constexpr Duration kWaitForSync = 20s;
-
-Status Stopping() { return Fail(Code::kUnavailable, "the relay is stopping"); }
+constexpr Duration kLongestWait = 20s;
+constexpr std::int64_t kMaxWaitingBytes = 8 << 20;
 
 }  // namespace
 
-PushIntake::PushIntake(const Context& context, const std::string& source, std::string run_id)
+PushIntake::PushIntake(const Context& context, const storage::Origin& origin)
     : context_(context),
-      run_id_(std::move(run_id)),
-      opened_(OwnLane(context.log, {source, config::kHttpKind, {"", source}, "0"})),
+      opened_(context.ledger.lanes.OpenOrContinue(origin)),
       staged_(opened_.durable.sequence) {}
 
 Status PushIntake::Accepting() const {
-  if (context_.log.RoomFor(opened_.origin.source) == storage::Room::kFull) {
+  if (context_.space.RoomFor(opened_.origin.source) == Room::kFull) {
     return Fail(Code::kResourceExhausted, "the log is full");
   }
   if (context_.health.state(kLogPart) != State::kOk) {
     return Fail(Code::kUnavailable, "the log cannot be written");
   }
-  const std::scoped_lock lock(mutex_);
-  return stopped_ ? Stopping() : Ok();
+  const MutexLock lock(mutex_);
+  if (waiting_bytes_ > kMaxWaitingBytes)
+    return Fail(Code::kUnavailable, "the disk is not keeping up");
+  return stopped_ ? Fail(Code::kUnavailable, "the relay is stopping") : Ok();
 }
 
-void PushIntake::Offer(std::string_view content_type, const std::vector<std::string_view>& bodies,
-                       Done done) {
-  Status status = Accepting();
-  if (status.ok()) status = Stage(content_type, bodies, done);
-  if (!status.ok()) done(status);
+void PushIntake::Offer(std::size_t count, const MakeEvent& make, Done done) {
+  if (const Status accepting = Accepting(); !accepting.ok()) return done(accepting);
+  const MutexLock lock(mutex_);
+  storage::BlockBuilder block(
+      waiting_for_room_.empty() ? staged_ : waiting_for_room_.back().block.extent.last);
+  for (std::size_t i = 0; i < count; ++i) block.Add(block.last() + 1, make(i));
+  const Instant now = context_.clock.Now();
+  waiting_for_room_.push_back(
+      {block.Seal(context_.clock.WallMicros()), now + kLongestWait, std::move(done)});
+  waiting_bytes_ += std::ssize(waiting_for_room_.back().block.bytes);
+  StageWaiting(now);
 }
 
-Status PushIntake::Stage(std::string_view content_type, const std::vector<std::string_view>& bodies,
-                         Done& done) {
-  const std::scoped_lock lock(mutex_);
-  if (stopped_) return Stopping();
-  storage::BlockBuilder block(staged_);
-  for (const std::string_view body : bodies) {
-    block.Add(block.last() + 1, Encode(HttpEvent{run_id_, content_type, body}));
+void PushIntake::StageWaiting(Instant now) {
+  Status status = stopped_ ? Fail(Code::kAborted, "the relay is stopping") : Ok();
+  while (status.ok() && !waiting_for_room_.empty()) {
+    Sender& sender = waiting_for_room_.front();
+    const std::int64_t bytes = std::ssize(sender.block.bytes);
+    status = context_.space.Append(opened_.origin.source, opened_.id, sender.block);
+    if (status.code() == Code::kUnavailable && now < sender.deadline) return;
+    if (!status.ok()) break;
+    waiting_bytes_ -= bytes;
+    staged_ = sender.block.extent.last;
+    waiting_for_sync_.push_back(std::move(sender));
+    waiting_for_room_.pop_front();
   }
-  RETURN_IF_ERROR(context_.log.Append(opened_.id, block.Seal(context_.clock.WallMicros())));
-  staged_ = block.last();
-  waiters_.push_back({staged_, context_.clock.Now() + kWaitForSync, std::move(done)});
-  return Ok();
+  // Later offers are numbered after the one that was refused, so they are refused with it.
+  for (const Sender& sender : std::exchange(waiting_for_room_, {})) sender.done(status);
+  waiting_bytes_ = 0;
 }
 
 void PushIntake::Answer(Instant now) {
-  const std::scoped_lock lock(mutex_);
+  StageWaiting(now);
+  if (waiting_for_sync_.empty()) return;
   const storage::Sequence durable =
       context_.log.Find(opened_.id).value_or(opened_).durable.sequence;
-  for (; !waiters_.empty(); waiters_.pop_front()) {
-    const Waiter& waiter = waiters_.front();
-    if (waiter.last > durable && now < waiter.deadline) return;
-    waiter.done(waiter.last <= durable
-                    ? Ok()
-                    : Fail(Code::kDeadlineExceeded, "the disk has not confirmed the write"));
+  for (; !waiting_for_sync_.empty(); waiting_for_sync_.pop_front()) {
+    const Sender& sender = waiting_for_sync_.front();
+    const bool synced = sender.block.extent.last <= durable;
+    if (!synced && now < sender.deadline) return;
+    sender.done(synced ? Ok()
+                       : Fail(Code::kDeadlineExceeded, "the disk has not confirmed the write"));
   }
 }
 
 Instant PushIntake::Step() {
+  const MutexLock lock(mutex_);
   Answer(context_.clock.Now());
   return context_.clock.Now() + 1s;
 }
 
 void PushIntake::StopIntake() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   stopped_ = true;
 }
 
 void PushIntake::Close() {
-  StopIntake();
+  const MutexLock lock(mutex_);
+  stopped_ = true;
   Answer(kNever);
 }
 

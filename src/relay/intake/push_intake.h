@@ -4,11 +4,9 @@
 
 #include <deque>
 #include <functional>
-#include <mutex>
 #include <string>
-#include <string_view>
-#include <vector>
 
+#include "base/mutex.h"
 #include "relay/context.h"
 
 namespace forebay::relay {
@@ -16,41 +14,43 @@ namespace forebay::relay {
 class PushIntake {
  public:
   using Done = std::function<void(const Status&)>;
+  // Returns event number `index` of an offer, as the log will hold it.
+  using MakeEvent = std::function<std::string(std::size_t index)>;
 
-  // `run_id` must differ between any two runs, on any box.
-  PushIntake(const Context& context, const std::string& source, std::string run_id);
+  PushIntake(const Context& context, const storage::Origin& origin);
 
   // Why an offer would be refused now, if it would.
   Status Accepting() const;
-  // Stores all of `bodies` or none, and calls `done` once: with Ok only after the sync.
-  // DeadlineExceeded means that they may be stored yet. Together they must fit a block.
-  void Offer(std::string_view content_type, const std::vector<std::string_view>& bodies, Done done);
+  // Stores all `count` events or none, and calls `done` once: with Ok only after the sync.
+  // DeadlineExceeded means that they may be stored yet. Together they must fit a block. While the
+  // space manager is making room, the offer waits for it.
+  void Offer(std::size_t count, const MakeEvent& make, Done done);
 
-  // Call it again by the instant returned, and when the log commits.
+  // Call it again by the instant returned, when the log commits, and when there is new room.
   Instant Step();
   void StopIntake();
   // Answers everyone who is still waiting.
   void Close();
 
  private:
-  struct Waiter {
-    storage::Sequence last;
+  struct Sender {
+    storage::SealedBlock block;  // has only its extent once it is staged
     Instant deadline;
     Done done;
   };
 
-  Status Stage(std::string_view content_type, const std::vector<std::string_view>& bodies,
-               Done& done);
-  void Answer(Instant now);
+  void StageWaiting(Instant now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Answer(Instant now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Context context_;
-  const std::string run_id_;
   const storage::Lane opened_;
 
-  mutable std::mutex mutex_;  // guards the rest
-  storage::Sequence staged_;
-  std::deque<Waiter> waiters_;
-  bool stopped_ = false;
+  mutable Mutex mutex_;
+  storage::Sequence staged_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Sender> waiting_for_room_ ABSL_GUARDED_BY(mutex_);
+  std::int64_t waiting_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::deque<Sender> waiting_for_sync_ ABSL_GUARDED_BY(mutex_);
+  bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace forebay::relay

@@ -11,7 +11,7 @@ constexpr std::int64_t kRememberAtLeast = 10'000;
 
 }  // namespace
 
-QueueHolds::QueueHolds(const Context& context, const std::string& source, config::Queue options,
+QueueHolds::QueueHolds(const Context& context, const std::string& source, QueueOptions options,
                        QueueLink& link)
     : context_(context),
       part_(SourcePart(source, "messages held by ")),
@@ -28,7 +28,7 @@ void QueueHolds::Remember(const std::string& id, MessageMark mark) {
 }
 
 std::optional<MessageMark> QueueHolds::Find(const std::string& id) const {
-  if (const auto found = held_.find(id); found != held_.end() && !found->second.disowned) {
+  if (const auto found = held_.find(id); found != held_.end() && !found->second.lost) {
     return found->second.mark;
   }
   const auto found = remembered_.find(id);
@@ -42,14 +42,14 @@ void QueueHolds::Hold(const QueueMessage& message, MessageMark mark, Instant ask
   if (!fresh) id_by_sequence_.erase(held.mark.sequence);
   held.mark = mark;
   held.receipt = message.receipt;
-  held.disowned = false;
+  held.lost = false;
   held.failures = 0;
   id_by_sequence_[mark.sequence] = message.id;
   Schedule(message.id, asked_at + options_.visibility_timeout / 2);
 }
 
 QueueHolds::Call QueueHolds::NextCall(const Held& held) const {
-  if (held.disowned) return Call::kGiveBack;
+  if (held.lost) return Call::kGiveBack;
   if (held.mark.sequence <= delete_through_) return Call::kDelete;
   return held.mark.sequence >= give_back_from_ ? Call::kGiveBack : Call::kRenew;
 }
@@ -62,7 +62,7 @@ void QueueHolds::Schedule(const std::string& id, Instant due) {
   if (!held.calling) due_.emplace(held.due, id);
 }
 
-void QueueHolds::Hurry(storage::Sequence first, storage::Sequence last) {
+void QueueHolds::ScheduleNow(storage::Sequence first, storage::Sequence last) {
   for (auto at = id_by_sequence_.lower_bound(first);
        at != id_by_sequence_.end() && at->first <= last; ++at) {
     Schedule(at->second, context_.clock.Now());
@@ -70,21 +70,21 @@ void QueueHolds::Hurry(storage::Sequence first, storage::Sequence last) {
 }
 
 void QueueHolds::DeleteThrough(storage::Sequence through) {
-  if (through > delete_through_) Hurry(std::exchange(delete_through_, through) + 1, through);
+  if (through > delete_through_) ScheduleNow(std::exchange(delete_through_, through) + 1, through);
 }
 
 void QueueHolds::GiveBackFrom(storage::Sequence first) {
   const storage::Sequence before = std::exchange(give_back_from_, first);
-  if (first < before) Hurry(first, before);
+  if (first < before) ScheduleNow(first, before);
 }
 
-void QueueHolds::Disown(storage::Sequence first, storage::Sequence last) {
+void QueueHolds::MarkLost(storage::Sequence first, storage::Sequence last) {
   const auto within = [&](const MessageMark& mark) {
     return mark.sequence >= first && mark.sequence <= last;
   };
   std::erase_if(remembered_, [&](const auto& entry) { return within(entry.second); });
-  for (auto& [id, held] : held_) held.disowned |= within(held.mark);
-  Hurry(first, last);
+  for (auto& [id, held] : held_) held.lost |= within(held.mark);
+  ScheduleNow(first, last);
 }
 
 Instant QueueHolds::Step() {
@@ -137,7 +137,7 @@ void QueueHolds::OnEnded(const std::string& id, Call call, const std::string& re
   }
   // A stale receipt does not prove the message gone: if it comes again, it is no new event.
   const bool deleted = outcome.ok() && call == Call::kDelete;
-  if (!deleted && !held.disowned) Remember(id, held.mark);
+  if (!deleted && !held.lost) Remember(id, held.mark);
   Forget(id);
 }
 

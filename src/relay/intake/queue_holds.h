@@ -10,8 +10,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "config/config.h"
 #include "relay/context.h"
+#include "relay/intake/options.h"
 #include "relay/intake/queue_link.h"
 
 namespace forebay::relay {
@@ -24,7 +24,7 @@ struct MessageMark {
 
 class QueueHolds {
  public:
-  QueueHolds(const Context& context, const std::string& source, config::Queue options,
+  QueueHolds(const Context& context, const std::string& source, QueueOptions options,
              QueueLink& link);
 
   // Notes a message that is in the lane, though we have no receipt for it.
@@ -37,7 +37,7 @@ class QueueHolds {
   // Messages up to here may be deleted.
   void DeleteThrough(storage::Sequence through);
   // The log no longer has these, so the queue's copies must live, and be taken in as new.
-  void Disown(storage::Sequence first, storage::Sequence last);
+  void MarkLost(storage::Sequence first, storage::Sequence last);
   // Messages from here on are given back, unless they may be deleted.
   void GiveBackFrom(storage::Sequence first);
 
@@ -51,14 +51,14 @@ class QueueHolds {
     std::string receipt;
     Instant due;  // of its next call
     bool calling = false;
-    bool disowned = false;
+    bool lost = false;
     int failures = 0;
   };
   enum class Call { kRenew, kGiveBack, kDelete };
 
   Call NextCall(const Held& held) const;
   void Schedule(const std::string& id, Instant due);
-  void Hurry(storage::Sequence first, storage::Sequence last);
+  void ScheduleNow(storage::Sequence first, storage::Sequence last);
   void Begin(const std::string& id);
   void OnEnded(const std::string& id, Call call, const std::string& receipt_used,
                const Result<std::string>& outcome, Instant began);
@@ -66,7 +66,7 @@ class QueueHolds {
 
   const Context context_;
   const Part part_;
-  const config::Queue options_;
+  const QueueOptions options_;
   QueueLink& link_;
 
   std::unordered_map<std::string, Held> held_;

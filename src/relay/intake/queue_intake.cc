@@ -1,50 +1,45 @@
 #include "relay/intake/queue_intake.h"
 
 #include <algorithm>
-
-#include "relay/intake/own_lane.h"
-#include "relay/intake/stored_event.h"
+#include "relay/space/space_manager.h"
 
 namespace forebay::relay {
 namespace {
 
 constexpr int kMaxReceives = 8;
-constexpr std::size_t kSkipsPerRead = 1000;
-// A halt wakes nobody.
+
+// Delivery does not wake this thread when it halts the lane, so it looks this often.
 constexpr Duration kLookEvery = 250ms;
 
 }  // namespace
 
-QueueIntake::QueueIntake(const Context& context, const std::string& source,
-                         const config::Queue& options, QueueLink& link)
+QueueIntake::QueueIntake(const Context& context, const storage::Origin& origin,
+                         const QueueOptions& options, QueueLink& link)
     : context_(context),
-      source_(source),
+      source_(origin.source),
       options_(options),
       link_(link),
-      opened_(OwnLane(
-          context.log,
-          {source, config::kQueueKind, {options.access.account, options.name, source}, "0"})),
-      holds_(context, source, options, link),
+      opened_(context.ledger.lanes.OpenOrContinue(origin)),
+      holds_(context, source_, options, link),
       block_(opened_.durable.sequence),
       staged_(opened_.durable.sequence),
       losses_seen_through_(std::max(opened_.truncated.sequence, staged_ - options.max_in_flight)),
       backoff_(200ms, std::min<Duration>(30s, options.operation_timeout), context.seed) {
-  // What cannot be recalled is merely delivered twice.
-  Recall(opened_).IgnoreError();
+  // A message that cannot be read now is at worst delivered twice.
+  RememberRecentMessages(opened_).IgnoreError();
 }
 
 // The last run may have left its newest messages in the queue too.
-Status QueueIntake::Recall(const storage::Lane& lane) {
+Status QueueIntake::RememberRecentMessages(const storage::Lane& lane) {
   storage::Block block;
-  Buffer scratch;
   for (storage::Sequence after = losses_seen_through_; after < lane.durable.sequence;) {
-    ASSIGN_OR_RETURN(const auto extent, context_.log.reader().Locate(lane, after));
-    context_.log.reader().Load(lane, extent, block).IgnoreError();
+    ASSIGN_OR_RETURN(storage::IndexEntry entry, context_.log.reader().Locate(lane, after));
+    context_.log.reader().Load(lane, after, entry, block).IgnoreError();
     for (const storage::Event& event : block.After(after)) {
-      ASSIGN_OR_RETURN(const QueueEvent message, DecodeQueueEvent(event.bytes, scratch));
-      holds_.Remember(std::string(message.id), {event.sequence, DigestOfText(message.text)});
+      ASSIGN_OR_RETURN(const QueueMessage message, link_.Identify(event.bytes));
+      holds_.Remember(message.id, {event.sequence, message.digest});
     }
-    after = extent.last;
+    after = entry.extent.last;
   }
   return Ok();
 }
@@ -60,11 +55,14 @@ Instant QueueIntake::Step() {
   const std::optional<storage::Lane> lane = context_.log.Find(opened_.id);
   if (lane) {
     if (const Status status = FollowLane(*lane); !status.ok()) {
-      context_.health.Trouble(SourcePart(source_), context_.log.Suspect(status));
+      context_.health.Trouble(kLogReadsPart, Within("source " + source_, status));
+      read_failed_ = true;
+    } else if (std::exchange(read_failed_, false)) {
+      context_.health.Fine(kLogReadsPart);
     }
   }
   // Under "wal", what is staged is about to be deleted, and giving it back would only repeat it.
-  const bool on_ack = options_.delete_after == config::DeleteAfter::kAck;
+  const bool on_ack = options_.delete_after == DeleteAfter::kAck;
   storage::Sequence give_back_from = storage::kLastPossible;
   if (halt || closing_) give_back_from = on_ack ? halt.value_or(0) : staged_ + 1;
   if (closing_ && on_ack) give_back_from = 0;
@@ -77,22 +75,20 @@ Instant QueueIntake::Step() {
 
 Status QueueIntake::FollowLane(const storage::Lane& lane) {
   // The acked position passes losses too, and those are no reason to delete.
-  const storage::Sequence acked = lane.progress.acked.sequence;
-  while (losses_seen_through_ < acked) {
-    ASSIGN_OR_RETURN(const auto skips, context_.log.reader().Skips(lane.id, losses_seen_through_,
-                                                                   acked, kSkipsPerRead));
-    for (const storage::Skip& skip : skips) {
-      if (!skip.dead_letter) holds_.Disown(skip.first, skip.last);
-    }
-    losses_seen_through_ = skips.size() == kSkipsPerRead ? skips.back().last : acked;
+  const storage::Sequence acked = lane.acked();
+  if (losses_seen_through_ < acked) {
+    const storage::Range passed{losses_seen_through_ + 1, acked};
+    ASSIGN_OR_RETURN(const auto losses, context_.ledger.losses.Within(lane.id, passed));
+    for (const storage::Range& lost : losses) holds_.MarkLost(lost.first, lost.last);
+    losses_seen_through_ = acked;
   }
-  const bool on_ack = options_.delete_after == config::DeleteAfter::kAck;
+  const bool on_ack = options_.delete_after == DeleteAfter::kAck;
   holds_.DeleteThrough(on_ack ? acked : lane.durable.sequence);
   return Ok();
 }
 
 void QueueIntake::Receive() {
-  if (!unstaged_.empty() || context_.log.RoomFor(source_) != storage::Room::kOpen) return;
+  if (!unstaged_.empty() || context_.space.RoomFor(source_) != Room::kOpen) return;
   while (receives_ < most_receives_) {
     const std::int64_t count =
         std::min(options_.batch_size, options_.max_in_flight - holds_.size() - asked_);
@@ -135,7 +131,7 @@ void QueueIntake::OnReceived(std::int64_t asked, Instant asked_at,
 }
 
 void QueueIntake::Stage() {
-  while (!unstaged_.empty() && context_.log.Append(opened_.id, unstaged_.front()).ok()) {
+  while (!unstaged_.empty() && context_.space.Append(source_, opened_.id, unstaged_.front()).ok()) {
     staged_ = unstaged_.front().extent.last;
     unstaged_.pop_front();
   }

@@ -13,7 +13,7 @@ namespace forebay::relay {
 class QueueIntake {
  public:
   // `link` must not call back once this is destroyed.
-  QueueIntake(const Context& context, const std::string& source, const config::Queue& options,
+  QueueIntake(const Context& context, const storage::Origin& origin, const QueueOptions& options,
               QueueLink& link);
 
   // Call it again by the instant returned, after any callback, and when the log commits.
@@ -25,7 +25,7 @@ class QueueIntake {
   bool closed() const { return closing_ && receives_ == 0 && holds_.size() == 0; }
 
  private:
-  Status Recall(const storage::Lane& lane);
+  Status RememberRecentMessages(const storage::Lane& lane);
   void Receive();
   void OnReceived(std::int64_t asked, Instant asked_at,
                   const Result<std::vector<QueueMessage>>& messages);
@@ -34,7 +34,7 @@ class QueueIntake {
 
   const Context context_;
   const std::string source_;
-  const config::Queue options_;
+  const QueueOptions options_;
   QueueLink& link_;
   const storage::Lane opened_;
   QueueHolds holds_;
@@ -51,6 +51,7 @@ class QueueIntake {
   std::int64_t asked_ = 0;  // by the receives under way
   bool receiving_ = true;
   bool closing_ = false;
+  bool read_failed_ = false;
 };
 
 }  // namespace forebay::relay

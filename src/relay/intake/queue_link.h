@@ -30,6 +30,8 @@ class QueueLink {
   virtual ~QueueLink() = default;
   virtual void Receive(std::int64_t most, Duration hide_for,
                        std::function<void(Result<std::vector<QueueMessage>>)> done) = 0;
+  // The id and digest of a message that the log holds as `event`. It uses no network.
+  virtual Result<QueueMessage> Identify(std::string_view event) = 0;
   virtual void Delete(const std::string& id, const std::string& receipt,
                       std::function<void(Status)> done) = 0;
   // Gives the new receipt. Hiding for no time gives the message back.

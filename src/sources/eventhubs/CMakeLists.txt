@@ -1,1 +1,1 @@
-forebay_library(forebay_eventhubs PUBLIC forebay_intake PRIVATE forebay_amqp forebay_auth)
+forebay_library(forebay_eventhubs PUBLIC forebay_sources PRIVATE forebay_amqp forebay_auth)

@@ -55,10 +55,10 @@ Status Explain(const std::string& condition, const std::string& right) {
               condition.empty() ? "no reason given" : condition);
 }
 
-net::Endpoint EndpointOf(const config::EventHubs& options) {
-  const config::HubAccess& access = options.access;
+net::Endpoint EndpointOf(const Options& options) {
+  const HubAccess& access = options.access;
   const int amqp_port = access.tls ? 5671 : 5672;
-  if (options.transport == config::Transport::kAmqp) {
+  if (options.transport == Transport::kAmqp) {
     // Azure's own clients do not take plain AMQP through a proxy either.
     return {access.host, access.port != 0 ? access.port : amqp_port, access.tls,
             options.route.WithoutProxy()};
@@ -72,12 +72,12 @@ net::Endpoint EndpointOf(const config::EventHubs& options) {
           "AMQPWSB10"};
 }
 
-std::string ReaderAddress(const config::EventHubs& options, const std::string& partition) {
+std::string ReaderAddress(const Options& options, const std::string& partition) {
   return fmt::format("{}/ConsumerGroups/{}/Partitions/{}", options.access.hub,
                      options.consumer_group, partition);
 }
 
-Client::Client(net::ByteStream& stream, const config::EventHubs& options, Credential& credential)
+Client::Client(net::ByteStream& stream, const Options& options, Credential& credential)
     : options_(options),
       credential_(credential),
       management_address_(options.access.hub + "/$management"),

@@ -9,9 +9,9 @@
 
 #include "amqp/connection.h"
 #include "amqp/request_channel.h"
-#include "config/config.h"
 #include "sources/eventhubs/credential.h"
 #include "sources/eventhubs/describe.h"
+#include "sources/eventhubs/options.h"
 
 namespace forebay::eventhubs {
 
@@ -21,7 +21,7 @@ Status Explain(const std::string& condition, const std::string& right);
 // Callbacks run inside Pump. A refused token or management request fails the connection.
 class Client {
  public:
-  Client(net::ByteStream& stream, const config::EventHubs& options, Credential& credential);
+  Client(net::ByteStream& stream, const Options& options, Credential& credential);
 
   // Puts a token for a link's address, and from then on renews it before it expires.
   void Authorize(const std::string& address, std::function<void()> then);
@@ -43,7 +43,7 @@ class Client {
                           const std::function<void(const relay::HubFacts&)>& then);
   bool Accepted(const amqp::Reply& reply);
 
-  const config::EventHubs& options_;
+  const Options& options_;
   Credential& credential_;
   const std::string management_address_;
   amqp::Connection connection_;
@@ -53,6 +53,6 @@ class Client {
   Status failure_;
 };
 
-std::string ReaderAddress(const config::EventHubs& options, const std::string& partition);
+std::string ReaderAddress(const Options& options, const std::string& partition);
 
 }  // namespace forebay::eventhubs

@@ -10,14 +10,13 @@ constexpr Duration kLongerThanAnyClockError = std::chrono::years(100);
 
 }  // namespace
 
-Credential::Credential(const config::EventHubs& options, const std::stop_token& stop)
-    : options_(options) {
+Credential::Credential(const Options& options, const std::stop_token& stop) : options_(options) {
   if (options.entra) entra_.emplace(*options.entra, auth::kEventHubsResource, options.route, stop);
 }
 
 Result<auth::Token> Credential::Get(const std::string& audience) {
   if (entra_) return entra_->Get();
-  const config::HubKey key = options_.access.key.get();
+  const HubKey key = options_.access.key.get();
   const Duration lifetime = doubt_clock_ ? kLongerThanAnyClockError : options_.token_lifetime;
   const std::int64_t expiry_s = SystemClock().WallMicros() / 1'000'000 + 1 + lifetime / 1s;
   return auth::Token{

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "auth/entra.h"
+#include "sources/eventhubs/options.h"
 
 namespace forebay::eventhubs {
 
 class Credential {
  public:
   // `options` must outlive it. `stop` cuts a wait for Entra ID short.
-  explicit Credential(const config::EventHubs& options, const std::stop_token& stop = {});
+  explicit Credential(const Options& options, const std::stop_token& stop = {});
 
   // What $cbs calls its tokens.
   std::string type() const { return entra_ ? "jwt" : "servicebus.windows.net:sastoken"; }
@@ -16,7 +17,7 @@ class Credential {
   void OnRefused();
 
  private:
-  const config::EventHubs& options_;
+  const Options& options_;
   std::optional<auth::Entra> entra_;
   bool doubt_clock_ = false;
 };

@@ -4,7 +4,7 @@
 
 namespace forebay::eventhubs {
 
-Result<relay::HubFacts> DescribeHub(const config::EventHubs& options) {
+Result<relay::HubFacts> DescribeHub(const Options& options) {
   ASSIGN_OR_RETURN(const auto stream, net::Dial(EndpointOf(options)));
   Credential credential(options);
   Client client(*stream, options, credential);
@@ -14,7 +14,7 @@ Result<relay::HubFacts> DescribeHub(const config::EventHubs& options) {
   return *std::move(facts);
 }
 
-Status TryListening(const config::EventHubs& options, const std::string& partition) {
+Status TryListening(const Options& options, const std::string& partition) {
   ASSIGN_OR_RETURN(const auto stream, net::Dial(EndpointOf(options)));
   Credential credential(options);
   Client client(*stream, options, credential);

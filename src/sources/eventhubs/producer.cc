@@ -11,7 +11,7 @@ constexpr std::size_t kMaxUnwrittenBytes = 1 << 20;
 
 class HubProducer final : public relay::Producer {
  public:
-  HubProducer(std::unique_ptr<net::ByteStream> stream, config::EventHubs options, Routing routing)
+  HubProducer(std::unique_ptr<net::ByteStream> stream, Options options, Routing routing)
       : stream_(std::move(stream)),
         options_(std::move(options)),
         routing_(std::move(routing)),
@@ -68,7 +68,7 @@ class HubProducer final : public relay::Producer {
   }
 
   const std::unique_ptr<net::ByteStream> stream_;
-  const config::EventHubs options_;
+  const Options options_;
   const Routing routing_;
   Credential credential_{options_};
   Client client_;
@@ -79,7 +79,7 @@ class HubProducer final : public relay::Producer {
 
 }  // namespace
 
-Result<std::unique_ptr<relay::Producer>> OpenProducer(const config::EventHubs& options,
+Result<std::unique_ptr<relay::Producer>> OpenProducer(const Options& options,
                                                       const Routing& routing) {
   ASSIGN_OR_RETURN(auto stream, net::Dial(EndpointOf(options)));
   auto producer = std::make_unique<HubProducer>(std::move(stream), options, routing);

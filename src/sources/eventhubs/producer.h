@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "config/config.h"
 #include "relay/intake/producer.h"
+#include "sources/eventhubs/options.h"
 
 namespace forebay::eventhubs {
 
@@ -14,7 +14,7 @@ struct Routing {
   std::string partition_key;
 };
 
-Result<std::unique_ptr<relay::Producer>> OpenProducer(const config::EventHubs& options,
+Result<std::unique_ptr<relay::Producer>> OpenProducer(const Options& options,
                                                       const Routing& routing);
 
 }  // namespace forebay::eventhubs

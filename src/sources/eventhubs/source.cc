@@ -1,9 +1,9 @@
 #include "sources/eventhubs/source.h"
 
-#include <mutex>
 #include <thread>
 
 #include "amqp/message.h"
+#include "base/mutex.h"
 #include "base/watched_thread.h"
 #include "base/worker.h"
 #include "relay/intake/hub_intake.h"
@@ -22,7 +22,7 @@ std::string Selector(storage::Sequence after) {
 // One connection, as HubIntake sees it.
 class Session final : public relay::HubLink {
  public:
-  Session(net::ByteStream& stream, const config::EventHubs& options, relay::HubIntake& intake,
+  Session(net::ByteStream& stream, const Options& options, relay::HubIntake& intake,
           Credential& credential)
       : options_(options), intake_(intake), client_(stream, options, credential) {}
 
@@ -90,7 +90,7 @@ class Session final : public relay::HubLink {
     receiver.link->Grant(receiver.early_credit);
   }
 
-  const config::EventHubs& options_;
+  const Options& options_;
   relay::HubIntake& intake_;
   Client client_;
   std::map<std::string, std::shared_ptr<Receiver>> receivers_;
@@ -99,18 +99,18 @@ class Session final : public relay::HubLink {
 
 class HubSource final : public relay::Source {
  public:
-  HubSource(const relay::Context& context, const std::string& name, config::EventHubs options,
-            relay::Checkpointer& checkpointer, relay::Ownership* ownership)
-      : context_(context),
-        part_(relay::SourcePart(name)),
-        options_(std::move(options)),
-        intake_(context, name, options_, checkpointer, ownership),
-        backoff_(200ms, std::min<Duration>(30s, options_.operation_timeout), context.seed),
+  HubSource(const sources::Services& services, const config::Source& source)
+      : context_(services.context),
+        part_(relay::SourcePart(source.name)),
+        options_(source.as<Options>()),
+        intake_(context_, sources::OriginOf(source), options_, services.checkpointer,
+                services.ownership),
+        backoff_(200ms, std::min<Duration>(30s, options_.operation_timeout), context_.seed),
         thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
   void Wake() override {
     wake_.Notify();
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (stream_) stream_->Wake();
   }
 
@@ -160,28 +160,26 @@ class HubSource final : public relay::Source {
   }
 
   void SetStream(std::shared_ptr<net::ByteStream> stream) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     stream_ = std::move(stream);
   }
 
   const relay::Context context_;
   const Part part_;
-  const config::EventHubs options_;
+  const Options options_;
   relay::HubIntake intake_;
   Backoff backoff_;
   Signal wake_;
-  std::mutex mutex_;
-  std::shared_ptr<net::ByteStream> stream_;  // guarded by mutex_
+  Mutex mutex_;
+  std::shared_ptr<net::ByteStream> stream_ ABSL_GUARDED_BY(mutex_);
   std::jthread thread_;
 };
 
 }  // namespace
 
-std::unique_ptr<relay::Source> StartSource(const relay::Context& context, const std::string& name,
-                                           const config::EventHubs& options,
-                                           relay::Checkpointer& checkpointer,
-                                           relay::Ownership* ownership) {
-  return std::make_unique<HubSource>(context, name, options, checkpointer, ownership);
+Result<std::unique_ptr<relay::Source>> StartSource(const sources::Services& services,
+                                                   const config::Source& source) {
+  return std::make_unique<HubSource>(services, source);
 }
 
 }  // namespace forebay::eventhubs

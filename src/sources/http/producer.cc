@@ -11,7 +11,7 @@ constexpr std::int64_t kRequestEvents = 1000;
 
 class HttpProducer final : public relay::Producer {
  public:
-  explicit HttpProducer(const config::Http& options)
+  explicit HttpProducer(const Options& options)
       : client_({{.ca_file = options.certificate_file}}),
         most_bytes_(std::min(kRequestBytes, options.max_request_bytes)) {
     const std::string& host = options.listen.host;
@@ -58,7 +58,7 @@ class HttpProducer final : public relay::Producer {
 
 }  // namespace
 
-std::unique_ptr<relay::Producer> OpenProducer(const config::Http& options) {
+std::unique_ptr<relay::Producer> OpenProducer(const Options& options) {
   return std::make_unique<HttpProducer>(options);
 }
 

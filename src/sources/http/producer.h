@@ -2,12 +2,12 @@
 
 #include <memory>
 
-#include "config/config.h"
 #include "relay/intake/producer.h"
+#include "sources/http/options.h"
 
 namespace forebay::http {
 
 // Posts to the relay that runs on this machine. Each event must be one line.
-std::unique_ptr<relay::Producer> OpenProducer(const config::Http& options);
+std::unique_ptr<relay::Producer> OpenProducer(const Options& options);
 
 }  // namespace forebay::http

@@ -9,6 +9,8 @@
 #include "net/url.h"
 #include "relay/intake/push_intake.h"
 #include "sources/http/body.h"
+#include "sources/http/event.h"
+#include "sources/http/options.h"
 
 namespace forebay::http {
 namespace {
@@ -35,9 +37,9 @@ std::string EncodingOf(const net::HttpRequest& request) {
 
 class HttpSource final : public relay::Source {
  public:
-  HttpSource(const relay::Context& context, const std::string& name, config::Http options)
-      : options_(std::move(options)),
-        intake_(context, name, RandomUuid()),
+  HttpSource(const relay::Context& context, const config::Source& source)
+      : options_(source.as<Options>()),
+        intake_(context, sources::OriginOf(source, "0")),
         worker_("http answers", wake_, [this] { return intake_.Step(); }) {}
 
   ~HttpSource() override { intake_.Close(); }
@@ -109,7 +111,13 @@ class HttpSource final : public relay::Source {
     if (request.body.empty() || events.empty()) {
       return Fail(Code::kInvalidArgument, "the request has no event");
     }
-    intake_.Offer(content_type, events, [respond, count = events.size()](const Status& status) {
+    const auto encode = [&](std::size_t index) {
+      std::string event = Encode(HttpEvent{run_id_, content_type, events[index]});
+      // A body can be 32 MiB, and compressing it needs two more copies.
+      if (index + 1 == events.size()) std::string().swap(request.body);
+      return event;
+    };
+    intake_.Offer(events.size(), encode, [respond, count = events.size()](const Status& status) {
       respond(status.ok() ? net::HttpResponse{200,
                                               {{"content-type", "application/json"}},
                                               fmt::format("{{\"accepted\":{}}}\n", count)}
@@ -118,7 +126,8 @@ class HttpSource final : public relay::Source {
     return Ok();
   }
 
-  const config::Http options_;
+  const Options options_;
+  const std::string run_id_ = RandomUuid();
   relay::PushIntake intake_;
   std::unique_ptr<net::HttpServer> server_;
   Signal wake_;
@@ -127,16 +136,17 @@ class HttpSource final : public relay::Source {
 
 }  // namespace
 
-Result<std::unique_ptr<relay::Source>> StartSource(const relay::Context& context,
-                                                   const std::string& name,
-                                                   const config::Http& options) {
-  auto source = std::make_unique<HttpSource>(context, name, options);
-  RETURN_IF_ERROR(Within(relay::SourcePart(name).name, source->Listen()));
-  context.health.Fine(relay::SourcePart(name),
-                      fmt::format("listening on {}://{}/events",
-                                  options.certificate_file.empty() ? "http" : "https",
-                                  net::HostAndPort(options.listen.host, options.listen.port)));
-  return source;
+Result<std::unique_ptr<relay::Source>> StartSource(const sources::Services& services,
+                                                   const config::Source& source) {
+  const auto& options = source.as<Options>();
+  const Part part = relay::SourcePart(source.name);
+  auto started = std::make_unique<HttpSource>(services.context, source);
+  RETURN_IF_ERROR(Within(part.name, started->Listen()));
+  services.context.health.Fine(
+      part, fmt::format("listening on {}://{}/events",
+                        options.certificate_file.empty() ? "http" : "https",
+                        net::HostAndPort(options.listen.host, options.listen.port)));
+  return started;
 }
 
 }  // namespace forebay::http

@@ -1,1 +1,2 @@
-forebay_library(forebay_queue PUBLIC forebay_intake forebay_auth PRIVATE pugixml::pugixml)
+forebay_library(forebay_queue PUBLIC forebay_auth forebay_sources
+                PRIVATE forebay_schemas pugixml::pugixml)

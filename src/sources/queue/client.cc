@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/time_text.h"
 #include "net/url.h"
+#include "sources/queue/event.h"
 #include "sources/queue/xml.h"
 
 namespace forebay::queue {
@@ -22,7 +23,7 @@ std::string Seconds(Duration duration) { return std::to_string(duration / 1s); }
 
 }  // namespace
 
-Client::Client(config::Queue options, const std::stop_token& stop)
+Client::Client(Options options, const std::stop_token& stop)
     : options_(std::move(options)),
       queue_path_(net::ParseUrl(options_.access.endpoint, "https")->path + "/" + options_.name),
       pool_({options_.route, options_.operation_timeout}) {
@@ -39,7 +40,7 @@ Result<std::string> Client::Bearer() {
 }
 
 void Client::Start(Call call, net::HttpPool::Done done) {
-  const config::QueueAccess& access = options_.access;
+  const QueueAccess& access = options_.access;
   net::HttpRequest request{
       call.method,
       access.endpoint + "/" + options_.name + call.path,
@@ -50,7 +51,7 @@ void Client::Start(Call call, net::HttpPool::Done done) {
   std::vector<std::string> query;
   query.reserve(call.query.size() + 1);
   for (const auto& [name, value] : call.query) query.push_back(name + "=" + PercentEncode(value));
-  const config::QueueKey key = access.key.get();
+  const QueueKey key = access.key.get();
   if (entra_) {
     const Result<std::string> bearer = Bearer();
     if (!bearer.ok()) return pool_.Refuse(bearer.status(), std::move(done));
@@ -115,6 +116,13 @@ void Client::Receive(std::int64_t most, Duration hide_for,
         [done = std::move(done)](const Result<net::HttpResponse>& response) {
           done(response.ok() ? ReadMessages(response->body) : response.status());
         });
+}
+
+Result<relay::QueueMessage> Client::Identify(std::string_view event) {
+  Buffer scratch;
+  ASSIGN_OR_RETURN(const QueueEvent message, Decode(event, scratch));
+  return relay::QueueMessage{.id = std::string(message.id),
+                             .digest = relay::DigestOfText(message.text)};
 }
 
 void Client::Delete(const std::string& id, const std::string& receipt,

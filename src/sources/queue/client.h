@@ -5,22 +5,23 @@
 #include <string>
 
 #include "auth/entra.h"
-#include "config/config.h"
 #include "net/http_client.h"
 #include "relay/intake/queue_link.h"
+#include "sources/queue/options.h"
 
 namespace forebay::queue {
 
 class Client final : public relay::QueueLink {
  public:
   // With Entra ID, a call may first wait for a token; `stop` cuts that short.
-  explicit Client(config::Queue options, const std::stop_token& stop = {});
+  explicit Client(Options options, const std::stop_token& stop = {});
 
   // Callbacks happen while this runs.
   net::HttpPool& pool() { return pool_; }
 
   void Receive(std::int64_t most, Duration hide_for,
                std::function<void(Result<std::vector<relay::QueueMessage>>)> done) override;
+  Result<relay::QueueMessage> Identify(std::string_view event) override;
   void Delete(const std::string& id, const std::string& receipt,
               std::function<void(Status)> done) override;
   void Hide(const std::string& id, const std::string& receipt, Duration hide_for,
@@ -46,7 +47,7 @@ class Client final : public relay::QueueLink {
   Result<std::string> Bearer();
   Status Explain(const net::HttpResponse& response, std::string_view purpose);
 
-  const config::Queue options_;
+  const Options options_;
   std::string queue_path_;
   std::int64_t clock_error_us_ = 0;  // what to add to our clock to get the service's
   std::optional<auth::Entra> entra_;

@@ -12,7 +12,7 @@ constexpr std::size_t kMaxMessageBytes = 64 << 10;
 
 class QueueProducer final : public relay::Producer {
  public:
-  QueueProducer(const config::Queue& options, config::MessageEncoding encoding)
+  QueueProducer(const Options& options, config::MessageEncoding encoding)
       : client_(options), encoding_(encoding) {}
 
   Status Send(std::string_view body) override {
@@ -47,7 +47,7 @@ class QueueProducer final : public relay::Producer {
 
 }  // namespace
 
-std::unique_ptr<relay::Producer> OpenProducer(const config::Queue& options,
+std::unique_ptr<relay::Producer> OpenProducer(const Options& options,
                                               config::MessageEncoding encoding) {
   return std::make_unique<QueueProducer>(options, encoding);
 }

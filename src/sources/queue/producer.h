@@ -2,12 +2,12 @@
 
 #include <memory>
 
-#include "config/config.h"
 #include "relay/intake/producer.h"
+#include "sources/queue/options.h"
 
 namespace forebay::queue {
 
-std::unique_ptr<relay::Producer> OpenProducer(const config::Queue& options,
+std::unique_ptr<relay::Producer> OpenProducer(const Options& options,
                                               config::MessageEncoding encoding);
 
 }  // namespace forebay::queue

@@ -14,9 +14,9 @@ constexpr Duration kLastCalls = 4s;
 
 class QueueSource final : public relay::Source {
  public:
-  QueueSource(const relay::Context& context, const std::string& name, const config::Queue& options)
-      : client_(options, cut_.get_token()),
-        intake_(context, name, options, client_),
+  QueueSource(const relay::Context& context, const config::Source& source)
+      : client_(source.as<Options>(), cut_.get_token()),
+        intake_(context, sources::OriginOf(source, "0"), source.as<Options>(), client_),
         thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
   ~QueueSource() override { cut_.request_stop(); }
@@ -34,7 +34,7 @@ class QueueSource final : public relay::Source {
       client_.pool().Run(intake_.Step());
     }
     intake_.Close();
-    // By now nobody says when the log commits.
+    // Commits no longer wake this thread, so it polls.
     for (const Instant deadline = Now() + kLastCalls; !intake_.closed() && Now() < deadline;) {
       client_.pool().Run(std::min(intake_.Step(), Now() + 10ms));
     }
@@ -49,9 +49,9 @@ class QueueSource final : public relay::Source {
 
 }  // namespace
 
-std::unique_ptr<relay::Source> StartSource(const relay::Context& context, const std::string& name,
-                                           const config::Queue& options) {
-  return std::make_unique<QueueSource>(context, name, options);
+Result<std::unique_ptr<relay::Source>> StartSource(const sources::Services& services,
+                                                   const config::Source& source) {
+  return std::make_unique<QueueSource>(services.context, source);
 }
 
 }  // namespace forebay::queue

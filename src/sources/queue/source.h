@@ -1,17 +1,12 @@
 #pragma once
 
-#include <memory>
-#include <string>
-
-#include "config/config.h"
-#include "relay/context.h"
-#include "relay/intake/source.h"
+#include "sources/kind.h"
 
 namespace forebay::queue {
 
 // Reads the queue into the log, retrying for ever. Destroying it waits a few seconds at most for
 // the last deletes.
-std::unique_ptr<relay::Source> StartSource(const relay::Context& context, const std::string& name,
-                                           const config::Queue& options);
+Result<std::unique_ptr<relay::Source>> StartSource(const sources::Services& services,
+                                                   const config::Source& source);
 
 }  // namespace forebay::queue

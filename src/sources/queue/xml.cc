@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/time_text.h"
-#include "relay/intake/stored_event.h"
+#include "sources/queue/event.h"
 
 namespace forebay::queue {
 namespace {
@@ -44,12 +44,12 @@ Result<std::vector<relay::QueueMessage>> ReadMessages(std::string_view xml) {
       return Malformed();
     }
     const std::string text = TextOf(entry.child("MessageText"));
-    messages.push_back({id, receipt,
-                        relay::Encode(relay::QueueEvent{
-                            id, ParseInstant(entry.child_value("InsertionTime")).value_or(0),
-                            ParseInstant(entry.child_value("ExpirationTime")).value_or(0),
-                            ParseNumber(entry.child_value("DequeueCount")).value_or(0), text}),
-                        relay::DigestOfText(text)});
+    messages.push_back(
+        {id, receipt,
+         Encode(QueueEvent{id, ParseInstant(entry.child_value("InsertionTime")).value_or(0),
+                           ParseInstant(entry.child_value("ExpirationTime")).value_or(0),
+                           ParseNumber(entry.child_value("DequeueCount")).value_or(0), text}),
+         relay::DigestOfText(text)});
   }
   return messages;
 }

@@ -1,0 +1,48 @@
+#include "app/registry.h"
+
+#include <algorithm>
+
+#include "sources/eventhubs/kind.h"
+#include "sources/http/kind.h"
+#include "sources/queue/kind.h"
+
+namespace forebay::app {
+namespace {
+
+struct Registry {
+  Registry() {
+    for (const sources::Kind& kind : kinds) {
+      config_kinds.push_back(&kind.config);
+      formats[kind.config.name] = {kind.envelope, kind.config.raw_columns};
+    }
+  }
+
+  const std::vector<sources::Kind> kinds = {
+      eventhubs::MakeKind(),
+      queue::MakeKind(),
+      http::MakeKind(),
+  };
+  config::SourceKinds config_kinds;
+  rows::EventFormats formats;
+};
+
+// Never destroyed, so that it outlives every thread.
+const Registry& TheRegistry() {
+  static const auto* const registry = new Registry;
+  return *registry;
+}
+
+}  // namespace
+
+const sources::Kind& KindOf(const config::Source& source) {
+  const auto& kinds = TheRegistry().kinds;
+  const auto found =
+      std::ranges::find(kinds, source.kind, [](const auto& kind) { return &kind.config; });
+  FOREBAY_CHECK(found != kinds.end());
+  return *found;
+}
+
+const config::SourceKinds& SourceKinds() { return TheRegistry().config_kinds; }
+const rows::EventFormats& EventFormats() { return TheRegistry().formats; }
+
+}  // namespace forebay::app

@@ -1,0 +1,196 @@
+#include "app/run.h"
+
+#include <malloc.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "app/running_relay.h"
+#include "app/supervisor.h"
+#include "base/messages.h"
+#include "base/text.h"
+#include "base/worker.h"
+#include "config/reload.h"
+#include "control/session.h"
+#include "relay/context.h"
+#include "storage/rocks/folder_lock.h"
+#include "storage/salvage/salvage.h"
+
+namespace forebay::app {
+namespace {
+
+constexpr int kDamageSignal = SIGURG;
+constexpr int kExitFailure = 1;
+
+using ReadConfig = std::function<Result<config::Config>()>;
+// The kind of the first damage that a running relay has found.
+using DamageFound = std::atomic<storage::Damage>;
+
+// Ends the process with `exit_code` unless it is destroyed within `time`. Leaving at any moment is
+// as safe for the log as being killed.
+class ExitDeadline {
+ public:
+  ExitDeadline(Duration time, int exit_code)
+      : worker_("ultimatum", wake_, [deadline = Now() + time, exit_code] {
+          if (Now() < deadline) return deadline;
+          if (exit_code != 0)
+            WriteMessage(Level::kError, "relay", "failed", "could not stop in time");
+          std::_Exit(exit_code);
+        }) {}
+
+ private:
+  Signal wake_;
+  Worker worker_;
+};
+
+// By default glibc keeps an arena per thread and ever larger free blocks, which stay
+// resident; and a lower limit would map and unmap every batch.
+void TuneAllocator() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread has started.
+  ::mallopt(M_ARENA_MAX, 2);
+  ::mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 8 << 20);
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
+Status Rebuild(const config::Wal& wal, storage::Damage damage) {
+  // A salvage may take long, and the next start can resume it. So a signal may end the process.
+  sigset_t blocked;
+  sigset_t reload;
+  sigemptyset(&reload);
+  sigaddset(&reload, SIGHUP);
+  pthread_sigmask(SIG_SETMASK, &reload, &blocked);
+  const auto outcome =
+      storage::Salvage({wal.path, wal.max_size}, storage::Keep::kWhatIsDamaged, damage);
+  pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+  RETURN_IF_ERROR(outcome.status());
+  const storage::Salvaged& salvaged = *outcome;
+  if (salvaged.unplaced_blocks > 0)
+    WriteMessage(Level::kError, "log", "", control::DescribeUnplaced(salvaged));
+  for (const storage::Skip& range : salvaged.missing) {
+    WriteMessage(Level::kWarning, relay::PartitionPart(range.origin).name, "",
+                 fmt::format("sequence {} to {}: {}", range.first, range.last, range.reason));
+  }
+  WriteMessage(Level::kWarning, "log", "rebuilt",
+               fmt::format("{} ranges are missing; the old files are in {}",
+                           salvaged.missing.size(), salvaged.original.string()));
+  return Ok();
+}
+
+// Rebuilds a log that will not open. Damage that is found later raises kDamageSignal, once.
+Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config, admin::Server* admin,
+                                            DamageFound& damage) {
+  const auto report = [](const Status& cause) {
+    WriteMessage(Level::kError, "log", "damaged", Message(cause) + "; rebuilding it");
+  };
+  const auto on_damage = [report, &damage,
+                          once = std::make_shared<std::once_flag>()](const Status& cause) {
+    std::call_once(*once, [&] {
+      report(cause);
+      damage = *storage::DamageOf(cause);
+      ::kill(::getpid(), kDamageSignal);
+    });
+  };
+  auto relay = RunningRelay::Start(config, on_damage, admin);
+  if (!storage::IsStoreDamage(relay.status())) return relay;
+  report(relay.status());
+  RETURN_IF_ERROR(Rebuild(config.wal, *storage::DamageOf(relay.status())));
+  return RunningRelay::Start(config, on_damage, admin);
+}
+
+// Once the log is synced, a thread that will not end makes the process exit with `exit_code`.
+Status Stop(std::unique_ptr<RunningRelay> relay, Duration stop_timeout, int exit_code) {
+  const ExitDeadline whole_stop(stop_timeout + 20s, kExitFailure);
+  Status status = relay->Stop(stop_timeout);
+  if (status.ok()) WriteMessage(Level::kInfo, "relay", "stopped", "the log is synced");
+  const ExitDeadline tidying_up(exit_code == 0 ? 3s : 15s, status.ok() ? exit_code : kExitFailure);
+  relay.reset();
+  return status;
+}
+
+// However long a command has the log, the relay starts when it is done.
+Result<storage::FolderLock> LockFolder(const std::filesystem::path& folder) {
+  for (bool first = true;; first = false) {
+    auto lock = storage::FolderLock::Take(folder, storage::FolderLock::User::kRelay, 1s);
+    if (lock.status().code() != Code::kAborted) return lock;
+    if (first) WriteMessage(Level::kInfo, "relay", "waiting", "a command has the log open");
+    sigset_t pending;
+    sigpending(&pending);
+    if (sigismember(&pending, SIGTERM) == 1 || sigismember(&pending, SIGINT) == 1) return lock;
+  }
+}
+
+void Reload(const ReadConfig& read_config, const config::Config& running, RunningRelay& relay) {
+  Supervisor::Tell("RELOADING=1");
+  const Result<config::Config> next = read_config();
+  const Status status = next.ok() ? relay.ReloadCertificates() : next.status();
+  if (status.ok()) {
+    const std::vector<std::string> waiting = config::Rotate(running, *next);
+    WriteMessage(waiting.empty() ? Level::kInfo : Level::kWarning, "relay", "reloaded",
+                 "credentials and certificates are read again" +
+                     (waiting.empty() ? "" : "; these need a restart: " + Join(waiting, ", ")));
+  } else {
+    WriteMessage(Level::kError, "relay", "not reloaded",
+                 "the old config stays: " + ReplaceAll(Message(status), "\n", "; "));
+  }
+  Supervisor::Tell("READY=1");
+}
+
+Status RunUntilSignalled(const config::Config& config, const ReadConfig& read_config,
+                         Duration stop_timeout) {
+  // Blocked before any thread starts, so that they all inherit the mask.
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP, kDamageSignal}) sigaddset(&signals, signal);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+
+  const Supervisor supervisor;
+  ASSIGN_OR_RETURN(storage::FolderLock lock, LockFolder(config.wal.path));
+  std::unique_ptr<admin::Server> admin;
+  if (config.admin) {
+    ASSIGN_OR_RETURN(admin,
+                     admin::Server::Start(*config.admin, [&] { return supervisor.Alive(); }));
+  }
+  DamageFound damage = storage::Damage::kCorruption;
+  std::unique_ptr<RunningRelay> relay;
+  for (int received = kDamageSignal; received == kDamageSignal || received == SIGHUP;
+       sigwait(&signals, &received)) {
+    if (received == SIGHUP) {
+      Reload(read_config, config, *relay);
+      continue;
+    }
+    if (relay) {
+      Stop(std::move(relay), stop_timeout, kExitFailure).IgnoreError();
+      if (damage == storage::Damage::kDeletedFiles) {
+        // The lock may be on a folder that no longer exists.
+        lock = {};
+        ASSIGN_OR_RETURN(lock, LockFolder(config.wal.path));
+      }
+      RETURN_IF_ERROR(Rebuild(config.wal, damage));
+    }
+    ASSIGN_OR_RETURN(relay, Start(config, admin.get(), damage));
+    WriteMessage(Level::kInfo, "relay", "running", "the log is in " + config.wal.path.string());
+    Supervisor::Tell("READY=1");
+  }
+  Supervisor::Tell("STOPPING=1");
+  sigdelset(&signals, SIGHUP);
+  sigdelset(&signals, kDamageSignal);
+  WriteMessage(Level::kInfo, "relay", "stopping", "waiting for acks");
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // a second signal ends it at once
+
+  return Stop(std::move(relay), stop_timeout, 0);
+}
+
+}  // namespace
+
+Status RunRelay(const config::Config& config, const ReadConfig& read_config,
+                Duration stop_timeout) {
+  TuneAllocator();
+  RETURN_IF_ERROR(control::BecomeOwner(config.wal.path));
+  Status status = RunUntilSignalled(config, read_config, stop_timeout);
+  if (status.ok()) return status;
+  WriteMessage(Level::kError, "relay", "failed", Message(status));
+  return {status.code(), ""};
+}
+
+}  // namespace forebay::app

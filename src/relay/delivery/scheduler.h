@@ -1,0 +1,91 @@
+// Knows how far one stream has sent each of its lanes, and chooses which to send from next.
+// For one thread.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "relay/context.h"
+#include "relay/delivery/request.h"
+
+namespace forebay::relay {
+
+// One lane, as a stream sees it.
+struct LaneProgress {
+  storage::Lane lane;      // as committed
+  storage::Cursor cursor;  // as settled, which may be ahead of that
+  Sequence sent = 0;
+  std::int64_t bad_in_a_row = 0;            // at `sent`
+  std::optional<storage::IndexEntry> next;  // the block that reaches past `sent`
+  std::optional<Sequence> held_at;          // until this is passed, the lane is in trouble
+  Instant retry_at;                         // of a lane that is held
+  SharedState::Ranges delivered_elsewhere;
+
+  // Rows that the sink has been shown to refuse. The finding expires, since the table may be fixed.
+  struct Refusal {
+    std::string reason;
+    Instant until;
+  };
+  std::map<Sequence, Refusal> refused;
+
+  // True if the event was delivered out of turn, or by another relay.
+  bool Delivered(Sequence sequence) const {
+    return cursor.IsAhead(sequence) || storage::Contains(delivered_elsewhere, sequence);
+  }
+};
+
+class Scheduler {
+ public:
+  Scheduler(const Context& context, std::string source, std::int64_t streams, Assignment assignment)
+      : context_(context),
+        source_(std::move(source)),
+        streams_(streams),
+        assignment_(std::move(assignment)) {}
+
+  const std::string& consumer() const { return assignment_.consumer; }
+
+  // Takes in what the log has committed since the last call.
+  void Refresh();
+  // Catches up with drops. True if one has taken events that are in flight: then Rewind.
+  bool FollowDrops();
+  // Forgets all that was sent and not settled.
+  void Rewind();
+
+  // Null if this stream does not have the lane, or no longer.
+  LaneProgress* Find(LaneId lane);
+  // True if the lane has more to send and is not being held. Its `next` is then set.
+  bool Ready(LaneProgress& progress);
+  // The ready lane whose next block is the oldest, so that the log's files empty in the order in
+  // which they were written. Null if none is ready.
+  LaneProgress* Oldest();
+
+  // Reports the trouble, and leaves the lane alone for a moment.
+  void Hold(LaneProgress& progress, Sequence at, const Status& cause);
+  // Call it when the lane's cursor has moved. It ends any trouble that the cursor has passed.
+  void OnMoved(LaneProgress& progress);
+  // When a lane that is being held should be tried again.
+  Instant NextRetry() const;
+
+  // Dead letters since the last row, in any of the lanes.
+  std::int64_t bad_in_a_row() const { return bad_in_a_row_.value_or(0); }
+  void CountBad(LaneProgress& progress);
+  void CountGood(LaneProgress& progress) { bad_in_a_row_ = progress.bad_in_a_row = 0; }
+
+  // For each lane with a backlog, its first and last unacknowledged positions.
+  std::vector<std::pair<RowId, Sequence>> Backlogs() const;
+
+ private:
+  void Restart(LaneProgress& progress, const storage::Cursor& cursor);
+
+  const Context context_;
+  const std::string source_;
+  const std::int64_t streams_;
+  const Assignment assignment_;
+  std::map<LaneId, LaneProgress> lanes_;
+  std::optional<std::int64_t> bad_in_a_row_;
+  std::int64_t drops_seen_ = 0;
+};
+
+}  // namespace forebay::relay

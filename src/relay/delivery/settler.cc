@@ -1,0 +1,66 @@
+#include "relay/delivery/settler.h"
+
+namespace forebay::relay {
+namespace {
+
+constexpr Duration kBetweenReports = 10s;
+
+}  // namespace
+
+Status Settler::Settle(Request& request) {
+  if (LaneProgress* progress =
+          request.out_of_turn ? scheduler_.Find(request.last_row.lane) : nullptr) {
+    const auto [lane, sequence] = request.last_row;
+    context_.ledger.cursors.PassAhead(lane, scheduler_.consumer(), sequence);
+    progress->cursor.AddAhead({sequence, sequence});
+  }
+  for (Passage& passage : request.passages) RETURN_IF_ERROR(Settle(std::move(passage)));
+  request.room_for_dead_letters.clear();
+  context_.shared.Count(source_, [&](SourceCounters& counters) {
+    counters.rows_delivered += request.rows;
+    counters.row_bytes_delivered += request.bytes;
+  });
+  return Ok();
+}
+
+Status Settler::Settle(Passage passage) {
+  LaneProgress* progress = scheduler_.Find(passage.lane);
+  if (progress == nullptr) return Ok();
+  const Sequence through = passage.through;
+  const std::int64_t bad_in_a_row = passage.bad_in_a_row;
+  const std::int64_t letters = passage.dead_letters ? std::ssize(passage.dead_letters->listing) : 0;
+  const auto first_letter =
+      letters > 0 ? std::optional(passage.dead_letters->listing.front()) : std::nullopt;
+  ASSIGN_OR_RETURN(const Passed passed,
+                   context_.ledger.cursors.Pass(scheduler_.consumer(), std::move(passage),
+                                                progress->lane.origin.kind == replayable_kind_,
+                                                context_.clock.WallMicros()));
+  // Otherwise a drop came first, and the scheduler is about to learn of it.
+  if (!passed.applied) return Ok();
+  progress->cursor.MoveTo(through);
+  progress->cursor.bad_in_a_row = bad_in_a_row;
+  scheduler_.OnMoved(*progress);
+
+  if (first_letter) ReportDeadLetters(*first_letter, letters);
+  for (const storage::Skip& loss : passed.losses) ReportLoss(context_.health, loss);
+  for (const storage::Skip& range : passed.to_fetch_again) {
+    const bool deleted = range.cause == storage::SkipCause::kFileDeleted;
+    context_.health.Note(
+        Level::kWarning, PartitionPart(range.origin).name,
+        fmt::format("sequence {} to {} is {}; fetching it from the hub again", range.first,
+                    range.last, deleted ? "gone with its deleted file" : DescribeCause(range)));
+  }
+  return Ok();
+}
+
+void Settler::ReportDeadLetters(const storage::Skip& first, std::int64_t count) {
+  dead_letters_ += count;
+  if (context_.clock.Now() < next_report_) return;
+  next_report_ = context_.clock.Now() + kBetweenReports;
+  context_.health.Note(Level::kWarning, PartitionPart(first.origin).name,
+                       fmt::format("sequence {} is a dead letter: {} ({} from this source since "
+                                   "the start; see `forebay deadletter ls`)",
+                                   first.first, first.reason, dead_letters_));
+}
+
+}  // namespace forebay::relay

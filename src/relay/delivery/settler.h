@@ -1,0 +1,35 @@
+// Records in the ledger what an ack means, and tells the operator of dead letters and losses.
+// For one thread.
+#pragma once
+
+#include <string>
+
+#include "config/config.h"
+#include "relay/delivery/scheduler.h"
+
+namespace forebay::relay {
+
+class Settler {
+ public:
+  Settler(const Context& context, const config::Source& source, Scheduler& scheduler)
+      : context_(context),
+        source_(source.name),
+        replayable_kind_(source.replayable ? source.rows.kind : ""),
+        scheduler_(scheduler) {}
+
+  // `request` must be the oldest that is not settled. After a failure, rewind the scheduler.
+  Status Settle(Request& request);
+
+ private:
+  Status Settle(Passage passage);
+  void ReportDeadLetters(const storage::Skip& first, std::int64_t count);
+
+  const Context context_;
+  const std::string source_;
+  const std::string replayable_kind_;
+  Scheduler& scheduler_;
+  Instant next_report_;
+  std::int64_t dead_letters_ = 0;
+};
+
+}  // namespace forebay::relay

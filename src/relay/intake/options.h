@@ -1,0 +1,40 @@
+// What the intake state machines need of a source's config.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "base/clock.h"
+
+namespace forebay::relay {
+
+enum class StartMode { kEarliest, kLatest };
+enum class OnGap { kStop, kContinue };
+
+struct HubOptions {
+  StartMode start_mode = StartMode::kEarliest;
+  OnGap on_gap = OnGap::kStop;
+  bool compacted = false;
+  bool exclusive = false;
+  std::optional<std::set<std::string>> partitions;  // nothing for all
+  std::int64_t max_batch_size = 100;
+  Duration poll_timeout = 1s;
+  std::int64_t prefetch_count = 300;
+  Duration partition_refresh = 30s;
+};
+
+enum class DeleteAfter { kWal, kAck };
+
+struct QueueOptions {
+  std::string name;
+  DeleteAfter delete_after = DeleteAfter::kWal;
+  std::int64_t batch_size = 32;
+  Duration visibility_timeout = 300s;
+  Duration poll_interval = 1s;
+  std::int64_t max_in_flight = 1000;
+  Duration operation_timeout = 60s;
+};
+
+}  // namespace forebay::relay

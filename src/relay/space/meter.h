@@ -1,0 +1,43 @@
+// Counts the bytes of the log. Measuring the disk is slow, so between two measurements it adds what
+// the log has written. Thread-safe.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/mutex.h"
+#include "relay/space/budget.h"
+#include "storage/log/log.h"
+
+namespace forebay::relay {
+
+class Meter {
+ public:
+  Meter(const storage::Log& log, std::int64_t max_size, std::vector<std::string> sources)
+      : log_(log), max_size_(max_size), sources_(std::move(sources)) {}
+
+  // It never waits for the disk, and never gives less than is there.
+  Budget budget() const;
+
+  void Measure();
+  void CheckVolume();
+  // What `spaces` had deleted when `traffic` was taken is gone from the disk.
+  void OnCompacted(const std::vector<std::string>& spaces, const storage::Traffic& traffic);
+
+ private:
+  const storage::Log& log_;
+  const std::int64_t max_size_;
+  const std::vector<std::string> sources_;
+
+  mutable Mutex mutex_;
+  storage::DiskUsage measured_ ABSL_GUARDED_BY(mutex_);
+  storage::Traffic traffic_when_measured_ ABSL_GUARDED_BY(mutex_);
+  std::int64_t staged_when_measured_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::vector<storage::Rename> renames_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, std::int64_t> compacted_
+      ABSL_GUARDED_BY(mutex_);  // deleted bytes, by space
+  storage::VolumeRoom volume_ ABSL_GUARDED_BY(mutex_);
+  std::int64_t written_when_volume_checked_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace forebay::relay

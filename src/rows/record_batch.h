@@ -1,0 +1,19 @@
+// The batch writer for Zerobus' JSON and protobuf records.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "relay/delivery/sink.h"
+
+namespace forebay::rows {
+
+// Appends an event's record to `out`. After a failure, `out` may hold a part of one.
+using WriteRecord =
+    std::function<Status(const storage::Origin&, const storage::Event&, Buffer& out)>;
+
+// The records are written in place as a repeated protobuf field numbered 1, so that the sink can
+// send the bytes as they are.
+std::unique_ptr<relay::BatchWriter> MakeRecordBatch(WriteRecord write, std::int64_t expected_bytes);
+
+}  // namespace forebay::rows

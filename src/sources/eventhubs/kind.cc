@@ -1,0 +1,70 @@
+#include "sources/eventhubs/kind.h"
+
+#include "base/text.h"
+#include "sources/eventhubs/check.h"
+#include "sources/eventhubs/describe.h"
+#include "sources/eventhubs/envelope.h"
+#include "sources/eventhubs/producer.h"
+#include "sources/eventhubs/source.h"
+
+namespace forebay::eventhubs {
+namespace {
+
+std::vector<config::EnvelopeColumn> RawColumns() {
+  using config::Fact;
+  using config::IdentityColumn;
+  using config::PlainColumn;
+  using Type = config::ColumnType::Kind;
+  return {IdentityColumn("namespace", Fact::kNamespace),
+          IdentityColumn("event_hub_name", Fact::kEntity),
+          PlainColumn("consumer_group", Fact::kConsumerGroup),
+          IdentityColumn("partition_id", Fact::kPartition),
+          PlainColumn("offset", Fact::kOffset),
+          IdentityColumn("sequence_number", Fact::kSequence, Type::kBigInt),
+          IdentityColumn("enqueued_time", Fact::kEnqueuedTime, Type::kTimestamp),
+          PlainColumn("partition_key", Fact::kPartitionKey),
+          PlainColumn("content_type", Fact::kContentType),
+          PlainColumn("body", Fact::kBody),
+          PlainColumn("body_encoding", Fact::kBodyEncoding),
+          PlainColumn("properties", Fact::kProperties),
+          PlainColumn("system_properties", Fact::kSystemProperties),
+          PlainColumn("ingested_at", Fact::kIngestedAt, Type::kTimestamp)};
+}
+
+Result<std::unique_ptr<relay::Producer>> ProducerFor(const config::Source& source,
+                                                     const sources::SendOptions& send) {
+  Options options = source.as<Options>();
+  std::string credential = send.connection_string;
+  if (credential.empty() &&
+      Lower(send.default_connection_string).find("sb://") != std::string::npos)
+    credential = send.default_connection_string;
+  if (!credential.empty()) {
+    const auto access = ParseHubAccess(credential, options.access.hub, options.allow_plaintext);
+    if (!access.ok()) return Within("--connection-string", access.status());
+    options.access = *access;
+    options.entra.reset();
+  }
+  return OpenProducer(options, {send.partition, send.partition_key});
+}
+
+Result<relay::HubFacts> Describe(const config::Source& source) {
+  return DescribeHub(source.as<Options>());
+}
+
+}  // namespace
+
+sources::Kind MakeKind() {
+  return {.config = {.name = "eventhubs",
+                     .replayable = true,
+                     .raw_columns = RawColumns(),
+                     .has_properties = true,
+                     .read = &ReadOptions,
+                     .rotate = &RotateCredentials},
+          .envelope = &MakeEnvelope,
+          .start = &StartSource,
+          .check = &Check,
+          .producer = &ProducerFor,
+          .describe = &Describe};
+}
+
+}  // namespace forebay::eventhubs

@@ -1,0 +1,66 @@
+#include "sources/http/kind.h"
+
+#include "net/http_server.h"
+#include "net/url.h"
+#include "sources/http/event.h"
+#include "sources/http/producer.h"
+#include "sources/http/source.h"
+
+namespace forebay::http {
+namespace {
+
+std::vector<config::EnvelopeColumn> RawColumns() {
+  using config::Fact;
+  using config::IdentityColumn;
+  using config::PlainColumn;
+  using Type = config::ColumnType::Kind;
+  return {IdentityColumn("source_name", Fact::kEntity),
+          IdentityColumn("run_id", Fact::kRunId),
+          IdentityColumn("sequence_number", Fact::kSequence, Type::kBigInt),
+          PlainColumn("content_type", Fact::kContentType),
+          PlainColumn("body", Fact::kBody),
+          PlainColumn("body_encoding", Fact::kBodyEncoding),
+          PlainColumn("ingested_at", Fact::kIngestedAt, Type::kTimestamp)};
+}
+
+void Check(const config::Source& source, const sources::LocalRelay& local,
+           sources::Findings& findings) {
+  const auto& options = source.as<Options>();
+  const std::string address = net::HostAndPort(options.listen.host, options.listen.port);
+
+  const auto server = net::HttpServer::Start({.host = options.listen.host,
+                                              .port = local.running ? 0 : options.listen.port,
+                                              .certificate_file = options.certificate_file,
+                                              .key_file = options.key_file},
+                                             {[](const auto& /*request*/, const auto& respond) {
+                                               respond(net::Refusal(503, "not yet"));
+                                             }});
+  findings.Expect(
+      "listener", server.status(), address + (local.running ? ", the relay's" : " is free"),
+      "Give `listen` a free port on an address of this machine, and check the key pair.");
+  if (options.certificate_file.empty() && !net::IsLoopback(options.listen.host)) {
+    findings.Warn("TLS", "tokens and events cross the network in the clear",
+                  "Set certificate_file and key_file.");
+  }
+}
+
+Result<std::unique_ptr<relay::Producer>> ProducerFor(const config::Source& source,
+                                                     const sources::SendOptions& send) {
+  if (send.connection_string.empty()) return OpenProducer(source.as<Options>());
+  return Invalid("an HTTP source takes no connection string");
+}
+
+}  // namespace
+
+sources::Kind MakeKind() {
+  return {.config = {.name = "http",
+                     .raw_columns = RawColumns(),
+                     .read = &ReadOptions,
+                     .rotate = &RotateCredentials},
+          .envelope = &MakeEnvelope,
+          .start = &StartSource,
+          .check = &Check,
+          .producer = &ProducerFor};
+}
+
+}  // namespace forebay::http

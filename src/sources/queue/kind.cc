@@ -1,0 +1,76 @@
+#include "sources/queue/kind.h"
+
+#include "base/text.h"
+#include "net/url.h"
+#include "sources/queue/access.h"
+#include "sources/queue/client.h"
+#include "sources/queue/event.h"
+#include "sources/queue/producer.h"
+#include "sources/queue/source.h"
+
+namespace forebay::queue {
+namespace {
+
+std::vector<config::EnvelopeColumn> RawColumns() {
+  using config::Fact;
+  using config::IdentityColumn;
+  using config::PlainColumn;
+  using Type = config::ColumnType::Kind;
+  return {IdentityColumn("account_name", Fact::kNamespace),
+          IdentityColumn("queue_name", Fact::kEntity),
+          IdentityColumn("message_id", Fact::kMessageId),
+          PlainColumn("insertion_time", Fact::kEnqueuedTime, Type::kTimestamp),
+          PlainColumn("expiration_time", Fact::kExpirationTime, Type::kTimestamp),
+          PlainColumn("dequeue_count", Fact::kDequeueCount, Type::kBigInt),
+          PlainColumn("body", Fact::kBody),
+          PlainColumn("body_encoding", Fact::kBodyEncoding),
+          PlainColumn("ingested_at", Fact::kIngestedAt, Type::kTimestamp)};
+}
+
+void Check(const config::Source& source, const sources::LocalRelay& /*local*/,
+           sources::Findings& findings) {
+  Options options = source.as<Options>();
+  options.operation_timeout = sources::kCheckTimeout;
+  if (!options.access.key.get().key.empty()) {
+    findings.Warn("key", "an account key opens the whole storage account",
+                  "Use a SAS for this queue with the permissions p and u.");
+  }
+  if (!findings.CheckConnection(net::EndpointOf(options.access.endpoint, options.route))) return;
+  const Status tried = Client(options).TryRights();
+  const bool absent = tried.code() == Code::kNotFound;
+  if (findings.Expect("credential", absent ? Ok() : tried, "may update and delete messages")) {
+    findings.Expect("queue", tried, options.name);
+  }
+}
+
+Result<std::unique_ptr<relay::Producer>> ProducerFor(const config::Source& source,
+                                                     const sources::SendOptions& send) {
+  Options options = source.as<Options>();
+  std::string credential = send.connection_string;
+  if (credential.empty() &&
+      Lower(send.default_connection_string).find("sb://") == std::string::npos)
+    credential = send.default_connection_string;
+  if (!credential.empty()) {
+    const auto access = ParseQueueAccess(credential, options.allow_plaintext);
+    if (!access.ok()) return Within("--connection-string", access.status());
+    options.access = *access;
+    options.entra.reset();
+  }
+  return OpenProducer(options, source.rows.message_encoding);
+}
+
+}  // namespace
+
+sources::Kind MakeKind() {
+  return {.config = {.name = "queue",
+                     .raw_columns = RawColumns(),
+                     .read = &ReadOptions,
+                     .read_shape = &ReadShape,
+                     .rotate = &RotateCredentials},
+          .envelope = &MakeEnvelope,
+          .start = &StartSource,
+          .check = &Check,
+          .producer = &ProducerFor};
+}
+
+}  // namespace forebay::queue

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "sources/kind.h"
+
+namespace forebay::queue {
+
+sources::Kind MakeKind();
+
+}  // namespace forebay::queue

@@ -1,0 +1,28 @@
+// For a kind of source whose events have no byte form of their own, and are stored as a table of
+// schemas/events.fbs.
+#pragma once
+
+#include "base/buffer.h"
+#include "storage/log/checksum.h"
+
+namespace forebay::sources {
+
+constexpr std::size_t kTableFramingBytes = 256;
+
+// The table points into `stored`, or into `scratch` if `stored` is not aligned as its widest field
+// needs. An event can lie anywhere in its block.
+template <typename Table>
+Result<const Table*> OpenStoredTable(std::string_view stored, std::size_t alignment,
+                                     Buffer& scratch) {
+  scratch.Clear();
+  if (reinterpret_cast<std::uintptr_t>(stored.data()) % alignment == 0)
+    return storage::OpenTable<Table>(stored);
+  scratch.Append(stored);
+  return storage::OpenTable<Table>(scratch.view());
+}
+
+inline std::string_view TextOf(const flatbuffers::String* text) {
+  return text == nullptr ? std::string_view() : std::string_view(text->data(), text->size());
+}
+
+}  // namespace forebay::sources

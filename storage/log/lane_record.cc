@@ -1,0 +1,147 @@
+// Writes a lane's record in version 2, and reads it in either version.
+#include "storage/log/checksum.h"
+#include "storage/log/origin_record.h"
+#include "storage/log/records.h"
+
+namespace forebay::storage {
+namespace {
+
+using Builder = flatbuffers::FlatBufferBuilder;
+using flatbuffers::GetString;
+
+// An empty list is left out, since every sync writes the record of each lane that changed.
+template <typename Item, typename Convert>
+auto StoreStructs(Builder& builder, const std::vector<Item>& items, Convert convert) {
+  std::vector<decltype(convert(items.front()))> structs;
+  structs.reserve(items.size());
+  for (const Item& item : items) structs.push_back(convert(item));
+  return items.empty() ? 0 : builder.CreateVectorOfStructs(structs);
+}
+
+template <typename Stored, typename Visit>
+void ForEachOf(const Stored* items, Visit visit) {
+  if (items == nullptr) return;
+  for (const auto item : *items) visit(item);
+}
+
+auto StoreCursor(Builder& builder, const Cursor& cursor) {
+  const auto consumer = cursor.consumer.empty() ? 0 : builder.CreateString(cursor.consumer);
+  const auto label = cursor.label.empty() ? 0 : builder.CreateString(cursor.label);
+  const auto ahead = StoreStructs(builder, cursor.ahead,
+                                  [](const Range& r) { return disk::Range(r.first, r.last); });
+  return disk::CreateCursor(builder, consumer, cursor.acked.sequence, label, ahead,
+                            cursor.bad_in_a_row);
+}
+
+Cursor LoadCursor(const disk::Cursor& stored) {
+  Cursor cursor{.consumer = GetString(stored.consumer()),
+                .acked = {stored.acked()},
+                .label = GetString(stored.label()),
+                .bad_in_a_row = stored.bad_in_a_row()};
+  ForEachOf(stored.ahead(),
+            [&](const disk::Range* r) { cursor.ahead.push_back({r->first(), r->last()}); });
+  return cursor;
+}
+
+// Version 1 had one cursor, and flags in place of the purpose and the state.
+void LoadVersion1Fields(const disk::Lane& stored, Lane& lane) {
+  Cursor cursor{.acked = {stored.acked()},
+                .label = GetString(stored.acked_label()),
+                .bad_in_a_row = stored.bad_in_a_row()};
+  ForEachOf(stored.delivered_ahead(), [&](Sequence s) { cursor.AddAhead({s, s}); });
+  lane.cursors = {cursor};
+  if (stored.resend() && lane.is_intake()) {
+    lane.purpose = stored.parent() != 0 ? Purpose::kRefetch : Purpose::kRetry;
+  }
+  if (stored.given_up()) lane.state = LaneState::kHandedOver;
+  if (stored.retired()) lane.state = LaneState::kRetired;
+  if (stored.closed()) lane.state = LaneState::kSuperseded;
+}
+
+}  // namespace
+
+Mutation Put(const Lane& lane) {
+  Builder builder;
+  const Lane::Contents& contents = lane.contents;
+  std::vector<flatbuffers::Offset<disk::Cursor>> each_cursor;
+  each_cursor.reserve(lane.cursors.size());
+  for (const Cursor& cursor : lane.cursors) each_cursor.push_back(StoreCursor(builder, cursor));
+  const auto cursors = builder.CreateVector(each_cursor);
+  const auto origin = StoreOrigin(builder, lane.origin);
+  const auto stored_under =
+      contents.stored_under == lane.origin.source ? 0 : builder.CreateString(contents.stored_under);
+  const auto kept = StoreStructs(builder, contents.kept, [](const Kept& mark) {
+    return disk::Kept(mark.through, mark.acked_by_us);
+  });
+  const auto evicted = StoreStructs(builder, contents.evicted, [](const Evicted& range) {
+    return disk::Evicted(range.after, range.last, range.events, range.bytes);
+  });
+
+  disk::LaneBuilder record(builder);
+  record.add_start(lane.start);
+  record.add_durable(lane.durable.sequence);
+  record.add_checkpointed(lane.checkpointed.sequence);
+  record.add_truncated(lane.truncated.sequence);
+  record.add_appended_events(contents.appended_events);
+  record.add_appended_bytes(contents.appended_bytes);
+  record.add_repacked_through(contents.repacked_through);
+  record.add_repack_saved_bytes(contents.repack_saved_bytes);
+  record.add_epoch(lane.reading.epoch);
+  record.add_read_before(lane.reading.read_before);
+  record.add_parent(lane.refetch.parent);
+  record.add_fetch_through(lane.refetch.through);
+  record.add_origin(origin);
+  record.add_cursors(cursors);
+  record.add_stored_under(stored_under);
+  record.add_kept(kept);
+  record.add_evicted(evicted);
+  record.add_purpose(static_cast<std::uint8_t>(lane.purpose));
+  record.add_state(static_cast<std::uint8_t>(lane.state));
+  record.add_renumbered(lane.reading.renumbered);
+  record.add_checkpoint_accepted(lane.reading.checkpoint_accepted);
+  record.add_file_deleted(lane.refetch.file_deleted);
+  return Put(kMetaSpace, Key(Tag::kLane, lane.id), FinishChecked(builder, record.Finish()));
+}
+
+Result<Lane> DecodeLane(const Entry& entry) {
+  ASSIGN_OR_RETURN(const auto* stored, OpenChecked<disk::Lane>(entry.value));
+  Lane lane{.id = LaneOf(entry.key),
+            .origin = LoadOrigin(*stored->origin()),
+            .purpose = static_cast<Purpose>(stored->purpose()),
+            .state = static_cast<LaneState>(stored->state()),
+            .start = stored->start(),
+            .durable = {stored->durable()},
+            .cursors = {},
+            .checkpointed = {stored->checkpointed()},
+            .truncated = {stored->truncated()},
+            .contents = {GetString(stored->stored_under()), stored->appended_events(),
+                         stored->appended_bytes(), stored->repacked_through(),
+                         stored->repack_saved_bytes()},
+            .reading = {stored->epoch(), stored->read_before(), stored->renumbered(),
+                        stored->checkpoint_accepted()},
+            .refetch = {stored->parent(), stored->fetch_through(), stored->file_deleted()}};
+  if (lane.contents.stored_under.empty()) lane.contents.stored_under = lane.origin.source;
+  ForEachOf(stored->kept(), [&](const disk::Kept* mark) {
+    lane.contents.kept.push_back({mark->through(), mark->acked_by_us()});
+  });
+  ForEachOf(stored->evicted(), [&](const disk::Evicted* range) {
+    lane.contents.evicted.push_back(
+        {range->after(), range->last(), range->events(), range->bytes()});
+  });
+  ForEachOf(stored->cursors(),
+            [&](const disk::Cursor* cursor) { lane.cursors.push_back(LoadCursor(*cursor)); });
+  if (lane.cursors.empty()) LoadVersion1Fields(*stored, lane);
+  return lane;
+}
+
+void UpgradeVersion1Lanes(std::map<LaneId, Lane>& lanes) {
+  for (auto& [id, lane] : lanes) {
+    if (!lane.is_intake() || lane.ended()) continue;
+    for (const auto& [other_id, other] : lanes) {
+      if (!other.ended() || !SameNumbering(other.origin, lane.origin)) continue;
+      lane.reading.read_before = std::max(lane.reading.read_before, other.durable.sequence);
+    }
+  }
+}
+
+}  // namespace forebay::storage

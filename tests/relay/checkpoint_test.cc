@@ -1,0 +1,90 @@
+// How checkpoints follow acks, and what happens when the checkpoint store fails or forgets.
+#include "tests/simulation/scenario.h"
+
+namespace forebay::simulation {
+namespace {
+
+using Checkpoints = Scenario;
+
+TEST_F(Checkpoints, NeitherTheyNorTruncationPassAnUnacknowledgedRow) {
+  StartHealthy();
+  table.silent_until = kNever;
+  Send(kPartition0, 40);
+  RunFor(5min);
+  EXPECT_EQ(store.hub["0"].sequence, 0);
+  EXPECT_EQ(LaneOf(kPartition0).truncated.sequence, 0);
+  EXPECT_EQ(Pending(), 40);
+}
+
+TEST_F(Checkpoints, TheStoreHoldsUpNeitherDeliveryNorTruncationEvenOverARestart) {
+  StartHealthy();
+  store.down_until = kNever;
+  Send(kPartition0, 40);
+  RUN_UNTIL(Delivered() == 44 && Printed("lakebase: waiting"));
+  Boot();
+  Send(kPartition0, 40);
+  RUN_UNTIL(Delivered() == 84 && LaneOf(kPartition0).truncated.sequence == 80);
+  EXPECT_EQ(LaneOf(kPartition0).checkpointed.sequence, 0);
+  store.down_until = {};
+  RUN_UNTIL(store.hub["0"].sequence == 80);
+}
+
+TEST_F(Checkpoints, AnOldCopyOfTheLogResumesFromTheStoreWhenThatIsLater) {
+  StartHealthy();
+  const testing::MemoryDisk old = disk;
+  Send(kPartition0, 40);
+  RUN_UNTIL(store.hub["0"].sequence == 40);
+  disk = old;
+  disk.on_synced = [](auto /*batch*/) {};  // the auditor follows one disk only
+  Boot();
+  Send(kPartition0, 40);
+  RUN_UNTIL(store.hub["0"].sequence == 80);
+  EXPECT_EQ(Rows(), 84);
+}
+
+TEST_F(Checkpoints, AfterARestoreAnIdleRelayWritesEverythingAgain) {
+  StartHealthy();
+  const auto backup = store.hub;
+  Send(kPartition1, 1, "bad");
+  Send(kPartition1, 9);
+  Send(kPartition0, 5);
+  RUN_UNTIL(store.hub["1"].sequence == 10 && store.hub["0"].sequence == 5);
+  RunFor(1min);
+  store.hub = backup;
+  store.skips.clear();
+  RUN_UNTIL(store.hub["1"].sequence == 10 && store.hub["0"].sequence == 5);
+  EXPECT_TRUE(store.Has(OriginOf(kPartition1), 1));
+  EXPECT_TRUE(Printed("as after a restore from a backup"));
+}
+
+TEST_F(Checkpoints, AfterItsTablesAreDroppedOneBusyPartitionBringsBackTheIdleOnes) {
+  StartHealthy();
+  Send(kPartition1, 1, "bad");
+  RUN_UNTIL(store.hub["1"].sequence == 1);
+  store.hub.clear();
+  store.others.clear();
+  store.skips.clear();
+  Send(kPartition0, 1);
+  RunFor(10s);
+  EXPECT_EQ(store.hub.size() + store.others.size(), 4);
+  EXPECT_TRUE(store.Has(OriginOf(kPartition1), 1));
+}
+
+TEST_F(Checkpoints, ALocalReadErrorIsNotTakenForAnOutageOfTheStore) {
+  StartHealthy();
+  store.down_until = kNever;
+  Send(kPartition0, 1, "bad");
+  RUN_UNTIL(Printed("lakebase: waiting"));
+  disk.read_fault = [] { return Fail(Code::kUnavailable, "I/O error"); };
+  store.down_until = {};
+  RUN_UNTIL(Printed("log reads: waiting: checkpoints wait, since the log cannot be read"));
+  for (const Condition& condition : context().health.Conditions()) {
+    if (condition.part.stage != Part::Stage::kLakebase) continue;
+    EXPECT_THAT(Message(condition.last_error), ::testing::Not(::testing::HasSubstr("I/O")));
+  }
+  disk.read_fault = [] { return Ok(); };
+  RUN_UNTIL(store.hub["0"].sequence == 1);
+}
+
+}  // namespace
+}  // namespace forebay::simulation

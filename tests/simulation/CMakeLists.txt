@@ -1,0 +1,2 @@
+forebay_library(forebay_simulation
+                PUBLIC forebay_control forebay_delivery forebay_intake forebay_test_support)
