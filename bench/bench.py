@@ -4,6 +4,7 @@ import os
 import sys
 
 import bounds
+import gateway
 from flows import CAP_BYTES_PER_SECOND, FLOWS, RATIOS
 from harness import PROGRAMS, Failure
 from measure import Figures, measure
@@ -51,10 +52,15 @@ def main() -> int:
                         help="instead: memory, descriptors and start-up under a large backlog")
     parser.add_argument("--gigabytes", type=float, default=10, help="of that backlog's events")
     parser.add_argument("--cycles", type=int, default=200_000, help="single-event ack cycles")
+    parser.add_argument("--gateway", action="store_true",
+                        help="instead: flash wear, one huge event, and a long history")
+    parser.add_argument("--seconds", type=int, default=120, help="of each trickle")
     arguments = parser.parse_args()
     try:
         if arguments.stages:
             os.execv(PROGRAMS / "stages", ["stages"])
+        elif arguments.gateway:
+            gateway.report(arguments.seconds)
         elif arguments.bounds:
             bounds.report(arguments.gigabytes, arguments.cycles)
         else:

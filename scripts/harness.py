@@ -22,6 +22,7 @@ TABLE = "main.ingest.eventhub_events"
 CONFIG = """\
 [wal]
 path = "log"
+{wal}
 
 [databricks]
 workspace_url = "${{DATABRICKS_WORKSPACE_URL}}"
@@ -90,10 +91,10 @@ class Site:
             self.tls = ssl.create_default_context(cafile=self.folder / "certificate.pem")
         wait_for("PostgreSQL", lambda: self.psql("SELECT 1") != "")
 
-    def configure(self, source: str = HUB_SOURCE, databricks: str = "") -> None:
+    def configure(self, source: str = HUB_SOURCE, databricks: str = "", wal: str = "") -> None:
         """Writes the config, and creates its table with what `forebay sql` prints."""
         self.config.write_text(CONFIG.format(
-            table=TABLE, lakebase=self.lakebase, source=source, databricks=databricks))
+            table=TABLE, lakebase=self.lakebase, source=source, databricks=databricks, wal=wal))
         self.emulator("sql", self.forebay("sql", "telemetry"))
 
     def environment(self) -> dict[str, str]:

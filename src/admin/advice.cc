@@ -7,19 +7,21 @@ std::string Advice(const Condition& trouble) {
   if (trouble.state == State::kOk) return "";
   if (trouble.part.stage == Part::Stage::kLog) {
     if (trouble.part.kind == Part::Kind::kRoom) {
-      return "Mend delivery, or raise max_size and restart. `forebay wal export` and `wal drop` "
+      return "Fix delivery, or raise max_size and restart. `forebay wal export` and `wal drop` "
              "carry a backlog away; `forebay deadletter drop` frees dead letters.";
     }
     return "Free space on the log's volume, or check the disk. Intake resumes by itself.";
   }
   if (trouble.state == State::kWaiting) {
-    return "Nothing yet: it keeps trying. If this lasts, `forebay check` finds the hop.";
+    return "Nothing yet: the relay keeps trying. If this lasts, `forebay check` shows which "
+           "connection fails.";
   }
   if (code == Code::kDataLoss) {
-    return "What it names cannot be read any more. Going on records that as lost.";
+    return "The events named here cannot be read any more. Reading on past them records them as "
+           "lost.";
   }
   if (code == Code::kUnauthenticated) {
-    return "Mend the secret or certificate, try it with `forebay check`, then reload the relay "
+    return "Fix the secret or certificate, try it with `forebay check`, then reload the relay "
            "(SIGHUP).";
   }
   return fmt::format(

@@ -32,7 +32,8 @@ void Add(storage::Backlog& sum, const storage::Backlog& more) {
   sum.oldest_received_at_us = std::min(oldest, sum.oldest_received_at_us.value_or(oldest));
 }
 
-// Of parts that are equally well, the one with the latest error, or else the first to report.
+// Among parts in the same state, it picks the one with the latest error, or else the first that
+// reported.
 Hop Worst(const std::vector<Condition>& all, Stage stage, const std::string& source) {
   const auto rank = [](const Condition& c) {
     return std::tuple(c.state, c.last_error_at_us, -c.since_us);
@@ -49,7 +50,7 @@ Hop Worst(const std::vector<Condition>& all, Stage stage, const std::string& sou
 void AddAttention(Report& report) {
   if (!report.running) report.attention.emplace_back("the relay is not running");
   for (const Condition& trouble : report.troubles) {
-    // A log that takes no events may recover by itself, but what is refused meanwhile may not come
+    // A log that refuses events needs attention even if it will recover, since senders may not try
     // again.
     if (trouble.state != State::kBlocked && trouble.part.stage != Stage::kLog) continue;
     report.attention.push_back(trouble.part.name + ": " + Message(trouble.last_error));
@@ -126,7 +127,7 @@ Status Monitor::AddSkips(Report& report, bool recount) {
     for (const auto& [source, number] : letters) Named(counted, source).dead_letters = number;
     skips_ = std::move(counted);
     skips_revision_ = revision;
-    // However many there are, counting takes a twentieth of the time at most.
+    // Counting is spaced out so that it uses at most a twentieth of this thread's time.
     recount_at_ = began + 20 * (context_.clock.Now() - began);
   }
   for (const SourceReport& counted : skips_.sources) {

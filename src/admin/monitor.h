@@ -1,4 +1,5 @@
-// Puts reports together from the log and from what the parts say, and remembers the last hour.
+// Builds status reports from the log and from each part's health, and keeps the last hour's
+// history.
 #pragma once
 
 #include <deque>

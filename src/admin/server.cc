@@ -28,8 +28,8 @@ net::HttpResponse Verdict(const Status& status) {
   return status.ok() ? Content("text/plain", "ok\n") : net::Refusal(503, Message(status));
 }
 
-// Whether it takes events. An uplink outage does not matter to that, and one source's full part of
-// the log must not turn senders away from the others.
+// The relay is ready while it accepts events. An uplink outage does not change that, and one source
+// that is out of room must not turn senders away from the others.
 Status Ready(const Report& report) {
   for (const Condition& trouble : report.troubles) {
     const Part::Kind kind = trouble.part.kind;

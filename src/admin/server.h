@@ -17,7 +17,8 @@ class Server {
                                                std::function<Status()> alive);
   virtual ~Server() = default;
 
-  // Null while there is no relay to report on. The one before is not used after this returns.
+  // Pass null while there is no relay to report on. The previous monitor is not used after this
+  // returns.
   virtual void Show(const Monitor* monitor) = 0;
 };
 

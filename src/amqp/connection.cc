@@ -83,7 +83,8 @@ void OnSessionEnded(pn_session_t* session) {
   for (pn_link_t* link = pn_link_head(pn_session_connection(session), 0); link != nullptr;
        link = pn_link_next(link, 0)) {
     if (pn_link_session(link) == session && StateOf(link)) {
-      // Whoever shares a session closes all its links together, so telling one is enough.
+      // Links that share a session have one owner, which closes them together. So it notifies only
+      // one.
       NotifyClosed(link, pn_session_remote_condition(session));
       return;
     }

@@ -17,11 +17,13 @@ class RequestChannel {
   RequestChannel(Connection& connection, std::string node, Duration timeout,
                  std::function<Status(const std::string& condition)> explain);
 
-  // Attaches if need be, since services detach idle links. `on_reply` runs inside a later Pump.
+  // Attaches again if needed, since services detach idle links. `on_reply` runs inside a later
+  // Pump.
   void Request(const Properties& properties, std::string_view body,
                std::function<void(const Reply&)> on_reply);
 
-  // Fails once a request can no longer be answered, or is overdue. Otherwise, when to ask again.
+  // Fails once a request can no longer be answered, or is overdue. Otherwise it returns when to
+  // call it again.
   Result<Instant> Check() const;
 
  private:

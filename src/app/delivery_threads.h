@@ -16,7 +16,7 @@ class DeliveryThreads {
   DeliveryThreads(const relay::Context& context, const config::Source& source,
                   const std::filesystem::path& log_folder, relay::Throttle* throttle);
 
-  // It sends nothing before `may_begin` says so, or a few seconds have passed.
+  // Delivery waits until `may_begin` returns true, but for a few seconds at most.
   void Start(const std::function<bool()>& may_begin);
   void Wake();
   // Sends nothing more.

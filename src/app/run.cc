@@ -108,7 +108,7 @@ Status Stop(std::unique_ptr<RunningRelay> relay, Duration stop_timeout, int exit
   return status;
 }
 
-// However long a command has the log, the relay starts when it is done.
+// If a command has the log open, the relay waits for it without a time limit.
 Result<storage::FolderLock> LockFolder(const std::filesystem::path& folder) {
   for (bool first = true;; first = false) {
     auto lock = storage::FolderLock::Take(folder, storage::FolderLock::User::kRelay, 1s);

@@ -15,7 +15,7 @@ class Supervisor {
 
   // As in "READY=1".
   static void Tell(const std::string& state);
-  // Fails if a thread has stopped going round its loop, so that a new process is the best hope.
+  // Fails if a thread is stuck, in which case only restarting the process can help.
   Status Alive() const;
 
  private:

@@ -10,7 +10,7 @@ namespace forebay::auth {
 std::string SignSas(std::string_view resource, std::string_view key_name, std::string_view key,
                     std::int64_t expiry_s) {
   const std::string encoded = PercentEncode(resource);
-  // The key looks like base64, but it is its text that signs.
+  // The key looks like base64, but Azure signs with the text as it is, not decoded.
   const std::string signature = Base64(HmacSha256(key, fmt::format("{}\n{}", encoded, expiry_s)));
   return fmt::format("SharedAccessSignature sr={}&sig={}&se={}&skn={}", encoded,
                      PercentEncode(signature), expiry_s, PercentEncode(key_name));

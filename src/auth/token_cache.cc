@@ -8,7 +8,7 @@
 namespace forebay::auth {
 namespace {
 
-// For a token that does not say, or says so only by a clock that ours disagrees with.
+// The lifetime to assume if a token states none, or only an expiry time that our clock contradicts.
 constexpr std::int64_t kAssumedLifetimeS = 300;
 
 Result<Token> Read(const std::string& body, Instant asked_at) {
@@ -19,7 +19,7 @@ Result<Token> Read(const std::string& body, Instant asked_at) {
   }
   std::optional<std::int64_t> seconds = ParseNumber(JsonMember(body, "expires_in"));
   const std::int64_t now_s = SystemClock().WallMicros() / 1'000'000;
-  // A token from a cache may still state its first lifetime.
+  // A server that caches tokens may report the original lifetime rather than what is left.
   if (const auto on = ParseNumber(JsonMember(body, "expires_on")); on > now_s) {
     seconds = std::min(*on - now_s, seconds.value_or(*on - now_s));
   }

@@ -1,4 +1,4 @@
-// A service principal's dealings with a Databricks workspace: tokens, and the REST calls they open.
+// Gets a service principal's tokens from a Databricks workspace, and makes REST calls with them.
 #pragma once
 
 #include <optional>

@@ -52,7 +52,7 @@ class Health {
 
   explicit Health(Output output = WriteMessage) : output_(std::move(output)) {}
 
-  // A part that starts out well and stays so says nothing, unless given a `message`.
+  // This prints only if the part was in trouble, or if there is a `message`.
   void Fine(const Part& part, const std::string& message = "");
   // Unavailable, DeadlineExceeded, ResourceExhausted and Aborted mean kWaiting; the rest, kBlocked.
   void Trouble(const Part& part, const Status& cause);

@@ -16,7 +16,7 @@ class WatchedThread {
   WatchedThread(const WatchedThread&) = delete;
   ~WatchedThread();
 
-  // The thread is at work, and will check in again soon after `by`.
+  // Records that the thread is alive, and that it will check in again by about `by`.
   void CheckIn(Instant by = Now()) { due_ = by; }
 
   // The names of the threads that are later than `patience`. For any thread.

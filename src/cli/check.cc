@@ -92,8 +92,8 @@ void CheckDisk(const config::Wal& wal, Findings& findings) {
   }
 }
 
-// What only the log, or a relay that is running, can tell.
-// Returns whether one is.
+// Checks the log, and the state of the relay if one is running.
+// Returns true if a relay is running.
 bool CheckLog(const config::Wal& wal, Findings& findings) {
   const Result<Json> report = FetchReport({}, {.wal = wal});
   if (!report.ok()) {
@@ -118,7 +118,7 @@ bool CheckLog(const config::Wal& wal, Findings& findings) {
         "log",
         fmt::format("source {} has {}", source.value("name", ""),
                     Counted(source["dead_letters"], "dead letter")),
-        "`forebay deadletter ls` gives the reasons. Mend the cause and `retry`, or `drop`.");
+        "`forebay deadletter ls` gives the reasons. Fix the cause and `retry`, or `drop`.");
   }
   return (*report)["running"];
 }

@@ -12,7 +12,7 @@ using Action = wire::DeadLetters;
 using OnLetter = std::function<Status(const wire::DeadLetter&)>;
 
 constexpr std::size_t kIdsPerCommand = 5000;
-// So much is gathered before the log is closed and the letters are passed on.
+// This many bytes of replies are collected before the log is closed and they are printed.
 constexpr std::size_t kGatheredBytes = 4 << 20;
 
 // Runs a command page by page. It closes the log before it calls `on_letter`, which may wait for a
@@ -153,7 +153,7 @@ Status RetryDeadLetters(const Common& common, const LetterChoice& choice) {
 Status DropDeadLetters(const Common& common, const LetterChoice& choice) {
   RETURN_IF_ERROR(RequireChoice(choice));
   if (common.yes) return Change(common, choice, Action::DROP);
-  // Only those that were counted are dropped, though more may come while the question stands.
+  // It drops only the letters that the prompt counted, although more may arrive while it waits.
   LetterChoice counted{.source = choice.source};
   RETURN_IF_ERROR(ForEachLetter(common, choice, Action::LIST, [&](const wire::DeadLetter& letter) {
     counted.ids.push_back(letter.id());

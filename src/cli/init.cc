@@ -219,7 +219,7 @@ class Interview {
     return Trim(line).empty() ? usual : std::string(Trim(line));
   }
 
-  // The config's own reader judges the answers, in a private folder.
+  // The answers are checked by loading them as a config, from a private temporary folder.
   std::vector<std::string> Mistakes() const {
     std::string trial = fs::temp_directory_path() / "forebay-init-XXXXXX";
     if (::mkdtemp(trial.data()) == nullptr) return {"cannot create " + trial};

@@ -32,7 +32,7 @@ Result<config::Source> LoadSource(const Common& common, const std::string& name)
 
 Result<config::Outline> LoadOutline(const Common& common, bool shapes) {
   if (!common.wal_folder.empty()) {
-    // With no config to say how long delivered events are kept, none is given up.
+    // Without a config, keep_delivered is unknown, so the command deletes no delivered event.
     return config::Outline{{.path = common.wal_folder, .keep_delivered = std::chrono::years(100)}};
   }
   ASSIGN_OR_RETURN(const auto file, FindConfig(common));

@@ -57,7 +57,7 @@ class CommandLine {
         "Examples:\n"
         "  forebay init                      write forebay.toml and .env\n"
         "  forebay sql telemetry             print the table and grants to create\n"
-        "  forebay check                     test each hop, and say how to mend it\n"
+        "  forebay check                     test each hop, and say how to fix it\n"
         "  forebay run                       relay until SIGTERM\n"
         "  forebay status                    is it moving, and if not, why not\n"
         "  forebay wal tail -f               watch events arrive\n\n"

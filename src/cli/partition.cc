@@ -59,13 +59,12 @@ Result<wire::Reset> Plan(const config::Source& source, const ResetArguments& arg
 
 // Where relays share a hub, only a partition's owner knows its position.
 Status KeepToOwnPartitions(const config::Outline& outline, wire::Reset& reset) {
-  ASSIGN_OR_RETURN(const auto lane_ranges,
-                   Select(outline, {.source = reset.source()}, Stage::kAny));
-  if (std::ranges::none_of(lane_ranges, [](const LaneRange& s) { return s.lane.epoch() != 0; }))
+  ASSIGN_OR_RETURN(const auto ranges, Select(outline, {.source = reset.source()}, Stage::kAny));
+  if (std::ranges::none_of(ranges, [](const LaneRange& s) { return s.lane.epoch() != 0; }))
     return Ok();
   std::map<std::string, bool> owned;
-  for (const LaneRange& lane_range : lane_ranges) {
-    if (!lane_range.lane.resend()) owned[lane_range.origin.partition] = !lane_range.lane.given_up();
+  for (const LaneRange& range : ranges) {
+    if (!range.lane.resend()) owned[range.origin.partition] = !range.lane.given_up();
   }
   auto& moves = *reset.mutable_moves();
   moves.erase(std::remove_if(moves.begin(), moves.end(),

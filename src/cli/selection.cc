@@ -25,22 +25,22 @@ Result<std::optional<std::int64_t>> ParseMoment(const char* flag, const std::str
                                          : "it is not a time, or not plainly one");
 }
 
-wire::Command ReadCommand(const LaneRange& lane_range, storage::Sequence after) {
+wire::Command ReadCommand(const LaneRange& range, storage::Sequence after) {
   wire::Command command;
-  command.mutable_read()->set_lane(lane_range.lane.id());
+  command.mutable_read()->set_lane(range.lane.id());
   command.mutable_read()->set_after(after);
-  command.mutable_read()->set_through(lane_range.through);
+  command.mutable_read()->set_through(range.through);
   return command;
 }
 
 // The position before the range's first block of that time or later.
-Result<storage::Sequence> Seek(control::Session& session, const LaneRange& lane_range,
+Result<storage::Sequence> Seek(control::Session& session, const LaneRange& range,
                                std::int64_t since_us) {
-  wire::Command command = ReadCommand(lane_range, lane_range.after);
+  wire::Command command = ReadCommand(range, range.after);
   command.mutable_read()->set_since_us(since_us);
-  storage::Sequence found = lane_range.through;
+  storage::Sequence found = range.through;
   RETURN_IF_ERROR(session.Execute(command, [&](const wire::Reply& reply) {
-    found = std::max(lane_range.after, reply.block().after());
+    found = std::max(range.after, reply.block().after());
     return Ok();
   }));
   return found;
@@ -101,35 +101,34 @@ Result<std::vector<LaneRange>> Select(const config::Outline& outline, const Sele
                    control::Session::Open(outline, control::Session::Purpose::kRead));
   ASSIGN_OR_RETURN(auto lanes, ListLanes(*session));
   RETURN_IF_ERROR(ChooseLanes(outline, selection, lanes));
-  std::vector<LaneRange> lane_ranges;
+  std::vector<LaneRange> ranges;
   for (const wire::Lane& lane : lanes) {
-    LaneRange& lane_range = lane_ranges.emplace_back(LaneRange{
+    LaneRange& range = ranges.emplace_back(LaneRange{
         lane, control::FromWire(lane.origin()),
         std::max(selection.from - 1, stage == Stage::kPending ? lane.acked() : lane.truncated()),
         std::min(selection.to, stage == Stage::kAcked ? lane.acked() : lane.durable())});
     if (since_us) {
-      ASSIGN_OR_RETURN(lane_range.after, Seek(*session, lane_range, *since_us));
+      ASSIGN_OR_RETURN(range.after, Seek(*session, range, *since_us));
     }
     if (until_us) {
       // Times are printed to the millisecond, and one that is copied from there includes itself.
-      ASSIGN_OR_RETURN(lane_range.through, Seek(*session, lane_range, *until_us + 1000));
+      ASSIGN_OR_RETURN(range.through, Seek(*session, range, *until_us + 1000));
     }
   }
-  return lane_ranges;
+  return ranges;
 }
 
-std::string Describe(const std::vector<LaneRange>& lane_ranges) {
+std::string Describe(const std::vector<LaneRange>& ranges) {
   std::string text;
-  for (const LaneRange& lane_range : lane_ranges) {
-    text += fmt::format("{}: sequence {} to {}\n", lane_range.Name(), lane_range.after + 1,
-                        lane_range.through);
+  for (const LaneRange& range : ranges) {
+    text += fmt::format("{}: sequence {} to {}\n", range.Name(), range.after + 1, range.through);
   }
   return text;
 }
 
 Result<std::optional<storage::SealedBlock>> BlockReader::Next() {
-  if (page_.empty() && after_ < lane_range_.through) {
-    wire::Command command = ReadCommand(lane_range_, after_);
+  if (page_.empty() && after_ < range_.through) {
+    wire::Command command = ReadCommand(range_, after_);
     command.mutable_read()->set_max_bytes(page_bytes_);
     page_bytes_ = std::min(4 * page_bytes_, kLargestPageBytes);
     const auto keep = [this](const wire::Reply& reply) {
@@ -138,7 +137,7 @@ Result<std::optional<storage::SealedBlock>> BlockReader::Next() {
     };
     RETURN_IF_ERROR(session_ != nullptr ? session_->Execute(command, keep)
                                         : control::RunCommand(wal_, command, keep));
-    after_ = page_.empty() ? lane_range_.through : page_.back().last();
+    after_ = page_.empty() ? range_.through : page_.back().last();
   }
   if (page_.empty()) return std::nullopt;
   std::optional block(control::FromWire(page_.front()));
@@ -152,9 +151,9 @@ std::uint64_t DigestOf(const storage::Origin& origin, const storage::Event& even
                             event.sequence, event.received_at_us, event.bytes));
 }
 
-void WarnOfDamage(const LaneRange& lane_range, const storage::Extent& extent, const Status& cause) {
-  Warn(fmt::format("DAMAGED: {} sequence {} to {}: {}", lane_range.Name(), extent.after + 1,
-                   extent.last, Message(cause)));
+void WarnOfDamage(const LaneRange& range, const storage::Extent& extent, const Status& cause) {
+  Warn(fmt::format("DAMAGED: {} sequence {} to {}: {}", range.Name(), extent.after + 1, extent.last,
+                   Message(cause)));
 }
 
 }  // namespace forebay::cli

@@ -24,7 +24,7 @@ enum class Stage { kAny, kPending, kAcked };
 Result<std::vector<wire::Lane>> ListLanes(control::Session& session);
 
 bool Chooses(const Selection& selection, const std::string& source, const std::string& partition);
-// Keeps the chosen ones. A name that neither the log nor the config knows is a wrong call.
+// Keeps the chosen ones. A name that neither the log nor the config has is a usage error.
 Status ChooseLanes(const config::Outline& outline, const Selection& selection,
                    std::vector<wire::Lane>& lanes);
 
@@ -33,16 +33,15 @@ Result<std::vector<LaneRange>> Select(const config::Outline& outline, const Sele
                                       Stage stage);
 
 // A line for each.
-std::string Describe(const std::vector<LaneRange>& lane_ranges);
+std::string Describe(const std::vector<LaneRange>& ranges);
 
 // Takes the blocks of a range a page at a time, so that neither a relay nor a stopped log is
 // held while they are dealt with. What has been deleted meanwhile is left out.
 class BlockReader {
  public:
   // With no `session`, it opens one for each page.
-  BlockReader(const config::Wal& wal, const LaneRange& lane_range,
-              control::Session* session = nullptr)
-      : wal_(wal), lane_range_(lane_range), session_(session), after_(lane_range.after) {}
+  BlockReader(const config::Wal& wal, const LaneRange& range, control::Session* session = nullptr)
+      : wal_(wal), range_(range), session_(session), after_(range.after) {}
 
   // Nothing at the end. The first and last block may reach past the range.
   Result<std::optional<storage::SealedBlock>> Next();
@@ -51,7 +50,7 @@ class BlockReader {
 
  private:
   const config::Wal& wal_;
-  const LaneRange& lane_range_;
+  const LaneRange& range_;
   control::Session* const session_;
   storage::Sequence after_;
   std::int64_t page_bytes_ = 32 << 10;
@@ -59,10 +58,10 @@ class BlockReader {
   std::vector<storage::Sequence> dead_letters_;
 };
 
-// Tells a block's last event from any other, wherever and however it was cut into blocks.
+// A digest that identifies an event, whichever log or block holds it.
 std::uint64_t DigestOf(const storage::Origin& origin, const storage::Event& event);
 
-// Says so on standard error.
-void WarnOfDamage(const LaneRange& lane_range, const storage::Extent& extent, const Status& cause);
+// Prints a warning about a damaged block on standard error.
+void WarnOfDamage(const LaneRange& range, const storage::Extent& extent, const Status& cause);
 
 }  // namespace forebay::cli

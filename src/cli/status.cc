@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kMostTroublesShown = 8;
 
-// The report for a narrow terminal at the end of a slow link.
+// Prints the status in a form that suits a narrow terminal and a slow link.
 class Text {
  public:
   explicit Text(const Json& report) : now_us_(*ParseInstant(report.value("at", ""))) {

@@ -22,14 +22,13 @@ class Formatter {
   Formatter(const Common& common, const config::Outline& outline, bool as_rows)
       : json_(common.json), outline_(outline), as_rows_(as_rows) {}
 
-  Result<std::string> Line(const LaneRange& lane_range, const storage::Event& event,
-                           bool dead_letter) {
-    const char* state = event.sequence > lane_range.lane.acked() ? "pending" : "acked";
+  Result<std::string> Line(const LaneRange& range, const storage::Event& event, bool dead_letter) {
+    const char* state = event.sequence > range.lane.acked() ? "pending" : "acked";
     if (dead_letter) state = "dead_letter";
-    const storage::Origin& origin = lane_range.origin;
+    const storage::Origin& origin = range.origin;
     Json line = {{"source", origin.source},
                  {"partition", origin.partition},
-                 {"lane", lane_range.lane.id()},
+                 {"lane", range.lane.id()},
                  {"sequence", event.sequence},
                  {"received_at", FormatMicros(event.received_at_us)},
                  {"state", state}};
@@ -88,26 +87,26 @@ class Reader {
   Reader(const Common& common, const config::Outline& outline, const CatArguments& arguments)
       : wal_(outline.wal), formatter_(common, outline, arguments.as_rows) {}
 
-  Status Read(const LaneRange& lane_range, const OnLine& on_line) {
-    BlockReader blocks(wal_, lane_range);
-    for (storage::Sequence covered = lane_range.after; covered < lane_range.through;) {
+  Status Read(const LaneRange& range, const OnLine& on_line) {
+    BlockReader blocks(wal_, range);
+    for (storage::Sequence covered = range.after; covered < range.through;) {
       ASSIGN_OR_RETURN(const std::optional<storage::SealedBlock> stored, blocks.Next());
-      if (const auto gone = stored ? stored->extent.after : lane_range.through; gone > covered) {
-        Warn(fmt::format("{} sequence {} to {} left the log before it could be shown",
-                         lane_range.Name(), covered + 1, gone));
+      if (const auto gone = stored ? stored->extent.after : range.through; gone > covered) {
+        Warn(fmt::format("{} sequence {} to {} left the log before it could be shown", range.Name(),
+                         covered + 1, gone));
       }
       if (!stored) break;
       const storage::Extent& extent = stored->extent;
       covered = extent.last;
       if (const Status opened = block_.Open(*stored); !opened.ok()) {
-        WarnOfDamage(lane_range, extent, opened);
+        WarnOfDamage(range, extent, opened);
         damaged_ = true;
         continue;
       }
-      for (const storage::Event& event : block_.After(lane_range.after)) {
-        if (event.sequence > lane_range.through) break;
+      for (const storage::Event& event : block_.After(range.after)) {
+        if (event.sequence > range.through) break;
         const bool dead = std::ranges::binary_search(blocks.dead_letters(), event.sequence);
-        ASSIGN_OR_RETURN(std::string line, formatter_.Line(lane_range, event, dead));
+        ASSIGN_OR_RETURN(std::string line, formatter_.Line(range, event, dead));
         RETURN_IF_ERROR(on_line(extent.received_at_us, std::move(line)));
       }
     }
@@ -123,9 +122,9 @@ class Reader {
   bool damaged_ = false;
 };
 
-Status PrintNewest(Reader& reader, const std::vector<LaneRange>& lane_ranges, std::int64_t count) {
+Status PrintNewest(Reader& reader, const std::vector<LaneRange>& ranges, std::int64_t count) {
   std::multimap<std::int64_t, std::string> newest;
-  for (const LaneRange& whole : lane_ranges) {
+  for (const LaneRange& whole : ranges) {
     // Holes in the numbering make it necessary to look further back.
     std::deque<std::pair<std::int64_t, std::string>> lines;
     LaneRange end = whole;
@@ -146,7 +145,7 @@ Status PrintNewest(Reader& reader, const std::vector<LaneRange>& lane_ranges, st
   return Ok();
 }
 
-// False as soon as nobody reads the output, though nothing may ever be written to it again.
+// Returns false as soon as the reader of the output has gone, even if there is nothing to write.
 bool WaitToLookAgain() {
   pollfd output{STDOUT_FILENO, 0, 0};
   return ::poll(&output, 1, kFollowEveryMs) <= 0;
@@ -158,23 +157,21 @@ bool Passing(const Status& status) { return status.code() == Code::kUnavailable;
 Status Follow(Reader& reader, const config::Outline& outline, const CatArguments& arguments,
               const std::vector<LaneRange>& shown) {
   std::map<storage::LaneId, storage::Sequence> shown_through;
-  for (const LaneRange& lane_range : shown)
-    shown_through[lane_range.lane.id()] = lane_range.through;
+  for (const LaneRange& range : shown) shown_through[range.lane.id()] = range.through;
   Selection selection = arguments.selection;
   selection.since.clear();
   while (WaitToLookAgain()) {
-    Result<std::vector<LaneRange>> lane_ranges = Select(outline, selection, Stage::kAny);
-    if (Passing(lane_ranges.status())) continue;
-    RETURN_IF_ERROR(lane_ranges.status());
-    for (LaneRange& lane_range : *lane_ranges) {
-      auto& through =
-          shown_through.try_emplace(lane_range.lane.id(), lane_range.after).first->second;
-      lane_range.after = std::max(through, selection.from - 1);
+    Result<std::vector<LaneRange>> ranges = Select(outline, selection, Stage::kAny);
+    if (Passing(ranges.status())) continue;
+    RETURN_IF_ERROR(ranges.status());
+    for (LaneRange& range : *ranges) {
+      auto& through = shown_through.try_emplace(range.lane.id(), range.after).first->second;
+      range.after = std::max(through, selection.from - 1);
       Status printed;
       const Status read = reader.Read(
-          lane_range, [&](std::int64_t, const std::string& line) { return printed = Print(line); });
+          range, [&](std::int64_t, const std::string& line) { return printed = Print(line); });
       if (!printed.ok() || (!read.ok() && !Passing(read))) return read;
-      if (read.ok()) through = lane_range.through;
+      if (read.ok()) through = range.through;
     }
   }
   return Ok();
@@ -184,13 +181,12 @@ Status Follow(Reader& reader, const config::Outline& outline, const CatArguments
 
 Status CatLog(const Common& common, const CatArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common, arguments.as_rows));
-  ASSIGN_OR_RETURN(
-      const auto lane_ranges,
-      Select(outline, arguments.selection, arguments.pending ? Stage::kPending : Stage::kAny));
+  ASSIGN_OR_RETURN(const auto ranges, Select(outline, arguments.selection,
+                                             arguments.pending ? Stage::kPending : Stage::kAny));
   Reader reader(common, outline, arguments);
   std::int64_t printed = 0;
-  for (const LaneRange& lane_range : lane_ranges) {
-    const Status read = reader.Read(lane_range, [&](std::int64_t, const std::string& line) {
+  for (const LaneRange& range : ranges) {
+    const Status read = reader.Read(range, [&](std::int64_t, const std::string& line) {
       RETURN_IF_ERROR(Print(line));
       return ++printed == arguments.limit ? Status(Code::kCancelled, "") : Ok();
     });
@@ -198,7 +194,9 @@ Status CatLog(const Common& common, const CatArguments& arguments) {
     RETURN_IF_ERROR(read);
   }
   if (printed == 0 && ::isatty(STDERR_FILENO) == 1) {
-    Warn("The log has no such event. Delivered ones go, unless keep_delivered is set under [wal].");
+    Warn(
+        "The log has no such event. Delivered events are deleted, unless keep_delivered is set "
+        "under [wal].");
   }
   return reader.outcome();
 }
@@ -206,10 +204,10 @@ Status CatLog(const Common& common, const CatArguments& arguments) {
 Status TailLog(const Common& common, const CatArguments& arguments) {
   constexpr std::int64_t kUsualCount = 10;
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common, arguments.as_rows));
-  ASSIGN_OR_RETURN(const auto lane_ranges, Select(outline, arguments.selection, Stage::kAny));
+  ASSIGN_OR_RETURN(const auto ranges, Select(outline, arguments.selection, Stage::kAny));
   Reader reader(common, outline, arguments);
-  RETURN_IF_ERROR(PrintNewest(reader, lane_ranges, arguments.limit.value_or(kUsualCount)));
-  if (arguments.follow) RETURN_IF_ERROR(Follow(reader, outline, arguments, lane_ranges));
+  RETURN_IF_ERROR(PrintNewest(reader, ranges, arguments.limit.value_or(kUsualCount)));
+  if (arguments.follow) RETURN_IF_ERROR(Follow(reader, outline, arguments, ranges));
   return reader.outcome();
 }
 

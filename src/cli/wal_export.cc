@@ -16,30 +16,29 @@ struct Exported {
   bool cut_short = false;
 };
 
-storage::Purpose CopyOf(const LaneRange& lane_range) {
-  return static_cast<storage::Purpose>(lane_range.lane.copy());
+storage::Purpose CopyOf(const LaneRange& range) {
+  return static_cast<storage::Purpose>(range.lane.copy());
 }
 
-Status ExportRange(const config::Wal& wal, const LaneRange& lane_range, std::int64_t max_size,
+Status ExportRange(const config::Wal& wal, const LaneRange& range, std::int64_t max_size,
                    storage::ExportWriter& file, Exported& exported, Progress& progress) {
   constexpr std::int64_t kFramingBytes = 1024;
   storage::Block block;
-  for (BlockReader blocks(wal, lane_range);;) {
+  for (BlockReader blocks(wal, range);;) {
     ASSIGN_OR_RETURN(std::optional<storage::SealedBlock> stored, blocks.Next());
     if (!stored) return Ok();
     if (const Status opened = block.Open(*stored); !opened.ok()) {
-      WarnOfDamage(lane_range, stored->extent, opened);
+      WarnOfDamage(range, stored->extent, opened);
       exported.damaged = true;
       continue;
     }
-    if (stored->extent.after < lane_range.after || stored->extent.last > lane_range.through) {
-      stored = block.Slice(lane_range.after, lane_range.through);
+    if (stored->extent.after < range.after || stored->extent.last > range.through) {
+      stored = block.Slice(range.after, range.through);
     }
     exported.cut_short = file.size() + std::ssize(stored->bytes) + kFramingBytes > max_size;
     if (exported.cut_short) return Ok();
     exported.events += stored->extent.events;
-    RETURN_IF_ERROR(file.Add(
-        {lane_range.lane.id(), lane_range.origin, CopyOf(lane_range), *std::move(stored)}));
+    RETURN_IF_ERROR(file.Add({range.lane.id(), range.origin, CopyOf(range), *std::move(stored)}));
     progress.Show(exported.events);
   }
 }
@@ -52,30 +51,30 @@ struct Carried {
 };
 
 // A copy of this disk may have given the same numbers to other events.
-Status CheckSameEvents(const config::Wal& wal, LaneRange lane_range, const Carried& carried) {
-  if (carried.last_event <= lane_range.after) return Ok();
-  lane_range.after = carried.last_event - 1;
-  ASSIGN_OR_RETURN(const auto stored, BlockReader(wal, lane_range).Next());
+Status CheckSameEvents(const config::Wal& wal, LaneRange range, const Carried& carried) {
+  if (carried.last_event <= range.after) return Ok();
+  range.after = carried.last_event - 1;
+  ASSIGN_OR_RETURN(const auto stored, BlockReader(wal, range).Next());
   if (!stored || stored->extent.after >= carried.last_event) return Ok();  // delivered meanwhile
   storage::Block block;
   RETURN_IF_ERROR(block.Open(*stored));
-  const auto events = block.After(lane_range.after);
-  if (!events.empty() && DigestOf(lane_range.origin, events.front()) == carried.digest) {
+  const auto events = block.After(range.after);
+  if (!events.empty() && DigestOf(range.origin, events.front()) == carried.digest) {
     return Ok();
   }
   return Fail(Code::kFailedPrecondition,
               "the file has other events for {} than this log has, so nothing was dropped",
-              lane_range.Name());
+              range.Name());
 }
 
 Status KeepToExported(const config::Wal& wal, const std::string& name,
-                      std::vector<LaneRange>& lane_ranges) {
+                      std::vector<LaneRange>& ranges) {
   ASSIGN_OR_RETURN(storage::ExportReader file, storage::ExportReader::Open(name));
   std::map<storage::LaneId, Carried> carried;
   std::map<storage::LaneId, const LaneRange*> by_lane;
-  for (const LaneRange& lane_range : lane_ranges) {
-    carried.emplace(lane_range.lane.id(), Carried{lane_range.after});
-    by_lane[lane_range.lane.id()] = &lane_range;
+  for (const LaneRange& range : ranges) {
+    carried.emplace(range.lane.id(), Carried{range.after});
+    by_lane[range.lane.id()] = &range;
   }
   Progress progress("Checking " + name, file.size());
   RETURN_IF_ERROR(file.Read([&](const storage::ExportedBlock& from, const storage::Block& block) {
@@ -94,14 +93,14 @@ Status KeepToExported(const config::Wal& wal, const std::string& name,
     run.digest = DigestOf(from.origin, last);
     return Ok();
   }));
-  for (LaneRange& lane_range : lane_ranges) {
-    const Carried& run = carried.at(lane_range.lane.id());
-    if (run.through > lane_range.lane.durable()) {
+  for (LaneRange& range : ranges) {
+    const Carried& run = carried.at(range.lane.id());
+    if (run.through > range.lane.durable()) {
       return Fail(Code::kFailedPrecondition, "the file has more of {} than this log ever had",
-                  lane_range.Name());
+                  range.Name());
     }
-    RETURN_IF_ERROR(CheckSameEvents(wal, lane_range, run));
-    lane_range.through = std::min(lane_range.through, run.through);
+    RETURN_IF_ERROR(CheckSameEvents(wal, range, run));
+    range.through = std::min(range.through, run.through);
   }
   return Ok();
 }
@@ -114,15 +113,14 @@ Result<std::vector<LaneRange>> ChooseDropped(const Common& common, const config:
   if (arguments.stranded && !common.wal_folder.empty()) {
     return Fail(Code::kInvalidArgument, "--stranded needs the config, to know what is stranded");
   }
-  ASSIGN_OR_RETURN(auto lane_ranges, Select(outline, arguments.selection, Stage::kPending));
+  ASSIGN_OR_RETURN(auto ranges, Select(outline, arguments.selection, Stage::kPending));
   if (!arguments.exported.empty()) {
-    RETURN_IF_ERROR(KeepToExported(outline.wal, arguments.exported, lane_ranges));
+    RETURN_IF_ERROR(KeepToExported(outline.wal, arguments.exported, ranges));
   }
-  std::erase_if(lane_ranges, [&](const LaneRange& lane_range) {
-    return lane_range.through <= lane_range.after ||
-           (arguments.stranded && !Stranded(outline, lane_range.lane));
+  std::erase_if(ranges, [&](const LaneRange& range) {
+    return range.through <= range.after || (arguments.stranded && !Stranded(outline, range.lane));
   });
-  return lane_ranges;
+  return ranges;
 }
 
 }  // namespace
@@ -132,16 +130,15 @@ Status ExportLog(const Common& common, const ExportArguments& arguments) {
                                                    : ParseSize(Trim(arguments.max_size));
   if (!max_size) return Fail(Code::kInvalidArgument, "--max-size is written like 3GiB or 500MB");
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
-  ASSIGN_OR_RETURN(const auto lane_ranges, Select(outline, arguments.selection, Stage::kPending));
+  ASSIGN_OR_RETURN(const auto ranges, Select(outline, arguments.selection, Stage::kPending));
   ASSIGN_OR_RETURN(storage::ExportWriter file, storage::ExportWriter::Create(arguments.file));
   Exported exported;
   {
     std::int64_t numbers = 0;
-    for (const LaneRange& s : lane_ranges)
-      numbers += std::max<std::int64_t>(0, s.through - s.after);
+    for (const LaneRange& s : ranges) numbers += std::max<std::int64_t>(0, s.through - s.after);
     Progress progress("Exporting", numbers);
-    for (const LaneRange& lane_range : lane_ranges) {
-      RETURN_IF_ERROR(ExportRange(outline.wal, lane_range, *max_size, file, exported, progress));
+    for (const LaneRange& range : ranges) {
+      RETURN_IF_ERROR(ExportRange(outline.wal, range, *max_size, file, exported, progress));
       if (exported.cut_short) break;
     }
     if (exported.events == 0) {
@@ -168,9 +165,9 @@ Status ExportLog(const Common& common, const ExportArguments& arguments) {
 
 Status DropBacklog(const Common& common, const DropArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
-  ASSIGN_OR_RETURN(const auto lane_ranges, ChooseDropped(common, outline, arguments));
+  ASSIGN_OR_RETURN(const auto ranges, ChooseDropped(common, outline, arguments));
   const bool carried = !arguments.exported.empty();
-  if (lane_ranges.empty()) {
+  if (ranges.empty()) {
     Warn(carried ? "Nothing was dropped: the file does not hold the oldest pending events of any "
                    "partition here. They are gone already, or it is another log's."
                  : "Nothing was dropped: there is no such backlog.");
@@ -179,17 +176,17 @@ Status DropBacklog(const Common& common, const DropArguments& arguments) {
   if (!common.yes) {
     RETURN_IF_ERROR(Confirm(fmt::format(
         "{}This deletes them {}, and with them what is kept of those partitions' delivered events.",
-        Describe(lane_ranges),
+        Describe(ranges),
         carried ? "here, leaving the export as the only copy" : "for good, undelivered")));
   }
   std::vector<wire::Loss> losses;
   const auto drop_all = [&]() -> Status {
     ASSIGN_OR_RETURN(const auto session,
                      control::Session::Open(outline, control::Session::Purpose::kChange));
-    for (const LaneRange& lane_range : lane_ranges) {
+    for (const LaneRange& range : ranges) {
       wire::Command command;
-      command.mutable_drop()->set_lane(lane_range.lane.id());
-      command.mutable_drop()->set_through(lane_range.through);
+      command.mutable_drop()->set_lane(range.lane.id());
+      command.mutable_drop()->set_through(range.through);
       command.mutable_drop()->set_carried_away(carried);
       command.mutable_drop()->set_cause(
           relay::DescribeCause({.cause = carried ? storage::SkipCause::kCarriedAway

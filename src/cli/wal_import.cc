@@ -163,26 +163,27 @@ class Importer {
 };
 
 // False if some of the range could not be read.
-Result<bool> ReplayRange(const config::Wal& wal, control::Session& session,
-                         const LaneRange& lane_range, Appender& appender, Progress& progress) {
+Result<bool> ReplayRange(const config::Wal& wal, control::Session& session, const LaneRange& chosen,
+                         Appender& appender, Progress& progress) {
   storage::Block block;
-  storage::Sequence covered = lane_range.after;
-  for (BlockReader blocks(wal, lane_range, &session);;) {
+  storage::Sequence covered = chosen.after;
+  for (BlockReader blocks(wal, chosen, &session);;) {
     ASSIGN_OR_RETURN(std::optional<storage::SealedBlock> stored, blocks.Next());
-    if (!stored) return covered >= lane_range.through;
+    if (!stored) return covered >= chosen.through;
     if (const Status opened = block.Open(*stored); !opened.ok()) {
-      WarnOfDamage(lane_range, stored->extent, opened);
+      WarnOfDamage(chosen, stored->extent, opened);
       continue;
     }
     if (stored->extent.after <= covered) covered = stored->extent.last;
-    // A dead letter was never delivered, and has `deadletter retry`.
+    // A replay leaves dead letters out. They were never delivered, and `deadletter retry` sends
+    // them.
     std::vector<storage::Range> dead;
     for (const storage::Sequence sequence : blocks.dead_letters())
       dead.push_back({sequence, sequence});
-    const storage::Range wanted{std::max(lane_range.after, stored->extent.after) + 1,
-                                std::min(lane_range.through, stored->extent.last)};
+    const storage::Range wanted{std::max(chosen.after, stored->extent.after) + 1,
+                                std::min(chosen.through, stored->extent.last)};
     for (const storage::Range& range : storage::Outside(dead, wanted)) {
-      RETURN_IF_ERROR(appender.Add(lane_range.origin, *stored, block, range));
+      RETURN_IF_ERROR(appender.Add(chosen.origin, *stored, block, range));
     }
     progress.Show(appender.events());
   }
@@ -209,18 +210,17 @@ Status ImportLog(const Common& common, const ImportArguments& arguments) {
 
 Status ReplayLog(const Common& common, const Selection& selection) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
-  ASSIGN_OR_RETURN(auto lane_ranges, Select(outline, selection, Stage::kAcked));
-  std::erase_if(lane_ranges,
-                [](const LaneRange& s) { return s.through <= s.after || s.lane.resend(); });
-  if (lane_ranges.empty()) {
+  ASSIGN_OR_RETURN(auto ranges, Select(outline, selection, Stage::kAcked));
+  std::erase_if(ranges, [](const LaneRange& s) { return s.through <= s.after || s.lane.resend(); });
+  if (ranges.empty()) {
     return Fail(Code::kNotFound,
                 "the log keeps no delivered event in that range. keep_delivered under [wal] keeps "
                 "them; a hub can be read again with `forebay partition reset`");
   }
   std::int64_t numbers = 0;
-  for (const LaneRange& lane_range : lane_ranges) numbers += lane_range.through - lane_range.after;
+  for (const LaneRange& chosen : ranges) numbers += chosen.through - chosen.after;
   if (!common.yes) {
-    RETURN_IF_ERROR(Confirm(Describe(lane_ranges) + "This sends them again, and so repeats rows."));
+    RETURN_IF_ERROR(Confirm(Describe(ranges) + "This sends them again, and so repeats rows."));
   }
   std::int64_t events = 0;
   bool whole = true;
@@ -229,9 +229,8 @@ Status ReplayLog(const Common& common, const Selection& selection) {
     Appender appender(*session, outline.wal, /*with_receipts=*/false);
     Progress progress("Replaying", numbers);
     Status status;
-    for (std::size_t i = 0; i < lane_ranges.size() && status.ok(); ++i) {
-      const Result<bool> all =
-          ReplayRange(outline.wal, *session, lane_ranges[i], appender, progress);
+    for (std::size_t i = 0; i < ranges.size() && status.ok(); ++i) {
+      const Result<bool> all = ReplayRange(outline.wal, *session, ranges[i], appender, progress);
       status = all.ok() ? appender.Flush() : all.status();
       whole = whole && all.value_or(false);
     }
@@ -243,7 +242,7 @@ Status ReplayLog(const Common& common, const Selection& selection) {
     status.Update(Fail(Code::kDataLoss, "The rest is damaged, or has just left the log."));
   status.Update(common.json ? PrintJson({{"type", "replayed"}, {"events", events}})
                             : Print(fmt::format("{}Put {} in the log, to be sent again.\n",
-                                                common.yes && whole ? Describe(lane_ranges) : "",
+                                                common.yes && whole ? Describe(ranges) : "",
                                                 Counted(events, "event"))));
   return status;
 }

@@ -88,7 +88,7 @@ Source ReadSource(Section& section, const SourceKinds& kinds, const Targets& tar
   section.Read("on_bad_event", {"dead_letter", "stop"}, source.bad_events.action);
   section.Read("max_bad_in_a_row", {1, 1'000'000'000}, source.bad_events.max_in_a_row);
   ReadKind(section, kinds, source);
-  // With no type, there is no telling which other keys are valid.
+  // Without a type, it is not known which other keys are valid.
   if (source.kind == nullptr) return source;
   source.kind->read(section, route, source);
   source.rows = ReadRowShape(section, *source.kind);

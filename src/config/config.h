@@ -97,8 +97,8 @@ struct Source;
 // What reading the config needs of one kind of source. The kind's own folder supplies it.
 struct SourceKind {
   std::string name;  // its `type`. The log stores it with each lane, as the way to read the events.
-  // It keeps events after they are read, under numbers that mean the same to every relay. Any other
-  // kind lets go of an event once the log has synced it.
+  // True if the source keeps events after they are read, under sequence numbers that are the same
+  // for every relay. Any other source releases an event once the log has synced it.
   bool replayable = false;
   std::vector<EnvelopeColumn> raw_columns;
   bool has_properties = false;  // `columns` may name an event's own properties

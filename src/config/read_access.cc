@@ -1,4 +1,4 @@
-// What several kinds of section share: addresses, the way out of the site, and Entra ID.
+// Reads the keys that several kinds of section share: addresses, proxy and trust, and Entra ID.
 #include "base/text.h"
 #include "config/connection_string.h"
 #include "config/readers.h"

@@ -142,7 +142,7 @@ Status Reset(const Context& context, const wire::Reset& command, const OnReply& 
                      move.after()});
   }
   relay::Lanes& lanes = context.ledger.lanes;
-  // One that must fail goes first, so that nothing has changed by then.
+  // A move that is certain to fail is tried first, so that a failed command changes nothing.
   std::ranges::stable_partition(
       moves, [&](const relay::NewLane& move) { return lanes.Current(move.origin).empty(); });
   std::vector<storage::Skip> losses;

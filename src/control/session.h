@@ -1,4 +1,4 @@
-// The way to a log: through the relay if one is running on it, and otherwise to the store itself.
+// Runs commands on a log: through the relay if one is running, and otherwise by opening the store.
 #pragma once
 
 #include <memory>

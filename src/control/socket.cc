@@ -17,7 +17,8 @@ namespace {
 
 constexpr Duration kConnectTimeout = 5s;
 constexpr int kMaxMessageBytes = 2 * storage::kMaxBlockBytes;
-// Of a command whose work is bounded, so that a relay that hangs does not hang its operator.
+// The time limit for a command that does bounded work, so that a hung relay cannot hang the
+// command.
 constexpr Duration kAnswerTimeout = 2min;
 // The error details of a failure that needs a salvage.
 constexpr const char* kStoreDamage = "store damage";

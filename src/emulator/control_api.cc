@@ -71,7 +71,8 @@ Status AddEvents(Hub& hub, Partition* chosen, Arguments& arguments) {
   return Ok();
 }
 
-Status ChangeHub(Namespace& space, const std::string& name, Arguments& arguments) {
+Status ChangeHub(Namespace& space, const std::string& name, Arguments& arguments)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(space.mutex) {
   constexpr std::size_t kMostPartitions = 1024;
   std::size_t count = 0;
   if (arguments.Take("create", count)) {
@@ -112,7 +113,8 @@ Status ChangeHub(Namespace& space, const std::string& name, Arguments& arguments
   return Ok();
 }
 
-void ChangeHubFaults(Namespace& space, Arguments& arguments) {
+void ChangeHubFaults(Namespace& space, Arguments& arguments)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(space.mutex) {
   HubFaults& faults = space.faults;
   arguments.Take("outage", faults.outage);
   arguments.Take("silence", faults.silence);
@@ -138,7 +140,8 @@ void ChangeZerobusFaults(ZerobusFaults& faults, Arguments& arguments) {
   arguments.Take("only_table", faults.only_table);
 }
 
-void ChangeWorkspace(Workspace& workspace, Arguments& arguments) {
+void ChangeWorkspace(Workspace& workspace, Arguments& arguments)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex) {
   arguments.Take("api_status", workspace.api_status);
   arguments.Take("catalog_status", workspace.catalog_status);
   arguments.Take("client_secret", workspace.client_secret);
@@ -156,17 +159,21 @@ void ChangeEntra(Entra& entra, Arguments& arguments) {
   entra.Set(settings);
 }
 
-void ChangeQueue(Queue& queue, Arguments& arguments) {
+void ChangeQueue(Queue& queue, Arguments& arguments) ABSL_EXCLUSIVE_LOCKS_REQUIRED(queue.mutex) {
   arguments.Take("status", queue.faults.status);
   arguments.Take("delete_status", queue.faults.delete_status);
   arguments.Take("delay_ms", queue.faults.delay_ms);
   arguments.Take("clock_ahead_s", queue.faults.clock_ahead_s);
-  TakeBodies(arguments, [&](const std::string& body) { queue.Put(body); });
+  TakeBodies(arguments, [&](const std::string& body) {
+    queue.mutex.AssumeHeld();
+    queue.Put(body);
+  });
   if (arguments.Or("reveal_all", false)) queue.RevealAll();
 }
 
 Status Change(Namespace& space, Workspace& workspace, Queue& queue,
-              const std::vector<std::string>& route, const std::string& body) {
+              const std::vector<std::string>& route, const std::string& body)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(space.mutex, workspace.mutex, queue.mutex) {
   const std::string what = route.size() > 1 ? route[1] : "";
   if (what == "sql") return RunSql(workspace, body);
   Arguments arguments(body);
@@ -191,7 +198,8 @@ Status Change(Namespace& space, Workspace& workspace, Queue& queue,
   return arguments.Finish();
 }
 
-Json Describe(const Namespace& space, const Workspace& workspace, const Queue& queue) {
+Json Describe(const Namespace& space, const Workspace& workspace, const Queue& queue)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(space.mutex, workspace.mutex, queue.mutex) {
   Json state = {{"eventhubs", space.counters},
                 {"workspace", workspace.counters},
                 {"entra", space.entra.counters()},
@@ -220,7 +228,9 @@ void CreateHub(Namespace& space, const std::string& name, std::size_t partitions
 
 net::HttpResponse AnswerControl(Namespace& space, Workspace& workspace, Queue& queue,
                                 const net::HttpRequest& request) {
-  const std::scoped_lock lock(space.mutex, workspace.mutex, queue.mutex);
+  const MutexLock space_lock(space.mutex);
+  const MutexLock workspace_lock(workspace.mutex);
+  const MutexLock queue_lock(queue.mutex);
   Status status;
   if (request.method == "POST") {
     try {

@@ -13,7 +13,8 @@ namespace forebay::emulator {
 net::HttpResponse AnswerControl(Namespace& space, Workspace& workspace, Queue& queue,
                                 const net::HttpRequest& request);
 
-// Creates the hub, in place of any that has this name. Needs the namespace's mutex.
-void CreateHub(Namespace& space, const std::string& name, std::size_t partitions);
+// Creates the hub, in place of any that has this name.
+void CreateHub(Namespace& space, const std::string& name, std::size_t partitions)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(space.mutex);
 
 }  // namespace forebay::emulator

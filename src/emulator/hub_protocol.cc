@@ -74,6 +74,7 @@ Result<std::int64_t> StartOf(const std::string& selector, const Partition& parti
 }  // namespace
 
 void HubProtocol::Handle(pn_event_t* event) {
+  space_.mutex.AssumeHeld();
   pn_link_t* link = pn_event_link(event);
   switch (pn_event_type(event)) {
     case PN_CONNECTION_REMOTE_OPEN:
@@ -299,6 +300,7 @@ bool HubProtocol::Deliver(pn_link_t* link, Attachment& reader) {
 }
 
 bool HubProtocol::Serve() {
+  space_.mutex.AssumeHeld();
   bool more = false;
   for (auto next = links_.begin(); next != links_.end();) {
     auto& [link, attachment] = *next++;

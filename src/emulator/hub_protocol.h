@@ -44,16 +44,21 @@ class HubProtocol {
     HubFaults faults_at_attach;
   };
 
-  void OnAttach(pn_link_t* link);
-  std::optional<Refusal> Admit(pn_link_t* link, Attachment& attachment);
-  std::optional<Refusal> AdmitReader(pn_link_t* link, Attachment& attachment);
+  void OnAttach(pn_link_t* link) ABSL_EXCLUSIVE_LOCKS_REQUIRED(space_.mutex);
+  std::optional<Refusal> Admit(pn_link_t* link, Attachment& attachment)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(space_.mutex);
+  std::optional<Refusal> AdmitReader(pn_link_t* link, Attachment& attachment)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(space_.mutex);
   bool Allowed(pn_link_t* link, const Attachment& attachment);
-  void OnTransfer(pn_link_t* link, Attachment& attachment);
-  void Take(pn_link_t* link, const Attachment& attachment, pn_delivery_t* delivery);
-  std::optional<Refusal> ReasonToEnd(pn_link_t* link, const Attachment& attachment);
-  bool Deliver(pn_link_t* link, Attachment& reader);
+  void OnTransfer(pn_link_t* link, Attachment& attachment)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(space_.mutex);
+  void Take(pn_link_t* link, const Attachment& attachment, pn_delivery_t* delivery)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(space_.mutex);
+  std::optional<Refusal> ReasonToEnd(pn_link_t* link, const Attachment& attachment)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(space_.mutex);
+  bool Deliver(pn_link_t* link, Attachment& reader) ABSL_EXCLUSIVE_LOCKS_REQUIRED(space_.mutex);
   void Transmit(pn_link_t* link, const std::string& message);
-  void End(pn_link_t* link, const Refusal& refusal);
+  void End(pn_link_t* link, const Refusal& refusal) ABSL_EXCLUSIVE_LOCKS_REQUIRED(space_.mutex);
 
   Namespace& space_;
   std::map<pn_connection_t*, Claims> claims_;

@@ -22,8 +22,9 @@ inline std::string NotFoundText(const std::string& entity) {
   return "The messaging entity '" + entity + "' could not be found.";
 }
 
-// Both need the namespace's mutex.
-Answer AnswerCbs(Namespace& space, Claims& claims, std::string_view request);
-Answer AnswerManagement(Namespace& space, std::string_view request);
+Answer AnswerCbs(Namespace& space, Claims& claims, std::string_view request)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(space.mutex);
+Answer AnswerManagement(Namespace& space, std::string_view request)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(space.mutex);
 
 }  // namespace forebay::emulator

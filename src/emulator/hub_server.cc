@@ -20,7 +20,6 @@
 namespace forebay::emulator {
 namespace {
 
-
 // A socket and the Proton engine behind it.
 class Peer {
  public:
@@ -128,7 +127,7 @@ class HubServer final : public HubListener {
   int port() const override { return port_; }
 
   void Adopt(Descriptor socket) override {
-    const std::scoped_lock lock(space_.mutex);
+    const MutexLock lock(space_.mutex);
     adopted_.push_back(std::move(socket));
     ++space_.counters["websockets"];
     space_.on_change();
@@ -138,7 +137,7 @@ class HubServer final : public HubListener {
   void Turn() {
     std::vector<pollfd> waits = {{wake_.get(), POLLIN, 0}};
     bool again = false;
-    if (const std::scoped_lock lock(space_.mutex); !space_.faults.silence) {
+    if (const MutexLock lock(space_.mutex); !space_.faults.silence) {
       for (int fd = 0; (fd = ::accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK)) >= 0;) {
         peers_.emplace_back(Descriptor(fd), tls_.get(), protocol_);
         ++space_.counters["connections"];

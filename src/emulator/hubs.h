@@ -5,12 +5,12 @@
 #include <deque>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/mutex.h"
 #include "emulator/entra.h"
 
 namespace forebay::emulator {
@@ -71,15 +71,16 @@ struct HubFaults {
 struct Namespace {
   Entra entra;
 
-  std::mutex mutex;                 // guards the rest
-  std::map<std::string, Hub> hubs;  // by lower-case name
-  std::map<std::string, Policy> policies;
-  HubFaults faults;
-  std::map<std::string, std::int64_t> counters;
+  Mutex mutex;
+  std::map<std::string, Hub> hubs ABSL_GUARDED_BY(mutex);  // by lower-case name
+  std::map<std::string, Policy> policies ABSL_GUARDED_BY(mutex);
+  HubFaults faults ABSL_GUARDED_BY(mutex);
+  std::map<std::string, std::int64_t> counters ABSL_GUARDED_BY(mutex);
   std::function<void()> on_change = [] {};
 
   // Nothing unless the token is well signed, in date, and covers `audience`.
-  std::optional<Claim> Verify(const std::string& token, const std::string& audience) const;
+  std::optional<Claim> Verify(const std::string& token, const std::string& audience) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
 };
 
 // An address or URL as a lower-case path under the namespace.

@@ -28,8 +28,10 @@ struct Options {
 };
 
 std::string Settings(const Options& options, Namespace& space, Workspace& workspace) {
-  const std::scoped_lock lock(space.mutex, workspace.mutex);
+  const MutexLock space_lock(space.mutex);
+  const MutexLock workspace_lock(workspace.mutex);
   const auto connection_string = [&](const std::string& policy, int port) {
+    space.mutex.AssumeHeld();
     return fmt::format("Endpoint=sb://127.0.0.1:{}/;SharedAccessKeyName={};SharedAccessKey={}{}",
                        port, policy, space.policies[policy].key,
                        options.tls ? "" : ";UseDevelopmentEmulator=true");
@@ -56,9 +58,12 @@ Status Serve(Options options) {
 
   std::filesystem::create_directories(options.folder);
   Namespace space;
-  space.policies = {{"listen", {"emulator+SECRET/listen=", true, false}},
-                    {"send", {"emulator+SECRET/send=", false, true}}};
-  CreateHub(space, options.hub, options.partitions);
+  {
+    const MutexLock lock(space.mutex);
+    space.policies = {{"listen", {"emulator+SECRET/listen=", true, false}},
+                      {"send", {"emulator+SECRET/send=", false, true}}};
+    CreateHub(space, options.hub, options.partitions);
+  }
   Workspace workspace{.folder = options.folder, .keep_rows = !options.discard_rows};
   Certificate tls;
   if (options.tls) {

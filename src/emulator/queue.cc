@@ -62,7 +62,7 @@ std::int64_t Queue::NowMillis() const {
 }
 
 void Queue::Serve(const net::HttpRequest& request, const net::Respond& respond) {
-  const std::scoped_lock lock(mutex);
+  const MutexLock lock(mutex);
   net::HttpResponse response = Answer(request);
   response.headers["date"] = HttpDate(NowMillis());
   delayed_.push_back(
@@ -73,7 +73,7 @@ void Queue::Serve(const net::HttpRequest& request, const net::Respond& respond) 
 }
 
 Instant Queue::AnswerDelayed() {
-  const std::scoped_lock lock(mutex);
+  const MutexLock lock(mutex);
   for (; !delayed_.empty(); delayed_.pop_front()) {
     if (delayed_.front().due > Now()) return delayed_.front().due;
     delayed_.front().respond(std::move(delayed_.front().response));

@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <mutex>
 #include <set>
 #include <string>
 
 #include "base/clock.h"
+#include "base/mutex.h"
 #include "base/worker.h"
 #include "emulator/entra.h"
 #include "net/http_server.h"
@@ -37,14 +37,13 @@ class Queue {
   // Gives the answers that are due. Call it again by the instant returned, and when `wake` says.
   Instant AnswerDelayed();
 
-  // These need `mutex`.
-  void Put(std::string text);
-  void RevealAll();
-  std::map<std::string, std::int64_t> Counters() const;
+  void Put(std::string text) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  void RevealAll() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  std::map<std::string, std::int64_t> Counters() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
 
-  std::mutex mutex;
+  Mutex mutex;
   Signal wake;
-  QueueFaults faults;
+  QueueFaults faults ABSL_GUARDED_BY(mutex);
 
  private:
   using Query = std::map<std::string, std::string>;
@@ -61,19 +60,20 @@ class Queue {
     net::HttpResponse response;
   };
 
-  net::HttpResponse Answer(const net::HttpRequest& request);
-  net::HttpResponse Get(Query& query);
-  net::HttpResponse Change(const std::string& method, const std::string& id, Query& query);
-  void Hide(std::int64_t number, std::int64_t seconds);
-  std::int64_t NowMillis() const;
+  net::HttpResponse Answer(const net::HttpRequest& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  net::HttpResponse Get(Query& query) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  net::HttpResponse Change(const std::string& method, const std::string& id, Query& query)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  void Hide(std::int64_t number, std::int64_t seconds) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  std::int64_t NowMillis() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
 
   const Entra& entra_;
-  std::map<std::int64_t, Stored> messages_;
-  std::set<std::pair<Instant, std::int64_t>> by_visibility_;
-  std::int64_t last_number_ = 0;
-  std::int64_t last_receipt_ = 0;
-  std::deque<Delayed> delayed_;
-  std::map<std::string, std::int64_t> counters_;
+  std::map<std::int64_t, Stored> messages_ ABSL_GUARDED_BY(mutex);
+  std::set<std::pair<Instant, std::int64_t>> by_visibility_ ABSL_GUARDED_BY(mutex);
+  std::int64_t last_number_ ABSL_GUARDED_BY(mutex) = 0;
+  std::int64_t last_receipt_ ABSL_GUARDED_BY(mutex) = 0;
+  std::deque<Delayed> delayed_ ABSL_GUARDED_BY(mutex);
+  std::map<std::string, std::int64_t> counters_ ABSL_GUARDED_BY(mutex);
 };
 
 }  // namespace forebay::emulator

@@ -36,6 +36,7 @@ class Script {
       : workspace_(workspace), tokens_(Tokenize(sql)) {}
 
   Status Run() {
+    workspace_.mutex.AssumeHeld();
     while (!tokens_.empty()) {
       if (Take("create table")) {
         RETURN_IF_ERROR(Create());
@@ -111,7 +112,7 @@ class Script {
     return fields;
   }
 
-  Status Create() {
+  Status Create() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
     const bool quietly = Take("if not exists");
     const std::string name = Path();
     if (Parts(name, '.').size() != 3 || name.find('/') != std::string::npos || !Take("(")) {
@@ -129,7 +130,7 @@ class Script {
     return Ok();
   }
 
-  Status Alter() {
+  Status Alter() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
     const auto table = workspace_.tables.find(Path());
     if (table == workspace_.tables.end()) return Fail(Code::kNotFound, "no such table");
     if (!Take("add column") && !Take("add columns")) return Unexpected();
@@ -142,7 +143,7 @@ class Script {
     return Ok();
   }
 
-  Status Grant(bool grant) {
+  Status Grant(bool grant) ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
     std::vector<std::string> privileges;
     do {
       const bool use = Take("use");

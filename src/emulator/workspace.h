@@ -7,12 +7,12 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "base/clock.h"
+#include "base/mutex.h"
 #include "base/status.h"
 
 namespace forebay::emulator {
@@ -72,26 +72,28 @@ struct Workspace {
   std::filesystem::path folder;
   bool keep_rows = true;
 
-  std::mutex mutex;  // guards the rest
-  std::string client_id = "emulator-client";
-  std::string client_secret = "emulator-SECRET-client";
-  std::string lakebase_password = "emulator-SECRET-lakebase";  // what minting returns
-  std::int64_t token_lifetime_s = 3600;
-  int api_status = 0;      // if set, the answer to every API call
-  int catalog_status = 0;  // the same, for table definitions only
-  std::map<std::string, Table> tables;
-  std::set<std::string> grants;  // "privilege on path"
-  std::map<std::string, Token> tokens;
-  std::map<std::string, std::int64_t> counters;
-  ZerobusFaults faults;
+  Mutex mutex;
+  std::string client_id ABSL_GUARDED_BY(mutex) = "emulator-client";
+  std::string client_secret ABSL_GUARDED_BY(mutex) = "emulator-SECRET-client";
+  std::string lakebase_password ABSL_GUARDED_BY(mutex) =
+      "emulator-SECRET-lakebase";  // what minting returns
+  std::int64_t token_lifetime_s ABSL_GUARDED_BY(mutex) = 3600;
+  int api_status ABSL_GUARDED_BY(mutex) = 0;      // if set, the answer to every API call
+  int catalog_status ABSL_GUARDED_BY(mutex) = 0;  // the same, for table definitions only
+  std::map<std::string, Table> tables ABSL_GUARDED_BY(mutex);
+  std::set<std::string> grants ABSL_GUARDED_BY(mutex);  // "privilege on path"
+  std::map<std::string, Token> tokens ABSL_GUARDED_BY(mutex);
+  std::map<std::string, std::int64_t> counters ABSL_GUARDED_BY(mutex);
+  ZerobusFaults faults ABSL_GUARDED_BY(mutex);
   std::function<void()> on_change = [] {};
 
   // Null unless `authorization` carries a token that is in date.
-  const Token* Bearer(const std::string& authorization) const;
-  bool MayWrite(const std::string& table) const;
+  const Token* Bearer(const std::string& authorization) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  bool MayWrite(const std::string& table) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
 };
 
-// Runs CREATE TABLE, ALTER TABLE ... ADD COLUMN, GRANT and REVOKE. Needs the workspace's mutex.
-Status RunSql(Workspace& workspace, const std::string& sql);
+// Runs CREATE TABLE, ALTER TABLE ... ADD COLUMN, GRANT and REVOKE.
+Status RunSql(Workspace& workspace, const std::string& sql)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex);
 
 }  // namespace forebay::emulator

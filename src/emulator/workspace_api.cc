@@ -32,11 +32,13 @@ std::string TableAskedFor(const std::string& details) {
       asked.insert(LowerCase(privilege) + " on " + path);
   }
   Workspace granted;
+  const MutexLock lock(granted.mutex);
   granted.grants = asked;
   return granted.MayWrite(table) ? table : "";
 }
 
-net::HttpResponse IssueToken(Workspace& workspace, const net::HttpRequest& request) {
+net::HttpResponse IssueToken(Workspace& workspace, const net::HttpRequest& request)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex) {
   const std::string given = net::Header(request.headers, "authorization");
   if (given != "Basic " + EncodeBase64(workspace.client_id + ":" + workspace.client_secret)) {
     // It echoes the credential, as a careless server might, so that tests can look for a leak.
@@ -105,7 +107,8 @@ Json FieldJson(const Field& field) {
           {"metadata", Json::object()}};
 }
 
-net::HttpResponse DescribeTable(Workspace& workspace, const std::string& name) {
+net::HttpResponse DescribeTable(Workspace& workspace, const std::string& name)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex) {
   if (workspace.catalog_status != 0) return JsonReply(workspace.catalog_status, Json::object());
   const auto table = workspace.tables.find(name);
   if (table == workspace.tables.end())
@@ -133,7 +136,8 @@ net::HttpResponse DescribeTable(Workspace& workspace, const std::string& name) {
                          {"columns", columns}});
 }
 
-net::HttpResponse Mint(Workspace& workspace, bool autoscaling, const Json& body) {
+net::HttpResponse Mint(Workspace& workspace, bool autoscaling, const Json& body)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex) {
   const bool sound = autoscaling ? Parts(body.at("endpoint"), '/').size() == 6
                                  : body.at("instance_names").at(0).is_string() &&
                                        body.at("request_id").get<std::string>().size() == 36;
@@ -144,7 +148,8 @@ net::HttpResponse Mint(Workspace& workspace, bool autoscaling, const Json& body)
                           FormatMicros(SystemClock().WallMicros() + 3'600'000'000)}});
 }
 
-net::HttpResponse Route(Workspace& workspace, const net::HttpRequest& request) {
+net::HttpResponse Route(Workspace& workspace, const net::HttpRequest& request)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex) {
   const std::string call = request.method + " " + request.url;
   if (call == "POST /oidc/v1/token") return IssueToken(workspace, request);
   const Token* token = workspace.Bearer(net::Header(request.headers, "authorization"));
@@ -164,7 +169,7 @@ net::HttpResponse Route(Workspace& workspace, const net::HttpRequest& request) {
 }  // namespace
 
 net::HttpResponse AnswerWorkspace(Workspace& workspace, const net::HttpRequest& request) {
-  const std::scoped_lock lock(workspace.mutex);
+  const MutexLock lock(workspace.mutex);
   if (workspace.api_status != 0)
     return JsonReply(workspace.api_status, {{"error_code", "INJECTED"}});
   try {

@@ -60,7 +60,7 @@ class Stream final : public Reactor {
       : streams_(streams),
         workspace_(streams.workspace),
         table_(LowerCase(Metadata(context, "x-databricks-zerobus-table-name"))) {
-    const std::scoped_lock lock(workspace_.mutex);
+    const MutexLock lock(workspace_.mutex);
     streams_.open.insert(this);
     rotations_seen_ = workspace_.faults.rotate;
     ++workspace_.counters["stream_attempts"];
@@ -74,6 +74,7 @@ class Stream final : public Reactor {
 
   // Acknowledges what is due, and says when to be called again. Needs the mutex.
   Instant Tick() {
+    workspace_.mutex.AssumeHeld();
     const ZerobusFaults faults = Faults();
     if (faults.outage) End(Numbered(Code::kUnavailable, "The service is unavailable", 6001));
     if (ending_ || !checker_ || faults.silence) return kNever;
@@ -102,12 +103,12 @@ class Stream final : public Reactor {
     Rows rows;
   };
 
-  ZerobusFaults Faults() const {
+  ZerobusFaults Faults() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
     const ZerobusFaults& faults = workspace_.faults;
     return faults.only_table.empty() || faults.only_table == table_ ? faults : ZerobusFaults();
   }
 
-  Status Admit(const std::string& authorization) {
+  Status Admit(const std::string& authorization) ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
     const ZerobusFaults faults = Faults();
     if (faults.outage) return Numbered(Code::kUnavailable, "The service is unavailable", 6001);
     if (faults.refuse_status != 0) {
@@ -123,7 +124,7 @@ class Stream final : public Reactor {
     return Ok();
   }
 
-  Status Create() {
+  Status Create() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
     const wire::CreateIngestStreamRequest& create = request_.create_stream();
     json_ = create.record_type() == wire::JSON;
     if (LowerCase(create.table_name()) != table_ || json_ != create.descriptor_proto().empty() ||
@@ -165,11 +166,11 @@ class Stream final : public Reactor {
     return rows;
   }
 
-  Status Ingest(std::unique_lock<std::mutex>& lock) {
+  Status Ingest() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
     const ZerobusFaults faults = Faults();
-    lock.unlock();
+    workspace_.mutex.unlock();
     Result<Rows> rows = Check(faults.refuse_containing);
-    lock.lock();
+    workspace_.mutex.lock();
     Table& table = workspace_.tables.at(table_);
     if (!rows.ok()) ++table.counters["refusals"];
     if (!rows.ok() || ending_) return rows.status();
@@ -186,7 +187,7 @@ class Stream final : public Reactor {
     return Ok();
   }
 
-  void AcknowledgeDue() {
+  void AcknowledgeDue() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
     Response ack;
     for (; !unacked_.empty() && unacked_.front().due <= Now(); unacked_.pop_front()) {
       workspace_.tables.at(table_).Commit(unacked_.front().rows);
@@ -197,11 +198,11 @@ class Stream final : public Reactor {
   }
 
   void OnReadDone(bool ok) override {
-    std::unique_lock lock(workspace_.mutex);
+    const MutexLock lock(workspace_.mutex);
     if (ending_) return;
     half_closed_ = !ok;
     Status status = checker_ ? Ok() : Fail(Code::kInvalidArgument, "No create_stream request");
-    if (ok) status = checker_ ? Ingest(lock) : Create();
+    if (ok) status = checker_ ? Ingest() : Create();
     if (!status.ok()) End(status);
     if (ok && !ending_) StartRead(&request_);
     if (Tick() != kNever) streams_.tick.Notify();
@@ -213,7 +214,7 @@ class Stream final : public Reactor {
   }
 
   void OnWriteDone(bool ok) override {
-    const std::scoped_lock lock(workspace_.mutex);
+    const MutexLock lock(workspace_.mutex);
     outbox_.pop_front();
     if (!ok) outbox_.clear();
     if (!outbox_.empty()) {
@@ -232,13 +233,13 @@ class Stream final : public Reactor {
   }
 
   void OnCancel() override {
-    const std::scoped_lock lock(workspace_.mutex);
+    const MutexLock lock(workspace_.mutex);
     End(Fail(Code::kCancelled, "Cancelled"));
   }
 
   void OnDone() override {
     {
-      const std::scoped_lock lock(workspace_.mutex);
+      const MutexLock lock(workspace_.mutex);
       streams_.open.erase(this);
     }
     delete this;
@@ -294,7 +295,7 @@ class ZerobusServer final : public Listener, public wire::Zerobus::CallbackServi
 
  private:
   Instant Tick() {
-    const std::scoped_lock lock(streams_.workspace.mutex);
+    const MutexLock lock(streams_.workspace.mutex);
     Instant next = kNever;
     for (Stream* stream : streams_.open) next = std::min(next, stream->Tick());
     return next;

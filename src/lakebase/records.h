@@ -14,7 +14,7 @@ using Json = nlohmann::json;
 
 inline const std::string kHubColumns =
     "source_type, namespace, entity_name, consumer_group, store_id";
-// Held until the transaction ends, so a pooler does it no harm.
+// This lock ends with the transaction, so it works through a transaction pooler.
 constexpr const char* kLock = "SELECT pg_advisory_xact_lock(hashtext($1))";
 
 inline std::string Dump(const Json& json) {

@@ -24,8 +24,8 @@ const std::string kInsertAbsent = fmt::format(R"(
   ON CONFLICT DO NOTHING)",
                                               kKeyColumns);
 
-// Returns the index of each move that would leave a gap behind it. A move vouches only for the part
-// whose skips come with it.
+// Returns the index of each move that would leave a gap behind it. vouches_after marks the part of
+// a move whose skips the store has been given.
 const std::string kAdvance = fmt::format(R"(
   WITH moves AS (
     SELECT m.*, (item->>'start')::bigint AS start, item->>'index' AS index
@@ -234,7 +234,7 @@ class Store final : public relay::CheckpointStore {
       }
       return database_.Transact(work);
     };
-    // Lakebase closes idle and old connections as a matter of course, which is no outage.
+    // Lakebase routinely closes idle and old connections, so the first failure is retried at once.
     const bool was_connected = database_.connected();
     const Status status = attempt();
     return was_connected && !status.ok() ? attempt() : status;

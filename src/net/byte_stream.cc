@@ -25,7 +25,7 @@ using Tcp = asio::ip::tcp;
 constexpr std::size_t kReadBytes = 128 << 10;
 constexpr std::size_t kMaxProxyAnswerBytes = 16 << 10;
 
-// Goes up through its layers in turn: TCP, a proxy's tunnel, TLS, a WebSocket.
+// Connects one layer at a time: TCP, a proxy's tunnel, TLS, a WebSocket.
 class SocketStream final : public ByteStream {
  public:
   explicit SocketStream(Endpoint endpoint)

@@ -270,7 +270,7 @@ class Server final : public HttpServer {
     Accept();
     Sweep();
     thread_ = std::jthread([this] {
-      // Sweep's timer ends each wait.
+      // The timer of Sweep ends each wait, so this loop checks in regularly.
       for (WatchedThread watched("http"); shared_.io.run_one() > 0;) watched.CheckIn();
     });
   }

@@ -57,7 +57,7 @@ Result<Proxy> ParseProxy(std::string_view text) {
   if (const std::size_t scheme = text.find("://"); scheme != std::string_view::npos) {
     if (!EqualIgnoringCase(text.substr(0, scheme), "http")) {
       return Fail(Code::kInvalidArgument,
-                  "only an http:// proxy will do; what it carries is still encrypted");
+                  "only an http:// proxy is supported; traffic through it is still encrypted");
     }
     text.remove_prefix(scheme + 3);
   }

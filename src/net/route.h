@@ -1,4 +1,4 @@
-// How a client gets out of the site, and whom it trusts there.
+// The proxy that a client goes through, and the certificates that it trusts.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace forebay::net {
 
-// One that tunnels with CONNECT.
+// An HTTP proxy that tunnels with CONNECT.
 struct Proxy {
   std::string host;  // empty for none
   int port = 0;
@@ -39,7 +39,8 @@ struct Route {
   std::string no_proxy;  // as NO_PROXY is written
 
   Route WithoutProxy() const { return {ca_file, system_roots_too}; }
-  // Nothing if the way is direct, as it is to loopback unless the proxy is there too.
+  // Nothing means to connect directly. Loopback is always direct, unless the proxy is on loopback
+  // too.
   std::optional<Proxy> ProxyFor(const std::string& host, int port) const;
 };
 

@@ -37,8 +37,8 @@ struct Move {
   storage::Sequence skips_after = storage::kBeforeFirst;
 };
 
-// Something of the last write that changed a row. A restore takes back the latest writes first, so
-// a store that still has this has everything before it.
+// A sample of the last write that changed a row. A restore from a backup loses the latest writes
+// first, so a store that still has this also has everything before it.
 struct LastWrite {
   std::optional<Move> move;
   std::optional<storage::Skip> skip;

@@ -27,7 +27,7 @@ bool IsNull(const Slot& slot, const Value& value) {
          slot.kind != Kind::kVariant && Trim(value.text).empty();
 }
 
-// Any fifteen digits do, so converting them there and back would change nothing.
+// A double holds any fifteen digits exactly, so such a number needs no conversion.
 bool SurvivesADouble(const Value& value) {
   return value.kind == Form::kNumber &&
          value.text.size() <= std::numeric_limits<double>::digits10 &&

@@ -51,7 +51,7 @@ class Converter {
   Drift drift_;
   Buffer rescued_;
   Buffer scratch_;
-  std::vector<char> seen_;  // a lane_range for each struct being written
+  std::vector<char> seen_;  // a range of this for each struct being written
   // For JSON inside a string, which may hold more of the same.
   std::deque<JsonReader> readers_;
   std::size_t readers_in_use_ = 0;

@@ -29,7 +29,7 @@ void DriftReport::Report() {
   if (!std::exchange(news_, false)) return;
   next_report_ = clock_.Now() + 10min;
   const relay::SourceCounters counters = shared_.counters(source_);
-  // An unknown field's name is event content, and stays out of the log.
+  // An unknown field's name is event content, so no message may quote it.
   health_.Note(
       Level::kWarning, relay::SourcePart(source_).name,
       fmt::format(

@@ -13,7 +13,8 @@
 
 namespace forebay::rows {
 
-// Counts missing and unknown fields, and says so now and then: a producer has changed.
+// Counts missing and unknown fields, and prints a warning now and then, since they mean that a
+// producer has changed.
 class DriftReport {
  public:
   DriftReport(std::string source, Health& health, relay::SharedState& shared, const Clock& clock,

@@ -16,7 +16,7 @@ constexpr std::size_t kMaxKeptBytes = 1 << 20;
 
 bool IsSpace(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
 
-// simdjson has seen to it that every string is closed.
+// simdjson has already checked that every string is closed.
 std::string_view UpToQuote(const char* begin) {
   const char* end = begin;
   while (*end != '"') ++end;

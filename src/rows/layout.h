@@ -16,7 +16,7 @@ struct Layout {
   std::size_t body_columns = 0;
 };
 
-// `table` is used only by a shape that takes its columns from there. A failure says what to mend.
+// `table` is used only by a shape that takes its columns from there. A failure says what to fix.
 Result<Layout> LayOut(const config::RowShape& shape, const std::vector<config::Column>& table);
 
 }  // namespace forebay::rows

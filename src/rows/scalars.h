@@ -1,5 +1,5 @@
-// From text to the values that Zerobus takes. Each fails, quoting nothing, rather than lose or
-// guess.
+// From text to the values that Zerobus takes. Each fails rather than lose digits or guess, and its
+// error quotes nothing.
 #pragma once
 
 #include <cstdint>

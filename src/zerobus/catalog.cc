@@ -110,7 +110,8 @@ class Watcher final : public relay::Catalog {
   void Adopt(std::vector<config::Column> columns) {
     const std::string text = CacheText(source_, columns);
     const std::filesystem::path file = CacheFile(folder_, source_);
-    // With no cache, only an offline start is the worse off; the next look tries again.
+    // A failure to cache matters only to a start without a network, and the next refresh tries
+    // again.
     if (ReadFile(file, kMaxCacheBytes).value_or("") != text) ReplaceFile(file, text).IgnoreError();
     if (text == known_text_) return;
     if (!known_text_.empty())

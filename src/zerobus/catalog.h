@@ -24,8 +24,8 @@ Result<std::vector<config::Column>> FetchColumns(auth::Workspace& workspace,
 Result<std::vector<config::Column>> CachedColumns(const std::filesystem::path& log_folder,
                                                   const config::Source& source);
 
-// Looks now and then, on a thread of its own, and calls `wake` after each look. While the workspace
-// cannot answer, the cached columns serve.
+// Refreshes the columns now and then, on a thread of its own, and calls `wake` each time. While the
+// workspace is unreachable, it uses the cached columns.
 std::unique_ptr<relay::Catalog> WatchColumns(const std::filesystem::path& log_folder,
                                              const config::Source& source, Health& health,
                                              std::function<void()> wake);

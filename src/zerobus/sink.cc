@@ -147,7 +147,7 @@ class Stream final : public relay::RowStream {
     table_.wake();
   }
 
-  // Fails for our own reasons; the server's are left in finished_.
+  // Returns a failure that arose on this side. The server's status is left in finished_.
   Status Call(const std::stop_token& stop) {
     ASSIGN_OR_RETURN(const std::string token, table_.workspace.Token(stop));
     ASSIGN_OR_RETURN(const auto channel, Connect(table_.target));

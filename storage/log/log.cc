@@ -7,6 +7,7 @@ namespace {
 
 std::vector<Lane> Select(const std::map<LaneId, Lane>& all, const std::string& source) {
   std::vector<Lane> lanes;
+  lanes.reserve(all.size());
   for (const auto& [id, lane] : all) {
     if (!lane.finished() && (source.empty() || lane.origin.source == source)) lanes.push_back(lane);
   }

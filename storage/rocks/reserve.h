@@ -23,12 +23,12 @@ inline const std::string kCommandReserveFile = "reserve-for-commands";
 
 class Reserve {
  public:
-  // The second file is half as large as the first, which takes `bytes`.
+  // Each file takes `bytes`.
   Reserve(rocksdb::Env& env, const std::filesystem::path& folder, std::int64_t bytes)
       : env_(env),
         folder_(folder),
         for_relay_{folder / kReserveFile, bytes},
-        for_commands_{folder / kCommandReserveFile, bytes / 2} {}
+        for_commands_{folder / kCommandReserveFile, bytes} {}
 
   // Releases the relay's file when the volume is nearly full, and writes both again when it has
   // room. Intake gets no room while they are not in place.

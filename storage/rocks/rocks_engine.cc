@@ -39,7 +39,7 @@ class RocksEngine final : public Engine {
   Status Open() {
     Status status = Recover();
     const ReaderLock lock(reopening_);
-    // What can be read can be drained, however full the disk.
+    // A store that can only be read still opens, so that its backlog drains on a full volume.
     return database_ ? Ok() : status;
   }
 

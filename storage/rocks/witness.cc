@@ -12,9 +12,10 @@ namespace forebay::storage {
 namespace {
 
 constexpr std::size_t kPageBytes = 4096;
+constexpr std::uint64_t kShrinkEveryCommits = 101;  // odd, so that both files get their turn
 
-// A file never shrinks while it is open, and grows by whole pages. So rewriting it rarely needs
-// free space.
+// A file grows by whole pages, and shrinks only now and then. So rewriting it rarely needs free
+// space.
 std::string Encode(std::uint64_t commits, std::string_view summary, std::size_t at_least) {
   flatbuffers::FlatBufferBuilder builder(summary.size() + 64);
   builder.Finish(disk::CreateWitness(builder, commits, CreateBytes(builder, summary)));
@@ -66,6 +67,13 @@ Status Witness::OpenForWriting() {
 }
 
 Status Witness::Record(std::uint64_t commits, std::string_view summary, bool sync) {
+  // A file that once held many lanes would cost an extra page with every commit.
+  if (sync && commits % kShrinkEveryCommits == 0 &&
+      Encode(commits, summary, 0).size() < contents_[next_].size()) {
+    contents_[next_].clear();
+    RETURN_IF_ERROR(Convert(rocksdb::WriteStringToFile(&env_, "", Path(next_))));
+    RETURN_IF_ERROR(Convert(env_.NewRandomRWFile(Path(next_), &files_[next_], {})));
+  }
   std::string old =
       std::exchange(contents_[next_], Encode(commits, summary, contents_[next_].size()));
   const std::string_view bytes = contents_[next_];

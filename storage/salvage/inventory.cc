@@ -88,8 +88,8 @@ std::vector<Mutation> Inventory::KeepBlock(Entry entry) {
   return {Put(BlockSpace(lane), std::move(entry.key), std::move(entry.value))};
 }
 
-// A group is rewritten under the same key when letters are removed or added. Nothing says which
-// version is the latest, so the largest is kept: a letter that comes back costs no event.
+// A group is rewritten under the same key when letters are removed or added. The latest version
+// cannot be told, so the largest is kept. At worst a dropped letter comes back.
 std::vector<Mutation> Inventory::KeepLetters(const Entry& entry) {
   const bool has_events = TagOf(entry.key) != Tag::kDeadLetterListing;
   DeadLetterGroup group = has_events ? DecodeDeadLetterGroup(entry).value_or(DeadLetterGroup())

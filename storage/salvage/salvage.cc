@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/descriptor.h"
+#include "base/text.h"
 #include "storage/rocks/file_watch.h"
 #include "storage/rocks/reserve.h"
 #include "storage/rocks/witness.h"
@@ -103,8 +104,10 @@ class Rebuilder {
     };
     ASSIGN_OR_RETURN(const bool whole_blob_file, CarveFile(file, copy));
     if (keep == Keep::kEverything || inventory.unplaced() > unplaced) return Ok();
-    if (!whole_blob_file && !(has_blocks && file.extension() == ".sst" &&
-                              rocksdb::VerifySstFileChecksum({}, {}, file).ok())) {
+    const bool short_of_room = fs::space(file).available < 2 * fs::file_size(file) + kBytesPerWrite;
+    if (!whole_blob_file && !short_of_room &&
+        !(has_blocks && file.extension() == ".sst" &&
+          rocksdb::VerifySstFileChecksum({}, {}, file).ok())) {
       return Ok();
     }
     RETURN_IF_ERROR(Flush(Sync::kYes));
@@ -170,6 +173,18 @@ void Trim(const fs::path& kept, std::int64_t max_bytes) {
   for (; std::cmp_greater(TotalSize(files), max_bytes); files.pop_back()) fs::remove(files.back());
 }
 
+// Once a salvage has begun, the store does not open until it has ended. So it does not begin unless
+// the largest file can be copied.
+Status CheckRoomToBegin(const fs::path& folder, const fs::path& old) {
+  std::uintmax_t needed = 0;
+  for (const fs::path& file : FilesIn(folder, HoldsRecords))
+    needed = std::max(needed, fs::file_size(file) * 5 / 4);
+  if (fs::exists(old) || fs::space(folder).available >= needed) return Ok();
+  return Fail(Code::kResourceExhausted,
+              "a salvage needs {} free on the log's volume; nothing was changed",
+              FormatBytes(static_cast<std::int64_t>(needed)));
+}
+
 Result<Salvaged> Rebuild(RocksOptions options, Keep keep, Damage damage) {
   const fs::path old = options.folder / kSalvageFolder;
   Inventory inventory(damage);
@@ -181,6 +196,7 @@ Result<Salvaged> Rebuild(RocksOptions options, Keep keep, Damage damage) {
   if (fs::space(options.folder).available < copy_bytes + copy_bytes / 2)
     keep = Keep::kWhatIsDamaged;
   if (keep == Keep::kWhatIsDamaged) fs::remove_all(options.folder / kDamagedFolder);
+  RETURN_IF_ERROR(CheckRoomToBegin(options.folder, old));
   MoveAside(options.folder, old);
   RETURN_IF_ERROR(Count(options.folder, inventory));
   options.being_rebuilt = true;

@@ -138,7 +138,7 @@ TEST_F(DeadLetters, TheyCountAgainstTheCapUntilDropped) {
         Letters().size() >= 16 && Printed("its part of the log is full"));
   EXPECT_LE(FolderBytes(folder_ / "log"), 16 << 20);
   Forebay({"deadletter", "drop", "--all", "--yes"});
-  AWAIT(FolderBytes(folder_ / "log") < 3 << 20 && Post(R"({"n":1})").status == 200);
+  AWAIT(FolderBytes(folder_ / "log") < 4 << 20 && Post(R"({"n":1})").status == 200);
 }
 
 }  // namespace

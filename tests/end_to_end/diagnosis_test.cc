@@ -1,4 +1,4 @@
-// `status`, `check` and `init`: finding a fault, and mending it by what they print.
+// `status`, `check` and `init`: finding a fault, and fixing it by what they print.
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -87,7 +87,7 @@ TEST_F(Diagnosis, CheckTakesNothingFromARunningRelay) {
   EXPECT_FALSE(Printed("blocked"));
 }
 
-TEST_F(Diagnosis, TheSqlThatCheckPrintsMendsTheTableAndLakebase) {
+TEST_F(Diagnosis, TheSqlThatCheckPrintsFixesTheTableAndLakebase) {
   UseLakebase().Query("REVOKE CREATE ON DATABASE databricks_postgres FROM relay");
   postgres_->Query(Found().at("schema"));
   Sql(Found().at("table"));
@@ -140,7 +140,7 @@ TEST_F(Diagnosis, EachBrokenHopIsNamed) {
   EXPECT_THAT(Found("warn"), ElementsAre(Key("clock"), Key("disk"), Key("group"), Key("key")));
 }
 
-TEST_F(Diagnosis, AnExpiredPositionAndABadEventNeedAPersonUntilMended) {
+TEST_F(Diagnosis, AnExpiredPositionAndABadEventNeedAPersonUntilFixed) {
   Produce(8);
   StartRelay();
   ExpectAllDelivered();

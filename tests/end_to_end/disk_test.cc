@@ -202,7 +202,7 @@ TEST_F(Disk, CommandsThatFreeSpaceAndSalvageWorkOnAFullVolume) {
   const Outcome drop = Forebay({"wal", "drop", "telemetry", "--yes"});
   EXPECT_EQ(drop.status, 0) << drop.errors;
   EXPECT_THAT(Losses(), ElementsAre("0: 31 to 60"));
-  EXPECT_LT(FolderBytes(folder_ / "volume/log"), 3 << 20);
+  EXPECT_LT(FolderBytes(folder_ / "volume/log"), 4 << 20);
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ TEST_F(EventHubs, TokensAreRenewedBeforeTheyExpire) {
   EXPECT_EQ(HubCounter("attaches"), 4);
 }
 
-TEST_F(EventHubs, AWrongKeyOrRightSaysSoAndMendsWithoutARestart) {
+TEST_F(EventHubs, AWrongKeyOrRightSaysSoAndRecoversWithoutARestart) {
   Emulator("eventhubs", {{"listen_key", "another"}});
   Produce(40);
   StartRelay();

@@ -66,7 +66,7 @@ TEST_F(Proxied, NoProxyGoesDirect) {
   EXPECT_EQ(Tunnels(), 0);
 }
 
-TEST_F(Proxied, ARefusedLoginIsNamedAndMendedByAReload) {
+TEST_F(Proxied, ARefusedLoginIsNamedAndFixedByAReload) {
   config_["network"]["proxy"] = Quote(Proxy("wrong-SECRET"));
   StartRelay();
   for (const char* part : {"source telemetry", "source jobs", "zerobus for jobs"}) {

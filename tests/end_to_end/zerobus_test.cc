@@ -124,7 +124,7 @@ TEST_F(Zerobus, OneStalledTableTakesNeitherTheFlowNorTheDiskOfAnother) {
   EXPECT_EQ(Counter("distinct_positions", stalled), 80'000);
   EXPECT_EQ(Counter("distinct_positions"), produced_);
   EXPECT_LE(peak, kCap);
-  AWAIT(FolderBytes(folder_ / "log") < kCap / 6);  // over half of this is the two reserves
+  AWAIT(FolderBytes(folder_ / "log") < kCap / 5);  // over half of this is the two reserves
 }
 
 }  // namespace

@@ -57,6 +57,22 @@ TEST_F(Checkpoints, AfterARestoreAnIdleRelayWritesEverythingAgain) {
   EXPECT_TRUE(Printed("as after a restore from a backup"));
 }
 
+TEST_F(Checkpoints, ARestoreIsNoticedAcrossARestartEvenIfTheLastSkipWasARetry) {
+  StartHealthy();
+  Send(kHttp, 1, "bad");
+  RUN_UNTIL(store.skips.size() == 1);
+  const std::vector<storage::Skip> backup = store.skips;
+  DisconnectHub(kNever);
+  Send(kPartition0, 5);
+  ASSERT_OK(ResetPartition(*this, kPartition0, 5));
+  ASSERT_OK(RetryDeadLetters(*this));
+  RunFor(1min);
+  store.skips = backup;
+  Boot();
+  RunFor(10s);
+  EXPECT_THAT(Ranges(store.skips), ElementsAre("1 to 5"));
+}
+
 TEST_F(Checkpoints, AfterItsTablesAreDroppedOneBusyPartitionBringsBackTheIdleOnes) {
   StartHealthy();
   Send(kPartition1, 1, "bad");

@@ -63,6 +63,14 @@ TEST_F(Delivery, ARefusedLastRowWaitsForALaterOne) {
   EXPECT_EQ(Rows(), 5);
 }
 
+TEST_F(Delivery, RowsDeliveredPastARefusedOneDoNotHoldTheQueuesPlaces) {
+  settings.queue.delete_after = relay::DeleteAfter::kAck;
+  settings.queue.batch_size = settings.queue.max_in_flight = 3;
+  StartHealthy();
+  for (const char* kind : {"poison", "poison", "good", "good", "good"}) Send(kQueue, 1, kind);
+  RUN_UNTIL(Delivered() == 7 && DeadLetterIds(*this).size() == 2);
+}
+
 TEST_F(Delivery, OnBadEventStopHaltsOnlyThatPartitionAtTheEvent) {
   settings.bad_events.action = config::OnBadEvent::kStop;
   StartHealthy();

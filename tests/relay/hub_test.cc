@@ -42,6 +42,7 @@ TEST_F(HubGaps, ExpiredEventsStopOnlyTheirPartitionUntilAReset) {
   EXPECT_EQ(Delivered(), 7);
   ASSERT_OK(ResetPartition(*this, kPartition1, 5));
   RUN_UNTIL(Delivered() == 12);
+  EXPECT_EQ(context().health.state(relay::PartitionPart(OriginOf(kPartition1))), State::kOk);
   EXPECT_THAT(Ranges(Losses()), ElementsAre("1 to 5"));
 }
 

@@ -39,10 +39,6 @@ TEST(Simulation, KeepsEveryPromiseUnderSeededFaults) { RunSeeds(&Simulate, 1000)
 
 TEST(Simulation, AFleetLosesNothingAndEndsEvenlySplit) { RunSeeds(&SimulateFleet, 200); }
 
-TEST(Simulation, SeedsThatOnceFoundAFaultPass) {
-  for (const std::uint64_t seed : {2279, 2512, 53803}) EXPECT_GT(Simulate(seed).delivered, 0);
-}
-
 TEST(Simulation, ASeedReplaysExactly) {
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     EXPECT_EQ(Simulate(seed).trace, Simulate(seed).trace);

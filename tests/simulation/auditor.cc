@@ -72,7 +72,8 @@ void Auditor::CheckCheckpoints() const {
         Require(std::ranges::any_of(
                     store_.skips,
                     [&](const Skip& skip) { return Covers(skip, id, created_at_ms, sequence); }),
-                "a checkpoint passes only what is accounted for", body);
+                "a checkpoint passes only what is accounted for",
+                fmt::format("{}, sequence {} of partition {}", body, sequence, id));
       }
     }
   }

@@ -184,7 +184,9 @@ void Gateway::Step(Duration longest) {
   turn(relay.push_intake);
   turn(relay.committer);
   for (relay::Drainer& drainer : relay.drainers) {
-    for (int request = 0; request < 3; ++request) turn(drainer);
+    // It sends one request a step, and asks for the next step at once if it has more.
+    for (int request = 0; request < 3 && !world.OneIn(4) && drainer.Step() <= world.Now();)
+      ++request;
   }
   turn(relay.checkpointer);
   turn(relay.context.space);

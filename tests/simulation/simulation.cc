@@ -69,7 +69,8 @@ class Simulation {
     settings_.hub.prefetch_count = 5 + world_.Below(20);
     if (world_.OneIn(2)) settings_.queue.delete_after = relay::DeleteAfter::kAck;
     settings_.queue.batch_size = 1 + world_.Below(5);
-    settings_.queue.max_in_flight = 10 + world_.Below(30);
+    // If every message in flight is bad, a refused row rightly waits for a person.
+    settings_.queue.max_in_flight = (world_.bad_one_in == 2 ? 40 : 10) + world_.Below(30);
     settings_.batching.max_batch_rows = 1 + world_.Below(40);
   }
 
@@ -99,7 +100,7 @@ class Simulation {
   // A command may fail, as when the disk does. The promises hold either way.
   void IssueCommands() {
     const std::vector<storage::Lane> lanes =
-        world_.Fault(15) ? log().Lanes() : std::vector<storage::Lane>();
+        world_.Fault(15) ? log().StagedLanes() : std::vector<storage::Lane>();
     if (lanes.empty()) return;
     const storage::Lane& lane = lanes[world_.Below(std::ssize(lanes))];
     const std::int64_t choice = world_.Below(12);
@@ -129,6 +130,8 @@ class Simulation {
       partition.begin = std::max(partition.begin, partition.last + 1 - world_.Below(4));
       const auto kept = partition.events.lower_bound(partition.begin);
       if (kept != partition.events.end()) partition.begin = kept->first;
+      gateway_.Say(fmt::format("partition {} now begins at {}", gateway_.OriginOf(input).partition,
+                               partition.begin));
     }
     if (world_.Fault(500) && hub.created_at_ms == 1) {
       gateway_.Say("the hub is re-created");
@@ -175,7 +178,8 @@ class Simulation {
       for (const std::string id : {"0", "1"}) {
         const Hub::Partition& partition = partitions.at(id == "1" ? 1 : 0);
         for (const auto& [sequence, body] : partition.events) {
-          if (!auditor_.AccountedFor(id, created_at_ms, sequence, body)) return body;
+          if (!auditor_.AccountedFor(id, created_at_ms, sequence, body))
+            return fmt::format("{}, sequence {} of partition {}", body, sequence, id);
         }
         if (!with_store || created_at_ms != hub.created_at_ms) continue;
         if (!store_.hub.contains(id) || store_.hub[id].generation.created_at_ms != created_at_ms ||
@@ -198,6 +202,20 @@ class Simulation {
         return fmt::format("the end of lane {}", lane.id);
     }
     return "";
+  }
+
+  std::string DescribeLanes() {
+    std::string text;
+    for (const storage::Lane& lane : log().Lanes()) {
+      text += fmt::format("\n  lane {} of {} partition {}: from {}, acked {}, durable {}", lane.id,
+                          lane.origin.source, lane.origin.partition, lane.start, lane.acked(),
+                          lane.durable.sequence);
+    }
+    for (const Condition& condition : gateway_.context().health.Conditions()) {
+      if (condition.state != State::kOk)
+        text += fmt::format("\n  {}: {}", condition.part.name, Message(condition.last_error));
+    }
+    return text;
   }
 
   // Does what the relay's messages ask a person to do, and nothing else.
@@ -232,7 +250,7 @@ class Simulation {
     for (int round = 0;; ++round) {
       const std::string missing = Missing(hub, owed, with_store);
       if (missing.empty() && std::ranges::all_of(kInputs, flows)) return;
-      Require(round < 400, "never stuck", missing);
+      if (round == 400) Require(false, "never stuck", missing + DescribeLanes());
       for (const Input input : kInputs) {
         if (!flows(input) || round % 8 == 0)
           fresh[input].push_back(gateway_.Produce(input, world_.NewBody()));

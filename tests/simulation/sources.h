@@ -74,7 +74,12 @@ class HubConnection final : public relay::HubLink {
     Require(!links_.contains(partition), "one link to a partition");
     const auto link = links_[partition] =
         std::make_shared<Link>(Link{after - (world_.Fault(5) ? 3 : 0), epoch});
-    world_.Send(link, up_, [this, partition] { hub_.Admit(partition, links_.at(partition)); });
+    world_.Send(link, up_, [this, partition] {
+      const std::shared_ptr<Link> admitted = links_.at(partition);
+      hub_.Admit(partition, admitted);
+      if (!admitted->stolen)
+        world_.Send(admitted, down_, [this, partition] { intake_.reader(partition).OnAttached(); });
+    });
   }
   void Detach(const std::string& partition) override { links_.erase(partition); }
   void Grant(const std::string& partition, std::int64_t events) override {
@@ -124,7 +129,10 @@ class Queue final : public relay::QueueLink {
  public:
   explicit Queue(World& world) : world_(world) {}
 
-  void Put(const std::string& body) { messages_[body] = {}; }
+  void Put(const std::string& body) {
+    messages_[body] = {};
+    order_.push_back(body);
+  }
   bool Has(const std::string& body) const { return messages_.contains(body); }
   // Forgets the calls under way.
   void Reconnect() { alive_ = std::make_shared<int>(); }
@@ -133,7 +141,9 @@ class Queue final : public relay::QueueLink {
                std::function<void(Result<std::vector<relay::QueueMessage>>)> done) override {
     Call(done, [=, this]() -> Result<std::vector<relay::QueueMessage>> {
       std::vector<relay::QueueMessage> lent;
-      for (auto& [body, loan] : messages_) {
+      std::erase_if(order_, [this](const std::string& body) { return !Has(body); });
+      for (const std::string& body : order_) {
+        Loan& loan = messages_[body];
         if (loan.until > world_.Now() || std::ssize(lent) == most) continue;
         loan = {std::to_string(++receipts_), world_.Now() + hide_for};
         lent.push_back({body, loan.receipt, world_.EventOf(body), relay::DigestOfText(body)});
@@ -192,6 +202,7 @@ class Queue final : public relay::QueueLink {
 
   World& world_;
   std::map<std::string, Loan> messages_;  // by body, which is the id too
+  std::vector<std::string> order_;        // oldest first
   std::int64_t receipts_ = 0;
   std::shared_ptr<int> alive_;
 };

@@ -221,6 +221,22 @@ TEST_F(DiskFault, AFailedSyncIsWrittenAfreshRatherThanTriedAgain) {
   EXPECT_EQ(story_.ExpectConserved(), 0);
 }
 
+TEST_F(DiskFault, TheWitnessShrinksAgainAfterManyLanesHaveEnded) {
+  const auto witness_bytes = [this] {
+    return fs::file_size(folder_ / "witness-0") + fs::file_size(folder_ / "witness-1");
+  };
+  const auto at_first = witness_bytes();
+  std::vector<LaneId> lanes(100);
+  for (LaneId& id : lanes) id = testing::OpenLane(*story_.log, {.source = "many"});
+  for (int commit = 0; commit < 2; ++commit) ASSERT_OK(story_.Add(2));
+  EXPECT_GT(witness_bytes(), 4 * at_first);
+  story_.log->Stage([&](Change& change) {
+    for (const LaneId id : lanes) change.Edit(id).purpose = Purpose::kRetry;
+  });
+  for (int commit = 0; commit < 250; ++commit) ASSERT_OK(story_.Add(2));
+  EXPECT_EQ(witness_bytes(), at_first);
+}
+
 TEST_F(DiskFault, OnAFullVolumeTheReserveLetsTheLogShrink) {
   disk_.SetQuota(disk_.used());
   story_.space().Step();

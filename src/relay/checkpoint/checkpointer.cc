@@ -213,13 +213,12 @@ Status Checkpointer::WriteCheckpoints() {
     OnWritten(moved, update, result.applied);
   }
   journal.Confirm(*batch);
+  last_write_.skip = journal.last_confirmed();
   return Ok();
 }
 
 void Checkpointer::OnWritten(const std::vector<Lane>& lanes, const Update& update,
                              const std::vector<bool>& applied) {
-  LastWrite last;
-  if (!update.skips.empty()) last.skip = update.skips.back();
   for (std::size_t i = 0; i < lanes.size(); ++i) {
     const Move& move = update.moves[i];
     written_[lanes[i].id] = {move.through, !applied[i]};
@@ -234,13 +233,9 @@ void Checkpointer::OnWritten(const std::vector<Lane>& lanes, const Update& updat
     }
     context_.ledger.lanes.MarkCheckpointed(lanes[i].id, {move.through}, /*accepted=*/true);
     context_.health.Fine(CheckpointPart(move.origin));
-    // A move that changed its row says the most about whether this write has survived.
-    if (!last.move || move.through > move.skips_after) last.move = move;
+    // A move that changed its row is the best evidence, later, that the store still has this write.
+    if (!last_write_.move || move.through > move.skips_after) last_write_.move = move;
   }
-  const bool changed_a_row =
-      last.skip || (last.move && last.move->through > last.move->skips_after);
-  if (changed_a_row) last_write_ = std::move(last);
-  if (!changed_a_row && !last_write_.move) last_write_.move = std::move(last.move);
 }
 
 void Checkpointer::OnRolledBack() {

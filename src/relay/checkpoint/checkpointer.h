@@ -1,6 +1,6 @@
 // Copies acked positions and skips to the checkpoint store, asks it where hubs should start, and
-// lends it to each Ownership in turn. Nothing else talks to the store, so nothing else can be held
-// up by it.
+// runs each Ownership's lease renewals. No other part uses the store, so a slow store delays no
+// other part.
 #pragma once
 
 #include <functional>

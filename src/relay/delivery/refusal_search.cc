@@ -46,7 +46,8 @@ void RefusalSearch::OnRefused(std::deque<Request> in_flight, std::string reason)
 void RefusalSearch::OnRefusedAlone(RowId row) {
   candidate_ = row;
   if (builder_.stops_at_bad_events()) {
-    // Halting gives nothing up, so it needs no proof. And a probe would send rows past the halt.
+    // Halting loses nothing, so the row need not be confirmed as bad. Confirming it would also send
+    // rows past the halt.
     builder_.MarkRefused(row, reason_, retry_pause_);
     phase_ = Phase::kIdle;
     return;

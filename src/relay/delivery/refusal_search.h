@@ -1,13 +1,11 @@
 // The sink refuses a whole request without naming the bad row. This finds the row, and shows that
 // the row is at fault rather than the table. While it is active, only one request may be in flight.
 //
-//   narrowing   Resend what was in flight, request by request, and split a refused request of n
-//   rows
-//               into parts of sqrt(n). Only a refusal costs a new stream, so few are needed.
-//   probing     One row, the candidate, was refused alone. Send later rows alone until the table
-//               accepts one.
-//   confirming  The table accepts rows. Send the candidate again; if it is refused again, it is
-//   bad.
+// 1. Narrowing: it resends what was in flight, request by request, and splits a refused request of
+//    n rows into parts of sqrt(n). Only a refusal costs a new stream, so few are needed.
+// 2. Probing: one row, the candidate, has been refused alone. It sends later rows alone until the
+//    table accepts one.
+// 3. Confirming: it sends the candidate again. If that is refused again, the row is bad.
 #pragma once
 
 #include <deque>

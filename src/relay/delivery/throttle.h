@@ -14,7 +14,8 @@ class Throttle {
  public:
   explicit Throttle(std::int64_t bytes_per_second) : rate_(bytes_per_second) {}
 
-  // `now` if it is the source's turn, and then Charge must follow. Otherwise, when to ask again.
+  // `now` if it is the source's turn, and then Charge must follow. Otherwise it returns when to
+  // call it again.
   Instant Turn(const std::string& source, Instant now);
   // What it sent in its turn, which may be nothing.
   void Charge(const std::string& source, std::int64_t bytes, Instant now);

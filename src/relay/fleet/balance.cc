@@ -5,7 +5,8 @@
 namespace forebay::relay {
 namespace {
 
-// Where the partitions do not divide evenly, those who hold most keep one more: the fewest move.
+// If the partitions do not divide evenly, the relays that hold most keep one extra, so that fewer
+// move.
 std::int64_t ShareOf(const std::string& self, const std::map<std::string, std::int64_t>& holdings,
                      std::int64_t partitions) {
   const std::int64_t mine = holdings.at(self);

@@ -112,7 +112,7 @@ LeaseRequest Ownership::RequestAt(Instant now, const Inbox& inbox) {
   } else if (!renewed_at_) {
     take_expired_at_ = now + lease_ / 2;  // an outage may have ended just before it started
   }
-  // A lease is written a little short, so that a take-over is done within its time.
+  // A lease is a little shorter than lease_seconds, so that a take-over completes within that time.
   LeaseRequest request{self_, lease_ - lease_ / 10, inbox.partitions, inherited_};
   for (const auto& [partition, epoch] : decision_.held) {
     const auto evicted = inbox.evicted.find(partition);

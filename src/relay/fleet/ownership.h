@@ -1,6 +1,6 @@
 // One relay's share of a hub: renews its leases, hands partitions over, and tells intake what to
-// read. Leases only say who should read. The hub's epochs do the fencing, and the rule that a
-// checkpoint moves only over a range that joins up with it does the rest.
+// read. Leases only divide the work. Two other things keep the data safe: the hub disconnects a
+// reader with an older epoch, and a checkpoint never moves over a gap.
 #pragma once
 
 #include "base/mutex.h"

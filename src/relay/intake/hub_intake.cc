@@ -8,7 +8,8 @@
 namespace forebay::relay {
 namespace {
 
-// How long a partition with a local position gives the checkpoint store to name a later one.
+// How long a partition that has a local position waits for the checkpoint store, which may have a
+// later one.
 constexpr Duration kWaitForStore = 1500ms;
 
 }  // namespace
@@ -247,7 +248,7 @@ void HubIntake::RecordLeases(const std::set<std::string>& held) {
   }
 }
 
-// With leases too, a relay keeps what it had for as long as the store cannot say otherwise.
+// While the store is unreachable, a relay goes on reading the partitions that it last held.
 void HubIntake::ResumeFromLog() {
   resume_from_log_at_ = kNever;
   std::set<std::string> undecided =

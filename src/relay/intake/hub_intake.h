@@ -25,11 +25,11 @@ class HubIntake {
   void OnConnected(HubLink& link);
   void OnDisconnected();
   void OnDescribed(const HubFacts& facts);
-  // Where an attached partition's news goes; valid until it is detached.
+  // The reader that takes an attached partition's events and errors. Valid until it is detached.
   PartitionReader& reader(const std::string& partition);
 
-  // Call it again by the instant returned, after any news, and when the log or the checkpointer
-  // has any. It must be called while disconnected too.
+  // Call it again by the instant returned, after any On... call, when the log commits, and when the
+  // checkpointer has an answer. It must be called while disconnected too.
   Instant Step();
   // Stages every event taken in so far, and reads no more.
   void Close();
@@ -61,7 +61,7 @@ class HubIntake {
   Ownership* const ownership_;
 
   std::map<std::string, std::unique_ptr<PartitionReader>> readers_;
-  // A partition has one link, so its reader rests while one of these fetches damaged events again.
+  // A partition has one link, so its reader pauses while one of these fetches damaged events again.
   std::map<std::string, std::unique_ptr<PartitionReader>> refetchers_;
   storage::LaneId lanes_followed_ = 0;
   std::vector<std::string> asked_about_;

@@ -34,7 +34,7 @@ class HubLink {
   // An epoch evicts the readers that have none or no higher one, and keeps out those below it.
   virtual void Attach(const std::string& partition, storage::Sequence after,
                       std::optional<std::int64_t> epoch) = 0;
-  // Nothing more is heard of this attachment.
+  // No further callback arrives for this link.
   virtual void Detach(const std::string& partition) = 0;
   // Lets the hub send so many more events.
   virtual void Grant(const std::string& partition, std::int64_t events) = 0;

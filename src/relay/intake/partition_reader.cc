@@ -222,7 +222,7 @@ void PartitionReader::Seal(const std::optional<storage::Skip>& loss) {
   if (block_.empty()) return;
   seal_at_ = kNever;
   storage::SealedBlock sealed = block_.Seal(hub_.context.clock.WallMicros());
-  // The hub keeps its events, so they need not wait for the witness.
+  // The hub can send these events again, so the commit need not also sync the witness file.
   if (!hub_.context.space
            .Append(origin_.source, lane_, sealed, storage::Sync::kWithoutWitness, loss)
            .ok()) {
@@ -292,7 +292,7 @@ Instant PartitionReader::Step(Room room) {
   if (now >= seal_at_) Seal();
 
   bool may_read = room == Room::kOpen;
-  if (may_read && hub_.context.shared.Halt(lane_)) {
+  if (may_read && hub_.context.shared.Halt(lane_) && !hub_.context.space.options().drop_oldest) {
     // A halted lane keeps buffering, but leaves its neighbours half of the source's space.
     const Budget budget = hub_.context.space.budget();
     may_read = budget.Room(origin_.source) > budget.Used(origin_.source);

@@ -22,8 +22,8 @@ struct HubState {
   Context context;
   HubOptions options;
   HubLink* link = nullptr;  // null while disconnected
-  // A gap is explained only by facts that were asked for after it was seen. This count orders the
-  // two.
+  // To explain a gap, a reader needs a description of the hub that was requested after it saw the
+  // gap. This counter tells it which descriptions those are.
   std::int64_t describes_begun = 0;
   std::int64_t partitions = 1;
   // By partition, where they are leased; otherwise empty.
@@ -33,19 +33,20 @@ struct HubState {
 
 class PartitionReader {
  public:
-  // Goes on from the lane's durable position: for ever, or as far as it wants fetching.
+  // Reads on from the lane's durable position. For a refetch lane, it stops at the end of the
+  // damaged range.
   PartitionReader(const HubState& hub, const storage::Lane& lane);
 
   storage::LaneId lane() const { return lane_; }
   bool done() const { return staged_ >= through_; }
-  // Another reader has taken the leased partition, and this one does no more.
+  // True once another reader has taken the leased partition. This reader has then stopped for good.
   bool evicted() const { return evicted_; }
   const Part& part() const { return part_; }
   // The last sequence number taken in.
   storage::Sequence position() const { return block_.last(); }
   bool WantsFacts() const;
 
-  // Answers describe number `describes_begun`. `facts` is null if the hub has no such partition.
+  // Takes the answer to the latest Describe. `facts` is null if the hub has no such partition.
   void OnFacts(std::int64_t created_at_ms, const PartitionFacts* facts);
   void OnAttached();
   void OnEvent(storage::Sequence sequence, std::string_view bytes);
@@ -54,14 +55,14 @@ class PartitionReader {
 
   // Call it again by the instant returned, after any On... call, and when `room` may have changed.
   Instant Step(Room room);
-  // Stages what it has and lets go of the partition.
+  // Stages its events and detaches from the partition.
   void Close();
   // Records the loss of all that is still to be fetched again.
   void GiveUp(storage::SkipCause cause);
 
  private:
-  // An event that came after a hole or an attach, kept until the hub has said what the hole means,
-  // and that it is still the same hub.
+  // An event that came after a hole or an attach. It is held until a new description of the hub
+  // shows why the hole is there, and that the hub has not been re-created.
   struct Held {
     storage::Sequence sequence;
     std::string bytes;

@@ -50,7 +50,8 @@ void QueueHolds::Hold(const QueueMessage& message, MessageMark mark, Instant ask
 
 QueueHolds::Call QueueHolds::NextCall(const Held& held) const {
   if (held.lost) return Call::kGiveBack;
-  if (held.mark.sequence <= delete_through_) return Call::kDelete;
+  if (held.mark.sequence <= delete_through_ || storage::Contains(delete_ahead_, held.mark.sequence))
+    return Call::kDelete;
   return held.mark.sequence >= give_back_from_ ? Call::kGiveBack : Call::kRenew;
 }
 
@@ -71,6 +72,12 @@ void QueueHolds::ScheduleNow(storage::Sequence first, storage::Sequence last) {
 
 void QueueHolds::DeleteThrough(storage::Sequence through) {
   if (through > delete_through_) ScheduleNow(std::exchange(delete_through_, through) + 1, through);
+}
+
+void QueueHolds::DeleteAhead(std::vector<storage::Range> ranges) {
+  if (ranges == delete_ahead_) return;
+  delete_ahead_ = std::move(ranges);
+  for (const storage::Range& range : delete_ahead_) ScheduleNow(range.first, range.last);
 }
 
 void QueueHolds::GiveBackFrom(storage::Sequence first) {
@@ -135,7 +142,8 @@ void QueueHolds::OnEnded(const std::string& id, Call call, const std::string& re
     held.receipt = *outcome;
     return Schedule(id, began + options_.visibility_timeout / 2);
   }
-  // A stale receipt does not prove the message gone: if it comes again, it is no new event.
+  // With a stale receipt the message may still be in the queue. It is remembered, so that it is not
+  // stored twice.
   const bool deleted = outcome.ok() && call == Call::kDelete;
   if (!deleted && !held.lost) Remember(id, held.mark);
   Forget(id);

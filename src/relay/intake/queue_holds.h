@@ -1,5 +1,6 @@
-// The messages that a queue has lent us. Keeps each hidden until its fate is known, then deletes it
-// or gives it back. A state machine for one thread.
+// Tracks the messages that have been received and not yet deleted. It keeps each one invisible in
+// the queue until it may be deleted, or has to be made visible again. A state machine for one
+// thread.
 #pragma once
 
 #include <cstdint>
@@ -36,7 +37,10 @@ class QueueHolds {
 
   // Messages up to here may be deleted.
   void DeleteThrough(storage::Sequence through);
-  // The log no longer has these, so the queue's copies must live, and be taken in as new.
+  // So may the messages in these ranges, which are in order.
+  void DeleteAhead(std::vector<storage::Range> ranges);
+  // The log has lost these events. Their messages must not be deleted, and count as new when they
+  // are received again.
   void MarkLost(storage::Sequence first, storage::Sequence last);
   // Messages from here on are given back, unless they may be deleted.
   void GiveBackFrom(storage::Sequence first);
@@ -75,6 +79,7 @@ class QueueHolds {
   std::unordered_map<std::string, MessageMark> remembered_;
   std::deque<std::string> remembered_order_;
   storage::Sequence delete_through_ = storage::kBeforeFirst;
+  std::vector<storage::Range> delete_ahead_;
   storage::Sequence give_back_from_ = storage::kLastPossible;
   int calls_ = 0;
   Call failing_call_ = Call::kDelete;

@@ -74,7 +74,7 @@ Instant QueueIntake::Step() {
 }
 
 Status QueueIntake::FollowLane(const storage::Lane& lane) {
-  // The acked position passes losses too, and those are no reason to delete.
+  // The acked position also passes lost events, whose messages must stay in the queue.
   const storage::Sequence acked = lane.acked();
   if (losses_seen_through_ < acked) {
     const storage::Range passed{losses_seen_through_ + 1, acked};
@@ -84,6 +84,13 @@ Status QueueIntake::FollowLane(const storage::Lane& lane) {
   }
   const bool on_ack = options_.delete_after == DeleteAfter::kAck;
   holds_.DeleteThrough(on_ack ? acked : lane.durable.sequence);
+  // A refused row waits for a later row to be accepted. If the rows that were delivered past it
+  // kept their places among the messages in flight, no later one might ever be received.
+  std::vector<storage::Range> lacked;
+  const storage::Range pending{acked + 1, lane.durable.sequence};
+  for (const storage::Cursor& cursor : lane.cursors)
+    std::ranges::copy(storage::Outside(cursor.ahead, pending), std::back_inserter(lacked));
+  holds_.DeleteAhead(storage::Outside(std::move(lacked), pending));
   return Ok();
 }
 

@@ -9,7 +9,7 @@ namespace forebay::relay {
 class Source {
  public:
   virtual ~Source() = default;
-  // The log has committed, or the checkpointer has news.
+  // Call it when the log commits, or the checkpointer has an answer.
   virtual void Wake() = 0;
   // Takes no new event, but goes on releasing those it has.
   virtual void StopIntake() = 0;

@@ -20,6 +20,11 @@ storage::KeyRange NoticeKeys(std::int64_t first, std::int64_t next) {
   return storage::Keys(Tag::kNotice, 0, first - 1, next - 1);
 }
 
+// The store may already have had the row of a retry or a replay, so finding it shows nothing.
+bool ShowsRollback(const storage::Skip& skip) {
+  return skip.purpose != storage::Purpose::kRetry && skip.purpose != storage::Purpose::kReplay;
+}
+
 struct Notice {
   storage::SkipPage skips;
   std::int64_t number = 0;
@@ -42,13 +47,18 @@ Status Journal::Load() {
   const MutexLock lock(mutex_);
   // A store without this record is new, salvaged or of version 1, and sends everything.
   if (!records.empty()) record_ = records.front();
-  if (!last.empty()) last_confirmed_ = last.front().back();
+  if (!last.empty()) newest_ = last_confirmed_ = last.front().back();
   return Ok();
 }
 
 void Journal::Add(storage::Change& change, std::span<const storage::Skip> skips) {
   const MutexLock lock(mutex_);
   if (record_.bytes > max_bytes_) Restart(change, /*drop_notices=*/true);
+  AddNotice(change, skips);
+  if (ShowsRollback(skips.back())) newest_ = skips.back();
+}
+
+void Journal::AddNotice(storage::Change& change, std::span<const storage::Skip> skips) {
   std::string value = storage::Encode(skips);
   record_.bytes += std::ssize(value);
   change.Write(
@@ -68,6 +78,8 @@ void Journal::Restart(storage::Change& change, bool drop_notices) {
   last_confirmed_.reset();
   change.Write(storage::Delete(kMetaSpace, LastConfirmedKey()), Sync::kNo);
   change.Write(storage::Put(record_), Sync::kNo);
+  // Records are sent again in key order. The newest follows them, to become the last confirmed.
+  if (newest_) AddNotice(change, {&*newest_, 1});
 }
 
 void Journal::ResendAll() {
@@ -86,6 +98,7 @@ void Journal::RestartResending() {
 void Journal::Discard() {
   log_.Stage([this](storage::Change& change) {
     const MutexLock lock(mutex_);
+    newest_.reset();
     if (record_.first < record_.next) Restart(change, /*drop_notices=*/true);
   });
 }
@@ -180,8 +193,9 @@ void Journal::Confirm(const Batch& batch) {
       record_.bytes -= batch.bytes;
     }
     change.Write(storage::Put(record_), Sync::kNo);
-    if (batch.skips.empty()) return;
-    last_confirmed_ = batch.skips.back();
+    const auto last = std::find_if(batch.skips.rbegin(), batch.skips.rend(), ShowsRollback);
+    if (last == batch.skips.rend()) return;
+    last_confirmed_ = *last;
     change.Write(
         storage::Put(kMetaSpace, LastConfirmedKey(), storage::Encode({&*last_confirmed_, 1})),
         Sync::kNo);

@@ -59,6 +59,8 @@ class Journal {
 
  private:
   void Restart(storage::Change& change, bool drop_notices) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AddNotice(storage::Change& change, std::span<const storage::Skip> skips)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Status ReadEverything(Batch& batch);
   Status ReadNotices(Batch& batch);
 
@@ -70,6 +72,8 @@ class Journal {
   std::int64_t round_ ABSL_GUARDED_BY(mutex_) = 0;  // rises whenever resending starts again
   std::optional<Batch::Place> resume_at_ ABSL_GUARDED_BY(mutex_);  // nothing at its start
   std::optional<storage::Skip> last_confirmed_ ABSL_GUARDED_BY(mutex_);
+  // The latest skip that would show a rollback, whether or not it has been confirmed.
+  std::optional<storage::Skip> newest_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace forebay::relay

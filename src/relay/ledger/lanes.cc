@@ -227,7 +227,7 @@ std::vector<storage::Rename> Lanes::AdoptRenamed(const std::vector<std::string>&
   std::vector<storage::Rename> renames;
   for (const Lane& lane : log_.StagedLanes()) {
     const storage::Origin& old = lane.origin;
-    if (!lane.is_intake() || std::ranges::count(configured, old.source) > 0) continue;
+    if (std::ranges::count(configured, old.source) > 0) continue;
     const auto hub = std::ranges::find_if(hubs, [&](const auto& h) { return SameScope(h, old); });
     if (hub != hubs.end() &&
         Reassign(old.source, hub->source, old.scope, /*keep_position=*/true) > 0)

@@ -26,7 +26,8 @@ Result<auth::Token> Credential::Get(const std::string& audience) {
 
 void Credential::OnRefused() {
   if (entra_) entra_->Forget();
-  // A wrong key and a slow clock are refused alike, so the attempts take turns.
+  // The service gives the same error for a wrong key and a slow clock. So attempts alternate
+  // between a normal and a long-lived token.
   doubt_clock_ = !doubt_clock_;
 }
 

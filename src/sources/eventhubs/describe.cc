@@ -21,7 +21,7 @@ Status TryListening(const Options& options, const std::string& partition) {
   std::unique_ptr<amqp::Link> link;
   std::optional<Status> outcome;
   const auto on_closed = [&](const std::string& why) {
-    // Only a reader that may listen is told that another has the partition.
+    // That error comes only after access was granted, so it shows that the key may listen.
     outcome = why == "amqp:link:stolen" ? Ok() : Explain(why, "Listen");
   };
   const std::string address = ReaderAddress(options, partition);

@@ -30,7 +30,7 @@ Client::Client(Options options, const std::stop_token& stop)
   if (options_.entra) entra_.emplace(*options_.entra, auth::kStorageResource, options_.route, stop);
 }
 
-// Many calls may begin at once, and one failure to get a token does for them all.
+// Many calls may begin at once, so they share one failure to get a token instead of each trying.
 Result<std::string> Client::Bearer() {
   if (Now() < ask_for_token_at_) return no_token_;
   const Result<auth::Token> token = entra_->Get();
@@ -151,12 +151,12 @@ void Client::Hide(const std::string& id, const std::string& receipt, Duration hi
 Status Client::TryRights() {
   Status outcome;
   const auto judge = [&](const Status& status) {
-    // The service may find fault with the made-up receipt, but only once it has let the call in.
+    // The service may reject the made-up receipt, but only after it has authorised the call.
     const bool let_in = status == Gone() || Message(status).find("HTTP 400") != std::string::npos;
     if (!let_in) outcome.Update(status);
   };
   const std::string receipt = "AgAAAAMAAAAAAAAAAAAAAAAAAAA=";
-  // The second round has learnt the service's clock.
+  // The first attempt learns the service's clock, and the second signs with it.
   for (int round = 0; round == 0 || (round == 1 && clock_error_us_ != 0); ++round) {
     outcome = Ok();
     Hide(RandomUuid(), receipt, 1s, [&](const auto& answer) { judge(answer.status()); });
