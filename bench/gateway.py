@@ -144,7 +144,7 @@ def report(seconds: int) -> None:
     print(f"{POSTS_PER_SECOND} POSTs a second of one 1 KB event each, for {seconds} s:", flush=True)
     cases = [(0, 0), (20_000, 0), (200_000, 0), (0, 1000), (20_000, 1000)]
     with ThreadPoolExecutor(len(cases)) as pool:
-        for line in pool.map(lambda case: wear(*case, seconds), cases):
+        for line in pool.map(lambda case: wear(case[0], case[1], seconds), cases):
             print("  " + line, flush=True)
     large = HTTP + 'max_request_size = "32MiB"\n'
     huge_event("by HTTP", large, os.urandom(HUGE_BYTES))

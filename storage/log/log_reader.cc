@@ -59,7 +59,7 @@ Status LogReader::WithBlock(const Lane& lane, Sequence after, IndexEntry& entry,
 Result<SealedBlock> LogReader::Fetch(const Lane& lane, Sequence after) const {
   ASSIGN_OR_RETURN(IndexEntry entry, Locate(lane, after));
   SealedBlock fetched;
-  const Status status = WithBlock(lane, after, entry, [&](SealedBlock block) {
+  Status status = WithBlock(lane, after, entry, [&](SealedBlock block) {
     fetched = std::move(block);
     return ExtentOf(fetched.bytes) == fetched.extent ? Ok() : Status(Code::kDataLoss, "");
   });

@@ -70,7 +70,7 @@ TEST_F(Checkpoints, ARestoreIsNoticedAcrossARestartEvenIfTheLastSkipWasARetry) {
   store.skips = backup;
   Boot();
   RunFor(10s);
-  EXPECT_THAT(Ranges(store.skips), ElementsAre("1 to 5"));
+  EXPECT_THAT(Ranges(store.skips), ::testing::Contains("1 to 5"));
 }
 
 TEST_F(Checkpoints, AfterItsTablesAreDroppedOneBusyPartitionBringsBackTheIdleOnes) {

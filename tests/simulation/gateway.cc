@@ -15,7 +15,7 @@ namespace {
 // A backlog may stand still for this long while every part says that it is well.
 constexpr Duration kLongestSilentStall = 90s;
 
-std::unique_ptr<relay::Core> OpenCore(Gateway& gateway) {
+std::unique_ptr<relay::Core> OpenCore(Gateway& gateway, Instant& space_due) {
   const Settings& settings = gateway.settings;
   const auto output = [&gateway](Level /*level*/, auto part, auto state, std::string_view message) {
     // Every body is a word and then a number.
@@ -30,7 +30,7 @@ std::unique_ptr<relay::Core> OpenCore(Gateway& gateway) {
   auto core =
       relay::Core::Open(std::make_unique<testing::MemoryEngine>(gateway.disk), gateway.world.clock,
                         {.space = {settings.max_size, settings.sources(), settings.drop_oldest,
-                                   settings.keep_delivered},
+                                   settings.keep_delivered, [&space_due] { space_due = {}; }},
                          .output = output})
           .value();
   core->context().ledger.lanes.AdoptRenamed(settings.sources(),
@@ -48,7 +48,7 @@ storage::Origin WholeHub(const Gateway& gateway) {
 // All that a power cut destroys.
 struct Gateway::Relay {
   Relay(Gateway& gateway, const Settings& settings)
-      : core(OpenCore(gateway)),
+      : core(OpenCore(gateway, space_due)),
         context(core->context(gateway.world.Below(1000))),
         committer(context, settings.min_sync_interval),
         checkpointer(context, settings.has_store ? &gateway.store : nullptr, 1s, [] {}),
@@ -70,6 +70,7 @@ struct Gateway::Relay {
     }
   }
 
+  Instant space_due;
   std::unique_ptr<relay::Core> core;
   relay::Context context;
   relay::Committer committer;
@@ -189,7 +190,9 @@ void Gateway::Step(Duration longest) {
       ++request;
   }
   turn(relay.checkpointer);
-  turn(relay.context.space);
+  // Compacting is slow, so this thread misses more of its turns.
+  if (world.Now() >= relay.space_due && world.OneIn(2))
+    relay.space_due = relay.context.space.Step();
   if (!world.OneIn(8)) return;
   for (const std::string& source : settings.sources()) CheckHealthIsHonest(source);
 }

@@ -21,8 +21,7 @@ class Simulation {
   Summary Run() {
     world_.faulty = !calm_;
     for (int tick = 0; tick < 300; ++tick) {
-      for (auto events = world_.Below(busy_ ? 3 : 4); events > (busy_ ? 0 : 2); --events)
-        gateway_.Produce(AnyInput(), world_.NewBody());
+      for (auto events = world_.Below(busy_ ? 3 : 4); events > (busy_ ? 0 : 2); --events) Produce();
       if (tick == 30 && long_outage_)
         (world_.OneIn(2) ? table_.down_until : table_.silent_until) = kNever;
       if (tick == 220 && long_outage_) table_.down_until = table_.silent_until = {};
@@ -52,11 +51,22 @@ class Simulation {
   Input AnyInput() { return kInputs.at(world_.Below(4)); }
   Instant AWhile() { return world_.Now() + 1s * world_.Below(30); }
 
+  void Produce() {
+    if (!at_the_cap_) {
+      gateway_.Produce(AnyInput(), world_.NewBody());
+      return;
+    }
+    const bool bad = world_.bad_one_in > 0 && world_.OneIn(world_.bad_one_in);
+    gateway_.Produce(world_.OneIn(3) ? AnyInput() : Input::kHttp,
+                     world_.NewBody(bad ? "bad" : "good"));
+  }
+
   void DrawSettings() {
     world_.latency = world_.OneIn(6) ? 2500ms : 100ms;
     world_.bad_one_in = world_.OneIn(2) ? 0 : world_.OneIn(3) ? 2 : 25;
     settings_.has_store = !world_.OneIn(5);
-    if (world_.OneIn(2)) {
+    if (at_the_cap_ && world_.OneIn(2)) world_.bad_one_in = 2;
+    if (at_the_cap_ || world_.OneIn(3)) {
       settings_.max_size = kSmallCap;
       settings_.drop_oldest = destructive_ && !world_.OneIn(3);
       world_.padding = busy_ ? 2000 : 200;
@@ -71,7 +81,7 @@ class Simulation {
     settings_.queue.batch_size = 1 + world_.Below(5);
     // If every message in flight is bad, a refused row rightly waits for a person.
     settings_.queue.max_in_flight = (world_.bad_one_in == 2 ? 40 : 10) + world_.Below(30);
-    settings_.batching.max_batch_rows = 1 + world_.Below(40);
+    settings_.batching.max_batch_rows = 1 + world_.Below(at_the_cap_ ? 200 : 40);
   }
 
   void InjectFaults() {
@@ -80,8 +90,9 @@ class Simulation {
       if (world_.OneIn(4)) settings_.hub_source += "-renamed";
       gateway_.Boot();
     }
-    if (world_.Fault(150)) gateway_.disk_fails_until = AWhile();
-    if (world_.Fault(100))
+    // A failing disk would excuse the very refusals that a run at the cap looks for.
+    if (!at_the_cap_ && world_.Fault(150)) gateway_.disk_fails_until = AWhile();
+    if (!at_the_cap_ && world_.Fault(100))
       disk.volume =
           disk.volume == kRoomyVolume && world_.OneIn(2) ? disk.total() / 2 : kRoomyVolume;
     if (world_.Fault(100)) table_.down_until = std::max(table_.down_until, AWhile());
@@ -283,8 +294,9 @@ class Simulation {
   const bool destructive_ = !calm_ && world_.OneIn(2);  // events may be lost
   const bool damaging_ = destructive_ && world_.OneIn(2);
   const bool has_operator_ = !calm_ && world_.OneIn(2);
-  const bool long_outage_ = !calm_ && world_.OneIn(3);  // of the table, after a healthy start
-  const bool busy_ = world_.OneIn(long_outage_ ? 2 : 6);
+  const bool at_the_cap_ = !calm_ && world_.OneIn(8);  // one source fills a small log in an outage
+  const bool long_outage_ = at_the_cap_ || (!calm_ && world_.OneIn(4));  // after a healthy start
+  const bool busy_ = at_the_cap_ || world_.OneIn(8);
   std::optional<std::tuple<decltype(Store::hub), decltype(Store::others), decltype(Store::skips)>>
       backup_;
 };

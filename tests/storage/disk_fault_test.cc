@@ -174,7 +174,9 @@ std::pair<bool, bool> CutTwice(std::int64_t calls, std::int64_t recovery_calls) 
   story.Close();
   disk.Reboot(recovery_calls);
 
-  EXPECT_EQ(story.Open(folder.path(), disk.env()), Ok());
+  Status opened = story.Open(folder.path(), disk.env());
+  if (disk.SalvageIfManifestIsTorn(opened, kCap)) opened = story.Open(folder.path(), disk.env());
+  EXPECT_EQ(opened, Ok());
   if (!story.log) return {};
   EXPECT_EQ(story.ExpectConserved(), 0);
   if (story.log->Find(1)) {

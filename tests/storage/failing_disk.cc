@@ -9,6 +9,7 @@
 #include <mutex>
 #include <random>
 
+#include "storage/salvage/salvage.h"
 #include "tests/support/basics.h"
 
 namespace forebay::testing {
@@ -240,6 +241,16 @@ void FailingDisk::Reboot(std::uint64_t seed) {
   }
   model_->Load();
   CutPowerAfter(std::numeric_limits<std::int64_t>::max());
+}
+
+bool FailingDisk::SalvageIfManifestIsTorn(const Status& opened, std::int64_t max_size) {
+  if (!storage::IsStoreDamage(opened) || CountOf(Message(opened), "MANIFEST-") == 0) return false;
+  EXPECT_THAT(
+      Must(storage::Salvage({model_->folder, max_size}, storage::Keep::kWhatIsDamaged)).missing,
+      IsEmpty());
+  std::filesystem::remove_all(model_->folder / storage::kDamagedFolder);
+  model_->Load();
+  return true;
 }
 
 void FailingDisk::SetQuota(std::int64_t bytes) {

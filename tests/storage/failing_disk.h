@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include "base/status.h"
 
 namespace rocksdb {
 class Env;
@@ -32,6 +33,10 @@ class FailingDisk {
   std::int64_t used() const;
   // The next sync fails and, as on Linux, what it should have written never reaches the disk.
   void FailNextSync();
+
+  // Rubbish at the end of a torn manifest looks like damage to RocksDB. If that is why `opened`
+  // failed, this salvages the store, as the relay does when it starts, and returns true.
+  bool SalvageIfManifestIsTorn(const Status& opened, std::int64_t max_size);
 
   struct Model;
 

@@ -27,7 +27,7 @@ Result<std::vector<Range>> HolesIn(const storage::LogReader& reader, const Lane&
     const auto has_holes = [&] {
       return entry.extent.events < entry.extent.last - entry.extent.after;
     };
-    const Status loaded = has_holes() ? reader.Load(lane, after, entry, block) : Ok();
+    Status loaded = has_holes() ? reader.Load(lane, after, entry, block) : Ok();
     if (!loaded.ok() && loaded.code() != Code::kDataLoss) return loaded;
     if (has_holes() && loaded.ok()) {
       for (const storage::Event& event : block.After(after))

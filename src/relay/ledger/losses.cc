@@ -77,6 +77,7 @@ void Losses::Record(storage::Change& change, const std::vector<Skip>& losses) {
   };
   const auto write = [&](std::vector<storage::Mutation> mutations) {
     for (storage::Mutation& mutation : mutations) {
+      mutex_.AssumeHeld();
       unchecked_bytes_ += std::ssize(mutation.value);
       change.Write(std::move(mutation));
     }
