@@ -128,6 +128,7 @@ Result<std::unique_ptr<Database>> Database::Open(const RocksOptions& options, Ac
                                   ? rocksdb::DB::OpenForReadOnly(store, path, spaces, &handles, &db)
                                   : rocksdb::DB::Open(store, path, spaces, &handles, &db)));
   self->db_.reset(db);
+  const MutexLock lock(self->mutex_);
   for (Family* handle : handles) self->families_[handle->GetName()].reset(handle);
   return self;
 }
