@@ -36,7 +36,11 @@ Status Ready(const Report& report) {
     if (kind == Part::Kind::kLogWrites || kind == Part::Kind::kVolume) return trouble.last_error;
   }
   for (const SourceReport& source : report.sources) {
-    if (!source.table.empty() && source.room_bytes > 0) return Ok();
+    // A source that refuses large requests is full, though a little room is left.
+    const bool full = std::ranges::any_of(report.troubles, [&](const Condition& trouble) {
+      return trouble.part.kind == Part::Kind::kRoom && trouble.part.source == source.name;
+    });
+    if (!source.table.empty() && source.room_bytes > 0 && !full) return Ok();
   }
   return Fail(Code::kResourceExhausted, "the log is full");
 }

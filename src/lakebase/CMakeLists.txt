@@ -2,3 +2,4 @@ forebay_library(forebay_lakebase PUBLIC forebay_ledger
                 PRIVATE forebay_auth nlohmann_json::nlohmann_json PkgConfig::pqxx PkgConfig::pq)
 forebay_embed(sql/lakebase/001_checkpoints.sql)
 forebay_embed(sql/lakebase/002_ownership.sql)
+forebay_embed(sql/lakebase/003_logs.sql)

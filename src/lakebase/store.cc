@@ -13,6 +13,8 @@ constexpr std::array kMigrations = {
 #include "sql/lakebase/001_checkpoints.sql.inc"
     ,
 #include "sql/lakebase/002_ownership.sql.inc"
+    ,
+#include "sql/lakebase/003_logs.sql.inc"
 };
 
 const std::string kKeyColumns = kHubColumns + ", partition_id";
@@ -80,10 +82,12 @@ const std::string kWriteSkips = fmt::format(
     "s.created_at_ms, s.resets) = (n.source_type, n.namespace, n.entity_name, n.consumer_group, "
     "n.store_id, n.partition_id, n.created_at_ms, n.resets)");
 
-const std::string kHasCheckpoint = fmt::format(R"(
-  SELECT 1 FROM checkpoints c JOIN json_populate_record(NULL::checkpoints, $1) w USING ({})
-  WHERE (c.resets, c.sequence_number) >= (w.resets, w.sequence_number))",
-                                               kKeyColumns);
+// Returns no row, and changes none, if the count is below $2.
+constexpr const char* kCountWrite = R"(
+  INSERT INTO logs SELECT $1, 1
+  WHERE $2::bigint <= coalesce((SELECT writes FROM logs WHERE store_id = $1), 0)
+  ON CONFLICT (store_id) DO UPDATE SET writes = logs.writes + 1
+  RETURNING writes)";
 
 const std::string kSelectSkips = fmt::format(R"(
     SELECT s.first_sequence, s.last_sequence
@@ -152,8 +156,10 @@ class Store final : public relay::CheckpointStore {
     for (const storage::Skip& skip : WithoutRepeats(update.skips)) skips.push_back(RowOf(skip));
     relay::UpdateResult result;
     RETURN_IF_ERROR(Transact([&](const Query& query) {
-      result = {!Has(query, update.last_write), std::vector(moves.size(), true)};
+      const Rows count = query(kCountWrite, {store_id_, std::to_string(update.writes_so_far)});
+      result = {.rolled_back = count.empty(), .applied = std::vector(moves.size(), true)};
       if (result.rolled_back) return;
+      result.writes = Number(count[0][0]);
       if (!skips.empty()) query(kWriteSkips, {Dump(skips)});
       for (const Json& round : rounds) {
         for (const auto& row : query(kAdvance, {Dump(round)}))
@@ -212,19 +218,6 @@ class Store final : public relay::CheckpointStore {
     if (skip.purpose == storage::Purpose::kImport && !replayable_kinds_.contains(skip.origin.kind))
       row["store_id"] = fmt::format("{}/import-{}", store_id_, skip.lane);
     return row;
-  }
-
-  bool Has(const Query& query, const relay::LastWrite& last) const {
-    if (last.skip) {
-      Json wanted = RowOf(*last.skip);
-      wanted["first_sequence"] = last.skip->last;
-      for (const char* unused : {"kind", "cause", "recorded_at"}) wanted.erase(unused);
-      if (query(kSelectSkips, {Dump(wanted), "1"}).empty()) return false;
-    }
-    if (!last.move) return true;
-    Json wanted = KeyOf(last.move->origin);
-    wanted["sequence_number"] = last.move->through;
-    return !query(kHasCheckpoint, {Dump(wanted)}).empty();
   }
 
   Status Transact(const std::function<void(const Query&)>& work) {

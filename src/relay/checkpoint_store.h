@@ -2,10 +2,10 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include <optional>
 #include "base/clock.h"
 #include "base/status.h"
 #include "storage/log/skips.h"
@@ -37,21 +37,16 @@ struct Move {
   storage::Sequence skips_after = storage::kBeforeFirst;
 };
 
-// A sample of the last write that changed a row. A restore from a backup loses the latest writes
-// first, so a store that still has this also has everything before it.
-struct LastWrite {
-  std::optional<Move> move;
-  std::optional<storage::Skip> skip;
-};
-
 struct Update {
-  LastWrite last_write;
+  std::int64_t writes_so_far = 0;    // as an earlier UpdateResult gave it
   std::vector<storage::Skip> skips;  // any may have been written before, in whole or in part
   std::vector<Move> moves;
 };
 
 struct UpdateResult {
-  bool rolled_back = false;   // the store lacks `last_write`, and nothing was written
+  // The store has counted fewer than `writes_so_far`, as after a restore. Nothing was written.
+  bool rolled_back = false;
+  std::int64_t writes = 0;    // of this log, with this one
   std::vector<bool> applied;  // for each move; false if a gap kept it from applying
 };
 

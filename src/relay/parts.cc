@@ -24,6 +24,11 @@ Part StreamPart(const std::string& source, std::int64_t index) {
   return part;
 }
 
+Part RefusalsPart(const std::string& source, std::int64_t index) {
+  return ZerobusPart(source, index == 0 ? "refused rows of "
+                                        : fmt::format("refused rows on stream {} of ", index + 1));
+}
+
 Part DeliveryPart(const storage::Lane& lane) {
   Part part = PartitionPart(lane.origin, Part::Stage::kZerobus, "delivery of ");
   part.kind = Part::Kind::kLaneDelivery;

@@ -15,6 +15,8 @@ Part PartitionPart(const storage::Origin& origin, Part::Stage stage = Part::Stag
 Part ZerobusPart(const std::string& source, const std::string& prefix);
 // One of a source's streams, counted from 0.
 Part StreamPart(const std::string& source, std::int64_t index);
+// The rows that the table refuses on that stream.
+Part RefusalsPart(const std::string& source, std::int64_t index);
 Part DeliveryPart(const storage::Lane& lane);
 Part RoomPart(const std::string& source);
 

@@ -42,6 +42,15 @@ const Cursor& Lane::lowest_cursor() const {
   return *std::ranges::min_element(cursors, {}, &Cursor::acked);
 }
 
+std::vector<Range> Lane::AckedByAll(Range range) const {
+  std::vector<Range> lacked;
+  for (const Cursor& each : cursors) {
+    const Range pending{std::max(range.first, each.acked.sequence + 1), range.last};
+    std::ranges::copy(Outside(each.ahead, pending), std::back_inserter(lacked));
+  }
+  return Outside(std::move(lacked), range);
+}
+
 const Cursor& Lane::cursor(const std::string& consumer) const {
   const auto found = std::ranges::find(cursors, consumer, &Cursor::consumer);
   FOREBAY_CHECK(found != cursors.end());

@@ -139,6 +139,8 @@ struct Lane {
   const Cursor& lowest_cursor() const;
   Sequence acked() const { return lowest_cursor().acked.sequence; }
   const Cursor& cursor(const std::string& consumer) const;
+  // The parts of `range` that every consumer has acknowledged, in turn or ahead.
+  std::vector<Range> AckedByAll(Range range) const;
 
   bool is_intake() const { return purpose == Purpose::kIntake; }
   bool ended() const { return state == LaneState::kSuperseded || state == LaneState::kRetired; }

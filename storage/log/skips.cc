@@ -158,13 +158,15 @@ Result<DeadLetterGroup> DecodeDeadLetterGroup(const Entry& entry) {
 Mutation Put(const JournalRecord& journal) {
   Builder builder;
   return Put(kMetaSpace, Key(Tag::kJournal, 0),
-             FinishChecked(builder, disk::CreateJournal(builder, journal.resend_all, journal.first,
-                                                        journal.next, journal.bytes)));
+             FinishChecked(builder,
+                           disk::CreateJournal(builder, journal.resend_all, journal.first,
+                                               journal.next, journal.bytes, journal.store_writes)));
 }
 
 Result<JournalRecord> DecodeJournal(const Entry& entry) {
   ASSIGN_OR_RETURN(const auto* stored, OpenChecked<disk::Journal>(entry.value));
-  return JournalRecord{stored->resend_all(), stored->first(), stored->next(), stored->bytes()};
+  return JournalRecord{stored->resend_all(), stored->first(), stored->next(), stored->bytes(),
+                       stored->store_writes()};
 }
 
 }  // namespace forebay::storage

@@ -92,6 +92,7 @@ struct JournalRecord {
   std::int64_t first = 0;
   std::int64_t next = 0;
   std::int64_t bytes = 0;
+  std::int64_t store_writes = 0;  // the store's count of this log's writes when it last took skips
 };
 Mutation Put(const JournalRecord& journal);
 Result<JournalRecord> DecodeJournal(const Entry& entry);

@@ -44,14 +44,13 @@ TEST_F(Checkpoints, AnOldCopyOfTheLogResumesFromTheStoreWhenThatIsLater) {
 
 TEST_F(Checkpoints, AfterARestoreAnIdleRelayWritesEverythingAgain) {
   StartHealthy();
-  const auto backup = store.hub;
+  const Store::Backup backup = store.tables();
   Send(kPartition1, 1, "bad");
   Send(kPartition1, 9);
   Send(kPartition0, 5);
   RUN_UNTIL(store.hub["1"].sequence == 10 && store.hub["0"].sequence == 5);
   RunFor(1min);
-  store.hub = backup;
-  store.skips.clear();
+  store.tables() = backup;
   RUN_UNTIL(store.hub["1"].sequence == 10 && store.hub["0"].sequence == 5);
   EXPECT_TRUE(store.Has(OriginOf(kPartition1), 1));
   EXPECT_TRUE(Printed("as after a restore from a backup"));
@@ -61,25 +60,37 @@ TEST_F(Checkpoints, ARestoreIsNoticedAcrossARestartEvenIfTheLastSkipWasARetry) {
   StartHealthy();
   Send(kHttp, 1, "bad");
   RUN_UNTIL(store.skips.size() == 1);
-  const std::vector<storage::Skip> backup = store.skips;
+  const Store::Backup backup = store.tables();
   DisconnectHub(kNever);
   Send(kPartition0, 5);
   ASSERT_OK(ResetPartition(*this, kPartition0, 5));
   ASSERT_OK(RetryDeadLetters(*this));
   RunFor(1min);
-  store.skips = backup;
+  store.tables() = backup;
   Boot();
   RunFor(10s);
   EXPECT_THAT(Ranges(store.skips), ::testing::Contains("1 to 5"));
+}
+
+TEST_F(Checkpoints, ARestoreIsNoticedIfAllThatItLostIsTheLossOfAReplay) {
+  settings.keep_delivered = 1h;
+  StartHealthy();
+  const Store::Backup backup = store.tables();
+  table.down_until = kNever;
+  ASSERT_OK(Replay(*this, LaneOf(kHttp)));
+  ASSERT_OK(DropBacklog(*this, context().log.Lanes().back().id, 0));
+  RUN_UNTIL(store.skips.size() == 1);
+  RunFor(1min);
+  store.tables() = backup;
+  Boot();
+  RUN_UNTIL(store.skips.size() == 1);
 }
 
 TEST_F(Checkpoints, AfterItsTablesAreDroppedOneBusyPartitionBringsBackTheIdleOnes) {
   StartHealthy();
   Send(kPartition1, 1, "bad");
   RUN_UNTIL(store.hub["1"].sequence == 1);
-  store.hub.clear();
-  store.others.clear();
-  store.skips.clear();
+  store.tables() = Store::Backup();
   Send(kPartition0, 1);
   RunFor(10s);
   EXPECT_EQ(store.hub.size() + store.others.size(), 4);

@@ -63,6 +63,17 @@ TEST_F(Delivery, ARefusedLastRowWaitsForALaterOne) {
   EXPECT_EQ(Rows(), 5);
 }
 
+TEST_F(Delivery, TheSearchForARefusedRowIsNotReportedAsOk) {
+  StartHealthy();
+  Send(kHttp, 1, "poison");
+  Send(kHttp, 5);
+  const Part part = relay::RefusalsPart(kHttpKind, 0);
+  RUN_UNTIL(DeadLetterIds(*this).size() == 1);
+  EXPECT_EQ(context().health.state(part), State::kWaiting);
+  RunFor(2min);
+  EXPECT_EQ(context().health.state(part), State::kOk);
+}
+
 TEST_F(Delivery, RowsDeliveredPastARefusedOneDoNotHoldTheQueuesPlaces) {
   settings.queue.delete_after = relay::DeleteAfter::kAck;
   settings.queue.batch_size = settings.queue.max_in_flight = 3;

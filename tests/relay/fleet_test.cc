@@ -10,11 +10,6 @@ class HandOver : public ::testing::Test, public Fleet {
   void RunFor(Duration time) {
     for (const Instant end = world.Now() + time; world.Now() < end; Step()) Produce();
   }
-  std::multiset<int> Split() const {
-    std::multiset<int> counts;
-    for (const auto& [relay, count] : Holdings()) counts.insert(count);
-    return counts;
-  }
   void ExpectAllDelivered() {
     for (int tick = 0; tick < 300; ++tick) Step();
     std::size_t events = 0;

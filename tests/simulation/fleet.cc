@@ -18,12 +18,14 @@ void Fleet::Produce() {
   partition.events[++partition.last] = world.NewBody();
 }
 
-std::map<std::string, int> Fleet::Holdings() const {
+std::multiset<int> Fleet::Split() const {
   std::map<std::string, int> holdings;
   for (const auto& [partition, held] : store.leases) {
     if (!held.first.owner.empty() && held.second > world.Now()) ++holdings[held.first.owner];
   }
-  return holdings;
+  std::multiset<int> counts;
+  for (const auto& [relay, count] : holdings) counts.insert(count);
+  return counts;
 }
 
 void Fleet::Boot(Box& box) {

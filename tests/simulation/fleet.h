@@ -84,8 +84,8 @@ class Fleet {
   Box& AddBox(std::int64_t streams = 1) { return boxes.emplace_back(world, hub, store, streams); }
   void Produce();  // one event, in any partition
   void Step();
-  // By relay, how many unexpired leases it has.
-  std::map<std::string, int> Holdings() const;
+  // How many unexpired leases each relay has.
+  std::multiset<int> Split() const;
   void Say(const std::string& text);
 
   World world;

@@ -73,9 +73,7 @@ class FleetRun : public Fleet {
       if (!store.hub.contains(id) || store.hub[id].sequence != hub.partition(id).last)
         return "the checkpoint of partition " + id;
     }
-    std::multiset<int> counts;
-    for (const auto& [relay, count] : Holdings()) counts.insert(count);
-    return counts == std::multiset{2, 2, 3} ? "" : "the split";
+    return Split() == std::multiset{2, 2, 3} ? "" : "the split";
   }
 
   const bool planned_ = world.OneIn(4);

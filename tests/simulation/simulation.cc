@@ -157,13 +157,12 @@ class Simulation {
   }
 
   void BackUpOrRestoreTheStore() {
-    const auto tables = std::tie(store_.hub, store_.others, store_.skips);
     if (!backup_) {
-      backup_ = tables;
+      backup_ = store_.tables();
       return;
     }
     gateway_.Say("the checkpoint store is restored from a backup");
-    std::tie(store_.hub, store_.others, store_.skips) = *std::exchange(backup_, std::nullopt);
+    store_.tables() = *std::exchange(backup_, std::nullopt);
   }
 
   void DamageABlock() {
@@ -297,8 +296,7 @@ class Simulation {
   const bool at_the_cap_ = !calm_ && world_.OneIn(8);  // one source fills a small log in an outage
   const bool long_outage_ = at_the_cap_ || (!calm_ && world_.OneIn(4));  // after a healthy start
   const bool busy_ = at_the_cap_ || world_.OneIn(8);
-  std::optional<std::tuple<decltype(Store::hub), decltype(Store::others), decltype(Store::skips)>>
-      backup_;
+  std::optional<Store::Backup> backup_;
 };
 
 }  // namespace

@@ -143,8 +143,8 @@ class Store final : public relay::CheckpointStore {
 
   Result<relay::UpdateResult> Write(const relay::Update& update) override {
     RETURN_IF_ERROR(RoundTrip());
-    relay::UpdateResult result{.rolled_back = !Has(update.last_write)};
-    if (result.rolled_back) return result;
+    if (writes < update.writes_so_far) return relay::UpdateResult{.rolled_back = true};
+    relay::UpdateResult result{.writes = ++writes};
     skips.insert(skips.end(), update.skips.begin(), update.skips.end());
     for (const relay::Move& move : update.moves) result.applied.push_back(Apply(move));
     if (!update.moves.empty()) on_advance();
@@ -200,7 +200,14 @@ class Store final : public relay::CheckpointStore {
   std::map<std::string, relay::Checkpoint> hub;                    // by partition
   std::map<std::string, relay::Checkpoint> others;                 // by kind of source
   std::vector<storage::Skip> skips;
+  std::int64_t writes = 0;
   std::function<void()> on_advance;
+
+  // What a backup holds.
+  auto tables() { return std::tie(hub, others, skips, writes); }
+  using Backup =
+      std::tuple<std::map<std::string, relay::Checkpoint>, std::map<std::string, relay::Checkpoint>,
+                 std::vector<storage::Skip>, std::int64_t>;
 
  private:
   // A source's name is no part of the key.
@@ -211,15 +218,6 @@ class Store final : public relay::CheckpointStore {
   auto PlaceOf(const storage::Origin& origin) {
     return origin.kind == kHubKind ? std::pair(&hub, origin.partition)
                                    : std::pair(&others, origin.kind);
-  }
-
-  bool Has(const relay::LastWrite& last) {
-    if (last.skip && !Has(last.skip->origin, last.skip->last)) return false;
-    if (!last.move) return true;
-    const auto [table, key] = PlaceOf(last.move->origin);
-    return table->contains(key) &&
-           std::pair(table->at(key).generation.resets, table->at(key).sequence) >=
-               std::pair(last.move->origin.generation.resets, last.move->through);
   }
 
   bool Apply(const relay::Move& move) {

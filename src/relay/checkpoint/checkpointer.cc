@@ -61,7 +61,7 @@ Checkpointer::Checkpointer(const Context& context, CheckpointStore* store, Durat
       wake_(std::move(wake)),
       shared_hubs_(std::move(shared_hubs)),
       backoff_(200ms, LongestPause(shared_hubs_), context.seed),
-      last_write_{.skip = context.ledger.journal.last_confirmed()} {}
+      store_writes_(context.ledger.journal.store_writes()) {}
 
 void Checkpointer::Ask(const std::string& source, std::vector<StartProposal> proposals) {
   {
@@ -200,7 +200,7 @@ Status Checkpointer::WriteCheckpoints() {
     return Ok();
   }
   context_.health.Fine(kLogReadsPart);
-  Update update{.last_write = last_write_, .skips = batch->skips};
+  Update update{.writes_so_far = store_writes_, .skips = batch->skips};
   const std::vector<Lane> moved =
       batch->more ? std::vector<Lane>() : AddMoves(std::move(lanes), update);
   const Instant now = context_.clock.Now();
@@ -210,10 +210,10 @@ Status Checkpointer::WriteCheckpoints() {
     connected_ = true;
     verify_at_ = now + kVerifyWhenIdle;
     if (result.rolled_back) return OnRolledBack(), Ok();
+    store_writes_ = result.writes;
     OnWritten(moved, update, result.applied);
   }
-  journal.Confirm(*batch);
-  last_write_.skip = journal.last_confirmed();
+  journal.Confirm(*batch, store_writes_);
   return Ok();
 }
 
@@ -233,8 +233,6 @@ void Checkpointer::OnWritten(const std::vector<Lane>& lanes, const Update& updat
     }
     context_.ledger.lanes.MarkCheckpointed(lanes[i].id, {move.through}, /*accepted=*/true);
     context_.health.Fine(CheckpointPart(move.origin));
-    // A move that changed its row is the best evidence, later, that the store still has this write.
-    if (!last_write_.move || move.through > move.skips_after) last_write_.move = move;
   }
 }
 
@@ -243,7 +241,7 @@ void Checkpointer::OnRolledBack() {
                        "it no longer has what this relay wrote, as after a restore from a backup; "
                        "writing every checkpoint and skipped range again");
   written_.clear();
-  last_write_ = {};
+  store_writes_ = 0;
   context_.ledger.journal.ResendAll();
   due_ = context_.clock.Now();
 }

@@ -63,7 +63,7 @@ class Checkpointer {
     bool refused = false;
   };
   std::map<storage::LaneId, Written> written_;
-  LastWrite last_write_;
+  std::int64_t store_writes_;  // the store's count of this log's writes, as last seen
 
   mutable Mutex mutex_;
   std::map<std::string, std::vector<StartProposal>> questions_ ABSL_GUARDED_BY(mutex_);

@@ -11,6 +11,8 @@ constexpr Duration kLateAcks = 500ms;
 
 // A stream that lasted this long with no ack outstanding was healthy, even if it carried no row.
 constexpr Duration kHealthyAfter = 10s;
+// Refusals slow delivery down, so they count as trouble until there has been none for this long.
+constexpr Duration kReportRefusalsFor = 1min;
 constexpr std::size_t kMaxRequestsInFlight = 1024;
 constexpr std::int64_t kSmallestBatchBytes = 8 << 10;
 
@@ -33,6 +35,7 @@ Drainer::Drainer(const Context& context, const config::Source& source, RowEncode
     : context_(context),
       source_(source.name),
       part_(StreamPart(source.name, assignment.stream)),
+      refusals_part_(RefusalsPart(source.name, assignment.stream)),
       table_(source.table),
       batching_(Fitted(source, throttle, context.space)),
       encoder_(encoder),
@@ -46,6 +49,11 @@ Drainer::Drainer(const Context& context, const config::Source& source, RowEncode
       batch_bytes_(batching_.max_batch_bytes) {}
 
 Instant Drainer::Step() {
+  if (refused_at_ && !search_.active() &&
+      context_.clock.Now() >= *refused_at_ + kReportRefusalsFor) {
+    refused_at_.reset();
+    context_.health.Fine(refusals_part_);
+  }
   if (!connection_) scheduler_.FollowDrops();
   if (!connection_ && !stopping_ && context_.clock.Now() >= open_at_) Open();
   if (connection_) return Advance(*connection_);
@@ -173,6 +181,12 @@ void Drainer::OnEnded(Connection& connection, const StreamState& state) {
   const Status& cause = *state.ended;
   const bool refused = cause.code() == Code::kInvalidArgument || cause.code() == Code::kOutOfRange;
   if (refused && !connection.in_flight.empty()) {
+    refused_at_ = context_.clock.Now();
+    context_.health.Trouble(
+        refusals_part_,
+        Fail(Code::kAborted,
+             "delivery is slow while the relay searches for rows that {} refuses: {}", table_,
+             Message(cause)));
     search_.OnRefused(std::exchange(connection.in_flight, {}), Message(cause));
     Close(Ok());
     return;

@@ -55,6 +55,7 @@ class Drainer {
   const Context context_;
   const std::string source_;
   const Part part_;
+  const Part refusals_part_;
   const std::string table_;
   const config::Batching batching_;
   RowEncoder& encoder_;
@@ -68,6 +69,7 @@ class Drainer {
   Backoff backoff_;
   std::unique_ptr<Connection> connection_;
   Instant open_at_;
+  std::optional<Instant> refused_at_;  // while refusals are being reported
   std::int64_t batch_bytes_;
 
   bool stopping_ = false;

@@ -86,11 +86,7 @@ Status QueueIntake::FollowLane(const storage::Lane& lane) {
   holds_.DeleteThrough(on_ack ? acked : lane.durable.sequence);
   // A refused row waits for a later row to be accepted. If the rows that were delivered past it
   // kept their places among the messages in flight, no later one might ever be received.
-  std::vector<storage::Range> lacked;
-  const storage::Range pending{acked + 1, lane.durable.sequence};
-  for (const storage::Cursor& cursor : lane.cursors)
-    std::ranges::copy(storage::Outside(cursor.ahead, pending), std::back_inserter(lacked));
-  holds_.DeleteAhead(storage::Outside(std::move(lacked), pending));
+  holds_.DeleteAhead(lane.AckedByAll({acked + 1, lane.durable.sequence}));
   return Ok();
 }
 

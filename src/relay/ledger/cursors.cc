@@ -105,12 +105,7 @@ Sequence Cursors::ClaimedThrough(const Lane& lane) const {
 Result<std::vector<Skip>> Cursors::Undelivered(const Lane& lane, Range range,
                                                storage::SkipCause cause,
                                                std::int64_t now_us) const {
-  std::vector<Range> lacked;
-  for (const storage::Cursor& cursor : lane.cursors) {
-    const Range pending{std::max(range.first, cursor.acked.sequence + 1), range.last};
-    std::ranges::copy(storage::Outside(cursor.ahead, pending), std::back_inserter(lacked));
-  }
-  std::vector<Range> accounted_for = storage::Outside(std::move(lacked), range);
+  std::vector<Range> accounted_for = lane.AckedByAll(range);
   ASSIGN_OR_RETURN(const auto recorded, losses_.Within(lane.original_lane(), range));
   std::ranges::copy(recorded, std::back_inserter(accounted_for));
   for (const storage::Evicted& evicted : lane.contents.evicted)

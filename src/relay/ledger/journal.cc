@@ -14,15 +14,8 @@ using storage::Tag;
 // A batch ends with the record that takes it past this.
 constexpr std::size_t kSkipsInABatch = 1000;
 
-// Notices are numbered from 0, so the key before the first is free for the last confirmed skip.
-std::string LastConfirmedKey() { return storage::Key(Tag::kNotice, 0, storage::kBeforeFirst); }
 storage::KeyRange NoticeKeys(std::int64_t first, std::int64_t next) {
   return storage::Keys(Tag::kNotice, 0, first - 1, next - 1);
-}
-
-// The store may already have had the row of a retry or a replay, so finding it shows nothing.
-bool ShowsRollback(const storage::Skip& skip) {
-  return skip.purpose != storage::Purpose::kRetry && skip.purpose != storage::Purpose::kReplay;
 }
 
 struct Notice {
@@ -42,23 +35,16 @@ Status Journal::Load() {
   const storage::LogReader& reader = log_.reader();
   storage::KeyRange keys = storage::AllKeys(Tag::kJournal);
   ASSIGN_OR_RETURN(const auto records, reader.Scan(kMetaSpace, keys, 1, &storage::DecodeJournal));
-  keys = {LastConfirmedKey(), storage::Key(Tag::kNotice, 0, 0)};
-  ASSIGN_OR_RETURN(const auto last, reader.Scan(kMetaSpace, keys, 1, &storage::DecodeSkips));
   const MutexLock lock(mutex_);
   // A store without this record is new, salvaged or of version 1, and sends everything.
   if (!records.empty()) record_ = records.front();
-  if (!last.empty()) newest_ = last_confirmed_ = last.front().back();
+
   return Ok();
 }
 
 void Journal::Add(storage::Change& change, std::span<const storage::Skip> skips) {
   const MutexLock lock(mutex_);
   if (record_.bytes > max_bytes_) Restart(change, /*drop_notices=*/true);
-  AddNotice(change, skips);
-  if (ShowsRollback(skips.back())) newest_ = skips.back();
-}
-
-void Journal::AddNotice(storage::Change& change, std::span<const storage::Skip> skips) {
   std::string value = storage::Encode(skips);
   record_.bytes += std::ssize(value);
   change.Write(
@@ -75,11 +61,9 @@ void Journal::Restart(storage::Change& change, bool drop_notices) {
   record_.resend_all = true;
   ++round_;
   resume_at_.reset();
-  last_confirmed_.reset();
-  change.Write(storage::Delete(kMetaSpace, LastConfirmedKey()), Sync::kNo);
-  change.Write(storage::Put(record_), Sync::kNo);
-  // Records are sent again in key order. The newest follows them, to become the last confirmed.
-  if (newest_) AddNotice(change, {&*newest_, 1});
+  record_.store_writes = 0;
+  // If this were lost, the store's count could rise past the old one again and hide a restore.
+  change.Write(storage::Put(record_), Sync::kWithoutWitness);
 }
 
 void Journal::ResendAll() {
@@ -98,14 +82,14 @@ void Journal::RestartResending() {
 void Journal::Discard() {
   log_.Stage([this](storage::Change& change) {
     const MutexLock lock(mutex_);
-    newest_.reset();
+
     if (record_.first < record_.next) Restart(change, /*drop_notices=*/true);
   });
 }
 
-std::optional<storage::Skip> Journal::last_confirmed() const {
+std::int64_t Journal::store_writes() const {
   const MutexLock lock(mutex_);
-  return last_confirmed_;
+  return record_.store_writes;
 }
 
 std::int64_t Journal::notices_added() const {
@@ -177,7 +161,7 @@ Result<Journal::Batch> Journal::Next() {
   return batch;
 }
 
-void Journal::Confirm(const Batch& batch) {
+void Journal::Confirm(const Batch& batch, std::int64_t store_writes) {
   log_.Stage([&](storage::Change& change) {
     const MutexLock lock(mutex_);
     if (batch.round != round_ || (batch.skips.empty() && !batch.resending)) return;
@@ -192,13 +176,8 @@ void Journal::Confirm(const Batch& batch) {
       record_.first = batch.next_notice;
       record_.bytes -= batch.bytes;
     }
+    record_.store_writes = store_writes;
     change.Write(storage::Put(record_), Sync::kNo);
-    const auto last = std::find_if(batch.skips.rbegin(), batch.skips.rend(), ShowsRollback);
-    if (last == batch.skips.rend()) return;
-    last_confirmed_ = *last;
-    change.Write(
-        storage::Put(kMetaSpace, LastConfirmedKey(), storage::Encode({&*last_confirmed_, 1})),
-        Sync::kNo);
   });
 }
 

@@ -44,9 +44,9 @@ class Journal {
 
   // For one thread. Next gives the same skips until Confirm says that the store has them.
   Result<Batch> Next();
-  void Confirm(const Batch& batch);
-  // The last skip that was confirmed. If the store lacks it, the store has been rolled back.
-  std::optional<storage::Skip> last_confirmed() const;
+  void Confirm(const Batch& batch, std::int64_t store_writes);
+  // What the last Confirm of any skip was given. It outlives a restart.
+  std::int64_t store_writes() const;
 
   // Starts sending everything again.
   void ResendAll();
@@ -59,8 +59,6 @@ class Journal {
 
  private:
   void Restart(storage::Change& change, bool drop_notices) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void AddNotice(storage::Change& change, std::span<const storage::Skip> skips)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Status ReadEverything(Batch& batch);
   Status ReadNotices(Batch& batch);
 
@@ -71,9 +69,6 @@ class Journal {
   storage::JournalRecord record_ ABSL_GUARDED_BY(mutex_);
   std::int64_t round_ ABSL_GUARDED_BY(mutex_) = 0;  // rises whenever resending starts again
   std::optional<Batch::Place> resume_at_ ABSL_GUARDED_BY(mutex_);  // nothing at its start
-  std::optional<storage::Skip> last_confirmed_ ABSL_GUARDED_BY(mutex_);
-  // The latest skip that would show a rollback, whether or not it has been confirmed.
-  std::optional<storage::Skip> newest_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace forebay::relay

@@ -62,7 +62,7 @@ Instant SpaceManager::Step() {
     demand = std::exchange(demand_, {});
   }
   meter_.CheckVolume();
-  MeasureIfDue(Blocked(meter_.budget(), demand));
+  MeasureIfDue(demand);
   // While the log cannot be written, whatever is staged only piles up in memory.
   if (clock_.Now() >= retry_at_ && !log_.uncommitted().failing) {
     if (const Status status = Maintain(demand); status.ok()) {
@@ -96,8 +96,9 @@ Status SpaceManager::Maintain(const Demand& demand) {
   return Ok();
 }
 
-void SpaceManager::MeasureIfDue(bool blocked) {
+void SpaceManager::MeasureIfDue(const Demand& demand) {
   const Budget budget = meter_.budget();
+  const bool blocked = Blocked(budget, demand);
   // A file that was being read when it was freed goes only afterwards, with no write to show it.
   const Duration every = budget.Tight() ? 1s : kTruncateEvery;
   if (budget.unmeasured <= (blocked ? 0 : budget.max_size / 64) &&
@@ -177,13 +178,12 @@ Status SpaceManager::Compact(const std::vector<std::string>& spaces) {
 
 Status SpaceManager::GiveUpKept(const Demand& demand) {
   for (int round = 0; round < kMaxRounds && options_.keep_delivered > 0s; ++round) {
-    if (!meter_.budget().Tight() && !Blocked(meter_.budget(), demand) &&
-        meter_.budget().volume.for_intake >= kLittleVolume) {
+    const Budget budget = meter_.budget();
+    if (!budget.Tight() && !Blocked(budget, demand) && budget.volume.for_intake >= kLittleVolume)
       break;
-    }
     if (!KeepsDelivered(log_.StagedLanes(), {}, /*expired_only=*/false)) break;
     // Only a measured total may cost what is kept.
-    if (meter_.budget().unmeasured > options_.max_size / 64) {
+    if (budget.unmeasured > options_.max_size / 64) {
       RETURN_IF_ERROR(log_.Commit());
       meter_.Measure();
       if (round == 0) continue;

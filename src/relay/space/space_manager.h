@@ -86,7 +86,7 @@ class SpaceManager {
   bool Blocked(const Budget& budget, const Demand& demand) const;
 
   Status Maintain(const Demand& demand) ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_);
-  void MeasureIfDue(bool blocked) ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_);
+  void MeasureIfDue(const Demand& demand) ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_);
   void TruncateIfDue(const Demand& demand) ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_);
   void TruncateNow(bool short_of_space) ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_);
   Status CompactIfWorthwhile(const Demand& demand) ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_);
