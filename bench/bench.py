@@ -5,6 +5,7 @@ import sys
 
 import bounds
 import gateway
+import strain
 from flows import CAP_BYTES_PER_SECOND, FLOWS, RATIOS
 from harness import PROGRAMS, Failure
 from measure import Figures, measure
@@ -55,12 +56,16 @@ def main() -> int:
     parser.add_argument("--gateway", action="store_true",
                         help="instead: flash wear, one huge event, and a long history")
     parser.add_argument("--seconds", type=int, default=120, help="of each trickle")
+    parser.add_argument("--strain", action="store_true",
+                        help="instead: a thin link, a huge hub, bad rows, and many senders")
     arguments = parser.parse_args()
     try:
         if arguments.stages:
             os.execv(PROGRAMS / "stages", ["stages"])
         elif arguments.gateway:
             gateway.report(arguments.seconds)
+        elif arguments.strain:
+            strain.report()
         elif arguments.bounds:
             bounds.report(arguments.gigabytes, arguments.cycles)
         else:

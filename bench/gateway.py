@@ -8,7 +8,7 @@ from contextlib import closing
 from typing import Optional
 
 from flows import HTTP
-from harness import HUB_SOURCE, Failure, Site, free_port, wait_for
+from harness import EMULATOR, HUB_SOURCE, Failure, Site, free_port, wait_for
 from measure import telemetry
 from meter import field, peak_megabytes
 
@@ -22,8 +22,12 @@ BAD_EVENTS = 'schema = { n = "int" }\nmax_bad_in_a_row = 1000000\n'
 class Gateway(Site):
     """A running relay with one source, which is HTTP unless `source` says otherwise."""
 
-    def __init__(self, source: str = HTTP, databricks: str = QUICK_RETRY) -> None:
+    def __init__(self, source: str = HTTP, databricks: str = QUICK_RETRY,
+                 served_certificate: bool = False) -> None:
         super().__init__()
+        if served_certificate:
+            self.spawn("certifier", EMULATOR, "--tls", "--dir", str(self.folder / "served"))
+            wait_for("a certificate", (self.folder / "served/emulator.env").exists)
         self.port = free_port()
         self.start("--partitions", "1", "--discard-rows")
         self.configure(source.replace("PORT", str(self.port)), databricks)
@@ -142,7 +146,7 @@ def history(retries: int) -> None:
 
 def report(seconds: int) -> None:
     print(f"{POSTS_PER_SECOND} POSTs a second of one 1 KB event each, for {seconds} s:", flush=True)
-    cases = [(0, 0), (20_000, 0), (200_000, 0), (0, 1000), (20_000, 1000)]
+    cases = [(0, 0), (20_000, 0), (200_000, 0), (0, 1000), (20_000, 1000), (200_000, 1000)]
     with ThreadPoolExecutor(len(cases)) as pool:
         for line in pool.map(lambda case: wear(case[0], case[1], seconds), cases):
             print("  " + line, flush=True)

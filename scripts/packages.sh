@@ -12,7 +12,7 @@ libraries=(
   libtomlplusplus-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
 )
 demo_packages=(postgresql python3 curl)
-test_packages=("${demo_packages[@]}" chromium groff-base pgbouncer python3-venv systemd tinyproxy-bin)
+test_packages=("${demo_packages[@]}" chromium groff-base openssl pgbouncer python3-venv systemd tinyproxy-bin)
 lint_packages=(clang-format-19 flake8 mypy shellcheck)
 
 as_root() {
@@ -56,12 +56,25 @@ need_node_modules() {
     cp package-lock.json node_modules/installed.json
 }
 
-need_zerobus_sdk() {
-  local wanted=tests/conformance/requirements.txt
-  cmp -s "$wanted" build/venv/installed.txt && return
-  python3 -m venv build/venv &&
-    build/venv/bin/pip install --quiet --disable-pip-version-check -r "$wanted" &&
-    cp "$wanted" build/venv/installed.txt
+# need_venv FOLDER REQUIREMENTS
+need_venv() {
+  cmp -s "$2" "$1/installed.txt" && return
+  python3 -m venv "$1" &&
+    "$1/bin/pip" install --quiet --disable-pip-version-check -r "$2" &&
+    cp "$2" "$1/installed.txt"
+}
+
+# Delta's Python package does not contain its Java half.
+need_spark() {
+  need_packages "${demo_packages[@]}" python3-venv
+  command -v mvn >/dev/null || need_packages default-jre-headless maven
+  need_venv build/spark tests/conformance/spark_requirements.txt
+  local version artifact
+  version=$(sed -n 's/^delta-spark==//p' tests/conformance/spark_requirements.txt)
+  for artifact in delta-spark_2.13 delta-storage; do
+    [[ -f build/spark/jars/$artifact-$version.jar ]] ||
+      mvn --quiet dependency:copy -Dartifact="io.delta:$artifact:$version" -DoutputDirectory=build/spark/jars
+  done
 }
 
 # Only unpacked, since installing the package would start a Prometheus server.
@@ -88,5 +101,5 @@ need_test_tools() {
   need_promtool
   need_helm || echo "Could not install Helm." >&2
   need_node_modules || echo "Could not install the npm packages." >&2
-  need_zerobus_sdk || echo "Could not install the Zerobus SDK." >&2
+  need_venv build/venv tests/conformance/requirements.txt || echo "Could not install the Zerobus SDK." >&2
 }

@@ -62,6 +62,10 @@ void AddSource(const SourceReport& source, std::int64_t now_us, Metrics& metrics
   add("room_bytes", "How much more the source may store.", source.room_bytes);
   add("dead_letters", "Events that could not become rows, and are kept.", source.dead_letters);
   add("lost_events_total", "Sequence numbers that loss records name.", source.lost_events);
+  for (const auto& [status, count] : counters.refused_requests) {
+    metrics.Add("refused_requests_total", "HTTP requests that were answered with an error.", count,
+                {{"source", source.name}, {"status", std::to_string(status)}});
+  }
   for (const PartitionReport& partition : source.lanes) {
     if (!partition.lag_events) continue;
     metrics.Add("hub_lag_events", "Events in the hub that are not yet in the log.",

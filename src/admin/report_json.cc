@@ -71,8 +71,11 @@ Json SourceJson(const SourceReport& source) {
                {"lost_events", source.lost_events},
                {"missing_fields", source.counters.missing_fields},
                {"unknown_fields", source.counters.unknown_fields},
+               {"refused_requests", Json::object()},
                {"reading", Json::array()},
                {"lanes", Json::array()}});
+  for (const auto& [status, count] : source.counters.refused_requests)
+    json["refused_requests"][std::to_string(status)] = count;
   for (const auto& [partition, end] : source.counters.hub_ends)
     json["reading"].push_back(partition);
   for (const PartitionReport& lane : source.lanes) json["lanes"].push_back(LaneJson(lane));

@@ -39,11 +39,12 @@ std::size_t FindHeader(std::string_view bytes) {
 
 pn_bytes_t Bytes(std::string_view text) { return pn_bytes(text.size(), text.data()); }
 
-// Only the name is kept: a description is free text, and may quote a token.
-std::string NameOf(pn_condition_t* condition) {
+Error ErrorOf(pn_condition_t* condition) {
   const char* name = pn_condition_get_name(condition);
-  if (name == nullptr) return "";
-  return IsWord(name, ":.-") && std::strlen(name) <= 64 ? name : "unknown";
+  const char* description = pn_condition_get_description(condition);
+  if (name == nullptr) return {};
+  return {IsWord(name, ":.-") && std::strlen(name) <= 64 ? name : "unknown",
+          description == nullptr ? "" : description};
 }
 
 // A session is freed once both ends have closed it; here, or when the peer's end arrives.
@@ -67,7 +68,7 @@ void NotifyClosed(pn_link_t* link, pn_condition_t* condition) {
   const auto state = StateOf(link);
   if (!state) return;
   state->live = false;
-  if (state->options.on_closed) state->options.on_closed(NameOf(condition));
+  if (state->options.on_closed) state->options.on_closed(ErrorOf(condition));
 }
 
 void OnSessionBegun(pn_session_t* session) {
@@ -116,10 +117,14 @@ void TakeOutcome(const Link::State& link, pn_delivery_t* delivery) {
   const std::uint64_t outcome = pn_delivery_remote_state(delivery);
   if (outcome == 0 && !pn_delivery_settled(delivery)) return;
   if (pn_delivery_local_state(delivery) != 0) return;  // already taken
-  const std::string condition = NameOf(pn_disposition_condition(pn_delivery_remote(delivery)));
+  std::optional<Error> refusal;
+  if (outcome != PN_ACCEPTED)
+    refusal = ErrorOf(pn_disposition_condition(pn_delivery_remote(delivery)));
+  std::uint64_t number = 0;
+  std::memcpy(&number, pn_delivery_tag(delivery).start, sizeof number);
   pn_delivery_update(delivery, outcome == 0 ? PN_RELEASED : outcome);
   pn_delivery_settle(delivery);
-  if (link.options.on_outcome) link.options.on_outcome(outcome == PN_ACCEPTED, condition);
+  if (link.options.on_outcome) link.options.on_outcome(number, refusal);
 }
 
 }  // namespace
@@ -137,15 +142,18 @@ std::uint64_t Link::max_message_size() const {
   return pn_link_remote_max_message_size(state_->link);
 }
 
-void Link::Send(std::string_view message) {
+std::uint64_t Link::Send(std::string_view message) {
   const std::uint64_t tag = state_->sent++;
   pn_delivery(state_->link, pn_dtag(reinterpret_cast<const char*>(&tag), sizeof tag));
   pn_link_send(state_->link, message.data(), message.size());
   pn_link_advance(state_->link);
+  return tag;
 }
 
-Connection::Connection(net::ByteStream& stream, const std::string& hostname)
-    : stream_(stream), driver_(std::make_unique<pn_connection_driver_t>()) {
+Connection::Connection(net::ByteStream& stream, const std::string& hostname, Explain explain)
+    : stream_(stream),
+      driver_(std::make_unique<pn_connection_driver_t>()),
+      explain_(std::move(explain)) {
   FOREBAY_CHECK(pn_connection_driver_init(driver_.get(), nullptr, nullptr) == 0);
   pn_sasl_allowed_mechs(pn_sasl(driver_->transport), "ANONYMOUS");
   pn_transport_set_max_frame(driver_->transport, kMaxFrameBytes);
@@ -193,7 +201,12 @@ void Connection::Receive(const std::shared_ptr<Link::State>& link) {
     }
     pn_link_recv(link->link, message.Reserve(pending), pending);
     message.Resize(message.size() + pending);
-    if (pn_delivery_partial(delivery)) return;
+    saw_transfer_ = true;
+    if (pn_delivery_partial(delivery)) {
+      if (link->options.on_progress) link->options.on_progress();
+      return;
+    }
+    ++messages_received_;
     pn_link_advance(link->link);
     if (!pn_delivery_settled(delivery)) pn_delivery_update(delivery, PN_ACCEPTED);
     pn_delivery_settle(delivery);
@@ -230,17 +243,26 @@ void Connection::Handle(pn_event_t* event) {
       OnSessionEnded(pn_event_session(event));
       break;
     case PN_CONNECTION_REMOTE_CLOSE:
-      failure_.Update(Fail(Code::kUnavailable, "the service closed the connection ({})",
-                           NameOf(pn_connection_remote_condition(driver_->connection))));
+      failure_.Update(explain_(ErrorOf(pn_connection_remote_condition(driver_->connection))));
       break;
     case PN_TRANSPORT_ERROR:
     case PN_TRANSPORT_CLOSED:
       failure_.Update(Fail(Code::kUnavailable, "the AMQP connection failed ({})",
-                           NameOf(pn_transport_condition(driver_->transport))));
+                           ErrorOf(pn_transport_condition(driver_->transport)).condition));
       break;
     default:
       break;
   }
+}
+
+std::int64_t Connection::UnusedCredit() const {
+  std::int64_t credit = 0;
+  for (pn_link_t* link = pn_link_head(driver_->connection, 0); link != nullptr;
+       link = pn_link_next(link, 0)) {
+    if (pn_link_is_receiver(link) && pn_link_state(link) != (PN_LOCAL_CLOSED | PN_REMOTE_CLOSED))
+      credit += pn_link_credit(link);
+  }
+  return credit;
 }
 
 void Connection::Dispatch() {
@@ -277,6 +299,7 @@ Status Connection::Pump(Instant deadline) {
     pn_connection_driver_read_done(driver_.get(), taken);
     Dispatch();
   }
+  if (std::exchange(saw_transfer_, false)) last_transfer_at_ = Now();
   return failure_;
 }
 

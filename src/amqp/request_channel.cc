@@ -5,15 +5,15 @@
 namespace forebay::amqp {
 
 RequestChannel::RequestChannel(Connection& connection, std::string node, Duration timeout,
-                               std::function<Status(const std::string&)> explain)
+                               Explain explain)
     : connection_(connection),
       node_(std::move(node)),
       timeout_(timeout),
       explain_(std::move(explain)) {}
 
 void RequestChannel::Attach() {
-  const auto on_closed = [this](const std::string& condition) {
-    if (!pending_.empty()) failure_ = explain_(condition);
+  const auto on_closed = [this](const Error& error) {
+    if (!pending_.empty()) failure_ = explain_(error);
     sender_.reset();
     receiver_.reset();
   };
@@ -26,10 +26,11 @@ void RequestChannel::Attach() {
 }
 
 void RequestChannel::Request(const Properties& properties, std::string_view body,
-                             std::function<void(const Reply&)> on_reply) {
+                             OnReply on_reply) {
   if (!sender_) Attach();
   const std::int64_t id = next_id_++;
-  pending_[id] = {std::move(on_reply), Now() + timeout_};
+  pending_[id] = {std::move(on_reply), Now() + timeout_,
+                  connection_.messages_received() + connection_.UnusedCredit()};
   receiver_->Grant(1);
   sender_->Send(EncodeRequest(std::to_string(id), receiver_->name(), properties, body));
 }
@@ -41,15 +42,22 @@ void RequestChannel::OnMessage(std::string_view message) {
     return;
   }
   const auto request = pending_.extract(ParseNumber(reply->correlation_id).value_or(-1));
-  if (request) request.mapped().on_reply(*reply);
+  if (request) request.mapped().on_reply(reply);
 }
 
-Result<Instant> RequestChannel::Check() const {
+Result<Instant> RequestChannel::Check() {
   RETURN_IF_ERROR(failure_);
-  if (pending_.empty()) return kNever;
-  const Instant deadline = pending_.begin()->second.deadline;
-  if (Now() < deadline) return deadline;
-  return Fail(Code::kDeadlineExceeded, "no answer from {} in {} ms", node_, Millis(timeout_));
+  while (!pending_.empty()) {
+    Pending& oldest = pending_.begin()->second;
+    if (connection_.messages_received() <= oldest.behind_messages)
+      oldest.deadline = std::max(oldest.deadline, connection_.last_transfer_at() + timeout_);
+    if (Now() < oldest.deadline) return oldest.deadline;
+    pending_.extract(pending_.begin())
+        .mapped()
+        .on_reply(
+            Fail(Code::kDeadlineExceeded, "no answer from {} in {} ms", node_, Millis(timeout_)));
+  }
+  return kNever;
 }
 
 }  // namespace forebay::amqp

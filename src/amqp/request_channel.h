@@ -13,23 +13,25 @@ namespace forebay::amqp {
 
 class RequestChannel {
  public:
-  // `explain` turns the condition with which the node detached into a failure.
-  RequestChannel(Connection& connection, std::string node, Duration timeout,
-                 std::function<Status(const std::string& condition)> explain);
+  using OnReply = std::function<void(const Result<Reply>&)>;
 
-  // Attaches again if needed, since services detach idle links. `on_reply` runs inside a later
-  // Pump.
-  void Request(const Properties& properties, std::string_view body,
-               std::function<void(const Reply&)> on_reply);
+  // `explain` is for the error with which the node detaches.
+  RequestChannel(Connection& connection, std::string node, Duration timeout, Explain explain);
 
-  // Fails once a request can no longer be answered, or is overdue. Otherwise it returns when to
-  // call it again.
-  Result<Instant> Check() const;
+  // Attaches again if needed, since services detach idle links. `on_reply` runs inside a later Pump
+  // or Check. A reply queues behind the messages that other links have credit for, so the time-out
+  // does not run while those are arriving.
+  void Request(const Properties& properties, std::string_view body, OnReply on_reply);
+
+  // Ends the requests that are overdue, and returns when to call it again. It fails once no request
+  // can be answered.
+  Result<Instant> Check();
 
  private:
   struct Pending {
-    std::function<void(const Reply&)> on_reply;
+    OnReply on_reply;
     Instant deadline;
+    std::int64_t behind_messages;  // the connection's count once all that had credit has come
   };
 
   void Attach();
@@ -38,7 +40,7 @@ class RequestChannel {
   Connection& connection_;
   const std::string node_;
   const Duration timeout_;
-  const std::function<Status(const std::string&)> explain_;
+  const Explain explain_;
   std::unique_ptr<Link> sender_;
   std::unique_ptr<Link> receiver_;
   std::map<std::int64_t, Pending> pending_;

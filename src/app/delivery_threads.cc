@@ -15,12 +15,10 @@ constexpr Duration kLongestWaitToBegin = 3s;
 DeliveryThreads::DeliveryThreads(const relay::Context& context, const config::Source& source,
                                  const std::filesystem::path& log_folder, relay::Throttle* throttle)
     : source_(source.name), streams_(source.streams) {
-  if (source.rows.takes_columns_from_table()) {
-    catalog_ = zerobus::WatchColumns(log_folder, source, context.health, [this] { Wake(); });
-  }
+  catalog_ = zerobus::WatchColumns(log_folder, source, context.health, [this] { Wake(); });
   std::int64_t index = 0;
   for (Stream& stream : streams_) {
-    stream.encoder = rows::MakeEncoder(context, EventFormats(), source, catalog_.get());
+    stream.encoder = rows::MakeEncoder(context, EventFormats(), source, *catalog_);
     stream.sink =
         zerobus::MakeSink(source.target, source.table, [&stream] { stream.wake.Notify(); });
     stream.drainer.emplace(context, source, *stream.encoder, *stream.sink, throttle,

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include <sys/resource.h>
 #include "app/running_relay.h"
 #include "app/supervisor.h"
 #include "base/messages.h"
@@ -51,6 +52,14 @@ void TuneAllocator() {
   ::mallopt(M_MMAP_THRESHOLD, 4 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 8 << 20);
   // NOLINTEND(concurrency-mt-unsafe)
+}
+
+// The usual soft limit of 1,024 is too few for a thousand HTTP senders.
+void RaiseFileLimit() {
+  rlimit files{};
+  if (::getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 16384));
+  ::setrlimit(RLIMIT_NOFILE, &files);
 }
 
 Status Rebuild(const config::Wal& wal, storage::Damage damage) {
@@ -186,6 +195,7 @@ Status RunUntilSignalled(const config::Config& config, const ReadConfig& read_co
 Status RunRelay(const config::Config& config, const ReadConfig& read_config,
                 Duration stop_timeout) {
   TuneAllocator();
+  RaiseFileLimit();
   RETURN_IF_ERROR(control::BecomeOwner(config.wal.path));
   Status status = RunUntilSignalled(config, read_config, stop_timeout);
   if (status.ok()) return status;

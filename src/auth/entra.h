@@ -23,7 +23,10 @@ class Entra {
   void Forget() { cache_.Forget(); }
 
  private:
-  Result<net::HttpRequest> Request() const;
+  net::HttpRequest MachineRequest() const;
+  Result<net::HttpRequest> ApplicationRequest() const;
+  Result<std::string> Assertion() const;
+  Result<net::HttpResponse> Ask();
   Result<std::string> Fetch();
 
   const config::Entra options_;

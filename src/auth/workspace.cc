@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "auth/entra.h"
+#include "base/redact.h"
 #include "base/text.h"
 
 namespace forebay::auth {
@@ -36,7 +38,21 @@ Result<std::string> Workspace::Token(const std::stop_token& stop) {
 }
 
 Result<std::string> Workspace::Fetch(const std::stop_token& stop) {
-  std::string form = "grant_type=client_credentials&scope=all-apis";
+  net::Headers headers = {{"content-type", "application/x-www-form-urlencoded"}};
+  std::string form = "scope=all-apis";
+  std::string secret = target_.client_secret.get();
+  if (target_.entra) {
+    ASSIGN_OR_RETURN(const auth::Token subject,
+                     Entra(*target_.entra, target_.token_audience, target_.route, stop).Get());
+    secret = subject.value;
+    form += fmt::format("&grant_type={}&subject_token_type={}&subject_token={}&client_id={}",
+                        PercentEncode("urn:ietf:params:oauth:grant-type:token-exchange"),
+                        PercentEncode("urn:ietf:params:oauth:token-type:jwt"),
+                        PercentEncode(secret), PercentEncode(target_.client_id.get()));
+  } else {
+    form += "&grant_type=client_credentials";
+    headers["authorization"] = "Basic " + Base64(target_.client_id.get() + ":" + secret);
+  }
   if (!table_.empty()) {
     const std::string workspace_id = target_.zerobus_host.substr(0, target_.zerobus_host.find('.'));
     form +=
@@ -44,40 +60,55 @@ Result<std::string> Workspace::Fetch(const std::stop_token& stop) {
                            "api://databricks/workspaces/{}/zerobusDirectWriteApi", workspace_id));
     form += "&authorization_details=" + PercentEncode(Privileges(table_));
   }
-  ASSIGN_OR_RETURN(const net::HttpResponse response,
-                   http_.Send({"POST",
-                               target_.workspace_url + "/oidc/v1/token",
-                               {{"authorization", "Basic " + Base64(target_.client_id.get() + ":" +
-                                                                    target_.client_secret.get())},
-                                {"content-type", "application/x-www-form-urlencoded"}},
-                               form},
-                              stop));
-  if (response.status != 200) return ExplainRefusal(response);
+  ASSIGN_OR_RETURN(
+      const net::HttpResponse response,
+      http_.Send({"POST", target_.workspace_url + "/oidc/v1/token", headers, form}, stop));
+  if (response.status != 200) return ExplainRefusal(response, secret);
 
   return response.body;
 }
 
-Status Workspace::ExplainRefusal(const net::HttpResponse& response) const {
-  if (WorthRetrying(response.status)) {
-    return Fail(Code::kUnavailable, "{} answered HTTP {} when asked for a token",
-                target_.workspace_url, response.status);
-  }
+Status Workspace::ExplainRefusal(const net::HttpResponse& response,
+                                 const std::string& secret) const {
   const std::string error = JsonMember(response.body, "error");
+  std::string description = JsonMember(response.body, "error_description");
+  if (description.empty()) description = JsonMember(response.body, "message");
+  const std::string words =
+      description.empty()
+          ? ""
+          : ". It said: " +
+                Redacted(description, {secret, Base64(target_.client_id.get() + ":" + secret)});
+  const std::string& url = target_.workspace_url;
+  if (WorthRetrying(response.status))
+    return Fail(Code::kUnavailable, "{} answered HTTP {} when asked for a token{}", url,
+                response.status, words);
   if (error == "invalid_authorization_details") {
     return Fail(Code::kPermissionDenied,
                 "table {} does not exist, or the service principal lacks USE CATALOG, USE SCHEMA, "
-                "SELECT or MODIFY on it. Run what `forebay sql` prints",
-                table_);
+                "SELECT or MODIFY on it. Run what `forebay sql` prints{}",
+                table_, words);
+  }
+  if (description.find("all-apis") != std::string::npos) {
+    return Fail(Code::kUnauthenticated,
+                "{} refused the scope; generate a secret that has the all-apis scope{}", url,
+                words);
+  }
+  if (target_.entra && response.status != 403) {
+    return Fail(Code::kUnauthenticated,
+                "{} would not exchange the Entra ID token; check service_principal, its federation "
+                "policy and token_audience{}",
+                url, words);
   }
   if (error == "invalid_client" || response.status == 401) {
     return Fail(Code::kUnauthenticated,
-                "{} refused the service principal; check client_id and client_secret",
-                target_.workspace_url);
+                "{} refused the service principal; check client_id and client_secret{}", url,
+                words);
   }
   return Fail(Code::kFailedPrecondition,
               "{} answered HTTP {} when asked for a token; check that workspace_url and "
-              "zerobus_endpoint belong to one workspace, and its IP access list",
-              target_.workspace_url, response.status);
+              "zerobus_endpoint belong to one workspace, its IP access list, and the service "
+              "principal's Workspace access entitlement{}",
+              url, response.status, words);
 }
 
 Result<std::string> Workspace::Call(const std::string& path, const std::string& json_body,

@@ -11,7 +11,7 @@
 
 namespace forebay::auth {
 
-// Calls wait for the network, one at a time. Failures say what to fix, and quote no reply.
+// Calls wait for the network, one at a time. Failures say what to fix, and hold no secret.
 class Workspace {
  public:
   // Its tokens are for Zerobus writes to `table`, or for the REST API if `table` is empty.
@@ -28,7 +28,8 @@ class Workspace {
 
  private:
   Result<std::string> Fetch(const std::stop_token& stop);
-  Status ExplainRefusal(const net::HttpResponse& response) const;
+  // `secret` is what was sent.
+  Status ExplainRefusal(const net::HttpResponse& response, const std::string& secret) const;
 
   const config::Target target_;
   const std::string table_;

@@ -67,7 +67,7 @@ Status OpenAndClose(const config::Source& source, std::string descriptor) {
 void CheckTable(const config::Source& source, Findings& findings) {
   findings.Begin(fmt::format("table {}, for source {}", source.table, source.name));
   auth::Workspace workspace(source.target, "");
-  const auto columns = zerobus::FetchColumns(workspace, source.table, {});
+  const auto columns = zerobus::FetchColumns(workspace, source, {});
   const Code code = columns.status().code();
   std::string fix;
   if (code == Code::kNotFound) fix = rows::TableSql(source);
@@ -92,6 +92,12 @@ void CheckLakebase(config::Lakebase options, Findings& findings) {
   std::map<std::string, std::string> parameters = options.parameters.get();
   const std::string host = parameters["host"];
   const int port = ParseNumber<int>(parameters["port"]).value_or(5432);
+  if (parameters["sslmode"] == "require" && !parameters.contains("sslrootcert")) {
+    findings.Warn("TLS",
+                  "the certificate is not checked, so anyone on the path could pose as Lakebase "
+                  "and take the password",
+                  R"(Add sslmode = "verify-full" to [lakebase].)");
+  }
   // Postgres begins TLS in a way of its own, so the login tests that.
   if (IsWord(host, ".-_:") &&
       !findings.CheckConnection({host, port, /*tls=*/false},

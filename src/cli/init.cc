@@ -12,6 +12,7 @@
 #include "cli/commands.h"
 #include "cli/init_questions.h"
 #include "cli/output.h"
+#include "config/readers.h"
 #include "config/variables.h"
 
 namespace forebay::cli {
@@ -53,6 +54,8 @@ std::string ConfigText(Answers answers) {
     lakebase =
         "[lakebase]    # lets a replacement box resume where this one stopped\n"
         "url = \"${LAKEBASE_URL}\"\n" +
+        std::string(
+            config::IsLocalPostgres(answers["lakebase-url"]) ? "" : "sslmode = \"verify-full\"\n") +
         (endpoint.empty() ? "" : "endpoint = " + Quoted(endpoint) + "\n") + "\n";
   }
   return fmt::format(R"(# ${{NAME}} comes from the environment, or from the .env beside this file.

@@ -40,7 +40,12 @@ Result<wire::Reset> Plan(const config::Source& source, const ResetArguments& arg
     move.set_after(after);
   };
 
-  const Result<relay::HubFacts> hub = describe(source);
+  Result<relay::HubFacts> hub =
+      describe(source, arguments.all ? "" : std::string(Trim(arguments.partition)));
+  if (hub.ok() && !hub->failures.empty()) {
+    const auto [id, cause] = *hub->failures.begin();
+    hub = Within("partition " + id, cause);
+  }
   if (!hub.ok()) {
     if (!number || arguments.all) return Within("cannot ask the hub where that is", hub.status());
     add(arguments.partition, *number - 1);

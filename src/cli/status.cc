@@ -72,6 +72,11 @@ class Text {
                (lag.is_null() ? ""
                               : fmt::format(", {} behind the hub in {}", lag.dump(),
                                             Counted(std::ssize(source["reading"]), "partition"))));
+    std::vector<std::string> refused;
+    const Json by_status = source.value("refused_requests", Json::object());
+    for (const auto& [status, count] : by_status.items())
+      refused.push_back(fmt::format("{} with {}", Counted(count, "request"), status));
+    if (!refused.empty()) Line("{:10} {}", "  refused", Join(refused, ", "));
     std::string backlog = "none";
     if (source["pending_events"] > 0) {
       backlog =

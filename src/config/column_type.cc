@@ -26,7 +26,8 @@ const std::map<std::string, Kind>& KindsByName() {
         {"short", Kind::kSmallInt}, {"integer", Kind::kInt},
         {"long", Kind::kBigInt},    {"real", Kind::kFloat},
         {"dec", Kind::kDecimal},    {"numeric", Kind::kDecimal},
-        {"bytes", Kind::kBinary},   {"timestamp_ltz", Kind::kTimestamp}};
+        {"bytes", Kind::kBinary},   {"varchar", Kind::kString},
+        {"char", Kind::kString},    {"timestamp_ltz", Kind::kTimestamp}};
     for (std::size_t i = 0; i < kNames.size(); ++i) all[Lower(kNames[i])] = static_cast<Kind>(i);
     return all;
   }();
@@ -49,6 +50,8 @@ class Parser {
     }
     Column column{.type = {.kind = found->second}};
     if (column.type.kind == Kind::kDecimal) RETURN_IF_ERROR(ReadDecimal(column.type));
+    if (name.ends_with("char") && Take("(") && !(ParseNumber(Word()) && Take(")")))
+      return Invalid("expected a length in the brackets");
     if (column.type.kind >= Kind::kArray) RETURN_IF_ERROR(ReadChildren(column.type, depth + 1));
     if (Take("collate ")) Word();
     column.nullable = !Take("not ");
@@ -109,6 +112,21 @@ class Parser {
   std::string_view rest_;
 };
 
+std::string Format(const Column& column, bool inner_not_null) {
+  const ColumnType& type = column.type;
+  std::string text(kNames.at(static_cast<std::size_t>(type.kind)));
+  if (type.kind == Kind::kDecimal) text += fmt::format("({}, {})", type.precision, type.scale);
+  std::vector<std::string> children;
+  children.reserve(type.children.size());
+  for (Column child : type.children) {
+    child.nullable = child.nullable || !inner_not_null;
+    children.push_back((child.name.empty() ? "" : "`" + child.name + "`: ") +
+                       Format(child, inner_not_null));
+  }
+  if (!children.empty()) text += "<" + Join(children, ", ") + ">";
+  return column.nullable ? text : text + " NOT NULL";
+}
+
 }  // namespace
 
 Result<Column> ParseColumnType(std::string_view text) {
@@ -118,18 +136,10 @@ Result<Column> ParseColumnType(std::string_view text) {
   return column;
 }
 
-std::string SqlType(const Column& column) {
-  const ColumnType& type = column.type;
-  std::string text(kNames.at(static_cast<std::size_t>(type.kind)));
-  if (type.kind == Kind::kDecimal) text += fmt::format("({}, {})", type.precision, type.scale);
-  std::vector<std::string> children;
-  children.reserve(type.children.size());
-  for (const Column& child : type.children) {
-    children.push_back(child.name.empty() ? SqlType({.type = child.type})
-                                          : fmt::format("`{}`: {}", child.name, SqlType(child)));
-  }
-  if (!children.empty()) text += "<" + Join(children, ", ") + ">";
-  return column.nullable ? text : text + " NOT NULL";
+std::string FormatColumnType(const Column& column) {
+  return Format(column, /*inner_not_null=*/true);
 }
+
+std::string SqlType(const Column& column) { return Format(column, /*inner_not_null=*/false); }
 
 }  // namespace forebay::config

@@ -43,11 +43,18 @@ struct Column {
   std::string name;
   ColumnType type;
   bool nullable = true;
+  // Only of a table's columns, as Unity Catalog gives them.
+  bool unsupported = false;  // Zerobus cannot write to it, and `type` means nothing
+  bool rescue = false;       // Zerobus puts fields that do not suit the table into it
 };
 
 // Reads Databricks SQL, as in "decimal(10,2)" or "array<struct<id: bigint not null>>".
 Result<Column> ParseColumnType(std::string_view text);
-// The type, and NOT NULL if need be, as CREATE TABLE takes them.
+// What ParseColumnType would read as `column`.
+std::string FormatColumnType(const Column& column);
+// The type, and NOT NULL if need be, as CREATE TABLE takes them. NOT NULL is left out inside a
+// type: Delta refuses it within an array or a map, and within a struct it would forbid a NULL
+// struct too.
 std::string SqlType(const Column& column);
 
 }  // namespace forebay::config

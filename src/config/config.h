@@ -1,6 +1,7 @@
 // A checked configuration. docs/configuration.md describes each key.
 #pragma once
 
+#include <any>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -9,7 +10,6 @@
 #include <string>
 #include <vector>
 
-#include <any>
 #include "base/clock.h"
 #include "base/status.h"
 #include "config/row_shape.h"
@@ -38,14 +38,31 @@ struct Batching {
   Duration max_retry_pause = 30s;
 };
 
+// A way to get tokens from Microsoft Entra ID.
+struct Entra {
+  enum class Way { kClientSecret, kWorkloadIdentity, kManagedIdentity, kClientCertificate };
+
+  Way way = Way::kClientSecret;
+  std::string url;  // of the endpoint that gives them
+  Secret client_id;
+  Secret client_secret;
+  std::string token_file;         // of a workload identity
+  std::string identity_header;    // of a managed identity in App Service
+  std::string arc_tokens_folder;  // of a managed identity on a server under Azure Arc
+  std::string certificate_file;   // with its private key
+};
+
 // A Databricks workspace.
 struct Target {
   std::string workspace_url;  // with no trailing slash
   std::string zerobus_host;
   int zerobus_port = 443;
   bool zerobus_tls = true;
-  Secret client_id;
+  Secret client_id;  // of its service principal
   Secret client_secret;
+  std::optional<Entra>
+      entra;  // in place of the secret: its tokens are exchanged for the workspace's
+  std::string token_audience;
   net::Route route;
   Batching batching;
   std::int64_t max_bandwidth = 0;  // bytes a second, for all its sources together; 0 for no limit
@@ -64,18 +81,6 @@ struct Lakebase {
   Duration lease = 30s;
 
   bool mints() const { return !endpoint.empty() || !instance_name.empty(); }
-};
-
-// A way to get tokens from Microsoft Entra ID.
-struct Entra {
-  enum class Way { kClientSecret, kWorkloadIdentity, kManagedIdentity };
-
-  Way way = Way::kClientSecret;
-  std::string url;  // of the endpoint that gives them
-  Secret client_id;
-  Secret client_secret;
-  std::string token_file;       // of a workload identity
-  std::string identity_header;  // of a managed identity in App Service
 };
 
 struct Listen {

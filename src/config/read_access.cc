@@ -7,6 +7,9 @@ namespace forebay::config {
 namespace {
 
 constexpr const char* kVmIdentityEndpoint = "http://169.254.169.254/metadata/identity/oauth2/token";
+constexpr const char* kArcIdentityEndpoint =
+    "http://127.0.0.1:40342/metadata/identity/oauth2/token";
+constexpr const char* kArcTokensFolder = "/var/opt/azcmagent/tokens";
 
 // A key's value, or else that of the variable that Azure's own tools read.
 std::string KeyOrVariable(Section& section, const std::string& key, const std::string& variable) {
@@ -22,7 +25,17 @@ void ReadManagedIdentity(Section& section, Entra& entra) {
   entra.client_id = client_id;
   entra.url = section.Variable("IDENTITY_ENDPOINT");
   entra.identity_header = entra.url.empty() ? "" : section.Variable("IDENTITY_HEADER");
-  if (entra.identity_header.empty()) entra.url = kVmIdentityEndpoint;
+  const bool arc = entra.identity_header.empty() && !entra.url.empty() &&
+                   !section.Variable("IMDS_ENDPOINT").empty();
+  if (entra.identity_header.empty() && !arc) entra.url = kVmIdentityEndpoint;
+  if (arc || section.Has("arc_tokens_folder")) {
+    entra.arc_tokens_folder = kArcTokensFolder;
+    section.Read("arc_tokens_folder", entra.arc_tokens_folder);
+    entra.arc_tokens_folder = section.Resolve(entra.arc_tokens_folder);
+    if (!arc) entra.url = kArcIdentityEndpoint;
+    if (!client_id.empty())
+      section.Mistake("client_id", "Azure Arc has only a system-assigned identity; remove this");
+  }
   if (section.Has("identity_endpoint"))
     entra.url = section.Require("identity_endpoint").value_or("");
   const Result<net::Url> url = net::ParseUrl(entra.url, "http");
@@ -41,6 +54,9 @@ void ReadApplication(Section& section, bool allow_plaintext, Entra& entra) {
   entra.client_id = need("client_id", "AZURE_CLIENT_ID");
   if (workload) {
     entra.token_file = section.Resolve(need("token_file", "AZURE_FEDERATED_TOKEN_FILE"));
+  } else if (entra.way == Entra::Way::kClientCertificate) {
+    if (section.Require("client_certificate_file"))
+      section.ReadFileName("client_certificate_file", entra.certificate_file);
   } else {
     entra.client_secret = section.Require("client_secret").value_or("");
   }
@@ -103,19 +119,24 @@ void ReadRoots(Section& section, net::Route& route) {
   if (section.Has("ca_file")) route.system_roots_too = false;
 }
 
-std::optional<Entra> ReadEntra(Section& section, const std::string& type, bool allow_plaintext) {
+std::optional<Entra> ReadEntra(Section& section, const std::string& type, bool allow_plaintext,
+                               const std::set<std::string>& own_keys) {
   const auto chosen = std::ranges::find(kEntraTypes, type);
   std::optional<Entra> entra;
   if (chosen != kEntraTypes.end()) entra = {static_cast<Entra::Way>(chosen - kEntraTypes.begin())};
   const std::map<std::string, std::vector<std::string>> types_by_key = {
-      {"tenant_id", {"client_secret", "workload_identity"}},
-      {"authority_host", {"client_secret", "workload_identity"}},
+      {"tenant_id", {"client_secret", "workload_identity", "client_certificate"}},
+      {"authority_host", {"client_secret", "workload_identity", "client_certificate"}},
       {"client_id", kEntraTypes},
       {"client_secret", {"client_secret"}},
       {"token_file", {"workload_identity"}},
+      {"client_certificate_file", {"client_certificate"}},
+      {"arc_tokens_folder", {"managed_identity"}},
       {"identity_endpoint", {"managed_identity"}}};
   for (const auto& [key, types] : types_by_key) {
-    if (!section.Has(key) || std::ranges::count(types, type) > 0) continue;
+    if (!section.Has(key) || std::ranges::count(types, type) > 0 ||
+        (!entra && own_keys.contains(key)))
+      continue;
     section.Mistake(key,
                     fmt::format("needs authentication_type = \"{}\"", Join(types, "\" or \"")));
   }

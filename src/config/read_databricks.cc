@@ -10,9 +10,33 @@
 namespace forebay::config {
 namespace {
 
+// The application that stands for Azure Databricks in every tenant.
+constexpr const char* kDatabricksAudience = "2ff814a6-3304-4ab8-85cb-cd0e6f879c1d";
+
 std::optional<net::Url> RequireUrl(Section& section, const std::string& key, bool allow_plaintext) {
   const auto text = section.Require(key);
   return text ? CheckUrl(section, key, *text, allow_plaintext) : std::nullopt;
+}
+
+void ReadSignIn(Section& section, bool allow_plaintext, Target& target) {
+  std::vector<std::string> types = {"oauth_secret"};
+  types.insert(types.end(), kEntraTypes.begin(), kEntraTypes.end());
+  std::size_t type = 0;
+  section.Read("authentication_type", types, type);
+  target.entra = ReadEntra(section, types[type], allow_plaintext, {"client_id", "client_secret"});
+  if (!target.entra) {
+    target.client_id = section.Require("client_id").value_or("");
+    target.client_secret = section.Require("client_secret").value_or("");
+    for (const char* key : {"service_principal", "token_audience"}) {
+      if (section.Has(key)) section.Mistake(key, "needs an authentication_type of Entra ID");
+    }
+    return;
+  }
+  target.client_id = target.entra->client_id.get();
+  if (section.Has("service_principal") || target.entra->client_id.get().empty())
+    target.client_id = section.Require("service_principal").value_or("");
+  target.token_audience = kDatabricksAudience;
+  section.Read("token_audience", target.token_audience);
 }
 
 // "2MiB/s", "64 kB" or "10 Mbit/s", in bytes a second. "2Mb/s" could be bits or bytes.
@@ -63,6 +87,9 @@ void ReadLakebaseUrl(Section& section, std::map<std::string, std::string>& param
   section.Read("password", password);
   std::string ca_file;
   section.ReadFileName("ca_file", ca_file);
+  const std::vector<std::string> modes = {"disable", "allow",     "prefer",
+                                          "require", "verify-ca", "verify-full"};
+  const std::optional<std::size_t> chosen_mode = section.Choose("sslmode", modes);
   const auto url = section.Require("url");
   if (!url) return;
   const auto parsed = ParsePostgresUrl(*url);
@@ -78,6 +105,7 @@ void ReadLakebaseUrl(Section& section, std::map<std::string, std::string>& param
     parameters["sslrootcert"] = ca_file;
     parameters["sslmode"] = "verify-full";
   }
+  if (chosen_mode) parameters["sslmode"] = modes[*chosen_mode];
   const std::string host = parameters["host"];
   if (host.starts_with('/')) return;
   const std::string mode =
@@ -89,6 +117,12 @@ void ReadLakebaseUrl(Section& section, std::map<std::string, std::string>& param
 }
 
 }  // namespace
+
+bool IsLocalPostgres(const std::string& url) {
+  const auto parameters = ParsePostgresUrl(url);
+  return parameters.ok() &&
+         (parameters->at("host").starts_with('/') || net::IsLoopback(parameters->at("host")));
+}
 
 Target ReadTarget(Section& section, const net::Route& route) {
   Target target{.route = route, .section = Lower(section.path())};
@@ -102,8 +136,7 @@ Target ReadTarget(Section& section, const net::Route& route) {
     target.zerobus_tls = url->scheme == "https";
     target.zerobus_port = url->PortOrUsual();
   }
-  target.client_id = section.Require("client_id").value_or("");
-  target.client_secret = section.Require("client_secret").value_or("");
+  ReadSignIn(section, allow_plaintext, target);
   ReadRoots(section, target.route);
   ReadBandwidth(section, target.max_bandwidth);
 

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <pwd.h>
+#include <cstdlib>
 #include "base/crypto.h"
 #include "base/text.h"
 #include "control/socket.h"
@@ -97,9 +99,14 @@ Status BecomeOwner(const std::filesystem::path& folder) {
   ::umask(S_IRWXG | S_IRWXO);
   struct stat about{};
   if (::geteuid() != 0 || ::stat(folder.c_str(), &about) != 0 || about.st_uid == 0) return Ok();
-  if (::setgroups(0, nullptr) == 0 && ::setgid(about.st_gid) == 0 && ::setuid(about.st_uid) == 0) {
-    return Ok();
-  }
+  // Azure Arc's keys are readable through a group, and libpq fails if it cannot look into HOME.
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread has started.
+  const passwd* owner = ::getpwuid(about.st_uid);
+  ::setenv("HOME", owner != nullptr ? owner->pw_dir : std::filesystem::absolute(folder).c_str(), 1);
+  // NOLINTEND(concurrency-mt-unsafe)
+  const int grouped =
+      owner != nullptr ? ::initgroups(owner->pw_name, about.st_gid) : ::setgroups(0, nullptr);
+  if (grouped == 0 && ::setgid(about.st_gid) == 0 && ::setuid(about.st_uid) == 0) return Ok();
   return Fail(Code::kPermissionDenied, "cannot act as the log's owner: {}", ErrnoText(errno));
 }
 

@@ -105,6 +105,10 @@ Status ChangeHub(Namespace& space, const std::string& name, Arguments& arguments
       partition.next_sequence = partition.last.sequence + 1;
     });
   }
+  if (bool broken = false; arguments.Take("undescribable", broken))
+    each([&](Partition& partition) { partition.undescribable = broken; });
+  if (std::int64_t begin = 0; arguments.Take("stale_begin", begin))
+    each([&](Partition& partition) { partition.stale_begin = begin; });
   const auto through = arguments.Or<std::int64_t>("expire_through", -1);
   each([&](Partition& partition) {
     auto& events = partition.events;
@@ -118,6 +122,12 @@ void ChangeHubFaults(Namespace& space, Arguments& arguments)
   HubFaults& faults = space.faults;
   arguments.Take("outage", faults.outage);
   arguments.Take("silence", faults.silence);
+  arguments.Take("close_at_attach", faults.close_at_attach);
+  arguments.Take("firewall", faults.firewall);
+  arguments.Take("local_auth_disabled", faults.local_auth_disabled);
+  arguments.Take("missing_role", faults.missing_role);
+  arguments.Take("busy_calls", faults.busy_calls);
+  arguments.Take("busy_sends", faults.busy_sends);
   arguments.Take("deliver_earlier", faults.deliver_earlier);
   arguments.Take("max_message_bytes", faults.max_message_bytes);
   faults.detach_links += arguments.Or("detach_links", false) ? 1 : 0;
@@ -135,6 +145,8 @@ void ChangeZerobusFaults(ZerobusFaults& faults, Arguments& arguments) {
   arguments.Take("grace_ms", faults.grace_ms);
   faults.rotate += arguments.Or("rotate", false) ? 1 : 0;
   arguments.Take("refuse_containing", faults.refuse_containing);
+  arguments.Take("refuse_row_status", faults.refuse_row_status);
+  arguments.Take("refusal_bytes", faults.refusal_bytes);
   arguments.Take("refuse_status", faults.refuse_status);
   arguments.Take("refuse_number", faults.refuse_number);
   arguments.Take("only_table", faults.only_table);
@@ -145,6 +157,7 @@ void ChangeWorkspace(Workspace& workspace, Arguments& arguments)
   arguments.Take("api_status", workspace.api_status);
   arguments.Take("catalog_status", workspace.catalog_status);
   arguments.Take("client_secret", workspace.client_secret);
+  arguments.Take("secret_has_all_apis", workspace.secret_has_all_apis);
   arguments.Take("lakebase_password", workspace.lakebase_password);
   arguments.Take("token_lifetime_s", workspace.token_lifetime_s);
   if (arguments.Or("revoke_tokens", false)) workspace.tokens.clear();
@@ -154,6 +167,8 @@ void ChangeEntra(Entra& entra, Arguments& arguments) {
   Entra::Settings settings = entra.settings();
   arguments.Take("client_secret", settings.client_secret);
   arguments.Take("assertion", settings.assertion);
+  arguments.Take("certificate", settings.certificate);
+  arguments.Take("arc_key_file", settings.arc_key_file);
   arguments.Take("token_lifetime_s", settings.token_lifetime_s);
   arguments.Take("status", settings.status);
   entra.Set(settings);
@@ -161,6 +176,8 @@ void ChangeEntra(Entra& entra, Arguments& arguments) {
 
 void ChangeQueue(Queue& queue, Arguments& arguments) ABSL_EXCLUSIVE_LOCKS_REQUIRED(queue.mutex) {
   arguments.Take("status", queue.faults.status);
+  arguments.Take("error_code", queue.faults.error_code);
+  arguments.Take("busy_puts", queue.faults.busy_puts);
   arguments.Take("delete_status", queue.faults.delete_status);
   arguments.Take("delay_ms", queue.faults.delay_ms);
   arguments.Take("clock_ahead_s", queue.faults.clock_ahead_s);

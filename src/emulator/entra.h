@@ -1,4 +1,4 @@
-// A stand-in for Microsoft Entra ID, and for the identity endpoints of a VM and of App Service.
+// A stand-in for Microsoft Entra ID, and for the identity endpoints of a VM, App Service and Arc.
 #pragma once
 
 #include <map>
@@ -16,6 +16,8 @@ class Entra {
   struct Settings {
     std::string client_secret = "emulator-SECRET-entra";
     std::string assertion = "emulator-SECRET-assertion";
+    std::string certificate;   // the application's, in PEM form
+    std::string arc_key_file;  // what Arc's agent asks for; it should hold `assertion`
     std::int64_t token_lifetime_s = 3600;
     int status = 0;  // if set, the answer to every request
   };
@@ -38,6 +40,8 @@ class Entra {
   net::HttpResponse AnswerApplication(const net::HttpRequest& request)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   net::HttpResponse AnswerMachine(const net::HttpRequest& request, bool app_service)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  net::HttpResponse AnswerArc(const net::HttpRequest& request)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   net::HttpResponse Issue(const std::string& way, const std::string& resource)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -78,6 +78,8 @@ void HubProtocol::Handle(pn_event_t* event) {
   pn_link_t* link = pn_event_link(event);
   switch (pn_event_type(event)) {
     case PN_CONNECTION_REMOTE_OPEN:
+      if (const char* host = pn_connection_remote_hostname(pn_event_connection(event)))
+        ++space_.counters[fmt::format("opened as {}", host)];
       pn_connection_set_container(pn_event_connection(event), "forebay-emulator");
       pn_connection_open(pn_event_connection(event));
       break;
@@ -121,7 +123,7 @@ void HubProtocol::Forget(pn_connection_t* connection) {
 
 void HubProtocol::End(pn_link_t* link, const Refusal& refusal) {
   pn_condition_set_name(pn_link_condition(link), refusal.condition.c_str());
-  pn_condition_set_description(pn_link_condition(link), refusal.description.c_str());
+  pn_condition_set_description(pn_link_condition(link), Tracked(refusal.description).c_str());
   pn_link_close(link);
   links_.erase(link);
 }
@@ -143,6 +145,11 @@ void HubProtocol::OnAttach(pn_link_t* link) {
   pn_link_set_max_message_size(link, space_.faults.max_message_bytes);
   pn_link_open(link);
   if (!outward) pn_link_flow(link, kProducerCredit);
+  if (attachment.role == Role::kReader && space_.faults.close_at_attach) {
+    pn_condition_set_name(pn_connection_condition(ConnectionOf(link)), "amqp:connection:forced");
+    pn_connection_close(ConnectionOf(link));
+    return;
+  }
   links_[link] = std::move(attachment);
 }
 
@@ -249,10 +256,10 @@ void HubProtocol::Take(pn_link_t* link, const Attachment& attachment, pn_deliver
         Transmit(other, answer.message);
       }
     }
-  } else if (const auto reason = ReasonToEnd(link, attachment);
-             reason || std::ssize(message) > space_.faults.max_message_bytes) {
-    pn_condition_set_name(pn_disposition_condition(pn_delivery_local(delivery)),
-                          reason ? reason->condition.c_str() : "amqp:link:message-size-exceeded");
+  } else if (const auto reason = ReasonToReject(link, attachment)) {
+    pn_condition_t* condition = pn_disposition_condition(pn_delivery_local(delivery));
+    pn_condition_set_name(condition, reason->condition.c_str());
+    pn_condition_set_description(condition, Tracked(reason->description).c_str());
     pn_delivery_update(delivery, PN_REJECTED);
     return;
   } else {
@@ -284,6 +291,17 @@ std::optional<HubProtocol::Refusal> HubProtocol::ReasonToEnd(pn_link_t* link,
   if (Allowed(link, attachment)) return std::nullopt;
   ++space_.counters["expired_links"];
   return Refusal{"amqp:unauthorized-access", "The token has expired."};
+}
+
+std::optional<HubProtocol::Refusal> HubProtocol::ReasonToReject(pn_link_t* link,
+                                                                const Attachment& producer) {
+  if (std::ssize(producer.incoming) > space_.faults.max_message_bytes)
+    return Refusal{"amqp:link:message-size-exceeded", "The message is too large."};
+  if (space_.faults.busy_sends == 0) return ReasonToEnd(link, producer);
+  --space_.faults.busy_sends;
+  return Refusal{
+      "com.microsoft:server-busy",
+      "The entity is being throttled. Error code : 50002. Please wait 4 seconds and try again."};
 }
 
 bool HubProtocol::Deliver(pn_link_t* link, Attachment& reader) {

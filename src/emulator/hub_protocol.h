@@ -56,6 +56,8 @@ class HubProtocol {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(space_.mutex);
   std::optional<Refusal> ReasonToEnd(pn_link_t* link, const Attachment& attachment)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(space_.mutex);
+  std::optional<Refusal> ReasonToReject(pn_link_t* link, const Attachment& producer)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(space_.mutex);
   bool Deliver(pn_link_t* link, Attachment& reader) ABSL_EXCLUSIVE_LOCKS_REQUIRED(space_.mutex);
   void Transmit(pn_link_t* link, const std::string& message);
   void End(pn_link_t* link, const Refusal& refusal) ABSL_EXCLUSIVE_LOCKS_REQUIRED(space_.mutex);

@@ -6,6 +6,7 @@
 
 #include <memory>
 
+#include "base/clock.h"
 #include "base/status.h"
 #include "emulator/encoding.h"
 
@@ -70,7 +71,7 @@ class Exchange {
     pn_message_set_correlation_id(reply_.get(), pn_message_get_id(request_.get()));
     MapWriter properties(pn_message_properties(reply_.get()));
     pn_data_put_int(properties.Key("status-code"), status);
-    properties.Text("status-description", description);
+    properties.Text("status-description", status < 300 ? description : Tracked(description));
     if (!condition.empty()) properties.Text("error-condition", condition);
     const char* reply_to = pn_message_get_reply_to(request_.get());
     Answer answer{reply_to == nullptr ? "" : reply_to,
@@ -101,13 +102,30 @@ void DescribeHub(const Hub& hub, MapWriter& body) {
 void DescribePartition(const Partition& partition, MapWriter& body) {
   const bool empty = partition.events.empty();
   pn_data_put_long(body.Key("begin_sequence_number"),
-                   (empty ? partition.last : partition.events.front()).sequence);
+                   empty ? partition.last.sequence
+                         : partition.stale_begin.value_or(partition.events.front().sequence));
   pn_data_put_int(body.Key("begin_sequence_number_epoch"), -1);
   pn_data_put_long(body.Key("last_enqueued_sequence_number"), partition.last.sequence);
   pn_data_put_int(body.Key("last_enqueued_sequence_number_epoch"), -1);
   body.Text("last_enqueued_offset", std::to_string(partition.last.offset));
   pn_data_put_timestamp(body.Key("last_enqueued_time_utc"), partition.last.enqueued_ms);
   pn_data_put_bool(body.Key("is_partition_empty"), empty);
+}
+
+// Azure allows 50 calls a second for each consumer group. A call names no group, so all count here.
+bool Throttles(Namespace& space) ABSL_EXCLUSIVE_LOCKS_REQUIRED(space.mutex) {
+  constexpr std::int64_t kMostInASecond = 50;
+  const std::int64_t now_ms = Millis(Now().time_since_epoch());
+  std::deque<std::int64_t>& recent = space.recent_calls_ms;
+  while (!recent.empty() && recent.front() <= now_ms - 1000) recent.pop_front();
+  recent.push_back(now_ms);
+  ++space.counters["management_calls"];
+  std::int64_t& most = space.counters["most_management_calls_in_a_second"];
+  most = std::max(most, std::ssize(recent));
+  const bool busy = std::ssize(recent) > kMostInASecond || space.faults.busy_calls > 0;
+  if (space.faults.busy_calls > 0) --space.faults.busy_calls;
+  if (busy) ++space.counters["throttled_calls"];
+  return busy;
 }
 
 }  // namespace
@@ -118,6 +136,14 @@ Answer AnswerCbs(Namespace& space, Claims& claims, std::string_view request) {
   if (exchange["operation"] != "put-token" ||
       exchange["type"] != (sas ? "servicebus.windows.net:sastoken" : "jwt")) {
     return exchange.Reply(400, "Unknown operation or token type.", "amqp:not-implemented");
+  }
+  if (space.faults.firewall || (sas && space.faults.local_auth_disabled)) {
+    return exchange.Reply(401,
+                          space.faults.firewall
+                              ? "Ip has been prevented to connect to the endpoint."
+                              : "LocalAuthDisabled: Authorization failed because SAS "
+                                "authentication has been disabled for the namespace.",
+                          "com.microsoft:auth-failed");
   }
   const auto claim = space.Verify(exchange.BodyText(), exchange["name"]);
   if (!claim) {
@@ -139,6 +165,16 @@ Answer AnswerManagement(Namespace& space, std::string_view request) {
       !space.Verify(exchange["security_token"], exchange["name"] + "/$management")) {
     return exchange.Reply(500, "The request is not allowed.", "amqp:not-allowed");
   }
+  if (Throttles(space)) {
+    return exchange.Reply(503,
+                          "The request was terminated because the entity is being throttled. Error "
+                          "code : 50008. Please wait 10 seconds and try again.",
+                          "com.microsoft:server-busy");
+  }
+  if (space.faults.missing_role && !exchange["security_token"].starts_with("SharedAccess")) {
+    return exchange.Reply(401, "Unauthorized access. 'Listen' claim(s) are required.",
+                          "amqp:unauthorized-access");
+  }
   const auto hub = space.hubs.find(LowerCase(exchange["name"]));
   if (hub == space.hubs.end()) {
     return exchange.Reply(404, NotFoundText(exchange["name"]), "amqp:not-found");
@@ -151,6 +187,9 @@ Answer AnswerManagement(Namespace& space, std::string_view request) {
     return exchange.Reply(400, "The specified partition is invalid.",
                           "com.microsoft:argument-out-of-range");
   }
+  if (of_partition && hub->second.partitions[index].undescribable)
+    return exchange.Reply(500, "The service was unable to process the request.",
+                          "amqp:internal-error");
   MapWriter body = exchange.ReplyBody();
   body.Text("name", hub->first);
   body.Text("type", exchange["type"]);

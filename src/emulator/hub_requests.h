@@ -17,6 +17,11 @@ struct Answer {
   std::string message;
 };
 
+// An error's description, as the service ends it.
+inline std::string Tracked(const std::string& text) {
+  return text + " TrackingId:5e1f-77_G4, SystemTracker:emulator, Timestamp:2026-01-01T00:00:00";
+}
+
 // The SDKs tell a missing entity from a passing fault by these words.
 inline std::string NotFoundText(const std::string& entity) {
   return "The messaging entity '" + entity + "' could not be found.";

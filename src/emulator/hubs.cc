@@ -183,7 +183,7 @@ std::string EntityPath(const std::string& address) {
 std::optional<Claim> Namespace::Verify(const std::string& token,
                                        const std::string& audience) const {
   if (const auto expires_ms = entra.Verify(token, "https://eventhubs.azure.net")) {
-    return Claim{{.listen = true}, EntityPath(audience), *expires_ms};
+    return Claim{{.listen = !faults.missing_role}, EntityPath(audience), *expires_ms};
   }
   const std::string scheme = "SharedAccessSignature ";
   if (!token.starts_with(scheme)) return std::nullopt;

@@ -31,6 +31,8 @@ struct Partition {
   std::int64_t next_sequence = 0;
   std::int64_t next_offset = 0;
   StoredEvent last{-1, -1, -62135596800000};  // without its message; outlives retention
+  std::optional<std::int64_t> stale_begin;    // what it is described as beginning at
+  bool undescribable = false;
 
   // Stamps an encoded AMQP message with its position, and keeps it.
   void Append(std::string_view message, const std::optional<std::string>& partition_key = {});
@@ -63,6 +65,12 @@ struct HubFaults {
   std::int64_t deliver_earlier =
       0;  // a new reader also gets so many events that it did not ask for
   std::int64_t max_message_bytes = 1 << 20;
+  bool close_at_attach = false;  // a reader's attach ends its connection
+  bool firewall = false;
+  bool local_auth_disabled = false;
+  bool missing_role = false;
+  std::int64_t busy_calls = 0;  // so many management calls are throttled, as if by other readers
+  std::int64_t busy_sends = 0;
   // Each increase affects the links that exist at that moment.
   int detach_links = 0;
   int mute_links = 0;
@@ -76,6 +84,7 @@ struct Namespace {
   std::map<std::string, Policy> policies ABSL_GUARDED_BY(mutex);
   HubFaults faults ABSL_GUARDED_BY(mutex);
   std::map<std::string, std::int64_t> counters ABSL_GUARDED_BY(mutex);
+  std::deque<std::int64_t> recent_calls_ms ABSL_GUARDED_BY(mutex);  // to $management
   std::function<void()> on_change = [] {};
 
   // Nothing unless the token is well signed, in date, and covers `audience`.

@@ -88,7 +88,7 @@ Status Serve(Options options) {
     } else {
       response = request.url.starts_with("/emulator")
                      ? AnswerControl(space, workspace, queue, request)
-                     : AnswerWorkspace(workspace, request);
+                     : AnswerWorkspace(workspace, space.entra, request);
     }
     response.headers["date"] = HttpDate(WallMillis());
     respond(std::move(response));

@@ -106,6 +106,13 @@ Json ToJson(const pb::Message& message) {
   return object;
 }
 
+bool NamesTypesInFull(const pb::DescriptorProto& message) {
+  return std::ranges::all_of(message.nested_type(), &NamesTypesInFull) &&
+         std::ranges::all_of(message.field(), [](const pb::FieldDescriptorProto& field) {
+           return !field.has_type_name() || field.type_name().starts_with('.');
+         });
+}
+
 struct Schema {
   pb::DescriptorPool pool;
   pb::DynamicMessageFactory factory;
@@ -122,6 +129,8 @@ Result<ProtoToJson> MakeProtoToJson(const std::vector<Field>& columns,
   const pb::FileDescriptor* built =
       file.add_message_type()->ParseFromString(descriptor) ? schema->pool.BuildFile(file) : nullptr;
   if (built == nullptr) return Fail(Code::kInvalidArgument, "the descriptor is not valid");
+  if (!NamesTypesInFull(file.message_type(0)))
+    return Fail(Code::kNotFound, "Proto not self-contained");
   RETURN_IF_ERROR(CheckMessage(*built->message_type(0), columns));
   schema->message.reset(schema->factory.GetPrototype(built->message_type(0))->New());
   return [schema](const std::string& record) -> Result<std::string> {

@@ -82,7 +82,7 @@ Instant Queue::AnswerDelayed() {
 }
 
 net::HttpResponse Queue::Answer(const net::HttpRequest& request) {
-  if (faults.status != 0) return Error(faults.status, "ServerBusy");
+  if (faults.status != 0) return Error(faults.status, faults.error_code);
   const std::string path = request.url.substr(0, request.url.find('?'));
   Query query = Pairs(request.url.substr(std::min(path.size() + 1, request.url.size())));
   for (auto& [name, value] : query) value = UrlDecode(value);
@@ -104,7 +104,20 @@ net::HttpResponse Queue::Answer(const net::HttpRequest& request) {
   if (path.size() > messages.size() + 1) {
     return Change(request.method, path.substr(messages.size() + 1), query);
   }
+  if (request.method == "POST") return Post(request.body);
   return request.method == "GET" ? Get(query) : Error(405, "UnsupportedHttpVerb");
+}
+
+net::HttpResponse Queue::Post(const std::string& xml) {
+  if (faults.busy_puts > 0) return --faults.busy_puts, Error(503, "ServerBusy");
+  const std::string open = "<MessageText>";
+  const std::size_t begin = xml.find(open);
+  const std::size_t end = xml.rfind("</MessageText>");
+  if (begin == std::string::npos || end == std::string::npos)
+    return Error(400, "InvalidXmlDocument");
+  Put(absl::StrReplaceAll(xml.substr(begin + open.size(), end - begin - open.size()),
+                          {{"&amp;", "&"}, {"&lt;", "<"}, {"&gt;", ">"}}));
+  return {201};
 }
 
 void Queue::Put(std::string text) {

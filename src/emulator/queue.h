@@ -22,13 +22,15 @@ inline const std::string kQueueKey = "SECRETqueueKey00";  // in base64
 std::string HttpDate(std::int64_t unix_ms);
 
 struct QueueFaults {
-  int status = 0;         // answers everything with it
-  int delete_status = 0;  // answers deletes with it
+  int status = 0;                         // answers everything with it
+  std::string error_code = "ServerBusy";  // that goes with it
+  int busy_puts = 0;                      // so many new messages are throttled
+  int delete_status = 0;                  // answers deletes with it
   std::int64_t delay_ms = 0;
   std::int64_t clock_ahead_s = 0;
 };
 
-// The queue "jobs". It takes Shared Key or Entra ID, and is filled through the control routes.
+// The queue "jobs". It takes Shared Key or Entra ID.
 class Queue {
  public:
   explicit Queue(const Entra& entra) : entra_(entra) {}
@@ -61,6 +63,7 @@ class Queue {
   };
 
   net::HttpResponse Answer(const net::HttpRequest& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  net::HttpResponse Post(const std::string& xml) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   net::HttpResponse Get(Query& query) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   net::HttpResponse Change(const std::string& method, const std::string& id, Query& query)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);

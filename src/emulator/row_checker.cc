@@ -73,9 +73,11 @@ class Checker final : public RowChecker {
   Status CheckObject(Element value, const std::vector<Field>& fields) {
     simdjson::dom::object object;
     if (value.get(object) != simdjson::SUCCESS) return Fail(Code::kInvalidArgument, "invalid type");
+    const bool rescues = !from_proto_ && std::ranges::any_of(fields, &Field::rescue);
     std::vector<bool> present(fields.size());
     for (const auto member : object) {
       const auto field = std::ranges::find(fields, member.key, &Field::name);
+      if (rescues && (field == fields.end() || field->nullable)) continue;
       if (field == fields.end()) {
         return Fail(Code::kInvalidArgument, "unrecognized field name '{}'", member.key);
       }

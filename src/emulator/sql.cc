@@ -30,6 +30,10 @@ std::deque<std::string> Tokenize(const std::string& sql) {
   return tokens;
 }
 
+bool HasNotNull(const Field& field) {
+  return !field.nullable || std::ranges::any_of(field.children, &HasNotNull);
+}
+
 class Script {
  public:
   Script(Workspace& workspace, const std::string& sql)
@@ -84,6 +88,9 @@ class Script {
         "timestamp_ntz binary variant array map struct",
         ' ');
     Field field{std::move(name), LowerCase(Next())};
+    if ((field.type == "varchar" || field.type == "char") && Take("(") &&
+        absl::SimpleAtoi(Next(), &field.length) && Take(")"))
+      field.type = "string";
     if (std::ranges::count(known, field.type) == 0 || depth > 32) return Unexpected();
     if (field.type == "decimal" &&
         !(Take("(") && absl::SimpleAtoi(Next(), &field.precision) && Take(",") &&
@@ -97,6 +104,8 @@ class Script {
       if (!Take(">") || (field.type != "struct" && field.children.size() != wanted))
         return Unexpected();
     }
+    if (field.type != "struct" && std::ranges::any_of(field.children, &HasNotNull))
+      return Fail(Code::kInvalidArgument, "Delta has no NOT NULL within an array or a map");
     field.nullable = !Take("not null");
     if (Take("comment")) Next();
     return field;
@@ -130,15 +139,32 @@ class Script {
     return Ok();
   }
 
-  Status Alter() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
-    const auto table = workspace_.tables.find(Path());
-    if (table == workspace_.tables.end()) return Fail(Code::kNotFound, "no such table");
+  Status AddColumns(std::vector<Field>& columns) {
     if (!Take("add column") && !Take("add columns")) return Unexpected();
     const bool bracketed = Take("(");
     ASSIGN_OR_RETURN(const auto added, Fields(true, 0));
-    if (bracketed && !Take(")")) return Unexpected();
-    std::vector<Field> columns = *table->second.columns;
     columns.insert(columns.end(), added.begin(), added.end());
+    return bracketed && !Take(")") ? Unexpected() : Ok();
+  }
+
+  Status AlterColumn(std::vector<Field>& columns) {
+    const auto column = std::ranges::find(columns, Next(), &Field::name);
+    if (column == columns.end()) return Fail(Code::kNotFound, "no such column");
+    if (Take("set tags ( zerobus-rescue )")) {
+      column->rescue = true;
+    } else if (Take("drop not null")) {
+      column->nullable = true;
+    } else if (Take("type")) {
+      ASSIGN_OR_RETURN(*column, Type(column->name, 0));
+    }
+    return Ok();
+  }
+
+  Status Alter() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
+    const auto table = workspace_.tables.find(Path());
+    if (table == workspace_.tables.end()) return Fail(Code::kNotFound, "no such table");
+    std::vector<Field> columns = *table->second.columns;
+    RETURN_IF_ERROR(Take("alter column") ? AlterColumn(columns) : AddColumns(columns));
     table->second.columns = std::make_shared<const std::vector<Field>>(std::move(columns));
     return Ok();
   }

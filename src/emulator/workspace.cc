@@ -23,6 +23,17 @@ void Table::Commit(const Rows& rows) {
   }
 }
 
+void Table::CountRefusal() {
+  constexpr std::int64_t kMostInAMinute = 100;
+  while (!recent_refusals.empty() && recent_refusals.front() <= Now() - 1min)
+    recent_refusals.pop_front();
+  recent_refusals.push_back(Now());
+  ++counters["refusals"];
+  std::int64_t& most = counters["most_refusals_in_a_minute"];
+  most = std::max(most, std::ssize(recent_refusals));
+  if (std::ssize(recent_refusals) > kMostInAMinute) blocked_until = Now() + 1min;
+}
+
 std::int64_t Table::LatencyMs(double quantile) const {
   double rows = 0;
   for (const auto& [ms, count] : rows_by_latency_ms) rows += static_cast<double>(count);

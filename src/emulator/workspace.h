@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include <deque>
 #include "base/clock.h"
 #include "base/mutex.h"
 #include "base/status.h"
@@ -23,6 +24,8 @@ struct Field {
   int precision = 0;
   int scale = 0;
   bool nullable = true;
+  int length = 0;               // of a string that was declared as varchar
+  bool rescue = false;          // tagged zerobus-rescue
   std::vector<Field> children;  // fields, an element, or a key and a value
 };
 
@@ -43,6 +46,11 @@ struct Table {
 
   std::map<std::int64_t, std::int64_t> rows_by_latency_ms;  // from enqueued_time to the ack
 
+  // Zerobus blocks a table for a while if too many of its streams fail.
+  std::deque<Instant> recent_refusals;
+  Instant blocked_until;
+
+  void CountRefusal();
   std::int64_t LatencyMs(double quantile) const;
   // Rows become part of the table only now, as they are acknowledged.
   void Commit(const Rows& rows);
@@ -62,6 +70,8 @@ struct ZerobusFaults {
   std::int64_t grace_ms = 5000;
   int rotate = 0;                 // each increase rotates the streams open at that moment
   std::string refuse_containing;  // rows with this text are refused, and echoed in the error
+  int refuse_row_status = 3;      // the gRPC status of that error
+  std::size_t refusal_bytes = 0;  // it is made this much longer
   int refuse_status = 0;          // a gRPC status for every new stream
   int refuse_number = 0;
   std::string only_table;  // if given, the faults spare every other table
@@ -77,6 +87,7 @@ struct Workspace {
   std::string client_secret ABSL_GUARDED_BY(mutex) = "emulator-SECRET-client";
   std::string lakebase_password ABSL_GUARDED_BY(mutex) =
       "emulator-SECRET-lakebase";  // what minting returns
+  bool secret_has_all_apis ABSL_GUARDED_BY(mutex) = true;
   std::int64_t token_lifetime_s ABSL_GUARDED_BY(mutex) = 3600;
   int api_status ABSL_GUARDED_BY(mutex) = 0;      // if set, the answer to every API call
   int catalog_status ABSL_GUARDED_BY(mutex) = 0;  // the same, for table definitions only
@@ -92,7 +103,7 @@ struct Workspace {
   bool MayWrite(const std::string& table) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
 };
 
-// Runs CREATE TABLE, ALTER TABLE ... ADD COLUMN, GRANT and REVOKE.
+// Runs CREATE TABLE, ALTER TABLE with ADD COLUMN or ALTER COLUMN, GRANT and REVOKE.
 Status RunSql(Workspace& workspace, const std::string& sql)
     ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex);
 

@@ -37,20 +37,44 @@ std::string TableAskedFor(const std::string& details) {
   return granted.MayWrite(table) ? table : "";
 }
 
-net::HttpResponse IssueToken(Workspace& workspace, const net::HttpRequest& request)
+// Nothing if the caller is known.
+std::optional<net::HttpResponse> RefuseCaller(Workspace& workspace, const Entra& entra,
+                                              const std::string& given,
+                                              std::map<std::string, std::string>& form)
     ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex) {
-  const std::string given = net::Header(request.headers, "authorization");
+  // Both refusals echo the credential, as a careless server might, so that tests can look for a
+  // leak.
+  if (UrlDecode(form["grant_type"]) == "urn:ietf:params:oauth:grant-type:token-exchange") {
+    const std::string subject = UrlDecode(form["subject_token"]);
+    if (given.empty() &&
+        UrlDecode(form["subject_token_type"]) == "urn:ietf:params:oauth:token-type:jwt" &&
+        form["client_id"] == workspace.client_id &&
+        entra.Verify(subject, "2ff814a6-3304-4ab8-85cb-cd0e6f879c1d"))
+      return std::nullopt;
+    return OAuthError(400, "invalid_grant", "No federation policy allows " + subject);
+  }
   if (given != "Basic " + EncodeBase64(workspace.client_id + ":" + workspace.client_secret)) {
-    // It echoes the credential, as a careless server might, so that tests can look for a leak.
     return OAuthError(401, "invalid_client",
                       "Client authentication failed for " +
                           DecodeBase64(given.substr(given.find(' ') + 1)).value_or(""));
   }
+  if (form["grant_type"] != "client_credentials")
+    return OAuthError(400, "invalid_request", "Bad grant_type.");
+  if (workspace.secret_has_all_apis) return std::nullopt;
+  return OAuthError(403, "access_denied", "Scopes 'all-apis' are not assigned to the client");
+}
+
+net::HttpResponse IssueToken(Workspace& workspace, const Entra& entra,
+                             const net::HttpRequest& request)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex) {
   auto form = Pairs(request.body);
+  if (auto refusal =
+          RefuseCaller(workspace, entra, net::Header(request.headers, "authorization"), form))
+    return *std::move(refusal);
   if (!net::Header(request.headers, "content-type")
            .starts_with("application/x-www-form-urlencoded") ||
-      form["grant_type"] != "client_credentials" || form["scope"] != "all-apis") {
-    return OAuthError(400, "invalid_request", "Bad grant_type or scope.");
+      form["scope"] != "all-apis") {
+    return OAuthError(400, "invalid_request", "Bad form or scope.");
   }
   Token token{.expires_at = Now() + std::chrono::seconds(workspace.token_lifetime_s)};
   if (form.contains("resource") || form.contains("authorization_details")) {
@@ -75,6 +99,7 @@ net::HttpResponse IssueToken(Workspace& workspace, const net::HttpRequest& reque
 
 std::string TypeText(const Field& field) {
   if (field.type == "decimal") return fmt::format("decimal({},{})", field.precision, field.scale);
+  if (field.length > 0) return fmt::format("varchar({})", field.length);
   std::string inside;
   for (const Field& child : field.children) {
     inside += (inside.empty() ? "" : ",") + (child.name.empty() ? "" : child.name + ":") +
@@ -91,6 +116,7 @@ std::string SparkName(const std::string& type) {
 
 Json FieldJson(const Field& field) {
   Json type = field.type == "int" ? "integer" : SparkName(TypeText(field));
+  if (field.length > 0) type = "string";
   if (!field.children.empty()) type = {{"type", field.type}};
   if (field.type == "array") {
     type.update({{"elementType", FieldJson(field.children[0])["type"]}, {"containsNull", true}});
@@ -116,6 +142,7 @@ net::HttpResponse DescribeTable(Workspace& workspace, const std::string& name)
   if (!workspace.grants.contains("select on " + name)) {
     return JsonReply(403, {{"error_code", "PERMISSION_DENIED"}});
   }
+  ++workspace.counters["table_descriptions"];
   Json columns = Json::array();
   for (const Field& field : *table->second.columns) {
     columns.push_back({{"name", field.name},
@@ -136,6 +163,19 @@ net::HttpResponse DescribeTable(Workspace& workspace, const std::string& name)
                          {"columns", columns}});
 }
 
+net::HttpResponse ListTags(Workspace& workspace, const std::string& column)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex) {
+  const std::size_t dot = column.rfind('.');
+  const auto table = workspace.tables.find(LowerCase(column.substr(0, dot)));
+  if (table == workspace.tables.end()) return JsonReply(404, {{"error_code", "NOT_FOUND"}});
+  Json tags = Json::array();
+  for (const Field& field : *table->second.columns) {
+    if (field.rescue && field.name == column.substr(dot + 1))
+      tags.push_back({{"tag_key", "zerobus-rescue"}});
+  }
+  return JsonReply(200, {{"tag_assignments", tags}});
+}
+
 net::HttpResponse Mint(Workspace& workspace, bool autoscaling, const Json& body)
     ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex) {
   const bool sound = autoscaling ? Parts(body.at("endpoint"), '/').size() == 6
@@ -148,10 +188,10 @@ net::HttpResponse Mint(Workspace& workspace, bool autoscaling, const Json& body)
                           FormatMicros(SystemClock().WallMicros() + 3'600'000'000)}});
 }
 
-net::HttpResponse Route(Workspace& workspace, const net::HttpRequest& request)
+net::HttpResponse Route(Workspace& workspace, const Entra& entra, const net::HttpRequest& request)
     ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex) {
   const std::string call = request.method + " " + request.url;
-  if (call == "POST /oidc/v1/token") return IssueToken(workspace, request);
+  if (call == "POST /oidc/v1/token") return IssueToken(workspace, entra, request);
   const Token* token = workspace.Bearer(net::Header(request.headers, "authorization"));
   if (token == nullptr || !token->table.empty())
     return JsonReply(403, {{"error_code", "INVALID_TOKEN"}});
@@ -159,6 +199,9 @@ net::HttpResponse Route(Workspace& workspace, const net::HttpRequest& request)
   if (call.starts_with(tables)) {
     return DescribeTable(workspace, LowerCase(UrlDecode(call.substr(tables.size()))));
   }
+  if (call.starts_with("GET /api/2.1/unity-catalog/entity-tag-assignments/columns/") &&
+      call.ends_with("/tags"))
+    return ListTags(workspace, Parts(request.url, '/').at(5));
   const bool autoscaling = call == "POST /api/2.0/postgres/credentials";
   if (autoscaling || call == "POST /api/2.0/database/credentials") {
     return Mint(workspace, autoscaling, Json::parse(request.body));
@@ -168,12 +211,13 @@ net::HttpResponse Route(Workspace& workspace, const net::HttpRequest& request)
 
 }  // namespace
 
-net::HttpResponse AnswerWorkspace(Workspace& workspace, const net::HttpRequest& request) {
+net::HttpResponse AnswerWorkspace(Workspace& workspace, const Entra& entra,
+                                  const net::HttpRequest& request) {
   const MutexLock lock(workspace.mutex);
   if (workspace.api_status != 0)
     return JsonReply(workspace.api_status, {{"error_code", "INJECTED"}});
   try {
-    return Route(workspace, request);
+    return Route(workspace, entra, request);
   } catch (const Json::exception&) {
     return JsonReply(400, {{"error_code", "MALFORMED_REQUEST"}});
   }

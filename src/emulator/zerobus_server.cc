@@ -121,6 +121,8 @@ class Stream final : public Reactor {
       return Numbered(Code::kPermissionDenied,
                       "Authorization token is missing MODIFY privilege for a table", 3);
     }
+    if (Now() < workspace_.tables.at(table_).blocked_until)
+      return Numbered(Code::kUnavailable, "Pipeline creation is temporarily blocked", 6006);
     return Ok();
   }
 
@@ -134,7 +136,9 @@ class Stream final : public Reactor {
     Table& table = workspace_.tables.at(table_);
     auto checker =
         RowChecker::Make(*table.columns, create.descriptor_proto(), workspace_.keep_rows);
-    if (!checker.ok()) return Numbered(Code::kInvalidArgument, Message(checker.status()), 4000);
+    if (!checker.ok())
+      return Numbered(Code::kInvalidArgument, Message(checker.status()),
+                      checker.status().code() == Code::kNotFound ? 4033 : 4000);
     checker_ = *std::move(checker);
     ++table.counters[json_ ? "json_streams" : "protobuf_streams"];
     Response response;
@@ -144,7 +148,7 @@ class Stream final : public Reactor {
   }
 
   // Runs without the mutex.
-  Result<Rows> Check(const std::string& refuse_containing) {
+  Result<Rows> Check(const ZerobusFaults& faults) {
     if (request_.ByteSizeLong() > kMaxMessageBytes) return Fail(Code::kOutOfRange, "Too large");
     const auto& one = request_.ingest_record();
     const auto& batch = request_.ingest_record_batch();
@@ -156,12 +160,13 @@ class Stream final : public Reactor {
     Rows rows;
     for (const std::string* record : records) {
       Status status = checker_->Add(*record, rows);
-      if (!refuse_containing.empty() && record->find(refuse_containing) != std::string::npos) {
-        status = Fail(Code::kInvalidArgument, "cannot take {}", refuse_containing);
+      if (const std::string& text = faults.refuse_containing;
+          !text.empty() && record->find(text) != std::string::npos) {
+        status = Fail(static_cast<Code>(faults.refuse_row_status), "cannot take {}{}", text,
+                      std::string(faults.refusal_bytes, '.'));
       }
       if (status.ok()) continue;
-      return Numbered(Code::kInvalidArgument, "Record decoder/encoder error: " + Message(status),
-                      4044);
+      return Numbered(status.code(), "Record decoder/encoder error: " + Message(status), 4044);
     }
     return rows;
   }
@@ -169,10 +174,10 @@ class Stream final : public Reactor {
   Status Ingest() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
     const ZerobusFaults faults = Faults();
     workspace_.mutex.unlock();
-    Result<Rows> rows = Check(faults.refuse_containing);
+    Result<Rows> rows = Check(faults);
     workspace_.mutex.lock();
     Table& table = workspace_.tables.at(table_);
-    if (!rows.ok()) ++table.counters["refusals"];
+    if (!rows.ok()) table.CountRefusal();
     if (!rows.ok() || ending_) return rows.status();
     const auto keep_most = [&table](const char* name, std::int64_t value) {
       table.counters[name] = std::max(table.counters[name], value);

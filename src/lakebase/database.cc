@@ -14,6 +14,7 @@
 #include "auth/workspace.h"
 #include "base/crypto.h"
 #include "base/descriptor.h"
+#include "base/redact.h"
 #include "base/text.h"
 
 namespace forebay::lakebase {
@@ -48,7 +49,21 @@ std::string ConnectionText(const std::map<std::string, std::string>& parameters)
   return text;
 }
 
-// The server's words are matched, never repeated: they can quote what was sent.
+// libpq trusts only a file in the user's home unless it is told of another, and few machines have
+// one.
+void UseSystemRootsByDefault(std::map<std::string, std::string>& parameters) {
+  // NOLINTBEGIN(concurrency-mt-unsafe): the environment is changed only before any thread starts.
+  const char* home = std::getenv("HOME");
+  if (std::getenv("PGSSLROOTCERT") != nullptr) return;
+  // NOLINTEND(concurrency-mt-unsafe)
+  if (home != nullptr && ::access((home + std::string("/.postgresql/root.crt")).c_str(), F_OK) == 0)
+    return;
+  const auto mode = parameters.find("sslmode");
+  if (mode != parameters.end() && mode->second == "verify-full")
+    parameters.try_emplace("sslrootcert", net::SystemRoots().file);
+}
+
+// The server's words are only matched here, since after the login they can quote what was sent.
 Status ExplainConnection(std::string_view text) {
   const auto says = [lower = Lower(text)](std::string_view phrase) {
     return lower.find(phrase) != std::string::npos;
@@ -57,8 +72,9 @@ Status ExplainConnection(std::string_view text) {
     return Fail(Code::kUnauthenticated,
                 "its certificate is not trusted; check ca_file, the host name and the clock");
   }
-  if (says("authentication failed") || says("invalid authorization") || says("no password") ||
-      says("role \"") || says("pg_hba.conf")) {
+  if (says("authentication failed") || says("authorization failed") ||
+      says("invalid authorization") || says("no password") || says("role \"") ||
+      says("pg_hba.conf")) {
     return Fail(Code::kUnauthenticated,
                 "the login was refused; check the user and password. An OAuth identity needs a "
                 "Postgres role first: see databricks_create_role");
@@ -140,7 +156,14 @@ Status Database::Connect() {
   if (options_.mints()) {
     ASSIGN_OR_RETURN(parameters["password"], MintPassword());
   }
-  parts_->connection = std::make_unique<pqxx::connection>(ConnectionText(parameters));
+  UseSystemRootsByDefault(parameters);
+  try {
+    parts_->connection = std::make_unique<pqxx::connection>(ConnectionText(parameters));
+  } catch (const pqxx::failure& error) {
+    const Status status = ExplainConnection(error.what());
+    return Fail(status.code(), "{}. libpq said: {}", Message(status),
+                Redacted(error.what(), {parameters["password"]}));
+  }
   parts_->quiet = std::make_unique<pqxx::quiet_errorhandler>(*parts_->connection);
   // A silent reconnection would escape the deadline, and reuse a password that may have expired.
 #pragma GCC diagnostic push

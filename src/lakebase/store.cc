@@ -89,6 +89,11 @@ constexpr const char* kCountWrite = R"(
   ON CONFLICT (store_id) DO UPDATE SET writes = logs.writes + 1
   RETURNING writes)";
 
+const std::string kHasCheckpoint = fmt::format(R"(
+  SELECT 1 FROM checkpoints c JOIN json_populate_record(NULL::checkpoints, $1) w USING ({})
+  WHERE (c.resets, c.sequence_number) >= (w.resets, w.sequence_number))",
+                                               kKeyColumns);
+
 const std::string kSelectSkips = fmt::format(R"(
     SELECT s.first_sequence, s.last_sequence
     FROM skipped_ranges s JOIN json_populate_record(NULL::skipped_ranges, $1) AS wanted
@@ -157,7 +162,8 @@ class Store final : public relay::CheckpointStore {
     relay::UpdateResult result;
     RETURN_IF_ERROR(Transact([&](const Query& query) {
       const Rows count = query(kCountWrite, {store_id_, std::to_string(update.writes_so_far)});
-      result = {.rolled_back = count.empty(), .applied = std::vector(moves.size(), true)};
+      result = {.rolled_back = count.empty() || !HasLastMove(query),
+                .applied = std::vector(moves.size(), true)};
       if (result.rolled_back) return;
       result.writes = Number(count[0][0]);
       if (!skips.empty()) query(kWriteSkips, {Dump(skips)});
@@ -166,6 +172,11 @@ class Store final : public relay::CheckpointStore {
           result.applied.at(Number(row[0])) = false;
       }
     }));
+    if (result.rolled_back) last_move_.reset();
+    for (std::size_t i = 0; i < moves.size() && !result.rolled_back; ++i) {
+      if (result.applied[i] && (!last_move_ || moves[i].through > moves[i].skips_after))
+        last_move_ = moves[i];
+    }
     return result;
   }
 
@@ -220,6 +231,14 @@ class Store final : public relay::CheckpointStore {
     return row;
   }
 
+  // The count of writes does not show it if only the table of checkpoints is restored.
+  bool HasLastMove(const Query& query) const {
+    if (!last_move_) return true;
+    Json wanted = KeyOf(last_move_->origin);
+    wanted["sequence_number"] = last_move_->through;
+    return !query(kHasCheckpoint, {Dump(wanted)}).empty();
+  }
+
   Status Transact(const std::function<void(const Query&)>& work) {
     const auto attempt = [&] {
       if (!database_.connected()) {
@@ -256,6 +275,7 @@ class Store final : public relay::CheckpointStore {
   const std::string store_id_;
   const std::set<std::string> replayable_kinds_;
   Database database_;
+  std::optional<relay::Move> last_move_;  // that changed its row
 };
 
 }  // namespace

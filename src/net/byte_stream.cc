@@ -54,9 +54,7 @@ class SocketStream final : public ByteStream {
   void Write(std::string_view bytes) override {
     if (queued_.empty() || !endpoint_.websocket_path.empty()) queued_.emplace_back();
     queued_.back().append(bytes);
-    unwritten_ += bytes.size();
   }
-  std::size_t unwritten() const override { return unwritten_; }
 
   Result<std::string_view> Exchange(Instant deadline) override {
     if (stage_ == Stage::kReady && failure_.ok()) {
@@ -113,14 +111,26 @@ class SocketStream final : public ByteStream {
     failure_ = ExplainProxyRefusal(status, address_);
   }
 
+  // What TLS and HTTP call the server.
+  const std::string& HostName() const {
+    Error not_an_address;
+    asio::ip::make_address(endpoint_.host, not_an_address);
+    return not_an_address || endpoint_.service_name.empty() ? endpoint_.host
+                                                            : endpoint_.service_name;
+  }
+
   void StartTls() {
     if (!endpoint_.tls) return Upgrade();
     stage_ = Stage::kHandshaking;
     SSL* ssl = layer_.tls.emplace(layer_.socket, *tls_context_).native_handle();
     X509_VERIFY_PARAM* expected = SSL_get0_param(ssl);
-    if (X509_VERIFY_PARAM_set1_ip_asc(expected, endpoint_.host.c_str()) != 1) {
-      FOREBAY_CHECK(X509_VERIFY_PARAM_set1_host(expected, endpoint_.host.c_str(), 0) == 1);
-      SSL_set_tlsext_host_name(ssl, endpoint_.host.c_str());
+    const std::string& name = HostName();
+    if (X509_VERIFY_PARAM_set1_ip_asc(expected, name.c_str()) != 1) {
+      FOREBAY_CHECK(X509_VERIFY_PARAM_set1_host(expected, name.c_str(), 0) == 1);
+      if (!endpoint_.service_name.empty())
+        FOREBAY_CHECK(X509_VERIFY_PARAM_add1_host(expected, endpoint_.service_name.c_str(), 0) ==
+                      1);
+      SSL_set_tlsext_host_name(ssl, name.c_str());
     }
     layer_.tls->async_handshake(asio::ssl::stream_base::client, [this, ssl](const Error& error) {
       if (const long verdict = SSL_get_verify_result(ssl); verdict != X509_V_OK) {
@@ -143,11 +153,11 @@ class SocketStream final : public ByteStream {
       head.set("Sec-WebSocket-Protocol", endpoint_.websocket_protocol);
       head.set("User-Agent", "forebay");
     }));
-    websocket_->async_handshake(endpoint_.port == 443 ? endpoint_.host : address_,
-                                endpoint_.websocket_path, [this](const Error& error) {
-                                  if (!Failed(error, "no WebSocket to", address_))
-                                    stage_ = Stage::kReady;
-                                });
+    websocket_->async_handshake(
+        endpoint_.port == 443 ? HostName() : HostAndPort(HostName(), endpoint_.port),
+        endpoint_.websocket_path, [this](const Error& error) {
+          if (!Failed(error, "no WebSocket to", address_)) stage_ = Stage::kReady;
+        });
   }
 
   void StartRead() {
@@ -166,7 +176,6 @@ class SocketStream final : public ByteStream {
     writing_.swap(queued_.front());
     queued_.pop_front();
     const auto done = [this](const Error& error, std::size_t /*count*/) {
-      unwritten_ -= writing_.size();
       writing_.clear();
       Failed(error, "lost the connection to", address_);
     };
@@ -186,7 +195,6 @@ class SocketStream final : public ByteStream {
   std::deque<std::string> queued_;
   std::string writing_;
   std::string proxy_answer_;
-  std::size_t unwritten_ = 0;
 
   asio::io_context io_{1};
   Tcp::resolver resolver_{io_};

@@ -18,6 +18,9 @@ struct Endpoint {
   // With these, each Write is one binary message of a WebSocket.
   std::string websocket_path;
   std::string websocket_protocol;
+  // Set if `host` is only the way to a service of another name, as a private endpoint or a gateway
+  // is. The certificate may then have either name.
+  std::string service_name;
 };
 
 class ByteStream {
@@ -31,7 +34,6 @@ class ByteStream {
 
   // Queues `bytes`; they go out during Exchange.
   virtual void Write(std::string_view bytes) = 0;
-  virtual std::size_t unwritten() const = 0;
 
   // Connects, writes and reads until something has happened, Wake is called or `deadline` comes.
   // Returns what was read, possibly nothing, valid until the next call. A failure is final, and

@@ -10,10 +10,10 @@
 #include <boost/beast/http/error.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/status.hpp>
-#include <boost/beast/http/string_body.hpp>
 #include <map>
 #include <thread>
 
+#include <deque>
 #include "base/json_text.h"
 #include "base/text.h"
 #include "base/watched_thread.h"
@@ -27,9 +27,49 @@ namespace http = boost::beast::http;
 using Error = boost::system::error_code;
 using Tcp = asio::ip::tcp;
 
-constexpr std::size_t kReadBytes = 16 << 10;
+// Most connections only ever wait for a small request, and should cost little memory meanwhile.
+constexpr std::size_t kHeadReadBytes = 2 << 10;
+constexpr std::size_t kBodyReadBytes = 16 << 10;
+constexpr std::size_t kSmallBodyBytes = 16 << 10;
 constexpr std::size_t kMaxHeaderBytes = 16 << 10;
 constexpr Duration kLinger = 2s;
+// A client that has sent nothing for this long gives way, if another needs its place or its memory.
+constexpr Duration kStalledAfter = 5s;
+constexpr Duration kLongestWaitToUpload = 20s;
+
+// Unlike Beast's string body, this takes memory only as the bytes come.
+struct GrowingBody {
+  using value_type = std::string;
+
+  class reader {  // NOLINT(readability-identifier-naming): Beast looks for these names.
+   public:
+    template <typename Head>
+    reader(Head& /*head*/, std::string& body) : body_(body) {}
+
+    void init(const boost::optional<std::uint64_t>& length, Error& error) {
+      length_ = length.value_or(0);
+      error = {};
+    }
+    std::size_t put(const asio::const_buffer& bytes, Error& error) {
+      // By now the length is believable, and one allocation spares the last and largest copies.
+      if (body_.size() >= length_ / 8 && body_.capacity() < length_) body_.reserve(length_);
+      body_.append(static_cast<const char*>(bytes.data()), bytes.size());
+      error = {};
+      return bytes.size();
+    }
+    static void finish(Error& error) { error = {}; }
+
+   private:
+    std::string& body_;
+    std::size_t length_ = 0;
+  };
+};
+
+HttpResponse Busy(std::string_view why) {
+  HttpResponse response = Refusal(503, why);
+  response.headers["retry-after"] = "5";
+  return response;
+}
 
 std::string Serialize(const HttpResponse& response, bool keep_alive, bool head) {
   const auto reason = http::obsolete_reason(static_cast<http::status>(response.status));
@@ -51,8 +91,13 @@ struct Shared {
   std::map<std::uint64_t, std::shared_ptr<Client>> clients;
   std::size_t buffered_bytes = 0;
 
-  // Drops the client that has waited longest on its peer. False if none is waiting on its peer.
-  bool DropQuietest(bool only_uploads);
+  std::deque<std::uint64_t> queued_uploads;
+  std::uint64_t favoured_upload = 0;  // the one that may go past the limit, so that one always ends
+
+  bool crowded() const { return clients.size() > options.max_connections; }
+  // Drops the client that has been quiet longest, if it has stalled.
+  void DropQuietest();
+  void ResumeUploads();
 };
 
 class Client : public std::enable_shared_from_this<Client> {
@@ -73,7 +118,7 @@ class Client : public std::enable_shared_from_this<Client> {
 
   void Drop() {
     const auto keep_until_return = shared_from_this();
-    SetBuffered(0);
+    ReleaseBody();
     parser_.reset();
     Error ignored;
     std::ignore = socket_.close(ignored);
@@ -81,16 +126,42 @@ class Client : public std::enable_shared_from_this<Client> {
   }
 
   bool answering() const { return phase_ == Phase::kHandling || phase_ == Phase::kWriting; }
-  bool waits_on_peer() const { return phase_ != Phase::kHandling; }
-  bool uploading() const { return buffered_ > 0 && phase_ == Phase::kBody; }
+  bool waits_on_peer() const { return phase_ != Phase::kHandling && phase_ != Phase::kQueued; }
   Instant active_at() const { return active_at_; }
-  bool Overdue(Instant now) const {
-    const Duration limit = phase_ == Phase::kLingering ? kLinger : shared_.options.quiet_timeout;
-    return waits_on_peer() && now - active_at_ > limit;
+
+  void EnforceTimeouts(Instant now) {
+    const ServerOptions& options = shared_.options;
+    const Duration quiet = now - active_at_;
+    if (phase_ == Phase::kQueued) {
+      if (quiet > kLongestWaitToUpload) Answer(Busy("too many large requests at once"), false);
+    } else if (phase_ == Phase::kLingering) {
+      if (quiet > kLinger || now - answered_at_ > options.quiet_timeout) Drop();
+    } else if (waits_on_peer()) {
+      const bool in_the_way = buffered_ > kSmallBodyBytes && !shared_.queued_uploads.empty();
+      const Duration limit = phase_ == Phase::kIdle ? options.idle_timeout : options.quiet_timeout;
+      if (quiet > (in_the_way ? kStalledAfter : limit)) Drop();
+    }
+  }
+
+  void ReadOnOrQueue() {
+    SetBuffered(parser_->get().body().size());
+    const bool over =
+        buffered_ > kSmallBodyBytes && shared_.buffered_bytes > shared_.options.max_buffered_bytes;
+    if (over && shared_.favoured_upload == 0) shared_.favoured_upload = id_;
+    if (over && shared_.favoured_upload != id_) {
+      phase_ = Phase::kQueued;
+      shared_.queued_uploads.push_back(id_);
+      return;
+    }
+    if (phase_ == Phase::kQueued) {
+      phase_ = Phase::kBody;
+      active_at_ = Now();
+    }
+    Read(&Client::OnRead);
   }
 
  private:
-  enum class Phase { kHead, kBody, kHandling, kWriting, kLingering };
+  enum class Phase { kIdle, kHead, kBody, kQueued, kHandling, kWriting, kLingering };
 
   // A completion handler that goes on to `next`, or drops the client.
   struct Continuation {
@@ -109,10 +180,11 @@ class Client : public std::enable_shared_from_this<Client> {
   Continuation Then(void (Client::*next)()) { return {shared_from_this(), next}; }
 
   void Read(void (Client::*next)()) {
+    const auto room = input_.prepare(phase_ == Phase::kBody ? kBodyReadBytes : kHeadReadBytes);
     if (tls_) {
-      tls_->async_read_some(input_.prepare(kReadBytes), Then(next));
+      tls_->async_read_some(room, Then(next));
     } else {
-      socket_.async_read_some(input_.prepare(kReadBytes), Then(next));
+      socket_.async_read_some(room, Then(next));
     }
   }
 
@@ -130,8 +202,17 @@ class Client : public std::enable_shared_from_this<Client> {
     buffered_ = bytes;
   }
 
+  void ReleaseBody() {
+    if (phase_ == Phase::kQueued) std::erase(shared_.queued_uploads, id_);
+    if (shared_.favoured_upload == id_) shared_.favoured_upload = 0;
+    if (buffered_ > kSmallBodyBytes)
+      asio::post(shared_.io, [&shared = shared_] { shared.ResumeUploads(); });
+    SetBuffered(0);
+  }
+
   void NextRequest() {
-    phase_ = Phase::kHead;
+    phase_ = phase_ == Phase::kWriting && input_.size() == 0 ? Phase::kIdle : Phase::kHead;
+    if (input_.capacity() > 2 * kHeadReadBytes) input_.shrink_to_fit();
     active_at_ = Now();
     head_only_ = false;
     parser_.emplace();
@@ -143,7 +224,8 @@ class Client : public std::enable_shared_from_this<Client> {
   void OnRead() {
     input_.commit(transferred_);
     // A header must come whole within the time-out; a body need only keep coming.
-    if (phase_ == Phase::kBody) active_at_ = Now();
+    if (phase_ != Phase::kHead) active_at_ = Now();
+    if (phase_ == Phase::kIdle) phase_ = Phase::kHead;
     Parse();
   }
 
@@ -159,8 +241,8 @@ class Client : public std::enable_shared_from_this<Client> {
       Answer(Refusal(400, "not a valid HTTP request"), false);
     } else if (parser_->is_done()) {
       Dispatch();
-    } else if (MakeRoom()) {
-      Read(&Client::OnRead);
+    } else {
+      ReadOnOrQueue();
     }
   }
 
@@ -182,18 +264,10 @@ class Client : public std::enable_shared_from_this<Client> {
     return false;
   }
 
-  bool MakeRoom() {
-    SetBuffered(parser_->get().body().size());
-    while (shared_.buffered_bytes > shared_.options.max_buffered_bytes &&
-           shared_.DropQuietest(/*only_uploads=*/true)) {
-    }
-    return socket_.is_open();
-  }
-
   void Dispatch() {
     phase_ = Phase::kHandling;
     request_.body = std::move(parser_->get().body());
-    SetBuffered(0);
+    ReleaseBody();
     // Other threads hold the id, never the client, so that it is destroyed on this one.
     const Respond respond = [&shared = shared_, id = id_,
                              keep_alive = parser_->keep_alive()](HttpResponse response) {
@@ -206,10 +280,12 @@ class Client : public std::enable_shared_from_this<Client> {
   }
 
   void Answer(const HttpResponse& response, bool keep_alive) {
+    ReleaseBody();
     phase_ = Phase::kWriting;
-    active_at_ = Now();
+    answered_at_ = active_at_ = Now();
     parser_.reset();
-    SetBuffered(0);
+    shared_.handlers.on_response(response.status);
+    keep_alive = keep_alive && !shared_.crowded();
     Write(Serialize(response, keep_alive, head_only_),
           keep_alive ? &Client::NextRequest : &Client::Linger);
   }
@@ -219,7 +295,8 @@ class Client : public std::enable_shared_from_this<Client> {
     if (std::exchange(phase_, Phase::kLingering) != Phase::kLingering) {
       ::shutdown(socket_.native_handle(), SHUT_WR);
     }
-    socket_.async_read_some(input_.prepare(kReadBytes), Then(&Client::Linger));
+    active_at_ = Now();
+    socket_.async_read_some(input_.prepare(kBodyReadBytes), Then(&Client::Linger));
   }
 
   Shared& shared_;
@@ -229,22 +306,26 @@ class Client : public std::enable_shared_from_this<Client> {
   boost::beast::flat_buffer input_;
   std::string output_;
   std::size_t transferred_ = 0;
-  std::optional<http::request_parser<http::string_body>> parser_;
+  std::optional<http::request_parser<GrowingBody>> parser_;
   HttpRequest request_;
   bool head_only_ = false;
   Phase phase_ = Phase::kHead;
   Instant active_at_ = Now();
+  Instant answered_at_;
   std::size_t buffered_ = 0;
 };
 
-bool Shared::DropQuietest(bool only_uploads) {
+void Shared::DropQuietest() {
   Client* quietest = nullptr;
   for (const auto& [id, client] : clients) {
-    if (only_uploads ? !client->uploading() : !client->waits_on_peer()) continue;
+    if (!client->waits_on_peer()) continue;
     if (quietest == nullptr || client->active_at() < quietest->active_at()) quietest = client.get();
   }
-  if (quietest != nullptr) quietest->Drop();
-  return quietest != nullptr;
+  if (quietest != nullptr && Now() - quietest->active_at() > kStalledAfter) quietest->Drop();
+}
+
+void Shared::ResumeUploads() {
+  for (const std::uint64_t id : std::exchange(queued_uploads, {})) clients.at(id)->ReadOnOrQueue();
 }
 
 // Null without a certificate. Throws boost::system::system_error.
@@ -300,13 +381,16 @@ class Server final : public HttpServer {
     acceptor_.async_accept([this](const Error& error, Tcp::socket socket) {
       accepting_ = false;
       if (error) return;  // Sweep tries again
-      if (shared_.clients.size() < shared_.options.max_connections || shared_.DropQuietest(false)) {
-        const auto client = std::make_shared<Client>(shared_, ++last_id_, std::move(socket));
-        shared_.clients[last_id_] = client;
-        client->Start();
-      }
-      Accept();
+      const auto client = std::make_shared<Client>(shared_, ++last_id_, std::move(socket));
+      shared_.clients[last_id_] = client;
+      client->Start();
+      AcceptIfThereIsRoom();
     });
+  }
+
+  void AcceptIfThereIsRoom() {
+    if (shared_.crowded()) shared_.DropQuietest();
+    if (!shared_.crowded()) Accept();
   }
 
   void Sweep() {
@@ -314,11 +398,12 @@ class Server final : public HttpServer {
     const bool stopping = stop_by_ != kNever;
     for (auto next = shared_.clients.begin(); next != shared_.clients.end();) {
       Client& client = *(next++)->second;
-      if (client.Overdue(now) || (stopping && !client.answering()) || now > stop_by_) client.Drop();
+      (stopping && !client.answering()) || now > stop_by_ ? client.Drop()
+                                                          : client.EnforceTimeouts(now);
     }
     if (stopping && shared_.clients.empty()) shared_.io.stop();
-    if (!stopping && !accepting_) Accept();
-    timer_.expires_after(stopping ? 5ms : 500ms);
+    if (!stopping && !accepting_) AcceptIfThereIsRoom();
+    timer_.expires_after(stopping || shared_.crowded() ? 5ms : 500ms);
     timer_.async_wait([this](const Error& cancelled) {
       if (!cancelled) Sweep();
     });

@@ -20,10 +20,12 @@ struct ServerOptions {
   std::string certificate_file;    // with key_file, turns TLS on
   std::string key_file;
   std::size_t max_body_bytes = std::size_t{32} << 20;  // past it, 413
-  // Past either of these, the client that has been quiet longest is dropped to make room.
+  // Past this, a client that has gone quiet is dropped to make room. If none has, new ones wait.
   std::size_t max_connections = 128;
-  std::size_t max_buffered_bytes = std::size_t{64} << 20;
-  Duration quiet_timeout = 30s;
+  // Past this, large uploads wait and finish one at a time. One that waits too long gets 503.
+  std::size_t max_buffered_bytes = std::size_t{16} << 20;
+  Duration quiet_timeout = 30s;  // within a request
+  Duration idle_timeout = 5min;  // between requests
 };
 
 // A response whose JSON body gives the reason.
@@ -32,12 +34,14 @@ HttpResponse Refusal(int status, std::string_view why);
 // Sends the response. Call it once, from any thread, while the server exists.
 using Respond = std::function<void(HttpResponse)>;
 
-// Both run on the server's thread and must not wait.
+// They run on the server's thread and must not wait.
 struct Handlers {
   std::function<void(HttpRequest, Respond)> on_request;
   // Sees the request before its body is read, and may refuse it.
   std::function<std::optional<HttpResponse>(const HttpRequest&)> screen =
       [](const HttpRequest& /*head*/) { return std::nullopt; };
+  // Sees the status of every response, the server's own refusals too.
+  std::function<void(int status)> on_response = [](int /*status*/) {};
 };
 
 class HttpServer {

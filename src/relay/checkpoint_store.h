@@ -44,7 +44,7 @@ struct Update {
 };
 
 struct UpdateResult {
-  // The store has counted fewer than `writes_so_far`, as after a restore. Nothing was written.
+  // The store has lost earlier writes, as after a restore. Nothing was written.
   bool rolled_back = false;
   std::int64_t writes = 0;    // of this log, with this one
   std::vector<bool> applied;  // for each move; false if a gap kept it from applying

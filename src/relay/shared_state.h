@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/mutex.h"
+#include "base/rate_limit.h"
 #include "storage/log/lane.h"
 
 namespace forebay::relay {
@@ -16,6 +17,7 @@ struct SourceCounters {
   std::int64_t row_bytes_delivered = 0;
   std::int64_t missing_fields = 0;
   std::int64_t unknown_fields = 0;
+  std::map<int, std::int64_t> refused_requests;  // by HTTP status
   // By partition being read: its last sequence number, when the hub was last asked.
   std::map<std::string, storage::Sequence> hub_ends;
 };
@@ -48,6 +50,13 @@ class SharedState {
     return source->second.at(lane.id);
   }
 
+  // When a stream may be opened in place of one that `table` ended by a refusal. Zerobus blocks a
+  // table that gets too many, so all of its sources together stay under 60 a minute.
+  Instant TakeTurnToReopen(const std::string& table, Instant now) {
+    const MutexLock lock(mutex_);
+    return reopenings_.try_emplace(table, 1500ms, 16).first->second.Take(now);
+  }
+
   // Calls `change` with the source's counters, under the lock.
   template <typename Change>
   void Count(const std::string& source, const Change& change) {
@@ -64,6 +73,7 @@ class SharedState {
   mutable Mutex mutex_;
   std::map<storage::LaneId, storage::Sequence> halts_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, std::map<storage::LaneId, Ranges>> elsewhere_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, RateLimit> reopenings_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, SourceCounters> counters_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -1,2 +1,2 @@
 forebay_library(forebay_rows PUBLIC forebay_delivery
-                PRIVATE protobuf::libprotobuf simdjson::simdjson)
+                PRIVATE absl::strings protobuf::libprotobuf simdjson::simdjson)

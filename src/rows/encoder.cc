@@ -7,35 +7,47 @@
 namespace forebay::rows {
 namespace {
 
+// Rows wait this long for the catalog, and then go unchecked.
+constexpr Duration kLongestWaitForColumns = 10s;
+
 class Encoder final : public relay::RowEncoder {
  public:
   Encoder(const relay::Context& context, const EventFormats& formats, const config::Source& source,
-          const relay::Catalog* catalog)
+          relay::Catalog& catalog)
       : formats_(formats),
         shape_(source.rows),
         table_(source.table),
+        clock_(context.clock),
         catalog_(catalog),
+        fresh_for_(std::min<Duration>(1min, 2 * source.target.batching.max_retry_pause)),
         drift_(source.name, context.health, context.shared, context.clock,
-               !shape_.rescue_column.empty()) {
-    FOREBAY_CHECK(shape_.takes_columns_from_table() == (catalog != nullptr));
-  }
+               !shape_.rescue_column.empty()) {}
 
   Result<std::optional<std::string>> Prepare() override {
-    if (catalog_ != nullptr) {
-      ASSIGN_OR_RETURN(columns_, catalog_->Latest());
+    const relay::Catalog::View view = catalog_.Latest();
+    if (shape_.takes_columns_from_table()) {
+      ASSIGN_OR_RETURN(columns_, view.columns);
       if (!columns_) return std::nullopt;
+    } else if (!view.current && clock_.Now() >= view.looked_at + fresh_for_) {
+      catalog_.Refresh();
     }
     Result<Layout> layout = LayOut(shape_, columns_ ? *columns_ : std::vector<config::Column>());
     if (!layout.ok()) return Within(table_, layout.status());
-    maker_.emplace(formats_, shape_, *std::move(layout)).LimitBody(config::kMaxRequestBytes);
+    layout_ = *std::move(layout);
+    NewMaker();
     return maker_->Descriptor();
   }
 
   bool Outdated() override {
-    return catalog_ != nullptr && catalog_->Latest().value_or(columns_) != columns_;
+    return columns_ && catalog_.Latest().columns.value_or(columns_) != columns_;
+  }
+
+  void OnRefused() override {
+    if (clock_.Now() >= catalog_.Latest().looked_at + fresh_for_ / 6) catalog_.Refresh();
   }
 
   std::unique_ptr<relay::BatchWriter> NewBatch(std::int64_t expected_bytes) override {
+    if (!shape_.takes_columns_from_table()) FollowCatalog();
     return MakeRecordBatch(std::bind_front(&Encoder::Write, this), expected_bytes);
   }
 
@@ -44,8 +56,31 @@ class Encoder final : public relay::RowEncoder {
   }
 
  private:
+  void NewMaker() {
+    maker_.emplace(formats_, shape_, layout_.value(), checked_against_.get())
+        .LimitBody(config::kMaxRequestBytes);
+  }
+
+  void FollowCatalog() {
+    const relay::Catalog::View view = catalog_.Latest();
+    const bool overdue =
+        view.looking_since && clock_.Now() >= *view.looking_since + kLongestWaitForColumns;
+    awaiting_first_look_ = view.columns.ok() && !*view.columns && !overdue;
+    checked_until_ = view.looked_at + fresh_for_;
+    const relay::Catalog::Columns table = view.current && !overdue ? *view.columns : nullptr;
+    if (std::exchange(checked_against_, table) != table) NewMaker();
+  }
+
+  static Status Waiting() { return Fail(Code::kUnavailable, "waiting for the table's columns"); }
+
   Status Write(const storage::Origin& origin, const storage::Event& event, Buffer& out) {
+    if (awaiting_first_look_) return Waiting();
     RETURN_IF_ERROR(maker_->Make(origin, event, out));
+    if (Status verdict = maker_->TableVerdict(); !verdict.ok()) {
+      if (clock_.Now() < checked_until_) return verdict;
+      catalog_.Refresh();  // the table may have been changed to suit this row
+      return Waiting();
+    }
     drift_.Add(origin, event.sequence, maker_->drift());
     return Ok();
   }
@@ -53,8 +88,14 @@ class Encoder final : public relay::RowEncoder {
   const EventFormats& formats_;
   const config::RowShape shape_;
   const std::string table_;
-  const relay::Catalog* const catalog_;
-  relay::Catalog::Columns columns_;
+  const Clock& clock_;
+  relay::Catalog& catalog_;
+  const Duration fresh_for_;                 // columns that were read longer ago may refuse no row
+  relay::Catalog::Columns columns_;          // if the rows take theirs from the table
+  relay::Catalog::Columns checked_against_;  // otherwise
+  Instant checked_until_;
+  bool awaiting_first_look_ = false;
+  std::optional<Layout> layout_;
   std::optional<RowMaker> maker_;
   DriftReport drift_;
 };
@@ -64,7 +105,7 @@ class Encoder final : public relay::RowEncoder {
 std::unique_ptr<relay::RowEncoder> MakeEncoder(const relay::Context& context,
                                                const EventFormats& formats,
                                                const config::Source& source,
-                                               const relay::Catalog* catalog) {
+                                               relay::Catalog& catalog) {
   return std::make_unique<Encoder>(context, formats, source, catalog);
 }
 

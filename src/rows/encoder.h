@@ -10,12 +10,12 @@
 
 namespace forebay::rows {
 
-// `catalog` is null unless the source takes its columns from the table, and must outlive the
-// result.
+// `catalog` must outlive the result. It gives the rows their columns, or else is what they are
+// checked against.
 std::unique_ptr<relay::RowEncoder> MakeEncoder(const relay::Context& context,
                                                const EventFormats& formats,
                                                const config::Source& source,
-                                               const relay::Catalog* catalog);
+                                               relay::Catalog& catalog);
 
 // What a stream of these rows is opened with: see RowEncoder::Prepare.
 Result<std::string> Descriptor(const config::RowShape& shape,

@@ -22,7 +22,13 @@ Result<Layout> LayOut(const config::RowShape& shape, const std::vector<config::C
     std::rotate(found, found + 1, columns.end());
   }
   for (const config::Column& column : columns) {
-    if (shape.record_type != config::RecordType::kProtobuf) break;
+    if (column.unsupported) {
+      return Fail(Code::kFailedPrecondition,
+                  "column {} has a name or type that Zerobus does not take; give the source a "
+                  "schema that leaves it out",
+                  Printable(column.name));
+    }
+    if (shape.record_type != config::RecordType::kProtobuf) continue;
     if (const Status fits = CheckFitsProtobuf(column); !fits.ok()) {
       return Fail(Code::kFailedPrecondition, "column {}: {}", column.name, Message(fits));
     }

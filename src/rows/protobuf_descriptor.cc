@@ -46,16 +46,18 @@ std::string EntryName(const std::string& field) {
   return name + "Entry";
 }
 
-void AddFields(const Slot& parent, MessageType& message);
+// Zerobus takes only full names of types, such as ".Row.Struct1".
+void AddFields(const Slot& parent, MessageType& message, const std::string& full_name);
 
 // A map's entry may hold no type of its own, so `scope` is the nearest message that is a struct.
-void SetType(Field& field, const Slot& item, const std::string& struct_name, MessageType& scope) {
+void SetType(Field& field, const Slot& item, const std::string& struct_name, MessageType& scope,
+             const std::string& scope_name) {
   field.set_type(WireType(item.kind));
   if (item.kind != Kind::kStruct) return;
-  field.set_type_name(struct_name);
+  field.set_type_name(scope_name + "." + struct_name);
   MessageType& nested = *scope.add_nested_type();
   nested.set_name(struct_name);
-  AddFields(item, nested);
+  AddFields(item, nested, field.type_name());
 }
 
 Field& AddField(MessageType& message, const std::string& name, int number, Field::Label label) {
@@ -66,7 +68,7 @@ Field& AddField(MessageType& message, const std::string& name, int number, Field
   return field;
 }
 
-void AddFields(const Slot& parent, MessageType& message) {
+void AddFields(const Slot& parent, MessageType& message, const std::string& full_name) {
   for (const Slot& slot : parent.children) {
     Field::Label label = slot.nullable ? Field::LABEL_OPTIONAL : Field::LABEL_REQUIRED;
     if (slot.kind == Kind::kArray || slot.kind == Kind::kMap) label = Field::LABEL_REPEATED;
@@ -75,17 +77,19 @@ void AddFields(const Slot& parent, MessageType& message) {
     std::string struct_name = fmt::format("Struct{}", slot.number);
     while (parent.Find(struct_name) != nullptr) struct_name += '_';
     if (slot.kind != Kind::kMap) {
-      SetType(field, slot.kind == Kind::kArray ? slot.children[0] : slot, struct_name, message);
+      SetType(field, slot.kind == Kind::kArray ? slot.children[0] : slot, struct_name, message,
+              full_name);
       continue;
     }
     MessageType& entry = *message.add_nested_type();
     entry.set_name(EntryName(slot.name));
     entry.mutable_options()->set_map_entry(true);
     field.set_type(Field::TYPE_MESSAGE);
-    field.set_type_name(entry.name());
-    SetType(AddField(entry, "key", 1, Field::LABEL_OPTIONAL), slot.children[0], "", message);
+    field.set_type_name(full_name + "." + entry.name());
+    SetType(AddField(entry, "key", 1, Field::LABEL_OPTIONAL), slot.children[0], "", message,
+            full_name);
     SetType(AddField(entry, "value", 2, Field::LABEL_OPTIONAL), slot.children[1], struct_name,
-            message);
+            message, full_name);
   }
 }
 
@@ -94,7 +98,7 @@ void AddFields(const Slot& parent, MessageType& message) {
 std::string DescribeProtobuf(const Slot& row) {
   MessageType message;
   message.set_name("Row");
-  AddFields(row, message);
+  AddFields(row, message, ".Row");
   return message.SerializeAsString();
 }
 

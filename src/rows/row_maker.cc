@@ -49,14 +49,24 @@ Result<Scalar> FactOf(const config::EnvelopeColumn& column, Setting& setting, En
   }
 }
 
+std::unique_ptr<TableCheck> CheckIfNeeded(const Slot& row, const std::vector<config::Column>* table,
+                                          RecordWriter& writer) {
+  if (table == nullptr) return nullptr;
+  auto check = std::make_unique<TableCheck>(row, *table, writer);
+  return check->needed() ? std::move(check) : nullptr;
+}
+
 }  // namespace
 
-RowMaker::RowMaker(const EventFormats& formats, config::RowShape shape, Layout layout)
+RowMaker::RowMaker(const EventFormats& formats, config::RowShape shape, Layout layout,
+                   const std::vector<config::Column>* table)
     : formats_(formats),
       shape_(std::move(shape)),
       layout_(std::move(layout)),
-      writer_(shape_.record_type == config::RecordType::kJson ? MakeJsonWriter()
-                                                              : MakeProtobufWriter()),
+      plain_writer_(shape_.record_type == config::RecordType::kJson ? MakeJsonWriter()
+                                                                    : MakeProtobufWriter()),
+      check_(CheckIfNeeded(layout_.row, table, *plain_writer_)),
+      writer_(check_ ? check_.get() : plain_writer_.get()),
       converter_(shape_.times, *writer_, !shape_.rescue_column.empty()),
       text_(shape_.field_delimiter) {}
 

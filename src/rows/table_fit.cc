@@ -33,15 +33,27 @@ std::vector<Misfit> FindMisfits(const config::Source& source, const std::vector<
   const config::RowShape& shape = source.rows;
   const std::vector<Column> sent = DeclaredColumns(shape);
   const std::string alter = "ALTER TABLE " + SqlPath(source.table);
+  const bool rescues = std::ranges::any_of(table, &Column::rescue);
   std::vector<Misfit> misfits;
   for (const Column& column : sent) {
     const Column* there = Find(table, column.name);
     if (there == nullptr) {
+      misfits.push_back({"the table lacks the column " + column.name,
+                         fmt::format("{} ADD COLUMN `{}` {};", alter, column.name, TypeOf(column)),
+                         !rescues});
+    } else if (shape.takes_columns_from_table()) {
+      continue;
+    } else if (there->name != column.name || (TypeOf(*there) != TypeOf(column) &&
+                                              EqualIgnoringCase(TypeOf(*there), TypeOf(column)))) {
       misfits.push_back(
-          {"the table lacks the column " + column.name,
-           fmt::format("{} ADD COLUMN `{}` {};", alter, column.name, TypeOf(column))});
-    } else if (!shape.takes_columns_from_table() &&
-               !EqualIgnoringCase(TypeOf(*there), TypeOf(column))) {
+          {fmt::format("the table has {} {} and the rows {} {}, which differ in letter case",
+                       there->name, TypeOf(*there), column.name, TypeOf(column)),
+           "Spell it as the table does, in `schema` or `columns`."});
+    } else if (there->unsupported) {
+      misfits.push_back(
+          {fmt::format("column {} has a type that Zerobus does not take", column.name),
+           "Leave it out of `schema`."});
+    } else if (TypeOf(*there) != TypeOf(column)) {
       misfits.push_back({fmt::format("column {} is {} in the table, and {} in the rows",
                                      column.name, TypeOf(*there), TypeOf(column)),
                          "Give it the table's type in `schema`, or another name in `columns`.",
@@ -51,7 +63,7 @@ std::vector<Misfit> FindMisfits(const config::Source& source, const std::vector<
   }
   if (shape.takes_columns_from_table()) {
     const Status laid_out = misfits.empty() ? LayOut(shape, table).status() : Ok();
-    if (!laid_out.ok()) misfits.push_back({Message(laid_out), "Use record_type = \"json\"."});
+    if (!laid_out.ok()) misfits.push_back({Message(laid_out), "Change the source or the table."});
     return misfits;
   }
   for (const Column& column : table) {

@@ -54,8 +54,10 @@ struct Kind {
                 Findings& findings) = nullptr;
   Result<std::unique_ptr<relay::Producer>> (*producer)(const config::Source& source,
                                                        const SendOptions& options) = nullptr;
-  // Asks where each partition begins and ends. Null for a kind that has no partitions.
-  Result<relay::HubFacts> (*describe)(const config::Source& source) = nullptr;
+  // Asks where a partition begins and ends; if none is named, each of them. Null for a kind that
+  // has no partitions.
+  Result<relay::HubFacts> (*describe)(const config::Source& source,
+                                      const std::string& partition) = nullptr;
 };
 
 // Where a source's events come from. A kind with no partitions has the partition "0".

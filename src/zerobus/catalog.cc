@@ -1,8 +1,8 @@
 #include "zerobus/catalog.h"
 
-#include <map>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include "base/backoff.h"
 #include "base/crypto.h"
 #include "base/files.h"
@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/worker.h"
 #include "relay/parts.h"
+#include "zerobus/table_definition.h"
 
 namespace forebay::zerobus {
 namespace {
@@ -19,44 +20,23 @@ using Columns = std::vector<config::Column>;
 
 constexpr std::size_t kMaxCacheBytes = 16 << 20;
 
-Result<Columns> ReadColumns(const std::string& text) {
-  std::multimap<int, config::Column> by_position;
-  try {
-    const Json table = Json::parse(text);
-    for (const Json& entry : table.at("columns")) {
-      const std::string name = entry.at("name");
-      Result<config::Column> column =
-          config::ParseColumnType(entry.at("type_text").get<std::string>());
-      if (!column.ok() || !IsWord(name)) {
-        return Fail(Code::kFailedPrecondition,
-                    "column {} has a name or type that Zerobus does not take; give the source a "
-                    "schema that leaves it out",
-                    Printable(name));
-      }
-      column->name = name;
-      column->nullable = entry.value("nullable", true);
-      by_position.emplace(entry.value("position", 0), *std::move(column));
-    }
-  } catch (const Json::exception&) {
-    by_position.clear();
-  }
-  if (by_position.empty()) return Fail(Code::kUnavailable, "the table's definition has no columns");
-  Columns columns;
-  for (auto& [position, column] : by_position) columns.push_back(std::move(column));
-  return columns;
-}
-
-// In the form that ReadColumns takes.
-std::string CacheText(const config::Source& source, const Columns& columns) {
-  Json list = Json::array();
-  for (const config::Column& column : columns) {
-    list.push_back({{"name", column.name},
-                    {"type_text", config::SqlType({.type = column.type})},
-                    {"nullable", column.nullable}});
-  }
-  const Json cache = {
-      {"workspace", source.target.workspace_url}, {"table", source.table}, {"columns", list}};
-  return cache.dump() + "\n";
+// If the tags cannot be read, it assumes so. Zerobus then judges the rows, and no good one is
+// refused.
+bool MayBeRescueColumn(auth::Workspace& workspace, const config::Source& source,
+                       const config::Column& column, const std::stop_token& stop) {
+  const auto same = [&](const config::Column& sent) {
+    return EqualIgnoringCase(sent.name, column.name);
+  };
+  if (column.type.kind != config::ColumnType::Kind::kVariant || !column.nullable ||
+      source.rows.takes_columns_from_table() ||
+      source.rows.record_type != config::RecordType::kJson ||
+      std::ranges::any_of(DeclaredColumns(source.rows), same))
+    return false;
+  const auto tags =
+      workspace.Call(fmt::format("/api/2.1/unity-catalog/entity-tag-assignments/columns/{}.{}/tags",
+                                 source.table, column.name),
+                     "", stop);
+  return !tags.ok() || tags->find(R"("zerobus-rescue")") != std::string::npos;
 }
 
 std::filesystem::path CacheFile(const std::filesystem::path& folder, const config::Source& source) {
@@ -78,26 +58,37 @@ class Watcher final : public relay::Catalog {
 
   ~Watcher() override { stop_.request_stop(); }
 
-  Result<Columns> Latest() const override {
+  View Latest() const override {
     const MutexLock lock(mutex_);
-    return latest_;
+    return view_;
+  }
+
+  void Refresh() override {
+    const MutexLock lock(mutex_);
+    if (view_.looking_since) return;
+    view_.looking_since = Now();
+    signal_.Notify();
   }
 
  private:
   Instant Look() {
-    auto columns = FetchColumns(workspace_, source_.table, stop_.get_token());
+    const bool shapes_rows = source_.rows.takes_columns_from_table();
+    if (!shapes_rows && !Latest().looking_since) return kNever;
+    auto columns = FetchColumns(workspace_, source_, stop_.get_token());
     if (stop_.stop_requested()) return kNever;
     const Status status = columns.status();
-    if (!status.ok() && known_text_.empty()) {
+    if (shapes_rows && !status.ok() && known_text_.empty()) {
       if (auto cached = CachedColumns(folder_, source_); cached.ok()) columns = *std::move(cached);
     }
-    if (columns.ok()) {
-      Adopt(*std::move(columns));
-    } else if (known_text_.empty()) {
+    Result<Columns> latest = Latest().columns;
+    if (columns.ok()) Adopt(*std::move(columns), latest);
+    if (known_text_.empty()) latest = Within("the table's columns are not known yet", status);
+    {
       const MutexLock lock(mutex_);
-      latest_ = Within("the table's columns are not known yet", status);
+      view_ = {std::move(latest), status.ok(), Now()};
     }
     wake_();
+    if (!shapes_rows) return kNever;
     if (!status.ok()) {
       if (!known_text_.empty()) health_.Trouble(part_, Within("using those last seen", status));
       return Now() + backoff_.Next();
@@ -107,18 +98,19 @@ class Watcher final : public relay::Catalog {
     return Now() + source_.rows.schema_refresh;
   }
 
-  void Adopt(std::vector<config::Column> columns) {
-    const std::string text = CacheText(source_, columns);
+  void Adopt(std::vector<config::Column> columns, Result<Columns>& latest) {
+    const std::string text = WriteDefinition(source_.target.workspace_url, source_.table, columns);
     const std::filesystem::path file = CacheFile(folder_, source_);
     // A failure to cache matters only to a start without a network, and the next refresh tries
     // again.
-    if (ReadFile(file, kMaxCacheBytes).value_or("") != text) ReplaceFile(file, text).IgnoreError();
+    if (source_.rows.takes_columns_from_table() &&
+        ReadFile(file, kMaxCacheBytes).value_or("") != text)
+      ReplaceFile(file, text).IgnoreError();
     if (text == known_text_) return;
     if (!known_text_.empty())
       health_.Note(Level::kInfo, part_.name, source_.table + " has changed");
     known_text_ = text;
-    const MutexLock lock(mutex_);
-    latest_ = std::make_shared<const std::vector<config::Column>>(std::move(columns));
+    latest = std::make_shared<const std::vector<config::Column>>(std::move(columns));
   }
 
   const std::filesystem::path folder_;
@@ -130,7 +122,7 @@ class Watcher final : public relay::Catalog {
   Backoff backoff_;
   std::string known_text_;
   mutable Mutex mutex_;
-  Result<Columns> latest_ ABSL_GUARDED_BY(mutex_) = Columns();
+  View view_ ABSL_GUARDED_BY(mutex_) = {.looking_since = Now()};
   std::stop_source stop_;
   Signal signal_;
   Worker worker_;
@@ -138,8 +130,9 @@ class Watcher final : public relay::Catalog {
 
 }  // namespace
 
-Result<Columns> FetchColumns(auth::Workspace& workspace, const std::string& table,
+Result<Columns> FetchColumns(auth::Workspace& workspace, const config::Source& source,
                              const std::stop_token& stop) {
+  const std::string& table = source.table;
   const auto reply = workspace.Call("/api/2.1/unity-catalog/tables/" + table, "", stop);
   const Code code = reply.status().code();
   if (code == Code::kNotFound || code == Code::kPermissionDenied) {
@@ -150,7 +143,10 @@ Result<Columns> FetchColumns(auth::Workspace& workspace, const std::string& tabl
         table);
   }
   if (!reply.ok()) return reply.status();
-  return ReadColumns(*reply);
+  ASSIGN_OR_RETURN(Columns columns, ReadColumns(*reply));
+  for (config::Column& column : columns)
+    column.rescue = MayBeRescueColumn(workspace, source, column, stop);
+  return columns;
 }
 
 Result<Columns> CachedColumns(const std::filesystem::path& log_folder,

@@ -17,15 +17,16 @@ namespace forebay::zerobus {
 
 // Waits for the network. `workspace` must be one for the REST API.
 Result<std::vector<config::Column>> FetchColumns(auth::Workspace& workspace,
-                                                 const std::string& table,
+                                                 const config::Source& source,
                                                  const std::stop_token& stop);
 
 // What a relay on `log_folder` last learnt of the source's table. An outline's source will do.
 Result<std::vector<config::Column>> CachedColumns(const std::filesystem::path& log_folder,
                                                   const config::Source& source);
 
-// Refreshes the columns now and then, on a thread of its own, and calls `wake` each time. While the
-// workspace is unreachable, it uses the cached columns.
+// Looks at the table on a thread of its own, and calls `wake` each time. For a source that takes
+// its columns from there, it looks again regularly, and uses the cached columns while the workspace
+// is unreachable. For any other it looks again only when asked to, which spares a metered link.
 std::unique_ptr<relay::Catalog> WatchColumns(const std::filesystem::path& log_folder,
                                              const config::Source& source, Health& health,
                                              std::function<void()> wake);

@@ -1,11 +1,14 @@
 #include "zerobus/errors.h"
 
+#include <set>
 #include "base/text.h"
 
 namespace forebay::zerobus {
 namespace {
 
 constexpr int kTableBlocked = 6006;
+// These come with codes that would otherwise be worth retrying.
+const std::set<int> kUnusableTable = {1022, 1521, 4024, 4033};
 
 int ErrorNumber(std::string_view text) {
   constexpr std::string_view kLabel = "Error Code: ";
@@ -45,8 +48,15 @@ Ending Explain(Code code, std::string_view text, const std::string& table, bool 
   if (opened && code == Code::kOutOfRange) {
     return {Fail(code, "Zerobus refused the row as too large ({})", said)};
   }
-  if (code == Code::kInvalidArgument || code == Code::kUnimplemented || number == 4024 ||
-      number == 1022) {
+  // gRPC gives some of these codes for a broken connection too, but then with no error number.
+  const bool too_long =
+      code == Code::kResourceExhausted && text.find("metadata size") != std::string_view::npos;
+  if (opened &&
+      (too_long || (number != 0 && (code == Code::kInternal || code == Code::kUnknown)))) {
+    return {Fail(Code::kInternal, "Zerobus failed to take the rows ({})", said)};
+  }
+  if (code == Code::kInvalidArgument || code == Code::kUnimplemented ||
+      kUnusableTable.contains(number)) {
     return {Fail(Code::kFailedPrecondition,
                  "Zerobus cannot write to {} ({}). It must be a managed Delta table with the "
                  "columns that `forebay sql` prints, and no generated column or CHECK constraint; "

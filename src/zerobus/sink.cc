@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/length_prefix.h"
 #include "base/mutex.h"
+#include "base/redact.h"
 #include "base/worker.h"
 #include "net/url.h"
 #include "proto/zerobus.pb.h"
@@ -53,6 +54,8 @@ Result<std::shared_ptr<grpc::Channel>> Connect(const config::Target& target) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // A refusal may quote the row. Past this limit, gRPC replaces it by an error of its own.
+  arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, 1 << 20);
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   const auto proxy = target.route.ProxyFor(target.zerobus_host, target.zerobus_port);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, proxy ? 1 : 0);
@@ -140,6 +143,11 @@ class Stream final : public relay::RowStream {
     }
     {
       const MutexLock lock(mutex_);
+      // The server's words are often all that names the cause, and as yet they can quote no row.
+      if (sent_ == 0 && !finished_.ok() && !finished_.error_message().empty()) {
+        ending.status = Fail(ending.status.code(), "{}. The answer was: {}", Message(ending.status),
+                             Redacted(finished_.error_message(), {token_}));
+      }
       broken_ = true;
       state_.ended = ending.status;
       state_.pause_at_least = ending.pause_at_least;
@@ -149,9 +157,9 @@ class Stream final : public relay::RowStream {
 
   // Returns a failure that arose on this side. The server's status is left in finished_.
   Status Call(const std::stop_token& stop) {
-    ASSIGN_OR_RETURN(const std::string token, table_.workspace.Token(stop));
+    ASSIGN_OR_RETURN(token_, table_.workspace.Token(stop));
     ASSIGN_OR_RETURN(const auto channel, Connect(table_.target));
-    context_.AddMetadata("authorization", "Bearer " + token);
+    context_.AddMetadata("authorization", "Bearer " + token_);
     context_.AddMetadata("x-databricks-zerobus-table-name", table_.name);
     const std::stop_callback cancel(stop, [this] { context_.TryCancel(); });
 
@@ -232,6 +240,7 @@ class Stream final : public relay::RowStream {
   grpc::ClientContext context_;
   grpc::ByteBuffer response_;
   grpc::Status finished_;
+  std::string token_;
 
   Mutex mutex_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_ ABSL_GUARDED_BY(mutex_);

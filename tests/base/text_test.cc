@@ -5,6 +5,7 @@
 
 #include "base/json_text.h"
 #include "base/length_prefix.h"
+#include "base/redact.h"
 #include "tests/support/basics.h"
 
 namespace forebay::testing {
@@ -45,6 +46,15 @@ TEST(LengthPrefix, IsTheShortestVarintForEveryLength) {
 
 TEST(Text, PrintableCannotDriveATerminal) {
   EXPECT_EQ(Printable("é\x1b[2J\xc2\x9b\xff\n"), "é\\x1b[2J\\xc2\\x9b\\xff\\x0a");
+}
+
+TEST(Redacted, RemovesSecretsAlsoInPartOrEscapedAndGivesOneShortLine) {
+  const std::string secret = "abcd+efgh/ijkl=";
+  EXPECT_EQ(
+      Redacted("key abcd+efgh/ijkl=\n\tor abcd+efg... or abcd%2Befgh%2Fijkl%3D\x1b", {secret, ""}),
+      "key [removed] or [removed]... or [removed]\\x1b");
+  EXPECT_EQ(Redacted(std::string(497, '.') + secret, {secret}),
+            std::string(497, '.') + "[removed]...");
 }
 
 }  // namespace

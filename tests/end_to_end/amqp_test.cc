@@ -14,7 +14,8 @@ TEST_F(Amqp, ALinkMayBeDroppedBeforeThePeerHasAnswered) {
   const auto hub =
       Must(eventhubs::ParseHubAccess(settings_["EVENTHUB_CONNECTION_STRING"], "events", false));
   const auto stream = Must(net::Dial({.host = hub.host, .port = hub.port, .tls = false}));
-  amqp::Connection connection(*stream, hub.host);
+  amqp::Connection connection(*stream, hub.host,
+                              [](const amqp::Error& error) { return Invalid(error.condition); });
   std::mt19937 random(1);
   std::array<std::unique_ptr<amqp::Link>, 4> links;
   for (int step = 0; step < 3000; ++step) {

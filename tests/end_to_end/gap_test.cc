@@ -80,15 +80,8 @@ TEST_F(Gap, AClockThatIsYearsOffOrJumpsStopsNothing) {
 }
 
 TEST_F(Gap, EverythingCrossesALinkWithLongRoundTripsThatKeepsBreaking) {
-  std::list<Process> links;
   const auto slow = [&](const std::string& setting, const char* lifetime_s) {
-    const std::string text = settings_[setting];
-    const std::string port = text.substr(text.find("127.0.0.1:") + 10, 5);
-    const std::string near = std::to_string(FreePort());
-    links.emplace_back(
-        Launch{{"python3", InProject("tests/support/slow_link.py"), near, port, "1.25", lifetime_s},
-               folder_ / setting});
-    return Quote(ReplaceAll(text, ":" + port, ":" + near));
+    return ThroughBadLink(setting, {"--round-trip", "2.5", "--cut-after", lifetime_s});
   };
   Source()["connection_string"] = slow("EVENTHUB_CONNECTION_STRING", "38");
   Source().erase("partition_refresh_ms");
@@ -96,11 +89,11 @@ TEST_F(Gap, EverythingCrossesALinkWithLongRoundTripsThatKeepsBreaking) {
   config_["databricks"]["workspace_url"] = slow("DATABRICKS_WORKSPACE_URL", "12");
   Produce(2000);
   StartRelay();
-  AWAIT(CountOf(Slurp(folder_ / "EVENTHUB_CONNECTION_STRING"), "broke") > 0);
+  AWAIT(CountOf(Slurp(folder_ / "EVENTHUB_CONNECTION_STRING"), "cut") > 0);
   Produce(40);
   ASSERT_TRUE(Eventually([&] { return Counter("distinct_positions") == produced_; }, 200s));
   ExpectAllDelivered(/*allow_duplicates=*/true);
-  EXPECT_GT(CountOf(Slurp(folder_ / "ZEROBUS_ENDPOINT"), "broke"), 2);
+  EXPECT_GT(CountOf(Slurp(folder_ / "ZEROBUS_ENDPOINT"), "cut"), 2);
 }
 
 }  // namespace

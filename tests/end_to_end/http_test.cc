@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include <sys/resource.h>
 #include "base/descriptor.h"
 #include "base/text.h"
 #include "tests/support/site.h"
@@ -126,6 +127,57 @@ TEST_F(Http, IdleAndSlowClientsCannotStarveTheRest) {
   EXPECT_EQ(Post("x").status, 200);
   nuisances.clear();
   EXPECT_EQ(Total("durable"), 0);
+}
+
+TEST_F(Http, AThousandKeepAliveSendersAreAllServed) {
+  StartRelay();
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+  std::vector<Descriptor> senders;
+  senders.reserve(1000);
+  while (senders.size() < 1000) senders.push_back(Connect(""));
+  const std::string request = "POST /events HTTP/1.1\r\nContent-Length: 1\r\n\r\nx";
+  for (int round = 0; round < 2; ++round) {
+    for (const Descriptor& sender : senders)
+      ::send(sender.get(), request.data(), request.size(), MSG_NOSIGNAL);
+    for (const Descriptor& sender : senders) {
+      std::array<char, 512> answer{};
+      ::recv(sender.get(), answer.data(), answer.size() - 1, 0);
+      ASSERT_THAT(answer.data(), HasSubstr(" 200 "));
+    }
+  }
+  AWAIT(Delivered() == 2000);
+}
+
+TEST_F(Http, LargeUploadsAtOnceAreQueuedOrToldToRetryAndNeverCut) {
+  Source()["schema"] = "{ n = 'int' }";
+  StartRelay();
+  const std::string body = R"({"n":1,"unused":")" + std::string(6'000'000, 'x') + "\"}";
+  std::vector<net::HttpResponse> answers(24);
+  {
+    std::vector<std::jthread> senders;
+    senders.reserve(answers.size());
+    for (net::HttpResponse& answer : answers) senders.emplace_back([&] { answer = Post(body); });
+  }
+  for (const net::HttpResponse& answer : answers)
+    EXPECT_TRUE(answer.status == 200 || answer.headers.contains("retry-after")) << answer.status;
+  AWAIT(Delivered() == std::ranges::count(answers, 200, &net::HttpResponse::status));
+  EXPECT_GT(Delivered(), 0);
+}
+
+TEST_F(Http, RefusedRequestsAreCountedByStatus) {
+  const int admin = FreePort();
+  config_["admin"]["listen"] = fmt::format("'127.0.0.1:{}'", admin);
+  Source()["max_request_size"] = "1024";
+  StartRelay();
+  for (const std::size_t size : {0, 0, 1, 2000}) Post(std::string(size, 'x'));
+  EXPECT_THAT(Forebay({"status"}).output, HasSubstr("2 requests with 400, 1 request with 413"));
+  AWAIT(CountOf(
+            Must(net::HttpClient().Send({"GET", fmt::format("http://127.0.0.1:{}/metrics", admin)}))
+                .body,
+            R"(forebay_refused_requests_total{source="telemetry",status="400"} 2)") == 1);
 }
 
 TEST_F(Http, KillingTheRelayLosesNoRequestThatGotIts200AndSplitsNone) {

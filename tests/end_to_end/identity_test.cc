@@ -101,6 +101,67 @@ TEST_F(Identity, AManagedIdentityWorksOnAVmAndInAppService) {
   EXPECT_EQ(Issued("app_service"), 2);
 }
 
+TEST_F(Identity, OnAzureArcOnlyAKeyInTheAgentsFolderIsEverRead) {
+  std::filesystem::create_directory(folder_ / "tokens");
+  const std::string endpoint = stand_in_ + "/arc/metadata/identity/oauth2/token";
+  environment_ = {"IDENTITY_ENDPOINT=" + endpoint, "IMDS_ENDPOINT=" + stand_in_};
+  UseEntra({{"authentication_type", "'managed_identity'"},
+            {"identity_endpoint", Quote(endpoint)},
+            {"arc_tokens_folder", "'tokens'"}});
+  for (const char* name : {"other.key", "tokens/../other.key", "tokens/other.txt"}) {
+    Emulator("entra", {{"arc_key_file", folder_.Write(name, "PRIVATE")}});
+    EXPECT_THAT(Forebay({"check"}).output, HasSubstr("a file that is not a key"));
+  }
+  EXPECT_EQ(Issued("wrong_arc_keys"), 0);
+  Emulator("entra", {{"arc_key_file", folder_.Write("tokens/a.key", "emulator-SECRET-assertion")}});
+  StartRelay();
+  ExpectBothFlow();
+  EXPECT_EQ(Issued("arc"), 2);
+  Emulator("eventhubs", {{"missing_role", true}});
+  EXPECT_THAT(Forebay({"check"}).output, HasSubstr("the role Azure Event Hubs Data Receiver"));
+}
+
+TEST_F(Identity, AClientCertificateSignsInToAzureAndToDatabricks) {
+  const Outcome made = RunToEnd({"openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes",
+                                 "-subj", "/CN=gateway", "-keyout", folder_ / "app.key"});
+  ASSERT_EQ(made.status, 0) << made.errors;
+  folder_.Write("app.pem", ReplaceAll("\xEF\xBB\xBF" + Slurp(folder_ / "certificate.pem") +
+                                          made.output + Slurp(folder_ / "app.key"),
+                                      "\n", "\r\n"));
+  const Keys keys = {{"authentication_type", "'client_certificate'"},
+                     {"authority_host", Quote(stand_in_)},
+                     {"tenant_id", "'emulator-tenant'"},
+                     {"client_id", "'emulator-app'"},
+                     {"client_certificate_file", "'app.pem'"}};
+  UseEntra(keys);
+  for (const auto& [key, value] : keys) config_["databricks"][key] = value;
+  config_["databricks"].erase("client_secret");
+  config_["databricks"]["service_principal"] = "'emulator-client'";
+  EXPECT_THAT(Forebay({"check"}).output, HasSubstr("that the application has this certificate"));
+  Emulator("entra", {{"certificate", made.output}});
+  StartRelay();
+  ExpectBothFlow();
+}
+
+TEST_F(Identity, AManagedIdentityNeedsNoDatabricksSecret) {
+  CreateTable();
+  create_table_ = false;
+  UseLakebase();
+  config_["lakebase"]["url"] =
+      ReplaceAll(config_["lakebase"]["url"], ":emulator-SECRET-lakebase", "");
+  config_["lakebase"]["instance_name"] = "'one'";
+  Keys& target = config_["databricks"];
+  for (const char* key : {"client_id", "client_secret"}) target.erase(key);
+  target.insert({{"authentication_type", "'managed_identity'"},
+                 {"identity_endpoint", Quote(stand_in_ + "/metadata/identity/oauth2/token")},
+                 {"service_principal", "'someone-else'"}});
+  EXPECT_THAT(Forebay({"check"}).output, HasSubstr("No federation policy allows [removed]"));
+  target["service_principal"] = "'emulator-client'";
+  StartRelay();
+  ExpectBothFlow();
+  AWAIT(Checkpointed() == produced_ + messages_);
+}
+
 TEST_F(Identity, AReloadRotatesEveryKeyAndKeepsTheBacklog) {
   UseLakebase();
   StartRelay();

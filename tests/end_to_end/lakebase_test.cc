@@ -114,7 +114,7 @@ TEST_F(Lakebase, AfterARestoreOrADroppedSchemaEverythingIsWrittenAgain) {
     EXPECT_EQ(Forebay({"wal", "drop", "telemetry", "1", "--to", through, "--yes"}).status, 0);
   Emulator("zerobus", {{"outage", false}});
   for (const char* harm :
-       {"SELECT 1",
+       {"SELECT 1", "UPDATE forebay.logs SET writes = 1; DELETE FROM forebay.skipped_ranges",
         "UPDATE forebay.checkpoints SET sequence_number = 2; DELETE FROM forebay.skipped_ranges",
         "DROP SCHEMA forebay CASCADE"}) {
     postgres_->Query(harm);

@@ -117,7 +117,7 @@ TEST_F(Queue, AMissingQueueOrWrongKeySaysSo) {
   Source()["connection_string"] =
       Quote(ReplaceAll(settings_["QUEUE_CONNECTION_STRING"], "queueKey", "wrongKey"));
   StartRelay();
-  AWAIT(Printed("HTTP 403 when asked for messages; check the account's name, key"));
+  AWAIT(Printed("(AuthenticationFailed) when asked for messages; check the account's name"));
 }
 
 TEST_F(Queue, UnderWalTheQueueEmptiesConcurrentlyWhileZerobusIsDown) {
@@ -164,7 +164,7 @@ TEST_F(Queue, ARefusedDeleteIsReportedRetriedAndRepeatsNoRow) {
   Emulator("queue", {{"delete_status", 503}});
   Put(10);
   StartRelay();
-  AWAIT(Printed("HTTP 503 when asked to delete a message") && Delivered() == 10);
+  AWAIT(Printed("HTTP 503 (ServerBusy) when asked to delete a message") && Delivered() == 10);
   Emulator("queue", {{"reveal_all", true}});
   AWAIT(Count("lent") == 20);
   Emulator("queue", {{"delete_status", 0}});

@@ -1,3 +1,4 @@
+#include <unistd.h>
 #include "tests/support/site.h"
 
 namespace forebay::testing {
@@ -65,6 +66,30 @@ TEST_F(Tls, TheSystemsRootsDoNotVouchForIt) {
   Source().erase("ca_file");
   StartRelay();
   AWAIT(CountOf(RelayOutput(), "blocked: the certificate of 127.0.0.1 is not trusted") == 2);
+}
+
+TEST_F(Tls, LakebaseIsVerifiedByTheSystemsRootsIfAskedAndCheckWarnsIfNot) {
+  Keys& lakebase = config_["lakebase"];
+  lakebase.erase("ca_file");
+  lakebase["sslmode"] = "'require'";
+  EXPECT_THAT(Forebay({"check"}).output, HasSubstr("the certificate is not checked"));
+  lakebase["sslmode"] = "'Verify-Full'";
+  EXPECT_THAT(Forebay({"check"}).output, HasSubstr("its certificate is not trusted"));
+  environment_ = {"SSL_CERT_FILE=" + folder_ / "certificate.pem"};
+  StartRelay();
+  AWAIT(Checkpointed() == 40);
+}
+
+TEST_F(Tls, ARelayStartedByRootReachesLakebaseAsTheLogsOwner) {
+  if (::geteuid() != 0) GTEST_SKIP() << "only root can change its user";
+  const Scratch home_of_root;
+  environment_ = {"HOME=" + home_of_root.path().string()};
+  CreateTable();
+  create_table_ = false;
+  std::filesystem::create_directory(folder_ / "log");
+  ASSERT_EQ(RunToEnd({"chown", "-R", "nobody", folder_.path()}).status, 0);
+  StartRelay();
+  AWAIT(Checkpointed() == 40);
 }
 
 TEST_F(Tls, ACertificateForAnotherNameIsRefused) {

@@ -71,7 +71,8 @@ void ConnectionString(std::string_view text) {
   eventhubs::ParseHubAccess(text, "", false).IgnoreError();
   queue::ParseQueueAccess(text, false).IgnoreError();
   if (const auto column = config::ParseColumnType(text); column.ok()) {
-    FOREBAY_CHECK(SqlType(config::ParseColumnType(SqlType(*column)).value()) == SqlType(*column));
+    FOREBAY_CHECK(FormatColumnType(config::ParseColumnType(FormatColumnType(*column)).value()) ==
+                  FormatColumnType(*column));
   }
 }
 

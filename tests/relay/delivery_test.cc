@@ -74,6 +74,34 @@ TEST_F(Delivery, TheSearchForARefusedRowIsNotReportedAsOk) {
   EXPECT_EQ(context().health.state(part), State::kOk);
 }
 
+TEST_F(Delivery, RefusalsOpenAtMostSixtyStreamsAMinute) {
+  StartHealthy();
+  world.latency = 1ms;
+  for (int i = 0; i < 200; ++i) {
+    for (const Input input : {kPartition0, kHttp}) Send(input, 1, i % 2 == 0 ? "poison" : "good");
+  }
+  for (const Instant end = world.Now() + 1min; world.Now() < end;) Step(20ms);
+  EXPECT_THAT(table.refusals, ::testing::AllOf(::testing::Gt(40), ::testing::Le(60)));
+}
+
+TEST_F(Delivery, TheSearchEndsThoughEachRefusalBlocksTheTableForLong) {
+  StartHealthy();
+  table.pause_after_each_stream = 90s;
+  Send(kHttp, 1, "poison");
+  Send(kHttp, 5);
+  RUN_UNTIL(DeadLetterIds(*this).size() == 1 && Pending() == 0);
+}
+
+TEST_F(Delivery, ARowThatAlwaysGetsAnInternalErrorBecomesADeadLetter) {
+  StartHealthy();
+  table.refusal_code = Code::kInternal;
+  Send(kHttp, 1, "poison");
+  RUN_UNTIL(Printed("zerobus for http: blocked"));
+  Send(kHttp, 5);
+  RUN_UNTIL(DeadLetterIds(*this).size() == 1 && Pending() == 0);
+  EXPECT_EQ(Rows(), 9);
+}
+
 TEST_F(Delivery, RowsDeliveredPastARefusedOneDoNotHoldTheQueuesPlaces) {
   settings.queue.delete_after = relay::DeleteAfter::kAck;
   settings.queue.batch_size = settings.queue.max_in_flight = 3;

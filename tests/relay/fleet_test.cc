@@ -68,6 +68,28 @@ TEST_F(HandOver, ARelayFrozenPastItsLeaseIsFencedOff) {
   ExpectAllDelivered();
 }
 
+TEST_F(HandOver, ARelayThatCannotReachTheHubGivesItsLeasesToOneThatCan) {
+  Box& cut_off = AddBox();
+  AddBox();
+  RunFor(1min);
+  cut_off.hub_cut_until = kNever;
+  RunFor(1min);
+  EXPECT_EQ(Split(), std::multiset{7});
+  ExpectAllDelivered();
+  cut_off.hub_cut_until = {};
+  RunFor(1min);
+  EXPECT_EQ(Split(), (std::multiset{3, 4}));
+}
+
+TEST_F(HandOver, WhileNoRelayCanReachTheHubNoLeaseMoves) {
+  AddBox();
+  AddBox();
+  RunFor(1min);
+  for (Box& box : boxes) box.hub_cut_until = kNever;
+  RunFor(5min);
+  EXPECT_EQ(Split(), (std::multiset{3, 4}));
+}
+
 TEST_F(HandOver, WhileTheStoreIsDownEachKeepsWhatItHasEvenOverARestart) {
   Box& restarted = AddBox();
   const Box& other = AddBox();

@@ -32,6 +32,26 @@ TEST_F(HubGaps, AHoleInTheNumberingIsPassed) {
   EXPECT_THAT(Losses(), IsEmpty());
 }
 
+TEST_F(HubGaps, EventsThatExpiredAreALossThoughTheDescribedBeginningLags) {
+  StartHealthy();
+  auditor.allowed_causes.insert(SkipCause::kExpired);
+  hub.partition("1").begin_lags_by = 6;
+  MissFiveOfTen();
+  RUN_UNTIL(Delivered() == 9 && Pending() == 0);
+  EXPECT_THAT(Ranges(Losses()), ElementsAre("1 to 5"));
+}
+
+TEST_F(HubGaps, OnGapStopAppliesThoughTheDescribedBeginningLags) {
+  settings.hub.on_gap = relay::OnGap::kStop;
+  StartHealthy();
+  hub.partition("1").begin_lags_by = 5;
+  MissFiveOfTen();
+  RUN_UNTIL(Printed("retention removed sequence 1 to 5"));
+  RunFor(5min);
+  EXPECT_EQ(Delivered(), 4);
+  EXPECT_FALSE(Printed("partition 1: ok"));
+}
+
 TEST_F(HubGaps, ExpiredEventsStopOnlyTheirPartitionUntilAReset) {
   settings.hub.on_gap = relay::OnGap::kStop;
   StartHealthy();

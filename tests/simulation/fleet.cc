@@ -35,8 +35,6 @@ void Fleet::Boot(Box& box) {
                       [this, name](Level, auto part, auto state, auto message) {
                         Say(fmt::format("{} {}: {}: {}", name, part, state, message));
                       });
-  Process& process = *box.process;
-  process.intake.OnConnected(process.connection.emplace(world, hub, process.intake));
 }
 
 // The steps of a clean stop, as the program takes them.
@@ -66,7 +64,14 @@ void Fleet::Step() {
     if (!box.process) Boot(box);
     Process& process = *box.process;
     store.cut_off = world.Now() < box.store_cut_until;
-    process.connection->Step();
+    const bool hub_cut = world.Now() < box.hub_cut_until;
+    if (hub_cut && process.connection) {
+      process.intake.OnDisconnected(Fail(Code::kUnavailable, "lost the connection"));
+      process.connection.reset();
+    }
+    if (!hub_cut && !process.connection)
+      process.intake.OnConnected(process.connection.emplace(world, hub, process.intake));
+    if (process.connection) process.connection->Step();
     turn(process.intake);
     turn(process.committer);
     turn(process.checkpointer);

@@ -73,6 +73,7 @@ struct Box {
   testing::MemoryDisk disk;
   Instant idle_until;  // off, or frozen
   Instant store_cut_until;
+  Instant hub_cut_until;
   std::optional<Process> process;
 };
 

@@ -61,6 +61,7 @@ class FleetRun : public Fleet {
       if (world.Fault(200)) table.down_until = a_while;
     }
     if (world.Fault(400)) box.store_cut_until = a_while;
+    if (world.Fault(600)) box.hub_cut_until = a_while;
   }
 
   // What is not yet as it must be in the end.

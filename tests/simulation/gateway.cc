@@ -71,6 +71,7 @@ struct Gateway::Relay {
   }
 
   Instant space_due;
+  Instant connect_at;
   std::unique_ptr<relay::Core> core;
   relay::Context context;
   relay::Committer committer;
@@ -119,7 +120,8 @@ void Gateway::Boot() {
 void Gateway::DisconnectHub(Instant until) {
   hub_down_until_ = until;
   if (!relay_->connection) return;
-  relay_->hub_intake.OnDisconnected();
+  relay_->connect_at =
+      relay_->hub_intake.OnDisconnected(Fail(Code::kUnavailable, "lost the connection"));
   relay_->connection.reset();
 }
 
@@ -174,8 +176,11 @@ void Gateway::Step(Duration longest) {
     refusals_excused_until_ = world.Now() + 30s;
   world.DeliverWhatIsDue();
   Relay& relay = *relay_;
-  if (!relay.connection && world.Now() >= hub_down_until_)
+  if (relay.connection && relay.connection->closed()) DisconnectHub({});
+  if (!relay.connection && world.Now() >= std::max(hub_down_until_, relay.connect_at)) {
+    ++hub_connections;
     relay.hub_intake.OnConnected(relay.connection.emplace(world, hub, relay.hub_intake));
+  }
   if (relay.connection) relay.connection->Step();
   const auto turn = [this](auto& part) {
     if (!world.OneIn(4)) part.Step();

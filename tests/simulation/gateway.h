@@ -76,6 +76,7 @@ class Gateway {
   Instant disk_fails_until;
   std::vector<std::string> owed;  // put in the queue, or confirmed to the sender
   int refused_posts = 0;
+  int hub_connections = 0;
   std::string messages;
 
  private:

@@ -41,6 +41,8 @@ class Simulation {
     }
     Settle(settings_.has_store);
     if (world_.bad_one_in == 0 && !destructive_ && !has_operator_) CheckOrder();
+    Require(gateway_.hub.longest_wait_for_a_description < 1min,
+            "control traffic does not wait behind data");
     for (const auto& [body, copies] : world_.delivered)
       Require(copies == 1 || !calm_, "no duplicate without a fault", body);
     return {world_.trace, world_.delivered.size(), world_.dead_letters.size(), auditor_.losses()};
@@ -65,6 +67,8 @@ class Simulation {
     world_.latency = world_.OneIn(6) ? 2500ms : 100ms;
     world_.bad_one_in = world_.OneIn(2) ? 0 : world_.OneIn(3) ? 2 : 25;
     settings_.has_store = !world_.OneIn(5);
+    if (world_.OneIn(4)) world_.bytes_per_second = 16'000;
+    if (world_.OneIn(4)) table_.refusal_code = Code::kInternal;
     if (at_the_cap_ && world_.OneIn(2)) world_.bad_one_in = 2;
     if (at_the_cap_ || world_.OneIn(3)) {
       settings_.max_size = kSmallCap;
@@ -139,6 +143,7 @@ class Simulation {
       if (settings_.hub.on_gap == relay::OnGap::kContinue)
         auditor_.allowed_causes.insert(SkipCause::kExpired);
       partition.begin = std::max(partition.begin, partition.last + 1 - world_.Below(4));
+      partition.begin_lags_by = world_.OneIn(2) ? world_.Below(5) : 0;
       const auto kept = partition.events.lower_bound(partition.begin);
       if (kept != partition.events.end()) partition.begin = kept->first;
       gateway_.Say(fmt::format("partition {} now begins at {}", gateway_.OriginOf(input).partition,

@@ -62,6 +62,9 @@ class Table final : public relay::Sink {
   Instant down_until;
   Instant silent_until;  // it takes connections and requests, and answers nothing
   Instant refuses_all_until;
+  Code refusal_code = Code::kInvalidArgument;
+  Duration pause_after_each_stream{};
+  int refusals = 0;
   std::vector<std::string> first_copies;
 
  private:
@@ -78,27 +81,35 @@ class Table final : public relay::Sink {
     void Send(Buffer batch) override {
       const auto lines = Split(Trim(batch.view()), '\n');
       const std::vector<std::string> rows(lines.begin(), lines.end());
-      Serve([this, rows] { Take(rows); });
+      Serve([this, rows] { Take(rows); }, rows.size() * world_.padding);
     }
 
    private:
-    void Serve(const std::function<void()>& action) {
-      world_.Send(alive_, up_, [this, action] {
-        over_ |= world_.Now() < table_.silent_until;
-        if (world_.Now() < table_.down_until || world_.Fault(40))
-          End(Fail(Code::kUnavailable, "down"));
-        if (!over_) action();
-      });
+    void Serve(const std::function<void()>& action, std::size_t bytes = 0) {
+      world_.Send(
+          alive_, up_,
+          [this, action] {
+            over_ |= world_.Now() < table_.silent_until;
+            if (world_.Now() < table_.down_until || world_.Fault(40))
+              End(Fail(Code::kUnavailable, "down"));
+            if (!over_) action();
+          },
+          bytes);
     }
     void Answer(std::function<void()> change) { world_.Send(alive_, down_, std::move(change)); }
     void End(const Status& status) {
-      if (!std::exchange(over_, true)) Answer([this, status] { state_.ended = status; });
+      if (!std::exchange(over_, true))
+        Answer([this, status] {
+          state_.ended = status;
+          state_.pause_at_least = table_.pause_after_each_stream;
+        });
     }
 
     void Take(const std::vector<std::string>& rows) {
       const auto poison = [](const std::string& row) { return row.starts_with("poison"); };
       if (std::ranges::any_of(rows, poison) || world_.Now() < table_.refuses_all_until) {
-        return End(Fail(Code::kInvalidArgument, "refused"));
+        ++table_.refusals;
+        return End(Fail(table_.refusal_code, "refused"));
       }
       for (const std::string& row : rows) {
         world_.Trace(row);

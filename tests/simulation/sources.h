@@ -15,6 +15,8 @@ struct Hub {
     std::map<storage::Sequence, std::string> events;  // all that it ever had
     storage::Sequence begin = 0;
     storage::Sequence last = -1;
+    storage::Sequence begin_lags_by = 0;  // in its description
+    bool undescribable = false;
   };
   using Partitions = std::array<Partition, 8>;
 
@@ -47,6 +49,8 @@ struct Hub {
   }
 
   int partitions = 2;
+  bool closes_at_attach = false;
+  Duration longest_wait_for_a_description{};
   std::map<std::string, std::weak_ptr<Link>> holders;
   std::int64_t created_at_ms = 1;
   std::map<std::int64_t, Partitions> generations;
@@ -58,14 +62,28 @@ class HubConnection final : public relay::HubLink {
       : world_(world), hub_(hub), intake_(intake) {}
 
   void Describe(const std::vector<std::string>& partitions) override {
-    world_.Send(alive_, up_, [this, partitions] {
-      relay::HubFacts facts{hub_.created_at_ms};
-      for (const std::string& id : partitions.empty() ? hub_.ids() : partitions) {
+    world_.Send(alive_, up_, [this, partitions, asked_at = world_.Now()] {
+      const std::vector<std::string> ids = hub_.ids();
+      relay::HubFacts facts{hub_.created_at_ms, {ids.begin(), ids.end()}};
+      for (const std::string& id : partitions) {
         const Hub::Partition& from = hub_.partition(id);
-        facts.partitions.push_back(
-            {id, std::min(from.begin, from.last), from.last, from.begin > from.last});
+        const bool empty = from.begin > from.last;
+        if (from.undescribable || world_.Fault(50))
+          facts.failures[id] = Fail(Code::kUnavailable, "it cannot be described");
+        else
+          facts.partitions.push_back(
+              {id,
+               empty ? from.last : std::max<storage::Sequence>(0, from.begin - from.begin_lags_by),
+               from.last, empty});
       }
-      world_.Send(alive_, down_, [this, facts] { intake_.OnDescribed(facts); });
+      world_.Send(
+          alive_, down_,
+          [this, facts, asked_at] {
+            Duration& longest = hub_.longest_wait_for_a_description;
+            longest = std::max(longest, world_.Now() - asked_at);
+            intake_.OnDescribed(facts);
+          },
+          kReplyBytes * (1 + partitions.size()));
     });
   }
 
@@ -76,6 +94,8 @@ class HubConnection final : public relay::HubLink {
         std::make_shared<Link>(Link{after - (world_.Fault(5) ? 3 : 0), epoch});
     world_.Send(link, up_, [this, partition] {
       const std::shared_ptr<Link> admitted = links_.at(partition);
+      closed_ = hub_.closes_at_attach;
+      if (closed_) return;
       hub_.Admit(partition, admitted);
       if (!admitted->stolen)
         world_.Send(admitted, down_, [this, partition] { intake_.reader(partition).OnAttached(); });
@@ -86,6 +106,8 @@ class HubConnection final : public relay::HubLink {
     const auto link = links_.at(partition);
     world_.Send(link, up_, [events, link = link.get()] { link->credit += events; });
   }
+
+  bool closed() const { return closed_; }
 
   void Step() {
     for (const auto& [id, link] : links_) {
@@ -105,15 +127,19 @@ class HubConnection final : public relay::HubLink {
       for (auto event = from.events.upper_bound(std::max(link->after, from.begin - 1));
            event != from.events.end() && link->credit > 0; ++event, --link->credit) {
         link->after = event->first;
-        world_.Send(link, down_, [this, id = id, event = *event] {
-          intake_.reader(id).OnEvent(event.first, world_.EventOf(event.second));
-        });
+        world_.Send(
+            link, down_,
+            [this, id = id, event = *event] {
+              intake_.reader(id).OnEvent(event.first, world_.EventOf(event.second));
+            },
+            world_.padding == 0 ? 0 : world_.EventOf(event->second).size());
       }
     }
   }
 
  private:
   using Link = Hub::Link;
+  static constexpr std::size_t kReplyBytes = 350;
 
   World& world_;
   Hub& hub_;
@@ -122,6 +148,7 @@ class HubConnection final : public relay::HubLink {
   Instant up_;
   Instant down_;
   std::map<std::string, std::shared_ptr<Link>> links_;
+  bool closed_ = false;
 };
 
 // Any call may fail before it takes effect, or after.

@@ -40,8 +40,11 @@ class World {
 
   // Runs `action` after a trip over the network, unless `alive` has gone by then. Actions with the
   // same `channel` keep their order.
-  void Send(const std::weak_ptr<void>& alive, Instant& channel, std::function<void()> action) {
+  void Send(const std::weak_ptr<void>& alive, Instant& channel, std::function<void()> action,
+            std::size_t bytes = 0) {
     channel = std::max(channel, Now() + latency * Below(100) / 100);
+    if (bytes_per_second > 0)
+      channel += Duration(1s) * static_cast<std::int64_t>(bytes) / bytes_per_second;
     on_the_way_.emplace(channel, [alive, action = std::move(action)] {
       if (const auto kept = alive.lock()) action();
     });
@@ -72,6 +75,7 @@ class World {
 
   testing::ManualClock clock;
   Duration latency = 50ms;
+  std::int64_t bytes_per_second = 0;  // of each connection, each way; 0 for no limit
   bool faulty = false;
   std::int64_t bad_one_in = 0;    // 0 for no bad events
   bool bad_events_fixed = false;  // by a new config, so that "bad" ones become rows

@@ -119,6 +119,17 @@ void Site::ExpectAllDelivered(bool allow_duplicates) {
   EXPECT_TRUE(allow_duplicates || std::ssize(rows) == produced_) << rows.size() << " rows";
 }
 
+std::string Site::ThroughBadLink(const std::string& setting, const Strings& flags) {
+  const std::string text = settings_[setting];
+  const std::string far = text.substr(text.find("127.0.0.1:") + 10, 5);
+  const std::string near = std::to_string(FreePort());
+  Strings command = {"python3", InProject("scripts/bad_link.py"), near, far};
+  command.insert(command.end(), flags.begin(), flags.end());
+  links_.emplace_back(Launch{command, folder_ / setting});
+  EXPECT_TRUE(Eventually([&] { return Slurp(folder_ / setting).starts_with("ready"); }));
+  return Quote(ReplaceAll(text, ":" + far, ":" + near));
+}
+
 std::string Site::LakebaseUrl(int port) const {
   return Quote(fmt::format(
       "postgresql://relay:emulator-SECRET-lakebase@127.0.0.1:{}/databricks_postgres", port));

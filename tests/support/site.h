@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <list>
 #include "net/http_client.h"
 #include "tests/support/basics.h"
 #include "tests/support/postgres.h"
@@ -49,6 +50,9 @@ class Site : public ::testing::Test {
   void UseHttpSource();
   std::string EventsUrl() const { return fmt::format("http://127.0.0.1:{}/events", http_port_); }
   net::HttpResponse Post(const std::string& body, const net::Headers& headers = {}) const;
+  // The quoted value of one of `settings_`, changed to go through scripts/bad_link.py with these
+  // flags. What that prints goes to a file of the setting's name.
+  std::string ThroughBadLink(const std::string& setting, const Strings& flags);
   Postgres& UseLakebase();
   std::string LakebaseUrl(int port) const;
   // The sum of sequence_number + 1 over Lakebase's checkpoints.
@@ -80,6 +84,7 @@ class Site : public ::testing::Test {
   std::map<std::string, std::string> settings_;  // from emulator.env
   std::optional<Postgres> postgres_;
   std::optional<Process> emulator_;
+  std::list<Process> links_;
   std::optional<Process> relay_;
   Strings environment_;  // of the relay and of commands
   bool create_table_ = true;

@@ -101,10 +101,9 @@ BatchBuilder::Outcome BatchBuilder::TakeEvents(LaneProgress& progress, Sequence 
     if (progress.Delivered(event.sequence)) {
       scheduler_.CountGood(progress);
     } else if (const Status added = AddRow(progress, event, batch); !added.ok()) {
-      outcome = OnBadEvent(progress, event, Message(added), letters);
+      outcome = OnBadEvent(progress, event, added, letters);
       if (outcome != Outcome::kTaken) break;
-      // The finding that the sink refuses this row expires. So its dead letter is settled now,
-      // rather than with later rows that the sink may refuse in turn.
+      // Its dead letter is settled now, rather than with later rows that the sink may refuse too.
       if (progress.refused.contains(event.sequence)) outcome = Outcome::kBatchEnds;
     } else if (batch.rows() > 1 && batch.bytes() > limits.bytes) {
       batch.RemoveLast();
@@ -141,11 +140,18 @@ Status BatchBuilder::AddRow(const LaneProgress& progress, const storage::Event& 
 }
 
 BatchBuilder::Outcome BatchBuilder::OnBadEvent(LaneProgress& progress, const storage::Event& event,
-                                               const std::string& reason, Letters& letters) {
+                                               const Status& failure, Letters& letters) {
   const auto hold = [&](const Status& cause) {
+    if (const auto refusal = progress.refused.find(event.sequence);
+        refusal != progress.refused.end())
+      refusal->second.until =
+          std::min(refusal->second.until, context_.clock.Now() + refusal->second.holds_for);
     scheduler_.Hold(progress, event.sequence, cause);
     return Outcome::kLaneHeld;
   };
+  if (failure.code() == Code::kUnavailable) return Outcome::kBatchEnds;
+  if (failure.code() == Code::kFailedPrecondition) return hold(failure);
+  const std::string reason = Message(failure);
   // A dead letter that is retried and still bad becomes one again, whatever the config says.
   const bool counts = progress.lane.purpose != storage::Purpose::kRetry;
   const std::int64_t in_a_row = std::max(progress.bad_in_a_row, scheduler_.bad_in_a_row());
@@ -213,9 +219,9 @@ Request BatchBuilder::Single(RowId from, const std::function<bool(RowId)>& wante
   return {};
 }
 
-void BatchBuilder::MarkRefused(RowId row, std::string reason, Duration for_how_long) {
+void BatchBuilder::MarkRefused(RowId row, std::string reason, Duration holds_for) {
   if (LaneProgress* progress = scheduler_.Find(row.lane))
-    progress->refused[row.sequence] = {std::move(reason), context_.clock.Now() + for_how_long};
+    progress->refused[row.sequence] = {std::move(reason), holds_for};
 }
 
 }  // namespace forebay::relay

@@ -24,8 +24,10 @@ class BatchBuilder {
   // The first row at or a little after `from` that is `wanted`, alone and out of turn.
   Request Single(RowId from, const std::function<bool(RowId)>& wanted, BatchWriter& batch);
 
-  // The sink has been shown to refuse this row. If its turn comes in time, it is a bad event.
-  void MarkRefused(RowId row, std::string reason, Duration for_how_long);
+  // The sink has been shown to refuse this row, so it is a bad event. If it then holds its lane, it
+  // is
+  // sent again after `holds_for`.
+  void MarkRefused(RowId row, std::string reason, Duration holds_for);
   bool stops_at_bad_events() const { return bad_events_.action == config::OnBadEvent::kStop; }
 
  private:
@@ -47,7 +49,7 @@ class BatchBuilder {
   Outcome TakeEvents(LaneProgress& progress, Sequence through, Limits limits, BatchWriter& batch,
                      Request& request);
   Status AddRow(const LaneProgress& progress, const storage::Event& event, BatchWriter& batch);
-  Outcome OnBadEvent(LaneProgress& progress, const storage::Event& event, const std::string& reason,
+  Outcome OnBadEvent(LaneProgress& progress, const storage::Event& event, const Status& failure,
                      Letters& letters);
   storage::DeadLetterGroup Seal(const LaneProgress& progress, Letters& letters);
 

@@ -13,6 +13,9 @@ constexpr Duration kLateAcks = 500ms;
 constexpr Duration kHealthyAfter = 10s;
 // Refusals slow delivery down, so they count as trouble until there has been none for this long.
 constexpr Duration kReportRefusalsFor = 1min;
+// An internal error may be the service's own. One that keeps coming may be caused by a row.
+constexpr int kInternalErrorsInARefusal = 3;
+constexpr std::int64_t kSlowestLinkBytesPerSecond = 8 << 10;
 constexpr std::size_t kMaxRequestsInFlight = 1024;
 constexpr std::int64_t kSmallestBatchBytes = 8 << 10;
 
@@ -108,12 +111,18 @@ Instant Drainer::Advance(Connection& connection) {
   }
 
   if (connection.in_flight.empty()) return next;
-  Instant deadline = connection.waiting_since + batching_.ack_timeout;
-  // One large row may need longer than that just to cross the link.
-  if (throttle_ != nullptr) deadline += throttle_->TimeFor(connection.in_flight.front().bytes);
+  const Instant deadline =
+      connection.waiting_since + batching_.ack_timeout + TimeToCross(connection.in_flight.front());
   if (now < deadline) return std::min(next, deadline);
   return Close(Fail(Code::kDeadlineExceeded, "no ack from {} in {} ms; the rows will be sent again",
                     table_, Millis(batching_.ack_timeout)));
+}
+
+// One large row may need longer than the time-out just to cross the link, and cannot be split.
+Duration Drainer::TimeToCross(const Request& request) const {
+  const Duration throttled = throttle_ != nullptr ? throttle_->TimeFor(request.bytes) : 0s;
+  const std::int64_t excess = request.rows == 1 ? request.bytes - batch_bytes_ : 0;
+  return std::max<Duration>(throttled, 1s * (excess / kSlowestLinkBytesPerSecond));
 }
 
 Status Drainer::TakeAcks(Connection& connection, std::int64_t acked_requests) {
@@ -125,6 +134,7 @@ Status Drainer::TakeAcks(Connection& connection, std::int64_t acked_requests) {
       ++connection.acked_requests;
       connection.waiting_since = context_.clock.Now();
       search_.OnAcked(oldest);
+      internal_errors_ = 0;
       backoff_.Reset();
       batch_bytes_ = std::min(batching_.max_batch_bytes, batch_bytes_ + batch_bytes_ / 8);
       context_.health.Fine(part_, "delivering to " + table_);
@@ -152,7 +162,8 @@ Instant Drainer::Send(Connection& connection) {
 
   if (throttle_ != nullptr) throttle_->Charge(source_, request.bytes, now);
   ReportOn(connection, request);
-  if (request.empty()) return kNever;
+  // Rows that are ready and were not taken wait for room, or for the catalog.
+  if (request.empty()) return scheduler_.Oldest() != nullptr ? now + 1s : kNever;
 
   if (connection.in_flight.empty()) connection.waiting_since = context_.clock.Now();
   if (request.rows > 0) connection.stream->Send(batch->Finish());
@@ -179,18 +190,9 @@ void Drainer::ReportOn(const Connection& connection, const Request& request) {
 
 void Drainer::OnEnded(Connection& connection, const StreamState& state) {
   const Status& cause = *state.ended;
-  const bool refused = cause.code() == Code::kInvalidArgument || cause.code() == Code::kOutOfRange;
-  if (refused && !connection.in_flight.empty()) {
-    refused_at_ = context_.clock.Now();
-    context_.health.Trouble(
-        refusals_part_,
-        Fail(Code::kAborted,
-             "delivery is slow while the relay searches for rows that {} refuses: {}", table_,
-             Message(cause)));
-    search_.OnRefused(std::exchange(connection.in_flight, {}), Message(cause));
-    Close(Ok());
-    return;
-  }
+  const bool refused = cause.code() == Code::kInvalidArgument ||
+                       cause.code() == Code::kOutOfRange || cause.code() == Code::kInternal;
+  if (refused && !connection.in_flight.empty()) return OnRefused(connection, cause);
   // The sink ends healthy streams routinely. Only a failure to go on is worth reporting.
   const bool healthy =
       connection.acked_requests > 0 ||
@@ -203,6 +205,27 @@ void Drainer::OnEnded(Connection& connection, const StreamState& state) {
     Close(cause.ok() ? Fail(Code::kUnavailable, "the stream to {} ended early", table_) : cause,
           state.pause_at_least);
   }
+}
+
+void Drainer::OnRefused(Connection& connection, const Status& cause) {
+  const Instant now = context_.clock.Now();
+  if (cause.code() == Code::kInternal && ++internal_errors_ < kInternalErrorsInARefusal) {
+    // These count as answers, so the batches need not shrink.
+    connection.in_flight.clear();
+    if (!search_.table_in_doubt())
+      context_.health.Trouble(part_, Fail(Code::kUnavailable, "{}", Message(cause)));
+  } else {
+    internal_errors_ = 0;
+    refused_at_ = now;
+    context_.health.Trouble(
+        refusals_part_,
+        Fail(Code::kAborted,
+             "delivery is slow while the relay searches for rows that {} refuses: {}", table_,
+             Message(cause)));
+    encoder_.OnRefused();
+    search_.OnRefused(std::exchange(connection.in_flight, {}), Message(cause));
+  }
+  Close(Ok(), context_.shared.TakeTurnToReopen(table_, now) - now);
 }
 
 Instant Drainer::Close(const Status& cause, Duration pause_at_least) {

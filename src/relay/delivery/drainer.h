@@ -50,6 +50,8 @@ class Drainer {
   Instant Send(Connection& connection);
   void ReportOn(const Connection& connection, const Request& request);
   void OnEnded(Connection& connection, const StreamState& state);
+  void OnRefused(Connection& connection, const Status& cause);
+  Duration TimeToCross(const Request& request) const;
   Instant Close(const Status& cause, Duration pause_at_least = {});
 
   const Context context_;
@@ -71,6 +73,7 @@ class Drainer {
   Instant open_at_;
   std::optional<Instant> refused_at_;  // while refusals are being reported
   std::int64_t batch_bytes_;
+  int internal_errors_ = 0;  // in a row
 
   bool stopping_ = false;
 };

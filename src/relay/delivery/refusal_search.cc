@@ -8,8 +8,7 @@ namespace {
 
 // So few rows are quicker to try one by one than to split again.
 constexpr std::int64_t kFewRows = 32;
-// A row counts as refused only for this long, because someone may fix the table meanwhile.
-constexpr Duration kRefusalCountsFor = 1min;
+constexpr Duration kRefusalHoldsFor = 1min;
 constexpr std::size_t kMaxRefusedProbes = 1000;
 
 }  // namespace
@@ -24,7 +23,7 @@ void RefusalSearch::OnRefused(std::deque<Request> in_flight, std::string reason)
   }
   reason_ = std::move(reason);
   if (phase_ == Phase::kConfirming) {
-    builder_.MarkRefused(candidate_, reason_, kRefusalCountsFor);
+    builder_.MarkRefused(candidate_, reason_, kRefusalHoldsFor);
     phase_ = Phase::kIdle;
   } else if (in_flight.size() == 1 && first.rows == 1) {
     OnRefusedAlone(first.last_row);

@@ -23,10 +23,12 @@ struct LaneProgress {
   Instant retry_at;                         // of a lane that is held
   SharedState::Ranges delivered_elsewhere;
 
-  // Rows that the sink has been shown to refuse. The finding expires, since the table may be fixed.
+  // Rows that the sink has been shown to refuse. If one holds its lane, the finding expires after a
+  // while, since the table may be fixed.
   struct Refusal {
     std::string reason;
-    Instant until;
+    Duration holds_for{};
+    Instant until = kNever;
   };
   std::map<Sequence, Refusal> refused;
 

@@ -17,8 +17,9 @@ class BatchWriter {
  public:
   virtual ~BatchWriter() = default;
 
-  // Adds the event's row. A failure adds nothing, and means that this event cannot be a row. Its
-  // message holds none of the event's content.
+  // Adds the event's row. A failure adds nothing, and its message holds none of the event's
+  // content. Unavailable means to try again shortly, and FailedPrecondition that the table does not
+  // suit the config. Any other code means that this event cannot be a row.
   virtual Status Add(const storage::Origin& origin, const storage::Event& event) = 0;
   // Takes back the last Add, when that has made the batch too large.
   virtual void RemoveLast() = 0;
@@ -39,6 +40,8 @@ class RowEncoder {
   virtual Result<std::optional<std::string>> Prepare() = 0;
   // True when Prepare would now give another shape.
   virtual bool Outdated() = 0;
+  // The sink has refused a row, perhaps because the table has changed.
+  virtual void OnRefused() {}
 
   // Only one may be in use at a time, and none across a Prepare.
   virtual std::unique_ptr<BatchWriter> NewBatch(std::int64_t expected_bytes) = 0;
@@ -52,7 +55,7 @@ struct StreamState {
   std::int64_t acked_requests = 0;         // the first so many are durable at the sink
   std::optional<Duration> closing_within;  // the sink has asked for a new stream
   // Once set, nothing changes. InvalidArgument or OutOfRange on an opened stream means that some
-  // unacknowledged request was refused.
+  // unacknowledged request was refused, and Internal that one may have been.
   std::optional<Status> ended;
   Duration pause_at_least{};  // before the next stream
 };

@@ -27,7 +27,7 @@ LeaseDecision DecideLeases(const LeaseRequest& request, const HubRecords& record
     // A member with this store's id is this relay's last run, or a clone that will add itself
     // again.
     const bool gone = member.relay == self
-                          ? request.leaving
+                          ? request.leaving || request.standing_aside
                           : request.joining && member.store_id == request.self.store_id;
     if (gone) decision.changes.departed.push_back(member.relay);
     if (!gone) holdings.emplace(member.relay, 0);
@@ -37,18 +37,21 @@ LeaseDecision DecideLeases(const LeaseRequest& request, const HubRecords& record
     decision.held[lease.partition] = std::max(lease.epoch + 1, records.now_ms);
   };
 
+  const bool release_all = request.giving_up && holdings.size() > 1;
+
   std::map<std::string, Lease> leases;
   for (const Lease& lease : records.leases) leases[lease.partition] = lease;
   std::vector<Lease> available;
   for (const std::string& partition : request.partitions) {
     const Lease& lease = leases.try_emplace(partition, Lease{partition}).first->second;
     const auto inherited = request.inherited.find(partition);
-    if (lease.owner == self && request.to_release.contains(partition)) {
+    if (lease.owner == self && (release_all || request.to_release.contains(partition))) {
       decision.changes.leases.push_back({partition, "", lease.epoch});
     } else if (lease.owner == self && !request.to_raise.contains(partition)) {
       decision.held[partition] = lease.epoch;
-    } else if (lease.owner == self || (inherited != request.inherited.end() &&
-                                       inherited->second == lease.epoch && !request.leaving)) {
+    } else if (lease.owner == self ||
+               (inherited != request.inherited.end() && inherited->second == lease.epoch &&
+                !request.leaving && !request.standing_aside)) {
       // A claim raises the epoch, so a second clone of the same disk no longer matches it.
       claim(lease);
     } else if (!lease.owner.empty() && lease.left > 0s) {
@@ -62,7 +65,9 @@ LeaseDecision DecideLeases(const LeaseRequest& request, const HubRecords& record
 
   holdings[self] = std::ssize(decision.held);
   decision.members = std::ssize(holdings);
-  if (!request.leaving) {
+  if (request.standing_aside && !request.leaving) {
+    decision.share = std::ssize(decision.held);
+  } else if (!request.leaving) {
     decision.share = ShareOf(self, holdings, std::ssize(request.partitions));
     decision.changes.member = request.self;
     decision.changes.member_for = request.lease;

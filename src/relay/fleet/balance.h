@@ -20,6 +20,10 @@ struct LeaseRequest {
   std::set<std::string> to_raise;  // it was evicted from these, though they were its own
   bool joining = false;
   bool leaving = false;
+  // It cannot reach the hub. So it asks for no share, but keeps what it has...
+  bool standing_aside = false;
+  // ...until this is set too, and there is another relay that can.
+  bool giving_up = false;
   bool may_take_released = false;
   bool may_take_expired = false;
 };

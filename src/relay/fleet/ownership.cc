@@ -77,6 +77,10 @@ bool Ownership::has_read_store() const {
 
 Result<Instant> Ownership::Step(CheckpointStore& store) {
   const Inbox inbox = ReadInbox();
+  if (context_.health.state(SourcePart(hub_.source)) == State::kOk)
+    hub_down_since_.reset();
+  else if (!hub_down_since_)
+    hub_down_since_ = context_.clock.Now();
   std::set<std::string> ready = AdvanceReleases(inbox);
   if (failed_ || context_.clock.Now() >= renew_at_ || !ready.empty() ||
       inbox.partitions.size() != partitions_seen_) {
@@ -121,6 +125,9 @@ LeaseRequest Ownership::RequestAt(Instant now, const Inbox& inbox) {
   }
   request.joining = partitions_seen_ == 0;
   request.leaving = inbox.leaving;
+  // If the hub is down for all, each has stood aside before any gives up, and so no lease moves.
+  request.standing_aside = hub_down_since_ && now >= *hub_down_since_ + lease_ / 2;
+  request.giving_up = hub_down_since_ && now >= *hub_down_since_ + lease_ * 3 / 2;
   request.may_take_released = now >= take_released_at_;
   request.may_take_expired = now >= take_expired_at_;
   return request;

@@ -107,6 +107,7 @@ class Ownership {
   std::size_t partitions_seen_ = 0;
   bool failed_ = false;
   std::optional<Instant> renewed_at_;
+  std::optional<Instant> hub_down_since_;
   Instant renew_at_;
   Instant retry_claims_until_;
   Instant take_released_at_;

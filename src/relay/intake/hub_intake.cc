@@ -11,6 +11,10 @@ namespace {
 // How long a partition that has a local position waits for the checkpoint store, which may have a
 // later one.
 constexpr Duration kWaitForStore = 1500ms;
+// Partitions that are being read are described in turn, for their lag and to find silent links.
+constexpr Duration kRoutineDescribeEvery = 500ms;
+constexpr std::size_t kLeastRoutineDescribes = 8;
+constexpr int kFirstLookAttempts = 3;
 
 }  // namespace
 
@@ -20,7 +24,8 @@ HubIntake::HubIntake(const Context& context, storage::Origin hub, const HubOptio
       origin_(std::move(hub)),
       source_(origin_.source),
       checkpointer_(checkpointer),
-      ownership_(ownership) {}
+      ownership_(ownership),
+      backoff_(200ms, options.longest_pause, context.seed) {}
 
 storage::Origin HubIntake::OriginOf(const std::string& partition,
                                     storage::Generation generation) const {
@@ -68,31 +73,69 @@ void HubIntake::FollowLanes() {
 
 void HubIntake::OnConnected(HubLink& link) {
   hub_.link = &link;
-  describe_all_at_ = hub_.context.clock.Now();
+  refresh_at_ = hub_.context.clock.Now();
+  events_taken_before_ = hub_.events_taken;
 }
 
-void HubIntake::OnDisconnected() {
+Instant HubIntake::OnDisconnected(const Status& cause) {
+  const Instant now = hub_.context.clock.Now();
+  ReportIfWorking(now);
   hub_.link = nullptr;
-  describing_ = false;
+  describing_ = working_ = false;
+  answered_at_.reset();
   ForEachActive([](const auto& /*id*/, PartitionReader& reader) { reader.OnDisconnected(); });
+  if (!cause.ok()) hub_.context.health.Trouble(SourcePart(source_), cause);
+  return now + backoff_.Next();
+}
+
+// An answer alone is no progress: each connection may go on to fail at its first attach.
+void HubIntake::ReportIfWorking(Instant now) {
+  if (working_ || !answered_at_) return;
+  working_ = hub_.events_taken > events_taken_before_ || now >= *answered_at_ + kSettlesIn;
+  if (working_) backoff_.Reset();
+  const Part part = SourcePart(source_);
+  if (working_ || hub_.context.health.state(part) == State::kOk) {
+    hub_.context.health.Fine(
+        part, fmt::format("connected to hub {} at {}", origin_.scope.at(1), origin_.scope.at(0)));
+  }
 }
 
 void HubIntake::OnDescribed(const HubFacts& facts) {
   describing_ = false;
+  const Instant now = hub_.context.clock.Now();
+  if (!answered_at_) answered_at_ = now;
+  hub_.partitions = std::max<std::int64_t>(1, std::ssize(facts.ids));
+  TellReaders(facts);
+  if (!looking_for_partitions_) return;
+  if (std::exchange(created_at_ms_, facts.created_at_ms) != facts.created_at_ms) {
+    first_look_.clear();
+    std::erase_if(awaiting_start_,
+                  [this](const auto& entry) { return !readers_.contains(entry.first); });
+  }
+  // "Latest" means when the relay first looked, however long the store then takes.
+  const bool first_time = !WasReadBefore(facts) && (hub_.options.start_mode != StartMode::kLatest ||
+                                                    awaiting_start_.empty());
+  if (first_time && !ContinueFirstLook(facts)) return;
+  looking_for_partitions_ = false;
+  refresh_at_ = now + hub_.options.partition_refresh;
+  Propose(facts, first_time);
+  ReportAbsentPartitions(facts);
+}
+
+void HubIntake::TellReaders(const HubFacts& facts) {
   ForEachActive([&](const std::string& id, PartitionReader& reader) {
     const auto found = std::ranges::find(facts.partitions, id, &PartitionFacts::id);
-    if (found != facts.partitions.end()) {
-      reader.OnFacts(facts.created_at_ms, &*found);
-    } else if (describing_all_ || std::ranges::count(asked_about_, id) > 0) {
-      reader.OnFacts(facts.created_at_ms, nullptr);
-    }
+    if (found != facts.partitions.end()) return reader.OnFacts(facts.created_at_ms, &*found);
+    if (!facts.ids.contains(id)) return reader.OnFacts(facts.created_at_ms, nullptr);
+    reader.OnHubFacts(facts.created_at_ms);
+    if (facts.failures.contains(id)) reader.OnDescribeFailed(facts.failures.at(id));
   });
-  if (!describing_all_) return;
-  hub_.partitions = std::max<std::int64_t>(1, std::ssize(facts.partitions));
-  Propose(facts);
+}
+
+void HubIntake::ReportAbsentPartitions(const HubFacts& facts) {
   std::vector<std::string> absent;
   for (const std::string& id : hub_.options.partitions.value_or(std::set<std::string>())) {
-    if (std::ranges::count(facts.partitions, id, &PartitionFacts::id) == 0) absent.push_back(id);
+    if (!facts.ids.contains(id)) absent.push_back(id);
   }
   const Part part = SourcePart(source_, "partitions of ");
   if (absent.empty()) return hub_.context.health.Forget(part);
@@ -101,34 +144,43 @@ void HubIntake::OnDescribed(const HubFacts& facts) {
       Fail(Code::kNotFound, "the hub has no partition {}; check `partitions`", Join(absent, ", ")));
 }
 
-void HubIntake::Propose(const HubFacts& facts) {
-  if (std::exchange(created_at_ms_, facts.created_at_ms) != facts.created_at_ms) {
-    std::erase_if(awaiting_start_,
-                  [this](const auto& entry) { return !readers_.contains(entry.first); });
-  }
-  const auto unstarted = [this](const PartitionFacts& partition) {
-    return !readers_.contains(partition.id) && !start_known_.contains(partition.id);
-  };
-  if (std::ranges::none_of(facts.partitions, unstarted)) return;
+bool HubIntake::WasReadBefore(const HubFacts& facts) const {
+  return !readers_.empty() || !start_known_.empty() ||
+         std::ranges::any_of(facts.ids, [this](const auto& id) { return !LanesOf(id).empty(); });
+}
 
-  // start_mode holds only for a hub that has never been read. Later partitions are read whole.
-  const bool read_before = !readers_.empty() || !start_known_.empty() ||
-                           std::ranges::any_of(facts.partitions, [this](const auto& partition) {
-                             return !LanesOf(partition.id).empty();
-                           });
+bool HubIntake::ContinueFirstLook(const HubFacts& facts) {
+  for (const PartitionFacts& partition : facts.partitions)
+    first_look_[partition.id].facts = partition;
+  for (const auto& [id, cause] : facts.failures) ++first_look_[id].failures;
+  bool complete = true;
+  for (const std::string& id : facts.ids) {
+    if (first_look_[id].facts || first_look_[id].failures >= kFirstLookAttempts) continue;
+    to_describe_.AddUrgent(id);
+    complete = false;
+  }
+  return complete;
+}
+
+// start_mode holds only for a hub that has never been read. Later partitions are read whole, and so
+// is one that could not be described.
+void HubIntake::Propose(const HubFacts& facts, bool first_time) {
+  const auto unstarted = [this](const std::string& id) {
+    return !readers_.contains(id) && !start_known_.contains(id);
+  };
+  if (std::ranges::none_of(facts.ids, unstarted)) return;
+
   const bool latest = hub_.options.start_mode == StartMode::kLatest;
-  const bool latest_is_fixed = latest && !awaiting_start_.empty();
-  for (const PartitionFacts& partition : facts.partitions) {
-    // "Latest" means when the relay first looked, however long the store then takes.
-    if (!unstarted(partition) || (latest && awaiting_start_.contains(partition.id))) continue;
-    StartProposal& proposal = awaiting_start_[partition.id];
-    proposal = {OriginOf(partition.id, {.created_at_ms = facts.created_at_ms})};
-    if (const auto lanes = LanesOf(partition.id); !lanes.empty()) {
+  for (const std::string& id : facts.ids) {
+    if (!unstarted(id) || (latest && awaiting_start_.contains(id))) continue;
+    StartProposal& proposal = awaiting_start_[id];
+    proposal = {OriginOf(id, {.created_at_ms = facts.created_at_ms})};
+    if (const auto lanes = LanesOf(id); !lanes.empty()) {
       // What lies between the lanes of a shared partition was another relay's to read.
       const storage::Lane& first = ownership_ == nullptr ? lanes.front() : lanes.back();
       proposal = {first.origin, first.start, first.start};
-    } else if (!read_before && !latest_is_fixed) {
-      proposal.if_hub_is_new = latest ? partition.last : partition.before_oldest();
+    } else if (const auto seen = first_time ? first_look_[id].facts : std::nullopt) {
+      proposal.if_hub_is_new = latest ? seen->last : seen->before_oldest();
     }
   }
 
@@ -177,7 +229,7 @@ void HubIntake::Begin(const std::vector<Checkpoint>& checkpoints) {
                                        : stored.generation.resets > local.origin.generation.resets;
       if (!stored_is_later) {
         if (reading != readers_.end()) continue;
-        readers_[stored.partition] = std::make_unique<PartitionReader>(hub_, local);
+        StartReader(local);
         continue;
       }
     }
@@ -185,8 +237,14 @@ void HubIntake::Begin(const std::vector<Checkpoint>& checkpoints) {
     opening.push_back({OriginOf(stored.partition, stored.generation), stored.sequence});
   }
   if (opening.empty()) return;
-  for (const storage::Lane& lane : hub_.context.ledger.lanes.Open(opening))
-    readers_[lane.origin.partition] = std::make_unique<PartitionReader>(hub_, lane);
+  for (const storage::Lane& lane : hub_.context.ledger.lanes.Open(opening)) StartReader(lane);
+}
+
+void HubIntake::StartReader(const storage::Lane& lane) {
+  const std::string& id = lane.origin.partition;
+  readers_[id] = std::make_unique<PartitionReader>(hub_, lane);
+  if (const auto look = first_look_.extract(id); look && look.mapped().facts)
+    readers_[id]->OnEarlierFacts(created_at_ms_, *look.mapped().facts);
 }
 
 void HubIntake::StopReading(const std::string& partition) {
@@ -225,7 +283,7 @@ void HubIntake::FollowGrants() {
   for (const auto& [partition, grant] : grants->partitions) hub_.epochs[partition] = grant.epoch;
   RecordLeases(grants->held);
   for (const std::string& partition : grants->without_checkpoint) {
-    if (start_known_.erase(partition) > 0) describe_all_at_ = hub_.context.clock.Now();
+    if (start_known_.erase(partition) > 0) refresh_at_ = hub_.context.clock.Now();
   }
   lanes_followed_ = 0;
   ownership_->OnApplied(grants->version);
@@ -276,19 +334,25 @@ void HubIntake::ResumeFromLog() {
 }
 
 void HubIntake::Describe(Instant now) {
-  describing_all_ = now >= describe_all_at_;
-  asked_about_.clear();
-  if (describing_all_) {
-    describe_all_at_ = now + hub_.options.partition_refresh;
-  } else {
-    ForEachActive([this](const std::string& id, const PartitionReader& reader) {
-      if (reader.WantsFacts()) asked_about_.push_back(id);
-    });
-    if (asked_about_.empty()) return;
+  bool wanted = looking_for_partitions_;
+  ForEachActive([&](const std::string& id, const PartitionReader& reader) {
+    if (reader.WantsFacts()) to_describe_.AddUrgent(id);
+    wanted |= reader.WantsHubFacts();
+  });
+  if (!looking_for_partitions_ && now >= refresh_at_) {
+    wanted = looking_for_partitions_ = true;
+    first_look_.clear();
+    std::set<std::string> reading;
+    ForEachActive([&](const std::string& id, const auto& /*reader*/) { reading.insert(id); });
+    to_describe_.AddRoutine(
+        reading, std::max<std::size_t>(kLeastRoutineDescribes,
+                                       hub_.options.partition_refresh / kRoutineDescribeEvery));
   }
+  const std::vector<std::string> partitions = to_describe_.Next();
+  if (!wanted && partitions.empty()) return;
   describing_ = true;
   ++hub_.describes_begun;
-  hub_.link->Describe(asked_about_);
+  hub_.link->Describe(partitions);
 }
 
 Instant HubIntake::Step() {
@@ -309,8 +373,9 @@ Instant HubIntake::Step() {
     next = std::min(next, reader.Step(room));
   });
   if (hub_.link == nullptr) return next;
+  ReportIfWorking(now);
   if (!describing_) Describe(now);
-  return describing_ ? next : std::min(next, describe_all_at_);
+  return describing_ ? next : std::min(next, refresh_at_);
 }
 
 void HubIntake::Close() {

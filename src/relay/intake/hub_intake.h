@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "relay/checkpoint/checkpointer.h"
+#include "relay/intake/describe_queue.h"
 #include "relay/intake/partition_reader.h"
 
 namespace forebay::relay {
@@ -23,7 +24,9 @@ class HubIntake {
 
   // `link` is used until OnDisconnected.
   void OnConnected(HubLink& link);
-  void OnDisconnected();
+  // Also for an attempt to connect that failed. `cause` is Ok if the relay is stopping. Returns
+  // when to try again.
+  Instant OnDisconnected(const Status& cause);
   void OnDescribed(const HubFacts& facts);
   // The reader that takes an attached partition's events and errors. Valid until it is detached.
   PartitionReader& reader(const std::string& partition);
@@ -37,7 +40,14 @@ class HubIntake {
  private:
   storage::Origin OriginOf(const std::string& partition, storage::Generation generation) const;
   std::vector<storage::Lane> LanesOf(const std::string& partition) const;
-  void Propose(const HubFacts& facts);
+  void TellReaders(const HubFacts& facts);
+  void ReportAbsentPartitions(const HubFacts& facts);
+  bool WasReadBefore(const HubFacts& facts) const;
+  // False until every partition has been described, or has failed to be.
+  bool ContinueFirstLook(const HubFacts& facts);
+  void Propose(const HubFacts& facts, bool first_time);
+  void StartReader(const storage::Lane& lane);
+  void ReportIfWorking(Instant now);
   void Adopt(const std::vector<Checkpoint>& checkpoints);
   // Reads these partitions, each from its checkpoint if that is later than the log's position.
   void Begin(const std::vector<Checkpoint>& checkpoints);
@@ -64,15 +74,27 @@ class HubIntake {
   // A partition has one link, so its reader pauses while one of these fetches damaged events again.
   std::map<std::string, std::unique_ptr<PartitionReader>> refetchers_;
   storage::LaneId lanes_followed_ = 0;
-  std::vector<std::string> asked_about_;
+  DescribeQueue to_describe_;
+  // A hub that has never been read is described whole first, to choose where each partition starts.
+  struct Look {
+    std::optional<PartitionFacts> facts;
+    int failures = 0;
+  };
+  std::map<std::string, Look> first_look_;
   std::map<std::string, StartProposal> awaiting_start_;  // not yet agreed with the checkpoint store
   std::set<std::string> start_known_;
   Epochs evicted_;  // it attaches again only under a higher one
   std::int64_t created_at_ms_ = 0;
   Instant resume_from_log_at_ = kNever;
   bool describing_ = false;
-  bool describing_all_ = false;
-  Instant describe_all_at_;
+  bool looking_for_partitions_ = false;
+  Instant refresh_at_;
+
+  Backoff backoff_;
+  // Of this connection.
+  std::optional<Instant> answered_at_;
+  std::int64_t events_taken_before_ = 0;
+  bool working_ = false;
 };
 
 }  // namespace forebay::relay

@@ -5,6 +5,9 @@
 #include <string>
 #include <vector>
 
+#include <map>
+#include <set>
+#include "base/status.h"
 #include "storage/log/lane.h"
 
 namespace forebay::relay {
@@ -21,15 +24,18 @@ struct PartitionFacts {
 
 struct HubFacts {
   std::int64_t created_at_ms = 0;
+  std::set<std::string> ids;  // of all its partitions
+  // Each partition that was asked about, and that the hub has, is in one of these.
   std::vector<PartitionFacts> partitions;
+  std::map<std::string, Status> failures;
 };
 
 // No call waits, and none calls back before it returns. Results arrive through HubIntake's On...
-// methods; a failure of Describe ends the connection.
+// methods; a failure to describe the hub itself ends the connection.
 class HubLink {
  public:
   virtual ~HubLink() = default;
-  // Describes the hub and these partitions, or all of them if none is named.
+  // Describes the hub, and then these partitions.
   virtual void Describe(const std::vector<std::string>& partitions) = 0;
   // An epoch evicts the readers that have none or no higher one, and keeps out those below it.
   virtual void Attach(const std::string& partition, storage::Sequence after,

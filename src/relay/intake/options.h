@@ -23,6 +23,7 @@ struct HubOptions {
   Duration poll_timeout = 1s;
   std::int64_t prefetch_count = 300;
   Duration partition_refresh = 30s;
+  Duration longest_pause = 30s;  // between attempts to connect
 };
 
 enum class DeleteAfter { kWal, kAck };

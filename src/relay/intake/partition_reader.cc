@@ -8,9 +8,9 @@ namespace forebay::relay {
 namespace {
 
 constexpr std::size_t kBlockBytes = 256 << 10;
-// Credit counts events. This turns it into a bound on bytes, shared by a hub's partitions.
-constexpr std::int64_t kPrefetchBytes = 16 << 20;
-constexpr std::int64_t kAssumedEventBytes = 256 << 10;
+// The beginning that a hub describes can lag behind its retention. So it shows that a hole is
+// harmless only if it lies at least this many events before the hole.
+constexpr storage::Sequence kSafelyPastBeginning = 1000;
 constexpr Duration kRecheckStopped = 1min;
 
 std::string HowToGoOn(const storage::Origin& origin) {
@@ -22,7 +22,7 @@ std::string HowToGoOn(const storage::Origin& origin) {
 
 }  // namespace
 
-PartitionReader::PartitionReader(const HubState& hub, const storage::Lane& lane)
+PartitionReader::PartitionReader(HubState& hub, const storage::Lane& lane)
     : hub_(hub),
       lane_(lane.id),
       origin_(lane.origin),
@@ -37,63 +37,121 @@ PartitionReader::PartitionReader(const HubState& hub, const storage::Lane& lane)
       detached_at_describe_(hub.describes_begun),
       backoff_(200ms, 30s, hub.context.seed + lane.id) {}
 
-bool PartitionReader::WantsFacts() const {
-  return !held_.empty() || (link_ == Link::kNeedsFacts && hub_.context.clock.Now() >= attach_at_);
+bool PartitionReader::MayFollowLoss(storage::Sequence sequence) const {
+  return sequence - 1 > position() && (refetching() || !hub_.options.compacted);
 }
 
-void PartitionReader::OnFacts(std::int64_t created_at_ms, const PartitionFacts* facts) {
+bool PartitionReader::WantsFacts() const {
+  if (!held_.empty()) return parked_.empty() && MayFollowLoss(held_.front().sequence);
+  return link_ == Link::kNeedsFacts && hub_.context.clock.Now() >= attach_at_;
+}
+
+void PartitionReader::NoteEnd(storage::Sequence last) {
+  hub_last_ = std::max(hub_last_, last);
+  hub_.context.shared.Count(origin_.source, [&](SourceCounters& counters) {
+    counters.hub_ends[origin_.partition] = last;
+  });
+}
+
+void PartitionReader::OnEarlierFacts(std::int64_t created_at_ms, const PartitionFacts& facts) {
+  if (created_at_ms != origin_.generation.created_at_ms || renumbered_ ||
+      facts.before_oldest() > position() || facts.last < position())
+    return;
+  NoteEnd(facts.last);
+  link_ = Link::kMayAttach;
+}
+
+void PartitionReader::OnHubFacts(std::int64_t created_at_ms) {
+  if (link_ == Link::kStopped || hub_.describes_begun <= detached_at_describe_) return;
+  if (created_at_ms != origin_.generation.created_at_ms) return OnRecreated(created_at_ms);
+  ResolveHeld(nullptr);
+}
+
+void PartitionReader::OnDescribeFailed(const Status& cause) {
+  if (WantsFacts()) Detach(cause, backoff_.Next());
+}
+
+void PartitionReader::OnFacts(std::int64_t created_at_ms, const PartitionFacts* described) {
   if (link_ == Link::kStopped) return;
   if (created_at_ms != origin_.generation.created_at_ms) return OnRecreated(created_at_ms);
-  if (facts == nullptr) return Detach(Ok(), kRecheckStopped);
-  if (renumbered_) return OnHubIsBehind(*facts);
-  hub_last_ = std::max(hub_last_, facts->last);
-  hub_.context.shared.Count(origin_.source, [&](SourceCounters& counters) {
-    counters.hub_ends[origin_.partition] = facts->last;
-  });
-  if (link_ == Link::kAttached) ResolveHeld(*facts);
+  if (described == nullptr) return Detach(Ok(), kRecheckStopped);
+  if (renumbered_) return OnHubIsBehind(*described);
+  PartitionFacts facts = *described;
+  facts.begin = std::max(facts.begin, std::min(oldest_seen_, facts.last));
+  NoteEnd(facts.last);
+  ResolveHeld(&facts);
   if (!held_.empty() || link_ == Link::kStopped) return;
 
   const Instant now = hub_.context.clock.Now();
   const bool fresh = hub_.describes_begun > detached_at_describe_ && now >= attach_at_;
-  gap_likely_ = facts->before_oldest() > position();
-  if (gap_likely_ && (facts->empty || facts->before_oldest() >= through_)) {
+  gap_likely_ = facts.before_oldest() > position();
+  if (gap_likely_ && (facts.empty || facts.before_oldest() >= through_)) {
     // Events may still be on their way over a link that is open.
     if (link_ == Link::kAttached) return Detach(Ok(), 0s);
     // Another relay may have delivered these meanwhile. With nothing to read, the record can wait.
     if (!refetching() && !hub_.epochs.empty() && !hub_.leases_confirmed)
       return Detach(Ok(), hub_.options.partition_refresh);
-    if (fresh) OnExpired(facts->before_oldest());
+    if (fresh) OnExpired(facts.before_oldest());
   } else if (link_ == Link::kAttached) {
-    if (facts->last <= position() || credit_ == 0) return;
+    if (facts.last <= position() || credit_ == 0) return;
     if (!owed_since_ || heard_at_ > *owed_since_) {
       owed_since_ = now;
     } else if (now - *owed_since_ >= hub_.options.partition_refresh / 2) {
       Detach(Ok(), 0s);  // open, yet silent while the hub moves on
     }
-  } else if (fresh && facts->last >= (refetching() ? through_ : position())) {
+  } else if (fresh && facts.last >= (refetching() ? through_ : position())) {
     seen_behind_us_ = false;
     link_ = Link::kMayAttach;
   } else if (fresh) {
-    OnHubIsBehind(*facts);
+    OnHubIsBehind(facts);
   }
 }
 
-void PartitionReader::ResolveHeld(const PartitionFacts& facts) {
+void PartitionReader::ResolveHeld(const PartitionFacts* facts) {
   while (!held_.empty()) {
-    const storage::Sequence before = held_.front().sequence - 1;
-    const bool hole = before > position();
-    if ((hole || !confirmed_) && held_.front().describes_begun >= hub_.describes_begun) return;
+    const storage::Sequence sequence = held_.front().sequence;
+    const bool doubtful = MayFollowLoss(sequence);
+    if ((doubtful || !confirmed_) && held_.front().describes_begun >= hub_.describes_begun) return;
     confirmed_ = true;
-    if (hole && facts.before_oldest() > position()) {
-      OnExpired(before);
+    if (!parked_.empty()) return OnOldest(sequence);
+    if (doubtful && facts == nullptr) return;
+    if (doubtful && facts->before_oldest() > position()) {
+      OnExpired(sequence - 1);
       continue;
     }
-    // The hub still has older events than this, so the hole is only in its numbering.
-    if (hole && refetching() && before >= through_) return PassThrough(through_, std::nullopt);
-    if (hole) CountHole(before - position());
+    if (doubtful && !hub_.options.compacted &&
+        (!joined_up_ || position() - facts->before_oldest() < kSafelyPastBeginning))
+      return LookForOldest();
+    joined_up_ = true;
     const Held event = std::move(held_.front());
     held_.pop_front();
-    Take(event.sequence, event.bytes);
+    TakePastHole(event.sequence, event.bytes);
+  }
+}
+
+// Any hole before this event is only in the hub's numbering.
+void PartitionReader::TakePastHole(storage::Sequence sequence, std::string_view bytes) {
+  if (sequence > through_) return PassThrough(through_, std::nullopt);
+  if (sequence - 1 > position()) CountHole(sequence - 1 - position());
+  Take(sequence, bytes);
+}
+
+// The first event of a link that starts at the beginning shows what the hub really has.
+void PartitionReader::LookForOldest() {
+  parked_.swap(held_);
+  Detach(Ok(), 0s);
+  link_ = Link::kMayAttach;
+}
+
+void PartitionReader::OnOldest(storage::Sequence oldest) {
+  oldest_seen_ = oldest;
+  Detach(Ok(), 0s);
+  link_ = Link::kMayAttach;
+  joined_up_ = true;
+  for (const Held& event : std::exchange(parked_, {})) {
+    if (event.sequence - 1 > position() && oldest > position()) OnExpired(event.sequence - 1);
+    if (link_ == Link::kMayAttach) TakePastHole(event.sequence, event.bytes);
+    if (link_ != Link::kMayAttach) return;
   }
 }
 
@@ -177,6 +235,7 @@ void PartitionReader::PassThrough(storage::Sequence through,
                                   std::optional<storage::SkipCause> lost_because) {
   // In a block of its own, so that later damage cannot confuse it with events.
   const storage::Sequence before = position();
+  parked_.clear();
   Seal();
   if (position() != before) return;
   std::optional<storage::Skip> loss;
@@ -192,17 +251,21 @@ void PartitionReader::PassThrough(storage::Sequence through,
   Seal(loss);
 }
 
-void PartitionReader::OnAttached() {
+void PartitionReader::OnAttached() { settled_at_ = hub_.context.clock.Now() + kSettlesIn; }
+
+void PartitionReader::ReportWorking() {
+  settled_at_ = kNever;
+  backoff_.Reset();
   if (!gap_likely_) hub_.context.health.Fine(part_);
 }
 
 void PartitionReader::OnEvent(storage::Sequence sequence, std::string_view bytes) {
   if (link_ != Link::kAttached) return;
   credit_ = std::max<std::int64_t>(0, credit_ - 1);
-  recent_event_bytes_ = std::max(std::ssize(bytes), recent_event_bytes_ - recent_event_bytes_ / 16);
+  window_.OnEvent(std::ssize(bytes));
   heard_at_ = kNever;  // Step reads the clock, once for many events
-  if (confirmed_ && held_.empty() && sequence - 1 <= position()) {
-    Take(sequence, bytes);
+  if (confirmed_ && held_.empty() && !MayFollowLoss(sequence)) {
+    TakePastHole(sequence, bytes);
   } else {
     held_.push_back({sequence, std::string(bytes), hub_.describes_begun});
   }
@@ -212,6 +275,7 @@ void PartitionReader::Take(storage::Sequence sequence, std::string_view bytes) {
   if (sequence <= position()) return;
   if (block_.empty()) seal_at_ = hub_.context.clock.Now() + hub_.options.poll_timeout;
   block_.Add(sequence, bytes);
+  ++hub_.events_taken;
   if (std::cmp_greater_equal(block_.events(), hub_.options.max_batch_size) ||
       block_.bytes() >= kBlockBytes || sequence == through_) {
     Seal();
@@ -232,7 +296,7 @@ void PartitionReader::Seal(const std::optional<storage::Skip>& loss) {
   staged_ = position();
   backoff_.Reset();
   if (loss) ReportLoss(hub_.context.health, *loss);
-  if (std::exchange(gap_likely_, false) || done()) hub_.context.health.Fine(part_);
+  if (std::exchange(gap_likely_, false) || done() || settled_at_ != kNever) ReportWorking();
   if (!done()) return;
   Detach(Ok(), 0s);
   link_ = Link::kStopped;
@@ -242,7 +306,8 @@ void PartitionReader::Forget() {
   if (link_ != Link::kStopped) link_ = Link::kNeedsFacts;
   detached_at_describe_ = hub_.describes_begun;
   held_.clear();
-  confirmed_ = false;
+  confirmed_ = joined_up_ = false;
+  settled_at_ = kNever;
   credit_ = 0;
   owed_since_.reset();
 }
@@ -275,11 +340,9 @@ void PartitionReader::Close() {
   Detach(Ok(), 0s);
 }
 
-void PartitionReader::TopUpCredit() {
-  const std::int64_t event_bytes =
-      recent_event_bytes_ > 0 ? recent_event_bytes_ : kAssumedEventBytes;
-  const std::int64_t target = std::clamp<std::int64_t>(
-      kPrefetchBytes / hub_.partitions / event_bytes, 1, hub_.options.prefetch_count);
+void PartitionReader::TopUpCredit(Instant now) {
+  const std::int64_t target = std::min(window_.Events(now, hub_.partitions),
+                                       parked_.empty() ? hub_.options.prefetch_count : 1);
   const std::int64_t wanted = target - credit_ - std::ssize(held_);
   if (wanted <= 0 || wanted < target / 3) return;
   hub_.link->Grant(origin_.partition, wanted);
@@ -290,6 +353,7 @@ Instant PartitionReader::Step(Room room) {
   const Instant now = hub_.context.clock.Now();
   if (heard_at_ == kNever) heard_at_ = now;
   if (now >= seal_at_) Seal();
+  if (now >= settled_at_) ReportWorking();
 
   bool may_read = room == Room::kOpen;
   if (may_read && hub_.context.shared.Halt(lane_) && !hub_.context.space.options().drop_oldest) {
@@ -302,9 +366,10 @@ Instant PartitionReader::Step(Room room) {
     std::optional<std::int64_t> epoch;
     if (hub_.options.exclusive) epoch = 0;
     if (hub_.epochs.contains(origin_.partition)) epoch = hub_.epochs.at(origin_.partition);
-    hub_.link->Attach(origin_.partition, position(), epoch);
+    hub_.link->Attach(origin_.partition, parked_.empty() ? position() : storage::kBeforeFirst,
+                      epoch);
   }
-  if (may_read && link_ == Link::kAttached) TopUpCredit();
+  if (may_read && link_ == Link::kAttached) TopUpCredit(now);
   return std::min(seal_at_, attach_at_ > now ? attach_at_ : kNever);
 }
 

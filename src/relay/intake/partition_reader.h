@@ -10,12 +10,17 @@
 
 #include "base/backoff.h"
 #include "relay/context.h"
+#include "relay/intake/credit_window.h"
 #include "relay/intake/hub_link.h"
 #include "relay/intake/options.h"
 #include "relay/space/space_manager.h"
 #include "storage/log/block.h"
 
 namespace forebay::relay {
+
+// A connection or link that has failed counts as working again once it has carried an event, or has
+// lasted this long.
+constexpr Duration kSettlesIn = 5s;
 
 // What HubIntake keeps for all of its partitions.
 struct HubState {
@@ -26,6 +31,7 @@ struct HubState {
   // gap. This counter tells it which descriptions those are.
   std::int64_t describes_begun = 0;
   std::int64_t partitions = 1;
+  std::int64_t events_taken = 0;
   // By partition, where they are leased; otherwise empty.
   std::map<std::string, std::int64_t> epochs;
   bool leases_confirmed = false;  // by the store, in this run
@@ -35,7 +41,7 @@ class PartitionReader {
  public:
   // Reads on from the lane's durable position. For a refetch lane, it stops at the end of the
   // damaged range.
-  PartitionReader(const HubState& hub, const storage::Lane& lane);
+  PartitionReader(HubState& hub, const storage::Lane& lane);
 
   storage::LaneId lane() const { return lane_; }
   bool done() const { return staged_ >= through_; }
@@ -44,12 +50,21 @@ class PartitionReader {
   const Part& part() const { return part_; }
   // The last sequence number taken in.
   storage::Sequence position() const { return block_.last(); }
+  // True if it waits for a description of its partition, or of the hub alone.
   bool WantsFacts() const;
+  bool WantsHubFacts() const { return !held_.empty(); }
 
-  // Takes the answer to the latest Describe. `facts` is null if the hub has no such partition.
-  void OnFacts(std::int64_t created_at_ms, const PartitionFacts* facts);
+  // These take the answer to the latest Describe. `described` is null if the hub has no such
+  // partition.
+  void OnFacts(std::int64_t created_at_ms, const PartitionFacts* described);
+  void OnHubFacts(std::int64_t created_at_ms);
+  void OnDescribeFailed(const Status& cause);
+  // For a new reader. If these older facts show nothing amiss, it attaches without asking again.
+  void OnEarlierFacts(std::int64_t created_at_ms, const PartitionFacts& facts);
   void OnAttached();
   void OnEvent(storage::Sequence sequence, std::string_view bytes);
+  // Part of a large event has come.
+  void OnProgress() { heard_at_ = kNever; }
   void OnDetached(const Status& cause);
   void OnDisconnected();
 
@@ -74,7 +89,15 @@ class PartitionReader {
   void Seal(const std::optional<storage::Skip>& loss = std::nullopt);
   void PassThrough(storage::Sequence through, std::optional<storage::SkipCause> lost_because);
   void CountHole(std::int64_t numbers);
-  void ResolveHeld(const PartitionFacts& facts);
+  // True if events may have been lost between the position and this one.
+  bool MayFollowLoss(storage::Sequence sequence) const;
+  void NoteEnd(storage::Sequence last);
+  // `facts` is null if only the hub was described.
+  void ResolveHeld(const PartitionFacts* facts);
+  void TakePastHole(storage::Sequence sequence, std::string_view bytes);
+  void LookForOldest();
+  void OnOldest(storage::Sequence oldest);
+  void ReportWorking();
   void OnExpired(storage::Sequence through);
   void OnRecreated(std::int64_t created_at_ms);
   void OnHubIsBehind(const PartitionFacts& facts);
@@ -82,9 +105,9 @@ class PartitionReader {
   void BeginAgain(NewLane next, storage::Sequence lost_through);
   void Detach(const Status& cause, Duration pause);
   void Forget();
-  void TopUpCredit();
+  void TopUpCredit(Instant now);
 
-  const HubState& hub_;
+  HubState& hub_;
   const storage::LaneId lane_;
   const storage::Origin origin_;
   const Part part_;
@@ -97,11 +120,16 @@ class PartitionReader {
   storage::Sequence staged_;
   Instant seal_at_ = kNever;
   std::deque<Held> held_;
+  // Events after a hole. While there are any, the link only looks for the partition's oldest event.
+  std::deque<Held> parked_;
+  storage::Sequence oldest_seen_ = 0;
 
   enum class Link { kNeedsFacts, kMayAttach, kAttached, kStopped };
   Link link_ = Link::kNeedsFacts;
   std::int64_t detached_at_describe_;
   bool confirmed_ = false;  // this attachment is to the hub that the lane was read from
+  bool joined_up_ = false;  // this attachment has shown that the hub has kept the position
+  Instant settled_at_ = kNever;
   storage::Sequence hub_last_ = storage::kBeforeFirst;
   std::int64_t holes_ = 0;
   Instant next_hole_report_;
@@ -111,7 +139,7 @@ class PartitionReader {
   Backoff backoff_;
   Instant attach_at_;
   std::int64_t credit_ = 0;
-  std::int64_t recent_event_bytes_ = 0;
+  CreditWindow window_;
   Instant heard_at_;
   std::optional<Instant> owed_since_;  // the hub has had more, and credit to send it
 };

@@ -94,8 +94,8 @@ void QueueIntake::Receive() {
   if (!unstaged_.empty() || context_.space.RoomFor(source_) != Room::kOpen) return;
   while (receives_ < most_receives_) {
     const std::int64_t count =
-        std::min(options_.batch_size, options_.max_in_flight - holds_.size() - asked_);
-    if (count <= 0 || (count < options_.batch_size && receives_ > 0)) return;
+        std::min(batch_size_, options_.max_in_flight - holds_.size() - asked_);
+    if (count <= 0 || (count < batch_size_ && receives_ > 0)) return;
     ++receives_;
     asked_ += count;
     link_.Receive(count, options_.visibility_timeout,
@@ -110,6 +110,12 @@ void QueueIntake::OnReceived(std::int64_t asked, Instant asked_at,
   --receives_;
   asked_ -= asked;
   const Instant now = context_.clock.Now();
+  // On a thin link, a receive of many large messages would time out again and again.
+  const bool quick = now - asked_at < options_.operation_timeout / 4;
+  if (now - asked_at > options_.operation_timeout / 2)
+    batch_size_ = std::max<std::int64_t>(1, std::min(batch_size_, asked / 2));
+  if (quick && messages.ok() && std::ssize(*messages) == asked)
+    batch_size_ = std::min(options_.batch_size, 2 * batch_size_);
   if (!messages.ok()) {
     context_.health.Trouble(SourcePart(source_), messages.status());
     most_receives_ = 1;
@@ -119,7 +125,8 @@ void QueueIntake::OnReceived(std::int64_t asked, Instant asked_at,
   context_.health.Fine(SourcePart(source_), "connected to queue " + options_.name);
   backoff_.Reset();
   // Every receive is billed, so only a queue that fills them gets several at once.
-  most_receives_ = std::ssize(*messages) < asked ? 1 : std::min(kMaxReceives, most_receives_ + 1);
+  most_receives_ =
+      std::ssize(*messages) < asked || !quick ? 1 : std::min(kMaxReceives, most_receives_ + 1);
   receive_at_ = messages->empty() ? now + options_.poll_interval : now;
 
   for (const QueueMessage& message : *messages) {

@@ -48,6 +48,7 @@ class QueueIntake {
   Instant receive_at_;
   int receives_ = 0;
   int most_receives_ = 1;
+  std::int64_t batch_size_ = options_.batch_size;
   std::int64_t asked_ = 0;  // by the receives under way
   bool receiving_ = true;
   bool closing_ = false;

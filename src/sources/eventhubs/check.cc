@@ -65,13 +65,14 @@ void Check(const config::Source& source, const sources::LocalRelay& local,
   const Result<relay::HubFacts> hub = DescribeHub(options);
   const bool absent = hub.status().code() == Code::kNotFound;
   if (!findings.Expect("credential", absent ? Ok() : hub.status(), "accepted")) return;
-  const std::int64_t partitions = hub.ok() ? std::ssize(hub->partitions) : 0;
+  const std::int64_t partitions = hub.ok() ? std::ssize(hub->ids) : 0;
   if (!findings.Expect("hub", hub.status(),
                        options.access.hub + " has " + Counted(partitions, "partition")) ||
       partitions == 0) {
     return;
   }
-  findings.Expect("listening", TryListening(options, hub->partitions.front().id),
+  for (const auto& [id, cause] : hub->failures) findings.Expect("partition " + id, cause, "");
+  findings.Expect("listening", TryListening(options, *hub->ids.begin()),
                   "allowed in group " + options.consumer_group);
   CheckPositions(source, local.lanes, *hub, findings);
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/crypto.h"
+#include "base/redact.h"
 #include "base/text.h"
 
 namespace forebay::eventhubs {
@@ -9,67 +11,61 @@ namespace {
 
 using amqp::Get;
 
-Status ExplainForListener(const std::string& condition) { return Explain(condition, "Listen"); }
+Status Incomplete() { return Fail(Code::kUnavailable, "the service's description is incomplete"); }
 
-Status Incomplete() {
-  return Fail(Code::kUnavailable, "the hub's description of itself is incomplete");
+// Services spell each of a reply's properties in one of two ways.
+template <typename T>
+T PropertyOf(const amqp::Reply& reply, const char* name, const char* other_name) {
+  const T* value = Get<T>(reply.properties, name);
+  if (value == nullptr) value = Get<T>(reply.properties, other_name);
+  return value == nullptr ? T() : *value;
+}
+
+// Nothing if the request was accepted.
+std::optional<amqp::Error> ErrorOf(const amqp::Reply& reply) {
+  const auto status = PropertyOf<std::int64_t>(reply, "status-code", "statusCode");
+  if (status == 200 || status == 202) return std::nullopt;
+  amqp::Error error{PropertyOf<std::string>(reply, "error-condition", "errorCondition"),
+                    PropertyOf<std::string>(reply, "status-description", "statusDescription")};
+  if (IsWord(error.condition, ":.-") && error.condition.size() <= 64) return error;
+  const std::map<std::int64_t, std::string> usual = {{401, "com.microsoft:auth-failed"},
+                                                     {403, "amqp:unauthorized-access"},
+                                                     {404, "amqp:not-found"},
+                                                     {503, "com.microsoft:server-busy"}};
+  error.condition = usual.contains(status) ? usual.at(status) : fmt::format("status {}", status);
+  return error;
+}
+
+Result<relay::PartitionFacts> ReadPartition(const std::string& id, const amqp::Fields& fields) {
+  const auto* begin = Get<std::int64_t>(fields, "begin_sequence_number");
+  const auto* last = Get<std::int64_t>(fields, "last_enqueued_sequence_number");
+  const auto* empty = Get<bool>(fields, "is_partition_empty");
+  if (begin == nullptr || last == nullptr || *last < storage::kBeforeFirst ||
+      std::max(*begin, *last) > storage::kLastPossible)
+    return Incomplete();
+  return relay::PartitionFacts{id, std::max<std::int64_t>(*begin, 0), *last,
+                               *last < 0 || (empty != nullptr && *empty)};
 }
 
 }  // namespace
 
-Status Explain(const std::string& condition, const std::string& right) {
-  if (condition == "amqp:link:stolen") {
-    return Fail(Code::kAlreadyExists,
-                "another reader holds this partition with an epoch; give this relay a consumer "
-                "group of its own");
-  }
-  if (condition == "amqp:resource-limit-exceeded") {
-    return Fail(Code::kFailedPrecondition,
-                "a quota is used up, most likely the five readers that a consumer group allows; "
-                "give this relay a consumer group of its own");
-  }
-  if (condition == "amqp:unauthorized-access") {
-    return Fail(
-        Code::kPermissionDenied,
-        "access denied; the key's policy needs the {} right, or the identity the role Azure "
-        "Event Hubs Data {}, and the namespace's network rules must allow this machine",
-        right, right == "Send" ? "Sender" : "Receiver");
-  }
-  if (condition == "com.microsoft:auth-failed") {
-    return Fail(Code::kUnauthenticated,
-                "the token was refused; check the key in connection_string or the identity's "
-                "tenant, and this machine's clock");
-  }
-  if (condition == "amqp:not-found" || condition == "com.microsoft:argument-out-of-range") {
-    return Fail(Code::kNotFound,
-                "no such hub, consumer group or partition; check event_hub_name and "
-                "consumer_group");
-  }
-  if (condition == "com.microsoft:entity-disabled") {
-    return Fail(Code::kFailedPrecondition, "the hub is disabled; enable it in Azure");
-  }
-  if (condition == "amqp:link:message-size-exceeded") {
-    return Fail(Code::kOutOfRange, "an event is larger than the hub takes");
-  }
-  return Fail(Code::kUnavailable, "the service ended the link ({})",
-              condition.empty() ? "no reason given" : condition);
-}
-
 net::Endpoint EndpointOf(const Options& options) {
   const HubAccess& access = options.access;
   const int amqp_port = access.tls ? 5671 : 5672;
+  net::Endpoint endpoint{access.host, access.port != 0 ? access.port : amqp_port, access.tls,
+                         options.route};
   if (options.transport == Transport::kAmqp) {
     // Azure's own clients do not take plain AMQP through a proxy either.
-    return {access.host, access.port != 0 ? access.port : amqp_port, access.tls,
-            options.route.WithoutProxy()};
+    endpoint.route = options.route.WithoutProxy();
+  } else {
+    if (endpoint.port == amqp_port) endpoint.port = access.tls ? 443 : 80;
+    endpoint.websocket_path = "/$servicebus/websocket";
+    endpoint.websocket_protocol = "AMQPWSB10";
   }
-  const bool usual = access.port == 0 || access.port == amqp_port;
-  return {access.host,
-          usual ? (access.tls ? 443 : 80) : access.port,
-          access.tls,
-          options.route,
-          "/$servicebus/websocket",
-          "AMQPWSB10"};
+  if (!options.custom_host.empty())
+    endpoint.service_name = std::exchange(endpoint.host, options.custom_host);
+  if (options.custom_port != 0) endpoint.port = options.custom_port;
+  return endpoint;
 }
 
 std::string ReaderAddress(const Options& options, const std::string& partition) {
@@ -77,111 +73,134 @@ std::string ReaderAddress(const Options& options, const std::string& partition) 
                      options.consumer_group, partition);
 }
 
-Client::Client(net::ByteStream& stream, const Options& options, Credential& credential)
+Client::Client(net::ByteStream& stream, const Options& options, Caller& caller)
     : options_(options),
-      credential_(credential),
+      caller_(caller),
       management_address_(options.access.hub + "/$management"),
-      connection_(stream, options.access.host),
-      cbs_(connection_, "$cbs", options.operation_timeout, ExplainForListener),
-      management_(connection_, "$management", options.operation_timeout, ExplainForListener) {}
+      connection_(stream, options.access.host, std::bind_front(&Client::Explain, this)),
+      cbs_(connection_, "$cbs", options.operation_timeout, std::bind_front(&Client::Explain, this)),
+      management_(connection_, "$management", options.operation_timeout,
+                  std::bind_front(&Client::Explain, this)) {}
+
+Status Client::Explain(const amqp::Error& error) const {
+  Status status = eventhubs::Explain(error, caller_.right, options_.entra.has_value());
+  if (caller_.right != Right::kSend || error.description.empty()) return status;
+  return Fail(status.code(), "{}. The service said: {}", Message(status),
+              Redacted(error.description, {last_token_, options_.access.key.get().key}));
+}
 
 std::string Client::Audience(const std::string& address) const {
   return fmt::format("sb://{}/{}", options_.access.host, address);
 }
 
-bool Client::Accepted(const amqp::Reply& reply) {
-  const auto* code = Get<std::int64_t>(reply.properties, "status-code");
-  if (code == nullptr) code = Get<std::int64_t>(reply.properties, "statusCode");
-  const std::int64_t status = code == nullptr ? 0 : *code;
-  if (status == 200 || status == 202) return true;
-  if (status == 401 && failure_.ok()) credential_.OnRefused();
-  if (status == 401) Abort(ExplainForListener("com.microsoft:auth-failed"));
-  if (status == 403) Abort(ExplainForListener("amqp:unauthorized-access"));
-  if (status == 404) Abort(ExplainForListener("amqp:not-found"));
-  Abort(Fail(Code::kUnavailable, "the service answered a request with status {}", status));
-  return false;
+Status Client::Judge(const Result<amqp::Reply>& reply) {
+  if (!reply.ok()) return reply.status();
+  const std::optional<amqp::Error> error = ErrorOf(*reply);
+  if (!error) return Ok();
+  Status status = Explain(*error);
+  if (status.code() == Code::kUnauthenticated && failure_.ok()) {
+    caller_.credential.OnRefused();
+    Abort(status);
+  }
+  return status;
 }
 
 void Client::Authorize(const std::string& address, std::function<void()> then) {
   if (!failure_.ok()) return;
-  const Result<auth::Token> token = credential_.Get(Audience(address));
+  const Result<auth::Token> token = caller_.credential.Get(Audience(address));
   if (!token.ok()) return Abort(token.status());
   renew_at_[address] = token->renew_at;
-  cbs_.Request(
-      {{"operation", "put-token"}, {"type", credential_.type()}, {"name", Audience(address)}},
-      token->value, [this, then = std::move(then)](const amqp::Reply& reply) {
-        if (Accepted(reply)) then();
-      });
+  next_renewal_ = std::min(next_renewal_, token->renew_at);
+  last_token_ = token->value;
+  cbs_.Request({{"operation", "put-token"},
+                {"type", caller_.credential.type()},
+                {"name", Audience(address)}},
+               token->value, [this, then = std::move(then)](const Result<amqp::Reply>& reply) {
+                 const Status accepted = Judge(reply);
+                 accepted.ok() ? then() : Abort(accepted);
+               });
 }
 
-void Client::Manage(amqp::Properties properties, std::function<void(const amqp::Fields&)> then) {
-  properties["operation"] = "READ";
-  properties["name"] = options_.access.hub;
-  const Result<auth::Token> token = credential_.Get(Audience(management_address_));
+void Client::MakeCall(const Call& call) {
+  const Result<auth::Token> token = caller_.credential.Get(Audience(management_address_));
   if (!token.ok()) return Abort(token.status());
-  properties["security_token"] = token->value;
-  management_.Request(properties, "[]", [this, then = std::move(then)](const amqp::Reply& reply) {
-    if (Accepted(reply)) then(reply.body);
+  amqp::Properties properties = call.properties;
+  properties.insert(
+      {{"operation", "READ"}, {"name", options_.access.hub}, {"security_token", token->value}});
+  management_.Request(properties, "[]", [this, call](const Result<amqp::Reply>& reply) {
+    const Status accepted = Judge(reply);
+    if (accepted.ok()) return call.then(reply->body);
+    const auto wait =
+        reply.ok() ? WaitAskedFor(ErrorOf(*reply).value_or(amqp::Error())) : std::nullopt;
+    if (!wait) return call.then(accepted);
+    // The random part keeps relays that were throttled together from returning together.
+    caller_.management_calls.PauseUntil(Now() + *wait +
+                                        1ms * static_cast<int>(RandomSeed() % 1000));
+    calls_.push_front(call);
+    caller_.on_throttled(accepted);
   });
 }
 
-void Client::Describe(const std::vector<std::string>& partitions,
-                      std::function<void(const relay::HubFacts&)> then) {
+void Client::Describe(std::function<bool(const std::string&)> wanted, OnFacts then) {
   if (!renew_at_.contains(management_address_)) {
-    Authorize(management_address_,
-              [this, partitions, then = std::move(then)] { Describe(partitions, then); });
+    Authorize(management_address_, [this, wanted = std::move(wanted), then = std::move(then)] {
+      Describe(wanted, then);
+    });
     return;
   }
-  Manage({{"type", "com.microsoft:eventhub"}},
-         [this, partitions, then = std::move(then)](const amqp::Fields& hub) {
-           const auto* created_at = Get<std::int64_t>(hub, "created_at");
-           const auto* all = Get<std::vector<std::string>>(hub, "partition_ids");
-           if (created_at == nullptr || all == nullptr) {
-             Abort(Incomplete());
-             return;
-           }
-           // A re-created hub may have fewer partitions than were asked about.
-           std::vector<std::string> chosen = *all;
-           std::erase_if(chosen, [&](const std::string& id) {
-             return !partitions.empty() && std::ranges::count(partitions, id) == 0;
-           });
-           DescribePartitions({.created_at_ms = *created_at}, chosen, then);
-         });
+  const auto on_hub = [this, wanted = std::move(wanted),
+                       then = std::move(then)](const Result<amqp::Fields>& hub) {
+    if (!hub.ok()) return Abort(hub.status());
+    const auto* created_at = Get<std::int64_t>(*hub, "created_at");
+    const auto* all = Get<std::vector<std::string>>(*hub, "partition_ids");
+    if (created_at == nullptr || all == nullptr) return Abort(Incomplete());
+    std::vector<std::string> chosen;
+    std::ranges::copy_if(*all, std::back_inserter(chosen), wanted);
+    DescribePartitions({*created_at, {all->begin(), all->end()}}, chosen, then);
+  };
+  calls_.push_back({{{"type", "com.microsoft:eventhub"}}, on_hub});
 }
 
 void Client::DescribePartitions(relay::HubFacts facts, const std::vector<std::string>& partitions,
-                                const std::function<void(const relay::HubFacts&)>& then) {
+                                const OnFacts& then) {
   if (partitions.empty()) then(facts);
   const auto gathered = std::make_shared<relay::HubFacts>(std::move(facts));
   for (const std::string& id : partitions) {
-    Manage({{"type", "com.microsoft:partition"}, {"partition", id}},
-           [this, id, gathered, then, count = partitions.size()](const amqp::Fields& partition) {
-             const auto* begin = Get<std::int64_t>(partition, "begin_sequence_number");
-             const auto* last = Get<std::int64_t>(partition, "last_enqueued_sequence_number");
-             const auto* empty = Get<bool>(partition, "is_partition_empty");
-             if (begin == nullptr || last == nullptr || *last < storage::kBeforeFirst ||
-                 std::max(*begin, *last) > storage::kLastPossible) {
-               Abort(Incomplete());
-               return;
-             }
-             gathered->partitions.push_back({id, std::max<std::int64_t>(*begin, 0), *last,
-                                             *last < 0 || (empty != nullptr && *empty)});
-             if (gathered->partitions.size() == count) then(*gathered);
-           });
+    const auto on_partition = [id, gathered, then,
+                               count = partitions.size()](const Result<amqp::Fields>& fields) {
+      const Result<relay::PartitionFacts> read =
+          fields.ok() ? ReadPartition(id, *fields) : fields.status();
+      if (read.ok()) gathered->partitions.push_back(*read);
+      if (!read.ok()) gathered->failures[id] = Within("it cannot be described", read.status());
+      if (gathered->partitions.size() + gathered->failures.size() == count) then(*gathered);
+    };
+    calls_.push_back({{{"type", "com.microsoft:partition"}, {"partition", id}}, on_partition});
+  }
+}
+
+void Client::RenewTokens(Instant now) {
+  next_renewal_ = kNever;
+  for (const auto& [address, renew_at] : renew_at_) {
+    if (renew_at <= now) Authorize(address, [] {});
+    next_renewal_ = std::min(next_renewal_, renew_at);
   }
 }
 
 Status Client::Pump(Instant deadline) {
   const Instant now = Now();
-  for (const auto& [address, renew_at] : renew_at_) {
-    if (renew_at <= now && failure_.ok()) Authorize(address, [] {});
-    deadline = std::min(deadline, renew_at);
+  if (now >= next_renewal_) RenewTokens(now);
+  for (; !calls_.empty() && failure_.ok() && now >= caller_.management_calls.next_allowed();
+       calls_.pop_front()) {
+    caller_.management_calls.Take(now);
+    MakeCall(calls_.front());
   }
-  for (const amqp::RequestChannel* channel : {&cbs_, &management_}) {
+  for (amqp::RequestChannel* channel : {&cbs_, &management_}) {
     ASSIGN_OR_RETURN(const Instant due, channel->Check());
     deadline = std::min(deadline, due);
   }
-  if (failure_.ok()) failure_.Update(connection_.Pump(deadline));
+  if (!calls_.empty())
+    deadline = std::min(deadline, std::max(now, caller_.management_calls.next_allowed()));
+  if (failure_.ok()) failure_.Update(connection_.Pump(std::min(deadline, next_renewal_)));
   return failure_;
 }
 

@@ -1,6 +1,7 @@
 // One connection to an Event Hubs namespace, with its tokens and $management. For one thread.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -9,25 +10,36 @@
 
 #include "amqp/connection.h"
 #include "amqp/request_channel.h"
+#include "base/rate_limit.h"
 #include "sources/eventhubs/credential.h"
 #include "sources/eventhubs/describe.h"
+#include "sources/eventhubs/errors.h"
 #include "sources/eventhubs/options.h"
 
 namespace forebay::eventhubs {
 
-// What an AMQP error condition means and what to do about it. `right` is the one that was needed.
-Status Explain(const std::string& condition, const std::string& right);
+// What outlives a connection.
+struct Caller {
+  Credential credential;
+  Right right = Right::kListen;
+  // Azure allows 50 management calls a second, for all the readers of a consumer group together.
+  RateLimit management_calls{100ms, 15};
+  // Called each time the service answers one with a request to wait. The call is then made again.
+  std::function<void(const Status&)> on_throttled = [](const Status& /*cause*/) {};
+};
 
-// Callbacks run inside Pump. A refused token or management request fails the connection.
+// Callbacks run inside Pump. A refused token, or a failure to describe the hub itself, fails the
+// connection.
 class Client {
  public:
-  Client(net::ByteStream& stream, const Options& options, Credential& credential);
+  using OnFacts = std::function<void(const relay::HubFacts&)>;
+
+  Client(net::ByteStream& stream, const Options& options, Caller& caller);
 
   // Puts a token for a link's address, and from then on renews it before it expires.
   void Authorize(const std::string& address, std::function<void()> then);
-  // With no partition named, describes them all.
-  void Describe(const std::vector<std::string>& partitions,
-                std::function<void(const relay::HubFacts&)> then);
+  // Describes the hub, and then those of its partitions that are `wanted`.
+  void Describe(std::function<bool(const std::string&)> wanted, OnFacts then);
   std::unique_ptr<amqp::Link> Open(amqp::LinkOptions options) {
     return connection_.Open(std::move(options));
   }
@@ -35,21 +47,33 @@ class Client {
   // Waits no longer than `deadline`. A failure is final.
   Status Pump(Instant deadline);
   void Abort(const Status& cause) { failure_.Update(cause); }
+  // For a sender, this adds the service's own words.
+  Status Explain(const amqp::Error& error) const;
 
  private:
+  struct Call {
+    amqp::Properties properties;
+    std::function<void(const Result<amqp::Fields>&)> then;
+  };
+
   std::string Audience(const std::string& address) const;
-  void Manage(amqp::Properties properties, std::function<void(const amqp::Fields&)> then);
   void DescribePartitions(relay::HubFacts facts, const std::vector<std::string>& partitions,
-                          const std::function<void(const relay::HubFacts&)>& then);
-  bool Accepted(const amqp::Reply& reply);
+                          const OnFacts& then);
+  void MakeCall(const Call& call);
+  // Ok if the request was accepted.
+  Status Judge(const Result<amqp::Reply>& reply);
+  void RenewTokens(Instant now);
 
   const Options& options_;
-  Credential& credential_;
+  Caller& caller_;
   const std::string management_address_;
   amqp::Connection connection_;
   amqp::RequestChannel cbs_;
   amqp::RequestChannel management_;
+  std::deque<Call> calls_;                   // that wait for their turn
   std::map<std::string, Instant> renew_at_;  // by address
+  Instant next_renewal_ = kNever;
+  std::string last_token_;
   Status failure_;
 };
 

@@ -4,25 +4,29 @@
 
 namespace forebay::eventhubs {
 
-Result<relay::HubFacts> DescribeHub(const Options& options) {
+Result<relay::HubFacts> DescribeHub(const Options& options, const std::string& partition) {
   ASSIGN_OR_RETURN(const auto stream, net::Dial(EndpointOf(options)));
-  Credential credential(options);
-  Client client(*stream, options, credential);
+  Caller caller{Credential(options)};
+  Client client(*stream, options, caller);
   std::optional<relay::HubFacts> facts;
-  client.Describe({}, [&](const relay::HubFacts& answer) { facts = answer; });
-  while (!facts) RETURN_IF_ERROR(client.Pump(kNever));
+  caller.on_throttled = [&, give_up_at = Now() + options.operation_timeout](const Status& cause) {
+    if (Now() >= give_up_at) client.Abort(cause);
+  };
+  client.Describe([&](const std::string& id) { return partition.empty() || id == partition; },
+                  [&](const relay::HubFacts& answer) { facts = answer; });
+  while (!facts) RETURN_IF_ERROR(client.Pump(Now() + 1s));
   return *std::move(facts);
 }
 
 Status TryListening(const Options& options, const std::string& partition) {
   ASSIGN_OR_RETURN(const auto stream, net::Dial(EndpointOf(options)));
-  Credential credential(options);
-  Client client(*stream, options, credential);
+  Caller caller{Credential(options)};
+  Client client(*stream, options, caller);
   std::unique_ptr<amqp::Link> link;
   std::optional<Status> outcome;
-  const auto on_closed = [&](const std::string& why) {
+  const auto on_closed = [&](const amqp::Error& error) {
     // That error comes only after access was granted, so it shows that the key may listen.
-    outcome = why == "amqp:link:stolen" ? Ok() : Explain(why, "Listen");
+    outcome = error.condition == "amqp:link:stolen" ? Ok() : client.Explain(error);
   };
   const std::string address = ReaderAddress(options, partition);
   client.Authorize(address, [&] {

@@ -41,14 +41,15 @@ Result<std::unique_ptr<relay::Producer>> ProducerFor(const config::Source& sourc
   if (!credential.empty()) {
     const auto access = ParseHubAccess(credential, options.access.hub, options.allow_plaintext);
     if (!access.ok()) return Within("--connection-string", access.status());
+    if (access->websockets) options.transport = Transport::kWebSocket;
     options.access = *access;
     options.entra.reset();
   }
   return OpenProducer(options, {send.partition, send.partition_key});
 }
 
-Result<relay::HubFacts> Describe(const config::Source& source) {
-  return DescribeHub(source.as<Options>());
+Result<relay::HubFacts> Describe(const config::Source& source, const std::string& partition) {
+  return DescribeHub(source.as<Options>(), partition);
 }
 
 }  // namespace

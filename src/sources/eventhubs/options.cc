@@ -51,6 +51,25 @@ void ReadAccess(config::Section& section, Options& hubs) {
   if (!access.ok()) section.Mistake("connection_string", Message(access.status()));
 }
 
+void ReadTransport(config::Section& section, Options& hubs) {
+  std::string custom;
+  section.Read("custom_endpoint", custom);
+  const Result<net::Url> url = net::ParseUrl(custom, "sb");
+  if (url.ok()) {
+    hubs.custom_host = url->host;
+    hubs.custom_port = url->port;
+  }
+  const Status usable =
+      url.ok() ? config::CheckPlaintext(url->host, hubs.access.tls, hubs.allow_plaintext)
+               : url.status();
+  if (!custom.empty() && !usable.ok()) section.Mistake("custom_endpoint", Message(usable));
+  section.Read("transport", {"amqp", "websocket"}, hubs.transport);
+  const bool web_address =
+      url.ok() && (url->port == 443 || url->scheme == "https" || url->scheme == "wss");
+  if (!section.Has("transport") && (hubs.access.websockets || web_address))
+    hubs.transport = Transport::kWebSocket;
+}
+
 void ReadPartitions(config::Section& section, Options& hubs) {
   const config::Node* node = section.Find("partitions");
 
@@ -74,7 +93,7 @@ void ReadOptions(config::Section& section, const net::Route& route, config::Sour
   hubs.route = route;
   section.Read("allow_plaintext", hubs.allow_plaintext);
   ReadAccess(section, hubs);
-  section.Read("transport", {"amqp", "websocket"}, hubs.transport);
+  ReadTransport(section, hubs);
   config::ReadRoots(section, hubs.route);
   ReadPartitions(section, hubs);
   section.Read("consumer_group", hubs.consumer_group);
@@ -97,6 +116,7 @@ void ReadOptions(config::Section& section, const net::Route& route, config::Sour
   section.ReadMillis("partition_refresh_ms", {100, 3'600'000}, hubs.partition_refresh);
   section.ReadSeconds("token_lifetime_seconds", {2, 86'400}, hubs.token_lifetime);
   section.ReadMillis("operation_timeout_ms", {100, 600'000}, hubs.operation_timeout);
+  hubs.longest_pause = std::min(hubs.longest_pause, hubs.operation_timeout);
   section.Read("streams", {1, 32}, source.streams);
   source.scope = {hubs.access.host, hubs.access.hub, hubs.consumer_group};
   source.wants_leases = !section.Has("partitions");
@@ -133,10 +153,16 @@ Result<HubAccess> ParseHubAccess(std::string_view text, const std::string& hub,
     return Invalid("UseDevelopmentEmulator must be true or false");
   }
 
+  const std::string transport = Lower(pairs["transporttype"]);
+
   const HubKey key{pairs["sharedaccesskeyname"], pairs["sharedaccesskey"],
                    pairs["sharedaccesssignature"]};
-  HubAccess access{endpoint->host, endpoint->port, emulator != "true",
-                   pairs["entitypath"].empty() ? hub : pairs["entitypath"], key};
+  HubAccess access{endpoint->host,
+                   endpoint->port,
+                   emulator != "true",
+                   pairs["entitypath"].empty() ? hub : pairs["entitypath"],
+                   key,
+                   transport == "amqpwebsockets"};
   RETURN_IF_ERROR(config::CheckPlaintext(access.host, access.tls, allow_plaintext));
   if (!key.signature.empty() && !(key.name + key.key).empty()) {
     return Invalid("give SharedAccessSignature or a key, not both");

@@ -22,6 +22,7 @@ struct HubAccess {
   bool tls = true;
   std::string hub;
   Rotating<HubKey> key;
+  bool websockets = false;  // it asks for that transport
 };
 
 enum class Transport { kAmqp, kWebSocket };
@@ -30,6 +31,9 @@ struct Options : relay::HubOptions {
   HubAccess access;
   std::optional<config::Entra> entra;  // in place of the access's key
   Transport transport = Transport::kAmqp;
+  // If given, what is dialled in place of the namespace. The port is 0 for the transport's own.
+  std::string custom_host;
+  int custom_port = 0;
   net::Route route;
   bool allow_plaintext = false;
   std::string consumer_group = "$Default";

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include <algorithm>
 #include "amqp/message.h"
 #include "base/mutex.h"
 #include "base/watched_thread.h"
@@ -22,19 +23,22 @@ std::string Selector(storage::Sequence after) {
 // One connection, as HubIntake sees it.
 class Session final : public relay::HubLink {
  public:
-  Session(net::ByteStream& stream, const Options& options, relay::HubIntake& intake,
-          Credential& credential)
-      : options_(options), intake_(intake), client_(stream, options, credential) {}
+  Session(net::ByteStream& stream, const Options& options, relay::HubIntake& intake, Caller& caller,
+          std::function<void()> on_described)
+      : options_(options),
+        intake_(intake),
+        on_described_(std::move(on_described)),
+        client_(stream, options, caller) {}
 
   Status Pump(Instant deadline) { return client_.Pump(deadline); }
-  // True once the hub has answered on this connection.
-  bool proven() const { return proven_; }
 
   void Describe(const std::vector<std::string>& partitions) override {
-    client_.Describe(partitions, [this](const relay::HubFacts& facts) {
-      proven_ = true;
-      intake_.OnDescribed(facts);
-    });
+    client_.Describe(
+        [partitions](const std::string& id) { return std::ranges::count(partitions, id) > 0; },
+        [this](const relay::HubFacts& facts) {
+          on_described_();
+          intake_.OnDescribed(facts);
+        });
   }
 
   void Attach(const std::string& partition, storage::Sequence after,
@@ -80,32 +84,33 @@ class Session final : public relay::HubLink {
                  reader->position()));
       }
     };
-    receiver.link =
-        client_.Open({.address = address,
-                      .selector = Selector(after),
-                      .epoch = epoch,
-                      .on_attached = [reader] { reader->OnAttached(); },
-                      .on_message = on_message,
-                      .on_closed = [end](const std::string& why) { end(Explain(why, "Listen")); }});
+    receiver.link = client_.Open(
+        {.address = address,
+         .selector = Selector(after),
+         .epoch = epoch,
+         .on_attached = [reader] { reader->OnAttached(); },
+         .on_progress = [reader] { reader->OnProgress(); },
+         .on_message = on_message,
+         .on_closed = [this, end](const amqp::Error& error) { end(client_.Explain(error)); }});
     receiver.link->Grant(receiver.early_credit);
   }
 
   const Options& options_;
   relay::HubIntake& intake_;
+  const std::function<void()> on_described_;
   Client client_;
   std::map<std::string, std::shared_ptr<Receiver>> receivers_;
-  bool proven_ = false;
 };
 
 class HubSource final : public relay::Source {
  public:
   HubSource(const sources::Services& services, const config::Source& source)
       : context_(services.context),
-        part_(relay::SourcePart(source.name)),
+        throttled_part_(relay::SourcePart(source.name, "management calls of ")),
         options_(source.as<Options>()),
         intake_(context_, sources::OriginOf(source), options_, services.checkpointer,
                 services.ownership),
-        backoff_(200ms, std::min<Duration>(30s, options_.operation_timeout), context_.seed),
+
         thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
   void Wake() override {
@@ -119,12 +124,14 @@ class HubSource final : public relay::Source {
  private:
   void Run(const std::stop_token& stop) {
     WatchedThread watched("eventhubs");
-    Credential credential(options_, stop);
+    Caller caller{Credential(options_, stop)};
+    caller.on_throttled = [this](const Status& cause) {
+      context_.health.Trouble(throttled_part_, cause);
+    };
     const std::stop_callback on_stop(stop, [this] { Wake(); });
     while (!stop.stop_requested()) {
-      const Status ended = Connect(stop, credential, watched);
-      if (!ended.ok() && !stop.stop_requested()) context_.health.Trouble(part_, ended);
-      const Instant retry_at = Now() + backoff_.Next();
+      const Status ended = Connect(stop, caller, watched);
+      const Instant retry_at = intake_.OnDisconnected(stop.stop_requested() ? Ok() : ended);
       while (Now() < retry_at && !stop.stop_requested()) {
         wake_.WaitUntil(std::min(retry_at, Step(watched)));
       }
@@ -132,23 +139,17 @@ class HubSource final : public relay::Source {
     intake_.Close();
   }
 
-  Status Connect(const std::stop_token& stop, Credential& credential, WatchedThread& watched) {
+  Status Connect(const std::stop_token& stop, Caller& caller, WatchedThread& watched) {
     ASSIGN_OR_RETURN(const std::shared_ptr<net::ByteStream> stream,
                      net::Dial(EndpointOf(options_)));
     SetStream(stream);
-    Session session(*stream, options_, intake_, credential);
+    Session session(*stream, options_, intake_, caller, [this] {
+      if (context_.health.state(throttled_part_) != State::kOk)
+        context_.health.Fine(throttled_part_);
+    });
     intake_.OnConnected(session);
     Status status;
-    bool announced = false;
-    while (status.ok() && !stop.stop_requested()) {
-      if (session.proven() && !std::exchange(announced, true)) {
-        backoff_.Reset();
-        context_.health.Fine(part_, fmt::format("connected to hub {} at {}", options_.access.hub,
-                                                options_.access.host));
-      }
-      status = session.Pump(Step(watched));
-    }
-    intake_.OnDisconnected();
+    while (status.ok() && !stop.stop_requested()) status = session.Pump(Step(watched));
     SetStream(nullptr);
     return status;
   }
@@ -165,10 +166,10 @@ class HubSource final : public relay::Source {
   }
 
   const relay::Context context_;
-  const Part part_;
+  const Part throttled_part_;
   const Options options_;
   relay::HubIntake intake_;
-  Backoff backoff_;
+
   Signal wake_;
   Mutex mutex_;
   std::shared_ptr<net::ByteStream> stream_ ABSL_GUARDED_BY(mutex_);

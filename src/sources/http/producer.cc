@@ -1,5 +1,8 @@
 #include "sources/http/producer.h"
 
+#include <thread>
+#include "base/redact.h"
+#include "base/text.h"
 #include "net/http_client.h"
 #include "net/url.h"
 
@@ -8,6 +11,7 @@ namespace {
 
 constexpr std::int64_t kRequestBytes = 256 << 10;
 constexpr std::int64_t kRequestEvents = 1000;
+constexpr Duration kPatience = 1min;
 
 class HttpProducer final : public relay::Producer {
  public:
@@ -36,11 +40,18 @@ class HttpProducer final : public relay::Producer {
   Status Flush() override {
     const std::int64_t events = std::exchange(waiting_, 0);
     if (events == 0) return Ok();
-    const Result<net::HttpResponse> response = client_.Send(request_);
+    Result<net::HttpResponse> response = client_.Send(request_);
+    for (const Instant give_up_at = Now() + kPatience;
+         response.ok() && response->status == 503 && Now() < give_up_at;) {
+      std::this_thread::sleep_for(
+          1s * ParseNumber<int>(net::Header(response->headers, "retry-after")).value_or(1));
+      response = client_.Send(request_);
+    }
     request_.body.clear();
     if (!response.ok()) return Within("is the relay running?", response.status());
     if (response->status != 200) {
-      return Fail(Code::kUnavailable, "the relay answered HTTP {}", response->status);
+      return Fail(Code::kUnavailable, "the relay answered HTTP {}: {}", response->status,
+                  Redacted(response->body, {}));
     }
     accepted_ += events;
     return Ok();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <sys/resource.h>
 #include "base/crypto.h"
 #include "base/text.h"
 #include "base/worker.h"
@@ -16,6 +17,13 @@ namespace forebay::http {
 namespace {
 
 constexpr std::size_t kMaxContentTypeBytes = 160;
+
+// The log needs descriptors too.
+std::size_t MaxConnections() {
+  rlimit files{};
+  FOREBAY_CHECK(::getrlimit(RLIMIT_NOFILE, &files) == 0);
+  return std::min<std::size_t>(2048, files.rlim_cur / 2);
+}
 
 net::HttpResponse Refusal(int status, std::string_view why, net::Headers headers = {}) {
   net::HttpResponse response = net::Refusal(status, why);
@@ -38,29 +46,31 @@ std::string EncodingOf(const net::HttpRequest& request) {
 class HttpSource final : public relay::Source {
  public:
   HttpSource(const relay::Context& context, const config::Source& source)
-      : options_(source.as<Options>()),
+      : name_(source.name),
+        shared_(context.shared),
+        options_(source.as<Options>()),
         intake_(context, sources::OriginOf(source, "0")),
         worker_("http answers", wake_, [this] { return intake_.Step(); }) {}
 
   ~HttpSource() override { intake_.Close(); }
 
   Status Listen() {
-    ASSIGN_OR_RETURN(
-        server_,
-        net::HttpServer::Start(
-            {.host = options_.listen.host,
-             .port = options_.listen.port,
-             .certificate_file = options_.certificate_file,
-             .key_file = options_.key_file,
-             .max_body_bytes = static_cast<std::size_t>(options_.max_request_bytes),
-             .max_buffered_bytes = std::max<std::size_t>(32 << 20, 2 * options_.max_request_bytes)},
-            {.on_request =
-                 [this](net::HttpRequest request, const net::Respond& respond) {
-                   if (const Status status = Take(request, respond); !status.ok()) {
-                     respond(Refusal(status));
-                   }
-                 },
-             .screen = [this](const net::HttpRequest& head) { return Screen(head); }}));
+    ASSIGN_OR_RETURN(server_,
+                     net::HttpServer::Start(
+                         {.host = options_.listen.host,
+                          .port = options_.listen.port,
+                          .certificate_file = options_.certificate_file,
+                          .key_file = options_.key_file,
+                          .max_body_bytes = static_cast<std::size_t>(options_.max_request_bytes),
+                          .max_connections = MaxConnections()},
+                         {.on_request =
+                              [this](net::HttpRequest request, const net::Respond& respond) {
+                                if (const Status status = Take(request, respond); !status.ok()) {
+                                  respond(Refusal(status));
+                                }
+                              },
+                          .screen = [this](const net::HttpRequest& head) { return Screen(head); },
+                          .on_response = [this](int status) { Count(status); }}));
     return Ok();
   }
 
@@ -69,6 +79,12 @@ class HttpSource final : public relay::Source {
   void StopIntake() override { intake_.StopIntake(); }
 
  private:
+  void Count(int status) {
+    if (status == 200) return;
+    shared_.Count(name_,
+                  [&](relay::SourceCounters& counters) { ++counters.refused_requests[status]; });
+  }
+
   bool Authorized(const net::HttpRequest& head) const {
     const std::string header = net::Header(head.headers, "authorization");
     const std::string_view given =
@@ -126,6 +142,8 @@ class HttpSource final : public relay::Source {
     return Ok();
   }
 
+  const std::string name_;
+  relay::SharedState& shared_;
   const Options options_;
   const std::string run_id_ = RandomUuid();
   relay::PushIntake intake_;

@@ -79,14 +79,30 @@ Status Client::Explain(const net::HttpResponse& response, std::string_view purpo
                 options_.access.account, options_.name);
   }
   const std::string said =
-      fmt::format("queue {} answered HTTP {} when asked {}", options_.name, status, purpose);
-  if (status == 408 || status == 429 || status >= 500) return Fail(Code::kUnavailable, "{}", said);
+      fmt::format("queue {} answered HTTP {}{} when asked {}", options_.name, status,
+                  IsWord(code) && code.size() <= 64 ? " (" + code + ")" : "", purpose);
+  if (status == 429 || status == 503) return Fail(Code::kResourceExhausted, "{}", said);
+  if (status == 408 || status >= 500) return Fail(Code::kUnavailable, "{}", said);
   if (status == 413) return Fail(Code::kOutOfRange, "{}: a message is at most 64 KiB", said);
   if (status != 401 && status != 403) {
     return Fail(Code::kFailedPrecondition, "{}; check the endpoint", said);
   }
+  if (code == "AuthorizationFailure" || code == "AuthorizationSourceIPMismatch") {
+    return Fail(Code::kPermissionDenied, "{}; {} must allow this machine's public address", said,
+                code == "AuthorizationFailure" ? "the storage account's firewall" : "the SAS");
+  }
+  if (code == "KeyBasedAuthenticationNotPermitted") {
+    return Fail(Code::kPermissionDenied,
+                "{}; the account has turned keys and their SAS off, so use an authentication_type "
+                "of Entra ID",
+                said);
+  }
+  if (entra_ && status == 401) {
+    entra_->Forget();
+    return Fail(Code::kUnauthenticated, "{}; the token was refused, so check the identity's tenant",
+                said);
+  }
   if (entra_) {
-    if (status == 401) entra_->Forget();
     return Fail(Code::kPermissionDenied,
                 "{}; the identity needs the role Storage Queue Data Contributor", said);
   }
@@ -102,7 +118,7 @@ Status Client::Explain(const net::HttpResponse& response, std::string_view purpo
                   said);
     }
   }
-  return Fail(Code::kPermissionDenied, "{}; check the account's name, key and firewall", said);
+  return Fail(Code::kPermissionDenied, "{}; check the account's name and key", said);
 }
 
 void Client::Receive(std::int64_t most, Duration hide_for,

@@ -21,7 +21,8 @@ const std::vector<Mode> kModes = {{"connection_string", {"connection_string"}},
                                   {"sas_token", {"endpoint", "sas_token"}},
                                   {"client_secret", {"endpoint"}},
                                   {"workload_identity", {"endpoint"}},
-                                  {"managed_identity", {"endpoint"}}};
+                                  {"managed_identity", {"endpoint"}},
+                                  {"client_certificate", {"endpoint"}}};
 
 const Mode& ChooseMode(config::Section& section) {
   std::size_t index = section.Has("sas_token") ? 2 : 0;

@@ -1,5 +1,8 @@
 #include "sources/queue/producer.h"
 
+#include <thread>
+#include "base/backoff.h"
+#include "base/crypto.h"
 #include "base/text.h"
 #include "sources/queue/client.h"
 #include "sources/queue/xml.h"
@@ -13,7 +16,7 @@ constexpr std::size_t kMaxMessageBytes = 64 << 10;
 class QueueProducer final : public relay::Producer {
  public:
   QueueProducer(const Options& options, config::MessageEncoding encoding)
-      : client_(options), encoding_(encoding) {}
+      : client_(options), encoding_(encoding), patience_(options.operation_timeout) {}
 
   Status Send(std::string_view body) override {
     const std::string text =
@@ -21,12 +24,9 @@ class QueueProducer final : public relay::Producer {
     if (text.size() > kMaxMessageBytes) {
       return Fail(Code::kOutOfRange, "a queue's message is at most 64 KiB, once encoded");
     }
-    ASSIGN_OR_RETURN(std::string xml, WriteMessage(text));
+    ASSIGN_OR_RETURN(const std::string xml, WriteMessage(text));
     RETURN_IF_ERROR(WaitUntilAtMost(kMaxPuts - 1));
-    client_.Put(std::move(xml), [this](const Status& status) {
-      accepted_ += status.ok() ? 1 : 0;
-      failure_.Update(status);
-    });
+    Put(xml);
     return Ok();
   }
 
@@ -34,13 +34,38 @@ class QueueProducer final : public relay::Producer {
   std::int64_t accepted() const override { return accepted_; }
 
  private:
+  void Put(const std::string& xml) {
+    client_.Put(xml, [this, xml](const Status& status) {
+      if (status.ok()) {
+        ++accepted_;
+        backoff_.Reset();
+        throttled_since_.reset();
+        return;
+      }
+      if (!throttled_since_) throttled_since_ = Now();
+      if (status.code() == Code::kResourceExhausted && Now() < *throttled_since_ + patience_)
+        throttled_.push_back(xml);
+      else
+        failure_.Update(status);
+    });
+  }
+
   Status WaitUntilAtMost(std::size_t puts) {
-    while (client_.pool().active() > puts) client_.pool().Run(kNever);
-    return failure_;
+    while (true) {
+      while (client_.pool().active() > (throttled_.empty() ? puts : 0)) client_.pool().Run(kNever);
+      if (throttled_.empty() || !failure_.ok()) return failure_;
+      if (client_.pool().active() > 0) continue;
+      std::this_thread::sleep_for(backoff_.Next());
+      for (const std::string& xml : std::exchange(throttled_, {})) Put(xml);
+    }
   }
 
   Client client_;
   const config::MessageEncoding encoding_;
+  const Duration patience_;
+  Backoff backoff_{500ms, 10s, RandomSeed()};
+  std::vector<std::string> throttled_;
+  std::optional<Instant> throttled_since_;
   std::int64_t accepted_ = 0;
   Status failure_;
 };

@@ -1,0 +1,65 @@
+// Checks rows against the table's own columns as they are written. Zerobus answers a bad row by
+// ending the stream, without saying which row it was, so it is far cheaper to find such rows here.
+// It refuses only what Zerobus is known to refuse.
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include <optional>
+#include "rows/json_reader.h"
+#include "rows/record_writer.h"
+
+namespace forebay::rows {
+
+class TableCheck final : public RecordWriter {
+ public:
+  // `row` and `writer` must outlive it.
+  TableCheck(const Slot& row, const std::vector<config::Column>& table, RecordWriter& writer);
+
+  // False if the table takes whatever the row's own types allow.
+  bool needed() const { return !rules_.empty(); }
+  // Of the last record. FailedPrecondition means that the table must be changed, whatever the
+  // value.
+  const Status& verdict() const { return verdict_; }
+
+  void BeginRecord(Buffer& out) override;
+  void EndRecord() override;
+  void Text(const Slot& slot, std::string_view text) override;
+  void Bytes(const Slot& slot, std::string_view bytes) override;
+  void Integer(const Slot& slot, std::int64_t number) override;
+  void Real(const Slot& slot, double number) override;
+  bool RealAsWritten(const Slot& slot, std::string_view digits) override;
+  bool Null(const Slot& slot) override;
+  void Begin(const Slot& slot) override;
+  void End(const Slot& slot) override;
+  void BeginEntry(const Slot& map, std::string_view key, std::int64_t key_number) override;
+  void EndEntry() override;
+
+ private:
+  // How the table is stricter than one slot.
+  struct Rule {
+    Status misfit;                           // for any value at all
+    std::optional<config::ColumnType> type;  // the table's, if it is another
+    bool not_null = false;
+    std::vector<const Slot*> required_fields;
+  };
+
+  void AddFieldRules(const Slot& parent, const std::vector<config::Column>& fields, bool rescued);
+  void AddRules(const Slot& slot, const config::Column& column);
+  // Notes that the slot has a value. Returns the type to check the value against, if any.
+  const config::ColumnType* OnValue(const Slot& slot);
+  void CheckNumber(const Slot& slot, const config::ColumnType& type, std::optional<double> number);
+  void CheckRequiredFields(const Slot& parent);
+  void Refuse(const Slot& slot, const config::ColumnType& type, std::string_view why);
+
+  const Slot& row_;
+  RecordWriter& writer_;
+  std::unordered_map<const Slot*, Rule> rules_;
+  std::vector<const Slot*> written_;  // required fields of the structs that are being written
+  JsonReader json_;
+  Status verdict_;
+};
+
+}  // namespace forebay::rows
