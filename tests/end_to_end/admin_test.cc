@@ -86,7 +86,9 @@ TEST_F(Admin, MetricsAndAlertsPassPromtool) {
   };
   EXPECT_THAT(names_in(metrics),
               ::testing::IsSupersetOf(names_in(Slurp(InProject("deploy/alerts.yml")))));
-  EXPECT_EQ(names_in(Slurp(InProject("docs/monitoring.md"))), names_in(metrics));
+  // Only an HTTP source has the last.
+  EXPECT_EQ(names_in(Slurp(InProject("docs/monitoring.md"))),
+            names_in(metrics + "forebay_refused_requests_total"));
 }
 
 TEST_F(Admin, ThePageDrawsTheFlowWithNoEventContent) {

@@ -78,7 +78,7 @@ TEST_F(Queue, AzuriteTakesASharedKeyAndASasToken) {
   }
   Source()["sas_token"] = Quote(azurite_->Sdk({"sas", "r"}));
   StartRelay();
-  AWAIT(Printed("blocked: queue jobs answered HTTP 403 when asked for messages; the SAS must"));
+  AWAIT(Printed("403 (AuthorizationPermissionMismatch) when asked for messages; the SAS must"));
   EXPECT_FALSE(Printed("sig="));
 }
 

@@ -65,8 +65,8 @@ TEST_F(Zerobus, TokensAreReusedRenewedAndReplacedWhenRevoked) {
   Emulator("workspace", {{"token_lifetime_s", 4}});
   Emulator("zerobus", {{"outage", true}});
   StartRelay();
-  AWAIT(count("tokens") >= 2);
-  EXPECT_GT(count("stream_attempts"), count("tokens"));
+  // The catalog and the stream each have a token, so the third is a renewal.
+  AWAIT(count("tokens") >= 3 && count("stream_attempts") > count("tokens"));
   Emulator("workspace", {{"token_lifetime_s", 3600}});
   const int before = count("tokens");
   AWAIT(count("tokens") > before);

@@ -243,7 +243,9 @@ void HubIntake::Begin(const std::vector<Checkpoint>& checkpoints) {
 void HubIntake::StartReader(const storage::Lane& lane) {
   const std::string& id = lane.origin.partition;
   readers_[id] = std::make_unique<PartitionReader>(hub_, lane);
-  if (const auto look = first_look_.extract(id); look && look.mapped().facts)
+  // The start may have been decided after the connection was lost.
+  if (const auto look = first_look_.extract(id);
+      look && look.mapped().facts && hub_.link != nullptr)
     readers_[id]->OnEarlierFacts(created_at_ms_, *look.mapped().facts);
 }
 

@@ -291,6 +291,7 @@ void PartitionReader::Seal(const std::optional<storage::Skip>& loss) {
            .Append(origin_.source, lane_, sealed, storage::Sync::kWithoutWitness, loss)
            .ok()) {
     block_ = storage::BlockBuilder(staged_);
+    parked_.clear();  // they follow the events that were just discarded
     return Detach(Ok(), backoff_.Next());
   }
   staged_ = position();
