@@ -21,8 +21,7 @@ DeliveryThreads::DeliveryThreads(const relay::Context& context, const config::So
     stream.encoder = rows::MakeEncoder(context, EventFormats(), source, *catalog_);
     stream.sink =
         zerobus::MakeSink(source.target, source.table, [&stream] { stream.wake.Notify(); });
-    stream.drainer.emplace(context, source, *stream.encoder, *stream.sink, throttle,
-                           relay::Assignment{.stream = index++});
+    stream.drainer.emplace(context, source, *stream.encoder, *stream.sink, throttle, index++);
   }
 }
 

@@ -1,4 +1,4 @@
-// From the log to one source's table, with a thread for each stream.
+// From the log to the table of one source or route, with a thread for each stream.
 #pragma once
 
 #include <list>

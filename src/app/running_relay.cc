@@ -11,6 +11,7 @@
 #include "control/socket.h"
 #include "lakebase/store.h"
 #include "relay/checkpoint/checkpointer.h"
+#include "relay/delivery/consumers.h"
 #include "relay/space/committer.h"
 #include "relay/space/core.h"
 #include "storage/rocks/rocks_engine.h"
@@ -47,7 +48,8 @@ class Assembly final : public RunningRelay {
     monitor_.emplace(context(),
                      admin::Monitor::Setting{config_.sources, config_.lakebase.has_value()});
     for (const config::Source& source : config_.sources) {
-      deliveries_.emplace_back(context(), source, config_.wal.path, ThrottleOf(source.target));
+      for (const config::Source* to : DestinationsOf(source))
+        deliveries_.emplace_back(context(), *to, config_.wal.path, ThrottleOf(to->target));
     }
     PrepareCheckpoints();
     StartWorkers();
@@ -118,6 +120,7 @@ class Assembly final : public RunningRelay {
                                      .on_demand = [this] { space_wake_.Notify(); },
                                      .on_room = wake_all},
                            .log = {.id_if_new = RandomUuid(),
+                                   .consumers = relay::ConsumersOf(config_.sources),
                                    .on_staged = [this] { commit_wake_.Notify(); },
                                    .on_committed = wake_all,
                                    .on_damage = std::move(on_damage)}}));
@@ -165,10 +168,9 @@ class Assembly final : public RunningRelay {
     const std::string run = NameOfThisRun();
     for (const config::Source& source : config_.sources) {
       if (!TakesLeases(config_, source)) continue;
-      ownerships_.try_emplace(
-          source.name, context(),
-          relay::SharedHub{sources::OriginOf(source), source.compacted, source.streams}, run,
-          lakebase->lease, wake);
+      relay::SharedHub hub{sources::OriginOf(source), source.compacted, source.streams};
+      for (const config::Source& route : source.routes) hub.consumers.push_back(route.route());
+      ownerships_.try_emplace(source.name, context(), std::move(hub), run, lakebase->lease, wake);
       shared.push_back(OwnershipOf(source.name));
     }
     checkpointer_.emplace(context(), store_.get(), lakebase ? lakebase->checkpoint_interval : 1s,

@@ -1,13 +1,13 @@
 #include "base/files.h"
 
 #include <fcntl.h>
-#include <iconv.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <memory>
 
+#include "base/charset.h"
 #include "base/text.h"
 
 namespace forebay {
@@ -19,23 +19,6 @@ Status Failed(std::string_view verb, const std::filesystem::path& path) {
   const int error = errno;
   return Fail(error == ENOENT ? Code::kNotFound : Code::kUnavailable, "cannot {} {}: {}", verb,
               path.string(), ErrnoText(error));
-}
-
-// What Windows PowerShell's `>` and Notepad's "Unicode" write.
-Result<std::string> FromUtf16(std::string bytes, const std::filesystem::path& path) {
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(iconv_open("UTF-8", "UTF-16"),
-                                                          &iconv_close);
-  std::string text(bytes.size() * 2, '\0');
-  char* from = bytes.data();
-  char* to = text.data();
-  std::size_t from_left = bytes.size();
-  std::size_t to_left = text.size();
-  iconv(converter.get(), &from, &from_left, &to, &to_left);
-  if (from_left != 0) {
-    return Fail(Code::kInvalidArgument, "{} is broken UTF-16; save it as UTF-8", path.string());
-  }
-  text.resize(text.size() - to_left);
-  return text;
 }
 
 }  // namespace
@@ -59,7 +42,11 @@ Result<std::string> ReadFile(const std::filesystem::path& path, std::size_t max_
 Result<std::string> ReadTextFile(const std::filesystem::path& path, std::size_t max_bytes) {
   ASSIGN_OR_RETURN(std::string text, ReadFile(path, max_bytes));
   if (StartsAsUtf16(text)) {
-    ASSIGN_OR_RETURN(text, FromUtf16(std::move(text), path));
+    // This is what Windows PowerShell's `>` and Notepad's "Unicode" write.
+    Buffer converted;
+    if (!ToUtf8(text, "UTF-16", converted).ok())
+      return Fail(Code::kInvalidArgument, "{} is broken UTF-16; save it as UTF-8", path.string());
+    text = converted.view();
   }
   if (text.find('\0') != std::string::npos) {
     return Fail(Code::kInvalidArgument, "{} holds NUL bytes; save it as UTF-8", path.string());

@@ -32,6 +32,7 @@ struct Part {
   std::string source;  // empty if all share it
   std::string name;
   Kind kind = Kind::kOther;
+  std::string route;  // empty unless it delivers to a route of the source
 };
 
 std::string_view NameOf(Part::Kind kind);

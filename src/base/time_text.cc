@@ -34,7 +34,7 @@ class Scanner {
   bool done() const { return rest_.empty(); }
 
   // False if the text has no date that can be read in one way only.
-  bool Date(Fields& out) {
+  bool Date(Fields& out, std::optional<DateOrder> order) {
     if (Name(kWeekdays) > 0) Skip(", ");
     const std::size_t digits = DigitsAhead();
     if (digits == 4 || digits == 8 || digits == 14) {
@@ -46,18 +46,30 @@ class Scanner {
       return true;
     }
     if (digits > 0) out.day = Number(1, 2);
+    const bool separated = Take("-/.");
     Skip("-/. ");
-    out.month = Name(kMonths);
+    if (order && digits > 0 && separated && DigitsAhead() > 0) {
+      out.month = Number(1, 2);
+      if (order == DateOrder::kMonthFirst) std::swap(out.day, out.month);
+      if (!Take("-/.")) return false;
+    } else {
+      out.month = Name(kMonths);
+    }
     Skip("-/., ");
     if (digits == 0) out.day = Number(1, 2);
     Skip(", ");
-    out.year = Number(4, 4);
-    return out.month > 0;
+    out.year = Year();
+    return out.month >= 0;
+  }
+
+  int Year() {
+    Skip(" ");
+    return Number(4, 4);
   }
 
   void Time(Fields& out) {
     Skip(", ");
-    Take("Tt_");
+    Take("Tt_:");
     if (DigitsAhead() == 0) return;
     out.hour = Number(1, 2);
     if (Take(":") || DigitsAhead() > 0) out.minute = Number(2, 2);
@@ -66,8 +78,9 @@ class Scanner {
       if (Take(".,")) out.micros = Fraction();
     }
     Skip(" ");
-    const bool afternoon = TakeWord("pm");
-    if (afternoon || TakeWord("am")) {
+    TakeWord("\u202F");  // the narrow space that Java and browsers put here
+    const bool afternoon = TakeWord("pm") || TakeWord("p.m.");
+    if (afternoon || TakeWord("am") || TakeWord("a.m.")) {
       out.hour = out.hour >= 1 && out.hour <= 12 ? out.hour % 12 + (afternoon ? 12 : 0) : -1;
     }
   }
@@ -81,10 +94,15 @@ class Scanner {
     if (!west && !Take("+")) return utc ? std::optional(0) : std::nullopt;
     const int hours = Number(DigitsAhead() == 3 ? 3 : 1, 2);
     const int minutes = Take(":") || DigitsAhead() > 0 ? Number(2, 2) : 0;
+    const std::string_view written = before.rest_.substr(0, before.rest_.size() - rest_.size());
     if (hours < 0 || hours > 18 || minutes < 0 || minutes > 59) *this = before;
-    // Java adds the zone's name in brackets, and Go after a space.
+    // Java and JavaScript add the zone's name in brackets, and Go after a space.
+    if (rest_.starts_with(" (") && rest_.ends_with(')')) rest_ = {};
     if (rest_.starts_with('[') && rest_.ends_with(']')) rest_ = {};
-    if (rest_.starts_with(' ') && rest_.size() <= 6 && IsWord(rest_.substr(1))) rest_ = {};
+    if (rest_.starts_with(' ') && rest_.size() <= 6 && IsWord(rest_.substr(1)) &&
+        (rest_[1] < '0' || rest_[1] > '9'))
+      rest_ = {};
+    if (rest_.size() > 1 && rest_.substr(1) == written) rest_ = {};
     return (hours * 3600 + minutes * 60) * (west ? -1 : 1);
   }
 
@@ -139,25 +157,48 @@ class Scanner {
   std::string_view rest_;
 };
 
+// The number is milliseconds in UTC. An offset after it says only what the writer's clock showed.
+Result<WrittenTime> ParseDotNetDate(std::string_view inside) {
+  constexpr std::int64_t kEarliestMs = -62'135'596'800'000;
+  constexpr std::int64_t kLatestMs = 253'402'300'799'999;
+  const std::size_t sign = std::min(inside.find_first_of("+-", 1), inside.size());
+  const std::optional<std::int64_t> millis = ParseNumber(inside.substr(0, sign));
+  Scanner zone(inside.substr(sign));
+  const std::int64_t offset_us = zone.Offset().value_or(0) * kMicrosPerSecond;
+  if (!millis || *millis < kEarliestMs || *millis > kLatestMs || !zone.done())
+    return Invalid("it is not a valid /Date(…)/");
+  return WrittenTime{*millis * 1000 + offset_us, offset_us};
+}
+
 }  // namespace
 
-Result<WrittenTime> ParseTime(std::string_view text) {
+Result<WrittenTime> ParseTime(std::string_view text, std::optional<DateOrder> order) {
+  text = Trim(text);
+  if (text.starts_with("/Date(") && text.ends_with(")/"))
+    return ParseDotNetDate(text.substr(6, text.size() - 8));
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
   Scanner scanner(text);
   Fields at;
-  if (!scanner.Date(at)) {
-    const std::size_t separator = Trim(text).find_first_of("/.-");
-    return Fail(Code::kInvalidArgument, "{}; write it as YYYY-MM-DD",
-                separator == 1 || separator == 2 ? "the order of day and month is ambiguous"
-                                                 : "it is not a date");
+  if (!scanner.Date(at, order)) {
+    const std::size_t separator = text.find_first_of("/.-");
+    if (!order && (separator == 1 || separator == 2))
+      return Fail(Code::kFailedPrecondition,
+                  "the order of day and month is ambiguous; write it as YYYY-MM-DD");
+    return Invalid("it is not a date; write it as YYYY-MM-DD");
   }
   scanner.Time(at);
-  const std::optional<int> offset = scanner.Offset();
+  std::optional<int> offset = scanner.Offset();
+  // ctime and date(1) put the year last.
+  if (at.year < 0 && !scanner.done()) {
+    at.year = scanner.Year();
+    if (!offset) offset = scanner.Offset();
+  }
   // CivilSecond carries a field that is out of range over into the next.
   const absl::CivilSecond civil(at.year, at.month, at.day, at.hour, at.minute, at.second);
   if (!scanner.done() || at.year < 1 || at.micros < 0 || civil.month() != at.month ||
       civil.day() != at.day || civil.hour() != at.hour || civil.minute() != at.minute ||
       civil.second() != at.second) {
-    return Fail(Code::kInvalidArgument, "it is not a valid ISO 8601 date or time");
+    return Fail(Code::kInvalidArgument, "it is not a valid date or time");
   }
   WrittenTime time{(civil - kEpoch) * kMicrosPerSecond + at.micros};
   if (offset) time.offset_us = *offset * kMicrosPerSecond;

@@ -19,9 +19,13 @@ struct WrittenTime {
   std::optional<std::int64_t> offset_us;  // east of UTC
 };
 
-// Reads ISO 8601 in its usual spellings, and dates with the month's English name, RFC 1123's
-// included. Digits finer than a microsecond are cut off. A failure says why, and quotes nothing.
-Result<WrittenTime> ParseTime(std::string_view text);
+// Of a date in digits that ends with its year.
+enum class DateOrder { kMonthFirst, kDayFirst };
+
+// Reads ISO 8601 in its usual spellings, .NET's /Date(…)/, and dates with the month's English name,
+// as HTTP, web servers and ctime write them. Digits finer than a microsecond are cut off. A failure
+// says why, and quotes nothing. It is FailedPrecondition if only `order` is lacking.
+Result<WrittenTime> ParseTime(std::string_view text, std::optional<DateOrder> order = {});
 
 // Microseconds since 1970, if `text` is a time with its zone.
 std::optional<std::int64_t> ParseInstant(std::string_view text);

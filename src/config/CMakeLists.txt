@@ -1,1 +1,1 @@
-forebay_library(forebay_config PUBLIC forebay_net PRIVATE PkgConfig::toml PkgConfig::pq)
+forebay_library(forebay_config PUBLIC forebay_net PRIVATE absl::strings PkgConfig::toml PkgConfig::pq)

@@ -9,6 +9,9 @@
 namespace forebay::config {
 namespace {
 
+// Each route has threads and a stream of its own, and splits every event again.
+constexpr std::size_t kMaxRoutes = 16;
+
 Wal ReadWal(Section& root) {
   Wal wal;
   std::optional<Section> section = root.Table("wal");
@@ -77,21 +80,70 @@ void ReadKind(Section& section, const SourceKinds& kinds, Source& source) {
   source.replayable = source.kind->replayable;
 }
 
+void CheckName(Section& section) {
+  if (!IsWord(section.name(), "_-") || section.name().size() > 64)
+    section.Mistake("", "the name must be 1 to 64 letters, digits, hyphens and underscores");
+}
+
+void ReadBadEvents(Section& section, BadEvents& bad_events) {
+  section.Read("on_bad_event", {"dead_letter", "stop"}, bad_events.action);
+  section.Read("max_bad_in_a_row", {1, 1'000'000'000}, bad_events.max_in_a_row);
+}
+
+// Conditions are tested on the source's records. A raw body is read as JSON for that.
+Routing RoutingWithoutRoutes(Section& section, const Source& source) {
+  const RowShape& rows = source.rows;
+  Routing routing{.splitting = rows.splitting,
+                  .drop_when = ReadCondition(section, "drop_when", *source.kind, rows)};
+  if (!rows.typed()) routing.splitting.format = Format::kJson;
+  if (rows.splitting.format != Format::kText || rows.splitting.header) return routing;
+  for (const Column& column : rows.schema) {
+    const auto fills_it = [&](const EnvelopeColumn& other) {
+      return EqualIgnoringCase(other.column.name, column.name);
+    };
+    if (std::ranges::none_of(rows.envelope, fills_it)) routing.field_names.push_back(column.name);
+  }
+  return routing;
+}
+
+// Reads all that decides which rows a source makes, and where they go. Without `targets`, a route's
+// target is not read.
+void ReadRowsAndRoutes(Section& section, const Targets* targets, Source& source) {
+  source.rows = ReadRowShape(section, *source.kind);
+  Routing routing = RoutingWithoutRoutes(section, source);
+  std::optional<Section> sections = section.Table("routes");
+  std::vector<Source> routes;
+  for (Section& keys : sections ? sections->Tables() : std::vector<Section>()) {
+    CheckName(keys);
+    Source& route = routes.emplace_back(source);
+    route.table = ReadTable(keys);
+    if (keys.Has("target") && targets != nullptr) route.target = ChooseTarget(keys, *targets);
+    ReadBadEvents(keys, route.bad_events);
+    route.rows = ReadRowShape(keys, *source.kind, &source.rows);
+    route.rows.route = keys.name();
+    routing.routes.push_back(
+        {keys.name(),
+         ReadCondition(keys, "when", *source.kind, source.rows).value_or(Comparisons())});
+    keys.RefuseOtherKeys();
+  }
+  if (routes.size() > kMaxRoutes) section.Mistake("routes", "a source may have 16 at most");
+  for (Source& route : routes) route.rows.routing = routing;
+  source.rows.routing = std::move(routing);
+  source.routes = std::move(routes);
+}
+
 Source ReadSource(Section& section, const SourceKinds& kinds, const Targets& targets,
                   const net::Route& route) {
   Source source{.name = section.name(),
                 .table = ReadTable(section),
                 .target = ChooseTarget(section, targets)};
-  if (!IsWord(source.name, "_-") || source.name.size() > 64) {
-    section.Mistake("", "a source's name is 1 to 64 letters, digits, hyphens and underscores");
-  }
-  section.Read("on_bad_event", {"dead_letter", "stop"}, source.bad_events.action);
-  section.Read("max_bad_in_a_row", {1, 1'000'000'000}, source.bad_events.max_in_a_row);
+  CheckName(section);
+  ReadBadEvents(section, source.bad_events);
   ReadKind(section, kinds, source);
   // Without a type, it is not known which other keys are valid.
   if (source.kind == nullptr) return source;
   source.kind->read(section, route, source);
-  source.rows = ReadRowShape(section, *source.kind);
+  ReadRowsAndRoutes(section, &targets, source);
   section.RefuseOtherKeys();
   return source;
 }
@@ -198,6 +250,12 @@ std::vector<std::string> NamesOf(const std::vector<Source>& sources) {
   return names;
 }
 
+std::vector<const Source*> DestinationsOf(const Source& source) {
+  std::vector<const Source*> all = {&source};
+  for (const Source& route : source.routes) all.push_back(&route);
+  return all;
+}
+
 const Source* Outline::Find(std::string_view name) const {
   const auto found = std::ranges::find_if(
       sources, [&](const Source& source) { return EqualIgnoringCase(source.name, Trim(name)); });
@@ -216,7 +274,7 @@ Result<Outline> LoadOutline(const std::filesystem::path& file, const SourceKinds
     Source& source = outline.sources.emplace_back(Source{.name = section.name()});
     source.table = ReadTable(section);
     ReadKind(section, kinds, source);
-    if (shapes && source.kind != nullptr) source.rows = ReadRowShape(section, *source.kind);
+    if (source.kind != nullptr) ReadRowsAndRoutes(section, nullptr, source);
     if (!shapes) reading.mistakes = mistakes;
   }
   RETURN_IF_ERROR(Report(reading, {}));

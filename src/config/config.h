@@ -133,6 +133,14 @@ struct Source {
   bool wants_leases = false;  // it shares its partitions with other relays, if there is a Lakebase
   bool compacted = false;     // two readers of one partition may see different events
 
+  // Each is a copy of the source with its own table, target, rows and bad_events, and no routes.
+  std::vector<Source> routes;
+
+  // Empty unless this is a route.
+  const std::string& route() const { return rows.route; }
+  // "SOURCE", or "SOURCE.ROUTE".
+  std::string full_name() const { return route().empty() ? name : name + "." + route(); }
+
   template <typename Options>
   const Options& as() const {
     return std::any_cast<const Options&>(options);
@@ -140,6 +148,8 @@ struct Source {
 };
 
 std::vector<std::string> NamesOf(const std::vector<Source>& sources);
+// The source itself, and then its routes.
+std::vector<const Source*> DestinationsOf(const Source& source);
 
 struct Config {
   Wal wal;
@@ -162,12 +172,12 @@ Result<Config> Load(const std::filesystem::path& file, const SourceKinds& kinds)
 // What a command that only looks at the log needs, so that it can run with no secret at hand.
 struct Outline {
   Wal wal;
-  std::vector<Source> sources;  // with only their names, tables and kinds
+  std::vector<Source> sources;  // with only their names, tables, kinds, rows and routes
 
   // In any letter case. Null if there is none.
   const Source* Find(std::string_view name) const;
 };
-// With `shapes`, it reads all of each source's `rows`.
+// Only with `shapes` does a mistake in a source's `rows` or routes make it fail.
 Result<Outline> LoadOutline(const std::filesystem::path& file, const SourceKinds& kinds,
                             bool shapes = false);
 

@@ -61,6 +61,9 @@ Node Convert(const toml::node& from, std::string_view key) {
   } else if (const auto* integer = from.as_integer()) {
     node.kind = Node::Kind::kInteger;
     node.text = std::to_string(integer->get());
+  } else if (const auto* real = from.as_floating_point()) {
+    node.kind = Node::Kind::kReal;
+    node.text = fmt::format("{}", real->get());
   } else if (const auto* boolean = from.as_boolean()) {
     node.kind = Node::Kind::kBoolean;
     node.text = boolean->get() ? "true" : "false";

@@ -10,11 +10,11 @@
 namespace forebay::config {
 
 struct Node {
-  enum class Kind { kTable, kArray, kString, kInteger, kBoolean, kOther };
+  enum class Kind { kTable, kArray, kString, kInteger, kReal, kBoolean, kOther };
   Kind kind = Kind::kTable;
   std::string key;
   int line = 0;
-  std::string text;  // of a string, integer or boolean
+  std::string text;  // of a string, number or boolean
   std::vector<Node> children;
 };
 

@@ -29,6 +29,21 @@ Lakebase ReadLakebase(Section& section, const Target& workspace);
 // True if a postgresql:// address names this machine.
 bool IsLocalPostgres(const std::string& url);
 Listen ReadListen(Section& section);
-RowShape ReadRowShape(Section& section, const SourceKind& kind);
+
+// A route's shape begins with what it inherits from the shape of its `source`.
+RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* source = nullptr);
+// These read the keys that are present, over what they are given.
+void ReadSplitting(Section& section, Splitting& splitting);
+void ReadValueRules(Section& section, RowShape& shape);
+std::optional<JsonPath> ReadPath(Section& section, const Node& node);
+// Reads `columns`.
+std::vector<EnvelopeColumn> ReadColumns(Section& section, const SourceKind& kind, bool typed);
+// The raw column, property or annotation that a key of `columns` or of a condition names.
+Result<EnvelopeColumn> FindFact(const SourceKind& kind, const std::string& key);
+// Notes a mistake at `node` unless a column may have this name.
+bool CheckColumnName(Section& section, const Node& node, const std::string& name);
+// Reads `when` or `drop_when`, if it is there. `source` gives meaning to the names of columns.
+std::optional<Comparisons> ReadCondition(Section& section, const std::string& key,
+                                         const SourceKind& kind, const RowShape& source);
 
 }  // namespace forebay::config

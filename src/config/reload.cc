@@ -55,6 +55,11 @@ std::vector<std::string> Rotate(const Config& running, const Config& next) {
     if (source.kind == fresh->kind && source.kind->rotate(source, *fresh))
       rotated.insert("sources." + Lower(source.name));
     if (Rotate(source.target, fresh->target)) rotated.insert(source.target.section);
+    for (const Source& route : source.routes) {
+      const auto same = std::ranges::find(fresh->routes, route.route(), &Source::route);
+      if (same != fresh->routes.end() && Rotate(route.target, same->target))
+        rotated.insert(route.target.section);
+    }
   }
   decltype(Config::written) changed;
   std::ranges::set_symmetric_difference(running.written, next.written,

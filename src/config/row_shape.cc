@@ -1,5 +1,9 @@
 #include "config/row_shape.h"
 
+#include <algorithm>
+
+#include "base/text.h"
+
 namespace forebay::config {
 namespace {
 
@@ -15,9 +19,19 @@ EnvelopeColumn IdentityColumn(const char* name, Fact fact, Kind kind) {
   return {{name, {kind}}, fact, /*identity=*/true};
 }
 
+bool RowShape::Has(Fact fact) const {
+  return std::ranges::count(envelope, fact, &EnvelopeColumn::fact) > 0;
+}
+
 std::vector<Column> DeclaredColumns(const RowShape& shape) {
   std::vector<Column> columns = shape.schema;
-  for (const EnvelopeColumn& column : shape.envelope) columns.push_back(column.column);
+  for (const EnvelopeColumn& column : shape.envelope) {
+    const auto same = [&](const Column& other) {
+      return EqualIgnoringCase(other.name, column.column.name);
+    };
+    if (column.fact != Fact::kConstant || std::ranges::none_of(shape.schema, same))
+      columns.push_back(column.column);
+  }
   if (!shape.rescue_column.empty()) columns.push_back({shape.rescue_column});
   return columns;
 }

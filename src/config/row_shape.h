@@ -9,7 +9,9 @@
 
 #include "base/clock.h"
 #include "base/time_text.h"
+#include "base/unzip.h"
 #include "config/column_type.h"
+#include "config/json_path.h"
 
 namespace forebay::config {
 
@@ -36,13 +38,15 @@ enum class Fact : std::uint8_t {
   kProperty,
   kAnnotation,
   kAnnotationOrProperty,
+  kRecordIndex,
+  kConstant,
 };
 
 struct EnvelopeColumn {
   Column column;
   Fact fact = Fact::kBody;
   bool identity = false;  // the identity columns together tell this event from every other
-  std::string key;        // of a property or annotation
+  std::string key;        // of a property or annotation; or a constant's value
 };
 
 enum class Format { kRaw, kJson, kText };
@@ -50,25 +54,78 @@ enum class RecordType { kJson, kProtobuf };
 enum class MessageEncoding { kNone, kBase64 };
 enum class EpochUnit { kSeconds, kMillis, kMicros, kNanos };
 
-// What a source declares about times that come without a zone or a unit.
-struct TimeRules {
+enum class OnBadValue { kBadEvent, kNull };
+
+// How a body becomes records.
+struct Splitting {
+  static constexpr std::string_view kDeclaredCharset = "declared";
+
+  Format format = Format::kRaw;
+  Compression compression = Compression::kNone;
+  std::string charset;  // in lower case; empty for UTF-8
+  std::string field_delimiter = ",";
+  bool header = false;
+  std::optional<JsonPath> records;
+  bool operator==(const Splitting&) const = default;
+};
+
+// What a source declares about values that could be read in more than one way.
+struct ValueRules {
   std::optional<TimeZone> zone;
   std::map<std::string, EpochUnit> epoch_units;  // by column in lower case; "" is for the rest
+  std::optional<DateOrder> date_order;
+  bool decimal_comma = false;
+  OnBadValue on_bad_value = OnBadValue::kBadEvent;
+};
+
+// A column that gets its value from a path, and not from the field of its name.
+struct Field {
+  std::string column;
+  JsonPath path;
+};
+
+// One entry of a condition: a path, or else a fact, must have one of the values.
+struct Comparison {
+  struct Wanted {
+    std::string text;
+    std::optional<double> number;  // if it was written as one
+  };
+  std::optional<JsonPath> path;
+  EnvelopeColumn fact;
+  std::vector<Wanted> values;
+};
+// All must hold.
+using Comparisons = std::vector<Comparison>;
+
+// Which of a source's tables get a record. It is the same for the source and each of its routes.
+struct Routing {
+  struct Route {
+    std::string name;
+    Comparisons when;
+  };
+  Splitting splitting;                   // gives the records that are tested; never raw
+  std::vector<std::string> field_names;  // of text that has no header
+  std::optional<Comparisons> drop_when;
+  std::vector<Route> routes;
 };
 
 struct RowShape {
   std::string kind;
   std::vector<EnvelopeColumn> envelope;
   MessageEncoding message_encoding = MessageEncoding::kNone;
-  Format format = Format::kRaw;
-  std::vector<Column> schema;  // the body's columns
-  std::string field_delimiter = ",";
+  Splitting splitting;
+  std::vector<Column> schema;
+  std::vector<Field> fields;
   std::string rescue_column;
-  TimeRules times;
+  ValueRules values;
   RecordType record_type = RecordType::kJson;
   Duration schema_refresh = 5min;
+  Routing routing;
+  std::string route;  // empty for the source's own table
 
-  bool takes_columns_from_table() const { return format != Format::kRaw && schema.empty(); }
+  bool typed() const { return splitting.format != Format::kRaw; }
+  bool takes_columns_from_table() const { return typed() && schema.empty(); }
+  bool Has(Fact fact) const;
 };
 
 // For a kind of source to list its raw columns.

@@ -13,25 +13,32 @@ Part PartitionPart(const storage::Origin& origin, Part::Stage stage, const std::
           fmt::format("{}source {} partition {}", prefix, origin.source, origin.partition)};
 }
 
-Part ZerobusPart(const std::string& source, const std::string& prefix) {
-  return {Part::Stage::kZerobus, source, prefix + source};
+Part ZerobusPart(const std::string& source, const std::string& route, const std::string& prefix) {
+  return {.stage = Part::Stage::kZerobus,
+          .source = source,
+          .name = prefix + source + (route.empty() ? "" : "." + route),
+          .route = route};
 }
 
-Part StreamPart(const std::string& source, std::int64_t index) {
-  Part part = ZerobusPart(
-      source, index == 0 ? "zerobus for " : fmt::format("zerobus stream {} for ", index + 1));
+Part StreamPart(const std::string& source, const std::string& route, std::int64_t index) {
+  Part part =
+      ZerobusPart(source, route,
+                  index == 0 ? "zerobus for " : fmt::format("zerobus stream {} for ", index + 1));
   part.kind = Part::Kind::kStream;
   return part;
 }
 
-Part RefusalsPart(const std::string& source, std::int64_t index) {
-  return ZerobusPart(source, index == 0 ? "refused rows of "
-                                        : fmt::format("refused rows on stream {} of ", index + 1));
+Part RefusalsPart(const std::string& source, const std::string& route, std::int64_t index) {
+  return ZerobusPart(
+      source, route,
+      index == 0 ? "refused rows of " : fmt::format("refused rows on stream {} of ", index + 1));
 }
 
-Part DeliveryPart(const storage::Lane& lane) {
+Part DeliveryPart(const storage::Lane& lane, const std::string& route) {
   Part part = PartitionPart(lane.origin, Part::Stage::kZerobus, "delivery of ");
   part.kind = Part::Kind::kLaneDelivery;
+  part.route = route;
+  if (!route.empty()) part.name += " to route " + route;
   return part;
 }
 

@@ -12,12 +12,13 @@ namespace forebay::relay {
 Part SourcePart(const std::string& source, const std::string& prefix = "");
 Part PartitionPart(const storage::Origin& origin, Part::Stage stage = Part::Stage::kSource,
                    const std::string& prefix = "");
-Part ZerobusPart(const std::string& source, const std::string& prefix);
+// `route` is empty for the source's own table.
+Part ZerobusPart(const std::string& source, const std::string& route, const std::string& prefix);
 // One of a source's streams, counted from 0.
-Part StreamPart(const std::string& source, std::int64_t index);
+Part StreamPart(const std::string& source, const std::string& route, std::int64_t index);
 // The rows that the table refuses on that stream.
-Part RefusalsPart(const std::string& source, std::int64_t index);
-Part DeliveryPart(const storage::Lane& lane);
+Part RefusalsPart(const std::string& source, const std::string& route, std::int64_t index);
+Part DeliveryPart(const storage::Lane& lane, const std::string& route);
 Part RoomPart(const std::string& source);
 
 // Which of a source's `streams` carries a partition. It is always the same one, to keep the order.

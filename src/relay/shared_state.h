@@ -11,12 +11,14 @@
 
 namespace forebay::relay {
 
-// Of one source, since the relay started.
+// Of one source, or of one route by its full name, since the relay started.
 struct SourceCounters {
   std::int64_t rows_delivered = 0;
   std::int64_t row_bytes_delivered = 0;
   std::int64_t missing_fields = 0;
   std::int64_t unknown_fields = 0;
+  std::int64_t bad_values = 0;
+  std::int64_t filtered = 0;                     // records
   std::map<int, std::int64_t> refused_requests;  // by HTTP status
   // By partition being read: its last sequence number, when the hub was last asked.
   std::map<std::string, storage::Sequence> hub_ends;
@@ -26,15 +28,20 @@ struct SourceCounters {
 class SharedState {
  public:
   // Where `on_bad_event = "stop"` has halted a lane, for its source to see.
-  void SetHalt(storage::LaneId lane, std::optional<storage::Sequence> at) {
+  void SetHalt(storage::LaneId lane, const std::string& consumer,
+               std::optional<storage::Sequence> at) {
     const MutexLock lock(mutex_);
-    halts_.erase(lane);
-    if (at) halts_[lane] = *at;
+    halts_.erase({lane, consumer});
+    if (at) halts_[{lane, consumer}] = *at;
   }
+  // The earliest of the lane's halts.
   std::optional<storage::Sequence> Halt(storage::LaneId lane) const {
     const MutexLock lock(mutex_);
-    const auto found = halts_.find(lane);
-    return found == halts_.end() ? std::nullopt : std::optional(found->second);
+    std::optional<storage::Sequence> earliest;
+    for (auto halt = halts_.lower_bound({lane, ""});
+         halt != halts_.end() && halt->first.first == lane; ++halt)
+      earliest = std::min(halt->second, earliest.value_or(halt->second));
+    return earliest;
   }
 
   // Ranges, in order, of a source's lanes that another relay has already delivered.
@@ -71,7 +78,8 @@ class SharedState {
 
  private:
   mutable Mutex mutex_;
-  std::map<storage::LaneId, storage::Sequence> halts_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::pair<storage::LaneId, std::string>, storage::Sequence> halts_
+      ABSL_GUARDED_BY(mutex_);
   std::map<std::string, std::map<storage::LaneId, Ranges>> elsewhere_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, RateLimit> reopenings_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, SourceCounters> counters_ ABSL_GUARDED_BY(mutex_);

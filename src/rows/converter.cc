@@ -1,5 +1,6 @@
 #include "rows/converter.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "base/json_text.h"
@@ -46,51 +47,102 @@ void Converter::BeginRow() {
   drift_ = {};
   rescued_.Clear();
   seen_.clear();
+  path_.clear();
   readers_in_use_ = 0;
 }
 
-std::string_view Converter::FinishRescued() {
-  rescued_.Append('}');
-  return rescued_.view();
+std::size_t Converter::Enter(std::string_view name) {
+  const std::size_t before = path_.size();
+  if (rescue_) path_.append(before == 0 ? "" : ".").append(name);
+  return before;
 }
 
-void Converter::OnUnknown(const Slot& parent, const Value& member) {
-  ++drift_.unknown;
-  if (!rescue_) return;
-  rescued_.Append(rescued_.size() == 0 ? '{' : ',');
-  AppendJsonString(
-      parent.path.empty() ? member.key : std::string_view(parent.path + "." += member.key),
-      rescued_);
-  rescued_.Append(':');
-  AppendJson(member, rescued_);
+std::size_t Converter::Enter(std::size_t index) {
+  const std::size_t before = path_.size();
+  if (rescue_) path_ += fmt::format("[{}]", index);
+  return before;
 }
 
-Status Converter::Members(const Slot& row, std::size_t count, const Value& object) {
+void Converter::OnUnknown(const Value& member, std::span<const Value* const> taken) {
+  const auto inside = std::ranges::lower_bound(taken, &member, std::less());
+  if (inside == taken.end() || !std::less()(*inside, member.next())) {
+    ++drift_.unknown;
+    if (rescue_) rescued_.Add(path_, member);
+    return;
+  }
+  if (*inside == &member) return;
+  std::size_t index = 0;
+  for (const Value* child = member.first_child(); child != member.next(); child = child->next()) {
+    const std::size_t outer = member.kind == Form::kArray ? Enter(index++) : Enter(child->key);
+    OnUnknown(*child, taken);
+    Leave(outer);
+  }
+}
+
+void Converter::OnUnknownRecord(const Value& record, std::span<const Value* const> taken) {
+  const std::size_t outer = Enter("@");
+  OnUnknown(record, taken);
+  Leave(outer);
+}
+
+Result<std::size_t> Converter::Members(const Slot& row, std::size_t count, const Value& record,
+                                       std::span<const Value* const> taken) {
   const std::size_t base = seen_.size();
   seen_.resize(base + count);
+  const bool all_taken = std::ranges::binary_search(taken, &record, std::less());
   std::size_t index = 0;
-  for (const Value* member = object.first_child(); member != object.next();
+  std::size_t matched = 0;
+  for (const Value* member = record.first_child(); member != record.next();
        member = member->next()) {
     // Fields mostly come in the columns' order.
     if (index >= count || row.children[index].name != member->key) {
       const Slot* found = row.Find(member->key);
       if (found == nullptr || found >= row.children.data() + count) {
-        OnUnknown(row, *member);
+        const std::size_t outer = Enter(member->key);
+        if (!all_taken) OnUnknown(*member, taken);
+        Leave(outer);
         continue;
       }
       index = found - row.children.data();
     }
     if (seen_[base + index] != 0) return Refuse(row.children[index], "the event gives it twice");
     seen_[base + index] = 1;
-    RETURN_IF_ERROR(Column(row.children[index++], *member));
+    ++matched;
+    RETURN_IF_ERROR(Present(row.children[index++], *member));
   }
-  for (std::size_t i = 0; i < count; ++i) {
-    if (seen_[base + i] != 0) continue;
-    RETURN_IF_ERROR(Column(row.children[i], {}));
-    ++drift_.missing;
-    drift_.a_missing_column = &row.children[i];
+  for (std::size_t i = 0; matched < count && i < count; ++i) {
+    if (seen_[base + i] == 0) RETURN_IF_ERROR(Field(row.children[i], nullptr));
   }
   seen_.resize(base);
+  return matched;
+}
+
+Status Converter::Field(const Slot& slot, const Value* value) {
+  if (value != nullptr) return Present(slot, *value);
+  ++drift_.missing;
+  drift_.a_missing_column = &slot;
+  return Column(slot, {});
+}
+
+Status Converter::Present(const Slot& slot, const Value& value) {
+  const bool tolerant = rules_.on_bad_value == config::OnBadValue::kNull && slot.nullable;
+  if (!tolerant && !rescue_) return Column(slot, value);
+  const std::size_t outer = Enter(slot.name);
+  const auto before = std::tuple(drift_, path_.size(), seen_.size(), readers_in_use_);
+  const std::size_t row_mark = writer_.Mark();
+  const std::size_t rescued_mark = rescued_.Mark();
+  if (Status written = Column(slot, value); !written.ok()) {
+    if (!tolerant) return written;
+    writer_.Undo(slot, row_mark);
+    rescued_.Undo(rescued_mark);
+    drift_ = std::get<0>(before);
+    Leave(std::get<1>(before));
+    seen_.resize(std::get<2>(before));
+    readers_in_use_ = std::get<3>(before);
+    ++drift_.bad_values;
+    if (rescue_) rescued_.Add(path_, value);
+  }
+  Leave(outer);
   return Ok();
 }
 
@@ -138,15 +190,23 @@ Status Converter::WriteContainer(const Slot& slot, const Value& value) {
   }
   writer_.Begin(slot);
   if (slot.kind == Kind::kStruct) {
-    RETURN_IF_ERROR(Members(slot, slot.children.size(), value));
+    RETURN_IF_ERROR(Members(slot, slot.children.size(), value).status());
   } else if (slot.kind == Kind::kMap) {
     RETURN_IF_ERROR(WriteEntries(slot, value));
   } else {
-    for (const Value* item = value.first_child(); item != value.next(); item = item->next()) {
-      RETURN_IF_ERROR(WriteItem(slot.children.front(), *item));
-    }
+    RETURN_IF_ERROR(WriteElements(slot, value));
   }
   writer_.End(slot);
+  return Ok();
+}
+
+Status Converter::WriteElements(const Slot& array, const Value& value) {
+  std::size_t index = 0;
+  for (const Value* item = value.first_child(); item != value.next(); item = item->next()) {
+    const std::size_t outer = Enter(index++);
+    RETURN_IF_ERROR(WriteItem(array.children.front(), *item));
+    Leave(outer);
+  }
   return Ok();
 }
 
@@ -165,14 +225,16 @@ Status Converter::WriteEntries(const Slot& map, const Value& object) {
     }
     writer_.BeginEntry(map, key, number);
     if (!keys.insert(std::move(key)).second) return Refuse(map, "the event gives a key twice");
+    const std::size_t outer = Enter(entry->key);
     RETURN_IF_ERROR(WriteItem(map.children.back(), *entry));
+    Leave(outer);
     writer_.EndEntry();
   }
   return Ok();
 }
 
 TimeHints Converter::HintsFor(const Slot& slot) const {
-  TimeHints hints{.zone = rules_.zone ? &*rules_.zone : nullptr};
+  TimeHints hints{.zone = rules_.zone ? &*rules_.zone : nullptr, .date_order = rules_.date_order};
   if (rules_.epoch_units.empty()) return hints;
   auto unit = rules_.epoch_units.find(Lower(slot.path.substr(0, slot.path.find('.'))));
   if (unit == rules_.epoch_units.end()) unit = rules_.epoch_units.find("");
@@ -192,27 +254,15 @@ Status Converter::WriteScalar(const Slot& slot, const Value& value) {
     if (number.ok()) writer_.Integer(slot, *number);
     return number.status();
   };
-  const auto real = [&](const auto& number) {
-    if (number.ok()) writer_.Real(slot, *number);
-    return number.status();
-  };
+  if (slot.kind >= Kind::kTinyInt && slot.kind <= Kind::kDecimal)
+    return Textual(value) ? WriteNumberInText(slot, value, text) : WriteNumber(slot, value, text);
   switch (slot.kind) {
-    case Kind::kFloat:
-      return real(ToFloat(text));
-    case Kind::kDouble:
-      if (SurvivesADouble(value) && writer_.RealAsWritten(slot, text)) return Ok();
-      return real(ToDouble(text));
     case Kind::kDate:
       return integer(ToDate(text, HintsFor(slot)));
     case Kind::kTimestamp:
       return integer(ToTimestamp(text, HintsFor(slot)));
     case Kind::kTimestampNtz:
       return integer(ToLocalTimestamp(text, HintsFor(slot)));
-    case Kind::kDecimal: {
-      ASSIGN_OR_RETURN(const std::string digits, ToDecimal(text, slot.precision, slot.scale));
-      writer_.Text(slot, digits);
-      return Ok();
-    }
     case Kind::kBinary: {
       const auto bytes = Textual(value) ? FromBase64(text) : std::nullopt;
       if (!bytes) return Fail(Code::kInvalidArgument, "it is not base64");
@@ -222,6 +272,39 @@ Status Converter::WriteScalar(const Slot& slot, const Value& value) {
     default:
       return integer(ToWhole(slot.kind, text));
   }
+}
+
+Status Converter::WriteNumberInText(const Slot& slot, const Value& value, std::string_view text) {
+  if (rules_.decimal_comma) {
+    // It may separate thousands, and 1.234 would then be misread.
+    if (text.find('.') != std::string_view::npos)
+      return Invalid(R"(it has a point, and decimal_mark is ",")");
+    return WriteNumber(slot, value, ReplaceAll(text, ",", "."));
+  }
+  Status written = WriteNumber(slot, value, text);
+  if (written.ok() || text.find(',') == std::string_view::npos ||
+      !ToDouble(ReplaceAll(text, ",", ".")).ok())
+    return written;
+  return Invalid(R"(it has a comma; if that marks decimals, set decimal_mark = ",")");
+}
+
+Status Converter::WriteNumber(const Slot& slot, const Value& value, std::string_view text) {
+  if (slot.kind == Kind::kDouble && SurvivesADouble(value) && writer_.RealAsWritten(slot, text))
+    return Ok();
+  if (slot.kind == Kind::kDouble) {
+    ASSIGN_OR_RETURN(const double number, ToDouble(text));
+    writer_.Real(slot, number);
+  } else if (slot.kind == Kind::kFloat) {
+    ASSIGN_OR_RETURN(const float number, ToFloat(text));
+    writer_.Real(slot, number);
+  } else if (slot.kind == Kind::kDecimal) {
+    ASSIGN_OR_RETURN(const std::string digits, ToDecimal(text, slot.precision, slot.scale));
+    writer_.Text(slot, digits);
+  } else {
+    ASSIGN_OR_RETURN(const std::int64_t number, ToWhole(slot.kind, text));
+    writer_.Integer(slot, number);
+  }
+  return Ok();
 }
 
 }  // namespace forebay::rows

@@ -9,31 +9,38 @@
 #include "config/row_shape.h"
 #include "rows/json_reader.h"
 #include "rows/record_writer.h"
+#include "rows/rescue.h"
 #include "rows/scalars.h"
 
 namespace forebay::rows {
 
-// How one body differed from the columns.
+// How one record differed from the columns.
 struct Drift {
   std::int64_t missing = 0;
   std::int64_t unknown = 0;
+  std::int64_t bad_values = 0;  // that became NULL
   const Slot* a_missing_column = nullptr;
 };
 
 class Converter {
  public:
   // `rules` and `writer` must outlive it.
-  Converter(const config::TimeRules& rules, RecordWriter& writer, bool rescue)
+  Converter(const config::ValueRules& rules, RecordWriter& writer, bool rescue)
       : rules_(rules), writer_(writer), rescue_(rescue) {}
 
   void BeginRow();
-  // Matches the members of `object` by name to the first `count` columns of `row`.
-  Status Members(const Slot& row, std::size_t count, const Value& object);
+  // Matches the members of `record` by name to the first `count` columns of `row`, and returns how
+  // many matched. Values that are `taken`, in the order of their addresses, went to other columns.
+  Result<std::size_t> Members(const Slot& row, std::size_t count, const Value& record,
+                              std::span<const Value* const> taken = {});
+  // A value of the body, which may be null. on_bad_value applies to it.
+  Status Field(const Slot& slot, const Value* value);
   Status Column(const Slot& slot, const Value& value);
+  // In place of Members, for a record that is not an object.
+  void OnUnknownRecord(const Value& record, std::span<const Value* const> taken);
 
   const Drift& drift() const { return drift_; }
-  // The row's unknown fields as a JSON object, by their paths. Call it once, if there were any.
-  std::string_view FinishRescued();
+  Rescued& rescued() { return rescued_; }
 
  private:
   Status Write(const Slot& slot, const Value& value);
@@ -42,14 +49,25 @@ class Converter {
   Status WriteContainer(const Slot& slot, const Value& value);
   Status WriteEntries(const Slot& map, const Value& object);
   Status WriteItem(const Slot& slot, const Value& value);
-  void OnUnknown(const Slot& parent, const Value& member);
+  Status WriteElements(const Slot& array, const Value& value);
+  Status WriteNumber(const Slot& slot, const Value& value, std::string_view text);
+  Status WriteNumberInText(const Slot& slot, const Value& value, std::string_view text);
+  Status Present(const Slot& slot, const Value& value);
+  void OnUnknown(const Value& member, std::span<const Value* const> taken);
+  // Each extends `path_`, and returns its length before.
+  std::size_t Enter(std::string_view name);
+  std::size_t Enter(std::size_t index);
+  void Leave(std::size_t length) {
+    if (rescue_) path_.resize(length);
+  }
   TimeHints HintsFor(const Slot& slot) const;
 
-  const config::TimeRules& rules_;
+  const config::ValueRules& rules_;
   RecordWriter& writer_;
   const bool rescue_;
   Drift drift_;
-  Buffer rescued_;
+  Rescued rescued_;
+  std::string path_;  // of the value being written, if there is a rescue column
   Buffer scratch_;
   std::vector<char> seen_;  // a range of this for each struct being written
   // For JSON inside a string, which may hold more of the same.

@@ -2,23 +2,24 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "relay/parts.h"
 
 namespace forebay::rows {
 
-void DriftReport::Add(const storage::Origin& origin, storage::Sequence sequence,
-                      const Drift& drift) {
-  if (drift.missing + drift.unknown == 0) return;
+void DriftReport::Add(const storage::Origin& origin, Record record, const Drift& drift) {
+  if (drift.missing + drift.unknown + drift.bad_values == 0) return;
   auto place = std::ranges::find_if(counted_through_,
                                     [&](const auto& entry) { return entry.first == origin; });
   if (place == counted_through_.end())
-    place = counted_through_.emplace(place, origin, sequence - 1);
-  if (sequence <= place->second) return;
-  place->second = sequence;
+    place = counted_through_.emplace(place, origin, Record(record.first, -1));
+  if (record <= place->second) return;
+  place->second = record;
 
   shared_.Count(source_, [&](relay::SourceCounters& counters) {
     counters.missing_fields += drift.missing;
     counters.unknown_fields += drift.unknown;
+    counters.bad_values += drift.bad_values;
   });
   if (drift.a_missing_column != nullptr) a_missing_column_ = drift.a_missing_column->path;
   news_ = true;
@@ -34,13 +35,14 @@ void DriftReport::Report() {
       Level::kWarning, relay::SourcePart(source_).name,
       fmt::format(
           "events differ from the columns. Since the start: {} missing fields{}, {} unknown "
-          "fields{}",
+          "fields{}{}",
           counters.missing_fields,
           counters.missing_fields > 0 ? " (NULL; the latest was " + a_missing_column_ + ")" : "",
           counters.unknown_fields,
-          counters.unknown_fields == 0 || rescued_
-              ? ""
-              : " (left out; a rescue_column would keep them)"));
+          counters.unknown_fields == 0 || rescued_ ? ""
+                                                   : " (left out; a rescue_column would keep them)",
+          counters.bad_values == 0 ? ""
+                                   : ", " + Counted(counters.bad_values, "bad value") + " (NULL)"));
 }
 
 }  // namespace forebay::rows

@@ -13,8 +13,8 @@
 
 namespace forebay::rows {
 
-// Counts missing and unknown fields, and prints a warning now and then, since they mean that a
-// producer has changed.
+// Counts missing fields, unknown fields and bad values, and prints a warning now and then, since
+// they mean that a producer has changed.
 class DriftReport {
  public:
   DriftReport(std::string source, Health& health, relay::SharedState& shared, const Clock& clock,
@@ -27,8 +27,9 @@ class DriftReport {
   DriftReport(const DriftReport&) = delete;
   ~DriftReport() { Report(); }
 
-  // An event that is made into a row again is not counted again.
-  void Add(const storage::Origin& origin, storage::Sequence sequence, const Drift& drift);
+  // A record that is made into a row again is not counted again.
+  using Record = std::pair<storage::Sequence, std::int64_t>;
+  void Add(const storage::Origin& origin, Record record, const Drift& drift);
 
  private:
   void Report();
@@ -38,7 +39,7 @@ class DriftReport {
   relay::SharedState& shared_;
   const Clock& clock_;
   const bool rescued_;
-  std::vector<std::pair<storage::Origin, storage::Sequence>> counted_through_;
+  std::vector<std::pair<storage::Origin, Record>> counted_through_;
   std::string a_missing_column_;
   bool news_ = false;
   Instant next_report_;

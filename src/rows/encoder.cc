@@ -20,7 +20,7 @@ class Encoder final : public relay::RowEncoder {
         clock_(context.clock),
         catalog_(catalog),
         fresh_for_(std::min<Duration>(1min, 2 * source.target.batching.max_retry_pause)),
-        drift_(source.name, context.health, context.shared, context.clock,
+        drift_(source.full_name(), context.health, context.shared, context.clock,
                !shape_.rescue_column.empty()) {}
 
   Result<std::optional<std::string>> Prepare() override {
@@ -51,12 +51,21 @@ class Encoder final : public relay::RowEncoder {
     return MakeRecordBatch(std::bind_front(&Encoder::Write, this), expected_bytes);
   }
 
+  std::span<const relay::Fate> Open(const storage::Origin& origin, const storage::Event& event,
+                                    bool again) override {
+    origin_ = &origin;
+    sequence_ = event.sequence;
+    if (!again || !fates_) fates_ = maker_->Open(origin, event);
+    return *fates_;
+  }
+
   std::string Label(const storage::Origin& origin, const storage::Event& event) override {
     return maker_->Label(origin, event);
   }
 
  private:
   void NewMaker() {
+    fates_.reset();
     maker_.emplace(formats_, shape_, layout_.value(), checked_against_.get())
         .LimitBody(config::kMaxRequestBytes);
   }
@@ -73,15 +82,15 @@ class Encoder final : public relay::RowEncoder {
 
   static Status Waiting() { return Fail(Code::kUnavailable, "waiting for the table's columns"); }
 
-  Status Write(const storage::Origin& origin, const storage::Event& event, Buffer& out) {
+  Status Write(std::int64_t record, Buffer& out) {
     if (awaiting_first_look_) return Waiting();
-    RETURN_IF_ERROR(maker_->Make(origin, event, out));
+    RETURN_IF_ERROR(maker_->Make(record, out));
     if (Status verdict = maker_->TableVerdict(); !verdict.ok()) {
       if (clock_.Now() < checked_until_) return verdict;
       catalog_.Refresh();  // the table may have been changed to suit this row
       return Waiting();
     }
-    drift_.Add(origin, event.sequence, maker_->drift());
+    drift_.Add(*origin_, {sequence_, record}, maker_->drift());
     return Ok();
   }
 
@@ -97,6 +106,11 @@ class Encoder final : public relay::RowEncoder {
   bool awaiting_first_look_ = false;
   std::optional<Layout> layout_;
   std::optional<RowMaker> maker_;
+  // Of the open event.
+  const storage::Origin* origin_ = nullptr;
+  storage::Sequence sequence_ = 0;
+  std::optional<std::span<const relay::Fate>> fates_;
+
   DriftReport drift_;
 };
 

@@ -25,6 +25,8 @@ inline Scalar TextOrNull(std::string_view text) {
 struct Body {
   std::string_view bytes;
   bool structured = false;  // `bytes` is the JSON form of something that was not bytes
+  bool may_be_base64 =
+      false;  // producers often encode it so, and the config does not say that they do
 };
 
 // Failures quote nothing of the event.

@@ -11,7 +11,7 @@ namespace json = simdjson::ondemand;
 using Kind = Value::Kind;
 
 constexpr int kMaxDepth = 64;
-constexpr std::size_t kMaxValues = 1'000'000;
+
 constexpr std::size_t kMaxKeptBytes = 1 << 20;
 
 bool IsSpace(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
@@ -69,8 +69,8 @@ class JsonReader::State {
                        Fine(document.get_value().get(whole)) && Add(whole, {}, 0) &&
                        document.current_location().error() == simdjson::OUT_OF_BOUNDS;
     if (too_much_) {
-      return Fail(Code::kInvalidArgument, "it is nested over {} deep, or has over {} values",
-                  kMaxDepth, kMaxValues);
+      return Fail(Code::kOutOfRange, "it is nested over {} deep, or has over {} values", kMaxDepth,
+                  kMaxValues);
     }
     if (!valid || values_.size() < 2 || values_[1].next() != values_[0].next()) {
       return Fail(Code::kInvalidArgument, "it is not valid JSON");

@@ -8,6 +8,8 @@
 
 namespace forebay::rows {
 
+constexpr std::size_t kMaxValues = 1'000'000;
+
 // Reads JSON and keeps every digit of its numbers. Reusing a reader reuses its memory.
 class JsonReader {
  public:
@@ -15,7 +17,8 @@ class JsonReader {
   ~JsonReader();
 
   // The value lasts until the next call. Fails, quoting nothing, unless `text` is exactly one valid
-  // value, nested at most 64 deep, with at most a million values inside it.
+  // value, nested at most 64 deep, with at most kMaxValues inside it. The code is OutOfRange for
+  // those limits.
   Result<const Value*> Read(std::string_view text);
 
  private:

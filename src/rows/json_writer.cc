@@ -12,6 +12,8 @@ class JsonWriter final : public RecordWriter {
     out.Append('{');
   }
   void EndRecord() override { out_->Append('}'); }
+  std::size_t Mark() const override { return out_->size(); }
+  void Undo(const Slot& /*slot*/, std::size_t mark) override { out_->Resize(mark); }
 
   void Text(const Slot& slot, std::string_view text) override { AppendJsonString(text, At(slot)); }
   void Bytes(const Slot& slot, std::string_view bytes) override { Text(slot, Base64(bytes)); }

@@ -3,16 +3,43 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "rows/converter.h"
 
 namespace forebay::rows {
 
-Result<Layout> LayOut(const config::RowShape& shape, const std::vector<config::Column>& table) {
-  const std::vector<config::Column> declared = config::DeclaredColumns(shape);
-  if (!shape.takes_columns_from_table()) return Layout{Slot(declared), shape.schema.size()};
+namespace {
 
-  // Those that the config names move to the end; the rest are the body's.
-  std::vector<config::Column> columns = table;
-  for (const config::Column& wanted : declared) {
+// Those that get their values from elsewhere than the record's field of the same name.
+std::vector<config::Column> PlacedColumns(const config::RowShape& shape) {
+  std::vector<config::Column> placed;
+  for (const config::Field& field : shape.fields) placed.push_back({field.column});
+  for (const config::EnvelopeColumn& column : shape.envelope) placed.push_back(column.column);
+  if (!shape.rescue_column.empty()) placed.push_back({shape.rescue_column});
+  return placed;
+}
+
+// A constant that does not suit its column would make every event a bad one.
+Status CheckConstants(const config::RowShape& shape, const Slot& row) {
+  const std::unique_ptr<RecordWriter> writer = MakeJsonWriter();
+  Converter converter(shape.values, *writer, /*rescue=*/false);
+  Buffer unused;
+  writer->BeginRecord(unused);
+  for (const config::EnvelopeColumn& column : shape.envelope) {
+    if (column.fact != config::Fact::kConstant) continue;
+    const Status suits =
+        converter.Column(*row.Find(column.column.name), {Value::Kind::kField, column.key});
+    if (!suits.ok()) return Fail(Code::kFailedPrecondition, "constants: {}", Message(suits));
+  }
+  return Ok();
+}
+
+}  // namespace
+
+Result<Layout> LayOut(const config::RowShape& shape, const std::vector<config::Column>& table) {
+  std::vector<config::Column> columns =
+      shape.takes_columns_from_table() ? table : DeclaredColumns(shape);
+  const std::vector<config::Column> placed = PlacedColumns(shape);
+  for (const config::Column& wanted : placed) {
     const auto found = std::ranges::find_if(
         columns, [&](const auto& column) { return EqualIgnoringCase(column.name, wanted.name); });
     if (found == columns.end()) {
@@ -33,7 +60,9 @@ Result<Layout> LayOut(const config::RowShape& shape, const std::vector<config::C
       return Fail(Code::kFailedPrecondition, "column {}: {}", column.name, Message(fits));
     }
   }
-  return Layout{Slot(columns), columns.size() - declared.size()};
+  Layout layout{Slot(columns), columns.size() - placed.size()};
+  RETURN_IF_ERROR(CheckConstants(shape, layout.row));
+  return layout;
 }
 
 }  // namespace forebay::rows

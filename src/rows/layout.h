@@ -9,8 +9,8 @@
 
 namespace forebay::rows {
 
-// The row's columns are the body's, then one for each of the shape's envelope, then any rescue
-// column.
+// The row's columns are those that a record fills by name, then one for each of the shape's fields,
+// then one for each of its envelope, then any rescue column.
 struct Layout {
   Slot row;
   std::size_t body_columns = 0;

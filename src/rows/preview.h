@@ -9,15 +9,19 @@
 
 namespace forebay::rows {
 
-// For one thread. Fails as the relay would for an event that cannot be a row.
-using Preview =
-    std::function<Result<std::string>(const storage::Origin& origin, const storage::Event& event)>;
+// Is given each row in turn, or the reason why the relay could not make it.
+using OnRow = std::function<void(std::size_t record, const Result<std::string>& row)>;
+// For one thread. It visits the rows that one table would get of an event.
+using RowPreview = std::function<void(const storage::Origin& origin, const storage::Event& event,
+                                      const OnRow& visit)>;
 
 // `table` is used only by a shape that takes its columns from there.
-Result<Preview> PreviewRows(const EventFormats& formats, config::RowShape shape,
-                            const std::vector<config::Column>& table);
+Result<RowPreview> PreviewRows(const EventFormats& formats, config::RowShape shape,
+                               const std::vector<config::Column>& table);
 
-// Gives an event's raw row, or failing that its stored bytes as a base64 body. It never fails.
-Preview PreviewEvents(const EventFormats& formats);
+// For one thread. Gives an event's raw row, or failing that its stored bytes as a base64 body.
+using EventPreview =
+    std::function<std::string(const storage::Origin& origin, const storage::Event& event)>;
+EventPreview PreviewEvents(const EventFormats& formats);
 
 }  // namespace forebay::rows

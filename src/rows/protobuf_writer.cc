@@ -17,6 +17,11 @@ class ProtobufWriter final : public RecordWriter {
     open_prefixes_.clear();
   }
   void EndRecord() override {}
+  std::size_t Mark() const override { return out_->size(); }
+  void Undo(const Slot& /*slot*/, std::size_t mark) override {
+    out_->Resize(mark);
+    while (!open_prefixes_.empty() && open_prefixes_.back() > mark) open_prefixes_.pop_back();
+  }
 
   void Text(const Slot& slot, std::string_view text) override { Bytes(slot, text); }
   void Bytes(const Slot& slot, std::string_view bytes) override {

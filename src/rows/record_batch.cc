@@ -12,13 +12,13 @@ class RecordBatch final : public relay::BatchWriter {
   RecordBatch(WriteRecord write, std::int64_t expected_bytes)
       : write_(std::move(write)), expected_bytes_(expected_bytes) {}
 
-  Status Add(const storage::Origin& origin, const storage::Event& event) override {
+  Status Add(std::int64_t record) override {
     // Room for the whole batch at once, so that rows are never moved.
     if (bytes_.size() == 0) bytes_.Reserve(expected_bytes_ + expected_bytes_ / 8);
     last_row_at_ = bytes_.size();
     bytes_.Append('\x0A');
     const std::size_t prefix = BeginLengthPrefix(bytes_);
-    Status status = write_(origin, event, bytes_);
+    Status status = write_(record, bytes_);
     if (status.ok()) EndLengthPrefix(bytes_, prefix);
     const auto row_bytes = static_cast<std::int64_t>(bytes_.size() - last_row_at_);
     if (row_bytes > config::kMaxRequestBytes) {

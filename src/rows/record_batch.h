@@ -8,9 +8,9 @@
 
 namespace forebay::rows {
 
-// Appends an event's record to `out`. After a failure, `out` may hold a part of one.
-using WriteRecord =
-    std::function<Status(const storage::Origin&, const storage::Event&, Buffer& out)>;
+// Appends the row of one of the open event's records. After a failure, `out` may hold a part of
+// one.
+using WriteRecord = std::function<Status(std::int64_t record, Buffer& out)>;
 
 // The records are written in place as a repeated protobuf field numbered 1, so that the sink can
 // send the bytes as they are.

@@ -45,6 +45,9 @@ class RecordWriter {
   // Appends to `out` until EndRecord. A record may be abandoned at any point.
   virtual void BeginRecord(Buffer& out) = 0;
   virtual void EndRecord() = 0;
+  // Undo takes back what was written for `slot` since Mark, however far that had come.
+  virtual std::size_t Mark() const = 0;
+  virtual void Undo(const Slot& slot, std::size_t mark) = 0;
 
   // Strings, decimals and variants; the text is UTF-8.
   virtual void Text(const Slot& slot, std::string_view text) = 0;

@@ -1,5 +1,7 @@
 #include "rows/row_maker.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace forebay::rows {
@@ -7,46 +9,34 @@ namespace {
 
 using config::Fact;
 
-// What the facts outside the envelope are made from.
-struct Setting {
-  const storage::Origin& origin;
-  storage::Sequence sequence;
-  std::int64_t received_at_us;
-  std::optional<Body> body;
-  std::optional<bool> body_is_text;
-  std::string base64;
+using relay::Fate;
 
-  bool BodyIsText() {
-    if (!body_is_text) body_is_text = IsUtf8(body->bytes);
-    return *body_is_text;
+// The names that would mend it are event content, so the message can only point to the key.
+Status FillsNoColumn(const config::RowShape& shape, const Value& record) {
+  const auto has = [&record](Value::Kind kind) {
+    return std::any_of(record.first_child(), record.next(),
+                       [kind](const Value& value) { return value.kind == kind; });
+  };
+  std::string_view fix = "name its fields in `schema`, or map them with `fields`";
+  if (shape.splitting.format == config::Format::kText) {
+    fix = "check field_delimiter and the header's names, or map them with `fields`";
+  } else if (record.kind == Value::Kind::kArray) {
+    fix = "it is an array, so add [*] to `records` for a row from each element";
+  } else if (!record.container()) {
+    fix = R"(it is not an object, so give it a column, as in fields = { value = "@" })";
+  } else if (has(Value::Kind::kArray)) {
+    fix = "if it is a wrapper, set `records` to the path of its records, or else use `fields`";
+  } else if (has(Value::Kind::kObject)) {
+    fix = "reach its nested values with `fields`";
   }
-};
+  return Fail(Code::kInvalidArgument,
+              "the record fills no column: {}. `forebay sql SOURCE --sample` proposes a mapping",
+              fix);
+}
 
-Result<Scalar> FactOf(const config::EnvelopeColumn& column, Setting& setting, Envelope& envelope) {
-  switch (column.fact) {
-    case Fact::kNamespace:
-    case Fact::kEntity:
-    case Fact::kConsumerGroup: {
-      const auto index = static_cast<std::size_t>(column.fact);
-      return index < setting.origin.scope.size() ? Scalar(setting.origin.scope[index]) : Scalar();
-    }
-    case Fact::kPartition:
-      return Scalar(setting.origin.partition);
-    case Fact::kSequence:
-      return Scalar(setting.sequence);
-    case Fact::kIngestedAt:
-      return Scalar(setting.received_at_us);
-    case Fact::kBody:
-      if (!setting.body) return Scalar();
-      if (setting.BodyIsText()) return Scalar(setting.body->bytes);
-      return Scalar(setting.base64 = Base64(setting.body->bytes));
-    case Fact::kBodyEncoding:
-      if (!setting.body) return Scalar();
-      if (setting.body->structured) return Scalar("json");
-      return Scalar(setting.BodyIsText() ? "utf8" : "base64");
-    default:
-      return envelope.Get(column);
-  }
+bool LooksLikeBase64(const std::optional<Body>& body) {
+  constexpr std::size_t kShortest = 8;
+  return body && body->may_be_base64 && body->bytes.size() >= kShortest && FromBase64(body->bytes);
 }
 
 std::unique_ptr<TableCheck> CheckIfNeeded(const Slot& row, const std::vector<config::Column>* table,
@@ -67,8 +57,15 @@ RowMaker::RowMaker(const EventFormats& formats, config::RowShape shape, Layout l
                                                                     : MakeProtobufWriter()),
       check_(CheckIfNeeded(layout_.row, table, *plain_writer_)),
       writer_(check_ ? check_.get() : plain_writer_.get()),
-      converter_(shape_.times, *writer_, !shape_.rescue_column.empty()),
-      text_(shape_.field_delimiter) {}
+      has_body_column_(shape_.Has(Fact::kBody)),
+      needs_record_index_((shape_.Has(Fact::kSequence) || shape_.Has(Fact::kMessageId)) &&
+                          !shape_.Has(Fact::kRecordIndex)),
+      converter_(shape_.values, *writer_, !shape_.rescue_column.empty()),
+      splitter_(shape_.splitting, shape_.routing.field_names),
+      router_(shape_, splitter_) {
+  for (const config::Field& field : shape_.fields)
+    fields_.emplace_back(field.path, shape_.splitting.records);
+}
 
 std::string RowMaker::Descriptor() const {
   return shape_.record_type == config::RecordType::kJson ? "" : DescribeProtobuf(layout_.row);
@@ -86,58 +83,129 @@ std::string RowMaker::Label(const storage::Origin& origin, const storage::Event&
   return envelope.ok() ? (*envelope)->Label(event.bytes) : "";
 }
 
-Status RowMaker::Make(const storage::Origin& origin, const storage::Event& event, Buffer& out) {
-  ASSIGN_OR_RETURN(Envelope * envelope, EnvelopeOf(origin.kind));
-  RETURN_IF_ERROR(envelope->Open(event.bytes));
-  Setting setting{origin, event.sequence, event.received_at_us, envelope->body()};
+Status RowMaker::OpenEnvelope(const storage::Origin& origin, const storage::Event& event) {
+  origin_ = &origin;
+  event_ = event;
+  ASSIGN_OR_RETURN(envelope_, EnvelopeOf(origin.kind));
+  return envelope_->Open(event.bytes);
+}
+
+const std::vector<Fate>& RowMaker::Open(const storage::Origin& origin,
+                                        const storage::Event& event) {
+  event_failure_ = OpenEnvelope(origin, event);
+  if (!event_failure_.ok())
+    return one_fate_ = {shape_.route.empty() ? Fate::kRow : Fate::kElsewhere};
+  Facts facts(origin, event_, *envelope_, envelope_->body());
+  const std::vector<Fate>& fates = router_.Open(facts, *envelope_);
+  if (fates.size() == 1) return fates;
+  event_failure_ = CheckRecords(fates);
+  return fates.empty() && !event_failure_.ok() ? one_fate_ = {Fate::kRow} : fates;
+}
+
+Status RowMaker::CheckRecords(const std::vector<Fate>& fates) const {
+  if (needs_record_index_ && std::ranges::count(fates, Fate::kRow) > 1) {
+    return Invalid(
+        "the event has several records, and their rows would look like copies of one; add "
+        "record_index = true to `columns`, and that column to the table");
+  }
+  if (!fates.empty() || !shape_.splitting.header || !shape_.route.empty()) return Ok();
+  // A line of values that was taken for the header must not vanish.
+  const auto is_known = [this](const std::string& name) {
+    return layout_.row.Find(name) != nullptr ||
+           std::ranges::any_of(shape_.fields, [&](const config::Field& field) {
+             return !field.path.steps.empty() && field.path.steps.front().name == name;
+           });
+  };
+  if (std::ranges::any_of(splitter_.field_names(), is_known)) return Ok();
+  return Invalid("the body has one line, and it names no column; check `header`");
+}
+
+Status RowMaker::Make(std::size_t record, Buffer& out) {
+  RETURN_IF_ERROR(event_failure_);
+  Status written = WriteRow(record, out);
+  if (written.ok() || splitter_.size() > 1 || !LooksLikeBase64(envelope_->body())) return written;
+  return Fail(written.code(),
+              R"({}. The message looks like base64; if it is, set message_encoding = "base64")",
+              Message(written));
+}
+
+Status RowMaker::WriteRow(std::size_t record, Buffer& out) {
+  ASSIGN_OR_RETURN(const Value* value, splitter_.Get(record));
   converter_.BeginRow();
   writer_->BeginRecord(out);
-  if (shape_.format != config::Format::kRaw) RETURN_IF_ERROR(WriteBody(setting.body));
-
-  const Slot* slot = layout_.row.children.data() + layout_.body_columns;
-  for (const config::EnvelopeColumn& column : shape_.envelope) {
-    // Refused before it is written, since its row would take several times its size in memory.
-    if (column.fact == Fact::kBody && setting.body &&
-        std::ssize(setting.body->bytes) > max_body_bytes_) {
-      return Fail(Code::kOutOfRange, "its body is {}, more than the {} bytes that Zerobus takes",
-                  FormatBytes(std::ssize(setting.body->bytes)), max_body_bytes_);
-    }
-    if (column.fact == Fact::kBody && slot->kind == Slot::Kind::kBinary && setting.body) {
-      writer_->Bytes(*slot++, setting.body->bytes);
-      continue;
-    }
-    const Result<Scalar> value = FactOf(column, setting, *envelope);
-    if (!value.ok()) return Within("column " + slot->name, value.status());
-    RETURN_IF_ERROR(WriteFact(*slot++, column, *value));
+  if (shape_.splitting.format == config::Format::kText && !shape_.splitting.header) {
+    RETURN_IF_ERROR(WriteInOrder(*value));
+  } else if (shape_.typed()) {
+    RETURN_IF_ERROR(WriteByName(record, *value));
   }
-  if (!shape_.rescue_column.empty() && drift().unknown > 0) {
-    RETURN_IF_ERROR(converter_.Column(*slot, {Value::Kind::kField, converter_.FinishRescued()}));
-  }
+  RETURN_IF_ERROR(WriteEnvelope(record));
+  if (Rescued& rescued = converter_.rescued(); !rescued.empty())
+    RETURN_IF_ERROR(
+        converter_.Column(layout_.row.children.back(), {Value::Kind::kField, rescued.Finish()}));
   writer_->EndRecord();
   return Ok();
 }
 
-Status RowMaker::WriteBody(std::optional<Body> body) {
-  const std::string_view text = WithoutBom(body.value_or(Body{}).bytes);
-  if (text.empty()) return Fail(Code::kInvalidArgument, "the body is empty");
-  if (StartsAsUtf16(text)) {
-    return Fail(Code::kInvalidArgument, "the body is UTF-16, not UTF-8");
+Status RowMaker::WriteInOrder(const Value& line) {
+  if (line.inside != layout_.body_columns) {
+    return Fail(Code::kInvalidArgument, "the body: it has {} fields for {} columns{}", line.inside,
+                layout_.body_columns, line.inside == 1 ? "; check field_delimiter" : "");
   }
-  if (shape_.format == config::Format::kText) {
-    const auto fields = text_.Read(text, layout_.body_columns);
-    if (!fields.ok()) return Within("the body", fields.status());
-    for (std::size_t i = 0; i < fields->size(); ++i) {
-      RETURN_IF_ERROR(converter_.Column(layout_.row.children[i], (*fields)[i]));
+  for (std::size_t i = 0; i < line.inside; ++i)
+    RETURN_IF_ERROR(converter_.Field(layout_.row.children[i], line.first_child() + i));
+  return Ok();
+}
+
+Status RowMaker::WriteByName(std::size_t record, const Value& value) {
+  const Slot* first_field = layout_.row.children.data() + layout_.body_columns;
+  bool could_fill = layout_.body_columns > 0;
+  taken_.clear();
+  for (std::size_t i = 0; i < fields_.size(); ++i) {
+    PathLookup& field = fields_[i];
+    if (const Status found = field.Find(splitter_, record); !found.ok())
+      return Within("column " + first_field[i].name, found);
+    if (!field.within_record()) continue;
+    could_fill = true;
+    taken_.insert(taken_.end(), field.found().begin(), field.found().end());
+  }
+  std::ranges::sort(taken_, std::less());
+
+  static constexpr Value kNoMembers{Value::Kind::kObject};
+  const Value& content = *splitter_.json().Unwrap(&value);
+  const bool is_object = content.kind == Value::Kind::kObject;
+  const bool may_be_empty =
+      !could_fill || !taken_.empty() || has_body_column_ || !shape_.rescue_column.empty();
+  if (!is_object && !may_be_empty) return FillsNoColumn(shape_, content);
+  if (!is_object) converter_.OnUnknownRecord(value, taken_);
+  const Result<std::size_t> matched = converter_.Members(layout_.row, layout_.body_columns,
+                                                         is_object ? content : kNoMembers, taken_);
+  RETURN_IF_ERROR(matched.status());
+  if (*matched == 0 && !may_be_empty) return FillsNoColumn(shape_, content);
+  for (std::size_t i = 0; i < fields_.size(); ++i)
+    RETURN_IF_ERROR(converter_.Field(first_field[i], fields_[i].value()));
+  return Ok();
+}
+
+Status RowMaker::WriteEnvelope(std::size_t record) {
+  if (shape_.envelope.empty()) return Ok();
+  const std::optional<Body> body = has_body_column_ ? splitter_.BodyOf(record) : envelope_->body();
+  // Refused before it is written, since its row would take several times its size in memory.
+  if (has_body_column_ && body && std::ssize(body->bytes) > max_body_bytes_) {
+    return Fail(Code::kOutOfRange, "its body is {}, more than the {} bytes that Zerobus takes",
+                FormatBytes(std::ssize(body->bytes)), max_body_bytes_);
+  }
+  Facts facts(*origin_, event_, *envelope_, body, static_cast<std::int64_t>(record));
+  const Slot* slot = layout_.row.children.data() + layout_.body_columns + fields_.size();
+  for (const config::EnvelopeColumn& column : shape_.envelope) {
+    if (column.fact == Fact::kBody && slot->kind == Slot::Kind::kBinary && body) {
+      writer_->Bytes(*slot++, body->bytes);
+      continue;
     }
-    return Ok();
+    const Result<Scalar> value = facts.Get(column);
+    if (!value.ok()) return Within("column " + slot->name, value.status());
+    RETURN_IF_ERROR(WriteFact(*slot++, column, *value));
   }
-  const Result<const Value*> object = json_.Read(text);
-  if (!object.ok() && !IsUtf8(text)) return Fail(Code::kInvalidArgument, "the body is not UTF-8");
-  if (!object.ok()) return Within("the body", object.status());
-  if ((*object)->kind != Value::Kind::kObject) {
-    return Fail(Code::kInvalidArgument, "the body is JSON, but not an object");
-  }
-  return converter_.Members(layout_.row, layout_.body_columns, **object);
+  return Ok();
 }
 
 Status RowMaker::WriteFact(const Slot& slot, const config::EnvelopeColumn& column,

@@ -1,4 +1,4 @@
-// Makes rows of one fixed layout from stored events.
+// Makes one table's rows, of one fixed layout, from stored events.
 #pragma once
 
 #include <limits>
@@ -9,10 +9,9 @@
 #include "config/row_shape.h"
 #include "rows/converter.h"
 #include "rows/envelope.h"
-#include "rows/json_reader.h"
 #include "rows/layout.h"
+#include "rows/router.h"
 #include "rows/table_check.h"
-#include "rows/text_reader.h"
 
 namespace forebay::rows {
 
@@ -25,8 +24,14 @@ class RowMaker {
 
   // The protobuf descriptor, or "" for JSON rows.
   std::string Descriptor() const;
-  // Appends the row to `out`. After a failure, which quotes nothing, `out` holds a part of one.
-  Status Make(const storage::Origin& origin, const storage::Event& event, Buffer& out);
+
+  // Splits the event, and returns the fate of each record. What cannot be split is one bad record.
+  // The arguments must outlive the calls of Make that follow.
+  const std::vector<relay::Fate>& Open(const storage::Origin& origin, const storage::Event& event);
+  // Appends the row of a record whose fate is kRow. After a failure, which quotes nothing, `out`
+  // holds a part of one.
+  Status Make(std::size_t record, Buffer& out);
+
   std::string Label(const storage::Origin& origin, const storage::Event& event);
   // From now on, Make fails for a row whose body column would hold more than this.
   void LimitBody(std::int64_t bytes) { max_body_bytes_ = bytes; }
@@ -36,7 +41,12 @@ class RowMaker {
 
  private:
   Result<Envelope*> EnvelopeOf(const std::string& kind);
-  Status WriteBody(std::optional<Body> body);
+  Status OpenEnvelope(const storage::Origin& origin, const storage::Event& event);
+  Status CheckRecords(const std::vector<relay::Fate>& fates) const;
+  Status WriteRow(std::size_t record, Buffer& out);
+  Status WriteInOrder(const Value& line);
+  Status WriteByName(std::size_t record, const Value& value);
+  Status WriteEnvelope(std::size_t record);
   Status WriteFact(const Slot& slot, const config::EnvelopeColumn& column, const Scalar& value);
 
   const EventFormats& formats_;
@@ -45,12 +55,22 @@ class RowMaker {
   const std::unique_ptr<RecordWriter> plain_writer_;
   const std::unique_ptr<TableCheck> check_;  // may be null
   RecordWriter* const writer_;               // the check, if there is one
+  const bool has_body_column_;
+  const bool needs_record_index_;  // for an event that gives several rows
   std::int64_t max_body_bytes_ = std::numeric_limits<std::int64_t>::max();
   Converter converter_;
-  JsonReader json_;
-  TextReader text_;
-
+  Splitter splitter_;
+  Router router_;
+  std::vector<PathLookup> fields_;
   std::map<std::string, std::unique_ptr<Envelope>> envelopes_;
+
+  // Of the open event.
+  const storage::Origin* origin_ = nullptr;
+  storage::Event event_;
+  Envelope* envelope_ = nullptr;
+  Status event_failure_;  // of all its records
+  std::vector<relay::Fate> one_fate_;
+  std::vector<const Value*> taken_;  // by `fields_`, of the last record
 };
 
 }  // namespace forebay::rows

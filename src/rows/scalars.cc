@@ -68,24 +68,25 @@ template <typename Real>
 Result<Real> ToReal(std::string_view text) {
   text = WithoutPlus(text);
   const std::optional<Real> real = ParseNumber<Real>(text);
-  if (!real) return ReadExact(text) ? TooLarge() : NotANumber();
-  if (!std::isfinite(*real)) return Invalid("Zerobus cannot take NaN or an infinity");
-  if (text.size() > std::numeric_limits<Real>::digits10) {
-    const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
-    // Programs print large reals as their shortest digits and zeros, which loses nothing.
-    if (AllDigits(digits) &&
-        ReadExact(digits)->digits != ReadExact(fmt::format("{}", *real))->digits &&
-        ReadExact(digits)->digits != ReadExact(fmt::format("{:.0f}", *real))->digits) {
-      return Invalid("the type cannot hold this whole number exactly");
-    }
+  if (!real) {
+    const std::optional<Exact> number = ReadExact(text);
+    if (!number) return NotANumber();
+    if (std::ssize(number->digits) + number->exponent > 0) return TooLarge();
+    return number->negative ? -Real{0} : Real{0};  // nearer to zero than to any other value
   }
+  if (!std::isfinite(*real)) return Invalid("Zerobus cannot take NaN or an infinity");
   return *real;
 }
 
 Result<WrittenTime> ReadTime(std::string_view text, TimeHints hints) {
   const bool dashed = text.size() > 4 && text[4] == '-';
   std::optional<Exact> number = dashed ? std::nullopt : ReadExact(text);
-  if (!number) return ParseTime(text);
+  if (!number) {
+    Result<WrittenTime> time = ParseTime(text, hints.date_order);
+    if (time.status().code() != Code::kFailedPrecondition) return time;
+    return Invalid(
+        R"(its day and month could be either way round; set date_order = "mdy" or "dmy")");
+  }
   if (!hints.epoch_unit) return Invalid("it is a number, and epoch_unit does not say of what");
   number->exponent += 6 - 3 * static_cast<int>(*hints.epoch_unit);
   ASSIGN_OR_RETURN(const std::int64_t micros, WholePart(*std::move(number)));

@@ -1,5 +1,5 @@
-// From text to the values that Zerobus takes. Each fails rather than lose digits or guess, and its
-// error quotes nothing.
+// From text to the values that Zerobus takes. Each fails rather than guess, and only
+// the reals round. An error quotes nothing.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@ namespace forebay::rows {
 
 Result<bool> ToBoolean(std::string_view text);
 Result<std::int64_t> ToInteger(std::string_view text, int bits);
-// A fraction is rounded to the nearest value of the type; a whole number must be exact.
+// Rounded to the nearest value of the type.
 Result<double> ToDouble(std::string_view text);
 Result<float> ToFloat(std::string_view text);
 // With exactly `scale` decimals.
@@ -23,6 +23,7 @@ Result<std::string> ToDecimal(std::string_view text, int precision, int scale);
 struct TimeHints {
   std::optional<config::EpochUnit> epoch_unit;
   const TimeZone* zone = nullptr;
+  std::optional<DateOrder> date_order;
 };
 // Microseconds since 1970: in UTC, or as on the clock face.
 Result<std::int64_t> ToTimestamp(std::string_view text, TimeHints hints);

@@ -134,6 +134,11 @@ void TableCheck::EndRecord() {
   writer_.EndRecord();
 }
 
+void TableCheck::Undo(const Slot& slot, std::size_t mark) {
+  std::erase(written_, &slot);
+  writer_.Undo(slot, mark);
+}
+
 void TableCheck::Text(const Slot& slot, std::string_view text) {
   if (const ColumnType* type = OnValue(slot)) {
     if (type->kind != Kind::kVariant) CheckNumber(slot, *type, NumberIn(text));

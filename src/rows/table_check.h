@@ -26,6 +26,8 @@ class TableCheck final : public RecordWriter {
 
   void BeginRecord(Buffer& out) override;
   void EndRecord() override;
+  std::size_t Mark() const override { return writer_.Mark(); }
+  void Undo(const Slot& slot, std::size_t mark) override;
   void Text(const Slot& slot, std::string_view text) override;
   void Bytes(const Slot& slot, std::string_view bytes) override;
   void Integer(const Slot& slot, std::int64_t number) override;

@@ -51,12 +51,12 @@ Result<std::string> ViewSql(const config::Source& source) {
     if (column.identity) identity.push_back(Quoted(column.column.name));
     if (column.fact == config::Fact::kIngestedAt) order = Quoted(column.column.name);
   }
-  if (std::ssize(identity) <
+  if (std::ssize(identity) - (source.rows.Has(config::Fact::kRecordIndex) ? 1 : 0) <
       std::ranges::count(source.kind->raw_columns, true, &config::EnvelopeColumn::identity)) {
     return Fail(Code::kInvalidArgument,
                 "the rows of {} lack some identity columns, so copies cannot be told; add "
                 "columns = {{ identity = true }}",
-                source.name);
+                source.full_name());
   }
   std::vector<std::string> names;
   for (const config::Column& column : DeclaredColumns(source.rows)) {

@@ -13,7 +13,7 @@ std::string GrantSql(const config::Source& source);
 // Databricks SQL that creates the source's table and lets its service principal write there.
 std::string TableSql(const config::Source& source);
 
-// A view of that table with one row for each event. Fails if the rows lack their identity.
+// A view of that table with one row for each record. Fails if the rows lack their identity.
 Result<std::string> ViewSql(const config::Source& source);
 
 }  // namespace forebay::rows

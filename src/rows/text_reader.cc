@@ -3,6 +3,15 @@
 #include "base/text.h"
 
 namespace forebay::rows {
+namespace {
+
+constexpr std::size_t kMaxFields = 10'000;
+
+bool AtLineEnd(std::string_view rest) {
+  return rest.empty() || rest.front() == '\r' || rest.front() == '\n';
+}
+
+}  // namespace
 
 void TextReader::SkipSpace(std::string_view& rest) const {
   while ((rest.starts_with(' ') || rest.starts_with('\t')) && !rest.starts_with(delimiter_)) {
@@ -27,40 +36,55 @@ Result<Value> TextReader::Quoted(std::string_view& rest) {
   return Value{Value::Kind::kField, unquoted_.view().substr(start)};
 }
 
-Result<Value> TextReader::Bare(std::string_view& rest) const {
+Value TextReader::Bare(std::string_view& rest) const {
   const std::string_view written = rest.substr(0, rest.find(delimiter_));
   rest.remove_prefix(written.size());
-  if (written.find_first_of("\r\n") != std::string_view::npos) {
-    return Fail(Code::kInvalidArgument, "it has more than one line");
-  }
   const std::string_view text = Trim(written);
   return Value{text.empty() ? Value::Kind::kNull : Value::Kind::kField, text};
 }
 
-Result<std::span<const Value>> TextReader::Read(std::string_view text, std::size_t count) {
-  if (!IsUtf8(text)) return Fail(Code::kInvalidArgument, "it is not UTF-8");
-  // Empty lines before and after are not part of it.
-  const std::string_view content = Trim(text);
-  const std::size_t begin = content.empty() ? 0 : content.data() - text.data();
-  text = text.substr(0, text.find_first_of("\r\n", begin + content.size()));
-  text.remove_prefix(text.substr(0, begin).find_last_of("\r\n") + 1);
+void TextReader::SkipQuoted(std::string_view& rest) const {
+  std::string_view after = rest;
+  while (after.starts_with('"')) {
+    const std::size_t close = after.find('"', 1);
+    if (close == std::string_view::npos) return;
+    after.remove_prefix(close + 1);
+  }
+  SkipSpace(after);
+  if (AtLineEnd(after) || after.starts_with(delimiter_)) rest = after;
+}
 
-  fields_.clear();
+std::string_view TextReader::TakeLine(std::string_view& rest) const {
+  const std::string_view all = rest;
+  while (!AtLineEnd(rest)) {
+    SkipSpace(rest);
+    if (rest.starts_with('"')) SkipQuoted(rest);
+    while (!AtLineEnd(rest) &&
+           (rest.front() != delimiter_.front() || !rest.starts_with(delimiter_)))
+      rest.remove_prefix(1);
+    if (!AtLineEnd(rest)) rest.remove_prefix(delimiter_.size());
+  }
+  const std::string_view line = all.substr(0, all.size() - rest.size());
+  if (!rest.empty()) rest.remove_prefix(1);
+  return line;
+}
+
+Result<const Value*> TextReader::Read(std::string_view line,
+                                      const std::vector<std::string>& names) {
+  values_.assign(1, {Value::Kind::kObject});
   unquoted_.Clear();
-  unquoted_.Reserve(text.size());  // so that earlier fields stay where they are
-  std::size_t found = 0;
-  for (bool more = true; more; ++found) {
-    SkipSpace(text);
-    ASSIGN_OR_RETURN(const Value field, text.starts_with('"') ? Quoted(text) : Bare(text));
-    if (found < count) fields_.push_back(field);
-    more = !text.empty();
-    if (more) text.remove_prefix(delimiter_.size());
+  unquoted_.Reserve(line.size());  // so that earlier fields stay where they are
+  for (bool more = true; more;) {
+    const std::size_t index = values_[0].inside++;
+    if (index == kMaxFields)
+      return Fail(Code::kInvalidArgument, "it has over {} fields", kMaxFields);
+    SkipSpace(line);
+    ASSIGN_OR_RETURN(values_.emplace_back(), line.starts_with('"') ? Quoted(line) : Bare(line));
+    if (index < names.size()) values_.back().key = names[index];
+    more = !line.empty();
+    if (more) line.remove_prefix(delimiter_.size());
   }
-  if (found != count) {
-    return Fail(Code::kInvalidArgument, "it has {} fields for {} columns{}", found, count,
-                found == 1 ? "; check field_delimiter" : "");
-  }
-  return std::span<const Value>(fields_);
+  return values_.data();
 }
 
 }  // namespace forebay::rows

@@ -40,7 +40,7 @@ bool MayBeRescueColumn(auth::Workspace& workspace, const config::Source& source,
 }
 
 std::filesystem::path CacheFile(const std::filesystem::path& folder, const config::Source& source) {
-  return folder / ("columns-" + source.name + ".json");
+  return folder / ("columns-" + source.full_name() + ".json");
 }
 
 class Watcher final : public relay::Catalog {
@@ -49,7 +49,7 @@ class Watcher final : public relay::Catalog {
           std::function<void()> wake)
       : folder_(std::move(folder)),
         source_(source),
-        part_(relay::ZerobusPart(source.name, "columns for ")),
+        part_(relay::ZerobusPart(source.name, source.route(), "columns for ")),
         health_(health),
         wake_(std::move(wake)),
         workspace_(source.target, ""),

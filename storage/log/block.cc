@@ -33,6 +33,9 @@ void BlockBuilder::Add(Sequence sequence, std::string_view event) {
 void BlockBuilder::Add(const Event& event) {
   Add(event.sequence, event.bytes);
   times_.push_back(event.received_at_us);
+  if (event.remainder.empty()) return;
+  remainders_.resize(events());
+  remainders_.back() = event.remainder;
 }
 
 void BlockBuilder::PassThrough(Sequence sequence) {
@@ -66,13 +69,15 @@ SealedBlock BlockBuilder::Finish(std::int64_t received_at_us, Effort effort) {
     data_.Clear();
     const auto ends = content.CreateVector(ends_);
     const auto sequences = content.CreateVector(sequences_);
-    content.Finish(disk::CreateEvents(content, sequences, ends, data,
-                                      times_.empty() ? 0 : content.CreateVector(times_)));
+    const auto times = times_.empty() ? 0 : content.CreateVector(times_);
+    const auto remainders = remainders_.empty() ? 0 : content.CreateVectorOfStrings(remainders_);
+    content.Finish(disk::CreateEvents(content, sequences, ends, data, times, remainders));
     Compress(BytesOf(content), effort, frame);
   }
   after_ = last_;
   sequences_.clear();
   ends_.clear();
+  remainders_.clear();
   times_.clear();
 
   flatbuffers::FlatBufferBuilder builder(frame.size() + kFramingBytes);
@@ -117,6 +122,9 @@ Status Block::Open(std::string_view stored) {
     if (!sound) break;
     events_.push_back({sequence, data.substr(begin, end - begin),
                        has_times ? events->received_at_us()->Get(i) : extent.received_at_us});
+    if (const auto* remainders = events->remainders();
+        remainders != nullptr && i < remainders->size())
+      events_.back().remainder = {remainders->Get(i)->c_str(), remainders->Get(i)->size()};
     previous = sequence;
     begin = end;
   }

@@ -38,6 +38,7 @@ struct Event {
   Sequence sequence = 0;
   std::string_view bytes;
   std::int64_t received_at_us = 0;
+  std::string_view remainder;  // see remainder.h; empty for most events
 };
 
 // Fill it either with new events and Seal, or with events of other blocks and SealCopies.
@@ -69,6 +70,7 @@ class BlockBuilder {
   std::vector<Sequence> sequences_;
   std::vector<std::uint32_t> ends_;
   std::vector<std::int64_t> times_;
+  std::vector<std::string> remainders_;  // up to the last event that has one
   Buffer data_;
 };
 

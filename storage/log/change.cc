@@ -5,18 +5,6 @@
 
 namespace forebay::storage {
 
-void FitCursors(const Consumers& consumers, Lane& lane) {
-  const auto listed = consumers.find(lane.origin.source);
-  std::vector<Cursor> cursors;
-  for (const std::string& name :
-       listed == consumers.end() ? std::vector<std::string>{""} : listed->second) {
-    const auto known = std::ranges::find(lane.cursors, name, &Cursor::consumer);
-    cursors.push_back(known == lane.cursors.end() ? Cursor{name, {lane.acked()}} : *known);
-  }
-  FOREBAY_CHECK(!cursors.empty());
-  lane.cursors = std::move(cursors);
-}
-
 void Batch::Absorb(Batch later) {
   std::ranges::move(later.mutations, std::back_inserter(mutations));
   lanes.merge(later.lanes);
@@ -68,6 +56,12 @@ StoreRecord& Change::EditStore() {
   staged_.batch.store_changed = true;
   staged_.batch.sync = Sync::kYes;
   return staged_.store;
+}
+
+void Change::SetOrigin(LaneId id, const Origin& origin) {
+  Lane& lane = Edit(id);
+  lane.origin = origin;
+  FitCursors(consumers_, lane);
 }
 
 void Change::Append(LaneId id, SealedBlock block, Sync sync) {

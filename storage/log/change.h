@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "storage/log/consumers.h"
 #include "storage/log/records.h"
 
 namespace forebay::storage {
@@ -17,14 +18,6 @@ struct SpaceTraffic {
   std::int64_t deleted = 0;  // this stays on disk until the space is compacted
 };
 using Traffic = std::map<std::string, SpaceTraffic>;  // by space
-
-// By source, the consumers that must each acknowledge an event. A source that is not listed has
-// one, with no name.
-using Consumers = std::map<std::string, std::vector<std::string>>;
-
-// Gives the lane a cursor for each of its consumers and for no other. A new one starts at the
-// lowest, so that it gets every event that is still pending.
-void FitCursors(const Consumers& consumers, Lane& lane);
 
 // What is waiting for the next commit.
 struct Batch {
@@ -59,6 +52,8 @@ class Change {
   // The lane's record is written again. The lane must exist.
   Lane& Edit(LaneId id, Sync sync = Sync::kNo);
   StoreRecord& EditStore();
+  // The lane now belongs to the source of `origin`, and has that source's consumers.
+  void SetOrigin(LaneId id, const Origin& origin);
 
   // `block` must begin where the lane's last one ended.
   void Append(LaneId id, SealedBlock block, Sync sync = Sync::kYes);

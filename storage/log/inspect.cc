@@ -63,7 +63,14 @@ Result<std::vector<LaneBacklog>> Backlogs(const Log& log) {
     }
     if (!lane) continue;
     RETURN_IF_ERROR(backlog.status());
-    all.push_back({*std::move(lane), *backlog});
+    std::vector<std::int64_t> by_cursor;
+    for (const Cursor& cursor : lane->cursors) {
+      const bool lowest = cursor.acked.sequence == lane->acked();
+      by_cursor.push_back(
+          lowest ? backlog->events
+                 : log.reader().Past(*lane, cursor.acked.sequence).value_or(Backlog()).events);
+    }
+    all.push_back({*std::move(lane), *backlog, std::move(by_cursor)});
   }
   return all;
 }

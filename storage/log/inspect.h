@@ -13,9 +13,10 @@ namespace forebay::storage {
 struct LaneBacklog {
   Lane lane;
   Backlog backlog;
+  std::vector<std::int64_t> pending_by_cursor;  // events
 };
 
-// Costs a seek or two for each lane.
+// Costs a seek or two for each cursor.
 Result<std::vector<LaneBacklog>> Backlogs(const Log& log);
 
 // The position after which the lane's events were received at `since_us` or later. This is a binary

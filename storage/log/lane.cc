@@ -28,6 +28,7 @@ void Cursor::MoveTo(Sequence through) {
   if (!ahead.empty()) ahead.front().first = std::max(ahead.front().first, through + 1);
   acked = {through};
   label.clear();
+  begun = {};
   bad_in_a_row = 0;
 }
 

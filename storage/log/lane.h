@@ -64,6 +64,8 @@ enum class LaneState : std::uint8_t {
 
 bool MayMove(LaneState from, LaneState to);
 
+using LaneId = std::uint64_t;
+
 // How far one consumer has come in one lane.
 struct Cursor {
   std::string consumer;  // empty for the source's own table
@@ -71,8 +73,24 @@ struct Cursor {
   std::string label;              // the source's own name for the event at `acked`
   std::vector<Range> ahead;       // acknowledged beyond `acked`; in order, and not adjacent
   std::int64_t bad_in_a_row = 0;  // dead letters since the last acknowledged row
+  std::uint64_t rules = 0;        // as in Consumer, when it came this far
 
-  // Clears the label and the count of bad events.
+  // Dead letters are stored by lane id and sequence number. So a cursor that may pass an event
+  // which another has passed, or which it has passed itself, stores its letters under an id of its
+  // own.
+  static constexpr LaneId kUnderTheLanesId = 0;
+  static constexpr LaneId kNeedsAnId = ~LaneId{0};
+  LaneId letter_lane = kUnderTheLanesId;
+
+  // The first records of the event after `acked` need not be sent again, as long as the config keys
+  // that this is a digest of stay the same.
+  struct Begun {
+    std::int64_t records = 0;
+    std::uint64_t keys = 0;
+    bool operator==(const Begun&) const = default;
+  } begun;
+
+  // Clears the label, the count of bad events and `begun`.
   void MoveTo(Sequence through);
   void AddAhead(Range range);
   bool IsAhead(Sequence sequence) const { return Contains(ahead, sequence); }
@@ -94,8 +112,6 @@ struct Evicted {
   std::int64_t bytes = 0;
 };
 
-using LaneId = std::uint64_t;
-
 // It covers (start, durable], and leaves the store once it is finished.
 struct Lane {
   LaneId id = 0;
@@ -106,6 +122,8 @@ struct Lane {
   Sequence start = kBeforeFirst;
   Durable durable;
   std::vector<Cursor> cursors = {{}};  // one for each consumer; never empty
+  std::int64_t cursors_revision =
+      0;  // rises when the consumers change, which can take cursors back
   Checkpointed checkpointed;
   Truncated truncated;
 

@@ -30,14 +30,18 @@ auto StoreCursor(Builder& builder, const Cursor& cursor) {
   const auto ahead = StoreStructs(builder, cursor.ahead,
                                   [](const Range& r) { return disk::Range(r.first, r.last); });
   return disk::CreateCursor(builder, consumer, cursor.acked.sequence, label, ahead,
-                            cursor.bad_in_a_row);
+                            cursor.bad_in_a_row, cursor.rules, cursor.letter_lane,
+                            cursor.begun.records, cursor.begun.keys);
 }
 
 Cursor LoadCursor(const disk::Cursor& stored) {
   Cursor cursor{.consumer = GetString(stored.consumer()),
                 .acked = {stored.acked()},
                 .label = GetString(stored.label()),
-                .bad_in_a_row = stored.bad_in_a_row()};
+                .bad_in_a_row = stored.bad_in_a_row(),
+                .rules = stored.rules(),
+                .letter_lane = stored.letter_lane(),
+                .begun = {stored.begun_records(), stored.begun_keys()}};
   ForEachOf(stored.ahead(),
             [&](const disk::Range* r) { cursor.ahead.push_back({r->first(), r->last()}); });
   return cursor;
@@ -87,6 +91,7 @@ Mutation Put(const Lane& lane) {
   record.add_repacked_through(contents.repacked_through);
   record.add_repack_saved_bytes(contents.repack_saved_bytes);
   record.add_epoch(lane.reading.epoch);
+  record.add_cursors_revision(lane.cursors_revision);
   record.add_read_before(lane.reading.read_before);
   record.add_parent(lane.refetch.parent);
   record.add_fetch_through(lane.refetch.through);
@@ -112,6 +117,7 @@ Result<Lane> DecodeLane(const Entry& entry) {
             .start = stored->start(),
             .durable = {stored->durable()},
             .cursors = {},
+            .cursors_revision = stored->cursors_revision(),
             .checkpointed = {stored->checkpointed()},
             .truncated = {stored->truncated()},
             .contents = {GetString(stored->stored_under()), stored->appended_events(),

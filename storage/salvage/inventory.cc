@@ -31,13 +31,21 @@ void Inventory::NoteLanes(const Entry& entry) {
   }
 }
 
-// Positions only rise, so the highest seen is the latest.
+// Positions only rise, so the highest seen is the latest. Cursors may go back between revisions.
 void Inventory::Merge(const Lane& lane) {
   Lane& known = lanes_.try_emplace(lane.id, lane).first->second;
-  const auto progress = [](const Cursor& c) { return std::pair(c.acked.sequence, c.ahead.size()); };
+  const auto progress = [](const Cursor& c) {
+    return std::tuple(c.acked.sequence, c.ahead.size(), c.begun.records);
+  };
+  if (lane.cursors_revision > known.cursors_revision) {
+    known.cursors = lane.cursors;
+    known.cursors_revision = lane.cursors_revision;
+  }
   for (const Cursor& cursor : lane.cursors) {
     const auto same = std::ranges::find(known.cursors, cursor.consumer, &Cursor::consumer);
-    if (same != known.cursors.end() && progress(cursor) > progress(*same)) *same = cursor;
+    if (lane.cursors_revision == known.cursors_revision && same != known.cursors.end() &&
+        progress(cursor) > progress(*same))
+      *same = cursor;
   }
   known.durable = std::max(known.durable, lane.durable);
   known.checkpointed = std::max(known.checkpointed, lane.checkpointed);
@@ -95,6 +103,7 @@ std::vector<Mutation> Inventory::KeepLetters(const Entry& entry) {
   DeadLetterGroup group = has_events ? DecodeDeadLetterGroup(entry).value_or(DeadLetterGroup())
                                      : DeadLetterGroup{DecodeSkips(entry).value_or(SkipPage())};
   if (group.listing.empty()) return {};
+  store_.next_lane = std::max(store_.next_lane, LaneOf(entry.key) + 1);
   const Sequence key = SequenceOf(entry.key);
   const std::size_t count = group.listing.size();
   FoundLetters& known = letters_[{LaneOf(entry.key), key}];

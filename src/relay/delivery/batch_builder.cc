@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "storage/log/remainder.h"
+
 namespace forebay::relay {
 namespace {
 
@@ -12,12 +14,14 @@ constexpr std::size_t kMaxBlocksSearched = 64;
 constexpr std::int64_t kGroupOverheadBytes = 1024;
 constexpr std::int64_t kLetterOverheadBytes = 24;
 constexpr std::size_t kLargeBlockBytes = 1 << 20;
+constexpr std::size_t kMaxRowlessRanges = 64;
+constexpr Place kNoEnd = {storage::kLastPossible};
 
 void AddPassage(LaneProgress& progress, Passage passage, Request& request) {
   passage.lane = progress.lane.id;
-  passage.after = std::exchange(progress.sent, passage.through);
+  passage.after = std::exchange(progress.sent, EndOf(passage)).through;
   passage.bad_in_a_row = progress.bad_in_a_row;
-  if (progress.sent >= progress.next->extent.last) progress.next.reset();
+  if (passage.through >= progress.next->extent.last) progress.next.reset();
   request.passages.push_back(std::move(passage));
 }
 
@@ -26,9 +30,15 @@ void AddPassage(LaneProgress& progress, Passage passage, Request& request) {
 Status BatchBuilder::Load(const storage::Lane& lane, Sequence after, storage::IndexEntry& entry) {
   if (block_lane_ == lane.id && block_.extent() == entry.extent) return Ok();
   block_lane_ = 0;
+  open_event_ = nullptr;
   RETURN_IF_ERROR(context_.log.reader().Load(lane, after, entry, block_));
   block_lane_ = lane.id;
   return Ok();
+}
+
+void BatchBuilder::CloseBlock() {
+  block_.Close();
+  block_lane_ = 0;
 }
 
 Request BatchBuilder::Fill(Limits limits, BatchWriter& batch) {
@@ -36,7 +46,7 @@ Request BatchBuilder::Fill(Limits limits, BatchWriter& batch) {
   while (request.passages.size() < kMaxPassagesPerRequest) {
     LaneProgress* oldest = scheduler_.Oldest();
     if (oldest == nullptr ||
-        TakeBlock(*oldest, storage::kLastPossible, limits, batch, request) == Outcome::kBatchEnds) {
+        TakeBlock(*oldest, kNoEnd, limits, batch, request) == Outcome::kBatchEnds) {
       break;
     }
   }
@@ -47,28 +57,29 @@ Request BatchBuilder::Refill(const Request& earlier, Limits limits, BatchWriter&
   Request request;
   for (const Passage& passage : earlier.passages) {
     LaneProgress* progress = scheduler_.Find(passage.lane);
-    while (progress != nullptr && progress->sent < passage.through && scheduler_.Ready(*progress)) {
-      if (TakeBlock(*progress, passage.through, limits, batch, request) == Outcome::kBatchEnds)
+    while (progress != nullptr && progress->sent < EndOf(passage) && scheduler_.Ready(*progress)) {
+      if (TakeBlock(*progress, EndOf(passage), limits, batch, request) == Outcome::kBatchEnds)
         return request;
     }
   }
   return request;
 }
 
-BatchBuilder::Outcome BatchBuilder::TakeBlock(LaneProgress& progress, Sequence through,
-                                              Limits limits, BatchWriter& batch, Request& request) {
+BatchBuilder::Outcome BatchBuilder::TakeBlock(LaneProgress& progress, Place until, Limits limits,
+                                              BatchWriter& batch, Request& request) {
   if (batch.rows() >= limits.rows) return Outcome::kBatchEnds;
-  const Status loaded = Load(progress.lane, progress.sent, *progress.next);
+  const Sequence sent = progress.sent.through;
+  const Status loaded = Load(progress.lane, sent, *progress.next);
   if (loaded.code() == Code::kNotFound) return Outcome::kBatchEnds;  // it has just been dropped
   if (!loaded.ok() && loaded.code() != Code::kDataLoss) {
-    scheduler_.Hold(progress, progress.sent + 1, loaded);
+    scheduler_.Hold(progress, sent + 1, loaded);
     return Outcome::kLaneHeld;
   }
   const storage::IndexEntry entry = *progress.next;
   const Cursors::Claimed claimed = context_.ledger.cursors.Claim(
-      progress.lane.id, scheduler_.consumer(), progress.sent, entry.extent.last);
+      progress.lane.id, scheduler_.consumer(), sent, entry.extent.last);
   if (claimed.dropped) return Outcome::kBatchEnds;
-  if (claimed.evicted_through > progress.sent) {
+  if (claimed.evicted_through > sent) {
     AddPassage(progress, {.through = claimed.evicted_through}, request);
     progress.next.reset();
     return Outcome::kTaken;
@@ -82,117 +93,204 @@ BatchBuilder::Outcome BatchBuilder::TakeBlock(LaneProgress& progress, Sequence t
     AddPassage(progress, std::move(passage), request);
     return Outcome::kTaken;
   }
-  const Outcome outcome =
-      TakeEvents(progress, std::min(through, entry.extent.last), limits, batch, request);
-  if (!progress.next && block_.bytes() > kLargeBlockBytes) block_.Close();
+  Taking taking{progress, limits, batch, request};
+  const Outcome outcome = TakeEvents(taking, std::min(until, Place{entry.extent.last}));
+  if (!progress.next && block_.bytes() > kLargeBlockBytes) CloseBlock();
   return outcome;
 }
 
-BatchBuilder::Outcome BatchBuilder::TakeEvents(LaneProgress& progress, Sequence through,
-                                               Limits limits, BatchWriter& batch,
-                                               Request& request) {
+BatchBuilder::Outcome BatchBuilder::TakeEvents(Taking& taking, Place until) {
+  LaneProgress& progress = taking.progress;
   Outcome outcome = Outcome::kTaken;
-  Letters letters;
+  Place reached = progress.sent;
   const storage::Event* last = nullptr;
-  for (const storage::Event& event : block_.After(progress.sent)) {
-    if (event.sequence > through) break;
-    if (batch.rows() >= limits.rows) outcome = Outcome::kBatchEnds;
+  for (const storage::Event& event : block_.After(progress.sent.through)) {
+    const Place start = std::max(reached, Place{event.sequence - 1});
+    if (start >= until) break;
+    Place place = start;
+    outcome = TakeEvent(taking, event, until, place);
+    if (place > start) reached = place;
+    if (place.through == event.sequence) last = &event;
     if (outcome != Outcome::kTaken) break;
-    if (progress.Delivered(event.sequence)) {
-      scheduler_.CountGood(progress);
-    } else if (const Status added = AddRow(progress, event, batch); !added.ok()) {
-      outcome = OnBadEvent(progress, event, added, letters);
-      if (outcome != Outcome::kTaken) break;
-      // Its dead letter is settled now, rather than with later rows that the sink may refuse too.
-      if (progress.refused.contains(event.sequence)) outcome = Outcome::kBatchEnds;
-    } else if (batch.rows() > 1 && batch.bytes() > limits.bytes) {
-      batch.RemoveLast();
-      outcome = Outcome::kBatchEnds;
-      break;
-    } else {
-      scheduler_.CountGood(progress);
-      request.last_row = {progress.lane.id, event.sequence};
-    }
-    last = &event;
   }
-  request.rows = batch.rows();
-  request.bytes = batch.bytes();
-  if (outcome != Outcome::kTaken && last == nullptr) return outcome;
+  taking.request.rows = taking.batch.rows();
+  taking.request.bytes = taking.batch.bytes();
+  if (outcome == Outcome::kTaken) reached = until;
+  if (reached == progress.sent) return outcome;
 
-  Passage passage{.through = outcome == Outcome::kTaken ? through : last->sequence};
+  Passage passage{.through = reached.through, .records = reached.records};
+  if (reached.records > 0) {
+    // Which records were bad is known only in memory, so a restart goes back to the first of them.
+    const auto bad = progress.bad.find(reached.through + 1);
+    passage.begun = {bad == progress.bad.end() ? reached.records : bad->second.first,
+                     scheduler_.assignment().splitting};
+  }
   if (last != nullptr && last->sequence == passage.through)
     passage.label = encoder_.Label(progress.lane.origin, *last);
-  if (!letters.events.empty()) {
-    passage.dead_letters = Seal(progress, letters);
-    request.room_for_dead_letters.push_back(std::move(letters.room));
+  if (!taking.letters.events.empty()) {
+    passage.dead_letters = Seal(progress, taking.letters);
+    taking.request.room_for_dead_letters.push_back(std::move(taking.letters.room));
   }
-  AddPassage(progress, std::move(passage), request);
+  AddPassage(progress, std::move(passage), taking.request);
   return outcome;
 }
 
-Status BatchBuilder::AddRow(const LaneProgress& progress, const storage::Event& event,
-                            BatchWriter& batch) {
-  if (const auto refusal = progress.refused.find(event.sequence);
+std::span<const Fate> BatchBuilder::Open(const LaneProgress& progress,
+                                         const storage::Event& event) {
+  const bool again = std::exchange(open_event_, &event) == &event;
+  const std::span<const Fate> fates = encoder_.Open(progress.lane.origin, event, again);
+  const auto remainder =
+      event.remainder.empty() ? std::nullopt : storage::DecodeRemainder(event.remainder);
+  if (!remainder) return fates;
+  const Assignment& mine = scheduler_.assignment();
+  // If the routes have changed, any table may now be the one that should get those records.
+  if (remainder->routing == mine.routing && remainder->consumer != mine.consumer) return {};
+  if (remainder->splitting != mine.splitting || remainder->missing.size() != fates.size())
+    return fates;
+  fates_of_retry_.assign(fates.begin(), fates.end());
+  for (std::size_t i = 0; i < fates.size(); ++i) {
+    if (!remainder->missing[i]) fates_of_retry_[i] = Fate::kElsewhere;
+  }
+  return fates_of_retry_;
+}
+
+BatchBuilder::Outcome BatchBuilder::TakeEvent(Taking& taking, const storage::Event& event,
+                                              Place until, Place& place) {
+  LaneProgress& progress = taking.progress;
+  if (taking.batch.rows() >= taking.limits.rows) return Outcome::kBatchEnds;
+  if (progress.Delivered(event.sequence)) {
+    scheduler_.CountGood(progress);
+    place = {event.sequence};
+    return Outcome::kTaken;
+  }
+  const std::span<const Fate> fates = Open(progress, event);
+  bool met_refusal = false;
+  for (; place.records < std::ssize(fates) && place < until && !met_refusal; ++place.records) {
+    const Fate fate = fates[place.records];
+    taking.request.filtered += fate == Fate::kFiltered ? 1 : 0;
+    if (fate != Fate::kRow) continue;
+    const RowId row{progress.lane.id, event.sequence, place.records};
+    if (const Outcome outcome = TakeRow(taking, row, fates.size()); outcome != Outcome::kTaken)
+      return outcome;
+    // It is settled now, rather than with later rows that the sink may refuse too.
+    met_refusal = progress.refused.contains(row);
+  }
+  if (place.records >= std::ssize(fates) && event.sequence <= until.through) {
+    if (const auto bad = progress.bad.find(event.sequence); bad != progress.bad.end()) {
+      const Outcome reserved = ReserveForLetters(taking, {progress.lane.id, event.sequence});
+      if (reserved != Outcome::kTaken) return reserved;
+      AddLetter(taking, event, bad->second);
+    }
+    place = {event.sequence};
+  }
+  return met_refusal ? Outcome::kBatchEnds : Outcome::kTaken;
+}
+
+BatchBuilder::Outcome BatchBuilder::TakeRow(Taking& taking, RowId row, std::size_t records) {
+  BatchWriter& batch = taking.batch;
+  if (!taking.progress.rows_ahead.contains(row)) {
+    if (batch.rows() >= taking.limits.rows) return Outcome::kBatchEnds;
+    if (const Status added = AddRow(taking.progress, row, batch); !added.ok())
+      return OnBadRecord(taking, row, records, added);
+    if (batch.rows() > 1 && batch.bytes() > taking.limits.bytes) {
+      batch.RemoveLast();
+      return Outcome::kBatchEnds;
+    }
+    taking.request.last_row = row;
+  }
+  scheduler_.CountGood(taking.progress);
+  return Outcome::kTaken;
+}
+
+Status BatchBuilder::AddRow(const LaneProgress& progress, RowId row, BatchWriter& batch) {
+  if (const auto refusal = progress.refused.find(row);
       refusal != progress.refused.end() && context_.clock.Now() < refusal->second.until) {
     return Invalid(refusal->second.reason);
   }
-  return batch.Add(progress.lane.origin, event);
+  return batch.Add(row.record);
 }
 
-BatchBuilder::Outcome BatchBuilder::OnBadEvent(LaneProgress& progress, const storage::Event& event,
-                                               const Status& failure, Letters& letters) {
-  const auto hold = [&](const Status& cause) {
-    if (const auto refusal = progress.refused.find(event.sequence);
-        refusal != progress.refused.end())
-      refusal->second.until =
-          std::min(refusal->second.until, context_.clock.Now() + refusal->second.holds_for);
-    scheduler_.Hold(progress, event.sequence, cause);
-    return Outcome::kLaneHeld;
-  };
+BatchBuilder::Outcome BatchBuilder::Hold(LaneProgress& progress, RowId row, const Status& cause) {
+  if (const auto refusal = progress.refused.find(row); refusal != progress.refused.end())
+    refusal->second.until =
+        std::min(refusal->second.until, context_.clock.Now() + refusal->second.holds_for);
+  scheduler_.Hold(progress, row.sequence, cause);
+  return Outcome::kLaneHeld;
+}
+
+BatchBuilder::Outcome BatchBuilder::OnBadRecord(Taking& taking, RowId row, std::size_t records,
+                                                const Status& failure) {
+  LaneProgress& progress = taking.progress;
   if (failure.code() == Code::kUnavailable) return Outcome::kBatchEnds;
-  if (failure.code() == Code::kFailedPrecondition) return hold(failure);
-  const std::string reason = Message(failure);
+  if (failure.code() == Code::kFailedPrecondition) return Hold(progress, row, failure);
+  if (const auto bad = progress.bad.find(row.sequence); bad != progress.bad.end()) {
+    bad->second.missing.at(row.record) = true;
+    return Outcome::kTaken;
+  }
+  std::string reason =
+      records == 1 ? Message(failure) : fmt::format("record {}: {}", row.record, Message(failure));
   // A dead letter that is retried and still bad becomes one again, whatever the config says.
   const bool counts = progress.lane.purpose != storage::Purpose::kRetry;
   const std::int64_t in_a_row = std::max(progress.bad_in_a_row, scheduler_.bad_in_a_row());
   if (counts && stops_at_bad_events()) {
-    context_.shared.SetHalt(progress.lane.id, event.sequence);
-    return hold(Fail(Code::kFailedPrecondition,
+    context_.shared.SetHalt(progress.lane.id, scheduler_.consumer(), row.sequence);
+    return Hold(progress, row,
+                Fail(Code::kFailedPrecondition,
                      "bad event: {}. Fix the mapping or the table, or set on_bad_event = "
                      "\"dead_letter\"",
                      reason));
   }
   if (counts && in_a_row >= bad_events_.max_in_a_row) {
-    return hold(Fail(Code::kFailedPrecondition,
+    return Hold(progress, row,
+                Fail(Code::kFailedPrecondition,
                      "{} bad events in a row look like a wrong mapping, so the rest stay in the "
                      "log. This one: {}. Fix the mapping or the table, or raise max_bad_in_a_row",
                      in_a_row, reason));
   }
-  if (!letters.room) {
-    // A part of a block hardly takes more than the whole block does.
-    const std::int64_t bytes =
-        block_.stored_bytes() + kGroupOverheadBytes + kLetterOverheadBytes * block_.extent().events;
-    auto room = context_.space.ReserveForDeadLetters(progress.lane.origin.source, bytes);
-    if (!room.ok()) return hold(room.status());
-    if (!*room) return Outcome::kBatchEnds;
-    letters.room = *std::move(room);
-  }
+  if (const Outcome reserved = ReserveForLetters(taking, row); reserved != Outcome::kTaken)
+    return reserved;
   if (counts) scheduler_.CountBad(progress);
-  letters.events.push_back(&event);
-  storage::Skip& letter = letters.listing.emplace_back(
-      storage::SkipOf(progress.lane, storage::SkipCause::kDeadLetter,
-                      {event.sequence, event.sequence}, context_.clock.WallMicros()));
-  letter.lane = progress.lane.id;
-  letter.reason = reason;
+  LaneProgress::BadRecords& bad =
+      progress.bad[row.sequence] = {std::vector<bool>(records), row.record, std::move(reason)};
+  bad.missing[row.record] = true;
   return Outcome::kTaken;
 }
 
+BatchBuilder::Outcome BatchBuilder::ReserveForLetters(Taking& taking, RowId row) {
+  if (taking.letters.room) return Outcome::kTaken;
+  // A part of a block hardly takes more than the whole block does.
+  const std::int64_t bytes =
+      block_.stored_bytes() + kGroupOverheadBytes + kLetterOverheadBytes * block_.extent().events;
+  auto room = context_.space.ReserveForDeadLetters(taking.progress.lane.origin.source, bytes);
+  if (!room.ok()) return Hold(taking.progress, row, room.status());
+  if (!*room) return Outcome::kBatchEnds;
+  taking.letters.room = *std::move(room);
+  return Outcome::kTaken;
+}
+
+void BatchBuilder::AddLetter(Taking& taking, const storage::Event& event,
+                             const LaneProgress::BadRecords& bad) {
+  const Assignment& mine = scheduler_.assignment();
+  const bool whole_event = bad.missing.size() == 1 && mine.routing == 0;
+  taking.letters.events.emplace_back(
+      &event, whole_event ? ""
+                          : Encode(storage::Remainder{mine.consumer, mine.splitting, mine.routing,
+                                                      bad.missing}));
+  storage::Skip& letter = taking.letters.listing.emplace_back(
+      storage::SkipOf(taking.progress.lane, storage::SkipCause::kDeadLetter,
+                      {event.sequence, event.sequence}, context_.clock.WallMicros()));
+  letter.lane = taking.progress.lane.id;
+  letter.reason =
+      mine.consumer.empty() ? bad.reason : fmt::format("route {}: {}", mine.consumer, bad.reason);
+}
+
 storage::DeadLetterGroup BatchBuilder::Seal(const LaneProgress& progress, Letters& letters) {
-  storage::BlockBuilder builder(letters.events.front()->sequence - 1);
-  for (const storage::Event* event : letters.events) builder.Add(*event);
+  storage::BlockBuilder builder(letters.events.front().first->sequence - 1);
+  for (const auto& [event, remainder] : letters.events)
+    builder.Add({event->sequence, event->bytes, event->received_at_us, remainder});
   // Compressing needs two more copies, so a large block that has been used up goes first.
   const bool used_up = builder.last() == progress.next->extent.last;
-  if (used_up && block_.bytes() > kLargeBlockBytes) block_.Close();
+  if (used_up && block_.bytes() > kLargeBlockBytes) CloseBlock();
   return {std::move(letters.listing), builder.SealCopies().bytes};
 }
 
@@ -201,19 +299,50 @@ Request BatchBuilder::Single(RowId from, const std::function<bool(RowId)>& wante
   const LaneProgress* progress = scheduler_.Find(from.lane);
   if (progress == nullptr) return {};
   const storage::Lane& lane = progress->lane;
+  if (std::exchange(rowless_lane_, from.lane) != from.lane ||
+      rowless_.ahead.size() > kMaxRowlessRanges)
+    rowless_ = {};
   Sequence after = std::max(from.sequence - 1, progress->cursor.acked.sequence);
-  for (std::size_t blocks = 0; blocks < kMaxBlocksSearched && after < lane.durable.sequence;
-       ++blocks) {
+  for (std::size_t blocks = 0; blocks < kMaxBlocksSearched; ++blocks) {
+    for (const storage::Range& rowless : rowless_.ahead) {
+      if (rowless.first <= after + 1) after = std::max(after, rowless.last);
+    }
+    if (after >= lane.durable.sequence) break;
     Result<storage::IndexEntry> entry = context_.log.reader().Locate(lane, after);
     if (!entry.ok()) break;
     const bool loaded = Load(lane, after, *entry).ok();
-    const Sequence from_here = std::exchange(after, entry->extent.last);
+    const Sequence first = std::exchange(after, entry->extent.last) + 1;
     if (!loaded) continue;
-    for (const storage::Event& event : block_.After(from_here)) {
-      const RowId row{from.lane, event.sequence};
-      if (wanted(row) && !progress->Delivered(event.sequence) &&
-          AddRow(*progress, event, batch).ok())
-        return {.rows = 1, .bytes = batch.bytes(), .last_row = row, .out_of_turn = true};
+    bool has_rows = false;
+    const RowId start{from.lane, first, first == from.sequence ? from.record : 0};
+    if (Request request = SingleInBlock(*progress, start, wanted, batch, has_rows);
+        !request.empty())
+      return request;
+    if (!has_rows) rowless_.AddAhead({first, after});
+  }
+  return {};
+}
+
+Request BatchBuilder::SingleInBlock(const LaneProgress& progress, RowId from,
+                                    const std::function<bool(RowId)>& wanted, BatchWriter& batch,
+                                    bool& has_rows) {
+  for (const storage::Event& event : block_.After(from.sequence - 1)) {
+    if (progress.Delivered(event.sequence)) continue;
+    const std::span<const Fate> fates = Open(progress, event);
+    has_rows = has_rows || std::ranges::count(fates, Fate::kRow) > 0;
+    std::int64_t record =
+        event.sequence == from.sequence ? std::min(from.record, std::ssize(fates) - 1) : 0;
+    if (event.sequence - 1 == progress.cursor.acked.sequence)
+      record = std::max(record, progress.records_settled);
+    for (record = std::max<std::int64_t>(record, 0); record < std::ssize(fates); ++record) {
+      const RowId row{from.lane, event.sequence, record};
+      if (fates[record] == Fate::kRow && wanted(row) && !progress.rows_ahead.contains(row) &&
+          AddRow(progress, row, batch).ok())
+        return {.rows = 1,
+                .bytes = batch.bytes(),
+                .last_row = row,
+                .out_of_turn = true,
+                .only_row_of_event = fates.size() == 1};
     }
   }
   return {};
@@ -221,7 +350,7 @@ Request BatchBuilder::Single(RowId from, const std::function<bool(RowId)>& wante
 
 void BatchBuilder::MarkRefused(RowId row, std::string reason, Duration holds_for) {
   if (LaneProgress* progress = scheduler_.Find(row.lane))
-    progress->refused[row.sequence] = {std::move(reason), holds_for};
+    progress->refused[row] = {std::move(reason), holds_for};
 }
 
 }  // namespace forebay::relay

@@ -1,5 +1,5 @@
-// Reads the lanes that the scheduler chooses into batches of rows, and decides what becomes of an
-// event that cannot be a row. For one thread.
+// Reads the lanes that the scheduler chooses into batches of rows, and decides what becomes of a
+// record that cannot be a row. For one thread.
 #pragma once
 
 #include <functional>
@@ -24,9 +24,8 @@ class BatchBuilder {
   // The first row at or a little after `from` that is `wanted`, alone and out of turn.
   Request Single(RowId from, const std::function<bool(RowId)>& wanted, BatchWriter& batch);
 
-  // The sink has been shown to refuse this row, so it is a bad event. If it then holds its lane, it
-  // is
-  // sent again after `holds_for`.
+  // The sink has been shown to refuse this row, so its record is bad. If it then holds its lane, it
+  // is sent again after `holds_for`.
   void MarkRefused(RowId row, std::string reason, Duration holds_for);
   bool stops_at_bad_events() const { return bad_events_.action == config::OnBadEvent::kStop; }
 
@@ -38,19 +37,39 @@ class BatchBuilder {
   };
   // The bad events of one block.
   struct Letters {
-    std::vector<const storage::Event*> events;
+    std::vector<std::pair<const storage::Event*, std::string>> events;  // with their remainders
     storage::SkipPage listing;
     SpaceManager::Reservation room;
   };
 
+  // What the steps of taking events from one block share.
+  struct Taking {
+    LaneProgress& progress;
+    Limits limits;
+    BatchWriter& batch;
+    Request& request;
+    Letters letters;
+  };
+
   Status Load(const storage::Lane& lane, Sequence after, storage::IndexEntry& entry);
-  Outcome TakeBlock(LaneProgress& progress, Sequence through, Limits limits, BatchWriter& batch,
+  void CloseBlock();
+  // Opens the event. For a dead letter that is being retried, only its missing records are rows.
+  std::span<const Fate> Open(const LaneProgress& progress, const storage::Event& event);
+  Outcome TakeBlock(LaneProgress& progress, Place until, Limits limits, BatchWriter& batch,
                     Request& request);
-  Outcome TakeEvents(LaneProgress& progress, Sequence through, Limits limits, BatchWriter& batch,
-                     Request& request);
-  Status AddRow(const LaneProgress& progress, const storage::Event& event, BatchWriter& batch);
-  Outcome OnBadEvent(LaneProgress& progress, const storage::Event& event, const Status& failure,
-                     Letters& letters);
+  Outcome TakeEvents(Taking& taking, Place until);
+  // Moves `place`, which is inside the event or just before it, as far as it gets.
+  Outcome TakeEvent(Taking& taking, const storage::Event& event, Place until, Place& place);
+  Outcome TakeRow(Taking& taking, RowId row, std::size_t records);
+  Status AddRow(const LaneProgress& progress, RowId row, BatchWriter& batch);
+  Outcome OnBadRecord(Taking& taking, RowId row, std::size_t records, const Status& failure);
+  Outcome Hold(LaneProgress& progress, RowId row, const Status& cause);
+  Outcome ReserveForLetters(Taking& taking, RowId row);
+  void AddLetter(Taking& taking, const storage::Event& event, const LaneProgress::BadRecords& bad);
+  // The first row of the loaded block, from `from` on. `has_rows` is set if it meets any at all.
+  Request SingleInBlock(const LaneProgress& progress, RowId from,
+                        const std::function<bool(RowId)>& wanted, BatchWriter& batch,
+                        bool& has_rows);
   storage::DeadLetterGroup Seal(const LaneProgress& progress, Letters& letters);
 
   const Context context_;
@@ -59,6 +78,12 @@ class BatchBuilder {
   RowEncoder& encoder_;
   storage::Block block_;
   LaneId block_lane_ = 0;
+  const storage::Event* open_event_ = nullptr;  // while `block_` still holds it
+
+  std::vector<Fate> fates_of_retry_;
+  // Blocks of one lane in which Single has found no row for this table. A route may get few.
+  LaneId rowless_lane_ = 0;
+  storage::Cursor rowless_;
 };
 
 }  // namespace forebay::relay

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "config/digests.h"
+
 namespace forebay::relay {
 namespace {
 
@@ -22,10 +24,9 @@ constexpr std::int64_t kSmallestBatchBytes = 8 << 10;
 config::Batching Fitted(const config::Source& source, const Throttle* throttle,
                         const SpaceManager& space) {
   config::Batching batching = source.target.batching;
-  batching.max_in_flight_bytes =
-      std::min(batching.max_in_flight_bytes, space.MaxInFlightBytes() / source.streams);
-  batching.max_batch_bytes =
-      std::min(batching.max_batch_bytes, space.MaxInFlightBytes() / source.streams);
+  const std::int64_t share = space.MaxInFlightBytes() / source.streams;
+  batching.max_in_flight_bytes = std::min(batching.max_in_flight_bytes, share);
+  batching.max_batch_bytes = std::min(batching.max_batch_bytes, share);
   if (throttle != nullptr)
     batching.max_batch_bytes = std::min(batching.max_batch_bytes, throttle->batch_bytes());
   return batching;
@@ -34,17 +35,18 @@ config::Batching Fitted(const config::Source& source, const Throttle* throttle,
 }  // namespace
 
 Drainer::Drainer(const Context& context, const config::Source& source, RowEncoder& encoder,
-                 Sink& sink, Throttle* throttle, Assignment assignment)
+                 Sink& sink, Throttle* throttle, std::int64_t stream)
     : context_(context),
-      source_(source.name),
-      part_(StreamPart(source.name, assignment.stream)),
-      refusals_part_(RefusalsPart(source.name, assignment.stream)),
+      destination_(source.full_name()),
+      part_(StreamPart(source.name, source.route(), stream)),
+      refusals_part_(RefusalsPart(source.name, source.route(), stream)),
       table_(source.table),
       batching_(Fitted(source, throttle, context.space)),
       encoder_(encoder),
       sink_(sink),
       throttle_(throttle),
-      scheduler_(context, source.name, source.streams, std::move(assignment)),
+      scheduler_(context, {source.name, source.route(), stream, source.streams,
+                           SplittingDigest(source.rows), RoutingDigest(source.rows.routing)}),
       builder_(context, source.bad_events, scheduler_, encoder),
       settler_(context, source, scheduler_),
       search_(scheduler_, builder_, context.clock, 2 * batching_.max_retry_pause),
@@ -152,7 +154,8 @@ Instant Drainer::Send(Connection& connection) {
     return kNever;
   }
   const Instant now = context_.clock.Now();
-  if (const Instant turn = throttle_ != nullptr ? throttle_->Turn(source_, now) : now; turn > now)
+  if (const Instant turn = throttle_ != nullptr ? throttle_->Turn(destination_, now) : now;
+      turn > now)
     return turn;
   scheduler_.Refresh();
   const std::unique_ptr<BatchWriter> batch = encoder_.NewBatch(batch_bytes_);
@@ -160,7 +163,7 @@ Instant Drainer::Send(Connection& connection) {
   Request request = search_.active() ? search_.Next(limits, *batch) : Request{};
   if (!search_.active()) request = builder_.Fill(limits, *batch);
 
-  if (throttle_ != nullptr) throttle_->Charge(source_, request.bytes, now);
+  if (throttle_ != nullptr) throttle_->Charge(destination_, request.bytes, now);
   ReportOn(connection, request);
   // Rows that are ready and were not taken wait for room, or for the catalog.
   if (request.empty()) return scheduler_.Oldest() != nullptr ? now + 1s : kNever;

@@ -1,5 +1,5 @@
-// Drains one source's lanes into its table, over one stream at a time. It owns the only retry
-// loop on that path. A state machine for one thread: nothing in it waits.
+// Drains one source's lanes into its table, or a route's, over one stream at a time. It owns the
+// only retry loop on that path. A state machine for one thread: nothing in it waits.
 #pragma once
 
 #include <deque>
@@ -18,9 +18,10 @@ namespace forebay::relay {
 
 class Drainer {
  public:
-  // `throttle` is null for no limit.
+  // `source` may be a route. `throttle` is null for no limit. `stream` is one of the source's
+  // `streams`.
   Drainer(const Context& context, const config::Source& source, RowEncoder& encoder, Sink& sink,
-          Throttle* throttle = nullptr, Assignment assignment = {});
+          Throttle* throttle = nullptr, std::int64_t stream = 0);
 
   // Does all that can be done now. Call it again by the instant returned, and whenever the log
   // commits, there is new room, or the stream changes.
@@ -55,7 +56,7 @@ class Drainer {
   Instant Close(const Status& cause, Duration pause_at_least = {});
 
   const Context context_;
-  const std::string source_;
+  const std::string destination_;
   const Part part_;
   const Part refusals_part_;
   const std::string table_;

@@ -93,7 +93,7 @@ Request RefusalSearch::NextProbe(BatchWriter& batch) {
   }
   candidate_went_last_ = false;
   const auto untried = [this](RowId row) {
-    const bool later = row.lane != candidate_.lane || row.sequence > candidate_.sequence;
+    const bool later = row.lane != candidate_.lane || row > candidate_;
     return later && !refused_probes_.contains(row);
   };
   // Lanes take turns. Bad rows come in runs, so each round looks twice as far ahead.
@@ -103,8 +103,9 @@ Request RefusalSearch::NextProbe(BatchWriter& batch) {
     const auto& [first, last] = backlogs[(tries + i) % backlogs.size()];
     const Sequence stride = (Sequence{1} << (tries / backlogs.size() % 24)) - 1;
     const Sequence ahead = first.sequence + std::min(stride, last - first.sequence);
-    for (const Sequence from : {ahead, last, first.sequence}) {
-      Request request = builder_.Single({first.lane, from}, untried, batch);
+    for (const RowId from :
+         {RowId{first.lane, ahead, first.record + stride}, RowId{first.lane, last}, first}) {
+      Request request = builder_.Single(from, untried, batch);
       if (!request.empty()) return request;
     }
   }

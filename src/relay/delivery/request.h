@@ -16,8 +16,18 @@ using storage::Sequence;
 struct RowId {
   LaneId lane = 0;
   Sequence sequence = 0;
+  std::int64_t record = 0;
   auto operator<=>(const RowId&) const = default;
 };
+
+// A point in a lane: after the event `through`, and so many records into the one after it.
+struct Place {
+  Sequence through = storage::kBeforeFirst;
+  std::int64_t records = 0;
+  auto operator<=>(const Place&) const = default;
+};
+
+inline Place EndOf(const Passage& passage) { return {passage.through, passage.records}; }
 
 // With no rows there is nothing to send, and it may be settled as soon as all earlier requests are.
 struct Request {
@@ -26,7 +36,9 @@ struct Request {
   std::int64_t rows = 0;
   std::int64_t bytes = 0;
   RowId last_row;
-  bool out_of_turn = false;  // it has only `last_row`, sent ahead of its lane
+  std::int64_t filtered = 0;       // records
+  bool out_of_turn = false;        // it has only `last_row`, sent ahead of its lane
+  bool only_row_of_event = false;  // of a request that is out of turn
 
   bool empty() const { return passages.empty() && rows == 0; }
 };
@@ -38,8 +50,13 @@ struct Limits {
 
 // Which lanes a stream delivers, and which of their cursors it moves.
 struct Assignment {
-  std::int64_t stream = 0;  // of the source's `streams`
-  std::string consumer;
+  std::string source;
+  std::string consumer;  // the route; empty for the source's own table
+  std::int64_t stream = 0;
+  std::int64_t streams = 1;
+  // Digests of the config keys that split and route its events.
+  std::uint64_t splitting = 0;
+  std::uint64_t routing = 0;
 };
 
 }  // namespace forebay::relay

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,9 +15,10 @@ namespace forebay::relay {
 
 // One lane, as a stream sees it.
 struct LaneProgress {
-  storage::Lane lane;      // as committed
-  storage::Cursor cursor;  // as settled, which may be ahead of that
-  Sequence sent = 0;
+  storage::Lane lane;                // as committed
+  storage::Cursor cursor;            // as settled, which may be ahead of that
+  std::int64_t records_settled = 0;  // of the event after the cursor
+  Place sent;
   std::int64_t bad_in_a_row = 0;            // at `sent`
   std::optional<storage::IndexEntry> next;  // the block that reaches past `sent`
   std::optional<Sequence> held_at;          // until this is passed, the lane is in trouble
@@ -30,7 +32,19 @@ struct LaneProgress {
     Duration holds_for{};
     Instant until = kNever;
   };
-  std::map<Sequence, Refusal> refused;
+  std::map<RowId, Refusal> refused;
+  // Rows of events with several records that were acknowledged out of turn.
+  std::set<RowId> rows_ahead;
+
+  // The bad records of an event that is not settled. They go into its one dead letter.
+  struct BadRecords {
+    std::vector<bool> missing;
+    std::int64_t first = 0;
+    std::string reason;  // of the first
+  };
+  std::map<Sequence, BadRecords> bad;
+
+  Place settled() const { return {cursor.acked.sequence, records_settled}; }
 
   // True if the event was delivered out of turn, or by another relay.
   bool Delivered(Sequence sequence) const {
@@ -40,12 +54,10 @@ struct LaneProgress {
 
 class Scheduler {
  public:
-  Scheduler(const Context& context, std::string source, std::int64_t streams, Assignment assignment)
-      : context_(context),
-        source_(std::move(source)),
-        streams_(streams),
-        assignment_(std::move(assignment)) {}
+  Scheduler(const Context& context, Assignment assignment)
+      : context_(context), assignment_(std::move(assignment)) {}
 
+  const Assignment& assignment() const { return assignment_; }
   const std::string& consumer() const { return assignment_.consumer; }
 
   // Takes in what the log has committed since the last call.
@@ -60,7 +72,8 @@ class Scheduler {
   // True if the lane has more to send and is not being held. Its `next` is then set.
   bool Ready(LaneProgress& progress);
   // The ready lane whose next block is the oldest, so that the log's files empty in the order in
-  // which they were written. Null if none is ready.
+  // which they were written; but first one that is in the middle of an event. Null if none is
+  // ready.
   LaneProgress* Oldest();
 
   // Reports the trouble, and leaves the lane alone for a moment.
@@ -80,10 +93,10 @@ class Scheduler {
 
  private:
   void Restart(LaneProgress& progress, const storage::Cursor& cursor);
+  void ForgetSent(LaneProgress& progress);
 
   const Context context_;
-  const std::string source_;
-  const std::int64_t streams_;
+
   const Assignment assignment_;
   std::map<LaneId, LaneProgress> lanes_;
   std::optional<std::int64_t> bad_in_a_row_;

@@ -10,15 +10,20 @@ constexpr Duration kBetweenReports = 10s;
 Status Settler::Settle(Request& request) {
   if (LaneProgress* progress =
           request.out_of_turn ? scheduler_.Find(request.last_row.lane) : nullptr) {
-    const auto [lane, sequence] = request.last_row;
-    context_.ledger.cursors.PassAhead(lane, scheduler_.consumer(), sequence);
-    progress->cursor.AddAhead({sequence, sequence});
+    const RowId row = request.last_row;
+    if (request.only_row_of_event) {
+      context_.ledger.cursors.PassAhead(row.lane, scheduler_.consumer(), row.sequence);
+      progress->cursor.AddAhead({row.sequence, row.sequence});
+    } else {
+      progress->rows_ahead.insert(row);
+    }
   }
   for (Passage& passage : request.passages) RETURN_IF_ERROR(Settle(std::move(passage)));
   request.room_for_dead_letters.clear();
-  context_.shared.Count(source_, [&](SourceCounters& counters) {
+  context_.shared.Count(destination_, [&](SourceCounters& counters) {
     counters.rows_delivered += request.rows;
     counters.row_bytes_delivered += request.bytes;
+    counters.filtered += request.filtered;
   });
   return Ok();
 }
@@ -26,7 +31,7 @@ Status Settler::Settle(Request& request) {
 Status Settler::Settle(Passage passage) {
   LaneProgress* progress = scheduler_.Find(passage.lane);
   if (progress == nullptr) return Ok();
-  const Sequence through = passage.through;
+  const Place end = EndOf(passage);
   const std::int64_t bad_in_a_row = passage.bad_in_a_row;
   const std::int64_t letters = passage.dead_letters ? std::ssize(passage.dead_letters->listing) : 0;
   const auto first_letter =
@@ -37,7 +42,8 @@ Status Settler::Settle(Passage passage) {
                                                 context_.clock.WallMicros()));
   // Otherwise a drop came first, and the scheduler is about to learn of it.
   if (!passed.applied) return Ok();
-  progress->cursor.MoveTo(through);
+  progress->cursor.MoveTo(end.through);
+  progress->records_settled = end.records;
   progress->cursor.bad_in_a_row = bad_in_a_row;
   scheduler_.OnMoved(*progress);
 

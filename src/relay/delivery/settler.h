@@ -13,7 +13,7 @@ class Settler {
  public:
   Settler(const Context& context, const config::Source& source, Scheduler& scheduler)
       : context_(context),
-        source_(source.name),
+        destination_(source.full_name()),
         replayable_kind_(source.replayable ? source.rows.kind : ""),
         scheduler_(scheduler) {}
 
@@ -25,7 +25,7 @@ class Settler {
   void ReportDeadLetters(const storage::Skip& first, std::int64_t count);
 
   const Context context_;
-  const std::string source_;
+  const std::string destination_;
   const std::string replayable_kind_;
   Scheduler& scheduler_;
   Instant next_report_;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "base/buffer.h"
@@ -12,15 +13,23 @@
 
 namespace forebay::relay {
 
+// What becomes of one record of an event, as one table sees it.
+enum class Fate : std::uint8_t {
+  kRow,        // the table gets it, unless it is bad
+  kFiltered,   // no table gets it, and this one counts it
+  kElsewhere,  // it is another table's business
+};
+
 // Builds one request. How its rows are laid out is known only to the writer and the sink.
 class BatchWriter {
  public:
   virtual ~BatchWriter() = default;
 
-  // Adds the event's row. A failure adds nothing, and its message holds none of the event's
-  // content. Unavailable means to try again shortly, and FailedPrecondition that the table does not
-  // suit the config. Any other code means that this event cannot be a row.
-  virtual Status Add(const storage::Origin& origin, const storage::Event& event) = 0;
+  // Adds the row of a record of the encoder's open event. A failure adds nothing, and its message
+  // holds none of the event's content. Unavailable means to try again shortly, and
+  // FailedPrecondition that the table does not suit the config. Any other code means that this
+  // record cannot be a row.
+  virtual Status Add(std::int64_t record) = 0;
   // Takes back the last Add, when that has made the batch too large.
   virtual void RemoveLast() = 0;
 
@@ -45,6 +54,10 @@ class RowEncoder {
 
   // Only one may be in use at a time, and none across a Prepare.
   virtual std::unique_ptr<BatchWriter> NewBatch(std::int64_t expected_bytes) = 0;
+  // Splits an event for the batch in use, and gives the fate of each record. The arguments must
+  // outlive the calls of Add. `again` says that they are those of the last call, and have lived on.
+  virtual std::span<const Fate> Open(const storage::Origin& origin, const storage::Event& event,
+                                     bool again) = 0;
   // The source's own name for the event's position, if it has one.
   virtual std::string Label(const storage::Origin& origin, const storage::Event& event) = 0;
 };

@@ -19,6 +19,7 @@ Ownership::Ownership(const Context& context, const SharedHub& hub, const std::st
       hub_(hub.origin),
       compacted_(hub.compacted),
       streams_(hub.streams),
+      consumers_(std::move(hub.consumers)),
       self_{relay, context.log.id()},
       lease_(lease),
       wake_(std::move(wake)) {
@@ -220,8 +221,10 @@ bool Ownership::FullyCheckpointed(const std::string& partition) const {
 }
 
 bool Ownership::StreamWorks(const std::string& partition) const {
-  return context_.health.state(StreamPart(hub_.source, StreamOf(partition, streams_))) ==
-         State::kOk;
+  return std::ranges::all_of(consumers_, [&](const std::string& route) {
+    return context_.health.state(StreamPart(hub_.source, route, StreamOf(partition, streams_))) ==
+           State::kOk;
+  });
 }
 
 void Ownership::FindLanesAheadOfStore() {
@@ -245,7 +248,10 @@ bool Ownership::CanDrain(const std::string& partition) const {
     if (lane.drained()) return true;
     const auto oldest_us =
         context_.log.reader().Pending(lane).value_or(storage::Backlog()).oldest_received_at_us;
-    return delivering && context_.health.state(DeliveryPart(lane)) == State::kOk && oldest_us &&
+    const auto held = [&](const std::string& route) {
+      return context_.health.state(DeliveryPart(lane, route)) != State::kOk;
+    };
+    return delivering && std::ranges::none_of(consumers_, held) && oldest_us &&
            context_.clock.WallMicros() - *oldest_us < Micros(lease_);
   });
 }

@@ -27,6 +27,7 @@ struct SharedHub {
   storage::Origin origin;  // without a partition
   bool compacted = false;
   std::int64_t streams = 1;
+  std::vector<std::string> consumers = {""};  // the source's own table, and its routes
 };
 
 class Ownership {
@@ -93,6 +94,7 @@ class Ownership {
   const storage::Origin hub_;
   const bool compacted_;
   const std::int64_t streams_;
+  const std::vector<std::string> consumers_;
   const Member self_;
   const Duration lease_;
   const std::function<void()> wake_;

@@ -70,6 +70,26 @@ void ReplaceByEmptyBlock(storage::Change& change, const BlockRun& run,
   std::ranges::sort(contents.evicted, {}, &storage::Evicted::after);
 }
 
+// Puts the letters under the cursor's own lane id, if it needs one.
+void FileLetters(storage::Change& change, storage::Cursor& cursor, storage::SkipPage& listing) {
+  if (cursor.letter_lane == storage::Cursor::kUnderTheLanesId) return;
+  if (cursor.letter_lane == storage::Cursor::kNeedsAnId)
+    cursor.letter_lane = change.EditStore().next_lane++;
+  for (Skip& letter : listing) letter.lane = cursor.letter_lane;
+}
+
+// Every consumer gets these events from the refetch lane, so no other need ask for them too.
+void LeaveToRefetch(storage::Change& change, storage::LaneId lane,
+                    const std::vector<Skip>& ranges) {
+  for (const Skip& range : ranges) {
+    for (storage::Cursor cursor : std::vector(change.Find(lane)->cursors)) {
+      if (range.last <= cursor.acked.sequence) continue;
+      cursor.AddAhead({std::max(range.first, cursor.acked.sequence + 1), range.last});
+      change.MoveCursor(lane, cursor);
+    }
+  }
+}
+
 }  // namespace
 
 Cursors::Claimed Cursors::Claim(storage::LaneId lane, const std::string& consumer, Sequence after,
@@ -93,11 +113,17 @@ void Cursors::Release(storage::LaneId lane, const std::string& consumer) {
   claims_.erase({lane, consumer});
 }
 
+// A consumer that is far ahead must not shield the backlog of one that is down. So a claim counts
+// only if it joins up with the lowest cursor.
 Sequence Cursors::ClaimedThrough(const Lane& lane) const {
+  std::vector<storage::Cursor> cursors = lane.cursors;
+  std::ranges::sort(cursors, {},
+                    [](const storage::Cursor& cursor) { return cursor.acked.sequence; });
   Sequence through = lane.acked();
-  for (const storage::Cursor& cursor : lane.cursors) {
+  for (const storage::Cursor& cursor : cursors) {
     const auto claim = claims_.find({lane.id, cursor.consumer});
-    if (claim != claims_.end()) through = std::max(through, claim->second);
+    if (claim != claims_.end() && cursor.acked.sequence <= through)
+      through = std::max(through, claim->second);
   }
   return through;
 }
@@ -139,11 +165,15 @@ Result<Passed> Cursors::Pass(const std::string& consumer, Passage passage, bool 
     if (lane == nullptr || lane->cursor(consumer).acked.sequence != passage.after) return;
     passed.applied = true;
     storage::Cursor cursor = lane->cursor(consumer);
+    if (passage.through == passage.after) passage.label = cursor.label;
     cursor.MoveTo(passage.through);
     cursor.label = std::move(passage.label);
     cursor.bad_in_a_row = passage.bad_in_a_row;
+    cursor.begun = passage.begun;
+    if (passage.dead_letters) FileLetters(change, cursor, passage.dead_letters->listing);
     change.MoveCursor(lane->id, cursor);
-    if (passage.dead_letters) dead_letters_.Add(change, *std::move(passage.dead_letters));
+    if (passage.dead_letters) dead_letters_.Add(change, lane->id, *std::move(passage.dead_letters));
+    LeaveToRefetch(change, lane->id, passed.to_fetch_again);
     losses_.Record(change, passed.losses);
     for (const Skip& range : passed.to_fetch_again) {
       change.OpenLane(lane->origin, range.first - 1, storage::Purpose::kRefetch).refetch = {

@@ -17,6 +17,8 @@ struct Passage {
   storage::LaneId lane = 0;
   storage::Sequence after = storage::kBeforeFirst;
   storage::Sequence through = storage::kBeforeFirst;
+  std::int64_t records = 0;      // and with so many records of the next event
+  storage::Cursor::Begun begun;  // those of them that a restart need not look at again
   std::string label;
   std::int64_t bad_in_a_row = 0;
   std::optional<storage::DeadLetterGroup> dead_letters;

@@ -57,14 +57,15 @@ void Split(Removal& removal, bool retry, std::optional<Sequence>& retried_throug
 
 }  // namespace
 
-void DeadLetters::Add(storage::Change& change, storage::DeadLetterGroup group) {
+void DeadLetters::Add(storage::Change& change, storage::LaneId from,
+                      storage::DeadLetterGroup group) {
   journal_.Add(change, group.listing);
   const Skip& first = group.listing.front();
   {
     const MutexLock lock(mutex_);
 
     if (group.block.size() < kSmallGroupBytes)
-      ++loose_.try_emplace(first.lane, Loose{first.first - 1}).first->second.groups;
+      ++loose_.try_emplace(first.lane, Loose{from, first.first - 1}).first->second.groups;
   }
   const std::string space = storage::DeadLetterSpace(first.origin.source);
   const Sequence key = group.listing.back().last;
@@ -202,7 +203,7 @@ Status DeadLetters::Repack() {
   }
   for (const auto& [lane, since] : loose) {
     const bool worthwhile = since.groups >= kGroupsWorthRepacking;
-    if (!worthwhile && log_.Find(lane)) continue;
+    if (!worthwhile && log_.Find(since.from)) continue;
     {
       const MutexLock lock(mutex_);
       loose_.erase(lane);

@@ -49,7 +49,8 @@ class DeadLetters {
   DeadLetters(storage::Log& log, Journal& journal, Losses& losses)
       : log_(log), journal_(journal), losses_(losses) {}
 
-  void Add(storage::Change& change, storage::DeadLetterGroup group);
+  // `from` is the lane that had the events. The letters may be stored under another id.
+  void Add(storage::Change& change, storage::LaneId from, storage::DeadLetterGroup group);
 
   // These visit in the order of the ids.
   Result<More> List(const DeadLetterChoice& choice, Limits limits, const Visit& visit) const;
@@ -69,6 +70,7 @@ class DeadLetters {
   using OnGroup = std::function<void(StoredLetters, std::vector<bool> chosen)>;
   // The small groups that a lane has written since it was last repacked.
   struct Loose {
+    storage::LaneId from = 0;
     storage::Sequence after = storage::kBeforeFirst;
     int groups = 0;
   };

@@ -211,7 +211,7 @@ std::int64_t Lanes::Reassign(const std::string& from, const std::string& to,
       storage::ApplyRenames({rename}, lane->id, origin);
       if (origin.source == from) continue;
       ++count;
-      change.Edit(lane->id).origin = origin;
+      change.SetOrigin(lane->id, origin);
       if (!keep_position) Move(change, lane->id, LaneState::kRetired);
     }
     if (count == 0) return;

@@ -1,1 +1,1 @@
-forebay_library(forebay_http PUBLIC forebay_sources PRIVATE forebay_schemas ZLIB::ZLIB)
+forebay_library(forebay_http PUBLIC forebay_sources PRIVATE forebay_schemas)

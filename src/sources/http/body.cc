@@ -1,41 +1,11 @@
 #include "sources/http/body.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include <algorithm>
 #include <array>
-#include <memory>
 
 #include "base/text.h"
 
 namespace forebay::http {
-
-Result<std::string> Gunzip(std::string_view zipped, std::size_t max_bytes) {
-  constexpr int kGzipOnly = 16 + MAX_WBITS;
-  z_stream stream{};
-  FOREBAY_CHECK(inflateInit2(&stream, kGzipOnly) == Z_OK);
-  const std::unique_ptr<z_stream, decltype(&inflateEnd)> ends(&stream, &inflateEnd);
-  stream.next_in = reinterpret_cast<const Bytef*>(zipped.data());
-  stream.avail_in = static_cast<uInt>(zipped.size());
-  std::string out;
-  std::array<char, 32 << 10> chunk;
-  while (true) {
-    stream.next_out = reinterpret_cast<Bytef*>(chunk.data());
-    stream.avail_out = chunk.size();
-    const int outcome = inflate(&stream, Z_NO_FLUSH);
-    if (outcome != Z_OK && outcome != Z_STREAM_END) {
-      return Fail(Code::kInvalidArgument, "the body is not whole, valid gzip");
-    }
-    out.append(chunk.data(), chunk.size() - stream.avail_out);
-    if (out.size() > max_bytes) {
-      return Fail(Code::kOutOfRange, "unzipped, the request is over {} bytes", max_bytes);
-    }
-    if (outcome != Z_STREAM_END) continue;
-    if (stream.avail_in == 0) return out;
-    inflateReset(&stream);  // files that were joined end to end
-  }
-}
 
 bool IsLines(std::string_view content_type) {
   constexpr std::array kNames = {"application/x-ndjson",  "application/ndjson",
@@ -46,6 +16,7 @@ bool IsLines(std::string_view content_type) {
 }
 
 Result<std::vector<std::string_view>> SplitLines(std::string_view body) {
+  body = body.substr(0, body.find_last_not_of('\0') + 1);
   if (StartsAsUtf16(body) || body.find('\0') < body.size()) {
     return Fail(Code::kInvalidArgument, "the lines are UTF-16 or binary; send UTF-8");
   }

@@ -12,9 +12,6 @@ namespace forebay::http {
 
 constexpr std::size_t kMaxEventsPerRequest = 100'000;
 
-// Stops as soon as the result would pass `max_bytes`.
-Result<std::string> Gunzip(std::string_view zipped, std::size_t max_bytes);
-
 // True for application/x-ndjson and the other names of JSON Lines.
 bool IsLines(std::string_view content_type);
 // The lines that are not blank, without their ends or byte order marks.

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include <sys/resource.h>
+#include "base/charset.h"
 #include "base/crypto.h"
 #include "base/text.h"
+#include "base/unzip.h"
 #include "base/worker.h"
 #include "net/http_server.h"
 #include "net/url.h"
@@ -116,13 +118,15 @@ class HttpSource final : public relay::Source {
   // Responds later, unless it fails now.
   Status Take(net::HttpRequest& request, const net::Respond& respond) {
     if (EncodingOf(request) == "gzip") {
-      ASSIGN_OR_RETURN(request.body, Gunzip(request.body, options_.max_request_bytes));
+      ASSIGN_OR_RETURN(request.body,
+                       Unzip(Compression::kGzip, request.body, options_.max_request_bytes));
     }
     std::string content_type = net::Header(request.headers, "content-type");
     std::vector<std::string_view> events = {request.body};
     if (IsLines(content_type)) {
       ASSIGN_OR_RETURN(events, SplitLines(request.body));
-      content_type = "application/json";
+      const std::string charset = DeclaredCharset(content_type);
+      content_type = "application/json" + (charset.empty() ? "" : "; charset=" + charset);
     }
     if (request.body.empty() || events.empty()) {
       return Fail(Code::kInvalidArgument, "the request has no event");

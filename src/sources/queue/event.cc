@@ -27,7 +27,10 @@ class QueueEnvelope final : public rows::Envelope {
     return Ok();
   }
 
-  std::optional<Body> body() const override { return Body{message_.text}; }
+  std::optional<Body> body() const override {
+    return Body{.bytes = message_.text,
+                .may_be_base64 = encoding_ == config::MessageEncoding::kNone};
+  }
 
   Result<Scalar> Get(const config::EnvelopeColumn& column) override {
     const auto time = [](std::int64_t micros) { return micros == 0 ? Scalar() : Scalar(micros); };

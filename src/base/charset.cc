@@ -1,0 +1,42 @@
+#include "base/charset.h"
+
+#include <iconv.h>
+
+#include <cstdint>
+#include <memory>
+
+#include "base/text.h"
+
+namespace forebay {
+
+Status ToUtf8(std::string_view bytes, const std::string& charset, Buffer& out) {
+  // A slash would let the name ask iconv to skip or replace what it cannot convert.
+  iconv_t opened = IsWord(charset, "-_.:") ? iconv_open("UTF-8", charset.c_str()) : nullptr;
+  if (opened == nullptr || reinterpret_cast<std::intptr_t>(opened) == -1)
+    return Fail(Code::kNotFound, "this machine does not know that charset");
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, &iconv_close);
+  out.Clear();
+  char* from = const_cast<char*>(bytes.data());
+  std::size_t from_left = bytes.size();
+  std::size_t to_left = 4 * bytes.size() + 4;
+  char* to = out.Reserve(to_left);
+  iconv(converter.get(), &from, &from_left, &to, &to_left);
+  if (from_left != 0) return Invalid("it is not valid in its charset");
+  // Some charsets hold the last letter back in case an accent follows.
+  iconv(converter.get(), nullptr, nullptr, &to, &to_left);
+  out.EndAt(to);
+  return Ok();
+}
+
+std::string DeclaredCharset(std::string_view content_type) {
+  if (content_type.find(';') == std::string_view::npos) return "";
+  for (const std::string_view parameter : Split(content_type, ';')) {
+    const auto sides = Split(parameter, '=');
+    if (sides.size() != 2 || !EqualIgnoringCase(Trim(sides[0]), "charset")) continue;
+    const std::string name = Lower(Trim(ReplaceAll(sides[1], "\"", "")));
+    return name == "utf-8" || name == "utf8" || name == "binary" ? "" : name;
+  }
+  return "";
+}
+
+}  // namespace forebay

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "base/status.h"
+
+namespace forebay {
+
+// "Deflate" is sent both with zlib's header and without one, so it takes either.
+enum class Compression { kNone, kGzip, kDeflate, kZstd };
+
+// Streams that were joined end to end are one. InvalidArgument unless all of `zipped` is valid.
+// OutOfRange if the result would pass `max_bytes`, which it finds out without holding that much.
+Result<std::string> Unzip(Compression compression, std::string_view zipped, std::size_t max_bytes);
+
+}  // namespace forebay

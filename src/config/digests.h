@@ -1,0 +1,18 @@
+// Digests of the keys that split and route events. The log stores them with cursors and dead
+// letters, to notice a changed config. So what goes into one must stay the same between releases.
+#pragma once
+
+#include <cstdint>
+
+#include "config/row_shape.h"
+
+namespace forebay::config {
+
+// Of what decides which records an event has.
+std::uint64_t SplittingDigest(const RowShape& shape);
+// Of what decides which records one route takes.
+std::uint64_t RouteDigest(const Routing& routing, const Routing::Route& route);
+// Of all routes, in whatever order they are written. 0 if there is none.
+std::uint64_t RoutingDigest(const Routing& routing);
+
+}  // namespace forebay::config

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/buffer.h"
+#include "config/row_shape.h"
+#include "rows/envelope.h"
+
+namespace forebay::rows {
+
+// The most that a body may unzip to.
+constexpr std::size_t kMaxUnzippedBytes = 16 << 20;
+
+// Unzips a body and converts it to UTF-8, as far as the config says to. It guesses nothing.
+class BodyDecoder {
+ public:
+  // The result lasts until the next call. A failure names the config key to check.
+  Result<std::string_view> Decode(const config::Splitting& keys, const Body& body,
+                                  Envelope& envelope);
+
+ private:
+  std::string unzipped_;
+  Buffer converted_;
+};
+
+// A decoded body without its BOM and trailing NULs. Fails if it is empty, or plainly not text.
+Result<std::string_view> TextOf(std::string_view body);
+// Why a body that is not UTF-8 cannot be read.
+Status NotUtf8();
+
+}  // namespace forebay::rows

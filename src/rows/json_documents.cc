@@ -1,0 +1,149 @@
+#include "rows/json_documents.h"
+
+#include <memory>
+
+#include "base/text.h"
+
+namespace forebay::rows {
+namespace {
+
+constexpr int kMaxWrappings = 3;
+// Looking for the end of an unclosed value reads all the rest. So after this many bad pieces, a
+// value must end on its own line.
+constexpr int kMaxLongSearches = 4;
+constexpr std::size_t kNone = std::string_view::npos;
+// NULs end C strings, which devices also join.
+constexpr std::string_view kSpace{" \t\r\n\0", 5};
+
+Status TooMany() { return Fail(Code::kOutOfRange, "it has over {} values", kMaxValues); }
+
+bool HoldsJson(std::string_view string) {
+  const std::string_view text = Trim(WithoutBom(string));
+  return text.starts_with('{') || text.starts_with('[') || text.starts_with("\"{");
+}
+
+// Where the string, array or object that `text` begins with is closed. It checks nothing else.
+std::size_t EndOfValue(std::string_view text, bool may_span_lines) {
+  std::int64_t depth = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '\n' && (in_string || !may_span_lines)) break;
+    if (c == '"') {
+      in_string = !in_string;
+    } else if (in_string) {
+      at += c == '\\' && text.substr(at + 1, 1) != "\n" ? 1 : 0;
+    } else {
+      depth += c == '{' || c == '[' ? 1 : 0;
+      depth -= c == '}' || c == ']' ? 1 : 0;
+    }
+    if (!in_string && depth == 0) return at + 1;
+  }
+  return kNone;
+}
+
+// The length of what may be the first document of `text`, or kNone.
+std::size_t EndOfPiece(std::string_view text, bool may_span_lines) {
+  constexpr std::string_view kOpeners = "{[\"";
+  if (kOpeners.find(text.front()) == kNone) return std::min(text.size(), text.find('\n'));
+  const std::size_t end = EndOfValue(text, may_span_lines);
+  if (end == kNone) return kNone;
+  const std::size_t next = text.find_first_not_of(kSpace, end);
+  const bool stands_alone = next == kNone || kOpeners.find(text[next]) != kNone ||
+                            text.substr(end, next - end).find('\n') != kNone;
+  return stands_alone ? end : kNone;
+}
+
+// The next line that begins a document, as opposed to an element of the broken one.
+std::size_t NextDocument(std::string_view text) {
+  for (std::size_t at = text.find('\n'); at != kNone; at = text.find('\n', at + 1)) {
+    const std::string_view line = text.substr(at + 1);
+    if (!line.starts_with('{') && !line.starts_with('[') && !line.starts_with("\"{")) continue;
+    const std::string_view before = Trim(text.substr(0, at));
+    if (!before.ends_with('[') && !before.ends_with("},") && !before.ends_with("],")) return at + 1;
+  }
+  return text.size();
+}
+
+}  // namespace
+
+void JsonDocuments::Clear() {
+  if (documents_.capacity() > kMaxValues / 100) documents_ = std::vector<Document>();
+  if (!inside_.empty()) inside_ = decltype(inside_)();
+  documents_.clear();
+  kept_.release();
+  values_ = 0;
+}
+
+Status JsonDocuments::Read(std::string_view text) {
+  Clear();
+  const Result<const Value*> whole = whole_.Read(text);
+  if (whole.ok()) return Add(**whole, text, 0);
+  return ReadPieces(text, 0);
+}
+
+Status JsonDocuments::Add(const Value& value, std::string_view text, int wrappings) {
+  values_ += 1 + value.inside;
+  if (values_ > kMaxValues) return TooMany();
+  if (value.kind == Value::Kind::kString && wrappings < kMaxWrappings && HoldsJson(value.text))
+    return ReadPieces(WithoutBom(value.text), wrappings + 1);
+  documents_.push_back({&value, text});
+  return Ok();
+}
+
+Status JsonDocuments::ReadPieces(std::string_view text, int wrappings) {
+  int bad_pieces = 0;
+  for (std::size_t at = text.find_first_not_of(kSpace); at != kNone;
+       at = text.find_first_not_of(kSpace)) {
+    text.remove_prefix(at);
+    std::size_t end = EndOfPiece(text, bad_pieces < kMaxLongSearches);
+    const Result<const Value*> value =
+        end == kNone ? Invalid("") : piece_.Read(text.substr(0, end));
+    if (value.ok()) {
+      RETURN_IF_ERROR(Add(*Keep(**value), text.substr(0, end), wrappings));
+    } else if (value.status().code() == Code::kOutOfRange && documents_.empty() &&
+               Trim(text.substr(end)).empty()) {
+      return value.status();
+    } else {
+      ++bad_pieces;
+      // What is closed on its own line is one document, even if it is not valid.
+      const bool closed =
+          end != kNone && text.front() == '{' && text.substr(0, end).find('\n') == kNone;
+      if (!closed) end = NextDocument(text);
+      if (++values_ > kMaxValues) return TooMany();
+      documents_.push_back({nullptr, text.substr(0, end)});
+    }
+    text.remove_prefix(end);
+  }
+  return Ok();
+}
+
+const Value* JsonDocuments::Inside(const Value* string) {
+  if (!HoldsJson(string->text)) return string;
+  const auto [known, is_new] = inside_.try_emplace(string, string);
+  if (!is_new || values_ >= kMaxValues) return known->second;
+  const Value* inner = piece_.Read(WithoutBom(string->text)).value_or(nullptr);
+  if (inner == nullptr || !inner->container()) return string;
+  values_ += 1 + inner->inside;
+  return known->second = Keep(*inner);
+}
+
+const Value* JsonDocuments::Keep(const Value& value) {
+  std::size_t bytes = 0;
+  for (const Value* part = &value; part != value.next(); ++part)
+    bytes += part->key.size() + part->text.size();
+  const std::size_t count = 1 + value.inside;
+  auto* copy = static_cast<Value*>(kept_.allocate(count * sizeof(Value) + bytes, alignof(Value)));
+  char* text = reinterpret_cast<char*>(std::uninitialized_copy_n(&value, count, copy));
+  const auto keep = [&text](std::string_view& view) {
+    const char* begin = std::exchange(text, std::ranges::copy(view, text).out);
+    view = {begin, view.size()};
+  };
+  for (Value* part = copy; part != copy + count; ++part) {
+    keep(part->key);
+    keep(part->text);
+  }
+  return copy;
+}
+
+}  // namespace forebay::rows
