@@ -109,7 +109,7 @@ BENCHMARK_CAPTURE(Escape, portable, &AppendJsonStringPortable);
 config::RowShape Typed(config::RecordType record_type) {
   return {
       .kind = kOrigin.kind,
-      .format = config::Format::kJson,
+      .splitting = {config::Format::kJson},
       .schema = config::ParseColumnType(
                     "struct<event_id: string, device: string, time: timestamp, reading: double, "
                     "sensors: array<struct<name: string, value: double, unit: string>>>")
@@ -122,13 +122,40 @@ void MakeRow(benchmark::State& state, const config::RowShape& shape) {
   Buffer out;
   ForEachEvent(state, [&](const std::string& message) {
     out.Clear();
-    FOREBAY_CHECK(maker.Make(kOrigin, {0, message}, out).ok());
+    maker.Open(kOrigin, {0, message});
+    FOREBAY_CHECK(maker.Make(0, out).ok());
   });
 }
 BENCHMARK_CAPTURE(MakeRow, raw,
                   config::RowShape{kOrigin.kind, app::EventFormats().at(kOrigin.kind).raw_columns});
 BENCHMARK_CAPTURE(MakeRow, typed, Typed(config::RecordType::kJson));
 BENCHMARK_CAPTURE(MakeRow, protobuf, Typed(config::RecordType::kProtobuf));
+
+// An item is a row here, of an event that has a hundred records between `open` and `close`.
+void MakeRows(benchmark::State& state, const char* open, const char* between, const char* close) {
+  constexpr int kRecords = 100;
+  config::RowShape shape = Typed(config::RecordType::kJson);
+  if (open[0] == '{') shape.splitting.records = *config::ParseJsonPath("$.records[*]");
+  rows::RowMaker maker(app::EventFormats(), shape, *rows::LayOut(shape, {}));
+  std::vector<std::string> messages;
+  for (std::int64_t first = 0; first < std::ssize(Messages()); first += kRecords) {
+    std::string body = open;
+    for (std::int64_t i = first; i < first + kRecords; ++i)
+      body.append(i == first ? "" : between).append(SampleTelemetry(i, i, 1024));
+    messages.push_back(amqp::EncodeEvent(body + close, "key"));
+  }
+  Buffer out;
+  for (std::size_t i = 0; state.KeepRunningBatch(kRecords); ++i) {
+    FOREBAY_CHECK(maker.Open(kOrigin, {0, messages[i % messages.size()]}).size() == kRecords);
+    for (int record = 0; record < kRecords; ++record) {
+      out.Clear();
+      FOREBAY_CHECK(maker.Make(record, out).ok());
+    }
+  }
+}
+BENCHMARK_CAPTURE(MakeRows, array, "[", ",", "]");
+BENCHMARK_CAPTURE(MakeRows, wrapper, R"({"records":[)", ",", "]}");
+BENCHMARK_CAPTURE(MakeRows, lines, "", "\n", "");
 
 }  // namespace
 }  // namespace forebay

@@ -55,6 +55,15 @@ void AddSource(const SourceReport& source, std::int64_t now_us, Metrics& metrics
   add("delivered_bytes_total", "The size of those rows.", counters.row_bytes_delivered);
   add("missing_fields_total", "Columns that an event had no field for.", counters.missing_fields);
   add("unknown_fields_total", "Fields that had no column.", counters.unknown_fields);
+  add("bad_values_total", "Values that became NULL under on_bad_value.", counters.bad_values);
+  add("filtered_records_total", "Records that drop_when left out.", counters.filtered);
+  for (const TableReport& table : source.tables) {
+    const Labels labels = {{"source", source.name}, {"route", table.route}};
+    metrics.Add("route_pending_events", "Events that one of a source's tables has not passed.",
+                table.pending_events, labels);
+    metrics.Add("route_delivered_rows_total", "Rows that this table has acknowledged.",
+                table.rows_delivered, labels);
+  }
   add("pending_events", "Events in the log that are not acknowledged.", source.backlog.events);
   add("pending_bytes", "Their size in the log.", source.backlog.bytes);
   add("pending_age_seconds", "The age of the oldest of them; 0 with none.",

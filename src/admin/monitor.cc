@@ -32,9 +32,25 @@ void Add(storage::Backlog& sum, const storage::Backlog& more) {
   sum.oldest_received_at_us = std::min(oldest, sum.oldest_received_at_us.value_or(oldest));
 }
 
+void AddCounters(const relay::SharedState& shared, SourceReport& source) {
+  relay::SourceCounters& sum = source.counters = shared.counters(source.name);
+  for (TableReport& table : source.tables) {
+    const relay::SourceCounters own =
+        table.route.empty() ? sum : shared.counters(source.name + "." + table.route);
+    table.rows_delivered = own.rows_delivered;
+    if (table.route.empty()) continue;
+    sum.rows_delivered += own.rows_delivered;
+    sum.row_bytes_delivered += own.row_bytes_delivered;
+    sum.missing_fields += own.missing_fields;
+    sum.unknown_fields += own.unknown_fields;
+    sum.bad_values += own.bad_values;
+  }
+}
+
 // Among parts in the same state, it picks the one with the latest error, or else the first that
 // reported.
-Hop Worst(const std::vector<Condition>& all, Stage stage, const std::string& source) {
+Hop Worst(const std::vector<Condition>& all, Stage stage, const std::string& source,
+          const std::string* route = nullptr) {
   const auto rank = [](const Condition& c) {
     return std::tuple(c.state, c.last_error_at_us, -c.since_us);
   };
@@ -42,6 +58,7 @@ Hop Worst(const std::vector<Condition>& all, Stage stage, const std::string& sou
   for (const Condition& condition : all) {
     if (condition.part.stage != stage) continue;
     if (!source.empty() && condition.part.source != source) continue;
+    if (route != nullptr && condition.part.route != *route) continue;
     if (!worst || rank(condition) > rank(*worst)) worst = condition;
   }
   return {worst ? std::string(NameOf(worst->state)) : "starting", worst};
@@ -77,7 +94,7 @@ Monitor::Monitor(const relay::Context& context, Setting setting)
 Status Monitor::AddBacklogs(Report& report) {
   ASSIGN_OR_RETURN(const auto lanes, storage::Backlogs(context_.log));
   std::map<storage::LaneId, std::int64_t> appended;
-  for (const auto& [lane, backlog] : lanes) {
+  for (const auto& [lane, backlog, pending_by_cursor] : lanes) {
     const std::string& name = lane.origin.source;
     appended[lane.id] = lane.contents.appended_events;
     if (lane.is_intake()) received_[name] += lane.contents.appended_events - appended_[lane.id];
@@ -89,10 +106,18 @@ Status Monitor::AddBacklogs(Report& report) {
     source.lanes.push_back({lane, backlog});
     source.kept_bytes += lane.delivered_bytes();
     Add(source.backlog, backlog);
+    for (TableReport& table : source.tables) {
+      // A route that is new to the config has no cursor until the relay starts.
+      const std::size_t cursor =
+          std::ranges::find(lane.cursors, table.route, &storage::Cursor::consumer) -
+          lane.cursors.begin();
+      table.pending_events +=
+          cursor < lane.cursors.size() ? pending_by_cursor[cursor] : backlog.events;
+    }
   }
   appended_ = std::move(appended);
   for (SourceReport& source : report.sources) {
-    source.counters = context_.shared.counters(source.name);
+    AddCounters(context_.shared, source);
     source.received = received_[source.name];
     for (const auto& [partition, end] : source.counters.hub_ends) {
       const auto reading = std::ranges::find_if(
@@ -168,6 +193,9 @@ void Monitor::AddHops(Report& report) const {
     const bool served = !source.table.empty() || !setting_.running;
     source.intake = served || source.stranded ? hop(Stage::kSource, source.name) : Hop{"off"};
     source.zerobus = served ? hop(Stage::kZerobus, source.name) : Hop{"off"};
+    for (TableReport& table : source.tables)
+      table.zerobus = setting_.running ? Worst(all, Stage::kZerobus, source.name, &table.route)
+                                       : Hop{"stopped"};
   }
   std::ranges::copy_if(all, std::back_inserter(report.troubles),
                        [](const Condition& c) { return c.state != State::kOk; });
@@ -182,7 +210,7 @@ void Monitor::AddRates(SourceReport& source) const {
   source.received_per_second = rate(source.received - before.received);
   source.delivered_per_second = rate(source.counters.rows_delivered - before.delivered);
   if (source.backlog.events == 0) return;
-  const double shrinking = source.delivered_per_second - source.received_per_second;
+  const double shrinking = rate(before.pending_events - source.backlog.events);
   const double growing = rate(source.backlog.bytes - before.pending_bytes);
   if (shrinking > 0) {
     source.seconds_to_drain = static_cast<double>(source.backlog.events) / shrinking;
@@ -195,6 +223,9 @@ Report Monitor::Compose(bool recount) {
   Report report{setting_.running, context_.clock.WallMicros(), started_at_us_};
   for (const config::Source& source : setting_.sources) {
     report.sources.push_back({source.name, source.rows.kind, source.table});
+    if (source.routes.empty()) continue;
+    for (const config::Source* to : DestinationsOf(source))
+      report.sources.back().tables.push_back({to->route(), to->table});
   }
   Status read = AddBacklogs(report);
   read.Update(AddSkips(report, recount));
@@ -223,7 +254,7 @@ void Monitor::Remember(const Report& report) {
   Sample sample{context_.clock.Now()};
   for (const SourceReport& source : report.sources) {
     sample.sources[source.name] = {source.received, source.counters.rows_delivered,
-                                   source.backlog.bytes};
+                                   source.backlog.bytes, source.backlog.events};
   }
   samples_.push_back(sample);
   if (samples_.size() > kSamplesInARate) samples_.pop_front();

@@ -37,6 +37,7 @@ class Monitor {
     std::int64_t received = 0;
     std::int64_t delivered = 0;
     std::int64_t pending_bytes = 0;
+    std::int64_t pending_events = 0;
   };
   struct Sample {
     Instant at;

@@ -7,9 +7,11 @@
  *   lag_events: ?number}} Backlog
  * @typedef {Backlog & {partition: string, resend: boolean, given_up: boolean, durable: number,
  *   acked: number, checkpointed: number}} Lane
+ * @typedef {{name: string, table: string, zerobus: Hop, pending_events: number}} Route
  * @typedef {Backlog & {name: string, type: string, table: ?string, intake: Hop, zerobus: Hop,
  *   received_per_second: number, delivered_per_second: number, seconds_until_full: ?number,
- *   seconds_to_drain: ?number, dead_letters: number, lost_events: number, lanes: Lane[]}} Source
+ *   seconds_to_drain: ?number, dead_letters: number, lost_events: number, lanes: Lane[],
+ *   routes: Route[]}} Source
  * @typedef {{at: string, started_at: string, attention: string[], troubles: Hop[], lakebase: Hop,
  *   log: Hop & {size_bytes: number, max_size_bytes: number}, sources: Source[]}} RelayStatus
  * @typedef {{at: string, pending_events: number, received_per_second: number,
@@ -77,6 +79,8 @@ function flow(source, report) {
     arrow(),
     hopCard("Zerobus", source.zerobus, `${count(source.delivered_per_second)} out/s`,
       source.table ?? "Its source is not in the config",
+      ...source.routes.map((route) =>
+        `${route.name} → ${route.table}: ${route.zerobus.state}, ${count(route.pending_events)} waiting`),
       source.dead_letters ? `Dead letters: ${count(source.dead_letters)}` : ""));
 }
 

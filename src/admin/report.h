@@ -22,6 +22,15 @@ struct PartitionReport {
   std::optional<std::int64_t> lag_events;
 };
 
+// One of the tables of a source that has routes.
+struct TableReport {
+  std::string route;  // empty for the source's own table
+  std::string table;
+  Hop zerobus;
+  std::int64_t pending_events = 0;
+  std::int64_t rows_delivered = 0;
+};
+
 struct SourceReport {
   std::string name;
   std::string kind;
@@ -30,12 +39,13 @@ struct SourceReport {
   Hop intake;
   Hop zerobus;
   std::vector<PartitionReport> lanes;
+  std::vector<TableReport> tables;  // its own and then its routes', if it has any
   storage::Backlog backlog;
   std::optional<std::int64_t> lag_events;  // of a hub: not yet read, when it was last asked
   std::int64_t kept_bytes = 0;
   std::int64_t room_bytes = 0;
-  std::int64_t received = 0;  // since the start
-  relay::SourceCounters counters;
+  std::int64_t received = 0;       // since the start
+  relay::SourceCounters counters;  // with those of its routes
   // Over the last minute.
   double received_per_second = 0;
   double delivered_per_second = 0;

@@ -71,9 +71,21 @@ Json SourceJson(const SourceReport& source) {
                {"lost_events", source.lost_events},
                {"missing_fields", source.counters.missing_fields},
                {"unknown_fields", source.counters.unknown_fields},
+               {"bad_values", source.counters.bad_values},
+               {"filtered_records", source.counters.filtered},
+               {"own_table", nullptr},
+               {"routes", Json::array()},
                {"refused_requests", Json::object()},
                {"reading", Json::array()},
                {"lanes", Json::array()}});
+  for (const TableReport& table : source.tables) {
+    Json& place = table.route.empty() ? json["own_table"]
+                                      : json["routes"].emplace_back(Json{{"name", table.route}});
+    place.update({{"table", table.table},
+                  {"zerobus", HopJson(table.zerobus)},
+                  {"pending_events", table.pending_events},
+                  {"delivered_rows", table.rows_delivered}});
+  }
   for (const auto& [status, count] : source.counters.refused_requests)
     json["refused_requests"][std::to_string(status)] = count;
   for (const auto& [partition, end] : source.counters.hub_ends)

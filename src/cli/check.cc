@@ -157,6 +157,25 @@ void CheckStranded(const config::Config& config, const std::vector<LaneRange>& l
   }
 }
 
+// Returns a problem and its fix for each key of `columns` that looks like a path into the body.
+std::vector<std::pair<std::string, std::string>> PathsInColumns(const config::Source& source) {
+  std::vector<std::pair<std::string, std::string>> found;
+  for (const config::Source* to : DestinationsOf(source)) {
+    for (const config::EnvelopeColumn& column : to->rows.envelope) {
+      if (column.fact != config::Fact::kAnnotationOrProperty ||
+          column.key.find('.') == std::string::npos)
+        continue;
+      found.emplace_back(
+          fmt::format(R"(columns."{}" of {} names a property of the event, not a part of its body)",
+                      column.key, to->full_name()),
+          fmt::format(
+              R"(For the body, write fields = {{ {} = "$.{}" }}. For the property, write "property.{}".)",
+              column.column.name, column.key, column.key));
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 Status CheckOffline(const Common& common) {
@@ -176,7 +195,10 @@ Status CheckOffline(const Common& common) {
       {"checkpoints", config->lakebase ? "Lakebase, schema " + config->lakebase->schema
                                        : "in the log only; there is no [lakebase]"}};
   for (const config::Source& source : config->sources) {
-    rows.push_back({"source " + source.name, "-> " + source.table});
+    for (const config::Source* to : DestinationsOf(source))
+      rows.push_back({(to == &source ? "source " : "route ") + to->full_name(), "-> " + to->table});
+    for (const auto& [problem, fix] : PathsInColumns(source))
+      Warn(Printable(fmt::format("{}. {}", problem, fix)));
   }
   RETURN_IF_ERROR(PrintTable(rows));
   return Print("The config is valid. Nothing was connected to.\n");
@@ -204,6 +226,8 @@ Status Check(const Common& common) {
     }
     findings.Begin("source " + source.name);
     app::KindOf(source).check(source, local, findings);
+    for (const auto& [problem, fix] : PathsInColumns(source))
+      findings.Warn("columns", problem, fix);
   }
   CheckDatabricks(*config, findings);
   return printer.Finish();

@@ -65,7 +65,7 @@ Status OpenAndClose(const config::Source& source, std::string descriptor) {
 }
 
 void CheckTable(const config::Source& source, Findings& findings) {
-  findings.Begin(fmt::format("table {}, for source {}", source.table, source.name));
+  findings.Begin(fmt::format("table {}, for source {}", source.table, source.full_name()));
   auth::Workspace workspace(source.target, "");
   const auto columns = zerobus::FetchColumns(workspace, source, {});
   const Code code = columns.status().code();
@@ -117,11 +117,13 @@ void CheckLakebase(config::Lakebase options, Findings& findings) {
 void CheckDatabricks(const config::Config& config, Findings& findings) {
   std::map<std::string, bool> reachable;
   for (const config::Source& source : config.sources) {
-    const config::Target& target = source.target;
-    const auto [place, first] = reachable.try_emplace(
-        Join({target.workspace_url, target.zerobus_host, target.client_id.get()}, " "));
-    if (first) place->second = CheckWorkspace(target, findings);
-    if (place->second) CheckTable(source, findings);
+    for (const config::Source* to : DestinationsOf(source)) {
+      const config::Target& target = to->target;
+      const auto [place, first] = reachable.try_emplace(
+          Join({target.workspace_url, target.zerobus_host, target.client_id.get()}, " "));
+      if (first) place->second = CheckWorkspace(target, findings);
+      if (place->second) CheckTable(*to, findings);
+    }
   }
   if (config.lakebase) CheckLakebase(*config.lakebase, findings);
 }

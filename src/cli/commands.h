@@ -45,7 +45,10 @@ Status Init(const Common& common, const std::map<std::string, std::string>& flag
 Status Check(const Common& common);
 Status CheckOffline(const Common& common);
 void CheckDatabricks(const config::Config& config, sources::Findings& findings);
-Status PrintSql(const Common& common, const std::string& source, bool view);
+// `name` is a source's, or SOURCE.ROUTE.
+Status PrintSql(const Common& common, const std::string& name, bool view);
+// With no `file`, the sample is the newest events of the log.
+Status ProposeMapping(const Common& common, const std::string& name, const std::string& file);
 
 struct SendArguments {
   std::string source;

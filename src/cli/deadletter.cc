@@ -70,19 +70,33 @@ Status RequireChoice(const LetterChoice& choice) {
 }
 
 Json ToJson(const wire::DeadLetter& letter) {
-  return {{"id", letter.id()},
-          {"source", letter.origin().source()},
-          {"partition", letter.origin().partition()},
-          {"sequence", letter.sequence()},
-          {"reason", letter.reason()},
-          {"at", FormatMicros(letter.at_us())},
-          {"size", letter.size()}};
+  Json json = {{"id", letter.id()},
+               {"source", letter.origin().source()},
+               {"partition", letter.origin().partition()},
+               {"sequence", letter.sequence()},
+               {"reason", letter.reason()},
+               {"at", FormatMicros(letter.at_us())},
+               {"size", letter.size()}};
+  if (!letter.route().empty()) json["route"] = letter.route();
+  if (letter.records() > 1) {
+    json.update({{"records", letter.records()},
+                 {"missing_count", letter.missing_count()},
+                 {"missing_records",
+                  std::vector(letter.missing_records().begin(), letter.missing_records().end())}});
+  }
+  return json;
+}
+
+std::string ReasonOf(const wire::DeadLetter& letter) {
+  if (letter.records() <= 1) return letter.reason();
+  return fmt::format("{} of {} records missing; {}", letter.missing_count(), letter.records(),
+                     letter.reason());
 }
 
 Json EventOf(const wire::DeadLetter& letter) {
-  static const rows::Preview preview = rows::PreviewEvents(app::EventFormats());
-  return Json::parse(*preview(control::FromWire(letter.origin()),
-                              {letter.sequence(), letter.event(), letter.received_at_us()}));
+  static const rows::EventPreview preview = rows::PreviewEvents(app::EventFormats());
+  return Json::parse(preview(control::FromWire(letter.origin()),
+                             {letter.sequence(), letter.event(), letter.received_at_us()}));
 }
 
 Status PrintInFull(const wire::DeadLetter& letter) {
@@ -128,7 +142,7 @@ Status ListDeadLetters(const Common& common, const LetterChoice& choice) {
     if (common.json) return PrintJson(ToJson(letter));
     rows.push_back({letter.id(), letter.origin().source(), letter.origin().partition(),
                     std::to_string(letter.sequence()), FormatMicros(letter.at_us()),
-                    FormatBytes(letter.size()), letter.reason()});
+                    FormatBytes(letter.size()), ReasonOf(letter)});
     return rows.size() < kRowsAlignedTogether ? Ok() : PrintTable(std::exchange(rows, {}));
   }));
   if (common.json) return Ok();

@@ -75,7 +75,10 @@ client_secret = "${{DATABRICKS_CLIENT_SECRET}}"
 listen = "127.0.0.1:9464"
 
 [sources.{}]
-{}# schema = {{ device = "string", reading = "double" }}    # typed columns in place of a raw body
+{}charset = "declared"    # by each event's content type; UTF-8 if that names none
+columns = {{ identity = true, record_index = true }}    # what tells a row from a copy of it
+# For typed columns in place of a raw body, `forebay sql SOURCE --sample` proposes lines like:
+# schema = {{ device = "string", reading = "double" }}
 )",
                      Quoted(answers["wal-path"]), Quoted(answers["max-size"]),
                      Quoted(answers["workspace-url"]), Quoted(answers["zerobus-endpoint"]),

@@ -1,6 +1,7 @@
 #include "app/registry.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "rows/layout.h"
 
 namespace forebay::cli {
 
@@ -16,7 +17,17 @@ Result<std::filesystem::path> FindConfig(const Common& common) {
 
 Result<config::Config> LoadConfig(const Common& common) {
   ASSIGN_OR_RETURN(const auto file, FindConfig(common));
-  return config::Load(file, app::SourceKinds());
+  ASSIGN_OR_RETURN(config::Config config, config::Load(file, app::SourceKinds()));
+  for (const config::Source& source : config.sources) {
+    for (const config::Source* to : DestinationsOf(source)) {
+      const Status laid_out =
+          to->rows.takes_columns_from_table() ? Ok() : rows::LayOut(to->rows, {}).status();
+      if (!laid_out.ok())
+        return Fail(Code::kInvalidArgument, "{}: source {}: {}", file.string(), to->full_name(),
+                    Message(laid_out));
+    }
+  }
+  return config;
 }
 
 Result<config::Source> LoadSource(const Common& common, const std::string& name) {

@@ -176,10 +176,22 @@ class CommandLine {
     AddJson(check);
 
     CLI::App& sql = Add(app_, "sql", "Print the SQL that creates a source's table and grants",
-                        "  forebay sql telemetry > table.sql\n  forebay sql telemetry --view",
-                        [this] { return PrintSql(common_, source_, view_); });
-    sql.add_option("source", source_, "A source's name in the config")->required();
+                        "  forebay sql telemetry > table.sql\n  forebay sql telemetry --view\n"
+                        "  forebay sql telemetry --sample events.json",
+                        [this] {
+                          return sample_option_->empty()
+                                     ? PrintSql(common_, source_, view_)
+                                     : ProposeMapping(common_, source_, sample_file_);
+                        });
+    sql.add_option("source", source_, "A source's name in the config, or SOURCE.ROUTE")->required();
     sql.add_flag("--view", view_, "Print a view that leaves out repeated rows instead");
+    sample_option_ =
+        sql.add_option(
+               "--sample", sample_file_,
+               "Propose records, fields and schema instead, from this file or else from the log")
+            ->expected(0, 1)
+            ->type_name("FILE")
+            ->excludes("--view");
   }
 
   void AddSend() {
@@ -257,7 +269,7 @@ class CommandLine {
       AddPlace(*command, cat_.selection);
       AddStart(*command, cat_.selection);
       AddEnd(*command, cat_.selection);
-      command->add_flag("--row", cat_.as_rows, "Print the row that each would become, as JSON");
+      command->add_flag("--row", cat_.as_rows, "Print the rows that each would become, as JSON");
     }
     cat.add_option("-n,--limit", cat_.limit, "Stop after so many")
         ->transform(Decimal(1, storage::kLastPossible));
@@ -366,6 +378,8 @@ class CommandLine {
   LetterChoice letters_;
   ResetArguments reset_;
   std::string source_;
+  std::string sample_file_;
+  const CLI::Option* sample_option_ = nullptr;
   CatArguments cat_;
   ExportArguments export_;
   ImportArguments import_;

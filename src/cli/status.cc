@@ -89,6 +89,7 @@ class Text {
     }
     Line("{:10} {}", "  backlog", backlog);
     AddHop("  zerobus", source["zerobus"], rate("delivered_per_second", "out"));
+    AddTables(source);
     if (source["dead_letters"] > 0) {
       Line("{:10} {}", "  bad", Counted(source["dead_letters"], "dead letter"));
     }
@@ -99,6 +100,21 @@ class Text {
       Line("{:10} {} in {}; see `forebay wal ls`", "  lost",
            Counted(source["lost_events"], "event"), Counted(source["loss_records"], "record"));
     }
+  }
+
+  void AddTables(const Json& source) {
+    const auto add = [this](const std::string& name, const Json& table) {
+      const std::string state = table["zerobus"]["state"];
+      Line("{:10} {} -> {}: {}; {} pending", "  route", name, table.value("table", ""),
+           state == "blocked" ? "BLOCKED" : state, Counted(table["pending_events"], "event"));
+    };
+    // A relay of release 0.1.0 reports none of these.
+    for (const Json& route : source.value("routes", Json::array())) add(route["name"], route);
+    if (const Json own = source.value("own_table", Json()); !own.is_null()) add("(the rest)", own);
+    if (const std::int64_t count = source.value("filtered_records", std::int64_t{0}); count > 0)
+      Line("{:10} {}", "  filtered", Counted(count, "record"));
+    if (const std::int64_t count = source.value("bad_values", std::int64_t{0}); count > 0)
+      Line("{:10} {}", "  nulled", Counted(count, "bad value"));
   }
 
   void AddTroubles(const Json& report) {

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kFollowEveryMs = 200;
 
-// Makes each event's line.
+// Makes each event's line, or a line for each of its rows.
 class Formatter {
  public:
   Formatter(const Common& common, const config::Outline& outline, bool as_rows)
@@ -32,14 +32,8 @@ class Formatter {
                  {"sequence", event.sequence},
                  {"received_at", FormatMicros(event.received_at_us)},
                  {"state", state}};
-    if (as_rows_) {
-      ASSIGN_OR_RETURN(const rows::Preview* preview, RowsOf(origin.source));
-      const Result<std::string> row = (*preview)(origin, event);
-      if (row.ok()) return JsonLine(Json::parse(*row));
-      line["bad_event"] = Message(row.status());
-      return JsonLine(line);
-    }
-    line["event"] = Json::parse(*events_(origin, event));
+    if (as_rows_) return RowLines(origin, event, line);
+    line["event"] = Json::parse(events_(origin, event));
     if (json_) return JsonLine(line);
     const Json& described = line["event"];
     const bool binary = described.value("body_encoding", "") == "base64";
@@ -50,33 +44,59 @@ class Formatter {
   }
 
  private:
-  Result<const rows::Preview*> RowsOf(const std::string& name) {
-    if (const auto known = rows_.find(name); known != rows_.end()) return &known->second;
+  struct Table {
+    std::string name;
+    rows::RowPreview preview;
+  };
+
+  Result<std::string> RowLines(const storage::Origin& origin, const storage::Event& event,
+                               const Json& about_event) {
+    if (!tables_.contains(origin.source)) {
+      ASSIGN_OR_RETURN(tables_[origin.source], TablesOf(origin.source));
+    }
+    const std::vector<Table>& tables = tables_[origin.source];
+    std::string lines;
+    for (const Table& table : tables) {
+      table.preview(origin, event, [&](std::size_t record, const Result<std::string>& row) {
+        // No column can have this name. Without routes, a line is exactly the row.
+        Json line = tables.size() > 1 ? Json{{"@table", table.name}} : Json::object();
+        line.update(row.ok() ? Json::parse(*row) : about_event);
+        if (!row.ok())
+          line.update({{"record_index", record}, {"bad_event", Message(row.status())}});
+        lines += JsonLine(line);
+      });
+    }
+    return lines;
+  }
+
+  Result<std::vector<Table>> TablesOf(const std::string& name) const {
     const config::Source* source = outline_.Find(name);
     if (source == nullptr) {
       return Fail(Code::kInvalidArgument, "--row needs a config that has the source {}",
                   Printable(name));
     }
-    std::vector<config::Column> table;
-    if (source->rows.takes_columns_from_table()) {
-      const auto cached = zerobus::CachedColumns(outline_.wal.path, *source);
-      if (!cached.ok()) {
+    std::vector<Table> tables;
+    for (const config::Source* to : DestinationsOf(*source)) {
+      const auto columns = to->rows.takes_columns_from_table()
+                               ? zerobus::CachedColumns(outline_.wal.path, *to)
+                               : std::vector<config::Column>();
+      if (!columns.ok()) {
         return Fail(Code::kFailedPrecondition,
                     "source {} takes its columns from {}, which the relay has not yet reached",
-                    source->name, source->table);
+                    to->full_name(), to->table);
       }
-      table = *cached;
+      ASSIGN_OR_RETURN(rows::RowPreview preview,
+                       rows::PreviewRows(app::EventFormats(), to->rows, *columns));
+      tables.push_back({to->table, std::move(preview)});
     }
-    ASSIGN_OR_RETURN(rows::Preview preview,
-                     rows::PreviewRows(app::EventFormats(), source->rows, table));
-    return &(rows_[name] = std::move(preview));
+    return tables;
   }
 
   const bool json_;
   const config::Outline& outline_;
   const bool as_rows_;
-  rows::Preview events_ = rows::PreviewEvents(app::EventFormats());
-  std::map<std::string, rows::Preview> rows_;
+  rows::EventPreview events_ = rows::PreviewEvents(app::EventFormats());
+  std::map<std::string, std::vector<Table>> tables_;  // by source
 };
 
 // Turns ranges into lines, and remembers whether any of it was damaged.

@@ -15,6 +15,12 @@ const char* PurposeOf(const wire::Lane& lane) {
 
 Json ToJson(const wire::Lane& lane, const Json& stranded) {
   const bool pending = lane.has_oldest_received_at_us();
+  Json cursors = Json::array();
+  for (const wire::Cursor& cursor : lane.cursors()) {
+    cursors.push_back({{"route", cursor.route().empty() ? Json() : Json(cursor.route())},
+                       {"acked", cursor.acked()},
+                       {"pending_events", cursor.pending_events()}});
+  }
   return {
       {"type", "lane"},
       {"source", lane.origin().source()},
@@ -33,7 +39,8 @@ Json ToJson(const wire::Lane& lane, const Json& stranded) {
       {"closed", lane.closed()},
       {"given_up", lane.given_up()},
       {"fetch_through", lane.has_fetch_through() ? Json(lane.fetch_through()) : Json()},
-      {"stranded", stranded}};
+      {"stranded", stranded},
+      {"cursors", cursors}};
 }
 
 std::vector<std::string> ToRow(const wire::Lane& lane, bool stranded) {
@@ -100,6 +107,11 @@ Status ListLog(const Common& common, const Selection& selection) {
     const bool stranded = known && Stranded(outline, lane);
     if (common.json) RETURN_IF_ERROR(PrintJson(ToJson(lane, known ? Json(stranded) : Json())));
     rows.push_back(ToRow(lane, stranded));
+    for (const wire::Cursor& cursor : lane.cursors()) {
+      rows.push_back({cursor.route().empty() ? "  own table" : "  route " + cursor.route(), "", "",
+                      std::to_string(cursor.acked()), "", "",
+                      std::to_string(cursor.pending_events())});
+    }
   }
   if (!common.json) RETURN_IF_ERROR(PrintTable(rows));
   for (const wire::Loss& loss : losses) RETURN_IF_ERROR(PrintRange(common, "loss", loss));

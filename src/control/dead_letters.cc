@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "relay/space/space_manager.h"
+#include "storage/log/remainder.h"
 
 namespace forebay::control {
 namespace {
@@ -11,6 +12,16 @@ namespace {
 using Action = wire::DeadLetters;
 using relay::DeadLetterId;
 using relay::DeadLetters;
+
+void DescribeMissing(const storage::Remainder& remainder, wire::DeadLetter& out) {
+  constexpr int kMostListed = 100;
+  out.set_route(remainder.consumer);
+  out.set_records(std::ssize(remainder.missing));
+  out.set_missing_count(std::ranges::count(remainder.missing, true));
+  for (std::int64_t i = 0; i < out.records() && out.missing_records_size() < kMostListed; ++i) {
+    if (remainder.missing[i]) out.add_missing_records(i);
+  }
+}
 
 wire::Reply Describe(const relay::DeadLetter& letter, bool with_event) {
   wire::Reply reply;
@@ -25,6 +36,8 @@ wire::Reply Describe(const relay::DeadLetter& letter, bool with_event) {
   if (letter.event == nullptr) return reply;
   out.set_received_at_us(letter.event->received_at_us);
   out.set_size(std::ssize(letter.event->bytes));
+  if (const auto remainder = storage::DecodeRemainder(letter.event->remainder))
+    DescribeMissing(*remainder, out);
   if (with_event) out.set_event(letter.event->bytes.data(), letter.event->bytes.size());
   return reply;
 }

@@ -1,6 +1,7 @@
 #include "control/execute.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "control/dead_letters.h"
@@ -33,13 +34,28 @@ Status CommitLosses(storage::Log& log, const std::vector<storage::Skip>& losses,
 
 Status ListLog(const Context& context, const wire::ListLog& command, const OnReply& on_reply) {
   ASSIGN_OR_RETURN(const auto lanes, storage::Backlogs(context.log));
-  for (const auto& [lane, backlog] : lanes) {
+  for (const storage::LaneBacklog& lane : lanes) {
     wire::Reply reply;
-    *reply.mutable_lane() = ToWire(lane, backlog);
+    *reply.mutable_lane() = ToWire(lane);
     RETURN_IF_ERROR(on_reply(reply));
   }
   if (command.lanes_only()) return Ok();
   return context.ledger.losses.ForEach([&](const auto& loss) { return ReplyLoss(loss, on_reply); });
+}
+
+// Those that cannot be looked up are left out, so that the events can still be read.
+std::set<storage::Sequence> DeadLettersIn(const Context& context, const storage::Lane& lane,
+                                          storage::Range range) {
+  std::set<storage::Sequence> dead;
+  for (const storage::Cursor& cursor : lane.cursors) {
+    if (cursor.acked.sequence < range.first || cursor.letter_lane == storage::Cursor::kNeedsAnId)
+      continue;
+    const storage::LaneId id =
+        cursor.letter_lane == storage::Cursor::kUnderTheLanesId ? lane.id : cursor.letter_lane;
+    if (const auto found = context.ledger.dead_letters.Within(id, range); found.ok())
+      dead.insert(found->begin(), found->end());
+  }
+  return dead;
 }
 
 Status Read(const Context& context, const wire::Read& command, const OnReply& on_reply) {
@@ -54,13 +70,10 @@ Status Read(const Context& context, const wire::Read& command, const OnReply& on
   Status replied;
   std::int64_t room = command.max_bytes();
   RETURN_IF_ERROR(storage::Walk(log, *lane, after, command.through(), [&](auto block) {
-    const auto dead = block.extent.after >= lane->acked()
-                          ? std::vector<storage::Sequence>()
-                          : context.ledger.dead_letters.Within(
-                                lane->id, {block.extent.after + 1, block.extent.last});
+    const auto dead = DeadLettersIn(context, *lane, {block.extent.after + 1, block.extent.last});
     wire::Reply reply;
     *reply.mutable_block() = ToWire(std::move(block));
-    if (dead.ok()) reply.mutable_block()->mutable_dead_letters()->Add(dead->begin(), dead->end());
+    reply.mutable_block()->mutable_dead_letters()->Add(dead.begin(), dead.end());
     room -= static_cast<std::int64_t>(reply.ByteSizeLong());
     replied = on_reply(reply);
     return replied.ok() && room > 0;

@@ -45,7 +45,8 @@ wire::Loss ToWire(const storage::Skip& range) {
   return out;
 }
 
-wire::Lane ToWire(const storage::Lane& lane, const storage::Backlog& backlog) {
+wire::Lane ToWire(const storage::LaneBacklog& state) {
+  const auto& [lane, backlog, pending_by_cursor] = state;
   wire::Lane out;
   out.set_id(lane.id);
   *out.mutable_origin() = ToWire(lane.origin);
@@ -65,6 +66,12 @@ wire::Lane ToWire(const storage::Lane& lane, const storage::Backlog& backlog) {
   out.set_pending_events(backlog.events);
   out.set_pending_bytes(backlog.bytes);
   if (backlog.oldest_received_at_us) out.set_oldest_received_at_us(*backlog.oldest_received_at_us);
+  for (std::size_t i = 0; lane.cursors.size() > 1 && i < lane.cursors.size(); ++i) {
+    wire::Cursor& cursor = *out.add_cursors();
+    cursor.set_route(lane.cursors[i].consumer);
+    cursor.set_acked(lane.cursors[i].acked.sequence);
+    cursor.set_pending_events(pending_by_cursor[i]);
+  }
   return out;
 }
 

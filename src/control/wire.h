@@ -3,6 +3,7 @@
 
 #include "proto/control.pb.h"
 #include "storage/log/block.h"
+#include "storage/log/inspect.h"
 #include "storage/log/skips.h"
 
 namespace forebay::control {
@@ -11,7 +12,7 @@ wire::Origin ToWire(const storage::Origin& origin);
 wire::Block ToWire(storage::SealedBlock block);
 wire::Receipt ToWire(const storage::Receipt& receipt);
 wire::Loss ToWire(const storage::Skip& range);
-wire::Lane ToWire(const storage::Lane& lane, const storage::Backlog& backlog);
+wire::Lane ToWire(const storage::LaneBacklog& state);
 
 storage::Origin FromWire(const wire::Origin& origin);
 // Only its origin, purpose, state, epoch and positions.

@@ -28,6 +28,7 @@ connection_string = "UseDevelopmentStorage=true"
 type = "http"
 table = "c.s.t"
 listen = "127.0.0.1:2"
+routes.r = { table = "c.s.r" }
 )";
 
 // By key, what the Default column says in each table that has it.
@@ -52,8 +53,8 @@ std::map<std::string, std::set<std::string>> Documented() {
 TEST(ConfigReference, HasEveryKeyWithItsDefaultAndNoOther) {
   const Scratch folder;
   auto read = Must(config::Load(folder.Write("f.toml", kConfig), app::SourceKinds())).defaults;
-  for (const char* section :
-       {"wal", "admin", "network", "databricks", "targets", "lakebase", "sources", "a", "b", "c"}) {
+  for (const char* section : {"wal", "admin", "network", "databricks", "targets", "lakebase",
+                              "sources", "routes", "a", "b", "c", "r"}) {
     read.erase(section);
   }
   auto documented = Documented();

@@ -86,9 +86,11 @@ TEST_F(Admin, MetricsAndAlertsPassPromtool) {
   };
   EXPECT_THAT(names_in(metrics),
               ::testing::IsSupersetOf(names_in(Slurp(InProject("deploy/alerts.yml")))));
-  // Only an HTTP source has the last.
-  EXPECT_EQ(names_in(Slurp(InProject("docs/monitoring.md"))),
-            names_in(metrics + "forebay_refused_requests_total"));
+  // These need an HTTP source, or routes.
+  const std::string others =
+      "forebay_refused_requests_total forebay_route_pending_events "
+      "forebay_route_delivered_rows_total";
+  EXPECT_EQ(names_in(Slurp(InProject("docs/monitoring.md"))), names_in(metrics + others));
 }
 
 TEST_F(Admin, ThePageDrawsTheFlowWithNoEventContent) {

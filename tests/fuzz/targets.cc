@@ -4,6 +4,7 @@
 
 #include "app/registry.h"
 #include "base/text.h"
+#include "rows/mapping_sample.h"
 #include "rows/row_maker.h"
 #include "schemas/log_generated.h"
 #include "sources/eventhubs/options.h"
@@ -20,9 +21,14 @@ namespace {
 // Whatever becomes a JSON row must be valid JSON.
 void MakeRow(rows::RowMaker& maker, const std::string& kind, std::string_view event) {
   static rows::JsonReader reader;
-  Buffer row;
-  if (!maker.Make({"s", kind}, {0, event}, row).ok() || !row.view().starts_with('{')) return;
-  FOREBAY_CHECK(reader.Read(row.view()).ok());
+  const storage::Origin origin{"s", kind};
+  const std::vector<relay::Fate>& fates = maker.Open(origin, {0, event});
+  for (std::size_t record = 0; record < fates.size(); ++record) {
+    Buffer row;
+    if (fates[record] == relay::Fate::kRow && maker.Make(record, row).ok() &&
+        maker.Descriptor().empty())
+      FOREBAY_CHECK(reader.Read(row.view()).ok());
+  }
 }
 
 std::unique_ptr<rows::RowMaker> Maker(const config::RowShape& shape) {
@@ -78,17 +84,17 @@ void ConnectionString(std::string_view text) {
 
 void RowConversion(std::string_view body) {
   static const auto makers = [] {
-    config::RowShape shape{.kind = "http", .format = config::Format::kJson};
+    config::RowShape shape{.kind = "http", .splitting = {config::Format::kJson}};
     shape.schema = config::ParseColumnType(
                        "struct<s: string, b: boolean, i: tinyint, l: bigint, f: float, d: double, "
                        "m: decimal(38,9), y: date, t: timestamp, n: timestamp_ntz, x: binary, "
                        "v: variant, a: array<struct<t: timestamp>>, k: map<int, string>>")
                        ->type.children;
     shape.rescue_column = "r";
-    shape.times = {*TimeZone::Find("+01:00"), {{"t", config::EpochUnit::kMillis}}};
+    shape.values = {*TimeZone::Find("+01:00"), {{"t", config::EpochUnit::kMillis}}};
     std::vector<std::unique_ptr<rows::RowMaker>> all;
     all.push_back(Maker(shape));
-    shape.format = config::Format::kText;
+    shape.splitting.format = config::Format::kText;
     all.push_back(Maker(shape));
     shape.record_type = config::RecordType::kProtobuf;
     all.push_back(Maker(shape));
@@ -97,6 +103,43 @@ void RowConversion(std::string_view body) {
   const std::string event = http::Encode(http::HttpEvent{"run", "", body});
   for (const auto& maker : makers) MakeRow(*maker, "http", event);
   http::SplitLines(body).IgnoreError();
+}
+
+void Path(std::string_view text) {
+  if (const auto path = config::ParseJsonPath(text); path.ok())
+    FOREBAY_CHECK(config::ParseJsonPath(FormatJsonPath(*path)).value() == *path);
+}
+
+// The input is the paths of `records`, of a field and of a route's condition, each on a line, and
+// then the body.
+void Splitting(std::string_view input) {
+  const auto take_path = [&input] {
+    const std::string_view line = input.substr(0, input.find('\n'));
+    input.remove_prefix(std::min(input.size(), line.size() + 1));
+    return config::ParseJsonPath(line).value_or(config::JsonPath());
+  };
+  config::RowShape shape{
+      .kind = "http", .splitting = {config::Format::kJson}, .rescue_column = "r"};
+  shape.schema = config::ParseColumnType("struct<a: int, l: array<struct<x: int>>, f: variant>")
+                     ->type.children;
+  shape.envelope = {config::PlainColumn("body", config::Fact::kBody)};
+  shape.values.on_bad_value = config::OnBadValue::kNull;
+  if (const config::JsonPath records = take_path(); !records.steps.empty())
+    shape.splitting.records = records;
+  shape.fields = {{"f", take_path()}};
+  shape.routing = {.splitting = shape.splitting,
+                   .routes = {{"route", {{take_path(), {}, {{"1", 1}}}}}}};
+  const std::string event = http::Encode(http::HttpEvent{"run", "", input});
+  MakeRow(*Maker(shape), "http", event);
+  shape.route = "route";
+  shape.splitting.records.reset();
+  MakeRow(*Maker(shape), "http", event);
+  shape.route.clear();
+  shape.routing.splitting = shape.splitting = {.format = config::Format::kText, .header = true};
+  MakeRow(*Maker(shape), "http", event);
+  rows::MappingSample sample({});
+  sample.AddBody(input);
+  sample.Propose().IgnoreError();
 }
 
 void QueueReply(std::string_view xml) {
@@ -113,10 +156,8 @@ void QueueReply(std::string_view xml) {
 
 const std::map<std::string, std::function<void(std::string_view)>>& FuzzTargets() {
   static const std::map<std::string, std::function<void(std::string_view)>> targets = {
-      {"amqp", AmqpSections},
-      {"block", StoredBlock},
-      {"connection_string", ConnectionString},
-      {"rows", RowConversion},
+      {"amqp", AmqpSections},     {"block", StoredBlock}, {"connection_string", ConnectionString},
+      {"rows", RowConversion},    {"path", Path},         {"splitting", Splitting},
       {"queue_reply", QueueReply}};
   return targets;
 }

@@ -67,7 +67,7 @@ TEST_F(Delivery, TheSearchForARefusedRowIsNotReportedAsOk) {
   StartHealthy();
   Send(kHttp, 1, "poison");
   Send(kHttp, 5);
-  const Part part = relay::RefusalsPart(kHttpKind, 0);
+  const Part part = relay::RefusalsPart(kHttpKind, "", 0);
   RUN_UNTIL(DeadLetterIds(*this).size() == 1);
   EXPECT_EQ(context().health.state(part), State::kWaiting);
   RunFor(2min);

@@ -13,8 +13,10 @@ Result<Json> RowOf(const std::string& hex) {
   const config::RowShape shape = RawShape("eventhubs");
   rows::RowMaker maker(app::EventFormats(), shape, Must(rows::LayOut(shape, {})));
   Buffer out;
-  RETURN_IF_ERROR(maker.Make({"s", "eventhubs", {"ns", "hub", "group"}, "3"},
-                             {9007199254740993, Hex(hex), 77}, out));
+  const storage::Origin origin{"s", "eventhubs", {"ns", "hub", "group"}, "3"};
+  const std::string event = Hex(hex);
+  maker.Open(origin, {9007199254740993, event, 77});
+  RETURN_IF_ERROR(maker.Make(0, out));
   return Json::parse(out.view());
 }
 

@@ -17,7 +17,9 @@ std::string RowOf(const std::string& keys, const std::string& body) {
   rows::RowMaker maker(app::EventFormats(), shape, Must(rows::LayOut(shape, {})));
   Buffer out;
   const std::string event = http::Encode(http::HttpEvent{"run", "", body});
-  const Status status = maker.Make({"s", "http"}, {0, event}, out);
+  const storage::Origin origin{"s", "http"};
+  EXPECT_EQ(maker.Open(origin, {0, event}).size(), 1) << body;
+  const Status status = maker.Make(0, out);
   return status.ok() ? std::string(out.view()) : "!" + Message(status);
 }
 
@@ -45,13 +47,13 @@ void ExpectValues(const std::string& type, Cases cases, const std::string& keys 
   ExpectRows(fmt::format("schema = {{ c = '{}' }}\n{}", type, keys), cases);
 }
 
-TEST(TypedRow, NumbersAreExactOrRefused) {
+TEST(TypedRow, OnlyRealsAreRounded) {
   ExpectValues("tinyint", {{"127", "127"},
                            {"128", "!column c (TINYINT): it is out of"},
                            {R"(" +007 ")", "7"},
                            {"-1.20e1", "-12"},
                            {"1.5", "!not a whole"},
-                           {R"("1,000")", "!not a plain"},
+                           {R"("1,000")", "!decimal_mark"},
                            {R"("")", ""},
                            {"true", "!not a plain"},
                            {"[1]", "!an array"},
@@ -62,12 +64,12 @@ TEST(TypedRow, NumbersAreExactOrRefused) {
                           {"9007199254740993.0", "9007199254740993"}});
   ExpectValues("double", {{R"("21.50")", "21.5"},
                           {"1e400", "!out of"},
-                          {"1e-400", "!out of"},
-                          {"9007199254740993", "!exactly"},
+                          {"1e-400", "0"},
+                          {"9007199254740993", "9007199254740992"},
                           {R"("NaN")", "!NaN"},
                           {"100000000000000000000000", "1e+23"},
-                          {R"("1,5")", "!not a plain"}});
-  ExpectValues("float", {{"0.1", "0.1"}, {"1e39", "!out of"}, {"16777217", "!exactly"}});
+                          {R"("1,5")", "!decimal_mark"}});
+  ExpectValues("float", {{"0.1", "0.1"}, {"1e39", "!out of"}, {"16777217", "16777216"}});
   ExpectValues("decimal(5,2)", {{"0.1", R"("0.10")"},
                                 {"-999.990", R"("-999.99")"},
                                 {"-0", R"("0.00")"},
@@ -90,21 +92,21 @@ TEST(TypedRow, TimesAreReadInTheirUsualSpellings) {
   }
   ExpectValues("timestamp", same);
   ExpectValues("timestamp", {{R"("1969-12-31T23:59:59.25Z")", "-750000"},
-                             {R"("03/04/2026")", "!day and month is ambiguous"},
+                             {R"("03/04/2026")", "!date_order"},
                              {R"("2026-01-02T15:04:00")", "!time_zone"},
                              {"1767366240", "!epoch_unit"},
                              {R"("1767366240")", "!epoch_unit"},
                              {R"("2026-02-30T00:00:00Z")", "!not a valid"},
                              {R"("2026-01-02T15:04:00 CET")", "!not a valid"},
                              {R"("2026-01-02T15:04:00+25:00")", "!not a valid"},
-                             {R"("PRIVATE")", "!not a date"}});
+                             {R"("PRIVATE")", "!not a valid"}});
   ExpectValues("date", {{R"("2026-01-02")", "20455"},
                         {R"("20260102")", "20455"},
                         {R"("2-Jan-2026")", "20455"},
                         {R"("2026-01-02T00:00:00+09:00")", "20455"},
                         {R"("2026-01-02T00:00:01Z")", "!time of day"},
                         {"20455", "!epoch_unit"},
-                        {R"("02.01.2026")", "!ambiguous"},
+                        {R"("02.01.2026")", "!date_order"},
                         {R"("2-Jan-26")", "!not a valid"}});
   ExpectValues("timestamp_ntz", {{R"("1970-01-01 00:00:01")", "1000000"},
                                  {R"("1970-01-01 00:00:01+01:00")", "!zone would be lost"}});
@@ -144,16 +146,15 @@ TEST(TypedRow, JsonBodiesAreTakenAsSavedButNeverMisread) {
   Cases cases = {{"\xEF\xBB\xBF {\"A\" : 1 }\r\n", R"({"a":1})"},
                  {R"({"o":{"X":1,"y":{}},"z":2})", R"({"o":{"x":1},"r":"{\"o.y\":{},\"z\":2}"})"},
                  {R"({"a":1,"A":2})", "!twice"},
-                 {"[]", "!not an object"},
+                 {" ", "!empty"},
                  {"", "!empty"},
                  {"{\"z\":\"\xE9\"}", "!not UTF-8"},
                  {"\xFF\xFE{", "!UTF-16"},
                  {"{\"z\":" + deep + "}", "!nested"}};
   for (const char* body :
-       {R"({"a":1}{"a":2})", R"({"a":1},{"a":2})", R"({"a":1}],[{})", R"({"a":1)", R"({"a":1,})",
-        R"({"a":01})", R"({"z":tru})", R"({"z":nul})", R"({"z":1 2})", R"({"z":[1}})",
-        R"({"z":"\q"})", R"({"a":1}])", " ", R"({"z":NaN})", R"({"z":["a":1]})", R"({"z":"b":"c"})",
-        R"({"z":"b"c})"}) {
+       {R"({"a":1},{"a":2})", R"({"a":1}],[{})", R"({"a":1)", R"({"a":1,})", R"({"a":01})",
+        R"({"z":tru})", R"({"z":nul})", R"({"z":1 2})", R"({"z":[1}})", R"({"z":"\q"})",
+        R"({"a":1}])", R"({"z":NaN})", R"({"z":["a":1]})", R"({"z":"b":"c"})", R"({"z":"b"c})"}) {
     cases.emplace_back(body, "!not valid JSON");
   }
   ExpectRows("schema = { a = 'int', o = 'struct<x: int>' }\nrescue_column = 'r'", cases);
@@ -194,7 +195,7 @@ TEST(TypedRow, TextFieldsFollowTheOrderWritten) {
                       {",\"a\nb\",", R"({"a":"a\nb"})"},
                       {"1,x", "!2 fields for 3 columns"},
                       {"1,x,,", "!4 fields for 3 columns"},
-                      {"1,x\n2,y", "!more than one line"},
+
                       {"1,\"x,", "!not closed"},
                       {"1,\"x\"y,", "!after a closing quote"}});
   ExpectRows(schema + "field_delimiter = \"\\t\"", {{"\tx y\t\n", R"({"a":"x y"})"}});

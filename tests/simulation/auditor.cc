@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "relay/ledger/causes.h"
+#include "storage/log/remainder.h"
 
 namespace forebay::simulation {
 namespace {
@@ -22,6 +23,16 @@ bool Covers(const Skip& skip, const std::string& partition, std::int64_t created
 }
 
 }  // namespace
+
+std::vector<std::string> MissingRecords(const storage::Event& event) {
+  const std::vector<std::string> records = RecordsOf(BodyOf(event.bytes));
+  const auto remainder = storage::DecodeRemainder(event.remainder);
+  std::vector<std::string> missing;
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    if (!remainder || remainder->missing.at(i)) missing.push_back(records[i]);
+  }
+  return missing;
+}
 
 void Auditor::OnSynced(std::span<const storage::Mutation> batch) {
   using storage::Tag;
@@ -104,9 +115,11 @@ void Auditor::OnDeadLetters(const storage::Entry& entry) {
   for (const storage::Event& event : block_.After(-1)) {
     const std::string body = BodyOf(event.bytes);
     Require(event.bytes == world_.EventOf(body), "a dead letter is the event as it came", body);
-    Require(!body.starts_with("good") || table_has_refused_all, "a good event is no dead letter",
-            body);
-    world_.dead_letters.insert(body);
+    for (const std::string& record : MissingRecords(event)) {
+      Require(!record.starts_with("good") || table_has_refused_all,
+              "a good record is in no dead letter", record);
+      world_.OnDeadRecord(record);
+    }
     letters_.insert({storage::LaneOf(entry.key), event.sequence});
   }
 }
@@ -145,7 +158,9 @@ void Auditor::CheckPassed(const Lane& lane, Sequence through) {
     const auto& [sequence, body] = *at;
     checked = sequence;
     const auto recorded = [&](storage::LaneId id) {
-      return letters_.contains({id, sequence}) || lost_positions_.contains({id, sequence});
+      const bool has_letter = has_had_routes || letters_.contains({id, sequence});
+      return (has_letter && world_.dead_letters.contains(at->second)) ||
+             lost_positions_.contains({id, sequence});
     };
     const auto fetches_it = [&](const Lane& again) {
       return again.id > lane.id && again.refetch.parent == lane.original_lane() &&

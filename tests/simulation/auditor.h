@@ -7,6 +7,9 @@
 
 namespace forebay::simulation {
 
+// The records that a dead letter's event still owes.
+std::vector<std::string> MissingRecords(const storage::Event& event);
+
 class Auditor {
  public:
   Auditor(World& world, Hub& hub, const Store& store) : world_(world), hub_(hub), store_(store) {}
@@ -24,6 +27,7 @@ class Auditor {
 
   std::set<storage::SkipCause> allowed_causes;  // of loss, given the faults and commands so far
   bool table_has_refused_all = false;
+  bool has_had_routes = false;  // so letters may be stored under other ids than their lanes'
   // A dead letter has left the log, so a store that was never told of it cannot be told any more.
   bool letters_were_removed = false;
 

@@ -31,16 +31,13 @@ struct Process {
         context(core->context(world.Below(1000))),
         ownership(context, {.origin = kHub, .streams = std::ssize(tables)}, name, kLease, [] {}),
         checkpointer(context, &store, 1s, [] {}, {&ownership}),
-        intake(context, kHub, kOptions, checkpointer, &ownership),
-        encoder(world) {
-    const config::Source source{.name = kHub.source,
-                                .target = {.batching = {.ack_timeout = 10s, .max_retry_pause = 3s}},
-                                .rows = {.kind = kHub.kind},
-                                .replayable = true,
-                                .streams = std::ssize(tables)};
+        intake(context, kHub, kOptions, checkpointer, &ownership) {
+    config::Source source{.name = kHub.source, .replayable = true, .streams = std::ssize(tables)};
+    source.target.batching = {.ack_timeout = 10s, .max_retry_pause = 3s};
+    source.rows.kind = kHub.kind;
     for (std::int64_t stream = 0; stream < source.streams; ++stream)
-      drainers.emplace_back(context, source, encoder, tables[stream], nullptr,
-                            relay::Assignment{stream});
+      drainers.emplace_back(context, source, encoders.emplace_back(world), tables[stream], nullptr,
+                            stream);
   }
 
   std::unique_ptr<relay::Core> core;
@@ -49,7 +46,7 @@ struct Process {
   relay::Ownership ownership;
   relay::Checkpointer checkpointer;
   relay::HubIntake intake;
-  Encoder encoder;
+  std::list<Encoder> encoders;
   std::list<relay::Drainer> drainers;
   std::optional<HubConnection> connection;
   Instant stop_by = kNever;

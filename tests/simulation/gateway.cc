@@ -3,6 +3,7 @@
 #include <list>
 
 #include <cstring>
+#include "relay/delivery/consumers.h"
 #include "relay/delivery/drainer.h"
 #include "relay/intake/push_intake.h"
 #include "relay/intake/queue_intake.h"
@@ -14,6 +15,27 @@ namespace {
 
 // A backlog may stand still for this long while every part says that it is well.
 constexpr Duration kLongestSilentStall = 90s;
+
+std::vector<config::Source> SourcesOf(const Settings& settings) {
+  std::vector<config::Source> sources;
+  for (const std::string& name : settings.sources()) {
+    const bool is_hub = name == settings.hub_source;
+    config::Source& source =
+        sources.emplace_back(config::Source{.name = name,
+                                            .target = {.batching = settings.batching},
+                                            .rows = {.kind = is_hub ? kHubKind : name},
+                                            .bad_events = settings.bad_events,
+                                            .replayable = is_hub,
+                                            .streams = is_hub ? settings.streams : 1});
+    if (!settings.route) continue;
+    source.rows.routing.routes = {{kRoute, {{.values = {{std::to_string(*settings.route)}}}}}};
+    config::Source route = source;
+    route.rows.route = kRoute;
+    route.table = kRoute;
+    source.routes = {route};
+  }
+  return sources;
+}
 
 std::unique_ptr<relay::Core> OpenCore(Gateway& gateway, Instant& space_due) {
   const Settings& settings = gateway.settings;
@@ -31,6 +53,7 @@ std::unique_ptr<relay::Core> OpenCore(Gateway& gateway, Instant& space_due) {
       relay::Core::Open(std::make_unique<testing::MemoryEngine>(gateway.disk), gateway.world.clock,
                         {.space = {settings.max_size, settings.sources(), settings.drop_oldest,
                                    settings.keep_delivered, [&space_due] { space_due = {}; }},
+                         .log = {.consumers = relay::ConsumersOf(SourcesOf(settings))},
                          .output = output})
           .value();
   core->context().ledger.lanes.AdoptRenamed(settings.sources(),
@@ -54,19 +77,15 @@ struct Gateway::Relay {
         checkpointer(context, settings.has_store ? &gateway.store : nullptr, 1s, [] {}),
         hub_intake(context, WholeHub(gateway), settings.hub, checkpointer),
         queue_intake(context, gateway.OriginOf(Input::kQueue), settings.queue, gateway.queue),
-        push_intake(context, gateway.OriginOf(Input::kHttp)),
-        encoder(gateway.world) {
-    for (const std::string& name : settings.sources()) {
-      const bool is_hub = name == settings.hub_source;
-      const config::Source source{.name = name,
-                                  .target = {.batching = settings.batching},
-                                  .rows = {.kind = is_hub ? kHubKind : name},
-                                  .bad_events = settings.bad_events,
-                                  .replayable = is_hub,
-                                  .streams = is_hub ? settings.streams : 1};
-      for (std::int64_t stream = 0; stream < source.streams; ++stream)
-        drainers.emplace_back(context, source, encoder, gateway.table, nullptr,
-                              relay::Assignment{stream});
+        push_intake(context, gateway.OriginOf(Input::kHttp)) {
+    for (const config::Source& source : SourcesOf(settings)) {
+      for (const config::Source* to : DestinationsOf(source)) {
+        const bool is_route = to != &source;
+        for (std::int64_t stream = 0; stream < source.streams; ++stream)
+          drainers.emplace_back(context, *to,
+                                encoders.emplace_back(gateway.world, settings.route, is_route),
+                                is_route ? gateway.route_table : gateway.table, nullptr, stream);
+      }
     }
   }
 
@@ -79,7 +98,7 @@ struct Gateway::Relay {
   relay::HubIntake hub_intake;
   relay::QueueIntake queue_intake;
   relay::PushIntake push_intake;
-  Encoder encoder;
+  std::list<Encoder> encoders;
   std::list<relay::Drainer> drainers;
   std::optional<HubConnection> connection;
 };
@@ -113,6 +132,7 @@ void Gateway::Boot() {
   disk.CutPower(world.Below(4));
   if (settings.drop_oldest) auditor.allowed_causes.insert(storage::SkipCause::kEvicted);
   stalls_.clear();
+  auditor.has_had_routes |= settings.route.has_value();
   Say("boot");
   relay_ = std::make_unique<Relay>(*this, settings);
 }

@@ -30,6 +30,7 @@ struct Settings {
       .batch_size = 5, .visibility_timeout = 20s, .max_in_flight = 30, .operation_timeout = 9s};
   config::Batching batching{.ack_timeout = 10s, .max_retry_pause = 3s};
   config::BadEvents bad_events;
+  RouteRule route;  // of every source
 
   std::vector<std::string> sources() const { return {hub_source, kQueueKind, kHttpKind}; }
 };
@@ -70,6 +71,7 @@ class Gateway {
   Hub hub;
   Queue queue{world};
   Table table{world};
+  Table route_table{world};
   Store store{world};
   Auditor auditor{world, hub, store};
 

@@ -40,7 +40,8 @@ class Simulation {
       store_.down_until = {};
     }
     Settle(settings_.has_store);
-    if (world_.bad_one_in == 0 && !destructive_ && !has_operator_) CheckOrder();
+    if (world_.bad_one_in == 0 && !destructive_ && !has_operator_ && !routed_) CheckOrder();
+    if (!destructive_ && !dropped_letters_) CheckDeadRecords();
     Require(gateway_.hub.longest_wait_for_a_description < 1min,
             "control traffic does not wait behind data");
     for (const auto& [body, copies] : world_.delivered)
@@ -67,6 +68,8 @@ class Simulation {
     world_.latency = world_.OneIn(6) ? 2500ms : 100ms;
     world_.bad_one_in = world_.OneIn(2) ? 0 : world_.OneIn(3) ? 2 : 25;
     settings_.has_store = !world_.OneIn(5);
+    world_.several_records = world_.OneIn(2);
+    if (routed_) settings_.route = 0;
     if (world_.OneIn(4)) world_.bytes_per_second = 16'000;
     if (world_.OneIn(4)) table_.refusal_code = Code::kInternal;
     if (at_the_cap_ && world_.OneIn(2)) world_.bad_one_in = 2;
@@ -92,6 +95,8 @@ class Simulation {
     testing::MemoryDisk& disk = gateway_.disk;
     if (world_.Fault(100)) {
       if (world_.OneIn(4)) settings_.hub_source += "-renamed";
+      if (routed_ && world_.OneIn(2))
+        settings_.route = world_.OneIn(3) ? RouteRule() : world_.Below(3);
       gateway_.Boot();
     }
     // A failing disk would excuse the very refusals that a run at the cap looks for.
@@ -101,6 +106,7 @@ class Simulation {
           disk.volume == kRoomyVolume && world_.OneIn(2) ? disk.total() / 2 : kRoomyVolume;
     if (world_.Fault(100)) table_.down_until = std::max(table_.down_until, AWhile());
     if (world_.Fault(100)) store_.down_until = AWhile();
+    if (routed_ && world_.Fault(60)) gateway_.route_table.down_until = AWhile();
     if (world_.Fault(200))
       world_.clock.wall_offset_us += (world_.Below(9) - 4) * 31'536'000'000'000;
     if (world_.Fault(1000)) {
@@ -127,7 +133,7 @@ class Simulation {
       if (!ids.empty()) status = RetryDeadLetters(gateway_, ids);
     }
     if (choice == 4) world_.bad_events_fixed = world_.OneIn(3);
-    if (choice == 5 && world_.OneIn(2)) status = DropDeadLetters(gateway_);
+    if (choice == 5 && world_.OneIn(2)) status = DropLetters();
     if (choice == 6) status = Import(gateway_, world_.Below(50), 1 + world_.Below(4));
     if (choice == 7) status = Replay(gateway_, lane);
     if (choice >= 10 && destructive_)
@@ -240,8 +246,7 @@ class Simulation {
       const std::string message = Message(condition.last_error);
       if (message.find("forebay deadletter") != std::string::npos) {
         // A relay that blames a few dead letters for a full log stays stuck, and so fails.
-        if (gateway_.DeadLetterBytes() > settings_.max_size / 32)
-          DropDeadLetters(gateway_).IgnoreError();
+        if (gateway_.DeadLetterBytes() > settings_.max_size / 32) DropLetters().IgnoreError();
       }
       for (const Input input : {Input::kPartition0, Input::kPartition1}) {
         const storage::Origin origin = gateway_.OriginOf(input);
@@ -275,6 +280,30 @@ class Simulation {
     }
   }
 
+  Status DropLetters() {
+    dropped_letters_ = true;
+    return DropDeadLetters(gateway_);
+  }
+
+  // Retries and changes of route lose no record.
+  void CheckDeadRecords() {
+    std::set<std::string> owed = world_.dead_records;
+    relay::DeadLetterChoice all;
+    for (relay::DeadLetters::More more = all.after; more;) {
+      all.after = *more;
+      more = gateway_.context()
+                 .ledger.dead_letters
+                 .List(all, {},
+                       [&](const relay::DeadLetter& letter) {
+                         for (const std::string& record : MissingRecords(*letter.event))
+                           owed.erase(record);
+                       })
+                 .value();
+    }
+    for (const std::string& record : owed)
+      Require(world_.rows.contains(record), "a bad record is a row or in a letter", record);
+  }
+
   void CheckOrder() {
     std::map<std::string, std::size_t> arrived;
     for (const std::string& body : table_.first_copies) arrived.emplace(body, arrived.size());
@@ -301,6 +330,8 @@ class Simulation {
   const bool at_the_cap_ = !calm_ && world_.OneIn(8);  // one source fills a small log in an outage
   const bool long_outage_ = at_the_cap_ || (!calm_ && world_.OneIn(4));  // after a healthy start
   const bool busy_ = at_the_cap_ || world_.OneIn(8);
+  const bool routed_ = world_.OneIn(3);
+  bool dropped_letters_ = false;
   std::optional<Store::Backup> backup_;
 };
 

@@ -10,15 +10,32 @@
 
 namespace forebay::simulation {
 
-// A row is the event's body, on a line of its own. It counts as being as large as the event.
+// A row is a record, on a line of its own. The rows count as being as large as their event.
 class Encoder final : public relay::RowEncoder {
  public:
-  explicit Encoder(const World& world) : world_(world) {}
+  explicit Encoder(const World& world, RouteRule rule = {}, bool of_route = false)
+      : world_(world), rule_(rule), of_route_(of_route) {}
 
   Result<std::optional<std::string>> Prepare() override { return std::string(); }
   bool Outdated() override { return false; }
   std::unique_ptr<relay::BatchWriter> NewBatch(std::int64_t /*expected_bytes*/) override {
-    return std::make_unique<Batch>(world_.bad_events_fixed);
+    return std::make_unique<Batch>(*this);
+  }
+  std::span<const relay::Fate> Open(const storage::Origin& /*origin*/, const storage::Event& event,
+                                    bool again) override {
+    std::vector<std::string> records = RecordsOf(BodyOf(event.bytes));
+    Require(!again || records == records_, "only the open event is opened again");
+    records_ = std::move(records);
+    row_bytes_ = std::ssize(event.bytes) / std::ssize(records_);
+    fates_.clear();
+    for (const std::string& record : records_) {
+      const bool noise = record.starts_with("noise");
+      const bool mine = (!noise && IsRouted(record, rule_)) == of_route_;
+      fates_.push_back(!mine   ? relay::Fate::kElsewhere
+                       : noise ? relay::Fate::kFiltered
+                               : relay::Fate::kRow);
+    }
+    return fates_;
   }
   std::string Label(const storage::Origin& /*origin*/, const storage::Event& /*event*/) override {
     return "";
@@ -27,11 +44,15 @@ class Encoder final : public relay::RowEncoder {
  private:
   class Batch final : public relay::BatchWriter {
    public:
-    explicit Batch(bool takes_all) : takes_all_(takes_all) {}
+    explicit Batch(const Encoder& encoder) : encoder_(encoder) {}
 
-    Status Add(const storage::Origin& /*origin*/, const storage::Event& event) override {
-      if (!takes_all_ && event.bytes.starts_with("bad")) return Invalid("it cannot be a row");
-      rows_.emplace_back(BodyOf(event.bytes), bytes() + std::ssize(event.bytes));
+    Status Add(std::int64_t index) override {
+      const std::string& record = encoder_.records_.at(index);
+      Require(encoder_.fates_[index] == relay::Fate::kRow, "a table gets only its own rows",
+              record);
+      if (!encoder_.world_.bad_events_fixed && record.starts_with("bad"))
+        return Invalid("it cannot be a row");
+      rows_.emplace_back(record, bytes() + encoder_.row_bytes_);
       return Ok();
     }
     void RemoveLast() override { rows_.pop_back(); }
@@ -44,11 +65,16 @@ class Encoder final : public relay::RowEncoder {
     }
 
    private:
-    const bool takes_all_;
+    const Encoder& encoder_;
     std::vector<std::pair<std::string, std::int64_t>> rows_;  // each with the bytes up to its end
   };
 
   const World& world_;
+  const RouteRule rule_;
+  const bool of_route_;
+  std::vector<std::string> records_;  // of the open event
+  std::vector<relay::Fate> fates_;
+  std::int64_t row_bytes_ = 0;
 };
 
 class Table final : public relay::Sink {
@@ -113,7 +139,8 @@ class Table final : public relay::Sink {
       }
       for (const std::string& row : rows) {
         world_.Trace(row);
-        if (++world_.delivered[row] == 1) table_.first_copies.push_back(row);
+        world_.OnRow(row);
+        if (world_.rows[row] == 1) table_.first_copies.push_back(row);
       }
       if (world_.Fault(50)) return End(Fail(Code::kUnavailable, "stored, but not acknowledged"));
       over_ = world_.Fault(100);  // silent from here on

@@ -1,6 +1,7 @@
 // What the simulated services share: time, chance, and the record of what became of each event.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -10,6 +11,7 @@
 #include <string>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "tests/support/basics.h"
 
 namespace forebay::simulation {
@@ -23,9 +25,22 @@ inline void Require(bool holds, const char* promise, const std::string& detail =
   if (!holds) throw std::runtime_error(promise + (": " + detail));
 }
 
-// An event is its body, which tells it from every other, and then padding.
+// An event is its body, which is its records joined by "+" and tells it from every other, and then
+// padding.
 inline std::string BodyOf(std::string_view event) {
   return std::string(event.substr(0, event.find('|')));
+}
+
+inline std::vector<std::string> RecordsOf(std::string_view body) {
+  const auto records = Split(body, '+');
+  return {records.begin(), records.end()};
+}
+
+// The route takes the records whose number leaves `rule` when divided by three.
+inline const std::string kRoute = "side";
+using RouteRule = std::optional<int>;
+inline bool IsRouted(const std::string& record, RouteRule rule) {
+  return rule && std::stoi(record.substr(record.find_first_of("0123456789"))) % 3 == rule;
 }
 
 class World {
@@ -55,15 +70,32 @@ class World {
     }
   }
 
-  // A new, distinct body. Those that begin with "bad" cannot be rows, and the table refuses those
-  // that begin with "poison".
+  // A new, distinct body. Records that begin with "bad" cannot be rows, the table refuses those
+  // that begin with "poison", and those that begin with "noise" are filtered out.
   std::string NewBody() {
-    const bool bad = bad_one_in > 0 && Fault(bad_one_in);
-    return NewBody(!bad                                                ? "good"
-                   : OneIn(std::max<std::int64_t>(2, 25 / bad_one_in)) ? "poison"
-                                                                       : "bad");
+    std::vector<std::string> kinds = {AnyKind()};
+    for (auto more = several_records && OneIn(3) ? Below(6) : 0; more > 0; --more)
+      kinds.push_back(OneIn(5) ? "noise" : AnyKind());
+    return NewEvent(kinds);
   }
-  std::string NewBody(const std::string& kind) { return kind + std::to_string(++events_); }
+  std::string NewBody(const std::string& kind) { return kind + std::to_string(++records_); }
+  std::string NewEvent(std::vector<std::string> kinds) {
+    for (std::string& kind : kinds) kind = NewBody(kind);
+    std::string body = Join(kinds, "+");
+    for (const std::string& record : kinds) body_of_[record] = body;
+    return body;
+  }
+
+  // An event counts as delivered once each of its records is in a table, and as a dead letter once
+  // each is in a table or missing from a letter.
+  void OnRow(const std::string& record) {
+    ++rows[record];
+    Review(record);
+  }
+  void OnDeadRecord(const std::string& record) {
+    dead_records.insert(record);
+    Review(record);
+  }
   // The padding does not compress, and takes between half of `padding` and all of it.
   std::string EventOf(const std::string& body) const {
     static const std::string noise = testing::RandomBytes(4 << 20, 0);
@@ -80,15 +112,42 @@ class World {
   std::int64_t bad_one_in = 0;    // 0 for no bad events
   bool bad_events_fixed = false;  // by a new config, so that "bad" ones become rows
   std::size_t padding = 0;
-  std::size_t trace = 0;                 // of all that has happened
-  std::map<std::string, int> delivered;  // how often each body is in the table
+  bool several_records = false;     // in some events
+  std::size_t trace = 0;            // of all that has happened
+  std::map<std::string, int> rows;  // how often each record is in a table
+  std::set<std::string> dead_records;
+  std::map<std::string, int> delivered;  // by body: the most copies of any of its records
   std::set<std::string> synced;
   std::set<std::string> dead_letters;
 
  private:
+  std::string AnyKind() {
+    if (bad_one_in == 0 || !Fault(bad_one_in)) return "good";
+    return OneIn(std::max<std::int64_t>(2, 25 / bad_one_in)) ? "poison" : "bad";
+  }
+
+  void Review(const std::string& changed) {
+    const std::string& body = body_of_.try_emplace(changed, changed).first->second;
+    int copies = 0;
+    bool complete = true;
+    bool any_dead = false;
+    for (const std::string& record : RecordsOf(body)) {
+      const auto row = rows.find(record);
+      const bool dead = dead_records.contains(record);
+      any_dead |= dead;
+      if (row != rows.end()) copies = std::max(copies, row->second);
+      if (row != rows.end() || record.starts_with("noise")) continue;
+      if (!dead) return;
+      complete = false;
+    }
+    if (complete) delivered[body] = copies;
+    if (any_dead) dead_letters.insert(body);
+  }
+
   std::mt19937_64 random_;
   std::multimap<Instant, std::function<void()>> on_the_way_;
-  std::int64_t events_ = 0;
+  std::int64_t records_ = 0;
+  std::map<std::string, std::string> body_of_;  // by record
 };
 
 }  // namespace forebay::simulation

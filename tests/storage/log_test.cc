@@ -80,11 +80,11 @@ TEST_F(LogTest, TruncationFollowsTheLowestCursor) {
   Append(*log_, lane_, BlockOf(-1, 9));
   Append(*log_, lane_, BlockOf(9, 19));
   ASSERT_OK(log_->Commit());
-  Open({{"a", {"", "alarms"}}});
+  Open({{"a", {Consumer{"alarms"}}}});
   Acknowledge(*log_, lane_, 19);
   Acknowledge(*log_, lane_, 9, "alarms");
   ASSERT_OK(TruncateAndCompact(*log_));
-  Open({{"a", {"", "alarms"}}});
+  Open({{"a", {Consumer{"alarms"}}}});
   EXPECT_EQ(lane().cursor("").acked.sequence, 19);
   EXPECT_EQ(lane().truncated.sequence, 9);
   EXPECT_EQ(Must(log_->reader().Pending(lane())).events, 10);

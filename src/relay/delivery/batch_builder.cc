@@ -14,7 +14,7 @@ constexpr std::size_t kMaxBlocksSearched = 64;
 constexpr std::int64_t kGroupOverheadBytes = 1024;
 constexpr std::int64_t kLetterOverheadBytes = 24;
 constexpr std::size_t kLargeBlockBytes = 1 << 20;
-constexpr std::size_t kMaxRowlessRanges = 64;
+constexpr std::size_t kMaxRangesAhead = 64;
 constexpr Place kNoEnd = {storage::kLastPossible};
 
 void AddPassage(LaneProgress& progress, Passage passage, Request& request) {
@@ -296,16 +296,13 @@ storage::DeadLetterGroup BatchBuilder::Seal(const LaneProgress& progress, Letter
 
 Request BatchBuilder::Single(RowId from, const std::function<bool(RowId)>& wanted,
                              BatchWriter& batch) {
-  const LaneProgress* progress = scheduler_.Find(from.lane);
+  LaneProgress* progress = scheduler_.Find(from.lane);
   if (progress == nullptr) return {};
   const storage::Lane& lane = progress->lane;
-  if (std::exchange(rowless_lane_, from.lane) != from.lane ||
-      rowless_.ahead.size() > kMaxRowlessRanges)
-    rowless_ = {};
   Sequence after = std::max(from.sequence - 1, progress->cursor.acked.sequence);
   for (std::size_t blocks = 0; blocks < kMaxBlocksSearched; ++blocks) {
-    for (const storage::Range& rowless : rowless_.ahead) {
-      if (rowless.first <= after + 1) after = std::max(after, rowless.last);
+    for (const storage::Range& passed : progress->cursor.ahead) {
+      if (passed.first <= after + 1) after = std::max(after, passed.last);
     }
     if (after >= lane.durable.sequence) break;
     Result<storage::IndexEntry> entry = context_.log.reader().Locate(lane, after);
@@ -313,23 +310,35 @@ Request BatchBuilder::Single(RowId from, const std::function<bool(RowId)>& wante
     const bool loaded = Load(lane, after, *entry).ok();
     const Sequence first = std::exchange(after, entry->extent.last) + 1;
     if (!loaded) continue;
-    bool has_rows = false;
     const RowId start{from.lane, first, first == from.sequence ? from.record : 0};
-    if (Request request = SingleInBlock(*progress, start, wanted, batch, has_rows);
-        !request.empty())
+    if (Request request = SingleInBlock(*progress, start, wanted, batch); !request.empty())
       return request;
-    if (!has_rows) rowless_.AddAhead({first, after});
   }
   return {};
 }
 
-Request BatchBuilder::SingleInBlock(const LaneProgress& progress, RowId from,
-                                    const std::function<bool(RowId)>& wanted, BatchWriter& batch,
-                                    bool& has_rows) {
-  for (const storage::Event& event : block_.After(from.sequence - 1)) {
+// A route may get few rows. The search for one must get past the events between them, and a queue
+// must be able to delete those to receive more.
+void BatchBuilder::PassRowless(LaneProgress& progress, storage::Range range,
+                               std::int64_t filtered) {
+  if (progress.cursor.ahead.size() >= kMaxRangesAhead && !progress.cursor.IsAhead(range.first - 1))
+    return;
+  context_.ledger.cursors.PassAhead(progress.lane.id, scheduler_.consumer(), range);
+  progress.cursor.AddAhead(range);
+  if (filtered > 0)
+    context_.shared.Count(progress.lane.origin.source,
+                          [=](SourceCounters& counters) { counters.filtered += filtered; });
+}
+
+Request BatchBuilder::SingleInBlock(LaneProgress& progress, RowId from,
+                                    const std::function<bool(RowId)>& wanted, BatchWriter& batch) {
+  Sequence previous = from.sequence - 1;
+  for (const storage::Event& event : block_.After(previous)) {
+    const storage::Range with_holes{std::exchange(previous, event.sequence) + 1, event.sequence};
     if (progress.Delivered(event.sequence)) continue;
     const std::span<const Fate> fates = Open(progress, event);
-    has_rows = has_rows || std::ranges::count(fates, Fate::kRow) > 0;
+    if (std::ranges::count(fates, Fate::kRow) == 0)
+      PassRowless(progress, with_holes, std::ranges::count(fates, Fate::kFiltered));
     std::int64_t record =
         event.sequence == from.sequence ? std::min(from.record, std::ssize(fates) - 1) : 0;
     if (event.sequence - 1 == progress.cursor.acked.sequence)

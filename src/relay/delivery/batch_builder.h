@@ -21,7 +21,8 @@ class BatchBuilder {
   Request Fill(Limits limits, BatchWriter& batch);
   // The next rows, taken only from what `earlier` covered.
   Request Refill(const Request& earlier, Limits limits, BatchWriter& batch);
-  // The first row at or a little after `from` that is `wanted`, alone and out of turn.
+  // The first row at or a little after `from` that is `wanted`, alone and out of turn. Events
+  // that it meets, and that have no row for this table, are passed out of turn.
   Request Single(RowId from, const std::function<bool(RowId)>& wanted, BatchWriter& batch);
 
   // The sink has been shown to refuse this row, so its record is bad. If it then holds its lane, it
@@ -66,10 +67,9 @@ class BatchBuilder {
   Outcome Hold(LaneProgress& progress, RowId row, const Status& cause);
   Outcome ReserveForLetters(Taking& taking, RowId row);
   void AddLetter(Taking& taking, const storage::Event& event, const LaneProgress::BadRecords& bad);
-  // The first row of the loaded block, from `from` on. `has_rows` is set if it meets any at all.
-  Request SingleInBlock(const LaneProgress& progress, RowId from,
-                        const std::function<bool(RowId)>& wanted, BatchWriter& batch,
-                        bool& has_rows);
+  Request SingleInBlock(LaneProgress& progress, RowId from,
+                        const std::function<bool(RowId)>& wanted, BatchWriter& batch);
+  void PassRowless(LaneProgress& progress, storage::Range range, std::int64_t filtered);
   storage::DeadLetterGroup Seal(const LaneProgress& progress, Letters& letters);
 
   const Context context_;
@@ -81,9 +81,6 @@ class BatchBuilder {
   const storage::Event* open_event_ = nullptr;  // while `block_` still holds it
 
   std::vector<Fate> fates_of_retry_;
-  // Blocks of one lane in which Single has found no row for this table. A route may get few.
-  LaneId rowless_lane_ = 0;
-  storage::Cursor rowless_;
 };
 
 }  // namespace forebay::relay

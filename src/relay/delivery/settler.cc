@@ -12,7 +12,8 @@ Status Settler::Settle(Request& request) {
           request.out_of_turn ? scheduler_.Find(request.last_row.lane) : nullptr) {
     const RowId row = request.last_row;
     if (request.only_row_of_event) {
-      context_.ledger.cursors.PassAhead(row.lane, scheduler_.consumer(), row.sequence);
+      context_.ledger.cursors.PassAhead(row.lane, scheduler_.consumer(),
+                                        {row.sequence, row.sequence});
       progress->cursor.AddAhead({row.sequence, row.sequence});
     } else {
       progress->rows_ahead.insert(row);

@@ -183,12 +183,12 @@ Result<Passed> Cursors::Pass(const std::string& consumer, Passage passage, bool 
   return passed;
 }
 
-void Cursors::PassAhead(storage::LaneId lane, const std::string& consumer, Sequence sequence) {
+void Cursors::PassAhead(storage::LaneId lane, const std::string& consumer, Range range) {
   const MutexLock lock(mutex_);
   log_.Stage([&](storage::Change& change) {
     if (change.Find(lane) == nullptr) return;
     storage::Cursor cursor = change.Find(lane)->cursor(consumer);
-    cursor.AddAhead({sequence, sequence});
+    cursor.AddAhead(range);
     change.MoveCursor(lane, cursor);
   });
 }

@@ -51,8 +51,8 @@ class Cursors {
   // them. Otherwise they are lost.
   Result<Passed> Pass(const std::string& consumer, Passage passage, bool replayable,
                       std::int64_t now_us);
-  // One row was acknowledged ahead of its lane.
-  void PassAhead(storage::LaneId lane, const std::string& consumer, storage::Sequence sequence);
+  // These events were dealt with ahead of their lane.
+  void PassAhead(storage::LaneId lane, const std::string& consumer, storage::Range range);
 
   // Gives up a lane's backlog up to `through`, whether or not it is in flight. Returns the losses.
   Result<std::vector<storage::Skip>> Drop(storage::LaneId lane, storage::Sequence through,

@@ -1,0 +1,205 @@
+// From a body to its records, and from those to rows and tables.
+#include <nlohmann/json.hpp>
+
+#include "rows/mapping_sample.h"
+#include "tests/rows/rows_of.h"
+#include "tests/support/process.h"
+
+namespace forebay::testing {
+namespace {
+
+using Json = nlohmann::json;
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+
+const std::string kA = "schema = { a = 'int' }\n";
+const std::string k1 = R"({"a":1})";
+const std::string k2 = R"({"a":2})";
+
+TEST(Records, EveryWayToSendSeveralGivesTheSameRows) {
+  using namespace std::string_literals;
+  for (const std::string& body :
+       {R"([{"a":1},{"a":2}])"s, k1 + k2, k1 + " " + k2,
+        "\xEF\xBB\xBF\r\n" + k1 + "\r\n\r\n" + k2 + "\r\n", k1 + '\0' + k2 + '\0' + '\0',
+        "{\n  \"a\": 1\n}\n{\n  \"a\": 2\n}\n"s, "[" + k1 + "]\n[" + k2 + "]",
+        R"("[{\"a\":1},{\"a\":2}]")"s, R"("{\"a\":1}\n{\"a\":2}")"s,
+        R"(["{\"a\":1}","{\"a\":2}"])"s, R"("{\"a\":1}" "\"{\\\"a\\\":2}\"")"s}) {
+    EXPECT_THAT(RowsOf(kA, body), ElementsAre(k1, k2)) << body;
+  }
+  EXPECT_THAT(RowsOf(kA, "[]"), IsEmpty());
+}
+
+TEST(Records, ABrokenLineCostsOnlyItself) {
+  for (const char* broken : {R"({"a":)", R"({"a":"PRIVATE)", R"({"a":1,})", "PRIVATE",
+                             R"({"a":[1,2)", "}", "{\"a\":\"\xFF\"}"}) {
+    EXPECT_THAT(RowsOf(kA, fmt::format("{}\n{}\n{}", k1, broken, k2)),
+                ElementsAre(k1, Bad("not "), k2))
+        << broken;
+  }
+  // The parts of a broken document are not documents.
+  EXPECT_THAT(RowsOf(kA, "[\n" + k1 + ",\n" + k2), ElementsAre(Bad("not valid JSON")));
+  EXPECT_THAT(RowsOf(kA, "{\"x\": [\n  " + k1 + "\n"), ElementsAre(Bad("not valid JSON")));
+}
+
+TEST(Records, NestedListsTakeValuesFromTheirOwnParents) {
+  const std::string keys =
+      R"(schema = { site = 'string', id = 'int', flow = 'double', all = 'array<int>' }
+records = '$.data[*].readings[*]'
+fields = { site = '$.site', id = '$.data[*].id', flow = "@['Flow Rate'][-1]", all = '@.parts[*].n' }
+columns = { record_index = true })";
+  EXPECT_THAT(
+      RowsOf(
+          keys,
+          R"({"site":"s","data":[{"id":7,"readings":[{"Flow Rate":[0,1.5]},{"parts":[{"n":1},{},{"n":2}]}]},
+    {"id":8,"readings":null},{"id":9},{"id":10,"readings":"[{\"Flow Rate\":[2]},{\"PRIVATE\":1}]"}]})"),
+      ElementsAre(R"({"site":"s","id":7,"flow":1.5,"record_index":0})",
+                  R"({"site":"s","id":7,"all":[1,2],"record_index":1})", Bad("`records`"),
+                  R"({"site":"s","id":10,"flow":2,"record_index":3})", Bad("fills no column")));
+}
+
+TEST(Records, ARecordThatFillsNoColumnSaysWhichKeyWouldMendIt) {
+  EXPECT_THAT(RowsOf(kA, R"({"PRIVATE":[{"a":1}]})"), ElementsAre(Bad("set `records`")));
+  EXPECT_THAT(RowsOf(kA, R"({"PRIVATE":{"a":1}})"), ElementsAre(Bad("`fields`")));
+  EXPECT_THAT(RowsOf(kA + "records = '$.r'", R"({"r":[{"a":1}]})"), ElementsAre(Bad("add [*]")));
+  EXPECT_THAT(RowsOf(kA, R"({"a":null})"), ElementsAre("{}"));
+  EXPECT_THAT(RowsOf(kA + "rescue_column = 'r'", R"([{"x":1},7])"),
+              ElementsAre(R"({"r":"{\"x\":1}"})", R"({"r":"{\"@\":7}"})"));
+  EXPECT_THAT(RowsOf(kA + "columns = { body = true }", R"([{"x": 1},{"a":2}])"),
+              ElementsAre(R"({"body":"{\"x\":1}"})", R"({"a":2,"body":"{\"a\":2}"})"));
+}
+
+TEST(Records, IdentityColumnsNeedTheRecordIndex) {
+  EXPECT_THAT(RowsOf(kA + "columns = { sequence_number = 'n' }", k1 + k2),
+              ElementsAre(Bad("record_index"), Bad("record_index")));
+  EXPECT_THAT(RowsOf(kA + "columns = { sequence_number = 'n' }", "[" + k1 + "]"),
+              ElementsAre(R"({"a":1,"n":0})"));
+}
+
+TEST(Records, TextHasARecordForEachLineOutsideQuotes) {
+  const std::string keys = "format = 'text'\nschema = { a = 'int', b = 'string' }\n";
+  EXPECT_THAT(RowsOf(keys, "1,\"x\ny\"\r2,5\" pipe\n\n3,\"open\n4,\"z\"\n"),
+              ElementsAre(R"({"a":1,"b":"x\ny"})", R"({"a":2,"b":"5\" pipe"})", Bad("not closed"),
+                          R"({"a":4,"b":"z"})"));
+  const std::string named = keys + "header = true\nfields = { b = \"@['B (m)']\" }\n";
+  EXPECT_THAT(RowsOf(named, "B (m), A ,c\nx,1,\nB (m), A ,c\ny,2\n"),
+              ElementsAre(R"({"a":1,"b":"x"})", Bad("its header 3")));
+  EXPECT_THAT(RowsOf(named, "a,c\r\n"), IsEmpty());
+  EXPECT_THAT(RowsOf(named, "1,PRIVATE"), ElementsAre(Bad("`header`")));
+}
+
+TEST(Records, ADecimalCommaIsNeverConfusedWithAThousandsMark) {
+  const std::string keys =
+      "format = 'text'\nfield_delimiter = ';'\ndecimal_mark = ','\nschema = { a = 'decimal(6,2)', "
+      "b = 'string' }";
+  EXPECT_THAT(RowsOf(keys, "-1,5;1,5\n1.234;x\n1.234,5;x"),
+              ElementsAre(R"({"a":"-1.50","b":"1,5"})", Bad("decimal_mark"), Bad("decimal_mark")));
+}
+
+TEST(Records, BadValuesBecomeNullAndTheRescueColumnKeepsEverything) {
+  const std::string keys =
+      R"(schema = { a = 'int', n = 'int not null', l = 'array<struct<x: int>>', m = 'array<int>', f = 'int' }
+fields = { f = '@.o.f' }
+on_bad_value = 'null'
+rescue_column = 'r')";
+  const Strings rows = RowsOf(
+      keys,
+      R"({"a":"high","n":1,"l":[{"x":1,"y":2},{"x":"no","y":3}],"m":[1,"z"],"o":{"f":4,"g":5},"u":1,"u":2} {"n":"PRIVATE"})");
+  ASSERT_THAT(rows, ElementsAre(::testing::_, Bad("column n")));
+  Json row = Json::parse(rows[0]);
+  row["r"] = Json::parse(row["r"].get<std::string>());
+  EXPECT_EQ(row, Json::parse(R"({"n":1,"l":[{"x":1},{}],"f":4,
+    "r":{"a":"high","l[0].y":2,"l[1].x":"no","l[1].y":3,"m":[1,"z"],"o.g":5,"u":1,"u#2":2}})"));
+}
+
+TEST(Records, BodiesAreUnzippedAndConvertedOnlyAsConfigured) {
+  const std::string gzip = RunToEnd({"gzip"}, k1).output;
+  EXPECT_THAT(RowsOf(kA + "body_compression = 'gzip'", gzip + RunToEnd({"gzip"}, k2).output),
+              ElementsAre(k1, k2));
+  EXPECT_THAT(RowsOf(kA, gzip), ElementsAre(Bad("body_compression")));
+  EXPECT_THAT(RowsOf(kA + "body_compression = 'gzip'", k1), ElementsAre(Bad("body_compression")));
+  EXPECT_THAT(RowsOf(kA + "body_compression = 'gzip'",
+                     RunToEnd({"gzip"}, std::string(17 << 20, ' ')).output),
+              ElementsAre(Bad("more than 16")));
+
+  const std::string text = "schema = { a = 'string' }\n";
+  const std::string latin1 = "{\"a\":\"\xFC\"}";
+  EXPECT_THAT(RowsOf(text + "charset = 'declared'", latin1, "text/json; Charset=\"ISO-8859-1\""),
+              ElementsAre(R"({"a":"ü"})"));
+  EXPECT_THAT(RowsOf(text, latin1, "text/json; charset=iso-8859-1"),
+              ElementsAre(Bad("set charset")));
+  EXPECT_THAT(RowsOf(text + "charset = 'declared'", k1, "text/json; charset=PRIVATE"),
+              ElementsAre(Bad("not known")));
+}
+
+TEST(Records, ConstantsFillNewColumnsOrThoseOfTheSchema) {
+  EXPECT_THAT(RowsOf("format = 'text'\nschema = { line = 'int', a = 'int' }\nconstants = { line = "
+                     "7, site = 'Lyon 2' }",
+                     "1"),
+              ElementsAre(R"({"a":1,"line":7,"site":"Lyon 2"})"));
+}
+
+// The rows of the source's own table, and then those of each route.
+std::vector<Strings> Routed(const std::string& keys, const std::string& body) {
+  const config::Source source = Must(SourceWith(kHttpKeys + keys));
+  std::vector<Strings> tables;
+  for (const config::Source* to : DestinationsOf(source))
+    tables.push_back(RowsOf(to->rows, body, "text/x"));
+  return tables;
+}
+
+TEST(Routing, ARecordGoesToEveryRouteThatMatchesOrElseToTheSourcesTable) {
+  const std::string keys = kA + R"(drop_when = { a = 9, content_type = 'text/x' }
+routes.one = { table = 'a.b.one', when = { '@.t' = ['x', 'y'] }, schema = { a = 'int' } }
+routes.two = { table = 'a.b.two', when = { '$.t' = 'y', '$.on' = true }, schema = { a = 'int' } })";
+  EXPECT_THAT(
+      Routed(keys,
+             R"({"a":1,"t":"x"}{"a":2,"t":"y","on":true}{"a":9.0,"t":"x"}{"a":3,"t":"X"}{"a")"),
+      ElementsAre(ElementsAre(R"({"a":3})", Bad("not valid")), ElementsAre(k1, k2),
+                  ElementsAre(k2)));
+}
+
+TEST(Routing, ARouteMaySplitItsDocumentsInItsOwnWay) {
+  const std::string keys = kA + R"(records = '$.readings[*]'
+routes.alarms = { table = 'a.b.c', when = { '$.type' = 'alarm' }, records = '$.alarms[*]', schema = { a = 'int' } }
+routes.audit = { table = 'a.b.d', when = { '@.a' = 5 }, format = 'raw', columns = { identity = false, content_type = false, ingested_at = false, body = false } })";
+  EXPECT_THAT(
+      Routed(
+          keys,
+          R"({"type":"alarm","alarms":[{"a":1}]} {"readings":[{"a":3},{"a":5}]} {"type":"alarm","readings":[],"alarms":[{"a":2}]})"),
+      ElementsAre(ElementsAre(R"({"a":3})"), ElementsAre(k1, k2),
+                  ElementsAre(R"({"body_encoding":"utf8"})")));
+}
+
+TEST(Routing, ARawEventIsDroppedOnlyIfAllOfItsRecordsAre) {
+  const std::string keys = "drop_when = { '$.a' = 1 }";
+  EXPECT_THAT(RowsOf(keys, k1 + k1), IsEmpty());
+  EXPECT_THAT(RowsOf(keys, k1 + k2), ::testing::SizeIs(1));
+  EXPECT_THAT(RowsOf(keys, "not JSON"), ::testing::SizeIs(1));
+}
+
+// The rows that the proposal for `body` makes of it.
+Strings ProposedRows(const std::string& body, const std::string& more_keys = "") {
+  rows::MappingSample sample(Must(SourceWith(kHttpKeys)).rows);
+  sample.AddBody(body);
+  return RowsOf(Must(sample.Propose()) + more_keys, body);
+}
+
+TEST(MappingSample, ItsProposalTurnsTheSampleIntoRows) {
+  EXPECT_THAT(
+      ProposedRows(
+          R"({"id":"g","metrics":[{"tags":{"id":"h","a b${x}\"":true},"v":1,"time":1767323045},{"v":2.5,"l":[1]}]})"),
+      ElementsAre(R"({"v":1,"time":1767323045000000,"id":"h","a_b_x":true,"id_2":"g"})",
+                  R"({"v":2.5,"l":"[1]","id_2":"g"})"));
+  EXPECT_THAT(ProposedRows(R"([{"n":1,"r":[{"at":"2026-01-02T03:04:05Z"}]}])"),
+              ElementsAre(R"({"at":1767323045000000,"n":1})"));
+  EXPECT_THAT(ProposedRows("[1,2.5]"), ElementsAre(R"({"value":1})", R"({"value":2.5})"));
+  EXPECT_THAT(ProposedRows("z;Flow (l/s);code;day\r\nx;1,5;007;31.01.1970\r\n"),
+              ElementsAre(R"({"z":"x","code":"007","day":30,"Flow_l_s":1.5})"));
+  EXPECT_THAT(ProposedRows("x,1\ny,2"),
+              ElementsAre(R"({"field_1":"x","field_2":1})", R"({"field_1":"y","field_2":2})"));
+  // It does not guess a zone.
+  EXPECT_THAT(ProposedRows(R"({"at":"2026-01-02 03:04:05"})"), ElementsAre(Bad("time_zone")));
+}
+
+}  // namespace
+}  // namespace forebay::testing
