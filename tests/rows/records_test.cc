@@ -16,7 +16,7 @@ const std::string kA = "schema = { a = 'int' }\n";
 const std::string k1 = R"({"a":1})";
 const std::string k2 = R"({"a":2})";
 
-TEST(Records, EveryWayToSendSeveralGivesTheSameRows) {
+TEST(Splitting, EveryWayToSendSeveralGivesTheSameRows) {
   using namespace std::string_literals;
   for (const std::string& body :
        {R"([{"a":1},{"a":2}])"s, k1 + k2, k1 + " " + k2,
@@ -29,7 +29,7 @@ TEST(Records, EveryWayToSendSeveralGivesTheSameRows) {
   EXPECT_THAT(RowsOf(kA, "[]"), IsEmpty());
 }
 
-TEST(Records, ABrokenLineCostsOnlyItself) {
+TEST(Splitting, ABrokenLineCostsOnlyItself) {
   for (const char* broken : {R"({"a":)", R"({"a":"PRIVATE)", R"({"a":1,})", "PRIVATE",
                              R"({"a":[1,2)", "}", "{\"a\":\"\xFF\"}"}) {
     EXPECT_THAT(RowsOf(kA, fmt::format("{}\n{}\n{}", k1, broken, k2)),
@@ -41,7 +41,7 @@ TEST(Records, ABrokenLineCostsOnlyItself) {
   EXPECT_THAT(RowsOf(kA, "{\"x\": [\n  " + k1 + "\n"), ElementsAre(Bad("not valid JSON")));
 }
 
-TEST(Records, NestedListsTakeValuesFromTheirOwnParents) {
+TEST(Splitting, NestedListsTakeValuesFromTheirOwnParents) {
   const std::string keys =
       R"(schema = { site = 'string', id = 'int', flow = 'double', all = 'array<int>' }
 records = '$.data[*].readings[*]'
@@ -57,7 +57,7 @@ columns = { record_index = true })";
                   R"({"site":"s","id":10,"flow":2,"record_index":3})", Bad("fills no column")));
 }
 
-TEST(Records, ARecordThatFillsNoColumnSaysWhichKeyWouldMendIt) {
+TEST(Splitting, ARecordThatFillsNoColumnSaysWhichKeyWouldMendIt) {
   EXPECT_THAT(RowsOf(kA, R"({"PRIVATE":[{"a":1}]})"), ElementsAre(Bad("set `records`")));
   EXPECT_THAT(RowsOf(kA, R"({"PRIVATE":{"a":1}})"), ElementsAre(Bad("`fields`")));
   EXPECT_THAT(RowsOf(kA + "records = '$.r'", R"({"r":[{"a":1}]})"), ElementsAre(Bad("add [*]")));
@@ -68,14 +68,14 @@ TEST(Records, ARecordThatFillsNoColumnSaysWhichKeyWouldMendIt) {
               ElementsAre(R"({"body":"{\"x\":1}"})", R"({"a":2,"body":"{\"a\":2}"})"));
 }
 
-TEST(Records, IdentityColumnsNeedTheRecordIndex) {
+TEST(Splitting, IdentityColumnsNeedTheRecordIndex) {
   EXPECT_THAT(RowsOf(kA + "columns = { sequence_number = 'n' }", k1 + k2),
               ElementsAre(Bad("record_index"), Bad("record_index")));
   EXPECT_THAT(RowsOf(kA + "columns = { sequence_number = 'n' }", "[" + k1 + "]"),
               ElementsAre(R"({"a":1,"n":0})"));
 }
 
-TEST(Records, TextHasARecordForEachLineOutsideQuotes) {
+TEST(Splitting, TextHasARecordForEachLineOutsideQuotes) {
   const std::string keys = "format = 'text'\nschema = { a = 'int', b = 'string' }\n";
   EXPECT_THAT(RowsOf(keys, "1,\"x\ny\"\r2,5\" pipe\n\n3,\"open\n4,\"z\"\n"),
               ElementsAre(R"({"a":1,"b":"x\ny"})", R"({"a":2,"b":"5\" pipe"})", Bad("not closed"),
@@ -87,7 +87,7 @@ TEST(Records, TextHasARecordForEachLineOutsideQuotes) {
   EXPECT_THAT(RowsOf(named, "1,PRIVATE"), ElementsAre(Bad("`header`")));
 }
 
-TEST(Records, ADecimalCommaIsNeverConfusedWithAThousandsMark) {
+TEST(Splitting, ADecimalCommaIsNeverConfusedWithAThousandsMark) {
   const std::string keys =
       "format = 'text'\nfield_delimiter = ';'\ndecimal_mark = ','\nschema = { a = 'decimal(6,2)', "
       "b = 'string' }";
@@ -95,7 +95,7 @@ TEST(Records, ADecimalCommaIsNeverConfusedWithAThousandsMark) {
               ElementsAre(R"({"a":"-1.50","b":"1,5"})", Bad("decimal_mark"), Bad("decimal_mark")));
 }
 
-TEST(Records, BadValuesBecomeNullAndTheRescueColumnKeepsEverything) {
+TEST(Splitting, BadValuesBecomeNullAndTheRescueColumnKeepsEverything) {
   const std::string keys =
       R"(schema = { a = 'int', n = 'int not null', l = 'array<struct<x: int>>', m = 'array<int>', f = 'int' }
 fields = { f = '@.o.f' }
@@ -111,7 +111,7 @@ rescue_column = 'r')";
     "r":{"a":"high","l[0].y":2,"l[1].x":"no","l[1].y":3,"m":[1,"z"],"o.g":5,"u":1,"u#2":2}})"));
 }
 
-TEST(Records, BodiesAreUnzippedAndConvertedOnlyAsConfigured) {
+TEST(Splitting, BodiesAreUnzippedAndConvertedOnlyAsConfigured) {
   const std::string gzip = RunToEnd({"gzip"}, k1).output;
   EXPECT_THAT(RowsOf(kA + "body_compression = 'gzip'", gzip + RunToEnd({"gzip"}, k2).output),
               ElementsAre(k1, k2));
@@ -131,7 +131,7 @@ TEST(Records, BodiesAreUnzippedAndConvertedOnlyAsConfigured) {
               ElementsAre(Bad("not known")));
 }
 
-TEST(Records, ConstantsFillNewColumnsOrThoseOfTheSchema) {
+TEST(Splitting, ConstantsFillNewColumnsOrThoseOfTheSchema) {
   EXPECT_THAT(RowsOf("format = 'text'\nschema = { line = 'int', a = 'int' }\nconstants = { line = "
                      "7, site = 'Lyon 2' }",
                      "1"),

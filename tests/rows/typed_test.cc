@@ -99,7 +99,7 @@ TEST(TypedRow, TimesAreReadInTheirUsualSpellings) {
                              {R"("2026-02-30T00:00:00Z")", "!not a valid"},
                              {R"("2026-01-02T15:04:00 CET")", "!not a valid"},
                              {R"("2026-01-02T15:04:00+25:00")", "!not a valid"},
-                             {R"("PRIVATE")", "!not a valid"}});
+                             {R"("PRIVATE")", "!not a date"}});
   ExpectValues("date", {{R"("2026-01-02")", "20455"},
                         {R"("20260102")", "20455"},
                         {R"("2-Jan-2026")", "20455"},

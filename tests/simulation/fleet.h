@@ -32,7 +32,10 @@ struct Process {
         ownership(context, {.origin = kHub, .streams = std::ssize(tables)}, name, kLease, [] {}),
         checkpointer(context, &store, 1s, [] {}, {&ownership}),
         intake(context, kHub, kOptions, checkpointer, &ownership) {
-    config::Source source{.name = kHub.source, .replayable = true, .streams = std::ssize(tables)};
+    config::Source source;
+    source.name = kHub.source;
+    source.replayable = true;
+    source.streams = std::ssize(tables);
     source.target.batching = {.ack_timeout = 10s, .max_retry_pause = 3s};
     source.rows.kind = kHub.kind;
     for (std::int64_t stream = 0; stream < source.streams; ++stream)
