@@ -95,7 +95,11 @@ void AppendNumber(Number number, Buffer& out) {
 
 template <typename Real>
 void AppendReal(Real number, Buffer& out) {
-  if (std::isfinite(number)) {
+  if (std::isfinite(number) && std::abs(number) >= 0x1p63) {
+    // Written out in digits, a parser would take it for an integer that overflows.
+    char* to = out.Reserve(kLongestNumber);
+    out.EndAt(std::to_chars(to, to + kLongestNumber, number, std::chars_format::scientific).ptr);
+  } else if (std::isfinite(number)) {
     AppendNumber(number, out);
   } else if (std::isnan(number)) {
     out.Append(R"("NaN")");

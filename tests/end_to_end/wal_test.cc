@@ -87,7 +87,7 @@ TEST_F(Wal, CatShowsRowsAndBadEventsAndCannotDriveTheTerminal) {
   Post("\x1B[2J\r\n\xFF");
   const std::vector<Json> rows = Run({"cat", "--row"});
   EXPECT_EQ(rows.at(0)["n"], 7);
-  EXPECT_EQ(rows.at(1)["bad_event"], "the body is not UTF-8");
+  EXPECT_EQ(rows.at(1)["bad_event"], "the body is not UTF-8; set charset, or body_compression if it is zipped");
   for (const char* flag : {"--pending", "--json", "--row"}) {
     const std::string shown = Forebay({"wal", "cat", flag}).output;
     EXPECT_EQ(CountOf(shown, "\n"), 2);
