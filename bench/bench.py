@@ -5,6 +5,7 @@ import sys
 
 import bounds
 import gateway
+import mqtt
 import strain
 from flows import CAP_BYTES_PER_SECOND, FLOWS, RATIOS
 from harness import PROGRAMS, Failure
@@ -58,6 +59,7 @@ def main() -> int:
     parser.add_argument("--seconds", type=int, default=120, help="of each trickle")
     parser.add_argument("--strain", action="store_true",
                         help="instead: a thin link, a huge hub, bad rows, and many senders")
+    parser.add_argument("--mqtt", action="store_true", help="instead: beside mosquitto_sub")
     arguments = parser.parse_args()
     try:
         if arguments.stages:
@@ -66,6 +68,8 @@ def main() -> int:
             gateway.report(arguments.seconds)
         elif arguments.strain:
             strain.report()
+        elif arguments.mqtt:
+            mqtt.report()
         elif arguments.bounds:
             bounds.report(arguments.gigabytes, arguments.cycles)
         else:

@@ -3,8 +3,12 @@
 import argparse
 import base64
 import json
+import shlex
 import signal
+
+import subprocess
 import sys
+
 from collections import Counter
 from pathlib import Path
 from typing import Callable, Optional
@@ -13,6 +17,16 @@ from harness import FOREBAY, HUB_SOURCE, TABLE, Failure, Site, wait_for
 
 MADE_UP_EVENTS = 30_000
 MAX_FILE_BYTES = 256 << 20
+PLANT_TABLE = "main.ingest.readings"
+PLANT_SOURCE = """
+[sources.plant]
+type = "mqtt"
+broker = "mqtt://127.0.0.1:{port}"
+topics = ["plant/#"]
+table = "{table}"
+schema = {{ level = "double" }}
+columns = {{ "topic.1" = "device" }}
+"""
 
 
 def read_events(file: Optional[Path]) -> list[bytes]:
@@ -105,6 +119,18 @@ class Demo:
         wait_for("the checkpoints", lambda: all(
             lane["checkpointed"] == lane["durable"] for lane in self.site.lanes()))
 
+    def show_mqtt(self, port: int) -> None:
+        print("\n5. A device on the plant floor publishes to MQTT, and the relay makes a row of it.")
+        wait_for("the subscription", lambda: "subscribed at" in (
+            self.site.folder / "relay.log").read_text())
+        command = ["mosquitto_pub", "-h", "127.0.0.1", "-p", str(port), "-q", "1",
+                   "-t", "plant/pump-7", "-m", '{"level": 1.5}']
+        print("     $ " + shlex.join(command))
+        subprocess.run(command, check=True)
+        rows = self.site.folder / f"{PLANT_TABLE}.jsonl"
+        wait_for("its row", lambda: rows.exists() and rows.read_text().endswith("\n"))
+        print(f"     {PLANT_TABLE}: {rows.read_text()}", end="")
+
     def compare(self) -> None:
         rows_file = self.site.folder / f"{TABLE}.jsonl"
         rows = [json.loads(line) for line in rows_file.read_bytes().splitlines()]
@@ -151,9 +177,14 @@ def main() -> int:
         events = read_events(arguments.file)
         site = Site()
         site.start()
-        site.configure(HUB_SOURCE + "poll_timeout_ms = 200\n", "max_retry_pause_ms = 1000\n")
+        port = site.start_broker()
+        plant = PLANT_SOURCE.format(port=port, table=PLANT_TABLE)
+        site.configure(HUB_SOURCE + "poll_timeout_ms = 200\n" + plant,
+                       "max_retry_pause_ms = 1000\n")
+        site.emulator("sql", site.forebay("sql", "plant"))
         demo = Demo(site, events)
         demo.play()
+        demo.show_mqtt(port)
         demo.compare()
         if arguments.keep:
             demo.suggest()

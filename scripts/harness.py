@@ -91,6 +91,16 @@ class Site:
             self.tls = ssl.create_default_context(cafile=self.folder / "certificate.pem")
         wait_for("PostgreSQL", lambda: self.psql("SELECT 1") != "")
 
+    def start_broker(self) -> int:
+        """Starts Mosquitto, and returns its port."""
+        port = free_port()
+        config = self.folder / "mosquitto.conf"
+        config.write_text(
+            f"listener {port} 127.0.0.1\nallow_anonymous true\nmax_queued_messages 0\n")
+        self.spawn("broker", "/usr/sbin/mosquitto", "-c", str(config))
+        wait_for("Mosquitto", lambda: " running" in (self.folder / "broker.log").read_text())
+        return port
+
     def configure(self, source: str = HUB_SOURCE, databricks: str = "", wal: str = "") -> None:
         """Writes the config, and creates its table with what `forebay sql` prints."""
         self.config.write_text(CONFIG.format(

@@ -9,10 +9,11 @@ libraries=(
   libabsl-dev libbenchmark-dev libboost1.81-dev libcurl4-openssl-dev libflatbuffers-dev libfmt-dev
   libgmock-dev libgrpc++-dev libgtest-dev libpq-dev libpqxx-dev libprotobuf-dev libpugixml-dev
   libqpid-proton11-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev libsystemd-dev
-  libtomlplusplus-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
+  libmosquitto-dev libtomlplusplus-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
 )
-demo_packages=(postgresql python3 curl)
-test_packages=("${demo_packages[@]}" chromium groff-base openssl pgbouncer python3-venv systemd tinyproxy-bin)
+demo_packages=(mosquitto mosquitto-clients postgresql python3 curl)
+test_packages=("${demo_packages[@]}" chromium collectd-core groff-base libyajl2 openssl pgbouncer
+  python3-venv systemd tinyproxy-bin)
 lint_packages=(clang-format-19 flake8 mypy shellcheck)
 
 as_root() {
@@ -77,14 +78,16 @@ need_spark() {
   done
 }
 
-# Only unpacked, since installing the package would start a Prometheus server.
-need_promtool() {
-  [[ -x build/tools/prometheus/usr/bin/promtool ]] && return
-  mkdir -p build/tools
+# need_unpacked FOLDER PACKAGES: for packages whose installation would start a server, or take the
+# place of the machine's own.
+need_unpacked() {
+  [[ -f build/tools/$1/unpacked ]] && return
+  mkdir -p "build/tools/$1"
   (
-    cd build/tools || exit
-    apt-get download -qq prometheus 2>/dev/null || { as_root apt-get update -qq && apt-get download -qq prometheus; }
-    dpkg-deb -x prometheus_*.deb prometheus && rm prometheus_*.deb
+    cd "build/tools/$1" || exit
+    apt-get download -qq "${@:2}" 2>/dev/null || { as_root apt-get update -qq && apt-get download -qq "${@:2}"; } || exit
+    for file in *.deb; do dpkg-deb -x "$file" . && rm "$file" || exit; done
+    touch unpacked
   )
 }
 
@@ -98,7 +101,9 @@ need_helm() {
 # Without a vendor's package its tests are skipped, or under CI fail; the rest still run.
 need_test_tools() {
   need_packages "${test_packages[@]}"
-  need_promtool
+  need_unpacked prometheus prometheus
+  need_unpacked syslog-ng syslog-ng-core syslog-ng-mod-http libivykis0 libjson-c5 libnet1 libpcre3
+
   need_helm || echo "Could not install Helm." >&2
   need_node_modules || echo "Could not install the npm packages." >&2
   need_venv build/venv tests/conformance/requirements.txt || echo "Could not install the Zerobus SDK." >&2

@@ -22,9 +22,10 @@ function(forebay_tests name)
 endfunction()
 
 forebay_tests(unit_tests
-              FOLDERS amqp auth base config relay rows storage
+              FOLDERS amqp auth base config mqtt relay rows storage
               LIBRARIES forebay_amqp forebay_auth forebay_eventhubs forebay_export forebay_fuzz_targets
-                        forebay_http forebay_queue forebay_rows forebay_salvage forebay_simulation
+                        forebay_http forebay_mqtt forebay_queue forebay_rows forebay_salvage
+                        forebay_simulation 
                         PkgConfig::rocksdb ${PROTON})
 target_sources(unit_tests PRIVATE fuzz/corpus_test.cc)
 
@@ -36,5 +37,5 @@ gtest_discover_tests(simulation_tests DISCOVERY_MODE PRE_TEST)
 
 forebay_tests(program_tests
               FOLDERS conformance emulator end_to_end
-              LIBRARIES forebay_amqp forebay_auth forebay_eventhubs forebay_zerobus)
+              LIBRARIES forebay_amqp forebay_auth forebay_eventhubs forebay_mqtt forebay_zerobus)
 add_dependencies(program_tests forebay forebay-emulator manual)

@@ -73,7 +73,7 @@ Json SourceJson(const SourceReport& source) {
                {"unknown_fields", source.counters.unknown_fields},
                {"bad_values", source.counters.bad_values},
                {"filtered_records", source.counters.filtered},
-               {"own_table", nullptr},
+               {"unresolved_aliases", source.counters.unresolved_aliases}, {"sequence_gaps", source.counters.sequence_gaps},{"own_table", nullptr},
                {"routes", Json::array()},
                {"refused_requests", Json::object()},
                {"reading", Json::array()},

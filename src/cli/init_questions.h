@@ -18,7 +18,7 @@ struct Question {
 };
 
 inline const std::vector<Question> kQuestions = {
-    {"type", "type", "Where do events come from: eventhubs, queue or http", "eventhubs"},
+    {"type", "type", "Where do events come from: eventhubs, queue, http or mqtt", "eventhubs"},
     {"name", "", "A name for this source", "telemetry"},
     {"connection-string", "connection_string", "The hub's connection string, with the Listen right",
      "", "eventhubs", "EVENTHUB_CONNECTION_STRING", true},
@@ -33,6 +33,10 @@ inline const std::vector<Question> kQuestions = {
      "queue", "QUEUE_CONNECTION_STRING", true},
     {"queue-name", "queue_name", "The queue's name", "", "queue"},
     {"listen", "listen", "Where to listen for POST /events", "127.0.0.1:8080", "http"},
+    {"broker", "broker", "The broker, as mqtt://HOST or mqtts://HOST", "mqtt://127.0.0.1", "mqtt"},
+    {"topics", "topics", "The topic filters, with commas between them", "#", "mqtt"},
+    {"username", "username", "The user name at the broker, or none", "", "mqtt", "", false, true},
+    {"password", "password", "Its password, or none", "", "mqtt", "MQTT_PASSWORD", true, true},
     {"table", "table", "The table, as catalog.schema.table", "main.ingest.events"},
     {"workspace-url", "workspace_url", "The workspace's address, as in the browser"},
     {"zerobus-endpoint", "zerobus_endpoint",

@@ -78,11 +78,12 @@ Status Send(const Common& common, const SendArguments& arguments) {
   if (kind.describe == nullptr && !(arguments.partition + arguments.partition_key).empty()) {
     return Invalid("only Event Hubs has partitions");
   }
-  ASSIGN_OR_RETURN(
+  if (!kind.has_topics && !arguments.topic.empty()) return Invalid("only MQTT has topics");
+ASSIGN_OR_RETURN(
       const auto producer,
       kind.producer(
           source, {*credential, variables.Expand("${FOREBAY_SEND_CONNECTION_STRING}").value_or(""),
-                   arguments.partition, arguments.partition_key}));
+                   arguments.partition, arguments.partition_key, arguments.topic}));
   Status status = arguments.count ? SendSamples(*arguments.count, *producer)
                                   : SendLines(file.is_open() ? file : std::cin, *producer);
   status.Update(producer->Flush());

@@ -184,9 +184,7 @@ Config ReadConfig(Section& root, const SourceKinds& kinds) {
       section.Mistake("listen", "[admin] listens there too");
     }
     for (const Source& other : config.sources) {
-      if (source.listen && ListensAt(other, *source.listen)) {
-        section.Mistake("listen", fmt::format("source {} listens there too", other.name));
-      }
+      if (source.kind != nullptr && source.kind == other.kind && source.kind->check_beside != nullptr) source.kind->check_beside(section, source, other);
       if (!ReadSamePartitions(source, other)) continue;
       section.Mistake(
           "consumer_group",

@@ -107,6 +107,9 @@ struct SourceKind {
   bool replayable = false;
   std::vector<EnvelopeColumn> raw_columns;
   bool has_properties = false;  // `columns` may name an event's own properties
+  // A `format` that its envelope turns into JSON records, and the columns of those. May be empty.
+  std::string own_format;
+  std::vector<Column> own_format_columns;
 
   // Reads the kind's keys into `options`, and fills in the fields of Source that follow it.
   void (*read)(Section& section, const net::Route& route, Source& source) = nullptr;
@@ -114,6 +117,10 @@ struct SourceKind {
   void (*read_shape)(Section& section, RowShape& shape) = nullptr;
   // Gives `running` the credentials of `next`. False if they are for another service.
   bool (*rotate)(const Source& running, const Source& next) = nullptr;
+  // A column that `columns` or a condition may name, besides the raw ones. NotFound if `key` is none of the kind's. May be null.
+  Result<EnvelopeColumn> (*find_column)(const std::string& key) = nullptr;
+  // Notes a mistake unless `source` can run beside an `earlier` one of its kind. May be null.
+  void (*check_beside)(Section& section, const Source& source, const Source& earlier) = nullptr;
 };
 using SourceKinds = std::vector<const SourceKind*>;
 

@@ -62,10 +62,12 @@ std::optional<JsonPath> ReadPath(Section& section, const Node& node) {
   return std::nullopt;
 }
 
-void ReadSplitting(Section& section, Splitting& splitting) {
+void ReadSplitting(Section& section, const SourceKind& kind, Splitting& splitting) {
   Format format = splitting.format;
   if (format == Format::kRaw && section.Has("schema")) format = Format::kJson;
-  section.Read("format", {"raw", "json", "text"}, format);
+  std::vector<std::string> formats = {"raw", "json", "text"};
+ if (!kind.own_format.empty()) formats.push_back(kind.own_format);
+ section.Read("format", formats, format);
   if (format != splitting.format) splitting = {format, splitting.compression, splitting.charset};
   section.Read("body_compression", {"none", "gzip", "deflate", "zstd"}, splitting.compression);
   ReadCharset(section, splitting);

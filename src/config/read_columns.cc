@@ -13,16 +13,23 @@ std::vector<EnvelopeColumn> NamedFacts(const SourceKind& kind) {
   return facts;
 }
 
+bool HasIdentityUnasked(Format format) { return format == Format::kRaw || format == Format::kOfKind; }
+
+// True if the rows have it without `columns` naming it.
+bool IsUsual(const EnvelopeColumn& column, Format format, bool identity) {
+  // Tables made for release 0.1.0 lack it, so it has to be asked for by name.
+  if (column.fact == Fact::kRecordIndex) return format == Format::kOfKind;
+  return column.identity ? identity : format == Format::kRaw;
+}
+
 class ColumnsReader {
  public:
-  ColumnsReader(Section& section, const SourceKind& kind, bool typed)
+  ColumnsReader(Section& section, const SourceKind& kind, Format format)
       : section_(section), kind_(kind), columns_(NamedFacts(kind)) {
-    bool identity = !typed;
+    bool identity = HasIdentityUnasked(format);
     section_.Read("identity", identity);
     for (EnvelopeColumn& column : columns_) {
-      // Tables made for release 0.1.0 lack record_index, so it has to be asked for by name.
-      if (column.fact == Fact::kRecordIndex || (column.identity ? !identity : typed))
-        column.column.name.clear();
+      if (!IsUsual(column, format, identity)) column.column.name.clear();
     }
   }
 
@@ -42,9 +49,9 @@ class ColumnsReader {
   void Take(const std::string& key, const Node& node) {
     const Result<EnvelopeColumn> found = FindFact(kind_, key);
     if (!found.ok()) return section_.Mistake(node, Message(found.status()));
-    const auto raw = std::ranges::find(columns_, found->fact, &EnvelopeColumn::fact);
-    EnvelopeColumn& column =
-        found->key.empty() && raw != columns_.end() ? *raw : columns_.emplace_back(*found);
+    const auto usual_end = columns_.begin() + std::ssize(kind_.raw_columns) + 1;
+    const auto usual = std::find_if(columns_.begin(), usual_end, [&](const EnvelopeColumn& column) { return column.fact == found->fact && column.key == found->key; });
+    EnvelopeColumn& column = usual != usual_end ? *usual : columns_.emplace_back(*found);
     const std::string text = section_.Text(node).value_or("false");
     if (EqualIgnoringCase(text, "false")) return column.column.name.clear();
     column.column.name = EqualIgnoringCase(text, "true") ? found->column.name : text;
@@ -63,6 +70,9 @@ Result<EnvelopeColumn> FindFact(const SourceKind& kind, const std::string& key) 
   for (const EnvelopeColumn& raw : NamedFacts(kind)) {
     if (raw.column.name == ReplaceAll(Lower(key), "-", "_")) return raw;
     names.push_back(raw.column.name);
+  }
+  if (kind.find_column != nullptr) {
+    if (Result<EnvelopeColumn> own = kind.find_column(key); own.status().code() != Code::kNotFound) return own;
   }
   // A plain word is more likely a misspelt column than a property.
   if (!kind.has_properties || IsWord(key)) {
@@ -88,9 +98,11 @@ bool CheckColumnName(Section& section, const Node& node, const std::string& name
   return valid;
 }
 
-std::vector<EnvelopeColumn> ReadColumns(Section& section, const SourceKind& kind, bool typed) {
-  if (auto columns = section.Table("columns")) return ColumnsReader(*columns, kind, typed).Read();
-  return typed ? std::vector<EnvelopeColumn>() : kind.raw_columns;
+std::vector<EnvelopeColumn> ReadColumns(Section& section, const SourceKind& kind, Format format) {
+  if (auto columns = section.Table("columns")) return ColumnsReader(*columns, kind, format).Read();
+  std::vector<EnvelopeColumn> usual = NamedFacts(kind);
+  std::erase_if(usual, [=](const EnvelopeColumn& column) { return !IsUsual(column, format, HasIdentityUnasked(format)); });
+  return usual;
 }
 
 }  // namespace forebay::config

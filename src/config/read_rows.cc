@@ -88,7 +88,7 @@ RowShape Inherited(const RowShape& source) {
 
 RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* source) {
   RowShape shape = source != nullptr ? Inherited(*source) : RowShape{.kind = kind.name};
-  ReadSplitting(section, shape.splitting);
+  ReadSplitting(section, kind, shape.splitting);
   section.Read("record_type", {"json", "protobuf"}, shape.record_type);
   if (kind.read_shape != nullptr && source == nullptr) kind.read_shape(section, shape);
   for (const char* key : {"schema", "fields", "time_zone", "epoch_unit", "date_order",
@@ -97,6 +97,8 @@ RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* 
       section.Mistake(key, R"(needs format = "json" or "text")");
   }
   if (auto schema = section.Table("schema")) ReadSchema(*schema, shape);
+ const bool own_format = shape.splitting.format == Format::kOfKind;
+ if (own_format && !section.Has("schema")) shape.schema = kind.own_format_columns;
   if (auto fields = section.Table("fields")) ReadFields(*fields, shape);
   ReadValueRules(section, shape);
 
@@ -104,11 +106,11 @@ RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* 
   if (!shape.rescue_column.empty())
     CheckColumnName(section, *section.Find("rescue_column"), shape.rescue_column);
   section.ReadSeconds("schema_refresh_seconds", {1, 86'400}, shape.schema_refresh);
-  if (section.Has("schema_refresh_seconds") && (!shape.typed() || section.Has("schema"))) {
+  if (section.Has("schema_refresh_seconds") && (!shape.typed() || own_format || section.Has("schema"))) {
     section.Mistake("schema_refresh_seconds", "applies only to a format with no schema");
   }
 
-  shape.envelope = ReadColumns(section, kind, shape.typed());
+  shape.envelope = ReadColumns(section, kind, shape.splitting.format);
   if (auto constants = section.Table("constants")) ReadConstants(*constants, shape);
   CheckNames(section, shape);
   return shape;

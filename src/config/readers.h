@@ -33,11 +33,11 @@ Listen ReadListen(Section& section);
 // A route's shape begins with what it inherits from the shape of its `source`.
 RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* source = nullptr);
 // These read the keys that are present, over what they are given.
-void ReadSplitting(Section& section, Splitting& splitting);
+void ReadSplitting(Section& section, const SourceKind& kind, Splitting& splitting);
 void ReadValueRules(Section& section, RowShape& shape);
 std::optional<JsonPath> ReadPath(Section& section, const Node& node);
 // Reads `columns`.
-std::vector<EnvelopeColumn> ReadColumns(Section& section, const SourceKind& kind, bool typed);
+std::vector<EnvelopeColumn> ReadColumns(Section& section, const SourceKind& kind, Format format);
 // The raw column, property or annotation that a key of `columns` or of a condition names.
 Result<EnvelopeColumn> FindFact(const SourceKind& kind, const std::string& key);
 // Notes a mistake at `node` unless a column may have this name.

@@ -19,6 +19,10 @@ EnvelopeColumn IdentityColumn(const char* name, Fact fact, Kind kind) {
   return {{name, {kind}}, fact, /*identity=*/true};
 }
 
+EnvelopeColumn ColumnOfKind(const std::string& key, Kind kind) {
+  return {.column = {ReplaceAll(ReplaceAll(key, "-", "_"), ".", "_"), {kind}}, .fact = Fact::kOfKind, .key = key};
+}
+
 bool RowShape::Has(Fact fact) const {
   return std::ranges::count(envelope, fact, &EnvelopeColumn::fact) > 0;
 }

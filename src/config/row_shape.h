@@ -40,6 +40,7 @@ enum class Fact : std::uint8_t {
   kAnnotationOrProperty,
   kRecordIndex,
   kConstant,
+  kOfKind,  // only its kind of source knows it, by its key
 };
 
 struct EnvelopeColumn {
@@ -47,9 +48,11 @@ struct EnvelopeColumn {
   Fact fact = Fact::kBody;
   bool identity = false;  // the identity columns together tell this event from every other
   std::string key;        // of a property or annotation; or a constant's value
+  // How a condition compares it, if not by equality.
+  bool (*matches)(std::string_view wanted, std::string_view value) = nullptr;
 };
 
-enum class Format { kRaw, kJson, kText };
+enum class Format { kRaw, kJson, kText, kOfKind };
 enum class RecordType { kJson, kProtobuf };
 enum class MessageEncoding { kNone, kBase64 };
 enum class EpochUnit { kSeconds, kMillis, kMicros, kNanos };
@@ -133,6 +136,8 @@ EnvelopeColumn PlainColumn(const char* name, Fact fact,
                            ColumnType::Kind kind = ColumnType::Kind::kString);
 EnvelopeColumn IdentityColumn(const char* name, Fact fact,
                               ColumnType::Kind kind = ColumnType::Kind::kString);
+
+EnvelopeColumn ColumnOfKind(const std::string& key, ColumnType::Kind kind = ColumnType::Kind::kString);
 
 // The columns that the shape itself names, in the order of the table that `forebay sql` prints.
 std::vector<Column> DeclaredColumns(const RowShape& shape);

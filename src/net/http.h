@@ -12,6 +12,7 @@ struct HttpRequest {
   std::string url;  // for a server: the path and query
   Headers headers;
   std::string body;
+  std::string sender;  // for a server: the client's address
 };
 
 struct HttpResponse {

@@ -40,8 +40,9 @@ struct Handlers {
   // Sees the request before its body is read, and may refuse it.
   std::function<std::optional<HttpResponse>(const HttpRequest&)> screen =
       [](const HttpRequest& /*head*/) { return std::nullopt; };
-  // Sees the status of every response, the server's own refusals too.
-  std::function<void(int status)> on_response = [](int /*status*/) {};
+  // Sees the status of every response, the server's own refusals too. `url` is empty if the request
+  // was not valid.
+  std::function<void(const std::string& url, int status)> on_response = [](const std::string& /*url*/, int /*status*/) {};
 };
 
 class HttpServer {

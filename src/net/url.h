@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <optional>
 
 #include "base/status.h"
 
@@ -21,6 +22,9 @@ struct Url {
 
 // Failures never quote `text`. Without a scheme, `default_scheme` is assumed.
 Result<Url> ParseUrl(std::string_view text, std::string_view default_scheme);
+
+// The decoded value of the first parameter of that name in a query.
+std::optional<std::string> QueryParameter(std::string_view query, std::string_view name);
 
 // "host:port", with brackets around an IPv6 address.
 std::string HostAndPort(const std::string& host, int port);

@@ -39,6 +39,9 @@ class Envelope {
   virtual std::optional<Body> body() const = 0;
   // The facts that are inside the event; NULL for any other. Text lasts until the next call.
   virtual Result<Scalar> Get(const config::EnvelopeColumn& column) = 0;
+  // For the kind's own format: the records of the decoded `body`, as JSON. It lasts until the next
+  // call.
+  virtual Result<std::string_view> RecordsOf(std::string_view /*body*/) { return Invalid("it came from a kind of source that has no such format"); }
   // The source's own name for the position of `event`, if it has one. It needs no Open.
   virtual std::string Label(std::string_view /*event*/) const { return ""; }
 };

@@ -1,6 +1,7 @@
 #include "rows/json_documents.h"
 
 #include <memory>
+#include <span>
 
 #include "base/text.h"
 
@@ -77,7 +78,9 @@ void JsonDocuments::Clear() {
 
 Status JsonDocuments::Read(std::string_view text) {
   Clear();
-  const Result<const Value*> whole = whole_.Read(text);
+  const std::string_view first_line = text.substr(0, text.find('\n'));
+  const bool has_lines = Trim(first_line).ends_with('}') && text.substr(first_line.size()).starts_with("\n{");
+  const Result<const Value*> whole = has_lines ? Invalid("") : whole_.Read(text);
   if (whole.ok()) return Add(**whole, text, 0);
   return ReadPieces(text, 0);
 }
@@ -93,14 +96,23 @@ Status JsonDocuments::Add(const Value& value, std::string_view text, int wrappin
 
 Status JsonDocuments::ReadPieces(std::string_view text, int wrappings) {
   int bad_pieces = 0;
+ bool is_first = true;
   for (std::size_t at = text.find_first_not_of(kSpace); at != kNone;
        at = text.find_first_not_of(kSpace)) {
+    const bool begins_line = std::exchange(is_first, false) || text.substr(0, at).ends_with('\n');
     text.remove_prefix(at);
+    // Most often a line is one document, which spares the search for its end.
+    const std::string_view line = begins_line ? Trim(text.substr(0, text.find('\n'))) : "";
+    if (const Value* alone = line.ends_with('}') ? piece_.Read(line).value_or(nullptr) : nullptr) {
+      RETURN_IF_ERROR(Add(*Keep(*alone, line), line, wrappings));
+      text.remove_prefix(line.data() + line.size() - text.data());
+      continue;
+    }
     std::size_t end = EndOfPiece(text, bad_pieces < kMaxLongSearches);
     const Result<const Value*> value =
         end == kNone ? Invalid("") : piece_.Read(text.substr(0, end));
     if (value.ok()) {
-      RETURN_IF_ERROR(Add(*Keep(**value), text.substr(0, end), wrappings));
+      RETURN_IF_ERROR(Add(*Keep(**value, text.substr(0, end)), text.substr(0, end), wrappings));
     } else if (value.status().code() == Code::kOutOfRange && documents_.empty() &&
                Trim(text.substr(end)).empty()) {
       return value.status();
@@ -125,25 +137,24 @@ const Value* JsonDocuments::Inside(const Value* string) {
   const Value* inner = piece_.Read(WithoutBom(string->text)).value_or(nullptr);
   if (inner == nullptr || !inner->container()) return string;
   values_ += 1 + inner->inside;
-  return known->second = Keep(*inner);
+  return known->second = Keep(*inner, WithoutBom(string->text));
 }
 
-const Value* JsonDocuments::Keep(const Value& value) {
-  std::size_t bytes = 0;
-  for (const Value* part = &value; part != value.next(); ++part)
-    bytes += part->key.size() + part->text.size();
+const Value* JsonDocuments::Keep(const Value& value, std::string_view text) {
   const std::size_t count = 1 + value.inside;
-  auto* copy = static_cast<Value*>(kept_.allocate(count * sizeof(Value) + bytes, alignof(Value)));
-  char* text = reinterpret_cast<char*>(std::uninitialized_copy_n(&value, count, copy));
-  const auto keep = [&text](std::string_view& view) {
-    const char* begin = std::exchange(text, std::ranges::copy(view, text).out);
-    view = {begin, view.size()};
+  auto* kept = static_cast<Value*>(kept_.allocate(count * sizeof(Value), alignof(Value)));
+  std::uninitialized_copy_n(&value, count, kept);
+  const bool has_escapes = text.find('\\') != kNone;
+  const auto keep = [&, copy = piece_.copy().data()](std::string_view view) -> std::string_view {
+    if (view.empty()) return {};
+    if (!has_escapes) return {text.data() + (view.data() - copy), view.size()};
+    return {static_cast<char*>(std::memcpy(kept_.allocate(view.size(), 1), view.data(), view.size())), view.size()};
   };
-  for (Value* part = copy; part != copy + count; ++part) {
-    keep(part->key);
-    keep(part->text);
+  for (Value& part : std::span(kept, count)) {
+    part.key = keep(part.key);
+    part.text = keep(part.text);
   }
-  return copy;
+  return kept;
 }
 
 }  // namespace forebay::rows

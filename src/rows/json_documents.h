@@ -35,8 +35,8 @@ class JsonDocuments {
   Status ReadPieces(std::string_view text, int wrappings);
   Status Add(const Value& value, std::string_view text, int wrappings);
   const Value* Inside(const Value* string);
-  // Copies a value out of a reader, so that the reader can be used again.
-  const Value* Keep(const Value& value);
+  // Copies the value that `piece_` has read from `text`, so that the reader can be used again.
+ const Value* Keep(const Value& value, std::string_view text);
 
   JsonReader whole_;
   JsonReader piece_;

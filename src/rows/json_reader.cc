@@ -78,7 +78,8 @@ class JsonReader::State {
     return &values_[1];
   }
 
-  bool large() const { return parser_.capacity() > kMaxKeptBytes; }
+  std::string_view copy() const { return padded_.view().substr(1, padded_.size() - 2); }
+bool large() const { return parser_.capacity() > kMaxKeptBytes; }
 
  private:
   static bool Fine(simdjson::error_code error) { return error == simdjson::SUCCESS; }
@@ -159,5 +160,7 @@ Result<const Value*> JsonReader::Read(std::string_view text) {
   if (!state_ || state_->large()) state_ = std::make_unique<State>();
   return state_->Read(text);
 }
+
+std::string_view JsonReader::copy() const { return state_->copy(); }
 
 }  // namespace forebay::rows

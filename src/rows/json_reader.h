@@ -20,6 +20,8 @@ class JsonReader {
   // value, nested at most 64 deep, with at most kMaxValues inside it. The code is OutOfRange for
   // those limits.
   Result<const Value*> Read(std::string_view text);
+  // Its copy of the last text. The values point into it, unless that text has escapes.
+  std::string_view copy() const;
 
  private:
   class State;

@@ -41,7 +41,8 @@ Status Splitter::Split(Envelope& envelope) {
     records_.emplace_back();
     return Ok();
   }
-  ASSIGN_OR_RETURN(const std::string_view text, TextOf(body_.value_or(Body{}).bytes));
+  const std::string_view bytes = body_.value_or(Body{}).bytes;
+ ASSIGN_OR_RETURN(const std::string_view text, keys_.format == Format::kOfKind ? envelope.RecordsOf(bytes) : TextOf(bytes));
   if (keys_.format == Format::kText) return SplitLines(text);
   if (const Status read = json_.Read(text); !read.ok())
     return Invalid("the body: " + Message(read));

@@ -2,8 +2,12 @@
 // schemas/events.fbs.
 #pragma once
 
+
+#include <vector>
+
 #include "base/buffer.h"
 #include "storage/log/checksum.h"
+#include "schemas/events_generated.h"
 
 namespace forebay::sources {
 
@@ -23,6 +27,27 @@ Result<const Table*> OpenStoredTable(std::string_view stored, std::size_t alignm
 
 inline std::string_view TextOf(const flatbuffers::String* text) {
   return text == nullptr ? std::string_view() : std::string_view(text->data(), text->size());
+}
+
+using Pairs = std::vector<std::pair<std::string, std::string>>;
+using StoredPairs = flatbuffers::Vector<flatbuffers::Offset<disk::Pair>>;
+
+inline flatbuffers::Offset<StoredPairs> StorePairs(flatbuffers::FlatBufferBuilder& builder, const Pairs& pairs) {
+  if (pairs.empty()) return 0;
+  std::vector<flatbuffers::Offset<disk::Pair>> stored;
+  stored.reserve(pairs.size());
+  for (const auto& [name, value] : pairs) {
+    const auto stored_name = builder.CreateString(name);
+    stored.push_back(disk::CreatePair(builder, stored_name, builder.CreateString(value)));
+  }
+  return builder.CreateVector(stored);
+}
+
+inline Pairs LoadPairs(const StoredPairs* stored) {
+  Pairs pairs;
+  if (stored == nullptr) return pairs;
+  for (const disk::Pair* pair : *stored) pairs.emplace_back(pair->name()->str(), pair->value()->str());
+  return pairs;
 }
 
 }  // namespace forebay::sources

@@ -37,6 +37,7 @@ enum class Tag : char {
   kJournal = 'J',
   kNotice = 'N',
   kReceipt = 'R',
+  kMemo = 'M',
   kVersion1DeadLetter = 'D',
   kVersion1Notice = 'S',
 };

@@ -30,6 +30,8 @@ enum class SkipCause : std::uint8_t {
   kCarriedAway = 14,
   kSummaryOfLosses = 15,
   kSummaryOfCarriedAway = 16,
+  kUnknownCount = 17,  // one number stands for however many events; `reason` says which
+  kTooLarge = 18,
 };
 
 struct Skip {
@@ -38,7 +40,8 @@ struct Skip {
   Sequence first = 0;
   Sequence last = 0;
   std::int64_t at_us = 0;
-  std::string reason;  // of a dead letter
+  std::string reason;  // of a dead letter, or of a loss whose cause has no fixed wording
+
   LaneId lane = 0;
   Purpose purpose = Purpose::kIntake;  // of that lane
   std::int64_t summarised_events = 0;  // of a summary: how many of its range it stands for

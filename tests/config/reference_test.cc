@@ -29,6 +29,11 @@ type = "http"
 table = "c.s.t"
 listen = "127.0.0.1:2"
 routes.r = { table = "c.s.r" }
+[sources.d]
+type = "mqtt"
+table = "c.s.t"
+broker = "mqtt://b"
+topics = ["#"]
 )";
 
 // By key, what the Default column says in each table that has it.
@@ -54,7 +59,7 @@ TEST(ConfigReference, HasEveryKeyWithItsDefaultAndNoOther) {
   const Scratch folder;
   auto read = Must(config::Load(folder.Write("f.toml", kConfig), app::SourceKinds())).defaults;
   for (const char* section : {"wal", "admin", "network", "databricks", "targets", "lakebase",
-                              "sources", "routes", "a", "b", "c", "r"}) {
+                              "sources", "routes", "a", "b", "c", "d", "r"}) {
     read.erase(section);
   }
   auto documented = Documented();

@@ -14,6 +14,8 @@
 #include "sources/queue/event.h"
 #include "sources/queue/xml.h"
 #include "storage/log/checksum.h"
+#include "sources/mqtt/event.h"
+#include "sources/mqtt/sparkplug_records.h"
 
 namespace forebay::testing {
 namespace {
@@ -142,6 +144,12 @@ void Splitting(std::string_view input) {
   sample.Propose().IgnoreError();
 }
 
+void Sparkplug(std::string_view body) {
+  static const auto maker = Maker({.kind = "mqtt", .splitting = {config::Format::kOfKind}, .schema = mqtt::SparkplugColumns()});
+  MakeRow(*maker, "mqtt", mqtt::Encode("run", {"spBv1.0/g/NDATA/n", std::string(body)}));
+  MakeRow(*maker, "mqtt", body);
+}
+
 void QueueReply(std::string_view xml) {
   static const auto maker = Maker(RawShape("queue"));
   const auto messages = queue::ReadMessages(xml);
@@ -157,7 +165,7 @@ void QueueReply(std::string_view xml) {
 const std::map<std::string, std::function<void(std::string_view)>>& FuzzTargets() {
   static const std::map<std::string, std::function<void(std::string_view)>> targets = {
       {"amqp", AmqpSections},     {"block", StoredBlock}, {"connection_string", ConnectionString},
-      {"rows", RowConversion},    {"path", Path},         {"splitting", Splitting},
+      {"rows", RowConversion},    {"path", Path},         {"splitting", Splitting},{"sparkplug", Sparkplug},
       {"queue_reply", QueueReply}};
   return targets;
 }

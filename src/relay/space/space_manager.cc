@@ -67,7 +67,7 @@ Room SpaceManager::RoomFor(const std::string& source) {
 
 Status SpaceManager::Append(const std::string& source, storage::LaneId lane,
                             storage::SealedBlock& block, storage::Sync sync,
-                            const std::optional<storage::Skip>& loss) {
+                            const std::optional<storage::Skip>& loss, std::span<const storage::Mutation> memos) {
   const MutexLock lock(mutex_);
   const Budget budget = meter_.budget();
   const std::int64_t room = budget.Room(source);
@@ -84,7 +84,7 @@ Status SpaceManager::Append(const std::string& source, storage::LaneId lane,
   if (log_.uncommitted().bytes > kMaxUncommittedBytes) {
     return Fail(Code::kUnavailable, "the disk is not keeping up");
   }
-  return ledger_.lanes.Append(lane, std::move(block), sync, loss);
+  return ledger_.lanes.Append(lane, std::move(block), sync, loss, memos);
 }
 
 // A dead letter takes the place of an event that is about to be deleted. So a full backlog does not

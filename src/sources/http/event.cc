@@ -1,5 +1,8 @@
 #include "sources/http/event.h"
 
+#include <algorithm>
+
+
 #include "base/text.h"
 #include "schemas/events_generated.h"
 #include "sources/stored_table.h"
@@ -23,6 +26,10 @@ class HttpEnvelope final : public rows::Envelope {
 
   Result<Scalar> Get(const config::EnvelopeColumn& column) override {
     if (column.fact == Fact::kRunId) return TextOrNull(event_.run_id);
+    if (column.fact == Fact::kOfKind) {
+      const auto detail = std::ranges::find(event_.details, column.key, &sources::Pairs::value_type::first);
+      return detail == event_.details.end() ? Scalar() : TextOrNull(detail->second);
+    }
     return column.fact == Fact::kContentType ? TextOrNull(event_.content_type) : Scalar();
   }
 
@@ -38,7 +45,8 @@ std::string Encode(const HttpEvent& event) {
   const auto body = storage::CreateBytes(builder, event.body);
   const auto type = builder.CreateString(std::string(event.content_type));
   const auto run_id = builder.CreateString(event.run_id.data(), event.run_id.size());
-  builder.Finish(disk::CreateHttpEvent(builder, run_id, type, body));
+  const auto details = sources::StorePairs(builder, event.details);
+ builder.Finish(disk::CreateHttpEvent(builder, run_id, type, body, details));
   return std::string(storage::BytesOf(builder));
 }
 
@@ -46,7 +54,7 @@ Result<HttpEvent> Decode(std::string_view stored, Buffer& scratch) {
   ASSIGN_OR_RETURN(const auto* event, sources::OpenStoredTable<disk::HttpEvent>(
                                           stored, alignof(flatbuffers::uoffset_t), scratch));
   return HttpEvent{sources::TextOf(event->run_id()), sources::TextOf(event->content_type()),
-                   storage::View(event->body())};
+                   storage::View(event->body()), sources::LoadPairs(event->details())};
 }
 
 std::unique_ptr<rows::Envelope> MakeEnvelope(const config::RowShape& /*shape*/) {

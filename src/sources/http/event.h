@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/buffer.h"
 #include "rows/envelope.h"
@@ -12,6 +13,7 @@ struct HttpEvent {
   std::string_view run_id;  // differs between any two runs, on any box
   std::string_view content_type;
   std::string_view body;
+  std::vector<std::pair<std::string, std::string>> details;  // by the keys of details.h
 };
 
 std::string Encode(const HttpEvent& event);

@@ -5,6 +5,7 @@
 #include "sources/http/event.h"
 #include "sources/http/producer.h"
 #include "sources/http/source.h"
+#include "sources/http/details.h"
 
 namespace forebay::http {
 namespace {
@@ -56,7 +57,7 @@ sources::Kind MakeKind() {
   return {.config = {.name = "http",
                      .raw_columns = RawColumns(),
                      .read = &ReadOptions,
-                     .rotate = &RotateCredentials},
+                     .rotate = &RotateCredentials, .find_column = &FindDetail, .check_beside = &CheckBeside},
           .envelope = &MakeEnvelope,
           .start = &StartSource,
           .check = &Check,

@@ -2,6 +2,8 @@
 
 #include "config/readers.h"
 #include "net/url.h"
+#include "base/text.h"
+#include "sources/http/details.h"
 
 namespace forebay::http {
 namespace {
@@ -35,6 +37,11 @@ void ReadOptions(config::Section& section, const net::Route& /*route*/, config::
                     "missing; TLS needs both certificate_file and key_file");
   }
   section.ReadSize("max_request_size", {1 << 10, 32 << 20}, http.max_request_bytes);
+  section.Read("path", http.path);
+  if (http.path != kAnyPath && (!http.path.starts_with('/') || !IsWord(http.path, "/-._~%:@+=,")))
+    section.Mistake("path", R"(expected a path such as "/telegraf", or "*" for any)");
+  http.path = PathOf(http.path);
+  section.ReadSpan("idempotency_window", http.idempotency_window);
   source.scope = {"", source.name};
   source.listen = http.listen;
   source.options = std::move(http);
@@ -44,6 +51,15 @@ bool RotateCredentials(const config::Source& running, const config::Source& next
   if (running.listen != next.listen) return false;
   running.as<Options>().tokens.Rotate(next.as<Options>().tokens.get());
   return true;
+}
+
+void CheckBeside(config::Section& section, const config::Source& source, const config::Source& earlier) {
+  const auto& mine = source.as<Options>();
+  const auto& theirs = earlier.as<Options>();
+  if (mine.listen.port == 0 || mine.listen != theirs.listen) return;
+  if (mine.path == theirs.path) section.Mistake("listen", fmt::format("source {} listens there too; give each its own `path`", earlier.name));
+  if (mine.certificate_file != theirs.certificate_file || mine.key_file != theirs.key_file)
+    section.Mistake("certificate_file", fmt::format("source {} listens there too, so both need the same certificate_file and key_file", earlier.name));
 }
 
 }  // namespace forebay::http

@@ -20,9 +20,9 @@ class HttpProducer final : public relay::Producer {
         most_bytes_(std::min(kRequestBytes, options.max_request_bytes)) {
     const std::string& host = options.listen.host;
     request_ = {"POST",
-                fmt::format("{}://{}/events", options.certificate_file.empty() ? "http" : "https",
+                fmt::format("{}://{}{}", options.certificate_file.empty() ? "http" : "https",
                             net::HostAndPort(host == "0.0.0.0" || host == "::" ? "localhost" : host,
-                                             options.listen.port)),
+                                             options.listen.port), options.path == kAnyPath ? "/forebay-send" : options.path),
                 {{"content-type", "application/x-ndjson"}}};
     const std::vector<std::string> tokens = options.tokens.get();
     if (!tokens.empty()) request_.headers["authorization"] = "Bearer " + tokens[0];

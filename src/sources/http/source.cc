@@ -1,24 +1,17 @@
 #include "sources/http/source.h"
 
-#include <algorithm>
-
 #include <sys/resource.h>
-#include "base/charset.h"
-#include "base/crypto.h"
-#include "base/text.h"
-#include "base/unzip.h"
+
+#include <algorithm>
+#include <list>
+
 #include "base/worker.h"
-#include "net/http_server.h"
 #include "net/url.h"
-#include "relay/intake/push_intake.h"
-#include "sources/http/body.h"
-#include "sources/http/event.h"
-#include "sources/http/options.h"
+#include "sources/http/details.h"
+#include "sources/http/receiver.h"
 
 namespace forebay::http {
 namespace {
-
-constexpr std::size_t kMaxContentTypeBytes = 160;
 
 // The log needs descriptors too.
 std::size_t MaxConnections() {
@@ -27,147 +20,96 @@ std::size_t MaxConnections() {
   return std::min<std::size_t>(2048, files.rlim_cur / 2);
 }
 
-net::HttpResponse Refusal(int status, std::string_view why, net::Headers headers = {}) {
-  net::HttpResponse response = net::Refusal(status, why);
-  response.headers.merge(headers);
-  return response;
-}
-
-net::HttpResponse Refusal(const Status& cause) {
-  if (cause.code() == Code::kInvalidArgument) return Refusal(400, Message(cause));
-  if (cause.code() == Code::kOutOfRange) return Refusal(413, Message(cause));
-  return Refusal(503, Message(cause), {{"retry-after", "5"}});
-}
-
-std::string EncodingOf(const net::HttpRequest& request) {
-  const std::string encoding = Lower(net::Header(request.headers, "content-encoding"));
-  if (encoding == "identity") return "";
-  return encoding == "x-gzip" ? "gzip" : encoding;
-}
-
-class HttpSource final : public relay::Source {
+// One address, and the sources that listen there.
+class Listener final : public relay::Source {
  public:
-  HttpSource(const relay::Context& context, const config::Source& source)
-      : name_(source.name),
-        shared_(context.shared),
-        options_(source.as<Options>()),
-        intake_(context, sources::OriginOf(source, "0")),
-        worker_("http answers", wake_, [this] { return intake_.Step(); }) {}
+  ~Listener() override {
+    worker_.reset();
+    for (Receiver& receiver : receivers_) receiver.intake().Close();
+  }
 
-  ~HttpSource() override { intake_.Close(); }
+  Status Add(const relay::Context& context, const config::Source& source) { return receivers_.emplace_back(context, source).Load(); }
 
   Status Listen() {
-    ASSIGN_OR_RETURN(server_,
-                     net::HttpServer::Start(
-                         {.host = options_.listen.host,
-                          .port = options_.listen.port,
-                          .certificate_file = options_.certificate_file,
-                          .key_file = options_.key_file,
-                          .max_body_bytes = static_cast<std::size_t>(options_.max_request_bytes),
-                          .max_connections = MaxConnections()},
-                         {.on_request =
-                              [this](net::HttpRequest request, const net::Respond& respond) {
-                                if (const Status status = Take(request, respond); !status.ok()) {
-                                  respond(Refusal(status));
-                                }
-                              },
+    const Options& first = receivers_.front().options();
+    net::ServerOptions options{.host = first.listen.host, .port = first.listen.port, .certificate_file = first.certificate_file, .key_file = first.key_file, .max_body_bytes = 0, .max_connections = MaxConnections()};
+    for (const Receiver& receiver : receivers_) options.max_body_bytes = std::max<std::size_t>(options.max_body_bytes, receiver.options().max_request_bytes);
+    worker_.emplace("http answers", wake_, [this] {
+      Instant next = kNever;
+      for (Receiver& receiver : receivers_) next = std::min(next, receiver.intake().Step());
+      return next;
+    });
+    ASSIGN_OR_RETURN(server_, net::HttpServer::Start(options,
+                         {.on_request = [this](net::HttpRequest request, const net::Respond& respond) { Find(request.url)->Take(request, respond); },
                           .screen = [this](const net::HttpRequest& head) { return Screen(head); },
-                          .on_response = [this](int status) { Count(status); }}));
+                          .on_response = [this](const std::string& url, int status) { Count(url, status); }}));
     return Ok();
   }
 
   void Wake() override { wake_.Notify(); }
   Status ReloadCertificate() override { return server_->ReloadCertificate(); }
-  void StopIntake() override { intake_.StopIntake(); }
+  void StopIntake() override {
+    for (Receiver& receiver : receivers_) receiver.intake().StopIntake();
+  }
 
  private:
-  void Count(int status) {
+  // Null if no source has that path.
+  Receiver* Find(const std::string& url) {
+    const std::string path = PathOf(url);
+    Receiver* any = nullptr;
+    for (Receiver& receiver : receivers_) {
+      if (receiver.options().path == path) return &receiver;
+      if (receiver.options().path == kAnyPath) any = &receiver;
+    }
+    return any;
+  }
+
+  std::optional<net::HttpResponse> Screen(const net::HttpRequest& head) {
+    const Receiver* receiver = Find(head.url);
+    const auto authorizes = [&head](const Receiver& any) { return any.Authorizes(head); };
+    if (receiver != nullptr ? !authorizes(*receiver) : std::ranges::none_of(receivers_, authorizes)) {
+      return Refusal(401, "send Authorization: Bearer with a valid token, or Basic with it as the password", {{"www-authenticate", R"(Bearer, Basic realm="forebay")"}});
+    }
+    if (receiver != nullptr) return receiver->Screen(head);
+    return Refusal(404, "POST events to " + std::ranges::find_if(receivers_, authorizes)->options().path);
+  }
+
+  void Count(const std::string& url, int status) {
     if (status == 200) return;
-    shared_.Count(name_,
-                  [&](relay::SourceCounters& counters) { ++counters.refused_requests[status]; });
+    Receiver* receiver = Find(url);
+    (receiver != nullptr ? *receiver : receivers_.front()).CountRefusal(status);
   }
 
-  bool Authorized(const net::HttpRequest& head) const {
-    const std::string header = net::Header(head.headers, "authorization");
-    const std::string_view given =
-        Lower(header).starts_with("bearer ") ? Trim(std::string_view(header).substr(7)) : "";
-    const std::vector<std::string> tokens = options_.tokens.get();
-    return tokens.empty() || std::ranges::any_of(tokens, [&](const auto& token) {
-             return SecretsEqual(token, given);
-           });
-  }
-
-  std::optional<net::HttpResponse> Screen(const net::HttpRequest& head) const {
-    if (!Authorized(head)) {
-      return Refusal(401, "send Authorization: Bearer with a valid token",
-                     {{"www-authenticate", "Bearer"}});
-    }
-    const std::string path = head.url.substr(0, head.url.find('?'));
-    if (path != "/events" && path != "/events/") return Refusal(404, "POST events to /events");
-    if (head.method != "POST") return Refusal(405, "POST events to /events", {{"allow", "POST"}});
-    if (const std::string encoding = EncodingOf(head); !encoding.empty() && encoding != "gzip") {
-      return Refusal(415, "Content-Encoding may only be gzip", {{"accept-encoding", "gzip"}});
-    }
-    if (net::Header(head.headers, "content-type").size() > kMaxContentTypeBytes) {
-      return Refusal(400, "the Content-Type is too long");
-    }
-    const Status accepting = intake_.Accepting();
-    return accepting.ok() ? std::nullopt : std::optional(Refusal(accepting));
-  }
-
-  // Responds later, unless it fails now.
-  Status Take(net::HttpRequest& request, const net::Respond& respond) {
-    if (EncodingOf(request) == "gzip") {
-      ASSIGN_OR_RETURN(request.body,
-                       Unzip(Compression::kGzip, request.body, options_.max_request_bytes));
-    }
-    std::string content_type = net::Header(request.headers, "content-type");
-    std::vector<std::string_view> events = {request.body};
-    if (IsLines(content_type)) {
-      ASSIGN_OR_RETURN(events, SplitLines(request.body));
-      const std::string charset = DeclaredCharset(content_type);
-      content_type = "application/json" + (charset.empty() ? "" : "; charset=" + charset);
-    }
-    if (request.body.empty() || events.empty()) {
-      return Fail(Code::kInvalidArgument, "the request has no event");
-    }
-    const auto encode = [&](std::size_t index) {
-      std::string event = Encode(HttpEvent{run_id_, content_type, events[index]});
-      // A body can be 32 MiB, and compressing it needs two more copies.
-      if (index + 1 == events.size()) std::string().swap(request.body);
-      return event;
-    };
-    intake_.Offer(events.size(), encode, [respond, count = events.size()](const Status& status) {
-      respond(status.ok() ? net::HttpResponse{200,
-                                              {{"content-type", "application/json"}},
-                                              fmt::format("{{\"accepted\":{}}}\n", count)}
-                          : Refusal(status));
-    });
-    return Ok();
-  }
-
-  const std::string name_;
-  relay::SharedState& shared_;
-  const Options options_;
-  const std::string run_id_ = RandomUuid();
-  relay::PushIntake intake_;
+  std::list<Receiver> receivers_;  // fixed before any thread starts
   std::unique_ptr<net::HttpServer> server_;
   Signal wake_;
-  Worker worker_;
+  std::optional<Worker> worker_;
+};
+
+class ServedByAnother final : public relay::Source {
+ public:
+  void Wake() override {}
+  void StopIntake() override {}
 };
 
 }  // namespace
 
-Result<std::unique_ptr<relay::Source>> StartSource(const sources::Services& services,
-                                                   const config::Source& source) {
+Result<std::unique_ptr<relay::Source>> StartSource(const sources::Services& services, const config::Source& source) {
   const auto& options = source.as<Options>();
   const Part part = relay::SourcePart(source.name);
-  auto started = std::make_unique<HttpSource>(services.context, source);
-  RETURN_IF_ERROR(Within(part.name, started->Listen()));
+  const auto shares = [&source](const config::Source& other) { return other.listen == source.listen; };
+  std::unique_ptr<relay::Source> started = std::make_unique<ServedByAnother>();
+  if (std::ranges::find_if(services.all, shares)->name == source.name) {
+    auto listener = std::make_unique<Listener>();
+    for (const config::Source& other : services.all) {
+      if (shares(other)) RETURN_IF_ERROR(listener->Add(services.context, other));
+    }
+    RETURN_IF_ERROR(Within(part.name, listener->Listen()));
+    started = std::move(listener);
+  }
   services.context.health.Fine(
-      part, fmt::format("listening on {}://{}/events",
-                        options.certificate_file.empty() ? "http" : "https",
-                        net::HostAndPort(options.listen.host, options.listen.port)));
+      part, fmt::format("listening on {}://{}{}", options.certificate_file.empty() ? "http" : "https",
+                        net::HostAndPort(options.listen.host, options.listen.port), options.path == kAnyPath ? "/*" : options.path));
   return started;
 }
 

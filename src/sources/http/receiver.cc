@@ -1,0 +1,151 @@
+#include "sources/http/receiver.h"
+
+#include <algorithm>
+
+#include "base/charset.h"
+#include "base/crypto.h"
+#include "base/text.h"
+#include "base/unzip.h"
+#include "relay/space/space_manager.h"
+#include "sources/http/body.h"
+#include "sources/http/details.h"
+#include "sources/http/event.h"
+#include "sources/kind.h"
+
+namespace forebay::http {
+namespace {
+
+constexpr std::size_t kMaxContentTypeBytes = 160;
+// Each event of a request repeats its details, and together they must fit a block.
+constexpr std::size_t kMaxRepeatedBytes = 8 << 20;
+constexpr std::size_t kStoredDetailBytes = 32;
+
+std::size_t MostRecentRequests(const relay::Context& context) {
+  return std::min<std::int64_t>(100'000, context.space.options().max_size / 1024);
+}
+
+net::HttpResponse RefusalFor(const Status& cause) {
+  if (cause.code() == Code::kInvalidArgument) return Refusal(400, Message(cause));
+  if (cause.code() == Code::kOutOfRange) return Refusal(413, Message(cause));
+  return Refusal(503, Message(cause), {{"retry-after", "5"}});
+}
+
+net::HttpResponse Accepted(std::size_t count) {
+  return {200, {{"content-type", "application/json"}}, fmt::format("{{\"accepted\":{}}}\n", count)};
+}
+
+// Nothing if it is none that is known.
+std::optional<Compression> EncodingOf(const net::HttpRequest& request) {
+  const std::string encoding = Lower(net::Header(request.headers, "content-encoding"));
+  if (encoding.empty() || encoding == "identity") return Compression::kNone;
+  if (encoding == "gzip" || encoding == "x-gzip") return Compression::kGzip;
+  if (encoding == "deflate") return Compression::kDeflate;
+  return encoding == "zstd" ? std::optional(Compression::kZstd) : std::nullopt;
+}
+
+std::string TokenOf(const net::HttpRequest& head) {
+  const std::string header = net::Header(head.headers, "authorization");
+  const std::string scheme = Lower(header.substr(0, header.find(' ')));
+  const std::string_view rest = Trim(std::string_view(header).substr(scheme.size()));
+  if (scheme == "bearer") return std::string(rest);
+  const std::string login = scheme == "basic" ? FromBase64(rest).value_or("") : "";
+  const std::size_t colon = login.find(':');
+  return colon == std::string::npos ? "" : login.substr(colon + 1);
+}
+
+}  // namespace
+
+net::HttpResponse Refusal(int status, std::string_view why, net::Headers headers) {
+  net::HttpResponse response = net::Refusal(status, why);
+  response.headers.merge(headers);
+  return response;
+}
+
+Receiver::Receiver(const relay::Context& context, const config::Source& source)
+    : name_(source.name),
+      shared_(context.shared),
+      options_(source.as<Options>()),
+      chosen_details_(ChosenDetails(source)),
+      run_id_(RandomUuid()),
+      recent_(context, source.name, options_.idempotency_window, MostRecentRequests(context)),
+      intake_(context, sources::OriginOf(source, "0")) {}
+
+void Receiver::CountRefusal(int status) {
+  shared_.Count(name_, [&](relay::SourceCounters& counters) { ++counters.refused_requests[status]; });
+}
+
+bool Receiver::Authorizes(const net::HttpRequest& head) const {
+  const std::string given = TokenOf(head);
+  const std::vector<std::string> tokens = options_.tokens.get();
+  return tokens.empty() || std::ranges::any_of(tokens, [&](const auto& token) { return SecretsEqual(token, given); });
+}
+
+std::optional<net::HttpResponse> Receiver::Screen(const net::HttpRequest& head) const {
+  if (head.method != "POST" && head.method != "PUT") return Refusal(405, "POST or PUT events", {{"allow", "POST, PUT"}});
+  if (!EncodingOf(head)) return Refusal(415, "Content-Encoding may be gzip, deflate or zstd", {{"accept-encoding", "gzip, deflate, zstd"}});
+  if (net::Header(head.headers, "content-type").size() > kMaxContentTypeBytes) return Refusal(400, "the Content-Type is too long");
+  if (ParseNumber(net::Header(head.headers, "content-length")) > options_.max_request_bytes) return Refusal(413, "the request is too large");
+  const Status accepting = intake_.Accepting();
+  return accepting.ok() ? std::nullopt : std::optional(RefusalFor(accepting));
+}
+
+std::vector<std::pair<std::string, std::string>> Receiver::DetailsOf(const net::HttpRequest& request) const {
+  std::vector<std::pair<std::string, std::string>> details;
+  for (const std::string& key : chosen_details_) {
+    std::optional<std::string> value = DetailOf(request, key);
+    if (!value) continue;
+    for (const std::string& token : options_.tokens.get()) value = ReplaceAll(*value, token, "[removed]");
+    details.emplace_back(key, *std::move(value));
+  }
+  return details;
+}
+
+void Receiver::Take(net::HttpRequest& request, const net::Respond& respond) {
+  if (const Status status = Store(request, respond); !status.ok()) respond(RefusalFor(status));
+}
+
+Status Receiver::Store(net::HttpRequest& request, const net::Respond& respond) {
+  if (std::ssize(request.body) > options_.max_request_bytes) return Fail(Code::kOutOfRange, "the request is too large");
+  if (const Compression encoding = EncodingOf(request).value_or(Compression::kNone); encoding != Compression::kNone) {
+    ASSIGN_OR_RETURN(request.body, Unzip(encoding, request.body, options_.max_request_bytes));
+  }
+  std::string content_type = net::Header(request.headers, "content-type");
+  std::vector<std::string_view> bodies = {request.body};
+  if (IsLines(content_type)) {
+    ASSIGN_OR_RETURN(bodies, SplitLines(request.body));
+    const std::string charset = DeclaredCharset(content_type);
+    content_type = "application/json" + (charset.empty() ? "" : "; charset=" + charset);
+  }
+  if (request.body.empty() || bodies.empty()) return Invalid("the request has no event");
+  HttpEvent event{run_id_, content_type, {}, DetailsOf(request)};
+  std::size_t repeated = 0;
+  for (const auto& [key, value] : event.details) repeated += kStoredDetailBytes + key.size() + value.size();
+  if (repeated * bodies.size() > kMaxRepeatedBytes) return Fail(Code::kOutOfRange, "too many lines for headers of this size");
+
+  std::optional<std::uint64_t> digest;
+  std::vector<storage::Mutation> memos;
+  if (const std::string key = net::Header(request.headers, "idempotency-key"); !key.empty() && options_.idempotency_window > 0s) {
+    digest = Digest(fmt::format("{} {}", Digest(request.body), key));
+    const RecentRequests::Seen seen = recent_.Begin(*digest, memos.emplace_back());
+    if (seen == RecentRequests::Seen::kBeingStored) return Fail(Code::kUnavailable, "the same request is still being stored");
+    if (seen == RecentRequests::Seen::kStored) {
+      respond(Accepted(bodies.size()));
+      return Ok();
+    }
+  }
+  const auto encode = [&](std::size_t index) {
+    event.body = bodies[index];
+    std::string stored = Encode(event);
+    // A body can be 32 MiB, and compressing it needs two more copies.
+    if (index + 1 == bodies.size()) std::string().swap(request.body);
+    return stored;
+  };
+  const auto answer = [this, respond, digest, count = bodies.size()](const Status& status) {
+    if (digest) recent_.Finish(*digest, status);
+    respond(status.ok() ? Accepted(count) : RefusalFor(status));
+  };
+  intake_.Offer(bodies.size(), encode, answer, std::move(memos));
+  return Ok();
+}
+
+}  // namespace forebay::http

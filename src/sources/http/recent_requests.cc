@@ -1,0 +1,70 @@
+#include "sources/http/recent_requests.h"
+
+#include <algorithm>
+
+#include "base/crypto.h"
+#include "base/text.h"
+
+namespace forebay::http {
+namespace {
+
+constexpr std::int64_t kStoredMemoBytes = 64;
+
+}  // namespace
+
+RecentRequests::RecentRequests(const relay::Context& context, const std::string& source, Duration window, std::size_t most)
+    : context_(context), memos_(Digest("requests of " + source)), window_us_(Micros(window)), most_(most) {}
+
+Status RecentRequests::Load() {
+  std::vector<storage::Memo> memos;
+  RETURN_IF_ERROR(memos_.ForEach(context_.log.reader(), [&](storage::Memo memo) { memos.push_back(std::move(memo)); }));
+  const MutexLock lock(mutex_);
+  for (const storage::Memo& memo : memos) {
+    requests_[memo.name] = {ParseNumber(memo.value).value_or(0)};
+    by_age_.emplace_back(requests_[memo.name].at_us, memo.name);
+  }
+  std::ranges::sort(by_age_);
+  ForgetOld(context_.clock.WallMicros());
+  return Ok();
+}
+
+void RecentRequests::ForgetOld(std::int64_t now_us) {
+  // A clock that was set back must not keep them for longer.
+  for (; !by_age_.empty() && (by_age_.size() > most_ || std::abs(now_us - by_age_.front().first) >= window_us_); by_age_.pop_front()) {
+    const auto oldest = requests_.find(by_age_.front().second);
+    if (oldest == requests_.end() || oldest->second.at_us != by_age_.front().first) continue;
+    context_.log.Stage([&](storage::Change& change) { change.Write(memos_.Delete(oldest->first), storage::Sync::kNo, kStoredMemoBytes); });
+    requests_.erase(oldest);
+  }
+}
+
+RecentRequests::Seen RecentRequests::Begin(std::uint64_t digest, storage::Mutation& memo) {
+  const std::uint64_t name = storage::Memos::NameOf(digest);
+  const std::int64_t now_us = context_.clock.WallMicros();
+  const MutexLock lock(mutex_);
+  ForgetOld(now_us);
+  const auto [known, is_new] = requests_.try_emplace(name, Request{now_us, State::kBeingStored});
+  if (is_new) {
+    by_age_.emplace_back(now_us, name);
+    memo = memos_.Put({name, std::to_string(now_us)});
+    return Seen::kNever;
+  }
+  State& state = known->second.state;
+  if (state == State::kStaged && !context_.log.uncommitted().failing && memos_.Has(context_.log.reader(), name)) state = State::kStored;
+  return state == State::kStored ? Seen::kStored : Seen::kBeingStored;
+}
+
+void RecentRequests::Finish(std::uint64_t digest, const Status& outcome) {
+  const MutexLock lock(mutex_);
+  const auto request = requests_.find(storage::Memos::NameOf(digest));
+  if (request == requests_.end()) return;
+  if (outcome.ok() || outcome.code() == Code::kDeadlineExceeded) {
+    request->second.state = outcome.ok() ? State::kStored : State::kStaged;
+    return;
+  }
+  // Refusals while the log is full must not push stored requests out.
+  if (!by_age_.empty() && by_age_.back().second == request->first) by_age_.pop_back();
+  requests_.erase(request);
+}
+
+}  // namespace forebay::http

@@ -1,0 +1,47 @@
+// Remembers which requests have been stored, so that a sender's retry is not stored again.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "base/mutex.h"
+#include "relay/context.h"
+#include "storage/log/memos.h"
+
+namespace forebay::http {
+
+// A request is known by a digest. Thread-safe.
+class RecentRequests {
+ public:
+  enum class Seen { kNever, kStored, kBeingStored };
+
+  // Past `most` requests it forgets the oldest early.
+  RecentRequests(const relay::Context& context, const std::string& source, Duration window, std::size_t most);
+  // Call it first.
+  Status Load();
+
+  // After kNever the request counts as being stored: store `memo` with its events, and call Finish.
+  Seen Begin(std::uint64_t digest, storage::Mutation& memo);
+  // `outcome` is as PushIntake gives it.
+  void Finish(std::uint64_t digest, const Status& outcome);
+
+ private:
+  enum class State { kBeingStored, kStaged, kStored };
+  struct Request {
+    std::int64_t at_us = 0;
+    State state = State::kStored;
+  };
+
+  void ForgetOld(std::int64_t now_us) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  const relay::Context context_;
+  const storage::Memos memos_;
+  const std::int64_t window_us_;
+  const std::size_t most_;
+
+  Mutex mutex_;
+  std::unordered_map<std::uint64_t, Request> requests_ ABSL_GUARDED_BY(mutex_);  // by memo name
+  std::deque<std::pair<std::int64_t, std::uint64_t>> by_age_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace forebay::http

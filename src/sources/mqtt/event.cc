@@ -1,0 +1,148 @@
+#include "sources/mqtt/event.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "sources/mqtt/sparkplug_records.h"
+#include "sources/mqtt/topics.h"
+#include "sources/stored_table.h"
+
+namespace forebay::mqtt {
+namespace {
+
+using config::Fact;
+using rows::Scalar;
+using rows::TextOrNull;
+using sources::TextOf;
+
+constexpr std::string_view kLevel = "topic.";
+constexpr std::string_view kProperty = "property.";
+
+class MqttEnvelope final : public rows::Envelope {
+ public:
+  Status Open(std::string_view event) override {
+    ASSIGN_OR_RETURN(message_, sources::OpenStoredTable<disk::MqttMessage>(event, alignof(flatbuffers::uoffset_t), scratch_));
+    return Ok();
+  }
+
+  std::optional<rows::Body> body() const override { return rows::Body{storage::View(message_->body())}; }
+
+  Result<Scalar> Get(const config::EnvelopeColumn& column) override {
+    switch (column.fact) {
+      case Fact::kRunId:
+        return TextOrNull(TextOf(message_->run_id()));
+      case Fact::kContentType:
+        return TextOrNull(TextOf(message_->content_type()));
+      case Fact::kProperties:
+        return Properties();
+      case Fact::kProperty:
+        return Property(column.key);
+      case Fact::kOfKind:
+        return OwnFact(column.key);
+      default:
+        return Scalar();
+    }
+  }
+
+  Result<std::string_view> RecordsOf(std::string_view body) override {
+    std::vector<KnownMetric> known;
+    const auto* names = message_->metric_names();
+    const auto* types = message_->metric_types();
+    for (flatbuffers::uoffset_t i = 0; names != nullptr && types != nullptr && i < std::min(names->size(), types->size()); ++i)
+      known.push_back({names->Get(i)->str(), types->Get(i)});
+    ASSIGN_OR_RETURN(records_, SparkplugRecords(TextOf(message_->topic()), body, known));
+    return records_;
+  }
+
+ private:
+  Scalar OwnFact(const std::string& key) const {
+    if (key == "topic") return TextOrNull(TextOf(message_->topic()));
+    if (key == "qos") return std::int64_t{message_->qos()};
+    if (key == "retained") return std::int64_t{message_->retained() ? 1 : 0};
+    if (!key.starts_with(kLevel)) return {};
+    const auto levels = Split(TextOf(message_->topic()), '/');
+    std::int64_t level = ParseNumber(key.substr(kLevel.size())).value_or(0);
+    if (level < 0) level += std::ssize(levels);
+    return level >= 0 && level < std::ssize(levels) ? TextOrNull(levels[level]) : Scalar();
+  }
+
+  Scalar Property(const std::string& name) const {
+    if (message_->properties() == nullptr) return {};
+    for (const disk::Pair* pair : *message_->properties()) {
+      if (TextOf(pair->name()) == name) return TextOrNull(TextOf(pair->value()));
+    }
+    return {};
+  }
+
+  // A name that comes more than once has a list of its values.
+  Scalar Properties() {
+    if (message_->properties() == nullptr) return "{}";
+    nlohmann::json all;
+    for (auto& [name, value] : sources::LoadPairs(message_->properties())) all[name].push_back(std::move(value));
+    for (nlohmann::json& values : all) {
+      if (values.size() == 1) values = values.front().get<std::string>();
+    }
+    return text_ = all.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  }
+
+  const disk::MqttMessage* message_ = nullptr;
+  Buffer scratch_;
+  std::string text_;
+  std::string records_;
+};
+
+}  // namespace
+
+std::string Encode(std::string_view run_id, const MqttMessage& message) {
+  flatbuffers::FlatBufferBuilder builder(message.body.size() + sources::kTableFramingBytes);
+  const auto body = storage::CreateBytes(builder, message.body);
+  const auto topic = builder.CreateString(message.topic);
+  const auto run = builder.CreateString(run_id.data(), run_id.size());
+  const auto type = message.content_type.empty() ? 0 : builder.CreateString(message.content_type);
+  const auto properties = sources::StorePairs(builder, message.properties);
+  std::vector<flatbuffers::Offset<flatbuffers::String>> names;
+  std::vector<std::uint8_t> types;
+  for (const KnownMetric& metric : message.known) {
+    names.push_back(builder.CreateSharedString(metric.name));
+    types.push_back(metric.type);
+  }
+  const auto stored_names = names.empty() ? 0 : builder.CreateVector(names);
+  const auto stored_types = types.empty() ? 0 : builder.CreateVector(types);
+  builder.Finish(disk::CreateMqttMessage(builder, run, topic, static_cast<std::uint8_t>(message.qos), message.retained, type, properties, body, stored_names, stored_types));
+  return std::string(storage::BytesOf(builder));
+}
+
+std::unique_ptr<rows::Envelope> MakeEnvelope(const config::RowShape& /*shape*/) { return std::make_unique<MqttEnvelope>(); }
+
+std::vector<config::EnvelopeColumn> RawColumns() {
+  using config::IdentityColumn;
+  using config::PlainColumn;
+  using Type = config::ColumnType::Kind;
+  config::EnvelopeColumn topic = config::ColumnOfKind("topic");
+  topic.matches = &Matches;
+  return {IdentityColumn("source_name", Fact::kEntity),
+          IdentityColumn("run_id", Fact::kRunId),
+          IdentityColumn("sequence_number", Fact::kSequence, Type::kBigInt),
+          topic,
+          config::ColumnOfKind("qos", Type::kInt),
+          config::ColumnOfKind("retained", Type::kBoolean),
+          PlainColumn("content_type", Fact::kContentType),
+          PlainColumn("properties", Fact::kProperties),
+          PlainColumn("body", Fact::kBody),
+          PlainColumn("body_encoding", Fact::kBodyEncoding),
+          PlainColumn("ingested_at", Fact::kIngestedAt, Type::kTimestamp)};
+}
+
+Result<config::EnvelopeColumn> FindColumn(const std::string& key) {
+  const std::string lower = Lower(key);
+  if (lower.starts_with(kLevel)) {
+    if (ParseNumber<int>(lower.substr(kLevel.size()))) return config::ColumnOfKind(lower);
+    return Invalid(R"(a topic's level is a number: "topic.0" is the first, and "topic.-1" the last)");
+  }
+  if (!lower.starts_with(kProperty)) return Fail(Code::kNotFound, "");
+  config::EnvelopeColumn column = config::ColumnOfKind(key.substr(kProperty.size()));
+  column.fact = Fact::kProperty;
+  return column;
+}
+
+}  // namespace forebay::mqtt

@@ -1,0 +1,66 @@
+#include "sources/mqtt/kind.h"
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "sources/mqtt/client.h"
+#include "sources/mqtt/event.h"
+#include "sources/mqtt/producer.h"
+#include "sources/mqtt/source.h"
+#include "sources/mqtt/sparkplug_records.h"
+#include "sources/mqtt/subscriptions.h"
+#include "sources/mqtt/topics.h"
+
+namespace forebay::mqtt {
+namespace {
+
+Status TrySubscription(Client& client, const std::string& filter) {
+  Subscriptions subscription({filter}, SystemClock(), "");
+  ASSIGN_OR_RETURN(const int request, client.Subscribe(filter, /*wants_retained=*/false));
+  for (const Instant deadline = Now() + sources::kCheckTimeout; Now() < deadline;) {
+    RETURN_IF_ERROR(client.Flush());
+    const Client::Inbox inbox = client.Read(1s);
+    for (const auto& [id, code] : inbox.answers) {
+      if (id != request) continue;
+      subscription.OnAnswer({filter}, code);
+      return subscription.Refusals();
+    }
+    RETURN_IF_ERROR(inbox.ended);
+  }
+  return Fail(Code::kDeadlineExceeded, "the broker does not answer a subscription");
+}
+
+// It connects under an id of its own, so that it neither evicts the relay nor takes its messages.
+void Check(const config::Source& source, const sources::LocalRelay& /*local*/, sources::Findings& findings) {
+  const auto& options = source.as<Options>();
+  if (!findings.CheckConnection({options.host, options.port, /*tls=*/false})) return;
+  const auto client = Client::Connect(options, {fmt::format("fbcheck{:016x}", RandomSeed())});
+  if (!findings.Expect("login", client.status(), "accepted")) return;
+  for (const std::string& filter : options.topics) {
+    if (IsShared(filter)) {
+      findings.Pass("topic", filter + " is not tried, since that would take messages from its group");
+    } else {
+      findings.Expect("topic", TrySubscription(**client, filter), filter + " is granted at QoS 1");
+    }
+  }
+  (*client)->Close();
+}
+
+}  // namespace
+
+sources::Kind MakeKind() {
+  return {.config = {.name = "mqtt",
+                     .raw_columns = RawColumns(),
+                     .own_format = "sparkplug",
+                     .own_format_columns = SparkplugColumns(),
+                     .read = &ReadOptions,
+                     .rotate = &RotateCredentials,
+                     .find_column = &FindColumn,
+                     .check_beside = &CheckBeside},
+          .envelope = &MakeEnvelope,
+          .start = &StartSource,
+          .check = &Check,
+          .producer = &OpenProducer,
+          .has_topics = true};
+}
+
+}  // namespace forebay::mqtt

@@ -1,0 +1,38 @@
+// A memo is a small value that a source remembers across restarts. It can be written in the same
+// commit as the events that changed it. Salvage keeps none, since an outdated one could mislead.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "storage/log/log_reader.h"
+
+namespace forebay::storage {
+
+struct Memo {
+  std::uint64_t name = 0;  // below 2^62
+  std::string value;
+};
+
+// The memos of one owner.
+class Memos {
+ public:
+  explicit Memos(std::uint64_t owner) : owner_(owner) {}
+
+  static std::uint64_t NameOf(std::uint64_t digest) { return digest >> 2; }
+
+  Mutation Put(const Memo& memo) const;
+  Mutation Delete(std::uint64_t name) const;
+  // These read what is committed.
+  Status ForEach(const LogReader& reader, const std::function<void(Memo)>& visit) const;
+  bool Has(const LogReader& reader, std::uint64_t name) const;
+
+ private:
+  std::string KeyOf(std::uint64_t name) const;
+
+  const std::uint64_t owner_;
+};
+
+}  // namespace forebay::storage

@@ -1,0 +1,206 @@
+// The MQTT source against Mosquitto.
+#include <random>
+#include <set>
+#include <thread>
+
+#include "base/text.h"
+#include "sources/mqtt/client.h"
+#include "tests/support/site.h"
+
+namespace forebay::testing {
+namespace {
+
+class Mqtt : public Site {
+ protected:
+  void SetUp() override {
+    Site::SetUp();
+    Source() = {{"type", "'mqtt'"}, {"broker", fmt::format("'mqtt://127.0.0.1:{}'", port_)}, {"topics", "['plant/#']"}, {"table", Quote(kTable)}};
+  }
+
+  // `listener` has more settings for the relay's port. Publishers use one that is open to all.
+  void StartBroker(const std::string& listener = "allow_anonymous true") {
+    const std::string log = folder_ / "broker.log";
+    const int starts = CountOf(Slurp(log), " running");
+    // As root it would become another user, who cannot write here.
+    const std::string config = folder_.Write("mosquitto.conf", fmt::format("user root\nper_listener_settings true\npersistence true\npersistence_location {}/\nmax_queued_messages 0\n"
+        "listener {} 127.0.0.1\nallow_anonymous true\nlistener {} 127.0.0.1\n{}\n", folder_.path().string(), open_port_, port_, listener));
+    broker_.emplace(Launch{{"/usr/sbin/mosquitto", "-c", config}, log});
+    AWAIT(CountOf(Slurp(log), " running") > starts);
+  }
+  void Subscribe() {
+    const int before = CountOf(RelayOutput(), "ok: subscribed at");
+    StartRelay();
+    AWAIT(CountOf(RelayOutput(), "ok: subscribed at") > before);
+  }
+  void Publish(const std::string& topic, const std::string& lines, const Strings& flags = {}) {
+    Strings command = {"mosquitto_pub", "-h", "127.0.0.1", "-p", std::to_string(open_port_), "-q", "1", "-t", topic, "-l"};
+    command.insert(command.end(), flags.begin(), flags.end());
+    const Outcome published = RunToEnd(command, lines + "\n");
+    ASSERT_EQ(published.status, 0) << published.errors;
+  }
+  std::size_t Distinct() {
+    const std::vector<Json> bodies = Column("body");
+    return std::set(bodies.begin(), bodies.end()).size();
+  }
+
+  const int port_ = FreePort();
+  const int open_port_ = FreePort();
+  std::optional<Process> broker_;
+};
+
+class MqttVersions : public Mqtt, public ::testing::WithParamInterface<const char*> {
+ protected:
+  void SetUp() override {
+    Mqtt::SetUp();
+    Source()["mqtt_version"] = Quote(GetParam());
+    StartBroker();
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Both, MqttVersions, ::testing::Values("5", "3.1.1"));
+
+// libmosquitto does not promise this.
+TEST_P(MqttVersions, NoAcknowledgementLeavesBeforeFlush) {
+  const mqtt::Options options{.host = "127.0.0.1", .port = port_, .version = GetParam() == std::string("5") ? mqtt::Options::Version::k5 : mqtt::Options::Version::k311};
+  const auto receive = [](mqtt::Client& client, std::size_t count) {
+    Strings bodies;
+    EXPECT_TRUE(Eventually([&] {
+      for (const mqtt::MqttMessage& message : client.Read(100ms).messages) bodies.push_back(message.body);
+      return bodies.size() >= count;
+    }));
+    return bodies;
+  };
+  auto client = Must(mqtt::Client::Connect(options, {"pinned", true}));
+  Must(client->Subscribe("t", true));
+  ASSERT_OK(client->Flush());
+  AWAIT(!client->Read(100ms).answers.empty());
+  Publish("t", "1\n2");
+  EXPECT_THAT(receive(*client, 2), ElementsAre("1", "2"));
+  client.reset();
+  client = Must(mqtt::Client::Connect(options, {"pinned", true}));
+  EXPECT_THAT(receive(*client, 2), ElementsAre("1", "2"));
+  client->Close();
+  Publish("t", "3");
+  client = Must(mqtt::Client::Connect(options, {"pinned", true}));
+  EXPECT_THAT(receive(*client, 1), ElementsAre("3"));
+}
+
+TEST_P(MqttVersions, TheBrokerKeepsWhatComesMeanwhileAndRetainedMessagesComeOnce) {
+  Source()["topics"] = "['plant/#', 'old', '$share/g/shared']";
+  Publish("plant/r", "retained", {"-r"});
+  Subscribe();
+  Publish("shared", "shared");
+  AWAIT(Delivered() == 2);
+  StopRelay();
+  Publish("plant/a", "meanwhile");
+  Source()["topics"] = "['plant/#']";
+  Subscribe();
+  Publish("old", "unwanted");
+  EXPECT_EQ(Forebay({"send", "telemetry"}, "sent\n").status, 0);
+  AWAIT(Delivered() >= 4 && Pending() == 0);
+  EXPECT_THAT(Column("body"), ElementsAre("retained", "shared", "meanwhile", "sent"));
+  EXPECT_EQ(Rows()[0]["retained"], true);
+  EXPECT_THAT(Losses(), IsEmpty());
+  EXPECT_THAT(Forebay({"check"}).output, HasSubstr("plant/# is granted at QoS 1"));
+}
+
+TEST_P(MqttVersions, AForgottenSubscriptionLeavesALossRecord) {
+  Subscribe();
+  Publish("plant/a", "1");
+  AWAIT(Delivered() == 1);
+  broker_->Stop(SIGKILL);
+  StartBroker();
+  AWAIT(CountOf(RelayOutput(), "ok: subscribed at") == 2);
+  Publish("plant/a", "2");
+  AWAIT(Delivered() == 2);
+  EXPECT_THAT(Losses(), ElementsAre("0: 1 to 1"));
+  EXPECT_EQ(JsonLines(Forebay({"wal", "ls", "--json"}).output).back()["size_unknown"], true);
+  EXPECT_EQ(Json::parse(Forebay({"status", "--json"}).output)["sources"][0]["lost_events"], 1);
+}
+
+TEST_F(Mqtt, AHundredKillsAndSomeBrokerRestartsLoseNothing) {
+  constexpr int kEach = 200;
+  StartBroker();
+  Subscribe();
+  std::mt19937 random(1);
+  int published = 0;
+  for (int round = 0; round < 100; ++round) {
+    Strings bodies;
+    for (int i = 0; i < kEach; ++i) bodies.push_back(std::to_string(published++));
+    std::jthread publisher([&] { Publish("plant/a", Join(bodies, "\n")); });
+    // This pause chooses the moment of the kill.
+    std::this_thread::sleep_for(1ms * (random() % 150));
+    KillRelay();
+    publisher.join();
+    StartRelay();
+    if (round % 20 != 10) continue;
+    broker_->Stop();
+    StartBroker();
+  }
+  AWAIT(std::cmp_equal(Distinct(), published));
+  EXPECT_THAT(Losses(), IsEmpty());
+}
+
+TEST_F(Mqtt, WhileTheLogIsFullTheBrokerKeepsTheRest) {
+  config_["wal"]["max_size"] = "'16MiB'";
+  StartBroker();
+  Subscribe();
+  Publish("plant/a", "healthy");
+  AWAIT(Delivered() == 1);
+  Emulator("zerobus", {{"outage", true}});
+  Strings bodies;
+  for (int i = 0; i < 300; ++i) bodies.push_back(Base64(RandomBytes(75'000, i)));
+  Publish("plant/a", Join(bodies, "\n"));
+  AWAIT(Printed("disconnected while the log is full"));
+  EXPECT_LT(Pending(), 300);
+  Emulator("zerobus", {{"outage", false}});
+  AWAIT(Delivered() >= 301);
+  EXPECT_EQ(Distinct(), 301);
+}
+
+TEST_F(Mqtt, TwoBoxesClonedFromOneDiskSaySo) {
+  StartBroker();
+  Subscribe();
+  StopRelay();
+  std::filesystem::copy(folder_ / "log", folder_ / "clone");
+  StartRelay();
+  const std::string own = std::exchange(config_["wal"]["path"], "'clone'");
+  const Process clone({{Program("forebay"), "run", "-c", WriteConfig("clone.toml")}, folder_ / "clone.log"});
+  config_["wal"]["path"] = own;
+  AWAIT(Printed("give each its own client_id"));
+  EXPECT_EQ(Forebay({"status"}).status, 1);
+}
+
+TEST_F(Mqtt, ALowerQosIsNotHealthy) {
+  StartBroker("allow_anonymous true\nmax_qos 0");
+  StartRelay();
+  AWAIT(Printed("blocked: the broker grants only QoS 0 for plant/#"));
+  EXPECT_EQ(Forebay({"check"}).status, 1);
+}
+
+TEST_F(Mqtt, ItTakesTlsAPasswordAndAClientCertificate) {
+  for (const std::string name : {"broker", "client"}) {
+    ASSERT_EQ(RunToEnd({"openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=" + name, "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", folder_ / (name + ".key"), "-out", folder_ / (name + ".pem")}).status, 0);
+  }
+  ASSERT_EQ(RunToEnd({"mosquitto_passwd", "-b", "-c", folder_ / "passwords", "relay", "SECRET"}).status, 0);
+  StartBroker(fmt::format("password_file {0}/passwords\ncafile {0}/client.pem\ncertfile {0}/broker.pem\nkeyfile {0}/broker.key\nrequire_certificate true", folder_.path().string()));
+  const auto check = [this] { return Forebay({"check"}).output; };
+  EXPECT_THAT(check(), HasSubstr("mqtts://"));
+  Source()["broker"] = fmt::format("'mqtts://127.0.0.1:{}'", port_);
+  EXPECT_THAT(check(), HasSubstr("check ca_file"));
+  Source()["ca_file"] = "'broker.pem'";
+  EXPECT_THAT(check(), HasSubstr("certificate"));
+  Source().insert({{"client_certificate_file", "'client.pem'"}, {"client_key_file", "'client.key'"}, {"username", "'relay'"}, {"password", "'wrong SECRET'"}});
+  StartRelay();
+  AWAIT(Printed("check username and password"));
+  Source()["password"] = "'SECRET'";
+  ReloadRelay();
+  AWAIT(Printed("ok: subscribed at"));
+  Publish("plant/a", std::string(100'000, 'x') + "\n2", {"-V", "5", "-D", "publish", "user-property", "unit", "K"});
+  AWAIT(Delivered() == 2);
+  EXPECT_EQ(Rows()[1]["properties"], R"({"unit":"K"})");
+  Source()["broker"] = fmt::format("'mqtts://localhost:{}'", port_);
+  EXPECT_THAT(check(), HasSubstr("the broker's name"));
+}
+
+}  // namespace
+}  // namespace forebay::testing
