@@ -42,7 +42,8 @@ Status Splitter::Split(Envelope& envelope) {
     return Ok();
   }
   const std::string_view bytes = body_.value_or(Body{}).bytes;
- ASSIGN_OR_RETURN(const std::string_view text, keys_.format == Format::kOfKind ? envelope.RecordsOf(bytes) : TextOf(bytes));
+  ASSIGN_OR_RETURN(const std::string_view text,
+                   keys_.format == Format::kOfKind ? envelope.RecordsOf(bytes) : TextOf(bytes));
   if (keys_.format == Format::kText) return SplitLines(text);
   if (const Status read = json_.Read(text); !read.ok())
     return Invalid("the body: " + Message(read));
@@ -51,7 +52,7 @@ Status Splitter::Split(Envelope& envelope) {
   };
   if (std::ranges::none_of(json_.documents(), valid))
     return IsUtf8(text) ? Invalid("the body: it is not valid JSON") : NotUtf8();
-  Pick(keys_.records);
+  PickRecords(keys_.records);
   return Ok();
 }
 
@@ -88,7 +89,10 @@ std::uint32_t Splitter::AddNode(const Value* value, std::uint32_t parent, int le
 }
 
 void Splitter::Pick(const std::optional<config::JsonPath>& records) {
-  if (!whole_body_.ok()) return;
+  if (whole_body_.ok()) PickRecords(records);
+}
+
+void Splitter::PickRecords(const std::optional<config::JsonPath>& records) {
   records_.clear();
   nodes_.clear();
   body_is_the_record_ = !records && json_.documents().size() == 1;

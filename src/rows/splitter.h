@@ -60,6 +60,7 @@ class Splitter {
   };
 
   Status Split(Envelope& envelope);
+  void PickRecords(const std::optional<config::JsonPath>& records);
   Status SplitLines(std::string_view text);
   Status ReadHeader(std::string_view line);
   Result<const Value*> ReadLine(std::size_t record);

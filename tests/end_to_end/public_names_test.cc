@@ -127,7 +127,7 @@ TEST_F(PublicNames, NoneOfAReleaseHasGone) {
   StartWithEveryKindOfSource();
   AddMembers("json POST /events ", Json::parse(Post("bad").body));
   AddMembers("json POST /events ", Json::parse(Post("").body));
-  AddOutput("send", {"send", "telemetry"}, "bad\n{}\n");
+  AddOutput("send", {"send", "telemetry"}, "bad\n{\"n\":1}\n");
   Produce(4);
   AWAIT(Delivered() == 1 && Delivered("main.ingest.hub") == 4 && Pending() == 0);
   AddOutput("check", {"check"});

@@ -87,7 +87,8 @@ TEST_F(Wal, CatShowsRowsAndBadEventsAndCannotDriveTheTerminal) {
   Post("\x1B[2J\r\n\xFF");
   const std::vector<Json> rows = Run({"cat", "--row"});
   EXPECT_EQ(rows.at(0)["n"], 7);
-  EXPECT_EQ(rows.at(1)["bad_event"], "the body is not UTF-8; set charset, or body_compression if it is zipped");
+  EXPECT_EQ(rows.at(1)["bad_event"],
+            "the body is not UTF-8; set charset, or body_compression if it is zipped");
   for (const char* flag : {"--pending", "--json", "--row"}) {
     const std::string shown = Forebay({"wal", "cat", flag}).output;
     EXPECT_EQ(CountOf(shown, "\n"), 2);
@@ -266,7 +267,7 @@ TEST_F(Wal, ADeadLetterIsNeitherShownAsDeliveredNorReplayed) {
   Source()["schema"] = "{ n = 'int' }";
   SetLink(true);
   StartRelay();
-  Post("{}\nbad\n{}", {{"content-type", "application/x-ndjson"}});
+  Post("{\"n\":1}\nbad\n{\"n\":2}", {{"content-type", "application/x-ndjson"}});
   AWAIT(Pending() == 0);
   EXPECT_EQ(Run({"cat"}).at(1)["state"], "dead_letter");
   EXPECT_EQ(Run({"replay", "--yes"}).at(0)["events"], 2);

@@ -138,6 +138,34 @@ TEST(Splitting, ConstantsFillNewColumnsOrThoseOfTheSchema) {
               ElementsAre(R"({"a":1,"line":7,"site":"Lyon 2"})"));
 }
 
+TEST(Splitting, AnEventsRowsDoNotDependOnTheEventBefore) {
+  const Strings bodies = {"",
+                          "bad",
+                          "\xFF\xFE",
+                          k1,
+                          k1 + "\n{\n" + k2,
+                          "[]",
+                          R"({"s":3,"r":[{"a":1},7]})",
+                          R"({"r":"[{\"a\":2}]"})",
+                          "a,b\n1,2",
+                          "b\n\"[1]\""};
+  for (const std::string keys :
+       {"", "records = '$.r[*]'\nfields = { a = '$.s' }\nrescue_column = 'x'",
+        "drop_when = { '$.a' = 2 }\ncolumns = { body = true }",
+        "format = 'text'\nheader = true\nfields = { a = '@.b[0]' }"}) {
+    const config::RowShape shape = Must(SourceWith(kHttpKeys + kA + keys)).rows;
+    const rows::RowPreview reused = Must(rows::PreviewRows(app::EventFormats(), shape, {}));
+    for (const std::string& before : bodies) {
+      for (const std::string& body : bodies) {
+        RowsOf(reused, before);
+        EXPECT_EQ(RowsOf(reused, body), RowsOf(shape, body)) << keys << "\n"
+                                                             << before << "\n"
+                                                             << body;
+      }
+    }
+  }
+}
+
 // The rows of the source's own table, and then those of each route.
 std::vector<Strings> Routed(const std::string& keys, const std::string& body) {
   const config::Source source = Must(SourceWith(kHttpKeys + keys));

@@ -9,15 +9,19 @@
 namespace forebay::testing {
 
 // Each is a row, or ! and the reason why there is none.
-inline Strings RowsOf(const config::RowShape& shape, const std::string& body,
+inline Strings RowsOf(const rows::RowPreview& preview, const std::string& body,
                       const std::string& content_type = "") {
   Strings rows;
   const std::string event = http::Encode(http::HttpEvent{"run", content_type, body});
-  Must(rows::PreviewRows(app::EventFormats(), shape, {}))(
-      {"s", "http"}, {0, event}, [&](std::size_t, const Result<std::string>& row) {
-        rows.push_back(row.ok() ? *row : "!" + Message(row.status()));
-      });
+  preview({"s", "http"}, {0, event}, [&](std::size_t, const Result<std::string>& row) {
+    rows.push_back(row.ok() ? *row : "!" + Message(row.status()));
+  });
   return rows;
+}
+
+inline Strings RowsOf(const config::RowShape& shape, const std::string& body,
+                      const std::string& content_type = "") {
+  return RowsOf(Must(rows::PreviewRows(app::EventFormats(), shape, {})), body, content_type);
 }
 
 inline Strings RowsOf(const std::string& keys, const std::string& body,

@@ -25,15 +25,17 @@ std::int64_t StoredBytes(const std::vector<SkipPage>& pages) {
 
 Result<std::int64_t> SizeOf(const storage::Entry& entry) { return StoredBytes(entry.value.size()); }
 
-// Replaces the older half of `losses` by a summary for each partition.
+// Replaces the older half of `losses` by a summary for each partition. A re-created hub has other
+// events under the same numbers, and so summaries of its own.
 std::vector<Skip> SummariseOldest(std::vector<Skip> losses) {
   std::ranges::stable_sort(losses, {},
                            [](const Skip& s) { return std::pair(!s.summary(), s.at_us); });
   const auto newer = losses.begin() + std::ssize(losses) / 2;
-  std::map<std::tuple<std::string, std::string, bool>, Skip> summaries;
+  std::map<std::tuple<std::string, std::string, std::int64_t, bool>, Skip> summaries;
   for (const Skip& loss : std::ranges::subrange(losses.begin(), newer)) {
     const bool carried = IsCarriedAway(loss.cause);
-    Skip& sum = summaries[{loss.origin.source, loss.origin.partition, carried}];
+    Skip& sum = summaries[{loss.origin.source, loss.origin.partition,
+                           loss.origin.generation.created_at_ms, carried}];
     const Skip before = sum.summary() ? sum : Skip{.first = loss.first, .last = -1};
     // The summary takes the lane of its highest range, so that its key is no other record's.
     if (loss.last > before.last) sum = loss;
