@@ -14,7 +14,10 @@ class Mqtt : public Site {
  protected:
   void SetUp() override {
     Site::SetUp();
-    Source() = {{"type", "'mqtt'"}, {"broker", fmt::format("'mqtt://127.0.0.1:{}'", port_)}, {"topics", "['plant/#']"}, {"table", Quote(kTable)}};
+    Source() = {{"type", "'mqtt'"},
+                {"broker", fmt::format("'mqtt://127.0.0.1:{}'", port_)},
+                {"topics", "['plant/#']"},
+                {"table", Quote(kTable)}};
   }
 
   // `listener` has more settings for the relay's port. Publishers use one that is open to all.
@@ -22,8 +25,12 @@ class Mqtt : public Site {
     const std::string log = folder_ / "broker.log";
     const int starts = CountOf(Slurp(log), " running");
     // As root it would become another user, who cannot write here.
-    const std::string config = folder_.Write("mosquitto.conf", fmt::format("user root\nper_listener_settings true\npersistence true\npersistence_location {}/\nmax_queued_messages 0\n"
-        "listener {} 127.0.0.1\nallow_anonymous true\nlistener {} 127.0.0.1\n{}\n", folder_.path().string(), open_port_, port_, listener));
+    const std::string config = folder_.Write(
+        "mosquitto.conf",
+        fmt::format("user root\nper_listener_settings true\npersistence true\npersistence_location "
+                    "{}/\nmax_queued_messages 0\n"
+                    "listener {} 127.0.0.1\nallow_anonymous true\nlistener {} 127.0.0.1\n{}\n",
+                    folder_.path().string(), open_port_, port_, listener));
     broker_.emplace(Launch{{"/usr/sbin/mosquitto", "-c", config}, log});
     AWAIT(CountOf(Slurp(log), " running") > starts);
   }
@@ -33,7 +40,9 @@ class Mqtt : public Site {
     AWAIT(CountOf(RelayOutput(), "ok: subscribed at") > before);
   }
   void Publish(const std::string& topic, const std::string& lines, const Strings& flags = {}) {
-    Strings command = {"mosquitto_pub", "-h", "127.0.0.1", "-p", std::to_string(open_port_), "-q", "1", "-t", topic, "-l"};
+    Strings command = {
+        "mosquitto_pub", "-h", "127.0.0.1", "-p", std::to_string(open_port_), "-q", "1", "-t",
+        topic,           "-l"};
     command.insert(command.end(), flags.begin(), flags.end());
     const Outcome published = RunToEnd(command, lines + "\n");
     ASSERT_EQ(published.status, 0) << published.errors;
@@ -60,11 +69,16 @@ INSTANTIATE_TEST_SUITE_P(Both, MqttVersions, ::testing::Values("5", "3.1.1"));
 
 // libmosquitto does not promise this.
 TEST_P(MqttVersions, NoAcknowledgementLeavesBeforeFlush) {
-  const mqtt::Options options{.host = "127.0.0.1", .port = port_, .version = GetParam() == std::string("5") ? mqtt::Options::Version::k5 : mqtt::Options::Version::k311};
+  const mqtt::Options options{.host = "127.0.0.1",
+                              .port = port_,
+                              .version = GetParam() == std::string("5")
+                                             ? mqtt::Options::Version::k5
+                                             : mqtt::Options::Version::k311};
   const auto receive = [](mqtt::Client& client, std::size_t count) {
     Strings bodies;
     EXPECT_TRUE(Eventually([&] {
-      for (const mqtt::MqttMessage& message : client.Read(100ms).messages) bodies.push_back(message.body);
+      for (const mqtt::MqttMessage& message : client.Read(100ms).messages)
+        bodies.push_back(message.body);
       return bodies.size() >= count;
     }));
     return bodies;
@@ -150,11 +164,10 @@ TEST_F(Mqtt, WhileTheLogIsFullTheBrokerKeepsTheRest) {
   Strings bodies;
   for (int i = 0; i < 300; ++i) bodies.push_back(Base64(RandomBytes(75'000, i)));
   Publish("plant/a", Join(bodies, "\n"));
-  AWAIT(Printed("disconnected while the log is full"));
+  AWAIT(Printed("paused while the log is full"));
   EXPECT_LT(Pending(), 300);
   Emulator("zerobus", {{"outage", false}});
-  AWAIT(Delivered() >= 301);
-  EXPECT_EQ(Distinct(), 301);
+  AWAIT(Delivered() >= 301 && Distinct() == 301 && Forebay({"status"}).status == 0);
 }
 
 TEST_F(Mqtt, TwoBoxesClonedFromOneDiskSaySo) {
@@ -164,7 +177,8 @@ TEST_F(Mqtt, TwoBoxesClonedFromOneDiskSaySo) {
   std::filesystem::copy(folder_ / "log", folder_ / "clone");
   StartRelay();
   const std::string own = std::exchange(config_["wal"]["path"], "'clone'");
-  const Process clone({{Program("forebay"), "run", "-c", WriteConfig("clone.toml")}, folder_ / "clone.log"});
+  const Process clone(
+      {{Program("forebay"), "run", "-c", WriteConfig("clone.toml")}, folder_ / "clone.log"});
   config_["wal"]["path"] = own;
   AWAIT(Printed("give each its own client_id"));
   EXPECT_EQ(Forebay({"status"}).status, 1);
@@ -179,23 +193,36 @@ TEST_F(Mqtt, ALowerQosIsNotHealthy) {
 
 TEST_F(Mqtt, ItTakesTlsAPasswordAndAClientCertificate) {
   for (const std::string name : {"broker", "client"}) {
-    ASSERT_EQ(RunToEnd({"openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=" + name, "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", folder_ / (name + ".key"), "-out", folder_ / (name + ".pem")}).status, 0);
+    ASSERT_EQ(RunToEnd({"openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj",
+                        "/CN=" + name, "-addext", "subjectAltName=IP:127.0.0.1", "-keyout",
+                        folder_ / (name + ".key"), "-out", folder_ / (name + ".pem")})
+                  .status,
+              0);
   }
-  ASSERT_EQ(RunToEnd({"mosquitto_passwd", "-b", "-c", folder_ / "passwords", "relay", "SECRET"}).status, 0);
-  StartBroker(fmt::format("password_file {0}/passwords\ncafile {0}/client.pem\ncertfile {0}/broker.pem\nkeyfile {0}/broker.key\nrequire_certificate true", folder_.path().string()));
+  ASSERT_EQ(
+      RunToEnd({"mosquitto_passwd", "-b", "-c", folder_ / "passwords", "relay", "SECRET"}).status,
+      0);
+  StartBroker(
+      fmt::format("password_file {0}/passwords\ncafile {0}/client.pem\ncertfile "
+                  "{0}/broker.pem\nkeyfile {0}/broker.key\nrequire_certificate true",
+                  folder_.path().string()));
   const auto check = [this] { return Forebay({"check"}).output; };
   EXPECT_THAT(check(), HasSubstr("mqtts://"));
   Source()["broker"] = fmt::format("'mqtts://127.0.0.1:{}'", port_);
   EXPECT_THAT(check(), HasSubstr("check ca_file"));
   Source()["ca_file"] = "'broker.pem'";
   EXPECT_THAT(check(), HasSubstr("certificate"));
-  Source().insert({{"client_certificate_file", "'client.pem'"}, {"client_key_file", "'client.key'"}, {"username", "'relay'"}, {"password", "'wrong SECRET'"}});
+  Source().insert({{"client_certificate_file", "'client.pem'"},
+                   {"client_key_file", "'client.key'"},
+                   {"username", "'relay'"},
+                   {"password", "'wrong SECRET'"}});
   StartRelay();
   AWAIT(Printed("check username and password"));
   Source()["password"] = "'SECRET'";
   ReloadRelay();
   AWAIT(Printed("ok: subscribed at"));
-  Publish("plant/a", std::string(100'000, 'x') + "\n2", {"-V", "5", "-D", "publish", "user-property", "unit", "K"});
+  Publish("plant/a", std::string(100'000, 'x') + "\n2",
+          {"-V", "5", "-D", "publish", "user-property", "unit", "K"});
   AWAIT(Delivered() == 2);
   EXPECT_EQ(Rows()[1]["properties"], R"({"unit":"K"})");
   Source()["broker"] = fmt::format("'mqtts://localhost:{}'", port_);
