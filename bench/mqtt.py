@@ -33,8 +33,9 @@ def compare(name: str, lines: bytes) -> None:
         site.start("--discard-rows")
         port = site.start_broker()
         address = ["-h", "127.0.0.1", "-p", str(port), "-V", "5", "-q", "1", "-t", "plant"]
-        peer = max(subscriber_rate(address, lines, window)
-                   for window in ([], ["-D", "connect", "receive-maximum", "4096"]))
+        wide_window = ["-D", "connect", "receive-maximum", "4096"]
+        peer = max(subscriber_rate(address, lines, []),
+                   subscriber_rate(address, lines, wide_window))
         site.configure(f'type = "mqtt"\nbroker = "mqtt://127.0.0.1:{port}"\ntopics = ["plant"]')
         site.start_relay()
         wait_for("the relay", lambda: "subscribed" in (site.folder / "relay.log").read_text())

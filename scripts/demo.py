@@ -120,7 +120,7 @@ class Demo:
             lane["checkpointed"] == lane["durable"] for lane in self.site.lanes()))
 
     def show_mqtt(self, port: int) -> None:
-        print("\n5. A device on the plant floor publishes to MQTT, and the relay makes a row of it.")
+        print("\n5. A device publishes to MQTT, and the relay makes a row of it.")
         wait_for("the subscription", lambda: "subscribed at" in (
             self.site.folder / "relay.log").read_text())
         command = ["mosquitto_pub", "-h", "127.0.0.1", "-p", str(port), "-q", "1",

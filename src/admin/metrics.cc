@@ -57,7 +57,8 @@ void AddSource(const SourceReport& source, std::int64_t now_us, Metrics& metrics
   add("unknown_fields_total", "Fields that had no column.", counters.unknown_fields);
   add("bad_values_total", "Values that became NULL under on_bad_value.", counters.bad_values);
   add("filtered_records_total", "Records that drop_when left out.", counters.filtered);
-  add("unresolved_aliases_total", "Sparkplug metrics that no known birth names.", counters.unresolved_aliases);
+  add("unresolved_aliases_total", "Sparkplug metrics that no known birth names.",
+      counters.unresolved_aliases);
   add("sequence_gaps_total", "Times that a Sparkplug node's seq skipped.", counters.sequence_gaps);
   for (const TableReport& table : source.tables) {
     const Labels labels = {{"source", source.name}, {"route", table.route}};

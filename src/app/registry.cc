@@ -4,8 +4,8 @@
 
 #include "sources/eventhubs/kind.h"
 #include "sources/http/kind.h"
-#include "sources/queue/kind.h"
 #include "sources/mqtt/kind.h"
+#include "sources/queue/kind.h"
 
 namespace forebay::app {
 namespace {
@@ -22,7 +22,7 @@ struct Registry {
       eventhubs::MakeKind(),
       queue::MakeKind(),
       http::MakeKind(),
- mqtt::MakeKind(),
+      mqtt::MakeKind(),
   };
   config::SourceKinds config_kinds;
   rows::EventFormats formats;

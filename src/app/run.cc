@@ -1,11 +1,11 @@
 #include "app/run.h"
 
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include <csignal>
 #include <cstdlib>
 
-#include <sys/resource.h>
 #include "app/running_relay.h"
 #include "app/supervisor.h"
 #include "base/messages.h"

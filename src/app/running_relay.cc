@@ -56,7 +56,8 @@ class Assembly final : public RunningRelay {
     for (const config::Source& source : config_.sources) {
       ASSIGN_OR_RETURN(
           auto started,
-          KindOf(source).start({context(), *checkpointer_, OwnershipOf(source.name), config_.sources}, source));
+          KindOf(source).start(
+              {context(), *checkpointer_, OwnershipOf(source.name), config_.sources}, source));
       const WriterLock lock(sources_mutex_);
       sources_.push_back(std::move(started));
     }

@@ -1,6 +1,7 @@
 #include "base/health.h"
 
 #include <array>
+
 #include "base/clock.h"
 
 namespace forebay {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+
 #include "base/mutex.h"
 
 namespace forebay {

@@ -57,7 +57,7 @@ struct SendArguments {
   std::string connection_string;
   std::string partition;
   std::string partition_key;
- std::string topic;
+  std::string topic;
 };
 Status Send(const Common& common, const SendArguments& arguments);
 

@@ -42,8 +42,10 @@ std::string SourceText(Answers& answers) {
         "connection_string = \"${QUEUE_CONNECTION_STRING}\"\n" + line("queue_name", "queue-name");
   } else if (answers["type"] == "mqtt") {
     std::vector<std::string> topics;
-    for (const std::string_view topic : Split(answers["topics"], ',')) topics.push_back(Quoted(std::string(Trim(topic))));
-    text += line("broker", "broker") + "topics = [" + Join(topics, ", ") + "]\n" + line("username", "username");
+    for (const std::string_view topic : Split(answers["topics"], ','))
+      topics.push_back(Quoted(std::string(Trim(topic))));
+    text += line("broker", "broker") + "topics = [" + Join(topics, ", ") + "]\n" +
+            line("username", "username");
     if (!answers["password"].empty()) text += "password = \"${MQTT_PASSWORD}\"\n";
   } else {
     text += line("listen", "listen", "POST /events") +

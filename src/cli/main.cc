@@ -212,8 +212,9 @@ class CommandLine {
     send.add_option("--partition", send_.partition, "Event Hubs: send to this partition");
     send.add_option("--partition-key", send_.partition_key, "Event Hubs: route by this key")
         ->excludes("--partition");
-    send.add_option("--topic", send_.topic, "MQTT: publish here; default: a topic that the first filter matches");
-AddJson(send);
+    send.add_option("--topic", send_.topic,
+                    "MQTT: publish here; default: a topic that the first filter matches");
+    AddJson(send);
   }
 
   void AddWal() {

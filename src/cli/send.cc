@@ -79,7 +79,7 @@ Status Send(const Common& common, const SendArguments& arguments) {
     return Invalid("only Event Hubs has partitions");
   }
   if (!kind.has_topics && !arguments.topic.empty()) return Invalid("only MQTT has topics");
-ASSIGN_OR_RETURN(
+  ASSIGN_OR_RETURN(
       const auto producer,
       kind.producer(
           source, {*credential, variables.Expand("${FOREBAY_SEND_CONNECTION_STRING}").value_or(""),

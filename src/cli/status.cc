@@ -111,8 +111,13 @@ class Text {
     // A relay of release 0.1.0 reports none of these.
     for (const Json& route : source.value("routes", Json::array())) add(route["name"], route);
     if (const Json own = source.value("own_table", Json()); !own.is_null()) add("(the rest)", own);
-    for (const auto& [member, label, noun] : {std::tuple("filtered_records", "  filtered", "record"), {"bad_values", "  nulled", "bad value"}, {"unresolved_aliases", "  unnamed", "Sparkplug metric"}, {"sequence_gaps", "  skipped", "Sparkplug seq gap"}}) {
-      if (const std::int64_t count = source.value(member, std::int64_t{0}); count > 0) Line("{:10} {}", label, Counted(count, noun));
+    for (const auto& [member, label, noun] :
+         {std::tuple("filtered_records", "  filtered", "record"),
+          {"bad_values", "  nulled", "bad value"},
+          {"unresolved_aliases", "  unnamed", "Sparkplug metric"},
+          {"sequence_gaps", "  skipped", "Sparkplug seq gap"}}) {
+      if (const std::int64_t count = source.value(member, std::int64_t{0}); count > 0)
+        Line("{:10} {}", label, Counted(count, noun));
     }
   }
 

@@ -123,7 +123,9 @@ Status PrintRange(const Common& common, const std::string& type, const wire::Los
       {"type", type},           {"source", range.source()}, {"partition", range.partition()},
       {"first", range.first()}, {"last", range.last()},     {"cause", range.cause()}};
   if (type == "loss")
-    line.update({{"at", FormatMicros(range.at_us())}, {"events", range.events()}, {"size_unknown", range.size_unknown()}});
+    line.update({{"at", FormatMicros(range.at_us())},
+                 {"events", range.events()},
+                 {"size_unknown", range.size_unknown()}});
   if (common.json) return PrintJson(line);
   return PrintTable({{fmt::format(
       "{}: source {} partition {} sequence {} to {}: {}",

@@ -184,7 +184,9 @@ Config ReadConfig(Section& root, const SourceKinds& kinds) {
       section.Mistake("listen", "[admin] listens there too");
     }
     for (const Source& other : config.sources) {
-      if (source.kind != nullptr && source.kind == other.kind && source.kind->check_beside != nullptr) source.kind->check_beside(section, source, other);
+      if (source.kind != nullptr && source.kind == other.kind &&
+          source.kind->check_beside != nullptr)
+        source.kind->check_beside(section, source, other);
       if (!ReadSamePartitions(source, other)) continue;
       section.Mistake(
           "consumer_group",

@@ -117,7 +117,8 @@ struct SourceKind {
   void (*read_shape)(Section& section, RowShape& shape) = nullptr;
   // Gives `running` the credentials of `next`. False if they are for another service.
   bool (*rotate)(const Source& running, const Source& next) = nullptr;
-  // A column that `columns` or a condition may name, besides the raw ones. NotFound if `key` is none of the kind's. May be null.
+  // A column that `columns` or a condition may name, besides the raw ones. NotFound if `key` is
+  // none of the kind's. May be null.
   Result<EnvelopeColumn> (*find_column)(const std::string& key) = nullptr;
   // Notes a mistake unless `source` can run beside an `earlier` one of its kind. May be null.
   void (*check_beside)(Section& section, const Source& source, const Source& earlier) = nullptr;

@@ -66,8 +66,8 @@ void ReadSplitting(Section& section, const SourceKind& kind, Splitting& splittin
   Format format = splitting.format;
   if (format == Format::kRaw && section.Has("schema")) format = Format::kJson;
   std::vector<std::string> formats = {"raw", "json", "text"};
- if (!kind.own_format.empty()) formats.push_back(kind.own_format);
- section.Read("format", formats, format);
+  if (!kind.own_format.empty()) formats.push_back(kind.own_format);
+  section.Read("format", formats, format);
   if (format != splitting.format) splitting = {format, splitting.compression, splitting.charset};
   section.Read("body_compression", {"none", "gzip", "deflate", "zstd"}, splitting.compression);
   ReadCharset(section, splitting);

@@ -13,7 +13,9 @@ std::vector<EnvelopeColumn> NamedFacts(const SourceKind& kind) {
   return facts;
 }
 
-bool HasIdentityUnasked(Format format) { return format == Format::kRaw || format == Format::kOfKind; }
+bool HasIdentityUnasked(Format format) {
+  return format == Format::kRaw || format == Format::kOfKind;
+}
 
 // True if the rows have it without `columns` naming it.
 bool IsUsual(const EnvelopeColumn& column, Format format, bool identity) {
@@ -50,7 +52,9 @@ class ColumnsReader {
     const Result<EnvelopeColumn> found = FindFact(kind_, key);
     if (!found.ok()) return section_.Mistake(node, Message(found.status()));
     const auto usual_end = columns_.begin() + std::ssize(kind_.raw_columns) + 1;
-    const auto usual = std::find_if(columns_.begin(), usual_end, [&](const EnvelopeColumn& column) { return column.fact == found->fact && column.key == found->key; });
+    const auto usual = std::find_if(columns_.begin(), usual_end, [&](const EnvelopeColumn& column) {
+      return column.fact == found->fact && column.key == found->key;
+    });
     EnvelopeColumn& column = usual != usual_end ? *usual : columns_.emplace_back(*found);
     const std::string text = section_.Text(node).value_or("false");
     if (EqualIgnoringCase(text, "false")) return column.column.name.clear();
@@ -72,7 +76,8 @@ Result<EnvelopeColumn> FindFact(const SourceKind& kind, const std::string& key) 
     names.push_back(raw.column.name);
   }
   if (kind.find_column != nullptr) {
-    if (Result<EnvelopeColumn> own = kind.find_column(key); own.status().code() != Code::kNotFound) return own;
+    if (Result<EnvelopeColumn> own = kind.find_column(key); own.status().code() != Code::kNotFound)
+      return own;
   }
   // A plain word is more likely a misspelt column than a property.
   if (!kind.has_properties || IsWord(key)) {
@@ -101,7 +106,9 @@ bool CheckColumnName(Section& section, const Node& node, const std::string& name
 std::vector<EnvelopeColumn> ReadColumns(Section& section, const SourceKind& kind, Format format) {
   if (auto columns = section.Table("columns")) return ColumnsReader(*columns, kind, format).Read();
   std::vector<EnvelopeColumn> usual = NamedFacts(kind);
-  std::erase_if(usual, [=](const EnvelopeColumn& column) { return !IsUsual(column, format, HasIdentityUnasked(format)); });
+  std::erase_if(usual, [=](const EnvelopeColumn& column) {
+    return !IsUsual(column, format, HasIdentityUnasked(format));
+  });
   return usual;
 }
 

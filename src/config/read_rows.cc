@@ -97,8 +97,8 @@ RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* 
       section.Mistake(key, R"(needs format = "json" or "text")");
   }
   if (auto schema = section.Table("schema")) ReadSchema(*schema, shape);
- const bool own_format = shape.splitting.format == Format::kOfKind;
- if (own_format && !section.Has("schema")) shape.schema = kind.own_format_columns;
+  const bool own_format = shape.splitting.format == Format::kOfKind;
+  if (own_format && !section.Has("schema")) shape.schema = kind.own_format_columns;
   if (auto fields = section.Table("fields")) ReadFields(*fields, shape);
   ReadValueRules(section, shape);
 
@@ -106,7 +106,8 @@ RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* 
   if (!shape.rescue_column.empty())
     CheckColumnName(section, *section.Find("rescue_column"), shape.rescue_column);
   section.ReadSeconds("schema_refresh_seconds", {1, 86'400}, shape.schema_refresh);
-  if (section.Has("schema_refresh_seconds") && (!shape.typed() || own_format || section.Has("schema"))) {
+  if (section.Has("schema_refresh_seconds") &&
+      (!shape.typed() || own_format || section.Has("schema"))) {
     section.Mistake("schema_refresh_seconds", "applies only to a format with no schema");
   }
 

@@ -20,7 +20,9 @@ EnvelopeColumn IdentityColumn(const char* name, Fact fact, Kind kind) {
 }
 
 EnvelopeColumn ColumnOfKind(const std::string& key, Kind kind) {
-  return {.column = {ReplaceAll(ReplaceAll(key, "-", "_"), ".", "_"), {kind}}, .fact = Fact::kOfKind, .key = key};
+  return {.column = {ReplaceAll(ReplaceAll(key, "-", "_"), ".", "_"), {kind}},
+          .fact = Fact::kOfKind,
+          .key = key};
 }
 
 bool RowShape::Has(Fact fact) const {

@@ -137,7 +137,8 @@ EnvelopeColumn PlainColumn(const char* name, Fact fact,
 EnvelopeColumn IdentityColumn(const char* name, Fact fact,
                               ColumnType::Kind kind = ColumnType::Kind::kString);
 
-EnvelopeColumn ColumnOfKind(const std::string& key, ColumnType::Kind kind = ColumnType::Kind::kString);
+EnvelopeColumn ColumnOfKind(const std::string& key,
+                            ColumnType::Kind kind = ColumnType::Kind::kString);
 
 // The columns that the shape itself names, in the order of the table that `forebay sql` prints.
 std::vector<Column> DeclaredColumns(const RowShape& shape);

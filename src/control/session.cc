@@ -1,11 +1,12 @@
 #include "control/session.h"
 
 #include <grp.h>
+#include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <pwd.h>
 #include <cstdlib>
+
 #include "base/crypto.h"
 #include "base/text.h"
 #include "control/socket.h"

@@ -1,9 +1,10 @@
 #include "emulator/entra.h"
 
-#include <nlohmann/json.hpp>
-
 #include <absl/strings/escaping.h>
 #include <openssl/pem.h>
+
+#include <nlohmann/json.hpp>
+
 #include "base/crypto.h"
 #include "emulator/encoding.h"
 #include "emulator/hubs.h"

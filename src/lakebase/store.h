@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <stop_token>
 #include <string>
 
-#include <set>
 #include "config/config.h"
 #include "relay/checkpoint_store.h"
 

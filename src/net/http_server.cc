@@ -10,10 +10,10 @@
 #include <boost/beast/http/error.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/status.hpp>
+#include <deque>
 #include <map>
 #include <thread>
 
-#include <deque>
 #include "base/json_text.h"
 #include "base/text.h"
 #include "base/watched_thread.h"
@@ -216,7 +216,7 @@ class Client : public std::enable_shared_from_this<Client> {
     active_at_ = Now();
     head_only_ = false;
     parser_.emplace();
- url_.clear();
+    url_.clear();
     parser_->header_limit(kMaxHeaderBytes);
     parser_->body_limit(shared_.options.max_body_bytes);
     Parse();
@@ -237,7 +237,7 @@ class Client : public std::enable_shared_from_this<Client> {
       if (!error && phase_ == Phase::kHead && parser_->is_header_done() && !OnHead()) return;
     }
     if (error == http::error::body_limit) {
- url_ = std::string(parser_->get().target());
+      url_ = std::string(parser_->get().target());
       Answer(Refusal(413, "the request is too large"), false);
     } else if ((error && error != http::error::need_more) || input_.size() > 4 * kMaxHeaderBytes) {
       Answer(Refusal(400, "not a valid HTTP request"), false);
@@ -254,9 +254,9 @@ class Client : public std::enable_shared_from_this<Client> {
     const auto& head = parser_->get();
     request_ = {std::string(head.method_string()), std::string(head.target())};
     head_only_ = request_.method == "HEAD";
- url_ = request_.url;
- Error gone;
- request_.sender = socket_.remote_endpoint(gone).address().to_string();
+    url_ = request_.url;
+    Error gone;
+    request_.sender = socket_.remote_endpoint(gone).address().to_string();
     for (const auto& field : head) {
       request_.headers[Lower(std::string(field.name_string()))] = std::string(field.value());
     }
@@ -313,7 +313,7 @@ class Client : public std::enable_shared_from_this<Client> {
   std::size_t transferred_ = 0;
   std::optional<http::request_parser<GrowingBody>> parser_;
   HttpRequest request_;
- std::string url_;
+  std::string url_;
   bool head_only_ = false;
   Phase phase_ = Phase::kHead;
   Instant active_at_ = Now();

@@ -42,7 +42,8 @@ struct Handlers {
       [](const HttpRequest& /*head*/) { return std::nullopt; };
   // Sees the status of every response, the server's own refusals too. `url` is empty if the request
   // was not valid.
-  std::function<void(const std::string& url, int status)> on_response = [](const std::string& /*url*/, int /*status*/) {};
+  std::function<void(const std::string& url, int status)> on_response =
+      [](const std::string& /*url*/, int /*status*/) {};
 };
 
 class HttpServer {

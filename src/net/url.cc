@@ -20,7 +20,9 @@ std::string Part(CURLU* url, CURLUPart which) {
 std::string FormDecode(std::string_view text) {
   const std::string spaced = ReplaceAll(text, "+", " ");
   int size = 0;
-  const std::unique_ptr<char, decltype(&curl_free)> decoded(curl_easy_unescape(nullptr, spaced.c_str(), static_cast<int>(spaced.size()), &size), &curl_free);
+  const std::unique_ptr<char, decltype(&curl_free)> decoded(
+      curl_easy_unescape(nullptr, spaced.c_str(), static_cast<int>(spaced.size()), &size),
+      &curl_free);
   return {decoded.get(), static_cast<std::size_t>(size)};
 }
 
@@ -57,7 +59,8 @@ Result<Url> ParseUrl(std::string_view text, std::string_view default_scheme) {
 std::optional<std::string> QueryParameter(std::string_view query, std::string_view name) {
   for (const std::string_view parameter : Split(query, '&')) {
     const std::string_view key = parameter.substr(0, parameter.find('='));
-    if (FormDecode(key) == name) return FormDecode(parameter.substr(std::min(parameter.size(), key.size() + 1)));
+    if (FormDecode(key) == name)
+      return FormDecode(parameter.substr(std::min(parameter.size(), key.size() + 1)));
   }
   return std::nullopt;
 }

@@ -19,8 +19,8 @@ struct SourceCounters {
   std::int64_t unknown_fields = 0;
   std::int64_t bad_values = 0;
   std::int64_t filtered = 0;                     // records
-  std::int64_t unresolved_aliases = 0;  // Sparkplug metrics that no known birth names
-  std::int64_t sequence_gaps = 0;  // in Sparkplug's seq
+  std::int64_t unresolved_aliases = 0;           // Sparkplug metrics that no known birth names
+  std::int64_t sequence_gaps = 0;                // in Sparkplug's seq
   std::map<int, std::int64_t> refused_requests;  // by HTTP status
   // By partition being read: its last sequence number, when the hub was last asked.
   std::map<std::string, storage::Sequence> hub_ends;

@@ -16,7 +16,7 @@ bool SameNumber(const config::Comparison::Wanted& wanted, std::string_view text)
 
 bool IsWanted(const config::Comparison& entry, std::string_view text) {
   return std::ranges::any_of(entry.values, [&](const config::Comparison::Wanted& wanted) {
- if (entry.fact.matches != nullptr) return entry.fact.matches(wanted.text, text);
+    if (entry.fact.matches != nullptr) return entry.fact.matches(wanted.text, text);
     return wanted.text == text || (wanted.number && SameNumber(wanted, text));
   });
 }
@@ -24,7 +24,9 @@ bool IsWanted(const config::Comparison& entry, std::string_view text) {
 bool FactMatches(const config::Comparison& entry, Facts& facts) {
   const Scalar value = facts.Get(entry.fact).value_or(Scalar());
   if (const auto* number = std::get_if<std::int64_t>(&value))
-    return IsWanted(entry, entry.fact.column.type.kind == config::ColumnType::Kind::kBoolean ? fmt::format("{}", *number != 0) : std::to_string(*number));
+    return IsWanted(entry, entry.fact.column.type.kind == config::ColumnType::Kind::kBoolean
+                               ? fmt::format("{}", *number != 0)
+                               : std::to_string(*number));
   const auto* text = std::get_if<std::string_view>(&value);
   return text != nullptr && IsWanted(entry, *text);
 }

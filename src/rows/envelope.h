@@ -2,13 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
 
-#include <map>
 #include "base/text.h"
 #include "config/row_shape.h"
 #include "storage/log/block.h"
@@ -41,7 +41,9 @@ class Envelope {
   virtual Result<Scalar> Get(const config::EnvelopeColumn& column) = 0;
   // For the kind's own format: the records of the decoded `body`, as JSON. It lasts until the next
   // call.
-  virtual Result<std::string_view> RecordsOf(std::string_view /*body*/) { return Invalid("it came from a kind of source that has no such format"); }
+  virtual Result<std::string_view> RecordsOf(std::string_view /*body*/) {
+    return Invalid("it came from a kind of source that has no such format");
+  }
   // The source's own name for the position of `event`, if it has one. It needs no Open.
   virtual std::string Label(std::string_view /*event*/) const { return ""; }
 };

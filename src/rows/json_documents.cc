@@ -79,7 +79,8 @@ void JsonDocuments::Clear() {
 Status JsonDocuments::Read(std::string_view text) {
   Clear();
   const std::string_view first_line = text.substr(0, text.find('\n'));
-  const bool has_lines = Trim(first_line).ends_with('}') && text.substr(first_line.size()).starts_with("\n{");
+  const bool has_lines =
+      Trim(first_line).ends_with('}') && text.substr(first_line.size()).starts_with("\n{");
   const Result<const Value*> whole = has_lines ? Invalid("") : whole_.Read(text);
   if (whole.ok()) return Add(**whole, text, 0);
   return ReadPieces(text, 0);
@@ -96,7 +97,7 @@ Status JsonDocuments::Add(const Value& value, std::string_view text, int wrappin
 
 Status JsonDocuments::ReadPieces(std::string_view text, int wrappings) {
   int bad_pieces = 0;
- bool is_first = true;
+  bool is_first = true;
   for (std::size_t at = text.find_first_not_of(kSpace); at != kNone;
        at = text.find_first_not_of(kSpace)) {
     const bool begins_line = std::exchange(is_first, false) || text.substr(0, at).ends_with('\n');
@@ -148,7 +149,9 @@ const Value* JsonDocuments::Keep(const Value& value, std::string_view text) {
   const auto keep = [&, copy = piece_.copy().data()](std::string_view view) -> std::string_view {
     if (view.empty()) return {};
     if (!has_escapes) return {text.data() + (view.data() - copy), view.size()};
-    return {static_cast<char*>(std::memcpy(kept_.allocate(view.size(), 1), view.data(), view.size())), view.size()};
+    return {
+        static_cast<char*>(std::memcpy(kept_.allocate(view.size(), 1), view.data(), view.size())),
+        view.size()};
   };
   for (Value& part : std::span(kept, count)) {
     part.key = keep(part.key);

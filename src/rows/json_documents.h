@@ -36,7 +36,7 @@ class JsonDocuments {
   Status Add(const Value& value, std::string_view text, int wrappings);
   const Value* Inside(const Value* string);
   // Copies the value that `piece_` has read from `text`, so that the reader can be used again.
- const Value* Keep(const Value& value, std::string_view text);
+  const Value* Keep(const Value& value, std::string_view text);
 
   JsonReader whole_;
   JsonReader piece_;

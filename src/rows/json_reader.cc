@@ -79,7 +79,7 @@ class JsonReader::State {
   }
 
   std::string_view copy() const { return padded_.view().substr(1, padded_.size() - 2); }
-bool large() const { return parser_.capacity() > kMaxKeptBytes; }
+  bool large() const { return parser_.capacity() > kMaxKeptBytes; }
 
  private:
   static bool Fine(simdjson::error_code error) { return error == simdjson::SUCCESS; }

@@ -4,10 +4,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
-#include <optional>
 #include "rows/json_reader.h"
 #include "rows/record_writer.h"
 

@@ -25,7 +25,7 @@ namespace forebay::sources {
 struct Services {
   relay::Context context;
   relay::Checkpointer& checkpointer;
-  relay::Ownership* ownership;  // null unless the source takes leases
+  relay::Ownership* ownership;             // null unless the source takes leases
   const std::vector<config::Source>& all;  // of the config
 };
 
@@ -41,7 +41,7 @@ struct SendOptions {
   std::string default_connection_string;  // it may be meant for a source of another kind
   std::string partition;
   std::string partition_key;
- std::string topic;
+  std::string topic;
 };
 
 struct Kind {
@@ -60,7 +60,7 @@ struct Kind {
   // has no partitions.
   Result<relay::HubFacts> (*describe)(const config::Source& source,
                                       const std::string& partition) = nullptr;
- bool has_topics = false;
+  bool has_topics = false;
 };
 
 // Where a source's events come from. A kind with no partitions has the partition "0".

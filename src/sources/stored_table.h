@@ -2,12 +2,11 @@
 // schemas/events.fbs.
 #pragma once
 
-
 #include <vector>
 
 #include "base/buffer.h"
-#include "storage/log/checksum.h"
 #include "schemas/events_generated.h"
+#include "storage/log/checksum.h"
 
 namespace forebay::sources {
 
@@ -32,7 +31,8 @@ inline std::string_view TextOf(const flatbuffers::String* text) {
 using Pairs = std::vector<std::pair<std::string, std::string>>;
 using StoredPairs = flatbuffers::Vector<flatbuffers::Offset<disk::Pair>>;
 
-inline flatbuffers::Offset<StoredPairs> StorePairs(flatbuffers::FlatBufferBuilder& builder, const Pairs& pairs) {
+inline flatbuffers::Offset<StoredPairs> StorePairs(flatbuffers::FlatBufferBuilder& builder,
+                                                   const Pairs& pairs) {
   if (pairs.empty()) return 0;
   std::vector<flatbuffers::Offset<disk::Pair>> stored;
   stored.reserve(pairs.size());
@@ -46,7 +46,8 @@ inline flatbuffers::Offset<StoredPairs> StorePairs(flatbuffers::FlatBufferBuilde
 inline Pairs LoadPairs(const StoredPairs* stored) {
   Pairs pairs;
   if (stored == nullptr) return pairs;
-  for (const disk::Pair* pair : *stored) pairs.emplace_back(pair->name()->str(), pair->value()->str());
+  for (const disk::Pair* pair : *stored)
+    pairs.emplace_back(pair->name()->str(), pair->value()->str());
   return pairs;
 }
 

@@ -1,8 +1,8 @@
 #include "zerobus/catalog.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
 #include "base/backoff.h"
 #include "base/crypto.h"
 #include "base/files.h"

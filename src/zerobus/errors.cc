@@ -1,6 +1,7 @@
 #include "zerobus/errors.h"
 
 #include <set>
+
 #include "base/text.h"
 
 namespace forebay::zerobus {

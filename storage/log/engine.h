@@ -2,6 +2,7 @@
 // that is why one stalled source cannot pin the disk space of another.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -10,7 +11,6 @@
 #include <string>
 #include <vector>
 
-#include <algorithm>
 #include "base/status.h"
 
 namespace forebay::storage {

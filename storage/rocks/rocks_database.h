@@ -5,11 +5,11 @@
 
 #include <map>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include <optional>
-#include <span>
 #include "base/mutex.h"
 #include "storage/rocks/rocks_engine.h"
 

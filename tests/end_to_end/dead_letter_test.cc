@@ -1,8 +1,9 @@
-#include <set>
-
 #include <fcntl.h>
 #include <sys/stat.h>
+
 #include <fstream>
+#include <set>
+
 #include "base/descriptor.h"
 #include "tests/support/site.h"
 

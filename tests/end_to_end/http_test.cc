@@ -1,11 +1,11 @@
 #include <netinet/in.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <atomic>
 #include <set>
 #include <thread>
 
-#include <sys/resource.h>
 #include "base/descriptor.h"
 #include "base/text.h"
 #include "tests/support/site.h"

@@ -1,4 +1,5 @@
 #include <unistd.h>
+
 #include "tests/support/site.h"
 
 namespace forebay::testing {

@@ -10,12 +10,12 @@
 #include "sources/eventhubs/options.h"
 #include "sources/http/body.h"
 #include "sources/http/event.h"
+#include "sources/mqtt/event.h"
+#include "sources/mqtt/sparkplug_records.h"
 #include "sources/queue/access.h"
 #include "sources/queue/event.h"
 #include "sources/queue/xml.h"
 #include "storage/log/checksum.h"
-#include "sources/mqtt/event.h"
-#include "sources/mqtt/sparkplug_records.h"
 
 namespace forebay::testing {
 namespace {
@@ -145,7 +145,8 @@ void Splitting(std::string_view input) {
 }
 
 void Sparkplug(std::string_view body) {
-  static const auto maker = Maker({.kind = "mqtt", .splitting = {config::Format::kOfKind}, .schema = mqtt::SparkplugColumns()});
+  static const auto maker = Maker(
+      {.kind = "mqtt", .splitting = {config::Format::kOfKind}, .schema = mqtt::SparkplugColumns()});
   MakeRow(*maker, "mqtt", mqtt::Encode("run", {"spBv1.0/g/NDATA/n", std::string(body)}));
   MakeRow(*maker, "mqtt", body);
 }
@@ -164,8 +165,13 @@ void QueueReply(std::string_view xml) {
 
 const std::map<std::string, std::function<void(std::string_view)>>& FuzzTargets() {
   static const std::map<std::string, std::function<void(std::string_view)>> targets = {
-      {"amqp", AmqpSections},     {"block", StoredBlock}, {"connection_string", ConnectionString},
-      {"rows", RowConversion},    {"path", Path},         {"splitting", Splitting},{"sparkplug", Sparkplug},
+      {"amqp", AmqpSections},
+      {"block", StoredBlock},
+      {"connection_string", ConnectionString},
+      {"rows", RowConversion},
+      {"path", Path},
+      {"splitting", Splitting},
+      {"sparkplug", Sparkplug},
       {"queue_reply", QueueReply}};
   return targets;
 }

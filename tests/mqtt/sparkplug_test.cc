@@ -1,15 +1,15 @@
-// The payloads in hexadecimal were made by Eclipse Tahu's encoder (npm's sparkplug-payload 1.0.3) and
-// by pysparkplug 0.6.1.
+// The payloads in hexadecimal were made by Eclipse Tahu's encoder (npm's sparkplug-payload 1.0.3)
+// and by pysparkplug 0.6.1.
 #include <nlohmann/json.hpp>
 
 #include "rows/preview.h"
 #include "sources/mqtt/births.h"
 #include "sources/mqtt/event.h"
+#include "storage/log/log.h"
 #include "tests/support/config_text.h"
 #include "tests/support/hex.h"
 #include "tests/support/manual_clock.h"
 #include "tests/support/memory_engine.h"
-#include "storage/log/log.h"
 
 namespace forebay::mqtt {
 namespace {
@@ -56,22 +56,29 @@ class Sparkplug : public ::testing::Test {
   }
 
   // For each row, the values that it has of `columns`.
-  static Json Rows(const std::string& event, const std::vector<std::string>& columns = {"metric", "long_value", "double_value", "boolean_value", "string_value"}, const std::string& keys = "format = 'sparkplug'") {
-    const auto shape = Must(testing::SourceWith("type = 'mqtt'\nbroker = 'mqtt://b'\ntopics = '#'\n" + keys)).rows;
+  static Json Rows(const std::string& event,
+                   const std::vector<std::string>& columns = {"metric", "long_value",
+                                                              "double_value", "boolean_value",
+                                                              "string_value"},
+                   const std::string& keys = "format = 'sparkplug'") {
+    const auto shape =
+        Must(testing::SourceWith("type = 'mqtt'\nbroker = 'mqtt://b'\ntopics = '#'\n" + keys)).rows;
     Json rows = Json::array();
-    Must(rows::PreviewRows(app::EventFormats(), shape, {}))({"s", "mqtt"}, {0, event}, [&](std::size_t, const Result<std::string>& text) {
-      if (!text.ok()) return rows.push_back(Message(text.status()));
-      const Json row = Json::parse(*text);
-      Json& values = rows.emplace_back(Json::array());
-      for (const std::string& column : columns) {
-        if (row.contains(column)) values.push_back(row[column]);
-      }
-    });
+    Must(rows::PreviewRows(app::EventFormats(), shape, {}))(
+        {"s", "mqtt"}, {0, event}, [&](std::size_t, const Result<std::string>& text) {
+          if (!text.ok()) return rows.push_back(Message(text.status()));
+          const Json row = Json::parse(*text);
+          Json& values = rows.emplace_back(Json::array());
+          for (const std::string& column : columns) {
+            if (row.contains(column)) values.push_back(row[column]);
+          }
+        });
     return rows;
   }
 
   testing::MemoryDisk disk_;
-  std::unique_ptr<storage::Log> log_ = Must(storage::Log::Open(std::make_unique<testing::MemoryEngine>(disk_), {"id"}));
+  std::unique_ptr<storage::Log> log_ =
+      Must(storage::Log::Open(std::make_unique<testing::MemoryEngine>(disk_), {"id"}));
   testing::ManualClock clock_;
   std::optional<Births> births_;
   Births::News news_;
@@ -82,10 +89,15 @@ TEST_F(Sparkplug, EveryTypeComesOutRightFromEitherEncoder) {
   EXPECT_EQ(Rows(birth), Json::parse(R"([["t", -87], ["u", 4000000000], ["f", 0.1], ["n"],
     ["d", "{\"columns\":[\"a\",\"b\"],\"rows\":[[-1,\"x\"],[2,\"y\"]]}"],
     ["m", "{\"is_definition\":false,\"metrics\":{\"on\":true},\"parameters\":{\"p\":-3},\"template_ref\":\"Motor\"}"]])"));
-  const Json more = Rows(birth, {"group_id", "node_id", "message_type", "datatype", "measured_at", "record_index", "metric_properties"});
-  EXPECT_EQ(more[0], Json::parse(R"(["g", "n", "NBIRTH", "Int16", 1767323045000000, 0, "{\"low\":-5,\"unit\":\"K\"}"])"));
+  const Json more = Rows(birth, {"group_id", "node_id", "message_type", "datatype", "measured_at",
+                                 "record_index", "metric_properties"});
+  EXPECT_EQ(
+      more[0],
+      Json::parse(
+          R"(["g", "n", "NBIRTH", "Int16", 1767323045000000, 0, "{\"low\":-5,\"unit\":\"K\"}"])"));
   EXPECT_EQ(more[2], Json::parse(R"(["g", "n", "NBIRTH", "Float", 1767323046000000, 2])"));
-  EXPECT_EQ(Rows(Receive("NDATA/n", kPythonData)), Json::parse(R"([["a", -87], ["b", -2], ["c", "18446744073709551615"], ["d", "AQI="],
+  EXPECT_EQ(Rows(Receive("NDATA/n", kPythonData)),
+            Json::parse(R"([["a", -87], ["b", -2], ["c", "18446744073709551615"], ["d", "AQI="],
     ["e", "[-1,2]"], ["f", "[true,false,true]"], ["g", "[\"x\",\"y\"]"], ["h", "NaN"]])"));
 }
 
@@ -104,7 +116,8 @@ TEST_F(Sparkplug, AnAliasResolvesByTheBirthBeforeIt) {
 
   EXPECT_EQ(Rows(first), Json::parse(R"([["t", -87]])"));
   EXPECT_EQ(Rows(second), Json::parse(R"([["x", 65449]])"));
-  for (const std::string& event : {orphan, of_another_device, after_node_birth}) EXPECT_EQ(Rows(event, {"metric", "alias"}), Json::parse("[[1]]"));
+  for (const std::string& event : {orphan, of_another_device, after_node_birth})
+    EXPECT_EQ(Rows(event, {"metric", "alias"}), Json::parse("[[1]]"));
 }
 
 TEST_F(Sparkplug, GapsAreCountedAndRebirthsAreOptInAndRare) {
@@ -127,18 +140,24 @@ TEST_F(Sparkplug, GapsAreCountedAndRebirthsAreOptInAndRare) {
 }
 
 TEST_F(Sparkplug, AMessageWithNoMetricIsARowAndABrokenOneIsBad) {
-  EXPECT_EQ(Rows(Receive("DDEATH/n/d", Hex("1803")), {"message_type", "device_id", "seq"}), Json::parse(R"([["DDEATH", "d", 3]])"));
+  EXPECT_EQ(Rows(Receive("DDEATH/n/d", Hex("1803")), {"message_type", "device_id", "seq"}),
+            Json::parse(R"([["DDEATH", "d", 3]])"));
   EXPECT_EQ(Rows(Encode("run", {"spBv1.0/STATE/h", "ONLINE"})), Json::parse(R"([["ONLINE"]])"));
-  EXPECT_EQ(Rows(Receive("NDATA/n", kPythonData.substr(0, 12))), Json({"the body is not a Sparkplug B payload"}));
-  EXPECT_EQ(Rows(Receive("NDATA/n", Hex("1203 0a01ff"))), Json({"the Sparkplug payload has text that is not UTF-8"}));
+  EXPECT_EQ(Rows(Receive("NDATA/n", kPythonData.substr(0, 12))),
+            Json({"the body is not a Sparkplug B payload"}));
+  EXPECT_EQ(Rows(Receive("NDATA/n", Hex("1203 0a01ff"))),
+            Json({"the Sparkplug payload has text that is not UTF-8"}));
 }
 
 TEST_F(Sparkplug, TopicsAndPropertiesAreColumnsAndConditions) {
-  const std::string keys = R"(columns = { 'topic.1' = 'line', 'topic.-1' = 'last', 'property.unit' = true }
+  const std::string keys =
+      R"(columns = { 'topic.1' = 'line', 'topic.-1' = 'last', 'property.unit' = true }
 drop_when = { topic = 'plant/+/debug/#', retained = false })";
   const std::vector<std::string> columns = {"line", "last", "unit", "properties", "qos"};
-  MqttMessage message{.topic = "plant/7/t", .qos = 1, .properties = {{"unit", "K"}, {"a", "1"}, {"a", "2"}}};
-  EXPECT_EQ(Rows(Encode("run", message), columns, keys), Json::parse(R"([["7", "t", "K", "{\"a\":[\"1\",\"2\"],\"unit\":\"K\"}", 1]])"));
+  MqttMessage message{
+      .topic = "plant/7/t", .qos = 1, .properties = {{"unit", "K"}, {"a", "1"}, {"a", "2"}}};
+  EXPECT_EQ(Rows(Encode("run", message), columns, keys),
+            Json::parse(R"([["7", "t", "K", "{\"a\":[\"1\",\"2\"],\"unit\":\"K\"}", 1]])"));
   message.topic = "plant/7/debug/x";
   EXPECT_EQ(Rows(Encode("run", message), columns, keys), Json::array());
 }

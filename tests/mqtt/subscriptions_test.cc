@@ -27,7 +27,8 @@ class MqttSubscriptions : public ::testing::Test {
 TEST_F(MqttSubscriptions, OnlyASubscriptionThatWasGrantedCanBeForgotten) {
   Restart({"a"});
   EXPECT_FALSE(Connect(false, 0x87).loss);
-  EXPECT_THAT(Message(state_->Refusals()), HasSubstr("refused the subscription to a (not authorized)"));
+  EXPECT_THAT(Message(state_->Refusals()),
+              HasSubstr("refused the subscription to a (not authorized)"));
   EXPECT_FALSE(Connect(false, 0).loss);
   EXPECT_THAT(Message(state_->Refusals()), HasSubstr("only QoS 0"));
   EXPECT_FALSE(Connect(true).loss);
@@ -35,7 +36,8 @@ TEST_F(MqttSubscriptions, OnlyASubscriptionThatWasGrantedCanBeForgotten) {
   const std::string left_at = FormatMicros(clock_.WallMicros());
   clock_.now += 3h;
   Restart({"a"});
-  EXPECT_THAT(Connect(false).loss.value_or(""), HasSubstr(left_at + " and " + FormatMicros(clock_.WallMicros())));
+  EXPECT_THAT(Connect(false).loss.value_or(""),
+              HasSubstr(left_at + " and " + FormatMicros(clock_.WallMicros())));
 }
 
 TEST_F(MqttSubscriptions, RetainedMessagesAreRepeatsOnlyOnceTheFirstOnesAreStored) {

@@ -1,8 +1,8 @@
 #include "tests/simulation/gateway.h"
 
+#include <cstring>
 #include <list>
 
-#include <cstring>
 #include "relay/delivery/consumers.h"
 #include "relay/delivery/drainer.h"
 #include "relay/intake/push_intake.h"

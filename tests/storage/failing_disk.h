@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+
 #include "base/status.h"
 
 namespace rocksdb {

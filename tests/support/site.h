@@ -1,13 +1,13 @@
 // The fixture of tests that run the real programs: an emulator, a config, and the relay.
 #pragma once
 
+#include <list>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <list>
 #include "net/http_client.h"
 #include "tests/support/basics.h"
 #include "tests/support/postgres.h"

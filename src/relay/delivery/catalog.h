@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include <optional>
 #include "base/clock.h"
 #include "config/column_type.h"
 

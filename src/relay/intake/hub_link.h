@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <map>
-#include <set>
 #include "base/status.h"
 #include "storage/log/lane.h"
 

@@ -28,7 +28,8 @@ Status PushIntake::Accepting() const {
   return stopped_ ? Fail(Code::kUnavailable, "the relay is stopping") : Ok();
 }
 
-void PushIntake::Offer(std::size_t count, const MakeEvent& make, Done done, std::vector<storage::Mutation> memos) {
+void PushIntake::Offer(std::size_t count, const MakeEvent& make, Done done,
+                       std::vector<storage::Mutation> memos) {
   if (const Status accepting = Accepting(); !accepting.ok()) return done(accepting);
   const MutexLock lock(mutex_);
   storage::BlockBuilder block(LastOffered());
@@ -36,12 +37,14 @@ void PushIntake::Offer(std::size_t count, const MakeEvent& make, Done done, std:
   Enqueue(block, {.done = std::move(done), .memos = std::move(memos)});
 }
 
-void PushIntake::OfferLoss(storage::SkipCause cause, std::string reason, Done done, std::vector<storage::Mutation> memos) {
+void PushIntake::OfferLoss(storage::SkipCause cause, std::string reason, Done done,
+                           std::vector<storage::Mutation> memos) {
   if (const Status accepting = Accepting(); !accepting.ok()) return done(accepting);
   const MutexLock lock(mutex_);
   storage::BlockBuilder block(LastOffered());
   block.PassThrough(block.last() + 1);
-  storage::Skip loss = storage::SkipOf(opened_, cause, {block.last(), block.last()}, context_.clock.WallMicros());
+  storage::Skip loss =
+      storage::SkipOf(opened_, cause, {block.last(), block.last()}, context_.clock.WallMicros());
   loss.reason = std::move(reason);
   Enqueue(block, {.done = std::move(done), .memos = std::move(memos), .loss = std::move(loss)});
 }
@@ -64,11 +67,12 @@ void PushIntake::StageWaiting(Instant now) {
   while (status.ok() && !waiting_for_room_.empty()) {
     Sender& sender = waiting_for_room_.front();
     const std::int64_t bytes = std::ssize(sender.block.bytes);
-    status = context_.space.Append(opened_.origin.source, opened_.id, sender.block, storage::Sync::kYes, sender.loss, sender.memos);
+    status = context_.space.Append(opened_.origin.source, opened_.id, sender.block,
+                                   storage::Sync::kYes, sender.loss, sender.memos);
     if (status.code() == Code::kUnavailable && now < sender.deadline) return;
     if (!status.ok()) break;
     waiting_bytes_ -= bytes;
- if (sender.loss) ReportLoss(context_.health, *sender.loss);
+    if (sender.loss) ReportLoss(context_.health, *sender.loss);
     staged_ = sender.block.extent.last;
     waiting_for_sync_.push_back(std::move(sender));
     waiting_for_room_.pop_front();

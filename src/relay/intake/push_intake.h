@@ -25,9 +25,11 @@ class PushIntake {
   // Stores all `count` events or none, and calls `done` once: with Ok only after the sync.
   // DeadlineExceeded means that they may be stored yet. Together they must fit a block. While the
   // space manager is making room, the offer waits for it. `memos` are stored with the events.
-  void Offer(std::size_t count, const MakeEvent& make, Done done, std::vector<storage::Mutation> memos = {});
+  void Offer(std::size_t count, const MakeEvent& make, Done done,
+             std::vector<storage::Mutation> memos = {});
   // The same for a loss record, which takes one sequence number.
-  void OfferLoss(storage::SkipCause cause, std::string reason, Done done, std::vector<storage::Mutation> memos = {});
+  void OfferLoss(storage::SkipCause cause, std::string reason, Done done,
+                 std::vector<storage::Mutation> memos = {});
 
   // Call it again by the instant returned, when the log commits, and when there is new room.
   Instant Step();
@@ -40,13 +42,13 @@ class PushIntake {
     storage::SealedBlock block;  // has only its extent once it is staged
     Instant deadline;
     Done done;
- std::vector<storage::Mutation> memos;
- std::optional<storage::Skip> loss;
- };
+    std::vector<storage::Mutation> memos;
+    std::optional<storage::Skip> loss;
+  };
 
   storage::Sequence LastOffered() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
- void Enqueue(storage::BlockBuilder& block, Sender sender) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-void StageWaiting(Instant now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Enqueue(storage::BlockBuilder& block, Sender sender) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void StageWaiting(Instant now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Answer(Instant now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Context context_;

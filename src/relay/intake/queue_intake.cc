@@ -1,6 +1,7 @@
 #include "relay/intake/queue_intake.h"
 
 #include <algorithm>
+
 #include "relay/space/space_manager.h"
 
 namespace forebay::relay {

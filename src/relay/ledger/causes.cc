@@ -33,7 +33,7 @@ constexpr auto kWordings = std::to_array<Wording>({
     {Cause::kEvicted, "dropped, since the log was full"},
     {Cause::kDroppedByOperator, "given up by `wal drop`"},
     {Cause::kCarriedAway, "carried away in an export, then dropped"},
-{Cause::kTooLarge, "larger than the 32 MiB that an event may have"},
+    {Cause::kTooLarge, "larger than the 32 MiB that an event may have"},
 });
 
 }  // namespace

@@ -83,7 +83,8 @@ Lane Lanes::OpenOrContinue(const storage::Origin& origin) {
 }
 
 Status Lanes::Append(storage::LaneId id, storage::SealedBlock block, storage::Sync sync,
-                     const std::optional<storage::Skip>& loss, std::span<const storage::Mutation> memos) {
+                     const std::optional<storage::Skip>& loss,
+                     std::span<const storage::Mutation> memos) {
   Status status;
   log_.Stage([&](Change& change) {
     const Lane* lane = change.Find(id);
@@ -93,7 +94,7 @@ Status Lanes::Append(storage::LaneId id, storage::SealedBlock block, storage::Sy
     }
     change.Append(id, std::move(block), lane->is_intake() ? sync : storage::Sync::kYes);
     if (loss) losses_.Record(change, {*loss});
- for (const storage::Mutation& memo : memos) change.Write(memo);
+    for (const storage::Mutation& memo : memos) change.Write(memo);
   });
   return status;
 }

@@ -3,9 +3,9 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
-#include <span>
 
 #include "relay/ledger/losses.h"
 
@@ -34,7 +34,8 @@ class Lanes {
   // `block` must begin where the lane's last one ended. `loss` names a range in it that the source
   // no longer had. `memos` go into the same commit. Aborted if the lane has ended.
   Status Append(storage::LaneId id, storage::SealedBlock block, storage::Sync sync,
-                const std::optional<storage::Skip>& loss, std::span<const storage::Mutation> memos = {});
+                const std::optional<storage::Skip>& loss,
+                std::span<const storage::Mutation> memos = {});
   // Puts blocks that follow one another, and that were read from a log, into a lane of their own.
   void AppendCopy(const storage::Origin& origin, storage::Purpose purpose,
                   std::vector<storage::SealedBlock> blocks,

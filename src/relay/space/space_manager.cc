@@ -67,7 +67,8 @@ Room SpaceManager::RoomFor(const std::string& source) {
 
 Status SpaceManager::Append(const std::string& source, storage::LaneId lane,
                             storage::SealedBlock& block, storage::Sync sync,
-                            const std::optional<storage::Skip>& loss, std::span<const storage::Mutation> memos) {
+                            const std::optional<storage::Skip>& loss,
+                            std::span<const storage::Mutation> memos) {
   const MutexLock lock(mutex_);
   const Budget budget = meter_.budget();
   const std::int64_t room = budget.Room(source);

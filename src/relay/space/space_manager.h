@@ -55,7 +55,8 @@ class SpaceManager {
   // room.
   Status Append(const std::string& source, storage::LaneId lane, storage::SealedBlock& block,
                 storage::Sync sync = storage::Sync::kYes,
-                const std::optional<storage::Skip>& loss = std::nullopt, std::span<const storage::Mutation> memos = {});
+                const std::optional<storage::Skip>& loss = std::nullopt,
+                std::span<const storage::Mutation> memos = {});
   // Null means to wait. It fails if dead letters themselves have used up the room.
   Result<Reservation> ReserveForDeadLetters(const std::string& source, std::int64_t bytes);
   // The most that a source's streams should have in flight together. Eviction spares that much.

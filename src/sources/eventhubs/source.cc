@@ -1,8 +1,8 @@
 #include "sources/eventhubs/source.h"
 
+#include <algorithm>
 #include <thread>
 
-#include <algorithm>
 #include "amqp/message.h"
 #include "base/mutex.h"
 #include "base/watched_thread.h"

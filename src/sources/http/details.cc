@@ -13,7 +13,9 @@ constexpr std::string_view kQuery = "query.";
 
 bool NamesACredential(const std::string& key) {
   const std::string name = ReplaceAll(ReplaceAll(Lower(key), "-", ""), "_", "");
-  return std::ranges::any_of(std::array{"authorization", "cookie", "token", "secret", "password", "apikey"}, [&](const char* word) { return name.find(word) != std::string::npos; });
+  return std::ranges::any_of(
+      std::array{"authorization", "cookie", "token", "secret", "password", "apikey"},
+      [&](const char* word) { return name.find(word) != std::string::npos; });
 }
 
 }  // namespace
@@ -34,10 +36,13 @@ std::set<std::string> ChosenDetails(const config::Source& source) {
   const auto add = [&keys](const config::EnvelopeColumn& column) {
     if (column.fact == config::Fact::kOfKind) keys.insert(column.key);
   };
-  for (const config::Source* to : DestinationsOf(source)) std::ranges::for_each(to->rows.envelope, add);
+  for (const config::Source* to : DestinationsOf(source))
+    std::ranges::for_each(to->rows.envelope, add);
   const config::Routing& routing = source.rows.routing;
-  for (const config::Routing::Route& route : routing.routes) std::ranges::for_each(route.when, add, &config::Comparison::fact);
-  std::ranges::for_each(routing.drop_when.value_or(config::Comparisons()), add, &config::Comparison::fact);
+  for (const config::Routing::Route& route : routing.routes)
+    std::ranges::for_each(route.when, add, &config::Comparison::fact);
+  std::ranges::for_each(routing.drop_when.value_or(config::Comparisons()), add,
+                        &config::Comparison::fact);
   return keys;
 }
 
@@ -50,7 +55,8 @@ std::optional<std::string> DetailOf(const net::HttpRequest& request, const std::
   }
   const std::size_t query = request.url.find('?');
   if (query == std::string::npos) return std::nullopt;
-  return net::QueryParameter(std::string_view(request.url).substr(query + 1), key.substr(kQuery.size()));
+  return net::QueryParameter(std::string_view(request.url).substr(query + 1),
+                             key.substr(kQuery.size()));
 }
 
 std::string PathOf(std::string_view url) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 #include "base/text.h"
 #include "schemas/events_generated.h"
 #include "sources/stored_table.h"
@@ -27,7 +26,8 @@ class HttpEnvelope final : public rows::Envelope {
   Result<Scalar> Get(const config::EnvelopeColumn& column) override {
     if (column.fact == Fact::kRunId) return TextOrNull(event_.run_id);
     if (column.fact == Fact::kOfKind) {
-      const auto detail = std::ranges::find(event_.details, column.key, &sources::Pairs::value_type::first);
+      const auto detail =
+          std::ranges::find(event_.details, column.key, &sources::Pairs::value_type::first);
       return detail == event_.details.end() ? Scalar() : TextOrNull(detail->second);
     }
     return column.fact == Fact::kContentType ? TextOrNull(event_.content_type) : Scalar();
@@ -46,7 +46,7 @@ std::string Encode(const HttpEvent& event) {
   const auto type = builder.CreateString(std::string(event.content_type));
   const auto run_id = builder.CreateString(event.run_id.data(), event.run_id.size());
   const auto details = sources::StorePairs(builder, event.details);
- builder.Finish(disk::CreateHttpEvent(builder, run_id, type, body, details));
+  builder.Finish(disk::CreateHttpEvent(builder, run_id, type, body, details));
   return std::string(storage::BytesOf(builder));
 }
 

@@ -2,10 +2,10 @@
 
 #include "net/http_server.h"
 #include "net/url.h"
+#include "sources/http/details.h"
 #include "sources/http/event.h"
 #include "sources/http/producer.h"
 #include "sources/http/source.h"
-#include "sources/http/details.h"
 
 namespace forebay::http {
 namespace {
@@ -57,7 +57,9 @@ sources::Kind MakeKind() {
   return {.config = {.name = "http",
                      .raw_columns = RawColumns(),
                      .read = &ReadOptions,
-                     .rotate = &RotateCredentials, .find_column = &FindDetail, .check_beside = &CheckBeside},
+                     .rotate = &RotateCredentials,
+                     .find_column = &FindDetail,
+                     .check_beside = &CheckBeside},
           .envelope = &MakeEnvelope,
           .start = &StartSource,
           .check = &Check,

@@ -1,8 +1,8 @@
 #include "sources/http/options.h"
 
+#include "base/text.h"
 #include "config/readers.h"
 #include "net/url.h"
-#include "base/text.h"
 #include "sources/http/details.h"
 
 namespace forebay::http {
@@ -53,13 +53,20 @@ bool RotateCredentials(const config::Source& running, const config::Source& next
   return true;
 }
 
-void CheckBeside(config::Section& section, const config::Source& source, const config::Source& earlier) {
+void CheckBeside(config::Section& section, const config::Source& source,
+                 const config::Source& earlier) {
   const auto& mine = source.as<Options>();
   const auto& theirs = earlier.as<Options>();
   if (mine.listen.port == 0 || mine.listen != theirs.listen) return;
-  if (mine.path == theirs.path) section.Mistake("listen", fmt::format("source {} listens there too; give each its own `path`", earlier.name));
+  if (mine.path == theirs.path)
+    section.Mistake("listen", fmt::format("source {} listens there too; give each its own `path`",
+                                          earlier.name));
   if (mine.certificate_file != theirs.certificate_file || mine.key_file != theirs.key_file)
-    section.Mistake("certificate_file", fmt::format("source {} listens there too, so both need the same certificate_file and key_file", earlier.name));
+    section.Mistake(
+        "certificate_file",
+        fmt::format(
+            "source {} listens there too, so both need the same certificate_file and key_file",
+            earlier.name));
 }
 
 }  // namespace forebay::http

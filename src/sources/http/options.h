@@ -12,7 +12,7 @@ constexpr std::string_view kAnyPath = "*";
 
 struct Options {
   config::Listen listen;
-  std::string path = "/events";  // or kAnyPath
+  std::string path = "/events";               // or kAnyPath
   Rotating<std::vector<std::string>> tokens;  // empty: none is asked for
   std::string certificate_file;
   std::string key_file;
@@ -23,6 +23,7 @@ struct Options {
 // As config::SourceKind describes them.
 void ReadOptions(config::Section& section, const net::Route& route, config::Source& source);
 bool RotateCredentials(const config::Source& running, const config::Source& next);
-void CheckBeside(config::Section& section, const config::Source& source, const config::Source& earlier);
+void CheckBeside(config::Section& section, const config::Source& source,
+                 const config::Source& earlier);
 
 }  // namespace forebay::http

@@ -1,6 +1,7 @@
 #include "sources/http/producer.h"
 
 #include <thread>
+
 #include "base/redact.h"
 #include "base/text.h"
 #include "net/http_client.h"
@@ -22,7 +23,8 @@ class HttpProducer final : public relay::Producer {
     request_ = {"POST",
                 fmt::format("{}://{}{}", options.certificate_file.empty() ? "http" : "https",
                             net::HostAndPort(host == "0.0.0.0" || host == "::" ? "localhost" : host,
-                                             options.listen.port), options.path == kAnyPath ? "/forebay-send" : options.path),
+                                             options.listen.port),
+                            options.path == kAnyPath ? "/forebay-send" : options.path),
                 {{"content-type", "application/x-ndjson"}}};
     const std::vector<std::string> tokens = options.tokens.get();
     if (!tokens.empty()) request_.headers["authorization"] = "Bearer " + tokens[0];

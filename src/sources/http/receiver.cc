@@ -71,30 +71,39 @@ Receiver::Receiver(const relay::Context& context, const config::Source& source)
       intake_(context, sources::OriginOf(source, "0")) {}
 
 void Receiver::CountRefusal(int status) {
-  shared_.Count(name_, [&](relay::SourceCounters& counters) { ++counters.refused_requests[status]; });
+  shared_.Count(name_,
+                [&](relay::SourceCounters& counters) { ++counters.refused_requests[status]; });
 }
 
 bool Receiver::Authorizes(const net::HttpRequest& head) const {
   const std::string given = TokenOf(head);
   const std::vector<std::string> tokens = options_.tokens.get();
-  return tokens.empty() || std::ranges::any_of(tokens, [&](const auto& token) { return SecretsEqual(token, given); });
+  return tokens.empty() ||
+         std::ranges::any_of(tokens, [&](const auto& token) { return SecretsEqual(token, given); });
 }
 
 std::optional<net::HttpResponse> Receiver::Screen(const net::HttpRequest& head) const {
-  if (head.method != "POST" && head.method != "PUT") return Refusal(405, "POST or PUT events", {{"allow", "POST, PUT"}});
-  if (!EncodingOf(head)) return Refusal(415, "Content-Encoding may be gzip, deflate or zstd", {{"accept-encoding", "gzip, deflate, zstd"}});
-  if (net::Header(head.headers, "content-type").size() > kMaxContentTypeBytes) return Refusal(400, "the Content-Type is too long");
-  if (ParseNumber(net::Header(head.headers, "content-length")) > options_.max_request_bytes) return Refusal(413, "the request is too large");
+  if (head.method != "POST" && head.method != "PUT")
+    return Refusal(405, "POST or PUT events", {{"allow", "POST, PUT"}});
+  if (!EncodingOf(head))
+    return Refusal(415, "Content-Encoding may be gzip, deflate or zstd",
+                   {{"accept-encoding", "gzip, deflate, zstd"}});
+  if (net::Header(head.headers, "content-type").size() > kMaxContentTypeBytes)
+    return Refusal(400, "the Content-Type is too long");
+  if (ParseNumber(net::Header(head.headers, "content-length")) > options_.max_request_bytes)
+    return Refusal(413, "the request is too large");
   const Status accepting = intake_.Accepting();
   return accepting.ok() ? std::nullopt : std::optional(RefusalFor(accepting));
 }
 
-std::vector<std::pair<std::string, std::string>> Receiver::DetailsOf(const net::HttpRequest& request) const {
+std::vector<std::pair<std::string, std::string>> Receiver::DetailsOf(
+    const net::HttpRequest& request) const {
   std::vector<std::pair<std::string, std::string>> details;
   for (const std::string& key : chosen_details_) {
     std::optional<std::string> value = DetailOf(request, key);
     if (!value) continue;
-    for (const std::string& token : options_.tokens.get()) value = ReplaceAll(*value, token, "[removed]");
+    for (const std::string& token : options_.tokens.get())
+      value = ReplaceAll(*value, token, "[removed]");
     details.emplace_back(key, *std::move(value));
   }
   return details;
@@ -105,8 +114,10 @@ void Receiver::Take(net::HttpRequest& request, const net::Respond& respond) {
 }
 
 Status Receiver::Store(net::HttpRequest& request, const net::Respond& respond) {
-  if (std::ssize(request.body) > options_.max_request_bytes) return Fail(Code::kOutOfRange, "the request is too large");
-  if (const Compression encoding = EncodingOf(request).value_or(Compression::kNone); encoding != Compression::kNone) {
+  if (std::ssize(request.body) > options_.max_request_bytes)
+    return Fail(Code::kOutOfRange, "the request is too large");
+  if (const Compression encoding = EncodingOf(request).value_or(Compression::kNone);
+      encoding != Compression::kNone) {
     ASSIGN_OR_RETURN(request.body, Unzip(encoding, request.body, options_.max_request_bytes));
   }
   std::string content_type = net::Header(request.headers, "content-type");
@@ -119,15 +130,19 @@ Status Receiver::Store(net::HttpRequest& request, const net::Respond& respond) {
   if (request.body.empty() || bodies.empty()) return Invalid("the request has no event");
   HttpEvent event{run_id_, content_type, {}, DetailsOf(request)};
   std::size_t repeated = 0;
-  for (const auto& [key, value] : event.details) repeated += kStoredDetailBytes + key.size() + value.size();
-  if (repeated * bodies.size() > kMaxRepeatedBytes) return Fail(Code::kOutOfRange, "too many lines for headers of this size");
+  for (const auto& [key, value] : event.details)
+    repeated += kStoredDetailBytes + key.size() + value.size();
+  if (repeated * bodies.size() > kMaxRepeatedBytes)
+    return Fail(Code::kOutOfRange, "too many lines for headers of this size");
 
   std::optional<std::uint64_t> digest;
   std::vector<storage::Mutation> memos;
-  if (const std::string key = net::Header(request.headers, "idempotency-key"); !key.empty() && options_.idempotency_window > 0s) {
+  if (const std::string key = net::Header(request.headers, "idempotency-key");
+      !key.empty() && options_.idempotency_window > 0s) {
     digest = Digest(fmt::format("{} {}", Digest(request.body), key));
     const RecentRequests::Seen seen = recent_.Begin(*digest, memos.emplace_back());
-    if (seen == RecentRequests::Seen::kBeingStored) return Fail(Code::kUnavailable, "the same request is still being stored");
+    if (seen == RecentRequests::Seen::kBeingStored)
+      return Fail(Code::kUnavailable, "the same request is still being stored");
     if (seen == RecentRequests::Seen::kStored) {
       respond(Accepted(bodies.size()));
       return Ok();

@@ -12,12 +12,17 @@ constexpr std::int64_t kStoredMemoBytes = 64;
 
 }  // namespace
 
-RecentRequests::RecentRequests(const relay::Context& context, const std::string& source, Duration window, std::size_t most)
-    : context_(context), memos_(Digest("requests of " + source)), window_us_(Micros(window)), most_(most) {}
+RecentRequests::RecentRequests(const relay::Context& context, const std::string& source,
+                               Duration window, std::size_t most)
+    : context_(context),
+      memos_(Digest("requests of " + source)),
+      window_us_(Micros(window)),
+      most_(most) {}
 
 Status RecentRequests::Load() {
   std::vector<storage::Memo> memos;
-  RETURN_IF_ERROR(memos_.ForEach(context_.log.reader(), [&](storage::Memo memo) { memos.push_back(std::move(memo)); }));
+  RETURN_IF_ERROR(memos_.ForEach(context_.log.reader(),
+                                 [&](storage::Memo memo) { memos.push_back(std::move(memo)); }));
   const MutexLock lock(mutex_);
   for (const storage::Memo& memo : memos) {
     requests_[memo.name] = {ParseNumber(memo.value).value_or(0)};
@@ -30,10 +35,14 @@ Status RecentRequests::Load() {
 
 void RecentRequests::ForgetOld(std::int64_t now_us) {
   // A clock that was set back must not keep them for longer.
-  for (; !by_age_.empty() && (by_age_.size() > most_ || std::abs(now_us - by_age_.front().first) >= window_us_); by_age_.pop_front()) {
+  for (; !by_age_.empty() &&
+         (by_age_.size() > most_ || std::abs(now_us - by_age_.front().first) >= window_us_);
+       by_age_.pop_front()) {
     const auto oldest = requests_.find(by_age_.front().second);
     if (oldest == requests_.end() || oldest->second.at_us != by_age_.front().first) continue;
-    context_.log.Stage([&](storage::Change& change) { change.Write(memos_.Delete(oldest->first), storage::Sync::kNo, kStoredMemoBytes); });
+    context_.log.Stage([&](storage::Change& change) {
+      change.Write(memos_.Delete(oldest->first), storage::Sync::kNo, kStoredMemoBytes);
+    });
     requests_.erase(oldest);
   }
 }
@@ -50,7 +59,9 @@ RecentRequests::Seen RecentRequests::Begin(std::uint64_t digest, storage::Mutati
     return Seen::kNever;
   }
   State& state = known->second.state;
-  if (state == State::kStaged && !context_.log.uncommitted().failing && memos_.Has(context_.log.reader(), name)) state = State::kStored;
+  if (state == State::kStaged && !context_.log.uncommitted().failing &&
+      memos_.Has(context_.log.reader(), name))
+    state = State::kStored;
   return state == State::kStored ? Seen::kStored : Seen::kBeingStored;
 }
 

@@ -16,7 +16,8 @@ class RecentRequests {
   enum class Seen { kNever, kStored, kBeingStored };
 
   // Past `most` requests it forgets the oldest early.
-  RecentRequests(const relay::Context& context, const std::string& source, Duration window, std::size_t most);
+  RecentRequests(const relay::Context& context, const std::string& source, Duration window,
+                 std::size_t most);
   // Call it first.
   Status Load();
 

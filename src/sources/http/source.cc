@@ -28,21 +28,36 @@ class Listener final : public relay::Source {
     for (Receiver& receiver : receivers_) receiver.intake().Close();
   }
 
-  Status Add(const relay::Context& context, const config::Source& source) { return receivers_.emplace_back(context, source).Load(); }
+  Status Add(const relay::Context& context, const config::Source& source) {
+    return receivers_.emplace_back(context, source).Load();
+  }
 
   Status Listen() {
     const Options& first = receivers_.front().options();
-    net::ServerOptions options{.host = first.listen.host, .port = first.listen.port, .certificate_file = first.certificate_file, .key_file = first.key_file, .max_body_bytes = 0, .max_connections = MaxConnections()};
-    for (const Receiver& receiver : receivers_) options.max_body_bytes = std::max<std::size_t>(options.max_body_bytes, receiver.options().max_request_bytes);
+    net::ServerOptions options{.host = first.listen.host,
+                               .port = first.listen.port,
+                               .certificate_file = first.certificate_file,
+                               .key_file = first.key_file,
+                               .max_body_bytes = 0,
+                               .max_connections = MaxConnections()};
+    for (const Receiver& receiver : receivers_)
+      options.max_body_bytes =
+          std::max<std::size_t>(options.max_body_bytes, receiver.options().max_request_bytes);
     worker_.emplace("http answers", wake_, [this] {
       Instant next = kNever;
       for (Receiver& receiver : receivers_) next = std::min(next, receiver.intake().Step());
       return next;
     });
-    ASSIGN_OR_RETURN(server_, net::HttpServer::Start(options,
-                         {.on_request = [this](net::HttpRequest request, const net::Respond& respond) { Find(request.url)->Take(request, respond); },
-                          .screen = [this](const net::HttpRequest& head) { return Screen(head); },
-                          .on_response = [this](const std::string& url, int status) { Count(url, status); }}));
+    ASSIGN_OR_RETURN(
+        server_,
+        net::HttpServer::Start(
+            options,
+            {.on_request =
+                 [this](net::HttpRequest request, const net::Respond& respond) {
+                   Find(request.url)->Take(request, respond);
+                 },
+             .screen = [this](const net::HttpRequest& head) { return Screen(head); },
+             .on_response = [this](const std::string& url, int status) { Count(url, status); }}));
     return Ok();
   }
 
@@ -67,11 +82,15 @@ class Listener final : public relay::Source {
   std::optional<net::HttpResponse> Screen(const net::HttpRequest& head) {
     const Receiver* receiver = Find(head.url);
     const auto authorizes = [&head](const Receiver& any) { return any.Authorizes(head); };
-    if (receiver != nullptr ? !authorizes(*receiver) : std::ranges::none_of(receivers_, authorizes)) {
-      return Refusal(401, "send Authorization: Bearer with a valid token, or Basic with it as the password", {{"www-authenticate", R"(Bearer, Basic realm="forebay")"}});
+    if (receiver != nullptr ? !authorizes(*receiver)
+                            : std::ranges::none_of(receivers_, authorizes)) {
+      return Refusal(
+          401, "send Authorization: Bearer with a valid token, or Basic with it as the password",
+          {{"www-authenticate", R"(Bearer, Basic realm="forebay")"}});
     }
     if (receiver != nullptr) return receiver->Screen(head);
-    return Refusal(404, "POST events to " + std::ranges::find_if(receivers_, authorizes)->options().path);
+    return Refusal(
+        404, "POST events to " + std::ranges::find_if(receivers_, authorizes)->options().path);
   }
 
   void Count(const std::string& url, int status) {
@@ -94,10 +113,13 @@ class ServedByAnother final : public relay::Source {
 
 }  // namespace
 
-Result<std::unique_ptr<relay::Source>> StartSource(const sources::Services& services, const config::Source& source) {
+Result<std::unique_ptr<relay::Source>> StartSource(const sources::Services& services,
+                                                   const config::Source& source) {
   const auto& options = source.as<Options>();
   const Part part = relay::SourcePart(source.name);
-  const auto shares = [&source](const config::Source& other) { return other.listen == source.listen; };
+  const auto shares = [&source](const config::Source& other) {
+    return other.listen == source.listen;
+  };
   std::unique_ptr<relay::Source> started = std::make_unique<ServedByAnother>();
   if (std::ranges::find_if(services.all, shares)->name == source.name) {
     auto listener = std::make_unique<Listener>();
@@ -108,8 +130,10 @@ Result<std::unique_ptr<relay::Source>> StartSource(const sources::Services& serv
     started = std::move(listener);
   }
   services.context.health.Fine(
-      part, fmt::format("listening on {}://{}{}", options.certificate_file.empty() ? "http" : "https",
-                        net::HostAndPort(options.listen.host, options.listen.port), options.path == kAnyPath ? "/*" : options.path));
+      part,
+      fmt::format("listening on {}://{}{}", options.certificate_file.empty() ? "http" : "https",
+                  net::HostAndPort(options.listen.host, options.listen.port),
+                  options.path == kAnyPath ? "/*" : options.path));
   return started;
 }
 

@@ -36,7 +36,8 @@ void Births::Remember(const sparkplug::Payload& summary) {
     birth.types_by_name[metric.name()] = type;
     if (!metric.has_alias()) continue;
     // An alias that a birth gives to two metrics names neither.
-    const auto [known, is_new] = birth.by_alias.try_emplace(metric.alias(), KnownMetric{metric.name(), type});
+    const auto [known, is_new] =
+        birth.by_alias.try_emplace(metric.alias(), KnownMetric{metric.name(), type});
     if (!is_new && known->second.name != metric.name()) known->second = {};
   }
 }
@@ -59,9 +60,13 @@ void Births::OnMessage(MqttMessage& message) {
   if (!FollowSeq(node, *topic, payload) || !resolved) AskForRebirth(node, *topic);
 }
 
-void Births::OnBirth(const std::string& key, const SparkplugTopic& topic, const sparkplug::Payload& payload) {
+void Births::OnBirth(const std::string& key, const SparkplugTopic& topic,
+                     const sparkplug::Payload& payload) {
   // A node's birth makes those of its devices void too.
-  for (auto old = births_.lower_bound(key); old != births_.end() && (topic.device.empty() ? old->first.starts_with(key) : old->first == key); old = births_.erase(old)) {
+  for (auto old = births_.lower_bound(key);
+       old != births_.end() &&
+       (topic.device.empty() ? old->first.starts_with(key) : old->first == key);
+       old = births_.erase(old)) {
     bytes_ -= old->second.bytes;
     news_.memos.push_back(memos_.Delete(MemoName(old->first)));
   }
@@ -81,7 +86,8 @@ void Births::OnBirth(const std::string& key, const SparkplugTopic& topic, const 
   news_.memos.push_back(memos_.Put({MemoName(key), summary.SerializeAsString()}));
 }
 
-bool Births::Resolve(const std::string& key, const sparkplug::Payload& payload, MqttMessage& message) {
+bool Births::Resolve(const std::string& key, const sparkplug::Payload& payload,
+                     MqttMessage& message) {
   static const Birth kNone;
   const auto found = births_.find(key);
   const Birth& birth = found == births_.end() ? kNone : found->second;
@@ -90,10 +96,14 @@ bool Births::Resolve(const std::string& key, const sparkplug::Payload& payload, 
   for (const sparkplug::Metric& metric : payload.metrics()) {
     KnownMetric& known = message.known.emplace_back();
     if (!metric.name().empty()) {
-      if (const auto type = birth.types_by_name.find(metric.name()); type != birth.types_by_name.end()) known.type = type->second;
+      if (const auto type = birth.types_by_name.find(metric.name());
+          type != birth.types_by_name.end())
+        known.type = type->second;
       continue;
     }
-    if (const auto named = birth.by_alias.find(metric.alias()); metric.has_alias() && named != birth.by_alias.end() && bytes < kMaxNamesBytes) known = named->second;
+    if (const auto named = birth.by_alias.find(metric.alias());
+        metric.has_alias() && named != birth.by_alias.end() && bytes < kMaxNamesBytes)
+      known = named->second;
     bytes += known.name.size();
     news_.unresolved_aliases += known.name.empty() ? 1 : 0;
   }
@@ -102,7 +112,8 @@ bool Births::Resolve(const std::string& key, const sparkplug::Payload& payload, 
 
 bool Births::FollowSeq(Node& node, const SparkplugTopic& topic, const sparkplug::Payload& payload) {
   if (!payload.has_seq()) return true;
-  const std::optional<std::uint64_t> expected = std::exchange(node.next_seq, (payload.seq() + 1) % 256);
+  const std::optional<std::uint64_t> expected =
+      std::exchange(node.next_seq, (payload.seq() + 1) % 256);
   if (topic.type == "NBIRTH" || expected.value_or(payload.seq()) == payload.seq()) return true;
   ++news_.sequence_gaps;
   return false;
@@ -119,7 +130,8 @@ void Births::AskForRebirth(Node& node, const SparkplugTopic& topic) {
   metric.set_name("Node Control/Rebirth");
   metric.set_datatype(kBooleanType);
   metric.set_boolean_value(true);
-  news_.rebirth_requests.push_back({fmt::format("spBv1.0/{}/NCMD/{}", topic.group, topic.node), command.SerializeAsString()});
+  news_.rebirth_requests.push_back(
+      {fmt::format("spBv1.0/{}/NCMD/{}", topic.group, topic.node), command.SerializeAsString()});
 }
 
 }  // namespace forebay::mqtt

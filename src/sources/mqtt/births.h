@@ -20,7 +20,7 @@ namespace forebay::mqtt {
 class Births {
  public:
   struct Options {
-    std::size_t max_bytes = 0;                // births past this are not remembered
+    std::size_t max_bytes = 0;                 // births past this are not remembered
     std::optional<Duration> rebirth_interval;  // for each node; nothing to ask for none
   };
   // What has come of the messages since the last TakeNews.
@@ -51,7 +51,8 @@ class Births {
     Instant may_ask_at;
   };
 
-  void OnBirth(const std::string& key, const SparkplugTopic& topic, const sparkplug::Payload& payload);
+  void OnBirth(const std::string& key, const SparkplugTopic& topic,
+               const sparkplug::Payload& payload);
   void Remember(const sparkplug::Payload& summary);
   // False if an alias is not known.
   bool Resolve(const std::string& key, const sparkplug::Payload& payload, MqttMessage& message);

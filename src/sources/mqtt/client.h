@@ -34,7 +34,8 @@ class Client {
   };
 
   // Returns once the broker has accepted the connection. It has read nothing after that.
-  static Result<std::unique_ptr<Client>> Connect(const Options& options, const Session& session, const std::stop_token& stop = {});
+  static Result<std::unique_ptr<Client>> Connect(const Options& options, const Session& session,
+                                                 const std::stop_token& stop = {});
   // It sends nothing more, not even what is queued.
   virtual ~Client() = default;
 

@@ -21,11 +21,14 @@ constexpr std::string_view kProperty = "property.";
 class MqttEnvelope final : public rows::Envelope {
  public:
   Status Open(std::string_view event) override {
-    ASSIGN_OR_RETURN(message_, sources::OpenStoredTable<disk::MqttMessage>(event, alignof(flatbuffers::uoffset_t), scratch_));
+    ASSIGN_OR_RETURN(message_, sources::OpenStoredTable<disk::MqttMessage>(
+                                   event, alignof(flatbuffers::uoffset_t), scratch_));
     return Ok();
   }
 
-  std::optional<rows::Body> body() const override { return rows::Body{storage::View(message_->body())}; }
+  std::optional<rows::Body> body() const override {
+    return rows::Body{storage::View(message_->body())};
+  }
 
   Result<Scalar> Get(const config::EnvelopeColumn& column) override {
     switch (column.fact) {
@@ -48,7 +51,8 @@ class MqttEnvelope final : public rows::Envelope {
     std::vector<KnownMetric> known;
     const auto* names = message_->metric_names();
     const auto* types = message_->metric_types();
-    for (flatbuffers::uoffset_t i = 0; names != nullptr && types != nullptr && i < std::min(names->size(), types->size()); ++i)
+    for (flatbuffers::uoffset_t i = 0;
+         names != nullptr && types != nullptr && i < std::min(names->size(), types->size()); ++i)
       known.push_back({names->Get(i)->str(), types->Get(i)});
     ASSIGN_OR_RETURN(records_, SparkplugRecords(TextOf(message_->topic()), body, known));
     return records_;
@@ -78,7 +82,8 @@ class MqttEnvelope final : public rows::Envelope {
   Scalar Properties() {
     if (message_->properties() == nullptr) return "{}";
     nlohmann::json all;
-    for (auto& [name, value] : sources::LoadPairs(message_->properties())) all[name].push_back(std::move(value));
+    for (auto& [name, value] : sources::LoadPairs(message_->properties()))
+      all[name].push_back(std::move(value));
     for (nlohmann::json& values : all) {
       if (values.size() == 1) values = values.front().get<std::string>();
     }
@@ -108,11 +113,15 @@ std::string Encode(std::string_view run_id, const MqttMessage& message) {
   }
   const auto stored_names = names.empty() ? 0 : builder.CreateVector(names);
   const auto stored_types = types.empty() ? 0 : builder.CreateVector(types);
-  builder.Finish(disk::CreateMqttMessage(builder, run, topic, static_cast<std::uint8_t>(message.qos), message.retained, type, properties, body, stored_names, stored_types));
+  builder.Finish(disk::CreateMqttMessage(builder, run, topic,
+                                         static_cast<std::uint8_t>(message.qos), message.retained,
+                                         type, properties, body, stored_names, stored_types));
   return std::string(storage::BytesOf(builder));
 }
 
-std::unique_ptr<rows::Envelope> MakeEnvelope(const config::RowShape& /*shape*/) { return std::make_unique<MqttEnvelope>(); }
+std::unique_ptr<rows::Envelope> MakeEnvelope(const config::RowShape& /*shape*/) {
+  return std::make_unique<MqttEnvelope>();
+}
 
 std::vector<config::EnvelopeColumn> RawColumns() {
   using config::IdentityColumn;
@@ -137,7 +146,8 @@ Result<config::EnvelopeColumn> FindColumn(const std::string& key) {
   const std::string lower = Lower(key);
   if (lower.starts_with(kLevel)) {
     if (ParseNumber<int>(lower.substr(kLevel.size()))) return config::ColumnOfKind(lower);
-    return Invalid(R"(a topic's level is a number: "topic.0" is the first, and "topic.-1" the last)");
+    return Invalid(
+        R"(a topic's level is a number: "topic.0" is the first, and "topic.-1" the last)");
   }
   if (!lower.starts_with(kProperty)) return Fail(Code::kNotFound, "");
   config::EnvelopeColumn column = config::ColumnOfKind(key.substr(kProperty.size()));

@@ -30,14 +30,16 @@ Status TrySubscription(Client& client, const std::string& filter) {
 }
 
 // It connects under an id of its own, so that it neither evicts the relay nor takes its messages.
-void Check(const config::Source& source, const sources::LocalRelay& /*local*/, sources::Findings& findings) {
+void Check(const config::Source& source, const sources::LocalRelay& /*local*/,
+           sources::Findings& findings) {
   const auto& options = source.as<Options>();
   if (!findings.CheckConnection({options.host, options.port, /*tls=*/false})) return;
   const auto client = Client::Connect(options, {fmt::format("fbcheck{:016x}", RandomSeed())});
   if (!findings.Expect("login", client.status(), "accepted")) return;
   for (const std::string& filter : options.topics) {
     if (IsShared(filter)) {
-      findings.Pass("topic", filter + " is not tried, since that would take messages from its group");
+      findings.Pass("topic",
+                    filter + " is not tried, since that would take messages from its group");
     } else {
       findings.Expect("topic", TrySubscription(**client, filter), filter + " is granted at QoS 1");
     }

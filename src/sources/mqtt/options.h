@@ -32,6 +32,7 @@ struct Options {
 // As config::SourceKind describes them.
 void ReadOptions(config::Section& section, const net::Route& route, config::Source& source);
 bool RotateCredentials(const config::Source& running, const config::Source& next);
-void CheckBeside(config::Section& section, const config::Source& source, const config::Source& earlier);
+void CheckBeside(config::Section& section, const config::Source& source,
+                 const config::Source& earlier);
 
 }  // namespace forebay::mqtt

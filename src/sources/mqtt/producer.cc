@@ -13,12 +13,14 @@ constexpr int kFirstRefusal = 128;
 
 class MqttProducer final : public relay::Producer {
  public:
-  MqttProducer(std::unique_ptr<Client> client, std::string topic) : client_(std::move(client)), topic_(std::move(topic)) {}
+  MqttProducer(std::unique_ptr<Client> client, std::string topic)
+      : client_(std::move(client)), topic_(std::move(topic)) {}
   ~MqttProducer() override { client_->Close(); }
 
   Status Send(std::string_view body) override {
     RETURN_IF_ERROR(AwaitAnswers(kMostUnanswered - 1));
-    RETURN_IF_ERROR(client_->Publish({.topic = topic_, .body = std::string(body), .qos = 1}).status());
+    RETURN_IF_ERROR(
+        client_->Publish({.topic = topic_, .body = std::string(body), .qos = 1}).status());
     ++sent_;
     return Ok();
   }
@@ -27,12 +29,15 @@ class MqttProducer final : public relay::Producer {
 
  private:
   Status AwaitAnswers(std::int64_t may_lack) {
-    for (const Instant deadline = Now() + kPatience; failure_.ok() && sent_ - accepted_ > may_lack;) {
+    for (const Instant deadline = Now() + kPatience;
+         failure_.ok() && sent_ - accepted_ > may_lack;) {
       if (Now() >= deadline) failure_ = Fail(Code::kDeadlineExceeded, "the broker does not answer");
       failure_.Update(client_->Flush());
       const Client::Inbox inbox = client_->Read(1s);
       for (const auto& [id, code] : inbox.answers) {
-        if (code >= kFirstRefusal) failure_.Update(Fail(Code::kPermissionDenied, "the broker refused a message: {}", DescribeRefusal(code)));
+        if (code >= kFirstRefusal)
+          failure_.Update(Fail(Code::kPermissionDenied, "the broker refused a message: {}",
+                               DescribeRefusal(code)));
         accepted_ += code < kFirstRefusal ? 1 : 0;
       }
       failure_.Update(inbox.ended);
@@ -49,11 +54,14 @@ class MqttProducer final : public relay::Producer {
 
 }  // namespace
 
-Result<std::unique_ptr<relay::Producer>> OpenProducer(const config::Source& source, const sources::SendOptions& send) {
+Result<std::unique_ptr<relay::Producer>> OpenProducer(const config::Source& source,
+                                                      const sources::SendOptions& send) {
   if (!send.connection_string.empty()) return Invalid("an MQTT source takes no connection string");
   const auto& options = source.as<Options>();
-  ASSIGN_OR_RETURN(auto client, Client::Connect(options, {fmt::format("fbsend{:016x}", RandomSeed())}));
-  return std::make_unique<MqttProducer>(std::move(client), send.topic.empty() ? ExampleTopic(options.topics.front()) : send.topic);
+  ASSIGN_OR_RETURN(auto client,
+                   Client::Connect(options, {fmt::format("fbsend{:016x}", RandomSeed())}));
+  return std::make_unique<MqttProducer>(
+      std::move(client), send.topic.empty() ? ExampleTopic(options.topics.front()) : send.topic);
 }
 
 }  // namespace forebay::mqtt

@@ -15,8 +15,43 @@ namespace {
 using Json = nlohmann::json;
 
 // By their numbers in the specification.
-constexpr std::array kTypeNames = {"Unknown", "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt16", "UInt32", "UInt64", "Float", "Double", "Boolean", "String", "DateTime", "Text", "UUID", "DataSet", "Bytes", "File", "Template", "PropertySet", "PropertySetList", "Int8Array", "Int16Array", "Int32Array", "Int64Array", "UInt8Array", "UInt16Array", "UInt32Array", "UInt64Array", "FloatArray", "DoubleArray", "BooleanArray", "StringArray", "DateTimeArray"};
-enum Type : std::uint32_t { kInt8 = 1, kInt16, kInt32, kInt64, kInt8Array = 22, kInt16Array, kInt32Array, kInt64Array, kUInt8Array, kUInt16Array, kUInt32Array, kUInt64Array, kFloatArray, kDoubleArray, kBooleanArray, kStringArray, kDateTimeArray };
+constexpr std::array kTypeNames = {"Unknown",      "Int8",
+                                   "Int16",        "Int32",
+                                   "Int64",        "UInt8",
+                                   "UInt16",       "UInt32",
+                                   "UInt64",       "Float",
+                                   "Double",       "Boolean",
+                                   "String",       "DateTime",
+                                   "Text",         "UUID",
+                                   "DataSet",      "Bytes",
+                                   "File",         "Template",
+                                   "PropertySet",  "PropertySetList",
+                                   "Int8Array",    "Int16Array",
+                                   "Int32Array",   "Int64Array",
+                                   "UInt8Array",   "UInt16Array",
+                                   "UInt32Array",  "UInt64Array",
+                                   "FloatArray",   "DoubleArray",
+                                   "BooleanArray", "StringArray",
+                                   "DateTimeArray"};
+enum Type : std::uint32_t {
+  kInt8 = 1,
+  kInt16,
+  kInt32,
+  kInt64,
+  kInt8Array = 22,
+  kInt16Array,
+  kInt32Array,
+  kInt64Array,
+  kUInt8Array,
+  kUInt16Array,
+  kUInt32Array,
+  kUInt64Array,
+  kFloatArray,
+  kDoubleArray,
+  kBooleanArray,
+  kStringArray,
+  kDateTimeArray
+};
 
 constexpr std::size_t kMaxRecordsBytes = 32 << 20;
 constexpr std::uint64_t kLatestMillis = 253'402'300'799'999;
@@ -67,7 +102,8 @@ Json ScalarOf(const Holder& value, std::uint32_t type) {
 
 template <typename Element>
 Json Unpack(std::string_view bytes) {
-  if (bytes.size() % sizeof(Element) != 0) throw Malformed("an array's length does not suit its type");
+  if (bytes.size() % sizeof(Element) != 0)
+    throw Malformed("an array's length does not suit its type");
   Json array = Json::array();
   for (Element element{}; !bytes.empty(); bytes.remove_prefix(sizeof element)) {
     std::memcpy(&element, bytes.data(), sizeof element);
@@ -80,14 +116,19 @@ Json Unpack(std::string_view bytes) {
 Json UnpackBooleans(std::string_view bytes) {
   std::uint32_t count = 0;
   if (bytes.size() >= sizeof count) std::memcpy(&count, bytes.data(), sizeof count);
-  if (bytes.size() < sizeof count + (std::size_t{count} + 7) / 8 || count > kMaxRecordsBytes / 8) throw Malformed("an array of booleans has a wrong count");
+  if (bytes.size() < sizeof count + (std::size_t{count} + 7) / 8 || count > kMaxRecordsBytes / 8)
+    throw Malformed("an array of booleans has a wrong count");
   Json array = Json::array();
-  for (std::size_t i = 0; i < count; ++i) array.push_back((static_cast<unsigned char>(bytes[sizeof count + i / 8]) << i % 8 & 0x80) != 0);
+  for (std::size_t i = 0; i < count; ++i)
+    array.push_back((static_cast<unsigned char>(bytes[sizeof count + i / 8]) << i % 8 & 0x80) != 0);
   return array;
 }
 
 Json BytesOf(std::string_view bytes, std::uint32_t type) {
-  static constexpr std::array kUnpackers = {&Unpack<std::int8_t>, &Unpack<std::int16_t>, &Unpack<std::int32_t>, &Unpack<std::int64_t>, &Unpack<std::uint8_t>, &Unpack<std::uint16_t>, &Unpack<std::uint32_t>, &Unpack<std::uint64_t>, &Unpack<float>, &Unpack<double>, &UnpackBooleans};
+  static constexpr std::array kUnpackers = {
+      &Unpack<std::int8_t>,  &Unpack<std::int16_t>,  &Unpack<std::int32_t>,  &Unpack<std::int64_t>,
+      &Unpack<std::uint8_t>, &Unpack<std::uint16_t>, &Unpack<std::uint32_t>, &Unpack<std::uint64_t>,
+      &Unpack<float>,        &Unpack<double>,        &UnpackBooleans};
   if (type >= kInt8Array && type <= kBooleanArray) return kUnpackers.at(type - kInt8Array)(bytes);
   if (type == kDateTimeArray) return Unpack<std::int64_t>(bytes);
   if (type != kStringArray) return Base64(bytes);
@@ -97,7 +138,8 @@ Json BytesOf(std::string_view bytes, std::uint32_t type) {
 }
 
 Json PropertiesOf(const sparkplug::PropertySet& set) {
-  if (set.keys_size() != set.values_size()) throw Malformed("its properties have more keys than values, or fewer");
+  if (set.keys_size() != set.values_size())
+    throw Malformed("its properties have more keys than values, or fewer");
   Json all = Json::object();
   for (int i = 0; i < set.keys_size(); ++i) {
     const sparkplug::Property& property = set.values(i);
@@ -116,9 +158,11 @@ Json DataSetOf(const sparkplug::DataSet& table) {
   Json rows = Json::array();
   for (const sparkplug::Row& row : table.rows()) {
     Json& cells = rows.emplace_back(Json::array());
-    for (int i = 0; i < row.cells_size(); ++i) cells.push_back(ScalarOf(row.cells(i), i < table.types_size() ? table.types(i) : 0));
+    for (int i = 0; i < row.cells_size(); ++i)
+      cells.push_back(ScalarOf(row.cells(i), i < table.types_size() ? table.types(i) : 0));
   }
-  return {{"columns", std::vector(table.columns().begin(), table.columns().end())}, {"rows", std::move(rows)}};
+  return {{"columns", std::vector(table.columns().begin(), table.columns().end())},
+          {"rows", std::move(rows)}};
 }
 
 Json ValueOf(const sparkplug::Metric& metric, std::uint32_t type) {
@@ -127,17 +171,23 @@ Json ValueOf(const sparkplug::Metric& metric, std::uint32_t type) {
   if (metric.has_data_set()) return DataSetOf(metric.data_set());
   if (!metric.has_instance()) return ScalarOf(metric, type);
   const sparkplug::Template& instance = metric.instance();
-  Json value = {{"is_definition", instance.is_definition()}, {"metrics", Json::object()}, {"parameters", Json::object()}};
+  Json value = {{"is_definition", instance.is_definition()},
+                {"metrics", Json::object()},
+                {"parameters", Json::object()}};
   if (instance.has_template_ref()) value["template_ref"] = instance.template_ref();
   if (instance.has_version()) value["version"] = instance.version();
   for (const sparkplug::Metric& member : instance.metrics())
-    value["metrics"][member.has_name() ? member.name() : std::to_string(member.alias())] = ValueOf(member, member.datatype());
-  for (const sparkplug::Parameter& parameter : instance.parameters()) value["parameters"][parameter.name()] = ScalarOf(parameter, parameter.type());
+    value["metrics"][member.has_name() ? member.name() : std::to_string(member.alias())] =
+        ValueOf(member, member.datatype());
+  for (const sparkplug::Parameter& parameter : instance.parameters())
+    value["parameters"][parameter.name()] = ScalarOf(parameter, parameter.type());
   return value;
 }
 
 void SetValue(const Json& value, Json& record) {
-  const bool fits_long = value.is_number_integer() && (!value.is_number_unsigned() || std::in_range<std::int64_t>(value.get<std::uint64_t>()));
+  const bool fits_long =
+      value.is_number_integer() &&
+      (!value.is_number_unsigned() || std::in_range<std::int64_t>(value.get<std::uint64_t>()));
   if (fits_long) {
     record["long_value"] = value;
   } else if (value.is_number_float()) {
@@ -150,7 +200,10 @@ void SetValue(const Json& value, Json& record) {
 }
 
 // One that no table could hold stays a number, which makes it a bad value.
-Json TimeOf(std::uint64_t millis) { return millis <= kLatestMillis ? Json(FormatMillis(static_cast<std::int64_t>(millis))) : Json(millis); }
+Json TimeOf(std::uint64_t millis) {
+  return millis <= kLatestMillis ? Json(FormatMillis(static_cast<std::int64_t>(millis)))
+                                 : Json(millis);
+}
 
 void AddMetric(const sparkplug::Metric& metric, const KnownMetric& known, Json& record) {
   const std::uint32_t type = metric.datatype() != 0 ? metric.datatype() : known.type;
@@ -158,9 +211,11 @@ void AddMetric(const sparkplug::Metric& metric, const KnownMetric& known, Json& 
   if (!name.empty()) record["metric"] = name;
   // Some senders hash names into aliases, so one may use all 64 bits.
   if (metric.has_alias()) record["alias"] = static_cast<std::int64_t>(metric.alias());
-  if (type != 0) record["datatype"] = type < kTypeNames.size() ? kTypeNames.at(type) : std::to_string(type);
+  if (type != 0)
+    record["datatype"] = type < kTypeNames.size() ? kTypeNames.at(type) : std::to_string(type);
   if (metric.has_timestamp()) record["measured_at"] = TimeOf(metric.timestamp());
-  if (metric.has_properties()) record["metric_properties"] = PropertiesOf(metric.properties()).dump();
+  if (metric.has_properties())
+    record["metric_properties"] = PropertiesOf(metric.properties()).dump();
   record["is_historical"] = metric.is_historical();
   SetValue(ValueOf(metric, type), record);
 }
@@ -180,16 +235,22 @@ Json RecordOf(const SparkplugTopic& topic) {
 
 std::vector<config::Column> SparkplugColumns() {
   return config::ParseColumnType(
-             "struct<group_id: string, node_id: string, device_id: string, message_type: string, seq: bigint, "
-             "metric: string, alias: bigint, datatype: string, measured_at: timestamp, long_value: bigint, "
-             "double_value: double, boolean_value: boolean, string_value: string, is_historical: boolean, "
+             "struct<group_id: string, node_id: string, device_id: string, message_type: string, "
+             "seq: bigint, "
+             "metric: string, alias: bigint, datatype: string, measured_at: timestamp, long_value: "
+             "bigint, "
+             "double_value: double, boolean_value: boolean, string_value: string, is_historical: "
+             "boolean, "
              "metric_properties: string>")
       ->type.children;
 }
 
-Result<std::string> SparkplugRecords(std::string_view topic, std::string_view body, std::span<const KnownMetric> known) try {
+Result<std::string> SparkplugRecords(std::string_view topic, std::string_view body,
+                                     std::span<const KnownMetric> known) try {
   const std::optional<SparkplugTopic> parsed = ParseSparkplugTopic(topic);
-  if (!parsed) return Invalid(R"(its topic is not Sparkplug B's; subscribe to "spBv1.0/#" only, or route by topic)");
+  if (!parsed)
+    return Invalid(
+        R"(its topic is not Sparkplug B's; subscribe to "spBv1.0/#" only, or route by topic)");
   Json common = RecordOf(*parsed);
   sparkplug::Payload payload;
   if (parsed->is_state()) common["string_value"] = body;
@@ -203,7 +264,9 @@ Result<std::string> SparkplugRecords(std::string_view topic, std::string_view bo
     Json record = common;
     AddMetric(metric, index < known.size() ? known[index] : KnownMetric(), record);
     records.append(index++ == 0 ? "[" : ",").append(record.dump());
-    if (records.size() > kMaxRecordsBytes) return Fail(Code::kInvalidArgument, "its metrics come to over {}", FormatBytes(kMaxRecordsBytes));
+    if (records.size() > kMaxRecordsBytes)
+      return Fail(Code::kInvalidArgument, "its metrics come to over {}",
+                  FormatBytes(kMaxRecordsBytes));
   }
   return records + "]";
 } catch (const Malformed& error) {

@@ -14,6 +14,7 @@ std::vector<config::Column> SparkplugColumns();
 
 // A JSON array with a record for each metric, whose fields are those columns. A message that has no
 // metric gives one record. A failure quotes nothing.
-Result<std::string> SparkplugRecords(std::string_view topic, std::string_view body, std::span<const KnownMetric> known);
+Result<std::string> SparkplugRecords(std::string_view topic, std::string_view body,
+                                     std::span<const KnownMetric> known);
 
 }  // namespace forebay::mqtt

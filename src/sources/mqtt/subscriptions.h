@@ -27,7 +27,8 @@ class Subscriptions {
   };
 
   // `memory` is what memory() gave in an earlier run, or empty.
-  Subscriptions(const std::vector<std::string>& wanted, const Clock& clock, const std::string& memory);
+  Subscriptions(const std::vector<std::string>& wanted, const Clock& clock,
+                const std::string& memory);
 
   // Store the loss and the memory before sending the requests.
   Plan OnConnected(bool session_present);

@@ -1,6 +1,7 @@
 #include "sources/queue/producer.h"
 
 #include <thread>
+
 #include "base/backoff.h"
 #include "base/crypto.h"
 #include "base/text.h"
