@@ -171,7 +171,7 @@ class Assembly final : public RunningRelay {
       if (!TakesLeases(config_, source)) continue;
       relay::SharedHub hub{sources::OriginOf(source), source.compacted, source.streams};
       for (const config::Source& route : source.routes) hub.consumers.push_back(route.route());
-      ownerships_.try_emplace(source.name, context(), std::move(hub), run, lakebase->lease, wake);
+      ownerships_.try_emplace(source.name, context(), hub, run, lakebase->lease, wake);
       shared.push_back(OwnershipOf(source.name));
     }
     checkpointer_.emplace(context(), store_.get(), lakebase ? lakebase->checkpoint_interval : 1s,

@@ -12,6 +12,7 @@ namespace {
 // Those that get their values from elsewhere than the record's field of the same name.
 std::vector<config::Column> PlacedColumns(const config::RowShape& shape) {
   std::vector<config::Column> placed;
+  placed.reserve(shape.fields.size() + shape.envelope.size() + 1);
   for (const config::Field& field : shape.fields) placed.push_back({field.column});
   for (const config::EnvelopeColumn& column : shape.envelope) placed.push_back(column.column);
   if (!shape.rescue_column.empty()) placed.push_back({shape.rescue_column});

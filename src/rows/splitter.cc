@@ -17,6 +17,12 @@ void Empty(std::vector<Item>& items) {
   items.clear();
 }
 
+// Files that were joined repeat their header, and spreadsheets save an empty row as its delimiters.
+bool IsFiller(std::string_view line, std::string_view header, const std::string& delimiter) {
+  return WithoutBom(line) == header ||
+         (line.starts_with(delimiter) && Trim(ReplaceAll(line, delimiter, "")).empty());
+}
+
 }  // namespace
 
 Splitter::Splitter(config::Splitting keys, std::vector<std::string> field_names)
@@ -63,7 +69,7 @@ Status Splitter::SplitLines(std::string_view text) {
     if (line.find_first_not_of(std::string_view(" \t\0", 3)) == std::string_view::npos) continue;
     if (keys_.header && !header) {
       RETURN_IF_ERROR(ReadHeader(*(header = line)));
-    } else if (WithoutBom(line) != header) {  // files that were joined repeat their header
+    } else if (!header || !IsFiller(line, *header, keys_.field_delimiter)) {
       if (records_.size() == kMaxValues)
         return Fail(Code::kInvalidArgument, "the body has over {} lines", kMaxValues);
       records_.push_back({.text = line});
@@ -154,7 +160,7 @@ Result<const Value*> Splitter::ReadLine(std::size_t record) {
   const std::string_view text = records_[record].text;
   if (!IsUtf8(text)) return NotUtf8();
   json_.Clear();  // it knows strings by their address, and the last line had the same ones
-  const Result<const Value*> line = text_.Read(text, field_names_);
+  Result<const Value*> line = text_.Read(text, field_names_);
   if (!line.ok()) return Within("the body", line.status());
   if (keys_.header && (*line)->inside != field_names_.size())
     return Fail(Code::kInvalidArgument, "it has {}, and its header {}",

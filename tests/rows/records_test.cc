@@ -18,12 +18,18 @@ const std::string k2 = R"({"a":2})";
 
 TEST(Splitting, EveryWayToSendSeveralGivesTheSameRows) {
   using namespace std::string_literals;
-  for (const std::string& body :
-       {R"([{"a":1},{"a":2}])"s, k1 + k2, k1 + " " + k2,
-        "\xEF\xBB\xBF\r\n" + k1 + "\r\n\r\n" + k2 + "\r\n", k1 + '\0' + k2 + '\0' + '\0',
-        "{\n  \"a\": 1\n}\n{\n  \"a\": 2\n}\n"s, "[" + k1 + "]\n[" + k2 + "]",
-        R"("[{\"a\":1},{\"a\":2}]")"s, R"("{\"a\":1}\n{\"a\":2}")"s,
-        R"(["{\"a\":1}","{\"a\":2}"])"s, R"("{\"a\":1}" "\"{\\\"a\\\":2}\"")"s}) {
+  const Strings bodies = {R"([{"a":1},{"a":2}])"s,
+                          k1 + k2,
+                          k1 + " " + k2,
+                          "\xEF\xBB\xBF\r\n" + k1 + "\r\n\r\n" + k2 + "\r\n",
+                          k1 + '\0' + k2 + '\0' + '\0',
+                          "{\n  \"a\": 1\n}\n{\n  \"a\": 2\n}\n"s,
+                          "[" + k1 + "]\n[" + k2 + "]",
+                          R"("[{\"a\":1},{\"a\":2}]")"s,
+                          R"("{\"a\":1}\n{\"a\":2}")"s,
+                          R"(["{\"a\":1}","{\"a\":2}"])"s,
+                          R"("{\"a\":1}" "\"{\\\"a\\\":2}\"")"s};
+  for (const std::string& body : bodies) {
     EXPECT_THAT(RowsOf(kA, body), ElementsAre(k1, k2)) << body;
   }
   EXPECT_THAT(RowsOf(kA, "[]"), IsEmpty());
@@ -81,7 +87,7 @@ TEST(Splitting, TextHasARecordForEachLineOutsideQuotes) {
               ElementsAre(R"({"a":1,"b":"x\ny"})", R"({"a":2,"b":"5\" pipe"})", Bad("not closed"),
                           R"({"a":4,"b":"z"})"));
   const std::string named = keys + "header = true\nfields = { b = \"@['B (m)']\" }\n";
-  EXPECT_THAT(RowsOf(named, "B (m), A ,c\nx,1,\nB (m), A ,c\ny,2\n"),
+  EXPECT_THAT(RowsOf(named, "B (m), A ,c\nx,1,\n,,\nB (m), A ,c\ny,2\n"),
               ElementsAre(R"({"a":1,"b":"x"})", Bad("its header 3")));
   EXPECT_THAT(RowsOf(named, "a,c\r\n"), IsEmpty());
   EXPECT_THAT(RowsOf(named, "1,PRIVATE"), ElementsAre(Bad("`header`")));
@@ -153,7 +159,7 @@ TEST(Splitting, AnEventsRowsDoNotDependOnTheEventBefore) {
        {"", "records = '$.r[*]'\nfields = { a = '$.s' }\nrescue_column = 'x'",
         "drop_when = { '$.a' = 2 }\ncolumns = { body = true }",
         "format = 'text'\nheader = true\nfields = { a = '@.b[0]' }"}) {
-    const config::RowShape shape = Must(SourceWith(kHttpKeys + kA + keys)).rows;
+    const config::RowShape shape = Must(SourceWith(Join({kHttpKeys, kA, keys}, ""))).rows;
     const rows::RowPreview reused = Must(rows::PreviewRows(app::EventFormats(), shape, {}));
     for (const std::string& before : bodies) {
       for (const std::string& body : bodies) {

@@ -19,7 +19,7 @@ Ownership::Ownership(const Context& context, const SharedHub& hub, const std::st
       hub_(hub.origin),
       compacted_(hub.compacted),
       streams_(hub.streams),
-      consumers_(std::move(hub.consumers)),
+      consumers_(hub.consumers),
       self_{relay, context.log.id()},
       lease_(lease),
       wake_(std::move(wake)) {

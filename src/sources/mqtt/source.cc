@@ -142,7 +142,7 @@ class MqttSource final : public relay::Source {
     const Subscriptions::Plan plan = subscriptions_->OnConnected(client.welcome().session_present);
     if (plan.loss) {
       const storage::Mutation memory = memos_.Put({0, stored_memory_ = subscriptions_->memory()});
-      RETURN_IF_ERROR(Store([&](auto done) {
+      RETURN_IF_ERROR(Store([&](const auto& done) {
         intake_.OfferLoss(storage::SkipCause::kUnknownCount, *plan.loss, done, {memory});
       }));
     }
@@ -209,8 +209,9 @@ class MqttSource final : public relay::Source {
   // Stores the first of `messages` as one block, and returns how many that was.
   Result<std::size_t> StoreSome(std::span<MqttMessage> messages, Client& client) {
     if (messages.front().too_large) {
-      RETURN_IF_ERROR(
-          Store([this](auto done) { intake_.OfferLoss(storage::SkipCause::kTooLarge, "", done); }));
+      RETURN_IF_ERROR(Store([this](const auto& done) {
+        intake_.OfferLoss(storage::SkipCause::kTooLarge, "", done);
+      }));
       return 1;
     }
     constexpr std::size_t kEnoughBytes = 2 << 20;
@@ -222,7 +223,7 @@ class MqttSource final : public relay::Source {
       bytes += events.emplace_back(Encode(run_id_, message)).size();
     }
     const Births::News news = births_.TakeNews();
-    RETURN_IF_ERROR(Store([&](auto done) {
+    RETURN_IF_ERROR(Store([&](const auto& done) {
       intake_.Offer(
           events.size(), [&](std::size_t index) { return events[index]; }, done, news.memos);
     }));

@@ -1,7 +1,6 @@
 #include "sources/mqtt/sparkplug_records.h"
 
 #include <cmath>
-#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
@@ -106,7 +105,7 @@ Json Unpack(std::string_view bytes) {
     throw Malformed("an array's length does not suit its type");
   Json array = Json::array();
   for (Element element{}; !bytes.empty(); bytes.remove_prefix(sizeof element)) {
-    std::memcpy(&element, bytes.data(), sizeof element);
+    bytes.copy(reinterpret_cast<char*>(&element), sizeof element);
     array.push_back(Number(element));
   }
   return array;
@@ -115,7 +114,7 @@ Json Unpack(std::string_view bytes) {
 // A count of four bytes, and then the bits, highest first.
 Json UnpackBooleans(std::string_view bytes) {
   std::uint32_t count = 0;
-  if (bytes.size() >= sizeof count) std::memcpy(&count, bytes.data(), sizeof count);
+  bytes.copy(reinterpret_cast<char*>(&count), sizeof count);
   if (bytes.size() < sizeof count + (std::size_t{count} + 7) / 8 || count > kMaxRecordsBytes / 8)
     throw Malformed("an array of booleans has a wrong count");
   Json array = Json::array();
