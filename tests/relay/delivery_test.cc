@@ -106,15 +106,17 @@ TEST_F(Delivery, RowsDeliveredPastARefusedOneDoNotHoldTheQueuesPlaces) {
   settings.queue.delete_after = relay::DeleteAfter::kAck;
   settings.queue.batch_size = settings.queue.max_in_flight = 3;
   StartHealthy();
-  for (const char* kind : {"poison", "good", "good", "good"}) Send(kQueue, 1, kind);
+  for (const char* kind : {"poison", "good", "good"}) Send(kQueue, 1, kind);
   // Twice, a later row is accepted and the power fails before the refused row is tried again.
   for (const int delivered : {5, 6}) {
     RUN_UNTIL(Delivered() == delivered);
     table.down_until = kNever;
     RunFor(5s);
     Boot();
+    RunFor(1min);  // so that the messages in the log are received again
     table.down_until = {};
   }
+  Send(kQueue, 1);
   RUN_UNTIL(Delivered() == 7 && DeadLetterIds(*this).size() == 1);
 }
 

@@ -131,7 +131,9 @@ TEST_F(Migration, TheVersionChangesWithTheFirstCommitAndNotBefore) {
         .format_version;
   };
   EXPECT_EQ(stored_version(), 1);
-  OpenLane(core->context().log, {.source = "new"});
+  // Opening a lane would write the store's record anyway.
+  const storage::LaneId lane = core->context().log.Lanes().at(0).id;
+  core->context().log.Stage([lane](storage::Change& change) { change.Edit(lane); });
   ASSERT_OK(core->context().log.Commit());
   EXPECT_EQ(stored_version(), 2);
 }
