@@ -12,17 +12,10 @@ std::string Describe(const Splitting& keys) {
                      keys.header, keys.records ? FormatJsonPath(*keys.records) : "");
 }
 
-}  // namespace
-
-std::uint64_t SplittingDigest(const RowShape& shape) {
-  return Digest(
-      fmt::format("{}\n{}", static_cast<int>(shape.message_encoding), Describe(shape.splitting)));
-}
-
 // Digests are added up where the order means nothing.
-std::uint64_t RouteDigest(const Routing& routing, const Routing::Route& route) {
-  std::uint64_t digest = Digest(route.name);
-  for (const Comparison& entry : route.when) {
+std::uint64_t DigestOf(const Routing& routing, const Comparisons& condition) {
+  std::uint64_t digest = 0;
+  for (const Comparison& entry : condition) {
     const std::string subject =
         entry.path ? Join({FormatJsonPath(*entry.path), Describe(routing.splitting),
                            Join(routing.field_names, ",")},
@@ -34,10 +27,23 @@ std::uint64_t RouteDigest(const Routing& routing, const Routing::Route& route) {
   return digest;
 }
 
-std::uint64_t RoutingDigest(const Routing& routing) {
+}  // namespace
+
+std::uint64_t SplittingDigest(const RowShape& shape) {
+  return Digest(
+      fmt::format("{}\n{}", static_cast<int>(shape.message_encoding), Describe(shape.splitting)));
+}
+
+std::uint64_t RouteDigest(const RowShape& shape, const Routing::Route& route) {
+  const Routing& routing = shape.routing;
+  return Digest(fmt::format("{} {} {} {}", route.name, static_cast<int>(shape.message_encoding),
+                            DigestOf(routing, route.when),
+                            DigestOf(routing, routing.drop_when.value_or(Comparisons()))));
+}
+
+std::uint64_t RoutingDigest(const RowShape& shape) {
   std::uint64_t digest = 0;
-  for (const Routing::Route& route : routing.routes)
-    digest += Digest(std::to_string(RouteDigest(routing, route)));
+  for (const Routing::Route& route : shape.routing.routes) digest += RouteDigest(shape, route);
   return digest;
 }
 

@@ -10,9 +10,9 @@ namespace forebay::config {
 
 // Of what decides which records an event has.
 std::uint64_t SplittingDigest(const RowShape& shape);
-// Of what decides which records one route takes.
-std::uint64_t RouteDigest(const Routing& routing, const Routing::Route& route);
+// Of what decides which records one route takes. `shape` is the source's, or any route's.
+std::uint64_t RouteDigest(const RowShape& shape, const Routing::Route& route);
 // Of all routes, in whatever order they are written. 0 if there is none.
-std::uint64_t RoutingDigest(const Routing& routing);
+std::uint64_t RoutingDigest(const RowShape& shape);
 
 }  // namespace forebay::config

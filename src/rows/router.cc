@@ -54,9 +54,11 @@ const std::vector<Fate>& Router::Open(Facts& facts, Envelope& envelope) {
     // What is filtered out is split too, since the count is of records.
     if (fate != Fate::kElsewhere) splitter_.Open(envelope);
     fates_.assign(fate == Fate::kElsewhere ? 1 : splitter_.size(), fate);
+    answers_for_empty_event_ = fate == Fate::kRow;
     return fates_;
   }
   splitter_.Open(envelope);
+  answers_for_empty_event_ = !own_route_;
   fates_.clear();
   if (!splits_alike_) RouteByDocument();
   for (std::size_t record = 0; splits_alike_ && record < splitter_.size(); ++record)

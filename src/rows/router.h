@@ -23,6 +23,9 @@ class Router {
   // record, or a single one for an event that was not split.
   const std::vector<relay::Fate>& Open(Facts& facts, Envelope& envelope);
 
+  // True if it is this table's business that the open event has no record.
+  bool answers_for_empty_event() const { return answers_for_empty_event_; }
+
  private:
   template <typename Holds>
   relay::Fate Decide(const Holds& holds);
@@ -40,6 +43,7 @@ class Router {
   bool splits_alike_ = false;
   std::optional<Splitter> source_splitter_;  // unless the two share their documents
   std::vector<relay::Fate> fates_;
+  bool answers_for_empty_event_ = false;
 };
 
 }  // namespace forebay::rows

@@ -93,8 +93,8 @@ Status RowMaker::OpenEnvelope(const storage::Origin& origin, const storage::Even
 const std::vector<Fate>& RowMaker::Open(const storage::Origin& origin,
                                         const storage::Event& event) {
   event_failure_ = OpenEnvelope(origin, event);
-  if (!event_failure_.ok())
-    return one_fate_ = {shape_.route.empty() ? Fate::kRow : Fate::kElsewhere};
+  // Nobody can tell whose it is, so each table keeps a dead letter of it.
+  if (!event_failure_.ok()) return one_fate_ = {Fate::kRow};
   Facts facts(origin, event_, *envelope_, envelope_->body());
   const std::vector<Fate>& fates = router_.Open(facts, *envelope_);
   if (fates.size() == 1) return fates;
@@ -108,7 +108,7 @@ Status RowMaker::CheckRecords(const std::vector<Fate>& fates) const {
         "the event has several records, and their rows would look like copies of one; add "
         "record_index = true to `columns`, and that column to the table");
   }
-  if (!fates.empty() || !shape_.splitting.header || !shape_.route.empty()) return Ok();
+  if (!fates.empty() || !shape_.splitting.header || !router_.answers_for_empty_event()) return Ok();
   // A line of values that was taken for the header must not vanish.
   const auto is_known = [this](const std::string& name) {
     return layout_.row.Find(name) != nullptr ||

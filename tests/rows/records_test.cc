@@ -1,6 +1,7 @@
 // From a body to its records, and from those to rows and tables.
 #include <nlohmann/json.hpp>
 
+#include "config/digests.h"
 #include "rows/mapping_sample.h"
 #include "tests/rows/rows_of.h"
 #include "tests/support/process.h"
@@ -202,6 +203,35 @@ routes.audit = { table = 'a.b.d', when = { '@.a' = 5 }, format = 'raw', columns 
           R"({"type":"alarm","alarms":[{"a":1}]} {"readings":[{"a":3},{"a":5}]} {"type":"alarm","readings":[],"alarms":[{"a":2}]})"),
       ElementsAre(ElementsAre(R"({"a":3})"), ElementsAre(k1, k2),
                   ElementsAre(R"({"body_encoding":"utf8"})")));
+}
+
+TEST(Routing, NoEventIsLeftByEveryTableToAnother) {
+  const std::string keys =
+      "routes.r = { table = 'a.b.c', when = { content_type = 'text/x' }, format = 'text', header = "
+      "true, schema = { a = 'int' } }";
+  EXPECT_THAT(Routed(keys, "3"), ElementsAre(IsEmpty(), ElementsAre(Bad("`header`"))));
+
+  const config::RowShape route = Must(SourceWith(kHttpKeys + keys)).routes.at(0).rows;
+  int bad = 0;
+  Must(rows::PreviewRows(app::EventFormats(), route, {}))(
+      {"s", "a later kind"}, {},
+      [&](std::size_t, const Result<std::string>& row) { bad += row.ok() ? 0 : 1; });
+  EXPECT_EQ(bad, 1);
+}
+
+// Otherwise a route would not go back for the records that it passed under the old config.
+TEST(Routing, EveryKeyThatCanSendARecordElsewhereChangesTheDigest) {
+  const std::string queue =
+      "type = 'queue'\nqueue_name = 'jobs'\nconnection_string = "
+      "'UseDevelopmentStorage=true'\nroutes.r = { table = 'a.b.c', when = { '$.t' = 1 } }\n";
+  const auto digest = [&](const std::string& keys) {
+    return RoutingDigest(Must(SourceWith(queue + keys)).rows);
+  };
+  for (const char* keys :
+       {"message_encoding = 'base64'", "drop_when = { '$.t' = 1 }", "charset = 'utf-16'",
+        "body_compression = 'gzip'", "format = 'json'\nrecords = '$.a'"})
+    EXPECT_NE(digest(keys), digest("")) << keys;
+  EXPECT_EQ(digest(kA), digest(""));
 }
 
 TEST(Routing, ARawEventIsDroppedOnlyIfAllOfItsRecordsAre) {

@@ -9,7 +9,7 @@ storage::Consumers ConsumersOf(const std::vector<config::Source>& sources) {
   for (const config::Source& source : sources) {
     std::vector<storage::Consumer>& consumers = all[source.name];
     for (const config::Routing::Route& route : source.rows.routing.routes)
-      consumers.push_back({route.name, RouteDigest(source.rows.routing, route)});
+      consumers.push_back({route.name, RouteDigest(source.rows, route)});
   }
   return all;
 }

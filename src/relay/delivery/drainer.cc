@@ -46,7 +46,7 @@ Drainer::Drainer(const Context& context, const config::Source& source, RowEncode
       sink_(sink),
       throttle_(throttle),
       scheduler_(context, {source.name, source.route(), stream, source.streams,
-                           SplittingDigest(source.rows), RoutingDigest(source.rows.routing)}),
+                           SplittingDigest(source.rows), RoutingDigest(source.rows)}),
       builder_(context, source.bad_events, scheduler_, encoder),
       settler_(context, source, scheduler_),
       search_(scheduler_, builder_, context.clock, 2 * batching_.max_retry_pause),
