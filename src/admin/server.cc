@@ -65,11 +65,8 @@ class Listener final : public Server {
 
  private:
   net::HttpResponse Answer(const net::HttpRequest& request) {
-    if (request.method != "GET" && request.method != "HEAD") {
-      net::HttpResponse refusal = net::Refusal(405, "this listener changes nothing");
-      refusal.headers["allow"] = "GET, HEAD";
-      return refusal;
-    }
+    if (request.method != "GET" && request.method != "HEAD")
+      return net::Refusal(405, "this listener changes nothing", {{"allow", "GET, HEAD"}});
     const std::string path = request.url.substr(0, request.url.find('?'));
     if (path == "/") return Content("text/html; charset=utf-8", kPage);
     if (path == "/page.js") return Content("text/javascript; charset=utf-8", kScript);

@@ -65,11 +65,7 @@ struct GrowingBody {
   };
 };
 
-HttpResponse Busy(std::string_view why) {
-  HttpResponse response = Refusal(503, why);
-  response.headers["retry-after"] = "5";
-  return response;
-}
+HttpResponse Busy(std::string_view why) { return Refusal(503, why, {{"retry-after", "5"}}); }
 
 std::string Serialize(const HttpResponse& response, bool keep_alive, bool head) {
   const auto reason = http::obsolete_reason(static_cast<http::status>(response.status));
@@ -427,12 +423,11 @@ class Server final : public HttpServer {
 
 }  // namespace
 
-HttpResponse Refusal(int status, std::string_view why) {
+HttpResponse Refusal(int status, std::string_view why, Headers headers) {
   Buffer quoted;
   AppendJsonString(why, quoted);
-  return {status,
-          {{"content-type", "application/json"}},
-          fmt::format("{{\"error\":{}}}\n", quoted.view())};
+  headers["content-type"] = "application/json";
+  return {status, std::move(headers), fmt::format("{{\"error\":{}}}\n", quoted.view())};
 }
 
 Result<std::unique_ptr<HttpServer>> HttpServer::Start(const ServerOptions& options,

@@ -29,7 +29,7 @@ struct ServerOptions {
 };
 
 // A response whose JSON body gives the reason.
-HttpResponse Refusal(int status, std::string_view why);
+HttpResponse Refusal(int status, std::string_view why, Headers headers = {});
 
 // Sends the response. Call it once, from any thread, while the server exists.
 using Respond = std::function<void(HttpResponse)>;

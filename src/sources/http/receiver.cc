@@ -25,9 +25,9 @@ std::size_t MostRecentRequests(const relay::Context& context) {
 }
 
 net::HttpResponse RefusalFor(const Status& cause) {
-  if (cause.code() == Code::kInvalidArgument) return Refusal(400, Message(cause));
-  if (cause.code() == Code::kOutOfRange) return Refusal(413, Message(cause));
-  return Refusal(503, Message(cause), {{"retry-after", "5"}});
+  if (cause.code() == Code::kInvalidArgument) return net::Refusal(400, Message(cause));
+  if (cause.code() == Code::kOutOfRange) return net::Refusal(413, Message(cause));
+  return net::Refusal(503, Message(cause), {{"retry-after", "5"}});
 }
 
 net::HttpResponse Accepted(std::size_t count) {
@@ -55,12 +55,6 @@ std::string TokenOf(const net::HttpRequest& head) {
 
 }  // namespace
 
-net::HttpResponse Refusal(int status, std::string_view why, net::Headers headers) {
-  net::HttpResponse response = net::Refusal(status, why);
-  response.headers.merge(headers);
-  return response;
-}
-
 Receiver::Receiver(const relay::Context& context, const config::Source& source)
     : name_(source.name),
       shared_(context.shared),
@@ -84,14 +78,14 @@ bool Receiver::Authorizes(const net::HttpRequest& head) const {
 
 std::optional<net::HttpResponse> Receiver::Screen(const net::HttpRequest& head) const {
   if (head.method != "POST" && head.method != "PUT")
-    return Refusal(405, "POST or PUT events", {{"allow", "POST, PUT"}});
+    return net::Refusal(405, "POST or PUT events", {{"allow", "POST, PUT"}});
   if (!EncodingOf(head))
-    return Refusal(415, "Content-Encoding may be gzip, deflate or zstd",
-                   {{"accept-encoding", "gzip, deflate, zstd"}});
+    return net::Refusal(415, "Content-Encoding may be gzip, deflate or zstd",
+                        {{"accept-encoding", "gzip, deflate, zstd"}});
   if (net::Header(head.headers, "content-type").size() > kMaxContentTypeBytes)
-    return Refusal(400, "the Content-Type is too long");
+    return net::Refusal(400, "the Content-Type is too long");
   if (ParseNumber(net::Header(head.headers, "content-length")) > options_.max_request_bytes)
-    return Refusal(413, "the request is too large");
+    return net::Refusal(413, "the request is too large");
   const Status accepting = intake_.Accepting();
   return accepting.ok() ? std::nullopt : std::optional(RefusalFor(accepting));
 }

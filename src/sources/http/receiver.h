@@ -40,6 +40,4 @@ class Receiver {
   relay::PushIntake intake_;
 };
 
-net::HttpResponse Refusal(int status, std::string_view why, net::Headers headers = {});
-
 }  // namespace forebay::http

@@ -20,6 +20,12 @@ std::size_t MaxConnections() {
   return std::min<std::size_t>(2048, files.rlim_cur / 2);
 }
 
+net::HttpResponse Unauthorized() {
+  return net::Refusal(
+      401, "send Authorization: Bearer with a valid token, or Basic with it as the password",
+      {{"www-authenticate", R"(Bearer, Basic realm="forebay")"}});
+}
+
 // One address, and the sources that listen there.
 class Listener final : public relay::Source {
  public:
@@ -80,17 +86,14 @@ class Listener final : public relay::Source {
   }
 
   std::optional<net::HttpResponse> Screen(const net::HttpRequest& head) {
-    const Receiver* receiver = Find(head.url);
-    const auto authorizes = [&head](const Receiver& any) { return any.Authorizes(head); };
-    if (receiver != nullptr ? !authorizes(*receiver)
-                            : std::ranges::none_of(receivers_, authorizes)) {
-      return Refusal(
-          401, "send Authorization: Bearer with a valid token, or Basic with it as the password",
-          {{"www-authenticate", R"(Bearer, Basic realm="forebay")"}});
+    if (const Receiver* receiver = Find(head.url))
+      return receiver->Authorizes(head) ? receiver->Screen(head) : Unauthorized();
+    // Only a sender with a valid token is told the right path.
+    for (const Receiver& receiver : receivers_) {
+      if (receiver.Authorizes(head))
+        return net::Refusal(404, "POST events to " + receiver.options().path);
     }
-    if (receiver != nullptr) return receiver->Screen(head);
-    return Refusal(
-        404, "POST events to " + std::ranges::find_if(receivers_, authorizes)->options().path);
+    return Unauthorized();
   }
 
   void Count(const std::string& url, int status) {
