@@ -34,7 +34,6 @@ Result<std::string_view> BodyDecoder::Decode(const config::Splitting& keys, cons
   const bool declared = keys.charset == config::Splitting::kDeclaredCharset;
   const std::string charset = declared ? CharsetOf(envelope) : keys.charset;
   if (charset.empty()) return bytes;
-  converted_.Clear();
   const Status converted = ToUtf8(bytes, charset, converted_);
   if (converted.code() == Code::kNotFound)
     return Invalid(

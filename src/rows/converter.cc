@@ -128,17 +128,20 @@ Status Converter::Present(const Slot& slot, const Value& value) {
   const bool tolerant = rules_.on_bad_value == config::OnBadValue::kNull && slot.nullable;
   if (!tolerant && !rescue_) return Column(slot, value);
   const std::size_t outer = Enter(slot.name);
-  const auto before = std::tuple(drift_, path_.size(), seen_.size(), readers_in_use_);
+  const Drift drift_before = drift_;
+  const std::size_t path_mark = path_.size();
+  const std::size_t seen_mark = seen_.size();
+  const auto readers_before = readers_in_use_;
   const std::size_t row_mark = writer_.Mark();
   const std::size_t rescued_mark = rescued_.Mark();
   if (Status written = Column(slot, value); !written.ok()) {
     if (!tolerant) return written;
     writer_.Undo(slot, row_mark);
     rescued_.Undo(rescued_mark);
-    drift_ = std::get<0>(before);
-    Leave(std::get<1>(before));
-    seen_.resize(std::get<2>(before));
-    readers_in_use_ = std::get<3>(before);
+    drift_ = drift_before;
+    Leave(path_mark);
+    seen_.resize(seen_mark);
+    readers_in_use_ = readers_before;
     ++drift_.bad_values;
     if (rescue_) rescued_.Add(path_, value);
   }

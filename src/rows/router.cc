@@ -60,9 +60,12 @@ const std::vector<Fate>& Router::Open(Facts& facts, Envelope& envelope) {
   splitter_.Open(envelope);
   answers_for_empty_event_ = !own_route_;
   fates_.clear();
-  if (!splits_alike_) RouteByDocument();
-  for (std::size_t record = 0; splits_alike_ && record < splitter_.size(); ++record)
-    fates_.push_back(FateOf(splitter_, record));
+  if (splits_alike_) {
+    for (std::size_t record = 0; record < splitter_.size(); ++record)
+      fates_.push_back(FateOf(splitter_, record));
+  } else {
+    RouteByDocument();
+  }
   return fates_;
 }
 
