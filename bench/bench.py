@@ -7,6 +7,7 @@ import bounds
 import gateway
 import mqtt
 import strain
+import wire
 from flows import CAP_BYTES_PER_SECOND, FLOWS, RATIOS
 from harness import PROGRAMS, Failure
 from measure import Figures, measure
@@ -60,6 +61,9 @@ def main() -> int:
     parser.add_argument("--strain", action="store_true",
                         help="instead: a thin link, a huge hub, bad rows, and many senders")
     parser.add_argument("--mqtt", action="store_true", help="instead: beside mosquitto_sub")
+    parser.add_argument("--wire", action="store_true", help="instead: bytes on the link")
+    parser.add_argument("--idle", type=int, metavar="MINUTES",
+                        help="instead: bytes on the link with no events")
     arguments = parser.parse_args()
     try:
         if arguments.stages:
@@ -68,6 +72,10 @@ def main() -> int:
             gateway.report(arguments.seconds)
         elif arguments.strain:
             strain.report()
+        elif arguments.wire:
+            wire.report()
+        elif arguments.idle:
+            wire.idle(arguments.idle)
         elif arguments.mqtt:
             mqtt.report()
         elif arguments.bounds:

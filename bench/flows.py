@@ -51,20 +51,25 @@ FLOWS = [
     Flow("2 streams", source=HUB_SOURCE + "streams = 2\n"),
     Flow("typed rows", source=TYPED, share=0.5),
     Flow("protobuf rows", source=TYPED + 'record_type = "protobuf"\n', share=0.125),
+    Flow("Arrow rows", source=HUB_SOURCE + 'record_type = "arrow"\n', share=0.25),
     Flow("queue, 20 ms away", source=QUEUE, share=0.02),
     Flow("HTTP, 500 a request", source=HTTP, share=0.5),
     Flow("max_bandwidth", databricks=f"max_bandwidth = {CAP_BYTES_PER_SECOND}", share=0.01),
     Flow("baseline at 1,000/s", "paced", baseline=True),
-    Flow("relay at 1,000/s", "paced", HUB_SOURCE + "poll_timeout_ms = 5\n"),
+    Flow("relay at 1,000/s", "paced"),
+    Flow("the same, 5 ms polls", "paced", HUB_SOURCE + "poll_timeout_ms = 5\n"),
 ]
 
 # What, the figure, of which row, against which.
 RATIOS = [
     ("CPU per event against the baseline", "cpu_us", "relay", "baseline"),
+    ("The same at 1,000 events a second", "cpu_us", "relay at 1,000/s", "baseline at 1,000/s"),
+    ("And with 5 ms polls", "cpu_us", "the same, 5 ms polls", "baseline at 1,000/s"),
     ("Throughput against the baseline", "events_per_second", "relay", "baseline"),
     ("Throughput with 150 ms acks", "events_per_second", "150 ms acks", "relay"),
     ("Typed rows' CPU against raw rows'", "cpu_us", "typed rows", "relay"),
     ("Protobuf rows' CPU against raw rows'", "cpu_us", "protobuf rows", "relay"),
+    ("Arrow rows' CPU against JSON rows'", "cpu_us", "Arrow rows", "relay"),
     ("CPU with 32 partitions against 8", "cpu_us", "32 partitions", "relay"),
     ("CPU to fill ten times the backlog", "cpu_us", "backlog x10: fill", "backlog: fill"),
     ("CPU to drain it", "cpu_us", "backlog x10: drain", "backlog: drain"),

@@ -1,5 +1,5 @@
 set(out ${PROJECT_BINARY_DIR}/generated)
-foreach(name zerobus control)
+foreach(name zerobus flight control)
   set(files ${out}/proto/${name}.pb.cc ${out}/proto/${name}.grpc.pb.cc)
   add_custom_command(OUTPUT ${files} ${out}/proto/${name}.pb.h ${out}/proto/${name}.grpc.pb.h
                      COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out=${out}

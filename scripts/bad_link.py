@@ -1,7 +1,11 @@
-"""Forwards loopback connections over a link that has a rate, a delay and cuts."""
+"""Forwards loopback connections over a link that has a rate, a delay and cuts.
+
+On SIGUSR1 it prints how many bytes it has carried up and down.
+"""
 
 import argparse
 import asyncio
+import signal
 import socket
 import time
 
@@ -15,10 +19,12 @@ class Direction:
         self.seconds_per_byte = 8 / (kilobits * 1000)
         self.delay = delay
         self.free_at = 0.0
+        self.carried = 0
 
     async def carry(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         at_once = max(PACKET_BYTES, int(0.01 / self.seconds_per_byte))
         while data := await reader.read(at_once):
+            self.carried += len(data)
             now = time.monotonic()
             self.free_at = max(self.free_at, now) + len(data) * self.seconds_per_byte
             asyncio.get_running_loop().call_at(self.free_at + self.delay, writer.write, data)
@@ -43,6 +49,8 @@ async def serve(options: argparse.Namespace) -> None:
         if not ended:
             print("cut", flush=True)
 
+    asyncio.get_running_loop().add_signal_handler(
+        signal.SIGUSR1, lambda: print("carried", up.carried, down.carried, flush=True))
     server = await asyncio.start_server(connect, "127.0.0.1", options.port, family=socket.AF_INET)
     print("ready", flush=True)
     await server.serve_forever()
@@ -55,10 +63,9 @@ def main() -> None:
     parser.add_argument("--kilobits", type=float, default=1e6, help="a second, each way")
     parser.add_argument("--round-trip", type=float, default=0, help="in seconds")
     parser.add_argument("--cut-after", type=float, help="seconds that each connection lasts")
-    try:
-        asyncio.run(serve(parser.parse_args()))
-    except KeyboardInterrupt:
-        pass
+    # A background job starts with SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    asyncio.run(serve(parser.parse_args()))
 
 
 if __name__ == "__main__":

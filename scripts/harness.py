@@ -74,12 +74,12 @@ class Site:
         self.lakebase = ""
         self.tls: Optional[ssl.SSLContext] = None
 
-    def start(self, *emulator_flags: str) -> None:
+    def start(self, *emulator_flags: str, postgres_flags: tuple[str, ...] = ()) -> None:
         port = free_port()
         self.lakebase = (
             f"postgresql://relay:emulator-SECRET-lakebase@127.0.0.1:{port}/databricks_postgres")
         self.spawn("postgres", str(ROOT / "scripts/postgres.sh"), "serve",
-                   str(self.postgres_folder), str(port))
+                   str(self.postgres_folder), str(port), *postgres_flags)
         self.spawn("emulator", EMULATOR, "--dir", str(self.folder), *emulator_flags)
         written = self.folder / "emulator.env"
         wait_for("the emulator", written.exists)

@@ -5,6 +5,23 @@ namespace forebay::admin {
 std::string Advice(const Condition& trouble) {
   const Code code = trouble.last_error.code();
   if (trouble.state == State::kOk) return "";
+  switch (trouble.part.kind) {
+    case Part::Kind::kPause:
+      return fmt::format("`forebay resume {}{}` ends the pause.", trouble.part.source,
+                         trouble.part.stage == Part::Stage::kSource ? " --intake" : "");
+    case Part::Kind::kDataBudget:
+      return "Wait for the budget to renew, or raise data_budget or this source's priority and "
+             "reload the relay (SIGHUP).";
+    case Part::Kind::kEviction:
+      return "Events are being lost. Fix delivery, raise max_size and restart, or carry the "
+             "backlog "
+             "away with `forebay wal export`. `forebay wal ls` lists what was lost.";
+    case Part::Kind::kRefusedRequests:
+      return "Each answer tells its sender the reason. A 503 is the relay's fault or a pause, and "
+             "the sender should try again. For any other, fix the sender's token, path or body.";
+    default:
+      break;
+  }
   if (trouble.part.stage == Part::Stage::kLog) {
     if (trouble.part.kind == Part::Kind::kRoom) {
       return "Fix delivery, or raise max_size and restart. `forebay wal export` and `wal drop` "
@@ -26,7 +43,7 @@ std::string Advice(const Condition& trouble) {
   }
   return fmt::format(
       "`forebay check` prints the fix{}. A change on the far side takes effect by itself; one in "
-      "the config needs a restart.",
+      "the config needs a reload (SIGHUP).",
       trouble.part.stage == Part::Stage::kZerobus
           ? ", and `forebay wal cat --pending --row --limit 5` shows the rows"
           : "");

@@ -50,6 +50,13 @@ void AddSource(const SourceReport& source, std::int64_t now_us, Metrics& metrics
   const relay::SourceCounters& counters = source.counters;
   metrics.AddHop("source", source.name, source.intake);
   metrics.AddHop("zerobus", source.name, source.zerobus);
+  for (const char* state : {"starting", "ok", "waiting", "paused", "blocked"}) {
+    metrics.Add("source_state", "1 for the state that a source is in, 0 for the others.",
+                source.state == state, {{"source", source.name}, {"state", state}});
+  }
+  if (source.seconds_until_full)
+    add("seconds_until_full", "While the backlog grows: when the log will be full.",
+        *source.seconds_until_full);
   add("received_events_total", "Events made durable in the log.", source.received);
   add("delivered_rows_total", "Rows that Zerobus has acknowledged.", counters.rows_delivered);
   add("delivered_bytes_total", "The size of those rows.", counters.row_bytes_delivered);
@@ -86,6 +93,23 @@ void AddSource(const SourceReport& source, std::int64_t now_us, Metrics& metrics
   }
 }
 
+void AddLinks(const Report& report, Metrics& metrics) {
+  for (const LinkReport& link : report.links) {
+    const Labels labels = {{"hop", link.hop.kind}, {"name", link.hop.name}};
+    metrics.Add("link_sent_bytes_total", "Bytes sent on a hop, with headers.", link.bytes.sent,
+                labels);
+    metrics.Add("link_received_bytes_total", "Bytes received on it.", link.bytes.received, labels);
+    if (!link.bytes_a_second) continue;
+    metrics.Add("link_monthly_bytes", "Both, for 30 days at the last hour's rate.",
+                *link.bytes_a_second * kSecondsInAMonth, labels);
+  }
+  for (const BudgetReport& budget : report.budgets) {
+    const Labels labels = {{"target", budget.target}};
+    metrics.Add("data_budget_bytes", "A target's data_budget.", budget.bytes, labels);
+    metrics.Add("data_budget_spent_bytes", "What is spent of it.", budget.spent, labels);
+  }
+}
+
 }  // namespace
 
 std::string ToMetrics(const Report& report) {
@@ -94,6 +118,11 @@ std::string ToMetrics(const Report& report) {
   metrics.Add("start_time_seconds", "When the relay started.", Seconds(report.started_at_us));
   metrics.Add("needs_attention", "1 when `forebay status` would exit 1.",
               !report.attention.empty());
+  metrics.Add("all_is_well", "1 when there is no trouble and no warning.",
+              report.verdict() == "ok");
+  metrics.Add("needs_restart", "1 while a changed key waits for a restart.",
+              !report.reload.needs_restart.empty());
+  AddLinks(report, metrics);
   metrics.Add("log_size_bytes", "The size of the log's folder.", report.size_bytes);
   metrics.Add("log_max_size_bytes", "Its cap.", report.max_size_bytes);
   metrics.Add("volume_spare_bytes", "What the log may still use of its volume.",

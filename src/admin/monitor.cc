@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "admin/verdict.h"
 #include "base/text.h"
 #include "relay/space/space_manager.h"
 #include "storage/log/inspect.h"
@@ -12,7 +13,9 @@ namespace {
 using Stage = Part::Stage;
 
 constexpr Duration kSampleEvery = 1s;
-constexpr std::size_t kSamplesInARate = 60;
+constexpr Duration kReportRefusalsFor = 30s;
+// Before that, the handshakes of the start would be taken for the usual traffic.
+constexpr std::size_t kMomentsBeforeTrafficCounts = 3;
 constexpr Duration kMomentEvery = 10s;
 constexpr std::size_t kMomentsKept = 360;
 
@@ -47,48 +50,17 @@ void AddCounters(const relay::SharedState& shared, SourceReport& source) {
   }
 }
 
-// Among parts in the same state, it picks the one with the latest error, or else the first that
-// reported.
-Hop Worst(const std::vector<Condition>& all, Stage stage, const std::string& source,
-          const std::string* route = nullptr) {
-  const auto rank = [](const Condition& c) {
-    return std::tuple(c.state, c.last_error_at_us, -c.since_us);
-  };
-  std::optional<Condition> worst;
-  for (const Condition& condition : all) {
-    if (condition.part.stage != stage) continue;
-    if (!source.empty() && condition.part.source != source) continue;
-    if (route != nullptr && condition.part.route != *route) continue;
-    if (!worst || rank(condition) > rank(*worst)) worst = condition;
-  }
-  return {worst ? std::string(NameOf(worst->state)) : "starting", worst};
-}
-
-void AddAttention(Report& report) {
-  if (!report.running) report.attention.emplace_back("the relay is not running");
-  for (const Condition& trouble : report.troubles) {
-    // A log that refuses events needs attention even if it will recover, since senders may not try
-    // again.
-    if (trouble.state != State::kBlocked && trouble.part.stage != Stage::kLog) continue;
-    report.attention.push_back(trouble.part.name + ": " + Message(trouble.last_error));
-  }
-  for (const SourceReport& source : report.sources) {
-    if (source.dead_letters == 0) continue;
-    report.attention.push_back(fmt::format("source {} has {}; see `forebay deadletter ls`",
-                                           source.name,
-                                           Counted(source.dead_letters, "dead letter")));
-  }
-}
-
 }  // namespace
 
 Monitor::Monitor(const relay::Context& context, Setting setting)
-    : context_(context),
-      setting_(std::move(setting)),
-      started_at_us_(context.clock.WallMicros()),
-      last_moment_{context.clock.Now()} {
+    : context_(context), started_at_us_(context.clock.WallMicros()), setting_(std::move(setting)) {
   for (const storage::Lane& lane : context.log.Lanes())
     appended_[lane.id] = lane.contents.appended_events;
+}
+
+void Monitor::Configure(Setting setting) {
+  const MutexLock lock(composing_);
+  setting_ = std::move(setting);
 }
 
 Status Monitor::AddBacklogs(Report& report) {
@@ -106,6 +78,13 @@ Status Monitor::AddBacklogs(Report& report) {
     source.lanes.push_back({lane, backlog});
     source.kept_bytes += lane.delivered_bytes();
     Add(source.backlog, backlog);
+    if (const storage::Sequence repacked = lane.contents.repacked_through;
+        repacked > lane.acked()) {
+      // It fails if the lane has just been truncated, and then there is nothing to forecast.
+      const storage::Backlog rest = context_.log.reader().Past(lane, repacked).value_or(backlog);
+      if (rest.events < backlog.events && rest.bytes < backlog.bytes)
+        Add(source.repacked, {backlog.events - rest.events, backlog.bytes - rest.bytes});
+    }
     for (TableReport& table : source.tables) {
       // A route that is new to the config has no cursor until the relay starts.
       const std::size_t cursor =
@@ -144,6 +123,7 @@ Status Monitor::AddSkips(Report& report, bool recount) {
       } else {
         ++source.loss_records;
         source.lost_events += skip.events();
+        source.last_loss_at_us = std::max(source.last_loss_at_us, std::optional(skip.at_us));
       }
       return Ok();
     };
@@ -161,6 +141,7 @@ Status Monitor::AddSkips(Report& report, bool recount) {
     source.carried_events = counted.carried_events;
     source.loss_records = counted.loss_records;
     source.lost_events = counted.lost_events;
+    source.last_loss_at_us = counted.last_loss_at_us;
   }
   return Ok();
 }
@@ -182,50 +163,85 @@ void Monitor::ReportStranded(const Report& report) {
   }
 }
 
-void Monitor::AddHops(Report& report) const {
-  const std::vector<Condition> all = context_.health.Conditions();
-  const auto hop = [&](Stage stage, const std::string& source = "") {
-    return setting_.running ? Worst(all, stage, source) : Hop{"stopped"};
-  };
-  report.log = hop(Stage::kLog);
-  report.lakebase = setting_.has_lakebase || !setting_.running ? hop(Stage::kLakebase) : Hop{"off"};
-  for (SourceReport& source : report.sources) {
-    const bool served = !source.table.empty() || !setting_.running;
-    source.intake = served || source.stranded ? hop(Stage::kSource, source.name) : Hop{"off"};
-    source.zerobus = served ? hop(Stage::kZerobus, source.name) : Hop{"off"};
-    for (TableReport& table : source.tables)
-      table.zerobus = setting_.running ? Worst(all, Stage::kZerobus, source.name, &table.route)
-                                       : Hop{"stopped"};
+// A sender that is turned away may not try again, so for a while afterwards the source is not ok.
+void Monitor::ReportRefusals(const SourceReport& source) {
+  const Instant now = context_.clock.Now();
+  for (const bool busy : {true, false}) {
+    std::int64_t count = 0;
+    std::vector<std::string> statuses;
+    for (const auto& [status, times] : source.counters.refused_requests) {
+      if ((status == 503) != busy) continue;
+      count += times;
+      statuses.push_back(std::to_string(status));
+    }
+    Part part = relay::SourcePart(source.name, busy ? "requests to " : "bad requests to ");
+    part.kind = Part::Kind::kRefusedRequests;
+    Refusals& known = refusals_[{source.name, busy}];
+    if (std::exchange(known.count, count) < count) {
+      known.last_at = now;
+      context_.health.Trouble(part,
+                              Fail(Code::kAborted, "senders are being refused with {}: {} so far",
+                                   Join(statuses, ", "), Counted(count, "request")));
+    } else if (known.last_at && now >= *known.last_at + kReportRefusalsFor) {
+      known.last_at.reset();
+      context_.health.Fine(part, "none has been refused for a while");
+    }
   }
-  std::ranges::copy_if(all, std::back_inserter(report.troubles),
-                       [](const Condition& c) { return c.state != State::kOk; });
 }
 
-void Monitor::AddRates(SourceReport& source) const {
-  if (source.backlog.events == 0 && setting_.running) source.seconds_to_drain = 0;
-  if (samples_.empty() || !samples_.front().sources.contains(source.name)) return;
-  const Totals& before = samples_.front().sources.at(source.name);
-  const double seconds = std::max(1.0, Seconds(context_.clock.Now() - samples_.front().at));
-  const auto rate = [&](std::int64_t change) { return static_cast<double>(change) / seconds; };
-  source.received_per_second = rate(source.received - before.received);
-  source.delivered_per_second = rate(source.counters.rows_delivered - before.delivered);
-  if (source.backlog.events == 0) return;
-  const double shrinking = rate(before.pending_events - source.backlog.events);
-  const double growing = rate(source.backlog.bytes - before.pending_bytes);
-  if (shrinking > 0) {
-    source.seconds_to_drain = static_cast<double>(source.backlog.events) / shrinking;
-  } else if (growing > 0 && source.room_bytes > 0) {
-    source.seconds_until_full = static_cast<double>(source.room_bytes) / growing;
+// Pauses are read from the log, so that they also show while the relay is stopped.
+std::vector<Condition> Monitor::ConditionsWithPauses(Report& report) const {
+  std::vector<Condition> conditions = context_.health.Conditions();
+  for (const auto& [what, since_us] : context_.ledger.pauses.all()) {
+    const auto source = std::ranges::find(report.sources, what.first, &SourceReport::name);
+    if (source == report.sources.end()) continue;
+    const bool intake = what.second == relay::Pauses::kIntake;
+    (intake ? source->intake_paused : source->delivery_paused) = true;
+    // A paused stream no longer tries, so its last outage says nothing about the present.
+    std::erase_if(conditions, [&](const Condition& c) {
+      return !intake && c.part.source == source->name && c.part.kind == Part::Kind::kStream &&
+             c.state == State::kWaiting;
+    });
+    const Part part{intake ? Stage::kSource : Stage::kZerobus, source->name,
+                    (intake ? "intake of " : "delivery of ") + source->name, Part::Kind::kPause};
+    conditions.push_back({part, State::kWaiting, since_us,
+                          Fail(Code::kAborted, "paused by `forebay pause`"), since_us});
+  }
+  return conditions;
+}
+
+void Monitor::AddLinks(Report& report) const {
+  if (!report.running) return;
+  report.budgets = setting_.budgets();
+  const bool measured = totals_.size() >= 2 * kMomentsBeforeTrafficCounts;
+  for (const auto& [hop, bytes] : TrafficByHop()) {
+    LinkReport& link = report.links.emplace_back(LinkReport{hop, bytes});
+    if (!measured) continue;
+    const Totals& before = totals_[kMomentsBeforeTrafficCounts];
+    const std::int64_t earlier = before.wire_bytes.contains(hop) ? before.wire_bytes.at(hop) : 0;
+    const double rate =
+        static_cast<double>(bytes.total() - earlier) / Seconds(context_.clock.Now() - before.at);
+    link.bytes_a_second = rate;
+    for (BudgetReport& budget : report.budgets) {
+      if (hop != NetworkHop{"zerobus", budget.target} || rate <= 0) continue;
+      const double seconds = std::max(0.0, static_cast<double>(budget.bytes - budget.spent) / rate);
+      if (seconds * 1e6 < static_cast<double>(budget.renews_at_us - report.at_us))
+        budget.seconds_until_spent = seconds;
+    }
   }
 }
 
 Report Monitor::Compose(bool recount) {
-  Report report{setting_.running, context_.clock.WallMicros(), started_at_us_};
+  Report report{setting_.running, context_.clock.WallMicros(), started_at_us_,
+                setting_.gateway_name};
+  report.reload = setting_.reload;
   for (const config::Source& source : setting_.sources) {
-    report.sources.push_back({source.name, source.rows.kind, source.table});
-    if (source.routes.empty()) continue;
-    for (const config::Source* to : DestinationsOf(source))
-      report.sources.back().tables.push_back({to->route(), to->table});
+    SourceReport& own =
+        report.sources.emplace_back(SourceReport{source.name, source.rows.kind, source.table});
+    for (const config::Source* to : DestinationsOf(source)) {
+      own.max_batch_delay = std::max(own.max_batch_delay, to->target.batching.max_batch_delay);
+      if (!source.routes.empty()) own.tables.push_back({to->route(), to->table});
+    }
   }
   Status read = AddBacklogs(report);
   read.Update(AddSkips(report, recount));
@@ -237,11 +253,13 @@ Report Monitor::Compose(bool recount) {
   for (SourceReport& source : report.sources) {
     const std::int64_t room = std::min(budget.Room(source.name), budget.volume.for_intake);
     source.room_bytes = std::max<std::int64_t>(0, room + source.kept_bytes);
-    AddRates(source);
+    ReportRefusals(source);
   }
   if (setting_.running) ReportStranded(report);
-  AddHops(report);
-  AddAttention(report);
+  AddStates(ConditionsWithPauses(report), setting_.has_lakebase, report);
+  forecast_.AddTo(report, budget, context_.clock.Now());
+  AddLinks(report);
+  AddVerdict(report);
   return report;
 }
 
@@ -251,28 +269,30 @@ Report Monitor::Current() {
 }
 
 void Monitor::Remember(const Report& report) {
-  Sample sample{context_.clock.Now()};
-  for (const SourceReport& source : report.sources) {
-    sample.sources[source.name] = {source.received, source.counters.rows_delivered,
-                                   source.backlog.bytes, source.backlog.events};
-  }
-  samples_.push_back(sample);
-  if (samples_.size() > kSamplesInARate) samples_.pop_front();
-
+  Totals totals{context_.clock.Now()};
+  forecast_.Sample(report, totals.at);
   const MutexLock lock(mutex_);
   latest_ = report;
-  if (!history_.empty() && sample.at - last_moment_.at < kMomentEvery) return;
-  const double seconds = std::max(1.0, Seconds(sample.at - last_moment_.at));
+  if (!totals_.empty() && totals.at - totals_.back().at < kMomentEvery) return;
   Moment& moment = history_.emplace_back(Moment{report.at_us});
   for (const SourceReport& source : report.sources) {
-    const Totals& before = last_moment_.sources[source.name];
     moment.pending_events += source.backlog.events;
-    moment.received_per_second += static_cast<double>(source.received - before.received) / seconds;
-    moment.delivered_per_second +=
-        static_cast<double>(source.counters.rows_delivered - before.delivered) / seconds;
+    totals.received += source.received;
+    totals.delivered += source.counters.rows_delivered;
   }
-  last_moment_ = std::move(sample);
-  if (history_.size() > kMomentsKept) history_.pop_front();
+  for (const LinkReport& link : report.links) totals.wire_bytes[link.hop] = link.bytes.total();
+  const Totals& before = totals_.empty() ? totals : totals_.back();
+  // The totals fall when a reload removes a source.
+  const auto rate = [&](std::int64_t change) {
+    return std::max(0.0,
+                    static_cast<double>(change) / std::max(1.0, Seconds(totals.at - before.at)));
+  };
+  moment.received_per_second = rate(totals.received - before.received);
+  moment.delivered_per_second = rate(totals.delivered - before.delivered);
+  totals_.push_back(std::move(totals));
+  if (history_.size() <= kMomentsKept) return;
+  history_.pop_front();
+  totals_.pop_front();
 }
 
 Instant Monitor::Step() {

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "admin/forecast.h"
 #include "admin/report.h"
 #include "base/mutex.h"
 #include "config/config.h"
@@ -19,9 +20,14 @@ class Monitor {
     bool has_lakebase = false;
     bool running = true;
     bool sources_known = true;  // otherwise no backlog counts as stranded
+    std::string gateway_name;
+    ReloadReport reload;
+    std::function<std::vector<BudgetReport>()> budgets = [] { return std::vector<BudgetReport>(); };
   };
 
   Monitor(const relay::Context& context, Setting setting);
+  // After a reload.
+  void Configure(Setting setting);
 
   // Takes a sample. Call it again by the instant returned.
   Instant Step();
@@ -33,42 +39,47 @@ class Monitor {
   std::vector<Moment> History() const;
 
  private:
+  // What all sources and hops had done by some time.
   struct Totals {
+    Instant at;
     std::int64_t received = 0;
     std::int64_t delivered = 0;
-    std::int64_t pending_bytes = 0;
-    std::int64_t pending_events = 0;
+    std::map<NetworkHop, std::int64_t> wire_bytes;
   };
-  struct Sample {
-    Instant at;
-    std::map<std::string, Totals> sources;
+  // The requests that an HTTP source has refused, either with 503 or for their own fault.
+  struct Refusals {
+    std::int64_t count = 0;
+    std::optional<Instant> last_at;
   };
 
   Report Compose(bool recount) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
   Status AddBacklogs(Report& report) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
   Status AddSkips(Report& report, bool recount) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
   void ReportStranded(const Report& report) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
-  void AddHops(Report& report) const;
-  void AddRates(SourceReport& source) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
+  void ReportRefusals(const SourceReport& source) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
+  std::vector<Condition> ConditionsWithPauses(Report& report) const;
+  void AddLinks(Report& report) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
   void Remember(const Report& report) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
 
   const relay::Context context_;
-  const Setting setting_;
+
   const std::int64_t started_at_us_;
 
   Mutex composing_;
+  Setting setting_ ABSL_GUARDED_BY(composing_);
   std::map<storage::LaneId, std::int64_t> appended_ ABSL_GUARDED_BY(composing_);  // as last seen
   std::map<std::string, std::int64_t> received_ ABSL_GUARDED_BY(composing_);
   Report skips_ ABSL_GUARDED_BY(composing_);  // only the counts of dead letters and losses
   std::optional<std::uint64_t> skips_revision_ ABSL_GUARDED_BY(composing_);
   Instant recount_at_ ABSL_GUARDED_BY(composing_);
   std::set<std::string> stranded_ ABSL_GUARDED_BY(composing_);
-  std::deque<Sample> samples_ ABSL_GUARDED_BY(composing_);
+  std::map<std::pair<std::string, bool>, Refusals> refusals_ ABSL_GUARDED_BY(composing_);
+  Forecast forecast_ ABSL_GUARDED_BY(composing_);
+  std::deque<Totals> totals_ ABSL_GUARDED_BY(composing_);  // one for each Moment
 
   mutable Mutex mutex_;
   Report latest_ ABSL_GUARDED_BY(mutex_);
   std::deque<Moment> history_ ABSL_GUARDED_BY(mutex_);
-  Sample last_moment_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace forebay::admin

@@ -2,7 +2,12 @@
 "use strict";
 
 /**
- * @typedef {{state: string, since: ?string, part: ?string, last_error: ?string, advice: ?string}} Hop
+ * @typedef {{state: string, since: ?string, part: ?string, kind: ?string, last_error: ?string,
+ *   advice: ?string}} Hop
+ * @typedef {{hop: string, name: string, sent_bytes: number, received_bytes: number,
+ *   bytes_a_month: ?number}} Link
+ * @typedef {{target: string, bytes: number, spent_bytes: number,
+ *   seconds_until_spent: ?number}} Budget
  * @typedef {{pending_events: number, pending_bytes: number, oldest_received_at: ?string,
  *   lag_events: ?number}} Backlog
  * @typedef {Backlog & {partition: string, resend: boolean, given_up: boolean, durable: number,
@@ -12,18 +17,22 @@
  *   received_per_second: number, delivered_per_second: number, seconds_until_full: ?number,
  *   seconds_to_drain: ?number, dead_letters: number, lost_events: number, lanes: Lane[],
  *   routes: Route[]}} Source
- * @typedef {{at: string, started_at: string, attention: string[], troubles: Hop[], lakebase: Hop,
+ * @typedef {{at: string, started_at: string, gateway_name: string, verdict: string,
+ *   attention: string[], warnings: string[], troubles: Hop[], links: Link[],
+ *   trouble_groups: (Hop & {parts: string[]})[], data_budgets: Budget[], lakebase: Hop,
  *   log: Hop & {size_bytes: number, max_size_bytes: number}, sources: Source[]}} RelayStatus
  * @typedef {{at: string, pending_events: number, received_per_second: number,
  *   delivered_per_second: number}} Moment
  */
 
-const MOST_TROUBLES_SHOWN = 6;
+const STALE_AFTER_MS = 6000;
 const HISTORY_EVERY_MS = 10_000;
 let now = 0; // by the relay's clock, which may not be the browser's
 /** @type {Moment[]} */
 let moments = [];
 let momentsFetchedAt = 0;
+let lastReportAt = "";
+let lastNewsAt = Date.now(); // when a report last differed from the one before
 
 /** @param {string} id */
 const byId = (id) => /** @type {Element} */ (document.getElementById(id));
@@ -53,11 +62,35 @@ function element(tag, className, ...children) {
   return made;
 }
 
+/** Text in which commands stand between backticks. @param {string} text */
+const withCode = (text) =>
+  text.split("`").map((piece, index) => (index % 2 ? element("code", "", piece) : piece));
+
+/**
+ * Changes only what differs, so that selected text stays selected.
+ * @param {Node} parent @param {Node[]} wanted
+ */
+function update(parent, wanted) {
+  wanted.forEach((node, index) => {
+    const present = parent.childNodes[index];
+    if (!present) parent.appendChild(node);
+    else if (present.nodeName !== node.nodeName) parent.replaceChild(node, present);
+    else if (present instanceof Element && node instanceof Element) {
+      present.className = node.className;
+      update(present, [...node.childNodes]);
+    } else if (present.nodeValue !== node.nodeValue && !getSelection()?.containsNode(present, true)) {
+      present.nodeValue = node.nodeValue;
+    }
+  });
+  while (parent.childNodes.length > wanted.length) parent.childNodes[wanted.length].remove();
+}
+
 /** @param {string} title @param {Hop} hop @param {string} figure @param {...string} notes */
 function hopCard(title, hop, figure, ...notes) {
   const since = hop.since ? ` for ${age(hop.since)}` : "";
+  const state = hop.kind === "pause" ? "paused" : hop.state;
   return element("div", `card hop ${hop.state}`,
-    element("p", "", `${title}: `, element("span", "state", hop.state), since),
+    element("p", "", `${title}: `, element("span", "state", state), since),
     element("p", "figure", figure),
     ...notes.filter(Boolean).map((note) => element("p", "faint", note)));
 }
@@ -86,16 +119,29 @@ function flow(source, report) {
 
 /** @param {RelayStatus} report */
 function troubles(report) {
-  const worstFirst = [...report.troubles].sort((a, b) => a.state.localeCompare(b.state));
-  const cards = worstFirst.slice(0, MOST_TROUBLES_SHOWN).map((hop) =>
-    element("div", `card trouble ${hop.state}`,
-      element("p", "", element("span", "state", `${hop.part}: `), hop.last_error ?? ""),
-      element("p", "faint", hop.advice ?? "")));
-  const more = worstFirst.length - cards.length;
+  const cards = report.trouble_groups.map(({ part, parts, state, last_error: why, advice }) => {
+    const more = parts.length > 1 ? `, and ${parts.length - 1} more like it` : "";
+    return element("div", `card trouble ${state}`,
+      element("p", "", element("span", "state", `${part}${more}: `), ...withCode(why ?? "")),
+      element("p", "faint", ...withCode(advice ?? "")));
+  });
   const others = report.attention.filter(
     (line) => !report.troubles.some((hop) => line.startsWith(`${hop.part}: `)));
-  if (more > 0) others.push(`And ${more} more; \`forebay status\` lists them.`);
-  return [...cards, ...others.map((line) => element("div", "card trouble blocked", line))];
+  /** @param {string} state @param {string[]} lines */
+  const notes = (state, lines) =>
+    lines.map((line) => element("div", `card trouble ${state}`, ...withCode(line)));
+  return [...cards, ...notes("blocked", others), ...notes("waiting", report.warnings)];
+}
+
+/** @param {RelayStatus} report */
+function linkLines(report) {
+  const hops = report.links.map((link) =>
+    `${link.hop} ${link.name}: ${size(link.sent_bytes)} sent, ${size(link.received_bytes)} received`
+    + (link.bytes_a_month === null ? "" : `; ${size(link.bytes_a_month)} a month at this rate`));
+  const budgets = report.data_budgets.map((budget) =>
+    `Data budget of ${budget.target}: ${size(budget.spent_bytes)} of ${size(budget.bytes)} spent`
+    + (budget.seconds_until_spent ? `; runs out in ${span(budget.seconds_until_spent)}` : ""));
+  return [...hops, ...budgets].map((line) => element("p", "faint", line));
 }
 
 /** @param {string} id @param {Record<string, (moment: Moment) => number>} lines by class */
@@ -141,33 +187,35 @@ function partitionRows(source) {
     `${source.name} ${lane.partition}${lane.resend ? " (resent)" : ""}`,
     count(lane.pending_events), age(lane.oldest_received_at) || "–",
     lane.lag_events === null ? "–" : count(lane.lag_events),
-    lane.durable, lane.acked, lane.checkpointed,
+    ...[lane.durable, lane.acked, lane.checkpointed].map((at) => (at < 0 ? "–" : at)),
   ].map((cell) => element("td", "", `${cell}`))));
 }
 
 /** @param {string} state @param {string} text */
 function say(state, text) {
-  Object.assign(byId("verdict"), { className: state, textContent: text });
+  byId("verdict").className = state;
+  if (byId("verdict").textContent !== text) byId("verdict").textContent = text;
   document.title = `Forebay: ${text}`;
 }
 
 /** @param {RelayStatus} report */
 function draw(report) {
   now = Date.parse(report.at);
-  if (report.attention.length) say("blocked", "Needs attention");
-  else if (report.troubles.length) say("waiting", "Waiting out an outage");
+  if (report.verdict === "attention") say("blocked", "Needs attention");
+  else if (report.verdict === "warning") say("waiting", "Not all is well");
   else say("ok", "All is well");
-  byId("uptime").textContent = `Up for ${age(report.started_at)}`;
-  byId("troubles").replaceChildren(...troubles(report));
-  byId("flows").replaceChildren(...report.sources.map((source) => flow(source, report)));
+  update(byId("uptime"), [new Text(report.gateway_name), new Text(`, up for ${age(report.started_at)}`)]);
+  update(byId("troubles"), troubles(report));
+  update(byId("flows"), report.sources.map((source) => flow(source, report)));
+  update(byId("links"), linkLines(report));
   const { log, lakebase } = report;
-  byId("shared").replaceChildren(
+  update(byId("shared"), [
     hopCard("Disk", log, "", `The log takes ${size(log.size_bytes)} of ${size(log.max_size_bytes)}`),
     hopCard("Lakebase", lakebase, "",
-      lakebase.state === "off" ? "The log is the only checkpoint" : "Checkpoints follow acks"));
+      lakebase.state === "off" ? "The log is the only checkpoint" : "Checkpoints follow acks")]);
   chart("backlog", { in: (m) => m.pending_events });
   chart("rates", { in: (m) => m.received_per_second, out: (m) => m.delivered_per_second });
-  byId("partitions").replaceChildren(...report.sources.flatMap(partitionRows));
+  update(byId("partitions"), report.sources.flatMap(partitionRows));
 }
 
 /** @param {string} path */
@@ -177,19 +225,32 @@ async function get(path) {
   return response.json();
 }
 
+// A relay can also answer with an old report, if the thread that makes them is stuck.
+function showAge() {
+  const silence = Date.now() - lastNewsAt;
+  document.body.classList.toggle("stale", silence > STALE_AFTER_MS);
+  if (silence <= STALE_AFTER_MS) return;
+  say("blocked", `The relay does not answer${lastReportAt && `; this is ${span(silence / 1000)} old`}`);
+}
+
 async function refresh() {
   try {
     if (Date.now() - momentsFetchedAt >= HISTORY_EVERY_MS) {
       moments = await get("history");
       momentsFetchedAt = Date.now();
     }
-    draw(await get("status"));
-    document.body.classList.remove("stale");
+    const report = await get("status");
+    if (report.at !== lastReportAt) {
+      [lastReportAt, lastNewsAt] = [report.at, Date.now()];
+      draw(report);
+    }
   } catch {
-    say("blocked", "The relay does not answer");
-    document.body.classList.add("stale");
+    // showAge says so.
   }
+  showAge();
   setTimeout(refresh, 2000);
 }
+
+setInterval(showAge, 1000);
 
 refresh();

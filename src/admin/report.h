@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/health.h"
+#include "base/traffic.h"
 #include "relay/shared_state.h"
 
 namespace forebay::admin {
@@ -36,11 +37,20 @@ struct SourceReport {
   std::string kind;
   std::string table;
   bool stranded = false;
+  // The worst of all that its events pass through: a hop's state, or "paused". The cause is empty
+  // if that is ok.
+  std::string state;
+  std::string cause;
+  bool delivery_paused = false;
+  bool intake_paused = false;
+  Duration max_batch_delay{};  // the longest of its tables'
+
   Hop intake;
   Hop zerobus;
   std::vector<PartitionReport> lanes;
   std::vector<TableReport> tables;  // its own and then its routes', if it has any
   storage::Backlog backlog;
+  storage::Backlog repacked;               // the part of the backlog that has its final size
   std::optional<std::int64_t> lag_events;  // of a hub: not yet read, when it was last asked
   std::int64_t kept_bytes = 0;
   std::int64_t room_bytes = 0;
@@ -55,12 +65,40 @@ struct SourceReport {
   std::int64_t carried_events = 0;  // dropped after an export, and not counted as lost
   std::int64_t loss_records = 0;
   std::int64_t lost_events = 0;  // sequence numbers, some of which may have had no event
+  std::optional<std::int64_t> last_loss_at_us;
+};
+
+struct LinkReport {
+  NetworkHop hop;
+  WireBytes bytes;                       // since the start
+  std::optional<double> bytes_a_second;  // both ways, over the last hour
+};
+
+struct BudgetReport {
+  std::string target;
+  std::int64_t bytes = 0;
+  std::int64_t spent = 0;
+  std::int64_t renews_at_us = 0;
+  std::optional<double> seconds_until_spent;  // only if that comes before it renews
+};
+
+// Parts that have the same fault, such as all partitions of one hub.
+struct TroubleGroup {
+  Condition first;
+  std::vector<std::string> parts;
+};
+
+// How the running relay differs from its config file.
+struct ReloadReport {
+  std::vector<std::string> needs_restart;  // keys
+  std::string refusal;                     // of the last reload, if that failed
 };
 
 struct Report {
   bool running = false;
   std::int64_t at_us = 0;
   std::int64_t started_at_us = 0;
+  std::string gateway_name;
   Hop log;
   Hop lakebase;
   std::int64_t size_bytes = 0;
@@ -68,7 +106,18 @@ struct Report {
   std::int64_t volume_spare_bytes = 0;
   std::vector<SourceReport> sources;
   std::vector<Condition> troubles;
+  std::vector<TroubleGroup> trouble_groups;  // the worst first
+  std::vector<LinkReport> links;
+  std::vector<BudgetReport> budgets;
+  ReloadReport reload;
   std::vector<std::string> attention;  // why a person is needed, if one is
+  std::vector<std::string> warnings;   // what is not right, besides troubles and `attention`
+
+  // "attention", "warning" or "ok".
+  std::string verdict() const {
+    if (!attention.empty()) return "attention";
+    return warnings.empty() && troubles.empty() ? "ok" : "warning";
+  }
 };
 
 // One point of the last hour, for all sources together.
@@ -78,6 +127,8 @@ struct Moment {
   double received_per_second = 0;
   double delivered_per_second = 0;
 };
+
+constexpr double kSecondsInAMonth = 30 * 86'400;
 
 // What to do about a part in trouble, beyond what its error says.
 std::string Advice(const Condition& trouble);

@@ -53,11 +53,33 @@ Json LaneJson(const PartitionReport& partition) {
   return json;
 }
 
+Json LinkJson(const LinkReport& link) {
+  return {
+      {"hop", link.hop.kind},
+      {"name", link.hop.name},
+      {"sent_bytes", link.bytes.sent},
+      {"received_bytes", link.bytes.received},
+      {"bytes_a_month",
+       link.bytes_a_second ? Json(std::llround(*link.bytes_a_second * kSecondsInAMonth)) : Json()}};
+}
+
+Json BudgetJson(const BudgetReport& budget) {
+  return {{"target", budget.target},
+          {"bytes", budget.bytes},
+          {"spent_bytes", budget.spent},
+          {"renews_at", Time(budget.renews_at_us)},
+          {"seconds_until_spent", Maybe(budget.seconds_until_spent)}};
+}
+
 Json SourceJson(const SourceReport& source) {
   Json json = {{"name", source.name},
                {"type", source.kind},
                {"table", source.table.empty() ? Json() : Json(source.table)},
                {"stranded", source.stranded},
+               {"state", source.state},
+               {"cause", source.cause.empty() ? Json() : Json(source.cause)},
+               {"delivery_paused", source.delivery_paused},
+               {"intake_paused", source.intake_paused},
                {"intake", HopJson(source.intake)},
                {"zerobus", HopJson(source.zerobus)}};
   json.update(BacklogJson(source.backlog, source.lag_events));
@@ -104,10 +126,17 @@ std::string ToJson(const Report& report) {
                {"started_at", report.running ? Time(report.started_at_us) : Json()},
                {"needs_attention", !report.attention.empty()},
                {"attention", report.attention},
+               {"verdict", report.verdict()},
+               {"warnings", report.warnings},
+               {"needs_restart", report.reload.needs_restart},
+               {"gateway_name", report.gateway_name.empty() ? Json() : Json(report.gateway_name)},
                {"log", HopJson(report.log)},
                {"lakebase", HopJson(report.lakebase)},
                {"sources", Json::array()},
-               {"troubles", Json::array()}};
+               {"troubles", Json::array()},
+               {"trouble_groups", Json::array()},
+               {"links", Json::array()},
+               {"data_budgets", Json::array()}};
   json["log"].update(
       {{"size_bytes", report.size_bytes},
        {"max_size_bytes", report.max_size_bytes},
@@ -116,6 +145,13 @@ std::string ToJson(const Report& report) {
   for (const Condition& trouble : report.troubles) {
     json["troubles"].push_back(HopJson({std::string(NameOf(trouble.state)), trouble}));
   }
+  for (const TroubleGroup& group : report.trouble_groups) {
+    json["trouble_groups"].emplace_back(
+        HopJson({std::string(NameOf(group.first.state)), group.first}))["parts"] = group.parts;
+  }
+  for (const LinkReport& link : report.links) json["links"].push_back(LinkJson(link));
+  for (const BudgetReport& budget : report.budgets)
+    json["data_budgets"].push_back(BudgetJson(budget));
   return Dump(json);
 }
 

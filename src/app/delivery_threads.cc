@@ -1,6 +1,7 @@
 #include "app/delivery_threads.h"
 
 #include "app/registry.h"
+#include "relay/delivery/striped_sink.h"
 #include "rows/encoder.h"
 #include "zerobus/catalog.h"
 #include "zerobus/sink.h"
@@ -13,15 +14,19 @@ constexpr Duration kLongestWaitToBegin = 3s;
 }  // namespace
 
 DeliveryThreads::DeliveryThreads(const relay::Context& context, const config::Source& source,
-                                 const std::filesystem::path& log_folder, relay::Throttle* throttle)
-    : source_(source.name), streams_(source.streams) {
+                                 const std::filesystem::path& log_folder, relay::Uplink& uplink)
+    : streams_(source.streams_by_partition()) {
   catalog_ = zerobus::WatchColumns(log_folder, source, context.health, [this] { Wake(); });
   std::int64_t index = 0;
   for (Stream& stream : streams_) {
     stream.encoder = rows::MakeEncoder(context, EventFormats(), source, *catalog_);
+    std::vector<std::unique_ptr<relay::Sink>> sinks(source.streams / source.streams_by_partition());
+    for (auto& sink : sinks)
+      sink = zerobus::MakeSink(source.target, source.table, source.rows.record_type,
+                               [&stream] { stream.wake.Notify(); });
     stream.sink =
-        zerobus::MakeSink(source.target, source.table, [&stream] { stream.wake.Notify(); });
-    stream.drainer.emplace(context, source, *stream.encoder, *stream.sink, throttle, index++);
+        sinks.size() == 1 ? std::move(sinks.front()) : relay::MakeStripedSink(std::move(sinks));
+    stream.drainer.emplace(context, source, *stream.encoder, *stream.sink, uplink, index++);
   }
 }
 

@@ -12,9 +12,9 @@ namespace forebay::app {
 // Its methods are for any thread.
 class DeliveryThreads {
  public:
-  // `throttle` may be null, and must outlive it.
+  // `uplink` must outlive it.
   DeliveryThreads(const relay::Context& context, const config::Source& source,
-                  const std::filesystem::path& log_folder, relay::Throttle* throttle);
+                  const std::filesystem::path& log_folder, relay::Uplink& uplink);
 
   // Delivery waits until `may_begin` returns true, but for a few seconds at most.
   void Start(const std::function<bool()>& may_begin);
@@ -25,8 +25,6 @@ class DeliveryThreads {
   bool WaitUntil(Instant deadline);
   // Ends its threads. Call it before destroying one that was started.
   void Join();
-
-  const std::string& source() const { return source_; }
 
  private:
   struct Stream {
@@ -40,7 +38,6 @@ class DeliveryThreads {
 
   Instant Step(Stream& stream);
 
-  const std::string source_;
   std::atomic<bool> stopping_ = false;
   std::list<Stream> streams_;
   std::unique_ptr<relay::Catalog> catalog_;  // it wakes the streams, and so goes first

@@ -11,7 +11,6 @@
 #include "base/messages.h"
 #include "base/text.h"
 #include "base/worker.h"
-#include "config/reload.h"
 #include "control/session.h"
 #include "relay/context.h"
 #include "storage/rocks/folder_lock.h"
@@ -23,7 +22,10 @@ namespace {
 constexpr int kDamageSignal = SIGURG;
 constexpr int kExitFailure = 1;
 
-using ReadConfig = std::function<Result<config::Config>()>;
+// A fault that needs a person ends --until-caught-up, unless it has gone by itself within this
+// time.
+constexpr Duration kGiveUpCatchingUpAfter = 30s;
+constexpr int kCaughtUp = 0;  // in place of a signal
 // The kind of the first damage that a running relay has found.
 using DamageFound = std::atomic<storage::Damage>;
 
@@ -129,24 +131,39 @@ Result<storage::FolderLock> LockFolder(const std::filesystem::path& folder) {
   }
 }
 
-void Reload(const ReadConfig& read_config, const config::Config& running, RunningRelay& relay) {
-  Supervisor::Tell("RELOADING=1");
-  const Result<config::Config> next = read_config();
-  const Status status = next.ok() ? relay.ReloadCertificates() : next.status();
-  if (status.ok()) {
-    const std::vector<std::string> waiting = config::Rotate(running, *next);
-    WriteMessage(waiting.empty() ? Level::kInfo : Level::kWarning, "relay", "reloaded",
-                 "credentials and certificates are read again" +
-                     (waiting.empty() ? "" : "; these need a restart: " + Join(waiting, ", ")));
-  } else {
-    WriteMessage(Level::kError, "relay", "not reloaded",
-                 "the old config stays: " + ReplaceAll(Message(status), "\n", "; "));
+Status FailIfBlocked(const admin::Report& report) {
+  for (const Condition& trouble : report.troubles) {
+    if (trouble.state != State::kBlocked || trouble.part.kind == Part::Kind::kHeartbeats ||
+        report.at_us - trouble.since_us < Micros(kGiveUpCatchingUpAfter))
+      continue;
+    return Fail(Code::kFailedPrecondition, "it cannot catch up: {}: {}", trouble.part.name,
+                Message(trouble.last_error));
   }
-  Supervisor::Tell("READY=1");
+  return Ok();
 }
 
-Status RunUntilSignalled(const config::Config& config, const ReadConfig& read_config,
-                         Duration stop_timeout) {
+// Serves reloads until another signal comes, and returns that or kCaughtUp.
+Result<int> Serve(RunningRelay& relay, const sigset_t& signals, const RunOptions& options) {
+  const timespec wait = options.on_catching_up ? timespec{0, 200'000'000} : timespec{5, 0};
+  while (true) {
+    const int received = ::sigtimedwait(&signals, nullptr, &wait);
+    if (received == SIGHUP) {
+      Supervisor::Tell("RELOADING=1");
+      relay.Reload(options.read_config());
+      Supervisor::Tell("READY=1");
+    } else if (received > 0) {
+      return received;
+    }
+    relay.RetryStarts();
+    if (!options.on_catching_up) continue;
+    const relay::CatchUp::Progress progress = relay.CheckCatchUp();
+    if (progress.done) return kCaughtUp;
+    options.on_catching_up(progress.events_left);
+    RETURN_IF_ERROR(FailIfBlocked(relay.LatestReport()));
+  }
+}
+
+Status RunUntilSignalled(config::Config config, const RunOptions& options) {
   // Blocked before any thread starts, so that they all inherit the mask.
   sigset_t signals;
   sigemptyset(&signals);
@@ -162,14 +179,11 @@ Status RunUntilSignalled(const config::Config& config, const ReadConfig& read_co
   }
   DamageFound damage = storage::Damage::kCorruption;
   std::unique_ptr<RunningRelay> relay;
-  for (int received = kDamageSignal; received == kDamageSignal || received == SIGHUP;
-       sigwait(&signals, &received)) {
-    if (received == SIGHUP) {
-      Reload(read_config, config, *relay);
-      continue;
-    }
+  Result<int> received = kDamageSignal;
+  for (; received.ok() && *received == kDamageSignal; received = Serve(*relay, signals, options)) {
     if (relay) {
-      Stop(std::move(relay), stop_timeout, kExitFailure).IgnoreError();
+      config = relay->config();
+      Stop(std::move(relay), options.stop_timeout, kExitFailure).IgnoreError();
       if (damage == storage::Damage::kDeletedFiles) {
         // The lock may be on a folder that no longer exists.
         lock = {};
@@ -187,17 +201,23 @@ Status RunUntilSignalled(const config::Config& config, const ReadConfig& read_co
   WriteMessage(Level::kInfo, "relay", "stopping", "waiting for acks");
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // a second signal ends it at once
 
-  return Stop(std::move(relay), stop_timeout, 0);
+  Status outcome = received.status();
+  if (options.on_catching_up && received.ok() && *received != kCaughtUp)
+    outcome = Fail(Code::kAborted, "it was stopped before it had caught up");
+  if (options.on_catching_up && outcome.ok())
+    WriteMessage(Level::kInfo, "relay", "caught up",
+                 "all that the sources held at the start is acknowledged and checkpointed");
+  outcome.Update(Stop(std::move(relay), options.stop_timeout, outcome.ok() ? 0 : kExitFailure));
+  return outcome;
 }
 
 }  // namespace
 
-Status RunRelay(const config::Config& config, const ReadConfig& read_config,
-                Duration stop_timeout) {
+Status RunRelay(const config::Config& config, const RunOptions& options) {
   TuneAllocator();
   RaiseFileLimit();
   RETURN_IF_ERROR(control::BecomeOwner(config.wal.path));
-  Status status = RunUntilSignalled(config, read_config, stop_timeout);
+  Status status = RunUntilSignalled(config, options);
   if (status.ok()) return status;
   WriteMessage(Level::kError, "relay", "failed", Message(status));
   return {status.code(), ""};

@@ -7,9 +7,15 @@
 
 namespace forebay::app {
 
-// Runs until SIGTERM or SIGINT, then waits up to `stop_timeout` for acks. On SIGHUP it calls
-// `read_config` for new credentials. No other thread may have been started.
-Status RunRelay(const config::Config& config,
-                const std::function<Result<config::Config>()>& read_config, Duration stop_timeout);
+struct RunOptions {
+  std::function<Result<config::Config>()> read_config;  // at each SIGHUP
+  Duration stop_timeout{};                              // the longest wait for acks when stopping
+  // If set, the relay stops once all that its sources held at the start is acknowledged and
+  // checkpointed, and any other end is a failure. It is told how many events are left.
+  std::function<void(std::int64_t)> on_catching_up;
+};
+
+// Runs until SIGTERM or SIGINT. No other thread may have been started.
+Status RunRelay(const config::Config& config, const RunOptions& options);
 
 }  // namespace forebay::app

@@ -1,13 +1,13 @@
 #include "app/running_relay.h"
 
-#include <unistd.h>
-
 #include <list>
 
-#include "app/delivery_threads.h"
+#include "app/heartbeat_thread.h"
 #include "app/registry.h"
+#include "app/running_source.h"
 #include "base/crypto.h"
 #include "base/text.h"
+#include "config/reload.h"
 #include "control/socket.h"
 #include "lakebase/store.h"
 #include "relay/checkpoint/checkpointer.h"
@@ -21,12 +21,10 @@ namespace {
 
 constexpr Duration kLastCheckpoint = 5s;
 
-// The host's name is there for whoever reads Lakebase's tables.
-std::string NameOfThisRun() {
-  std::array<char, 65> host{};
-  ::gethostname(host.data(), host.size() - 1);
-  return Printable(host.data()) + "/" + RandomUuid();
-}
+constexpr Duration kLastHeartbeat = 3s;
+constexpr Duration kAcksAtAReload = 10s;
+
+using Sources = std::vector<std::shared_ptr<RunningSource>>;
 
 class Assembly final : public RunningRelay {
  public:
@@ -36,61 +34,89 @@ class Assembly final : public RunningRelay {
   ~Assembly() override {
     if (admin_ != nullptr) admin_->Show(nullptr);
     cut_lakebase_.request_stop();
-    DestroySources();
+    heartbeats_.reset();
+    for (const auto& source : sources()) source->Join();
     control_.reset();
     workers_.clear();
-    for (DeliveryThreads& delivery : deliveries_) delivery.Join();
+    const WriterLock lock(sources_mutex_);
+    sources_.clear();
   }
 
   Status Start(std::function<void(const Status&)> on_damage) {
     RETURN_IF_ERROR(OpenLog(std::move(on_damage)));
     AdoptRenamedSources();
-    monitor_.emplace(context(),
-                     admin::Monitor::Setting{config_.sources, config_.lakebase.has_value()});
-    for (const config::Source& source : config_.sources) {
-      for (const config::Source* to : DestinationsOf(source))
-        deliveries_.emplace_back(context(), *to, config_.wal.path, ThrottleOf(to->target));
-    }
+    RETURN_IF_ERROR(uplinks_.Configure(context(), config_));
+    monitor_.emplace(context(), MonitorSetting());
+    catch_up_.emplace(context());
+    for (const config::Source& source : config_.sources) Add(source);
     PrepareCheckpoints();
     StartWorkers();
-    for (const config::Source& source : config_.sources) {
-      ASSIGN_OR_RETURN(
-          auto started,
-          KindOf(source).start(
-              {context(), *checkpointer_, OwnershipOf(source.name), config_.sources}, source));
-      const WriterLock lock(sources_mutex_);
-      sources_.push_back(std::move(started));
-    }
+    for (const auto& source : sources()) source->StartDelivery(*checkpointer_);
+    for (const auto& source : sources())
+      RETURN_IF_ERROR(source->StartIntake(*checkpointer_, config_.sources));
     OpenToOperators();
+    StartHeartbeats();
     return Ok();
   }
 
-  Status ReloadCertificates() override {
-    Status status;
-    const ReaderLock lock(sources_mutex_);
-    for (const auto& source : sources_) status.Update(source->ReloadCertificate());
-    return status;
+  void Reload(const Result<config::Config>& next) override {
+    Status status = next.status();
+    config::ReloadPlan plan;
+    if (status.ok()) {
+      for (const auto& source : sources()) status.Update(source->ReloadCertificate());
+    }
+    if (status.ok()) {
+      plan = config::PlanReload(config_, *next, config::Rotate(config_, *next));
+      CarryOut(plan, *next);
+      reload_.needs_restart = plan.needs_restart;
+    }
+    reload_.refusal = ReplaceAll(Message(status), "\n", "; ");
+    monitor_->Configure(MonitorSetting());
+    monitor_->Step();
+    if (!status.ok())
+      return WriteMessage(Level::kError, "relay", "not reloaded",
+                          "the old config stays: " + reload_.refusal);
+    std::string text = "credentials and certificates are read again";
+    if (!plan.sources.empty())
+      text +=
+          "; these sources have changed: " + Join({plan.sources.begin(), plan.sources.end()}, ", ");
+    if (!plan.needs_restart.empty())
+      text += "; these need a restart: " + Join(plan.needs_restart, ", ");
+    WriteMessage(plan.needs_restart.empty() ? Level::kInfo : Level::kWarning, "relay", "reloaded",
+                 text);
   }
+
+  void RetryStarts() override {
+    for (const auto& source : sources()) {
+      const Status started = source->StartIntake(*checkpointer_, config_.sources);
+      if (started.ok()) continue;
+      context().health.Trouble(
+          relay::SourcePart(source->name()),
+          Fail(Code::kFailedPrecondition, "it cannot start: {}", Message(started)));
+    }
+  }
+
+  const config::Config& config() const override { return config_; }
+  relay::CatchUp::Progress CheckCatchUp() override {
+    return catch_up_->Check(NamesOf(config_.sources));
+  }
+  admin::Report LatestReport() const override { return monitor_->Latest(); }
 
   Status Stop(Duration for_acks) override {
     const Instant deadline = Now() + for_acks;
     if (admin_ != nullptr) admin_->Show(nullptr);
-    HandOver(Now() + for_acks / 2);
-    StopIntake();
-    for (DeliveryThreads& delivery : deliveries_) delivery.Stop();
-    for (DeliveryThreads& delivery : deliveries_) {
-      if (delivery.WaitUntil(deadline)) continue;
-      context().health.Note(Level::kWarning, "relay",
-                            "some acks did not come; those rows stay in the log");
-    }
+    HandOver(sources(), Now() + for_acks / 2);
+    for (const auto& source : sources()) source->StopIntake();
+    StopDelivery(sources(), deadline);
     RETURN_IF_ERROR(context().log.Commit(storage::Sync::kYes));
     stopping_ = true;
     checkpoint_wake_.Notify();
+    if (heartbeats_) heartbeats_->Stop(Now() + kLastHeartbeat);
     if (!last_checkpoint_.WaitUntil(Now() + kLastCheckpoint) || !checkpointed_) {
       context().health.Note(Level::kWarning, "relay",
                             "Lakebase is behind, and catches up at the next start");
     }
-    DestroySources();
+    for (const auto& source : sources()) source->Join();
     return context().log.Commit(storage::Sync::kYes);
   }
 
@@ -110,7 +136,7 @@ class Assembly final : public RunningRelay {
     auto engine = storage::OpenRocksEngine(
         {.folder = wal.path, .max_size = wal.max_size, .on_file_replaced = on_file_replaced});
     if (!engine.ok()) return Within("cannot open the log in " + wal.path.string(), engine.status());
-    const auto wake_all = [this] { WakeDeliveryAndSources(); };
+
     ASSIGN_OR_RETURN(
         core_,
         relay::Core::Open(*std::move(engine), SystemClock(),
@@ -119,11 +145,11 @@ class Assembly final : public RunningRelay {
                                      .drop_oldest = wal.when_full == config::WhenFull::kDropOldest,
                                      .keep_delivered = wal.keep_delivered,
                                      .on_demand = [this] { space_wake_.Notify(); },
-                                     .on_room = wake_all},
+                                     .on_room = [this] { Wake(/*delivery=*/true); }},
                            .log = {.id_if_new = RandomUuid(),
                                    .consumers = relay::ConsumersOf(config_.sources),
                                    .on_staged = [this] { commit_wake_.Notify(); },
-                                   .on_committed = wake_all,
+                                   .on_committed = [this] { OnCommitted(); },
                                    .on_damage = std::move(on_damage)}}));
     return Ok();
   }
@@ -142,40 +168,46 @@ class Assembly final : public RunningRelay {
     }
   }
 
-  relay::Throttle* ThrottleOf(const config::Target& target) {
-    if (target.max_bandwidth == 0) return nullptr;
-    return &throttles_.try_emplace(target.section, target.max_bandwidth).first->second;
+  admin::Monitor::Setting MonitorSetting() {
+    return {.sources = config_.sources,
+            .has_lakebase = config_.lakebase.has_value(),
+            .gateway_name = config_.gateway.name,
+            .reload = reload_,
+            .budgets = [this] { return uplinks_.Budgets(); }};
   }
 
-  relay::Ownership* OwnershipOf(const std::string& source) {
-    const auto found = ownerships_.find(source);
-    return found == ownerships_.end() ? nullptr : &found->second;
+  Sources sources() const {
+    const ReaderLock lock(sources_mutex_);
+    return sources_;
+  }
+
+  std::shared_ptr<RunningSource> Add(const config::Source& source) {
+    auto added = std::make_shared<RunningSource>([this] { return context(); }, config_, source,
+                                                 uplinks_, [this] { WakeCheckpointer(); });
+    const WriterLock lock(sources_mutex_);
+    return sources_.emplace_back(std::move(added));
+  }
+
+  std::vector<relay::Ownership*> SharedHubs() const {
+    std::vector<relay::Ownership*> hubs;
+    for (const auto& source : sources()) {
+      if (source->ownership() != nullptr) hubs.push_back(source->ownership());
+    }
+    return hubs;
   }
 
   void PrepareCheckpoints() {
-    const auto wake = [this] {
-      checkpoint_wake_.Notify();
-      WakeSources();
-    };
     const std::optional<config::Lakebase>& lakebase = config_.lakebase;
     std::set<std::string> replayable_kinds;
     for (const config::SourceKind* kind : SourceKinds()) {
       if (kind->replayable) replayable_kinds.insert(kind->name);
     }
     if (lakebase)
-      store_ = lakebase::MakeStore(*lakebase, context().log.id(), replayable_kinds,
-                                   cut_lakebase_.get_token());
-    std::vector<relay::Ownership*> shared;
-    const std::string run = NameOfThisRun();
-    for (const config::Source& source : config_.sources) {
-      if (!TakesLeases(config_, source)) continue;
-      relay::SharedHub hub{sources::OriginOf(source), source.compacted, source.streams};
-      for (const config::Source& route : source.routes) hub.consumers.push_back(route.route());
-      ownerships_.try_emplace(source.name, context(), hub, run, lakebase->lease, wake);
-      shared.push_back(OwnershipOf(source.name));
-    }
-    checkpointer_.emplace(context(), store_.get(), lakebase ? lakebase->checkpoint_interval : 1s,
-                          wake, shared);
+      store_ = lakebase::MakeStore(*lakebase, context().log.id(), config_.gateway.name,
+                                   replayable_kinds, cut_lakebase_.get_token());
+    checkpointer_.emplace(
+        context(), store_.get(), lakebase ? lakebase->checkpoint_interval : 1s,
+        [this] { WakeCheckpointer(); }, SharedHubs());
   }
 
   void StartWorkers() {
@@ -188,12 +220,11 @@ class Assembly final : public RunningRelay {
     workers_.emplace_back("space", space_wake_,
                           [&space = context().space] { return space.Step(); });
     workers_.emplace_back("checkpoint", checkpoint_wake_, [this] { return Checkpoint(); });
-    for (DeliveryThreads& delivery : deliveries_) {
-      // Another relay may have delivered the backlog while this one was away.
-      delivery.Start([this, ownership = OwnershipOf(delivery.source())] {
-        return ownership == nullptr || ownership->has_read_store() || checkpointer_->unreachable();
-      });
-    }
+  }
+
+  void StartHeartbeats() {
+    if (config_.gateway.heartbeat_table.empty()) return;
+    heartbeats_.emplace(context(), config_.gateway, uplinks_.Of(config_.gateway.target), *monitor_);
   }
 
   void OpenToOperators() {
@@ -201,7 +232,8 @@ class Assembly final : public RunningRelay {
     workers_.emplace_back("monitor", monitor_wake_, [this] { return monitor_->Step(); });
     if (admin_ != nullptr) admin_->Show(&*monitor_);
     auto control = control::Server::Start(
-        config_.wal.path, {context(), [this] { return admin::ToJson(monitor_->Current()); }});
+        config_.wal.path, {context(), [this] { return admin::ToJson(monitor_->Current()); },
+                           [this] { Wake(/*delivery=*/true); }});
     // On a full volume even a socket may not fit, and the backlog must drain all the same.
     if (!control.ok())
       context().health.Trouble({Part::Stage::kLog, "", "commands"}, control.status());
@@ -210,65 +242,139 @@ class Assembly final : public RunningRelay {
 
   // Drains and releases its leases, so that the next owner repeats nothing, unless an outage makes
   // waiting pointless.
-  void HandOver(Instant deadline) {
-    for (auto& [source, ownership] : ownerships_) ownership.Leave();
-    for (auto& [source, ownership] : ownerships_) {
-      while (ownership.handing_over() && Now() < deadline && !checkpointer_->unreachable()) {
+  void HandOver(const Sources& leaving, Instant deadline) {
+    for (const auto& source : leaving) {
+      if (source->ownership() != nullptr) source->ownership()->Leave();
+    }
+    for (const auto& source : leaving) {
+      while (source->ownership() != nullptr && source->ownership()->handing_over() &&
+             Now() < deadline && !checkpointer_->unreachable())
         std::this_thread::sleep_for(20ms);
-      }
     }
   }
 
+  void StopDelivery(const Sources& leaving, Instant deadline) {
+    for (const auto& source : leaving) source->StopDelivery();
+    for (const auto& source : leaving) {
+      if (source->AwaitAcks(deadline)) continue;
+      context().health.Note(Level::kWarning, "relay",
+                            "some acks did not come; those rows stay in the log");
+    }
+  }
+
+  void CarryOut(const config::ReloadPlan& plan, const config::Config& next) {
+    // A source that an earlier reload started has the proxy of that reload's config.
+    for (const Rotating<net::Proxy>& proxy : proxies_) proxy.Rotate(next.route.proxy.get());
+    if (plan.heartbeats || !plan.sources.empty()) proxies_.push_back(next.route.proxy);
+    if (plan.heartbeats) {
+      heartbeats_.reset();
+      context().health.Forget(heartbeat::kHeartbeatsPart);
+    }
+    Sources leaving = sources();
+    std::erase_if(leaving,
+                  [&](const auto& source) { return !plan.sources.contains(source->name()); });
+    HandOver(leaving, Now() + kAcksAtAReload);
+    StopDelivery(leaving, Now() + kAcksAtAReload);
+    config::ApplyReload(plan, next, config_);
+    if (const Status loaded = uplinks_.Configure(context(), config_); !loaded.ok())
+      context().health.Note(Level::kWarning, "relay",
+                            "a data budget starts anew: " + Message(loaded));
+    if (!plan.sources.empty()) Replace(leaving, plan.sources);
+    if (plan.heartbeats) StartHeartbeats();
+  }
+
+  // Delivery has stopped for all that are `leaving`.
+  void Replace(const Sources& leaving, const std::set<std::string>& changed) {
+    const MutexLock checkpoints(checkpoint_mutex_);
+    for (const auto& source : leaving) source->StopIntake();
+    // A failure here is reported by the committer, and leaves everything staged.
+    context().log.Commit().IgnoreError();
+    for (const auto& source : leaving) {
+      source->Join();
+      ForgetSource(source->name());
+      const WriterLock lock(sources_mutex_);
+      std::erase(sources_, source);
+    }
+    for (const auto& [source, consumers] : relay::ConsumersOf(config_.sources)) {
+      if (changed.contains(source)) context().log.SetConsumers(source, consumers);
+    }
+    AdoptRenamedSources();
+    context().space.SetSources(NamesOf(config_.sources));
+    context().log.Commit().IgnoreError();
+    Sources added;
+    for (const config::Source& source : config_.sources) {
+      if (changed.contains(source.name)) added.push_back(Add(source));
+    }
+    checkpointer_->SetSharedHubs(SharedHubs(), changed);
+    for (const auto& source : added) source->StartDelivery(*checkpointer_);
+    RetryStarts();
+    checkpoint_wake_.Notify();
+  }
+
+  void ForgetSource(const std::string& name) {
+    const relay::Context shared = context();
+    shared.health.ForgetSource(name);
+    shared.shared.SetDeliveredElsewhere(name, {});
+    shared.shared.Count(name, [](relay::SourceCounters& counters) { counters.hub_ends.clear(); });
+    for (const storage::Lane& lane : shared.log.StagedLanes(name))
+      shared.shared.ForgetHalts(lane.id);
+  }
+
   Instant Checkpoint() {
+    const MutexLock lock(checkpoint_mutex_);
     if (!stopping_) return checkpointer_->Step();
     if (!last_checkpoint_.is_set()) checkpointed_ = checkpointer_->Finish().ok();
     last_checkpoint_.Set();
     return kNever;
   }
 
-  void WakeDeliveryAndSources() {
-    for (DeliveryThreads& delivery : deliveries_) delivery.Wake();
-    WakeSources();
+  // A commit that has only acks gives delivery nothing to do.
+  void OnCommitted() {
+    const storage::Log& log = core_->context().log;
+    const std::uint64_t revision = log.appends_revision() + log.skips_revision();
+    Wake(/*delivery=*/woken_at_revision_.exchange(revision) != revision);
   }
 
-  void StopIntake() {
+  void WakeCheckpointer() {
+    checkpoint_wake_.Notify();
+    Wake(/*delivery=*/false);
+  }
+
+  // Wakes every source's intake.
+  void Wake(bool delivery) {
     const ReaderLock lock(sources_mutex_);
-    for (const auto& source : sources_) source->StopIntake();
+    for (const auto& source : sources_) {
+      if (delivery) source->WakeDelivery();
+      source->WakeIntake();
+    }
   }
 
-  void WakeSources() {
-    const ReaderLock lock(sources_mutex_);
-    for (const auto& source : sources_) source->Wake();
-  }
-
-  void DestroySources() {
-    std::vector<std::unique_ptr<relay::Source>> leaving;
-    const WriterLock lock(sources_mutex_);
-    leaving.swap(sources_);
-  }
-
-  const config::Config config_;
+  config::Config config_;  // only for the thread that started the relay
+  admin::ReloadReport reload_;
+  std::vector<Rotating<net::Proxy>> proxies_;
   admin::Server* const admin_;
   std::atomic<std::uint64_t> seed_ = RandomSeed();
+  std::atomic<std::uint64_t> woken_at_revision_ = 0;
   Signal commit_wake_;
   Signal space_wake_;
   Signal checkpoint_wake_;
   Signal monitor_wake_;
   std::unique_ptr<relay::Core> core_;
   std::optional<admin::Monitor> monitor_;
+  std::optional<relay::CatchUp> catch_up_;
+  Uplinks uplinks_;
 
   std::stop_source cut_lakebase_;
   std::unique_ptr<relay::CheckpointStore> store_;
-  std::map<std::string, relay::Ownership> ownerships_;  // by source
+  Mutex checkpoint_mutex_;  // held while the checkpointer uses the sources' leases
   std::optional<relay::Checkpointer> checkpointer_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> checkpointed_ = false;
   Latch last_checkpoint_;
 
-  std::map<std::string, relay::Throttle> throttles_;  // by target
-  std::list<DeliveryThreads> deliveries_;             // fixed before any thread starts
-  SharedMutex sources_mutex_;
-  std::vector<std::unique_ptr<relay::Source>> sources_ ABSL_GUARDED_BY(sources_mutex_);
+  mutable SharedMutex sources_mutex_;
+  Sources sources_ ABSL_GUARDED_BY(sources_mutex_);
+  std::optional<HeartbeatThread> heartbeats_;
   std::list<Worker> workers_;
   std::unique_ptr<control::Server> control_;
 };

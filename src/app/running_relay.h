@@ -6,6 +6,7 @@
 
 #include "admin/server.h"
 #include "config/config.h"
+#include "relay/checkpoint/catch_up.h"
 
 namespace forebay::app {
 
@@ -18,8 +19,15 @@ class RunningRelay {
                                                      std::function<void(const Status&)> on_damage,
                                                      admin::Server* admin);
 
-  // Has the sources that serve TLS read their certificates again.
-  virtual Status ReloadCertificates() = 0;
+  // Reads credentials and certificates again, and restarts each source whose keys have changed. It
+  // reports the outcome in a message and in the status. If `next` failed, all stays as it is.
+  virtual void Reload(const Result<config::Config>& next) = 0;
+  // Call it every few seconds. It tries again to start sources that a reload could not.
+  virtual void RetryStarts() = 0;
+  // As reloads have left it.
+  virtual const config::Config& config() const = 0;
+  virtual relay::CatchUp::Progress CheckCatchUp() = 0;
+  virtual admin::Report LatestReport() const = 0;
 
   // Hands partitions over, stops intake, waits up to `for_acks` for what was sent, then syncs and
   // checkpoints.

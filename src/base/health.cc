@@ -12,8 +12,9 @@ std::string_view NameOf(State state) {
 }
 
 std::string_view NameOf(Part::Kind kind) {
-  constexpr std::array kNames = {"other", "log_writes", "log_upkeep",   "volume",
-                                 "room",  "stream",     "lane_delivery"};
+  constexpr std::array kNames = {"other",       "log_writes", "log_upkeep",       "volume",
+                                 "room",        "stream",     "lane_delivery",    "pause",
+                                 "data_budget", "eviction",   "refused_requests", "heartbeats"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
@@ -48,6 +49,12 @@ void Health::Trouble(const Part& part, const Status& cause) {
 void Health::Forget(const Part& part) {
   const MutexLock lock(mutex_);
   entries_.erase(part.name);
+}
+
+void Health::ForgetSource(const std::string& source) {
+  const MutexLock lock(mutex_);
+  std::erase_if(entries_,
+                [&](const auto& entry) { return entry.second.condition.part.source == source; });
 }
 
 void Health::Note(Level level, const std::string& component, const std::string& message) {

@@ -26,7 +26,20 @@ std::string_view NameOf(State state);
 struct Part {
   enum class Stage { kSource, kLog, kZerobus, kLakebase };
   // For code that has to tell parts apart. The name is only for people.
-  enum class Kind { kOther, kLogWrites, kLogUpkeep, kVolume, kRoom, kStream, kLaneDelivery };
+  enum class Kind {
+    kOther,
+    kLogWrites,
+    kLogUpkeep,
+    kVolume,
+    kRoom,
+    kStream,
+    kLaneDelivery,
+    kPause,
+    kDataBudget,
+    kEviction,
+    kRefusedRequests,
+    kHeartbeats
+  };
 
   Stage stage = Stage::kLog;
   std::string source;  // empty if all share it
@@ -59,6 +72,8 @@ class Health {
   void Trouble(const Part& part, const Status& cause);
   // The part no longer exists, so any trouble that it had is over.
   void Forget(const Part& part);
+  // The same for every part that has this source.
+  void ForgetSource(const std::string& source);
   // Something that happened once, such as a loss.
   void Note(Level level, const std::string& component, const std::string& message);
 

@@ -1,6 +1,7 @@
 #include "base/messages.h"
 
 #include <spdlog/logger.h>
+#include <spdlog/sinks/ringbuffer_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
 #include <array>
@@ -14,10 +15,14 @@ namespace {
 
 MessageFormat message_format = MessageFormat::kText;
 
+constexpr std::size_t kRecentMessages = 500;
+
 spdlog::logger& Output() {
   // Never destroyed, so that it outlives every thread.
   static spdlog::logger* const logger = [] {
-    auto* created = new spdlog::logger("", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+    auto* created = new spdlog::logger(
+        "", {std::make_shared<spdlog::sinks::stderr_sink_mt>(),
+             std::make_shared<spdlog::sinks::ringbuffer_sink_mt>(kRecentMessages)});
     created->set_pattern("%v");
     return created;
   }();
@@ -47,6 +52,11 @@ void WriteMessage(Level level, std::string_view component, std::string_view stat
     Output().info("{} {:<7} {}: {}{}{}", time, level_name, Printable(component), state,
                   state.empty() ? "" : ": ", Printable(message));
   }
+}
+
+std::vector<std::string> RecentMessages() {
+  return dynamic_cast<spdlog::sinks::ringbuffer_sink_mt&>(*Output().sinks().back())
+      .last_formatted();
 }
 
 }  // namespace forebay

@@ -109,7 +109,10 @@ bool CheckLog(const config::Wal& wal, Findings& findings) {
           "relay", problem,
           "If nothing below fails, reload the relay, or see `forebay wal cat --pending --row`.");
     }
-    if (is(Kind::kLogWrites) || is(Kind::kLogUpkeep) || is(Kind::kRoom) || is(Kind::kLaneDelivery))
+    if (is(Kind::kPause) || is(Kind::kDataBudget))
+      findings.Warn("relay", problem, trouble["advice"]);
+    if (is(Kind::kLogWrites) || is(Kind::kLogUpkeep) || is(Kind::kRoom) || is(Kind::kEviction) ||
+        is(Kind::kLaneDelivery))
       findings.Fail("log", problem, trouble["advice"]);
   }
   for (const Json& source : (*report)["sources"]) {
@@ -204,22 +207,18 @@ Status CheckOffline(const Common& common) {
   return Print("The config is valid. Nothing was connected to.\n");
 }
 
-Status Check(const Common& common) {
-  const Result<config::Config> config = LoadConfig(common);
-  if (!config.ok()) return CheckOffline(common);
-  Printer printer(common.json);
-  Findings findings([&](const Finding& finding) { printer.Add(finding); });
+void CheckEverything(const config::Config& config, Findings& findings) {
   findings.Begin("this machine");
   if (const std::int64_t now_us = SystemClock().WallMicros(); now_us < kEarliestPossibleUs) {
     findings.Fail("clock", "it shows " + FormatMicros(now_us) + ", so TLS will be refused",
                   "Turn on time synchronisation: timedatectl set-ntp true");
   }
-  CheckDisk(config->wal, findings);
-  const bool running = CheckLog(config->wal, findings);
+  CheckDisk(config.wal, findings);
+  const bool running = CheckLog(config.wal, findings);
   // CheckLog has said why, if the log cannot be read.
-  const auto lanes = Select({config->wal}, {}, Stage::kAny).value_or(std::vector<LaneRange>());
-  CheckStranded(*config, lanes, findings);
-  for (const config::Source& source : config->sources) {
+  const auto lanes = Select({config.wal}, {}, Stage::kAny).value_or(std::vector<LaneRange>());
+  CheckStranded(config, lanes, findings);
+  for (const config::Source& source : config.sources) {
     sources::LocalRelay local{running};
     for (const LaneRange& range : lanes) {
       if (range.origin.source == source.name) local.lanes.push_back(control::FromWire(range.lane));
@@ -229,7 +228,15 @@ Status Check(const Common& common) {
     for (const auto& [problem, fix] : PathsInColumns(source))
       findings.Warn("columns", problem, fix);
   }
-  CheckDatabricks(*config, findings);
+  CheckDatabricks(config, findings);
+}
+
+Status Check(const Common& common) {
+  const Result<config::Config> config = LoadConfig(common);
+  if (!config.ok()) return CheckOffline(common);
+  Printer printer(common.json);
+  Findings findings([&](const Finding& finding) { printer.Add(finding); });
+  CheckEverything(*config, findings);
   return printer.Finish();
 }
 

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "base/worker.h"
 #include "cli/commands.h"
+#include "heartbeat/sql.h"
 #include "lakebase/store.h"
 #include "net/url.h"
 #include "rows/encoder.h"
@@ -49,9 +50,13 @@ bool CheckWorkspace(const config::Target& target, Findings& findings) {
          accepted;
 }
 
+// With no `descriptor`, it tries a stream of JSON rows.
 Status OpenAndClose(const config::Source& source, std::string descriptor) {
   Signal changed;
-  const auto sink = zerobus::MakeSink(source.target, source.table, [&] { changed.Notify(); });
+  const auto sink =
+      zerobus::MakeSink(source.target, source.table,
+                        descriptor.empty() ? config::RecordType::kJson : source.rows.record_type,
+                        [&] { changed.Notify(); });
   const auto stream = sink->Open(std::move(descriptor));
   bool finished = false;
   for (const Instant deadline = Now() + 3 * kCheckTimeout; Now() < deadline;
@@ -86,6 +91,14 @@ void CheckTable(const config::Source& source, Findings& findings) {
                   opened.code() == Code::kPermissionDenied ? rows::GrantSql(source) : "");
 }
 
+void CheckHeartbeatTable(const config::Source& heartbeats, Findings& findings) {
+  findings.Begin(fmt::format("table {}, for heartbeats", heartbeats.table));
+  const Status opened = OpenAndClose(heartbeats, "");
+  findings.Expect(
+      "stream", opened, "opened and closed, with no row",
+      opened.code() == Code::kUnavailable ? "" : "Run what `forebay sql --fleet` prints.");
+}
+
 void CheckLakebase(config::Lakebase options, Findings& findings) {
   findings.Begin("lakebase");
   options.timeout = std::min(options.timeout, kCheckTimeout);
@@ -115,16 +128,20 @@ void CheckLakebase(config::Lakebase options, Findings& findings) {
 }  // namespace
 
 void CheckDatabricks(const config::Config& config, Findings& findings) {
-  std::map<std::string, bool> reachable;
+  std::map<std::string, bool> checked;
+  const auto reachable = [&](const config::Target& target) {
+    const auto [place, first] = checked.try_emplace(
+        Join({target.workspace_url, target.zerobus_host, target.client_id.get()}, " "));
+    if (first) place->second = CheckWorkspace(target, findings);
+    return place->second;
+  };
   for (const config::Source& source : config.sources) {
     for (const config::Source* to : DestinationsOf(source)) {
-      const config::Target& target = to->target;
-      const auto [place, first] = reachable.try_emplace(
-          Join({target.workspace_url, target.zerobus_host, target.client_id.get()}, " "));
-      if (first) place->second = CheckWorkspace(target, findings);
-      if (place->second) CheckTable(*to, findings);
+      if (reachable(to->target)) CheckTable(*to, findings);
     }
   }
+  if (!config.gateway.heartbeat_table.empty() && reachable(config.gateway.target))
+    CheckHeartbeatTable(heartbeat::HeartbeatDestination(config.gateway), findings);
   if (config.lakebase) CheckLakebase(*config.lakebase, findings);
 }
 

@@ -36,17 +36,28 @@ struct Common {
 struct RunArguments {
   std::string log_format = "text";
   int stop_timeout_s = 20;
+  bool until_caught_up = false;
 };
 Status Run(const Common& common, const RunArguments& arguments);
 
 Status ShowStatus(const Common& common, bool watch);
+
+struct PauseArguments {
+  std::string source;  // empty: all
+  bool intake = false;
+};
+Status Pause(const Common& common, const PauseArguments& arguments, bool resume);
+
+Status WriteSupportBundle(const Common& common, const std::string& file, bool offline);
 // `flags` has answers, by the flags of kQuestions.
 Status Init(const Common& common, const std::map<std::string, std::string>& flags);
 Status Check(const Common& common);
 Status CheckOffline(const Common& common);
+void CheckEverything(const config::Config& config, sources::Findings& findings);
 void CheckDatabricks(const config::Config& config, sources::Findings& findings);
 // `name` is a source's, or SOURCE.ROUTE.
 Status PrintSql(const Common& common, const std::string& name, bool view);
+Status PrintFleetSql(const Common& common);
 // With no `file`, the sample is the newest events of the log.
 Status ProposeMapping(const Common& common, const std::string& name, const std::string& file);
 
@@ -97,8 +108,11 @@ struct ImportArguments {
   std::string file;
   std::string as;
   bool again = false;
+  bool list = false;
 };
 Status ImportLog(const Common& common, const ImportArguments& arguments);
+// Says what an export holds. It needs no config and no log.
+Status ListExport(const Common& common, const std::string& file);
 Status ReplayLog(const Common& common, const Selection& selection);
 
 struct DropArguments {

@@ -37,9 +37,15 @@ std::string SourceText(Answers& answers) {
     text += "connection_string = \"${EVENTHUB_CONNECTION_STRING}\"\n" +
             line("event_hub_name", "event-hub-name") + line("consumer_group", "consumer-group") +
             line("on_gap", "on-gap", R"(when events have expired unread: "stop" or "continue")");
+    if (answers["metered"] == "yes") {
+      text +=
+          "partitions = \"all\"    # takes no leases, so no other relay may read this group\n"
+          "partition_refresh_ms = 3600000\n";
+    }
   } else if (answers["type"] == "queue") {
     text +=
         "connection_string = \"${QUEUE_CONNECTION_STRING}\"\n" + line("queue_name", "queue-name");
+    if (answers["metered"] == "yes") text += "poll_interval_ms = 60000\n";
   } else if (answers["type"] == "mqtt") {
     std::vector<std::string> topics;
     for (const std::string_view topic : Split(answers["topics"], ','))
@@ -54,7 +60,24 @@ std::string SourceText(Answers& answers) {
   return text;
 }
 
+std::string GatewayText(Answers& answers) {
+  if (answers["heartbeat-table"].empty()) return "";
+  return fmt::format(
+      "[gateway]    # `forebay sql --fleet` prints this table and its views\n"
+      "# name = \"press hall 7\"    # default: the host's name\nheartbeat_table = {}\n{}\n",
+      Quoted(answers["heartbeat-table"]),
+      answers["metered"] == "yes" ? "heartbeat_seconds = 600\n" : "");
+}
+
+// What the fleet's views need in order to tell whether rows are missing.
+std::string FleetColumns(Answers& answers) {
+  if (answers["heartbeat-table"].empty()) return "";
+  return answers["type"] == "queue" ? ", gateway_name = true, sequence_number = true"
+                                    : ", gateway_name = true";
+}
+
 std::string ConfigText(Answers answers) {
+  const bool metered = answers["metered"] == "yes";
   std::string lakebase;
   if (!answers["lakebase-url"].empty()) {
     const std::string& endpoint = answers["lakebase-endpoint"];
@@ -63,9 +86,11 @@ std::string ConfigText(Answers answers) {
         "url = \"${LAKEBASE_URL}\"\n" +
         std::string(
             config::IsLocalPostgres(answers["lakebase-url"]) ? "" : "sslmode = \"verify-full\"\n") +
-        (endpoint.empty() ? "" : "endpoint = " + Quoted(endpoint) + "\n") + "\n";
+        (endpoint.empty() ? "" : "endpoint = " + Quoted(endpoint) + "\n") +
+        (metered ? "checkpoint_interval_ms = 600000\n\n" : "\n");
   }
-  return fmt::format(R"(# ${{NAME}} comes from the environment, or from the .env beside this file.
+  return fmt::format(
+      R"(# ${{NAME}} comes from the environment, or from the .env beside this file.
 
 [wal]
 path = {}
@@ -77,21 +102,25 @@ workspace_url = {}
 zerobus_endpoint = {}
 client_id = "${{DATABRICKS_CLIENT_ID}}"
 client_secret = "${{DATABRICKS_CLIENT_SECRET}}"
-
-{}[admin]    # a status page, /metrics and probes; read-only
+{}
+{}{}[admin]    # a status page, /metrics and probes; read-only
 listen = "127.0.0.1:9464"
 
 [sources.{}]
-{}charset = "declared"    # by each event's content type; UTF-8 if that names none
-columns = {{ identity = true, record_index = true }}    # what tells a row from a copy of it
+{}record_type = "arrow"    # compressed columns, the fewest bytes on the link
+charset = "declared"    # by each event's content type; UTF-8 if that names none
+columns = {{ identity = true, record_index = true{} }}    # what tells a row from a copy of it
 # For typed columns in place of a raw body, `forebay sql SOURCE --sample` proposes lines like:
 # schema = {{ device = "string", reading = "double" }}
 )",
-                     Quoted(answers["wal-path"]), Quoted(answers["max-size"]),
-                     Quoted(answers["workspace-url"]), Quoted(answers["zerobus-endpoint"]),
-                     lakebase,
-                     IsWord(answers["name"], "_-") ? answers["name"] : Quoted(answers["name"]),
-                     SourceText(answers));
+      Quoted(answers["wal-path"]), Quoted(answers["max-size"]), Quoted(answers["workspace-url"]),
+      Quoted(answers["zerobus-endpoint"]),
+      metered ? "max_batch_delay_ms = 30000    # rows wait this long for a fuller batch\n"
+                "# data_budget = \"2GB/month\"    # delivery holds when it is spent\n"
+              : "",
+      GatewayText(answers), lakebase,
+      IsWord(answers["name"], "_-") ? answers["name"] : Quoted(answers["name"]),
+      SourceText(answers), FleetColumns(answers));
 }
 
 Status CreateFile(const fs::path& path, const std::string& text, mode_t mode) {
@@ -138,23 +167,27 @@ class Interview {
     }
   }
 
-  // Until the answers make a valid config.
+  // Each answer is checked when it is given, and at a terminal a wrong one is asked for again.
   Status Hold() {
-    while (true) {
-      for (const Question& question : kQuestions) RETURN_IF_ERROR(Settle(question));
-      const std::vector<std::string> mistakes = Mistakes();
-      if (mistakes.empty()) return Ok();
-      const std::size_t answered = answers_.size();
-      for (const std::string& mistake : mistakes) {
-        const std::string flag = FlagToBlame(mistake);
-        answers_.erase(flag);
-        doubted_.insert(flag);
+    for (auto question = kQuestions.begin(); question != kQuestions.end();) {
+      RETURN_IF_ERROR(Settle(*question));
+      if (!may_ask_) {
+        ++question;
+        continue;
       }
-      if (!may_ask_ || answers_.size() == answered) {
-        return Fail(Code::kInvalidArgument, "{}\nNothing was written.", Join(mistakes, "\n"));
+      const auto blamed = FirstToBlame(question);
+      if (blamed == kQuestions.end()) {
+        ++question;
+        continue;
       }
-      Warn(Join(mistakes, "\n"));
+      answers_.erase(blamed->flag);
+      doubted_.insert(blamed->flag);
+      question = blamed;
     }
+    const std::vector<std::string> mistakes = Mistakes();
+    return mistakes.empty()
+               ? Ok()
+               : Fail(Code::kInvalidArgument, "{}\nNothing was written.", Join(mistakes, "\n"));
   }
 
   const Answers& answers() const { return answers_; }
@@ -181,6 +214,29 @@ class Interview {
   }
 
  private:
+  using QuestionAt = std::vector<Question>::const_iterator;
+
+  // The first question up to `last` whose answer is wrong, after printing why.
+  QuestionAt FirstToBlame(QuestionAt last) const {
+    if (!Applies(*last)) return kQuestions.end();
+    Interview trial = *this;
+    for (auto later = std::next(last); later != kQuestions.end(); ++later) {
+      if (!trial.Applies(*later)) continue;
+      trial.answers_[later->flag] =
+          kStandIns.contains(later->flag) ? kStandIns.at(later->flag) : later->usual;
+    }
+    for (const std::string& mistake : trial.Mistakes()) {
+      const std::string flag = FlagToBlame(mistake);
+      const auto blamed = std::find_if(
+          kQuestions.begin(), std::next(last),
+          [&](const Question& question) { return question.flag == flag && Applies(question); });
+      if (blamed == std::next(last)) continue;
+      Warn(mistake);
+      return blamed;
+    }
+    return kQuestions.end();
+  }
+
   bool Applies(const Question& question) const {
     if (question.flag == "lakebase-endpoint") return !answers_.at("lakebase-url").empty();
     return question.types.empty() || question.types == answers_.at("type");
@@ -212,6 +268,11 @@ class Interview {
     }
     std::string& answer = answers_[question.flag];
     if (question.flag == "type") answer = ReplaceAll(Lower(answer), " ", "");
+    if (question.flag == "metered") {
+      answer = Lower(answer);
+      if (answer == "y" || answer == "true") answer = "yes";
+      if (answer == "n" || answer == "false") answer = "no";
+    }
     if (question.optional && Lower(answer) == "none") answer.clear();
     if (Printable(answer) == answer) return Ok();
     return Fail(Code::kInvalidArgument, "--{} holds a control character", question.flag);
@@ -234,6 +295,8 @@ class Interview {
 
   // The answers are checked by loading them as a config, from a private temporary folder.
   std::vector<std::string> Mistakes() const {
+    if (answers_.at("metered") != "yes" && answers_.at("metered") != "no")
+      return {"metered: answer yes or no"};
     std::string trial = fs::temp_directory_path() / "forebay-init-XXXXXX";
     if (::mkdtemp(trial.data()) == nullptr) return {"cannot create " + trial};
     const fs::path file = fs::path(trial) / "c";

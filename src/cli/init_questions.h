@@ -1,6 +1,7 @@
 // What `forebay init` needs to know. Each question is a flag too.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,11 @@ struct Question {
   bool secret = false;
   bool optional = false;
 };
+
+// Stands in for an answer that is still to come, so that the earlier ones can be checked.
+inline const std::map<std::string, std::string> kStandIns = {{"queue-name", "queue"},
+                                                             {"workspace-url", "https://workspace"},
+                                                             {"zerobus-endpoint", "zerobus"}};
 
 inline const std::vector<Question> kQuestions = {
     {"type", "type", "Where do events come from: eventhubs, queue, http or mqtt", "eventhubs"},
@@ -48,6 +54,9 @@ inline const std::vector<Question> kQuestions = {
      "LAKEBASE_URL", true, true},
     {"lakebase-endpoint", "lakebase.endpoint",
      "For OAuth there: projects/P/branches/B/endpoints/E, or none", "", "", "", false, true},
+    {"metered", "metered", "Is the link paid for by the byte: yes or no", "no"},
+    {"heartbeat-table", "gateway.heartbeat_table", "A table for this gateway's heartbeats, or none",
+     "", "", "", false, true},
     {"wal-path", "wal.path", "The log's folder", "log"},
     {"max-size", "max_size", "The most disk that it may take", "10GiB"},
 };

@@ -20,8 +20,9 @@ Result<config::Config> LoadConfig(const Common& common) {
   ASSIGN_OR_RETURN(config::Config config, config::Load(file, app::SourceKinds()));
   for (const config::Source& source : config.sources) {
     for (const config::Source* to : DestinationsOf(source)) {
-      const Status laid_out =
-          to->rows.takes_columns_from_table() ? Ok() : rows::LayOut(to->rows, {}).status();
+      config::RowShape shape = to->rows;
+      shape.record_type = config::RecordType::kJson;  // which needs no table
+      const Status laid_out = shape.needs_table() ? Ok() : rows::LayOut(shape, {}).status();
       if (!laid_out.ok())
         return Fail(Code::kInvalidArgument, "{}: source {}: {}", file.string(), to->full_name(),
                     Message(laid_out));

@@ -33,6 +33,29 @@ void ListCommands(const CLI::App& app, const std::string& path, std::vector<Comm
     ListCommands(*command, path + " " + command->get_name(), all);
 }
 
+// For the first word of a failed call that is no command or flag. Empty if there is none.
+std::string DidYouMean(const CLI::App& command, const std::string& path = "forebay") {
+  const std::vector<std::string> unknown = command.remaining();
+  if (unknown.empty()) {
+    const std::vector<CLI::App*> chosen = command.get_subcommands();
+    return chosen.empty() ? ""
+                          : DidYouMean(*chosen.front(), path + " " + chosen.front()->get_name());
+  }
+  const std::string word = unknown.front().substr(0, unknown.front().find('='));
+  std::vector<std::string> known;
+  if (word.starts_with('-')) {
+    for (const CLI::Option* option : command.get_options()) {
+      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+    }
+  } else {
+    for (const CLI::App* inner : command.get_subcommands({})) known.push_back(inner->get_name());
+  }
+  if (known.empty()) return "";
+  return fmt::format("`{}` has no {} {}; did you mean {}? `{} --help` lists them.", path,
+                     word.starts_with('-') ? "flag" : "command", Printable(word),
+                     Nearest(word, known), path);
+}
+
 // CLI11 would read 010 as eight.
 CLI::Validator Decimal(std::int64_t least, std::int64_t most) {
   return {[=](std::string& text) {
@@ -70,6 +93,8 @@ class CommandLine {
                   [this] { return ShowStatus(common_, watch_); })
         .add_flag("-w,--watch", watch_, "Look again every two seconds");
     AddSend();
+    AddPauses();
+    AddSupportBundle();
     AddWal();
     AddDeadLetters();
     AddPartition();
@@ -81,6 +106,11 @@ class CommandLine {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
       const bool lacks_command = std::string_view(error.what()).starts_with("A subcommand");
+      if (const std::string guess = DidYouMean(app_);
+          !guess.empty() && error.get_exit_code() != 0) {
+        std::cerr << guess << '\n';
+        return kExitWrongCall;
+      }
       if (lacks_command) std::cerr << app_.help() << '\n';
       return app_.exit(error) == 0 ? 0 : kExitWrongCall;
     }
@@ -128,9 +158,36 @@ class CommandLine {
         ->transform(CLI::IsMember({"text", "json"}, CLI::ignore_case))
         ->capture_default_str();
     run.add_flag("--json", common_.json, "The same as --log-format json");
+    run.add_flag("--until-caught-up", run_.until_caught_up,
+                 "Exit 0 once all that the sources hold now is acknowledged and checkpointed");
     run.add_option("--stop-timeout", run_.stop_timeout_s, "Seconds to wait for acks when stopping")
         ->transform(Decimal(0, 3600))
         ->capture_default_str();
+  }
+
+  void AddPauses() {
+    for (const bool resume : {false, true}) {
+      const std::string name = resume ? "resume" : "pause";
+      CLI::App& command =
+          Add(app_, name,
+              resume ? "End a pause"
+                     : "Hold delivery or intake, until `resume`; a restart does not end it",
+              fmt::format("  forebay {0}\n  forebay {0} telemetry --intake", name),
+              [this, resume] { return Pause(common_, pause_, resume); });
+      command.add_option("source", pause_.source, "Only this source; default: all");
+      command.add_flag("--intake", pause_.intake, "Intake, instead of delivery");
+      AddJson(command);
+    }
+  }
+
+  void AddSupportBundle() {
+    CLI::App& bundle =
+        Add(app_, "support-bundle",
+            "Write the config, status, checks and recent messages to a file, without secrets",
+            "  forebay support-bundle site7.json",
+            [this] { return WriteSupportBundle(common_, bundle_file_, offline_); });
+    bundle.add_option("file", bundle_file_, "It must not exist")->required();
+    bundle.add_flag("--offline", offline_, "Leave out the checks that connect");
   }
 
   void AddInit() {
@@ -177,13 +234,15 @@ class CommandLine {
 
     CLI::App& sql = Add(app_, "sql", "Print the SQL that creates a source's table and grants",
                         "  forebay sql telemetry > table.sql\n  forebay sql telemetry --view\n"
-                        "  forebay sql telemetry --sample events.json",
+                        "  forebay sql telemetry --sample events.json\n  forebay sql --fleet",
                         [this] {
+                          if (fleet_) return PrintFleetSql(common_);
+                          if (source_.empty()) return Invalid("name a source, or give --fleet");
                           return sample_option_->empty()
                                      ? PrintSql(common_, source_, view_)
                                      : ProposeMapping(common_, source_, sample_file_);
                         });
-    sql.add_option("source", source_, "A source's name in the config, or SOURCE.ROUTE")->required();
+    sql.add_option("source", source_, "A source's name in the config, or SOURCE.ROUTE");
     sql.add_flag("--view", view_, "Print a view that leaves out repeated rows instead");
     sample_option_ =
         sql.add_option(
@@ -192,6 +251,9 @@ class CommandLine {
             ->expected(0, 1)
             ->type_name("FILE")
             ->excludes("--view");
+    sql.add_flag("--fleet", fleet_,
+                 "Print the heartbeat table, its views and alert queries instead")
+        ->excludes("source", "--view", "--sample");
   }
 
   void AddSend() {
@@ -292,12 +354,16 @@ class CommandLine {
     AddEnd(out, export_.selection);
     out.add_option("--max-size", export_.max_size, "Stop at this size, as in 3GiB for FAT32");
 
-    CLI::App& in = Add(wal, "import", "Put an export into the log, to be delivered",
-                       "  forebay wal import /media/usb/site7.forebay",
-                       [this] { return ImportLog(common_, import_); });
+    CLI::App& in =
+        Add(wal, "import", "Put an export into the log, to be delivered",
+            "  forebay wal import /media/usb/site7.forebay", [this] {
+              return import_.list ? ListExport(common_, import_.file) : ImportLog(common_, import_);
+            });
     in.add_option("file", import_.file, "From `wal export`")->required();
     in.add_option("--as", import_.as, "The source that delivers it, if not the one of its name");
     in.add_flag("--again", import_.again, "Also take what has been imported before");
+    in.add_flag("--list", import_.list, "Only check the file, and list what it holds")
+        ->excludes("--as", "--again");
     AddYes(in);
     AddJson(in);
 
@@ -343,7 +409,9 @@ class CommandLine {
     reset.add_option("source", reset_.source, "A source's name in the config")->required();
     reset.add_option("partition", reset_.partition, "Its id");
     reset.add_flag("--all", reset_.all, "Every partition");
-    reset.add_option("--to", reset_.to, "earliest, latest, or the next sequence number to read")
+    reset
+        .add_option("--to", reset_.to,
+                    "earliest, latest, the next sequence number to read, or a time with its zone")
         ->required();
     AddYes(reset);
     AddJson(reset);
@@ -377,6 +445,8 @@ class CommandLine {
   Common common_;
   RunArguments run_;
   SendArguments send_;
+  PauseArguments pause_;
+  std::string bundle_file_;
   LetterChoice letters_;
   ResetArguments reset_;
   std::string source_;
@@ -391,6 +461,7 @@ class CommandLine {
   std::map<std::string, std::string> answers_;
   std::string shell_;
   bool view_ = false;
+  bool fleet_ = false;
   bool watch_ = false;
   bool offline_ = false;
 };

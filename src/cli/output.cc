@@ -48,12 +48,18 @@ Progress::~Progress() {
 
 void Progress::Show(std::int64_t done) {
   if (Now() < next_) return;
+  const double part =
+      static_cast<double>(done) / static_cast<double>(std::max<std::int64_t>(1, total_));
+  Say(fmt::format("{:.0f}%", std::min(100.0, 100 * part)));
+}
+
+void Progress::Say(const std::string& text) {
+  if (Now() < next_) return;
   next_ = Now() + 300ms;
   if (::isatty(STDERR_FILENO) != 1) return;
   shown_ = true;
-  const double part =
-      static_cast<double>(done) / static_cast<double>(std::max<std::int64_t>(1, total_));
-  std::cerr << fmt::format("\r{}: {:.0f}%\033[K", Printable(job_), std::min(100.0, 100 * part));
+  // The cursor goes back to the line's start, so that a message can take its place.
+  std::cerr << fmt::format("\r{}: {}\033[K\r", Printable(job_), text);
 }
 
 Status Confirm(const std::string& what) {

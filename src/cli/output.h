@@ -30,6 +30,8 @@ class Progress {
   Progress(const Progress&) = delete;
   ~Progress();
   void Show(std::int64_t done);
+  // For a job with no known total.
+  void Say(const std::string& text);
 
  private:
   const std::string job_;

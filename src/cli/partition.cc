@@ -2,6 +2,7 @@
 
 #include "app/registry.h"
 #include "base/text.h"
+#include "base/time_text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/selection.h"
@@ -12,23 +13,45 @@ namespace {
 Result<storage::Sequence> ReadAfter(const relay::PartitionFacts& facts, const std::string& to) {
   if (to == "earliest") return facts.before_oldest();
   if (to == "latest") return facts.last;
+  if (facts.before_time) return *facts.before_time;
+  if (!ParseNumber(to))
+    return Fail(Code::kUnavailable, "the hub did not say where that time is in partition {}",
+                facts.id);
   const storage::Sequence after = *ParseNumber(to) - 1;
   if (after >= facts.before_oldest() && after <= facts.last) return after;
   return Fail(Code::kInvalidArgument, "partition {} can be read from sequence {} to {}", facts.id,
               facts.before_oldest() + 1, facts.last + 1);
 }
 
-Result<wire::Reset> Plan(const config::Source& source, const ResetArguments& arguments) {
+// Finding a time means reading an event, which the hub allows only at the epoch of the partition's
+// reader. The relay's own reader attaches again by itself.
+relay::TimeSearch SearchFor(std::int64_t at_us, const config::Outline& outline,
+                            const std::string& source) {
+  relay::TimeSearch search{at_us / 1000};
+  for (const LaneRange& range :
+       Select(outline, {.source = source}, Stage::kAny).value_or(std::vector<LaneRange>())) {
+    if (!range.lane.resend() && range.lane.epoch() != 0)
+      search.epochs[range.origin.partition] = range.lane.epoch();
+  }
+  return search;
+}
+
+Result<wire::Reset> Plan(const config::Source& source, const config::Outline& outline,
+                         const ResetArguments& arguments) {
   const auto describe = app::KindOf(source).describe;
   const std::string to = Lower(Trim(arguments.to));
   const std::optional<storage::Sequence> number = ParseNumber(to);
+  const std::optional<std::int64_t> time_us =
+      number ? std::nullopt : ParseInstant(Trim(arguments.to));
   if (describe == nullptr) return Fail(Code::kInvalidArgument, "only Event Hubs has partitions");
   if (arguments.all != arguments.partition.empty()) {
     return Fail(Code::kInvalidArgument, "name one partition, or give --all");
   }
   if (number ? *number < 0 || *number > storage::kLastPossible
-             : to != "earliest" && to != "latest") {
-    return Fail(Code::kInvalidArgument, "--to takes earliest, latest or a sequence number");
+             : to != "earliest" && to != "latest" && !time_us) {
+    return Fail(Code::kInvalidArgument,
+                "--to takes earliest, latest, a sequence number, or a time with its zone, as in "
+                "2026-03-18T12:00:00Z");
   }
   wire::Reset reset;
   reset.set_source(source.name);
@@ -41,7 +64,8 @@ Result<wire::Reset> Plan(const config::Source& source, const ResetArguments& arg
   };
 
   Result<relay::HubFacts> hub =
-      describe(source, arguments.all ? "" : std::string(Trim(arguments.partition)));
+      describe(source, arguments.all ? "" : std::string(Trim(arguments.partition)),
+               time_us ? std::optional(SearchFor(*time_us, outline, source.name)) : std::nullopt);
   if (hub.ok() && !hub->failures.empty()) {
     const auto [id, cause] = *hub->failures.begin();
     hub = Within("partition " + id, cause);
@@ -85,7 +109,7 @@ Status ResetPartitions(const Common& common, const ResetArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Source source, LoadSource(common, arguments.source));
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
   wire::Command command;
-  ASSIGN_OR_RETURN(*command.mutable_reset(), Plan(source, arguments));
+  ASSIGN_OR_RETURN(*command.mutable_reset(), Plan(source, outline, arguments));
   RETURN_IF_ERROR(KeepToOwnPartitions(outline, *command.mutable_reset()));
   std::string plan;
   for (const wire::Reset::Move& move : command.reset().moves()) {

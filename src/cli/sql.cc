@@ -1,3 +1,4 @@
+#include "heartbeat/sql.h"
 #include "app/registry.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -76,6 +77,14 @@ Status PrintSql(const Common& common, const std::string& name, bool view) {
     ASSIGN_OR_RETURN(scripts.emplace_back(), view ? rows::ViewSql(to) : rows::TableSql(to));
   }
   return Print(Join(scripts, "\n"));
+}
+
+Status PrintFleetSql(const Common& common) {
+  ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common));
+  if (config.gateway.heartbeat_table.empty())
+    return Invalid(
+        R"(the config sends no heartbeats; add [gateway] with heartbeat_table = "main.ops.gateways")");
+  return Print(heartbeat::FleetSql(config));
 }
 
 Status ProposeMapping(const Common& common, const std::string& name, const std::string& file) {

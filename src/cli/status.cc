@@ -11,15 +11,15 @@
 namespace forebay::cli {
 namespace {
 
-constexpr std::size_t kMostTroublesShown = 8;
-
 // Prints the status in a form that suits a narrow terminal and a slow link.
 class Text {
  public:
   explicit Text(const Json& report) : now_us_(*ParseInstant(report.value("at", ""))) {
     const bool running = report["running"];
-    Line("{}", running ? "Forebay has run for " + Age(report["started_at"]) + "."
-                       : "Forebay is not running.");
+    const Json name = report.value("gateway_name", Json());
+    Line("{}{}.",
+         running ? "Forebay has run for " + Age(report["started_at"]) : "Forebay is not running",
+         name.is_null() ? "" : " on " + name.get<std::string>());
     for (const Json& source : report["sources"]) AddSource(source, running);
     const Json& log = report["log"];
     Line("");
@@ -29,6 +29,7 @@ class Text {
             "{} of {}{}", FormatBytes(log["size_bytes"]), FormatBytes(log["max_size_bytes"]),
             running ? ", " + FormatBytes(log["volume_spare_bytes"]) + " spare on its volume" : ""));
     AddHop("lakebase", report["lakebase"], "");
+    AddLinks(report);
     AddTroubles(report);
   }
 
@@ -47,8 +48,8 @@ class Text {
     return FormatSpan(static_cast<std::int64_t>(std::min(seconds.get<double>(), 1e9) * 1e6));
   }
 
-  void AddHop(const std::string& name, const Json& hop, const std::string& figures) {
-    const std::string state = hop["state"];
+  void AddHop(const std::string& name, Json hop, const std::string& figures) {
+    const std::string state = hop["kind"] == "pause" ? "paused" : hop["state"];
     Line("{:10} {}{}{}{}", name, state == "blocked" ? "BLOCKED" : state,
          hop["since"].is_null() ? "" : " for " + Age(hop["since"]), figures.empty() ? "" : "; ",
          figures);
@@ -121,19 +122,36 @@ class Text {
     }
   }
 
-  void AddTroubles(const Json& report) {
-    std::vector<Json> troubles = report["troubles"];
-    std::ranges::stable_partition(troubles, [](const Json& t) { return t["state"] == "blocked"; });
-    for (std::size_t i = 0; i < std::min(troubles.size(), kMostTroublesShown); ++i) {
-      const Json& trouble = troubles[i];
-      Line("");
-      Line("{}: {} for {}", trouble.value("part", ""), trouble.value("state", ""),
-           Age(trouble["since"]));
-      Line("  why: {}", trouble.value("last_error", ""));
-      Line("  do:  {}", trouble.value("advice", ""));
+  void AddLinks(const Json& report) {
+    const char* label = "link";
+    for (const Json& link : report.value("links", Json::array())) {
+      const Json& month = link["bytes_a_month"];
+      Line("{:10} {}: {} sent, {} received{}", std::exchange(label, ""),
+           Trim(link.value("hop", "") + " " + link.value("name", "")),
+           FormatBytes(link["sent_bytes"]), FormatBytes(link["received_bytes"]),
+           month.is_null() ? "" : "; " + FormatBytes(month) + " a month at this rate");
     }
-    if (troubles.size() > kMostTroublesShown) {
-      Line("And {} more, which --json lists.", troubles.size() - kMostTroublesShown);
+    for (const Json& budget : report.value("data_budgets", Json::array())) {
+      const Json& left = budget["seconds_until_spent"];
+      const bool spent = budget["spent_bytes"] >= budget["bytes"];
+      Line("{:10} {}: {} of {} spent{}; renews at {}", "budget", budget.value("target", ""),
+           FormatBytes(budget["spent_bytes"]), FormatBytes(budget["bytes"]),
+           left.is_null() || spent ? "" : "; runs out in " + Span(left),
+           budget.value("renews_at", ""));
+    }
+  }
+
+  void AddTroubles(const Json& report) {
+    const Json& troubles = report["troubles"];
+    // A relay of release 0.1.0 reports no groups.
+    for (const Json& group : report.value("trouble_groups", troubles)) {
+      const std::size_t parts = group.value("parts", Json::array()).size();
+      Line("");
+      Line("{}{}: {} for {}", group.value("part", ""),
+           parts > 1 ? fmt::format(", and {} more like it", parts - 1) : "",
+           group.value("state", ""), Age(group["since"]));
+      Line("  why: {}", group.value("last_error", ""));
+      Line("  do:  {}", group.value("advice", ""));
     }
     Line("");
     for (const std::string reason : report["attention"]) {
@@ -142,8 +160,12 @@ class Text {
       };
       if (std::ranges::none_of(troubles, shown)) Line("Note: {}.", reason);
     }
-    Line("{}",
-         report["needs_attention"] == true ? "This needs a person." : "Nothing needs a person.");
+    for (const std::string warning : report.value("warnings", Json::array()))
+      Line("Warning: {}.", warning);
+    if (report["needs_attention"] == true) return Line("This needs a person.");
+    Line("{}", report.value("verdict", "") == "warning"
+                   ? "Not all is well, but nothing needs a person yet."
+                   : "Nothing needs a person.");
   }
 
   const std::int64_t now_us_;
@@ -154,9 +176,10 @@ class Text {
 
 Result<Json> FetchReport(const Common& common, const config::Outline& outline) {
   const auto report_stopped = [&](const relay::Context& context) {
-    admin::Monitor monitor(
-        context,
-        {.sources = outline.sources, .running = false, .sources_known = common.wal_folder.empty()});
+    admin::Monitor monitor(context, {.sources = outline.sources,
+                                     .running = false,
+                                     .sources_known = common.wal_folder.empty(),
+                                     .gateway_name = outline.gateway_name});
     return admin::ToJson(monitor.Current());
   };
   const auto session =

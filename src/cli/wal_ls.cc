@@ -13,7 +13,18 @@ const char* PurposeOf(const wire::Lane& lane) {
   return kNames.at(static_cast<std::size_t>(control::FromWire(lane).purpose));
 }
 
-Json ToJson(const wire::Lane& lane, const Json& stranded) {
+// A cursor also passes events that are lost or carried away, and those were never acknowledged.
+std::int64_t NotDelivered(const wire::Lane& lane, const std::vector<wire::Loss>& losses) {
+  std::int64_t events = 0;
+  for (const wire::Loss& loss : losses) {
+    if (loss.lane() != lane.id() || loss.first() > lane.acked() || loss.last() <= lane.start())
+      continue;
+    events += std::min(loss.events(), lane.acked() - loss.first() + 1);
+  }
+  return events;
+}
+
+Json ToJson(const wire::Lane& lane, const Json& stranded, std::int64_t not_delivered) {
   const bool pending = lane.has_oldest_received_at_us();
   Json cursors = Json::array();
   for (const wire::Cursor& cursor : lane.cursors()) {
@@ -29,6 +40,7 @@ Json ToJson(const wire::Lane& lane, const Json& stranded) {
       {"durable", lane.durable()},
       {"acked", lane.acked()},
       {"checkpointed", lane.checkpointed()},
+      {"passed_undelivered", not_delivered},
       {"truncated", lane.truncated()},
       {"pending_events", lane.pending_events()},
       {"pending_bytes", lane.pending_bytes()},
@@ -43,7 +55,7 @@ Json ToJson(const wire::Lane& lane, const Json& stranded) {
       {"cursors", cursors}};
 }
 
-std::vector<std::string> ToRow(const wire::Lane& lane, bool stranded) {
+std::vector<std::string> ToRow(const wire::Lane& lane, bool stranded, std::int64_t not_delivered) {
   std::string note = lane.resend() ? PurposeOf(lane) : "";
   if (control::FromWire(lane).purpose == storage::Purpose::kRetry) note = "retried dead letters";
   if (lane.has_fetch_through())
@@ -54,7 +66,8 @@ std::vector<std::string> ToRow(const wire::Lane& lane, bool stranded) {
   return {lane.origin().source(),
           lane.origin().partition(),
           std::to_string(lane.durable()),
-          std::to_string(lane.acked()),
+          std::to_string(lane.acked()) +
+              (not_delivered == 0 ? "" : fmt::format(" ({} not delivered)", not_delivered)),
           std::to_string(lane.checkpointed()),
           std::to_string(lane.truncated()),
           std::to_string(lane.pending_events()),
@@ -105,8 +118,10 @@ Status ListLog(const Common& common, const Selection& selection) {
   for (const wire::Lane& lane : lanes) {
     const bool known = common.wal_folder.empty();
     const bool stranded = known && Stranded(outline, lane);
-    if (common.json) RETURN_IF_ERROR(PrintJson(ToJson(lane, known ? Json(stranded) : Json())));
-    rows.push_back(ToRow(lane, stranded));
+    const std::int64_t not_delivered = NotDelivered(lane, losses);
+    if (common.json)
+      RETURN_IF_ERROR(PrintJson(ToJson(lane, known ? Json(stranded) : Json(), not_delivered)));
+    rows.push_back(ToRow(lane, stranded, not_delivered));
     for (const wire::Cursor& cursor : lane.cursors()) {
       rows.push_back({cursor.route().empty() ? "  own table" : "  route " + cursor.route(), "", "",
                       std::to_string(cursor.acked()), "", "",

@@ -142,4 +142,16 @@ std::string FormatColumnType(const Column& column) {
 
 std::string SqlType(const Column& column) { return Format(column, /*inner_not_null=*/false); }
 
+const Column* FindColumn(const std::vector<Column>& columns, std::string_view name) {
+  const auto found = std::ranges::find_if(
+      columns, [&](const Column& column) { return EqualIgnoringCase(column.name, name); });
+  return found == columns.end() ? nullptr : &*found;
+}
+
+bool WrittenAlike(Kind a, Kind b) {
+  const auto number = [](Kind kind) { return kind >= Kind::kTinyInt && kind <= Kind::kDouble; };
+  const auto text = [](Kind kind) { return kind == Kind::kString || kind == Kind::kVariant; };
+  return a == b || (number(a) && number(b)) || (text(a) && text(b));
+}
+
 }  // namespace forebay::config

@@ -1,6 +1,9 @@
 #include "config/config.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 
 #include "base/crypto.h"
 #include "base/text.h"
@@ -26,15 +29,15 @@ Wal ReadWal(Section& root) {
   return wal;
 }
 
-std::string ReadTable(Section& section) {
-  const auto text = section.Require("table");
+std::string ReadTable(Section& section, const std::string& key = "table") {
+  const auto text = section.Require(key);
   if (!text) return "";
   // Unity Catalog keeps names in lower case, and SQL editors copy them with backticks.
   std::string table = Lower(ReplaceAll(*text, "`", ""));
   const auto parts = Split(table, '.');
   if (parts.size() != 3 || !IsWord(parts[0], "_-") || !IsWord(parts[1], "_-") ||
       !IsWord(parts[2])) {
-    section.Mistake("table", "expected catalog.schema.table, in letters, digits and underscores");
+    section.Mistake(key, "expected catalog.schema.table, in letters, digits and underscores");
   }
   return table;
 }
@@ -68,6 +71,29 @@ Target ChooseTarget(Section& section, const Targets& targets) {
   return {};
 }
 
+// Without `targets`, it reads only the name.
+Gateway ReadGateway(Section& root, const Targets* targets) {
+  std::array<char, 65> host{};
+  ::gethostname(host.data(), host.size() - 1);
+  Gateway gateway;
+  if (std::optional<Section> section = root.Table("gateway")) {
+    section->Read("name", gateway.name);
+    if (gateway.name.size() > 128) section->Mistake("name", "may have 128 bytes at most");
+    const bool beats = section->Has("heartbeat_table");
+    if (beats && targets != nullptr) {
+      gateway.heartbeat_table = ReadTable(*section, "heartbeat_table");
+      gateway.target = ChooseTarget(*section, *targets);
+    }
+    section->ReadSeconds("heartbeat_seconds", {1, 86'400}, gateway.heartbeat_interval);
+    for (const char* key : {"heartbeat_seconds", "target"}) {
+      if (section->Has(key) && !beats) section->Mistake(key, "needs a heartbeat_table");
+    }
+    section->RefuseOtherKeys();
+  }
+  if (gateway.name.empty()) gateway.name = Printable(host.data());
+  return gateway;
+}
+
 // Leaves the kind null if `type` is missing or wrong.
 void ReadKind(Section& section, const SourceKinds& kinds, Source& source) {
   std::vector<std::string> names(kinds.size());
@@ -85,9 +111,12 @@ void CheckName(Section& section) {
     section.Mistake("", "the name must be 1 to 64 letters, digits, hyphens and underscores");
 }
 
-void ReadBadEvents(Section& section, BadEvents& bad_events) {
-  section.Read("on_bad_event", {"dead_letter", "stop"}, bad_events.action);
-  section.Read("max_bad_in_a_row", {1, 1'000'000'000}, bad_events.max_in_a_row);
+// The keys that a source and each of its routes take, besides those of their rows.
+void ReadDeliveryKeys(Section& section, Source& source) {
+  section.Read("on_bad_event", {"dead_letter", "stop"}, source.bad_events.action);
+  section.Read("max_bad_in_a_row", {1, 1'000'000'000}, source.bad_events.max_in_a_row);
+  section.Read("priority", {0, kUrgentPriority}, source.priority);
+  section.Read("drain_order", {"oldest_first", "fresh_first"}, source.drain_order);
 }
 
 // Conditions are tested on the source's records. A raw body is read as JSON for that.
@@ -118,7 +147,7 @@ void ReadRowsAndRoutes(Section& section, const Targets* targets, Source& source)
     Source& route = routes.emplace_back(source);
     route.table = ReadTable(keys);
     if (keys.Has("target") && targets != nullptr) route.target = ChooseTarget(keys, *targets);
-    ReadBadEvents(keys, route.bad_events);
+    ReadDeliveryKeys(keys, route);
     route.rows = ReadRowShape(keys, *source.kind, &source.rows);
     route.rows.route = keys.name();
     routing.routes.push_back(
@@ -133,15 +162,17 @@ void ReadRowsAndRoutes(Section& section, const Targets* targets, Source& source)
 }
 
 Source ReadSource(Section& section, const SourceKinds& kinds, const Targets& targets,
-                  const net::Route& route) {
+                  net::Route route) {
   Source source{.name = section.name(),
                 .table = ReadTable(section),
                 .target = ChooseTarget(section, targets)};
   CheckName(section);
-  ReadBadEvents(section, source.bad_events);
+  ReadDeliveryKeys(section, source);
+  section.Read("streams", {1, 32}, source.streams);
   ReadKind(section, kinds, source);
   // Without a type, it is not known which other keys are valid.
   if (source.kind == nullptr) return source;
+  route.hop = {"source", source.name};
   source.kind->read(section, route, source);
   ReadRowsAndRoutes(section, &targets, source);
   section.RefuseOtherKeys();
@@ -169,6 +200,7 @@ Config ReadConfig(Section& root, const SourceKinds& kinds) {
   if (!root.Has("databricks") && targets.empty()) {
     root.Mistake("databricks", "missing; add a [databricks] section");
   }
+  config.gateway = ReadGateway(root, &targets);
   if (auto section = root.Table("lakebase")) {
     const bool mints = section->Has("endpoint") || section->Has("instance_name");
     config.lakebase = ReadLakebase(*section, mints ? ChooseTarget(*section, targets) : Target());
@@ -179,7 +211,8 @@ Config ReadConfig(Section& root, const SourceKinds& kinds) {
     section->RefuseOtherKeys();
   }
   for (Section& section : SourceSections(root)) {
-    const Source source = ReadSource(section, kinds, targets, config.route);
+    Source source = ReadSource(section, kinds, targets, config.route);
+    SetGatewayName(source, config.gateway.name);
     if (config.admin && ListensAt(source, *config.admin)) {
       section.Mistake("listen", "[admin] listens there too");
     }
@@ -208,10 +241,16 @@ Config ReadConfig(Section& root, const SourceKinds& kinds) {
 
 void NoteWritten(const Node& node, const std::string& path, const Variables& variables,
                  Config& config) {
-  if (node.kind != Node::Kind::kTable) {
+  const auto note = [&](const Node& part) {
     std::uint64_t& digest = config.written[path];
-    digest = Digest(fmt::format("{} {}", digest, variables.Expand(node.text).value_or("")));
-  }
+    // Letter case matters where the key is a path or a column's name, and a number is not a string.
+    digest =
+        Digest(fmt::format("{} {} {} {}", digest, std::ranges::count(path, '.') > 2 ? part.key : "",
+                           static_cast<int>(part.kind), variables.Expand(part.text).value_or("")));
+  };
+  if (node.kind != Node::Kind::kTable) note(node);
+  // The order of a schema's columns is that of the fields of text.
+  if (EqualIgnoringCase(node.key, "schema")) std::ranges::for_each(node.children, note);
   for (const Node& child : node.children) {
     NoteWritten(child, node.kind == Node::Kind::kTable ? path + "." + Lower(child.key) : path,
                 variables, config);
@@ -244,6 +283,14 @@ bool TakesLeases(const Config& config, const Source& source) {
   return config.lakebase && source.wants_leases;
 }
 
+void SetGatewayName(Source& source, const std::string& name) {
+  const auto fill = [&](EnvelopeColumn& column) {
+    if (column.fact == Fact::kGatewayName) column.key = name;
+  };
+  std::ranges::for_each(source.rows.envelope, fill);
+  for (Source& route : source.routes) SetGatewayName(route, name);
+}
+
 std::vector<std::string> NamesOf(const std::vector<Source>& sources) {
   std::vector<std::string> names(sources.size());
   std::ranges::transform(sources, names.begin(), &Source::name);
@@ -268,6 +315,9 @@ Result<Outline> LoadOutline(const std::filesystem::path& file, const SourceKinds
   Reading reading{file, Variables(file.parent_path())};
   Section root(reading, document, "");
   Outline outline{.wal = ReadWal(root)};
+  const auto mistakes_of_wal = reading.mistakes;
+  outline.gateway_name = ReadGateway(root, nullptr).name;
+  reading.mistakes = mistakes_of_wal;
   for (Section& section : SourceSections(root)) {
     // A mistake in a source must not keep anyone from looking at the log.
     const auto mistakes = reading.mistakes;
@@ -275,6 +325,7 @@ Result<Outline> LoadOutline(const std::filesystem::path& file, const SourceKinds
     source.table = ReadTable(section);
     ReadKind(section, kinds, source);
     if (source.kind != nullptr) ReadRowsAndRoutes(section, nullptr, source);
+    SetGatewayName(source, outline.gateway_name);
     if (!shapes) reading.mistakes = mistakes;
   }
   RETURN_IF_ERROR(Report(reading, {}));

@@ -36,6 +36,7 @@ struct Batching {
   std::int64_t max_in_flight_bytes = 64 << 20;
   Duration ack_timeout = 60s;
   Duration max_retry_pause = 30s;
+  Duration max_batch_delay{};
 };
 
 // A way to get tokens from Microsoft Entra ID.
@@ -52,6 +53,14 @@ struct Entra {
   std::string certificate_file;   // with its private key
 };
 
+// What a target's streams may send and receive in each calendar day or month, in UTC.
+struct DataBudget {
+  enum class Period { kDay, kMonth };
+
+  std::int64_t bytes = 0;  // 0 for no limit
+  Period period = Period::kMonth;
+};
+
 // A Databricks workspace.
 struct Target {
   std::string workspace_url;  // with no trailing slash
@@ -66,7 +75,8 @@ struct Target {
   net::Route route;
   Batching batching;
   std::int64_t max_bandwidth = 0;  // bytes a second, for all its sources together; 0 for no limit
-  std::string section;             // "databricks" or "targets.NAME", in lower case
+  DataBudget data_budget;
+  std::string section;  // "databricks" or "targets.NAME", in lower case
 };
 
 struct Lakebase {
@@ -88,6 +98,19 @@ struct Listen {
   int port = 0;
   bool operator==(const Listen&) const = default;
 };
+
+// This box, as the fleet's tables know it.
+struct Gateway {
+  std::string name;
+  std::string heartbeat_table;  // empty for no heartbeats
+  Target target;                // of that table
+  Duration heartbeat_interval = 60s;
+};
+
+// A source or route of this priority is delivered even when the data budget is spent.
+constexpr std::int64_t kUrgentPriority = 9;
+
+enum class DrainOrder { kOldestFirst, kFreshFirst };
 
 enum class OnBadEvent { kDeadLetter, kStop };
 
@@ -131,6 +154,8 @@ struct Source {
   Target target;
   RowShape rows;
   BadEvents bad_events;
+  std::int64_t priority = 5;
+  DrainOrder drain_order = DrainOrder::kOldestFirst;
   bool replayable = false;  // as in its kind
   const SourceKind* kind = nullptr;
 
@@ -141,13 +166,18 @@ struct Source {
   bool wants_leases = false;  // it shares its partitions with other relays, if there is a Lakebase
   bool compacted = false;     // two readers of one partition may see different events
 
-  // Each is a copy of the source with its own table, target, rows and bad_events, and no routes.
+  // Each is a copy of the source with its own table, target, rows, bad_events, priority and
+  // drain_order, and no routes.
   std::vector<Source> routes;
 
   // Empty unless this is a route.
   const std::string& route() const { return rows.route; }
   // "SOURCE", or "SOURCE.ROUTE".
   std::string full_name() const { return route().empty() ? name : name + "." + route(); }
+
+  // A partition stays on one stream, to keep its order. A kind with no partitions spreads its
+  // requests over all of its streams instead.
+  std::int64_t streams_by_partition() const { return replayable ? streams : 1; }
 
   template <typename Options>
   const Options& as() const {
@@ -161,6 +191,7 @@ std::vector<const Source*> DestinationsOf(const Source& source);
 
 struct Config {
   Wal wal;
+  Gateway gateway;
   std::optional<Lakebase> lakebase;
   net::Route route;  // what its sections start from
   std::optional<Listen> admin;
@@ -172,6 +203,8 @@ struct Config {
 };
 
 bool TakesLeases(const Config& config, const Source& source);
+// Gives the gateway_name columns of a source and its routes their value.
+void SetGatewayName(Source& source, const std::string& name);
 
 // Reads and checks `file` and the .env beside it, without connecting to anything. On
 // InvalidArgument the message has a line for each mistake, and never quotes a value.
@@ -181,6 +214,7 @@ Result<Config> Load(const std::filesystem::path& file, const SourceKinds& kinds)
 struct Outline {
   Wal wal;
   std::vector<Source> sources;  // with only their names, tables, kinds, rows and routes
+  std::string gateway_name;
 
   // In any letter case. Null if there is none.
   const Source* Find(std::string_view name) const;

@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -69,6 +70,7 @@ Node Convert(const toml::node& from, std::string_view key) {
     node.text = boolean->get() ? "true" : "false";
   } else {
     node.kind = Node::Kind::kOther;
+    if (const auto* time = from.as_date_time()) node.text = (std::ostringstream() << *time).str();
   }
   return node;
 }

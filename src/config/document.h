@@ -14,7 +14,7 @@ struct Node {
   Kind kind = Kind::kTable;
   std::string key;
   int line = 0;
-  std::string text;  // of a string, number or boolean
+  std::string text;  // of a string, number, boolean or date-time
   std::vector<Node> children;
 };
 

@@ -10,6 +10,7 @@ namespace {
 std::vector<EnvelopeColumn> NamedFacts(const SourceKind& kind) {
   std::vector<EnvelopeColumn> facts = kind.raw_columns;
   facts.push_back(IdentityColumn("record_index", Fact::kRecordIndex, ColumnType::Kind::kInt));
+  facts.push_back(PlainColumn("gateway_name", Fact::kGatewayName));
   return facts;
 }
 
@@ -21,6 +22,7 @@ bool HasIdentityUnasked(Format format) {
 bool IsUsual(const EnvelopeColumn& column, Format format, bool identity) {
   // Tables made for release 0.1.0 lack it, so it has to be asked for by name.
   if (column.fact == Fact::kRecordIndex) return format == Format::kOfKind;
+  if (column.fact == Fact::kGatewayName) return false;
   return column.identity ? identity : format == Format::kRaw;
 }
 
@@ -51,7 +53,7 @@ class ColumnsReader {
   void Take(const std::string& key, const Node& node) {
     const Result<EnvelopeColumn> found = FindFact(kind_, key);
     if (!found.ok()) return section_.Mistake(node, Message(found.status()));
-    const auto usual_end = columns_.begin() + std::ssize(kind_.raw_columns) + 1;
+    const auto usual_end = columns_.begin() + std::ssize(NamedFacts(kind_));
     const auto usual = std::find_if(columns_.begin(), usual_end, [&](const EnvelopeColumn& column) {
       return column.fact == found->fact && column.key == found->key;
     });
@@ -81,10 +83,9 @@ Result<EnvelopeColumn> FindFact(const SourceKind& kind, const std::string& key) 
   }
   // A plain word is more likely a misspelt column than a property.
   if (!kind.has_properties || IsWord(key)) {
-    return Fail(Code::kInvalidArgument, "not a raw column; the nearest is {}{}",
-                Nearest(key, names),
+    return Fail(Code::kInvalidArgument, "not a raw column; did you mean {}?{}", Nearest(key, names),
                 kind.has_properties
-                    ? R"(. For one of the event's own, write "property.NAME" or "annotation.NAME")"
+                    ? R"( For one of the event's own, write "property.NAME" or "annotation.NAME")"
                     : "");
   }
   EnvelopeColumn column{.fact = Fact::kAnnotationOrProperty, .key = key};

@@ -8,7 +8,8 @@ namespace forebay::config {
 namespace {
 
 bool IsOfTheEvent(const EnvelopeColumn& column) {
-  return column.fact != Fact::kConstant && column.fact != Fact::kRecordIndex;
+  return column.fact != Fact::kConstant && column.fact != Fact::kRecordIndex &&
+         column.fact != Fact::kGatewayName;
 }
 
 // A key is a path, a column of the source's rows, or what `columns` could add to them.

@@ -62,6 +62,26 @@ void ReadBandwidth(Section& section, std::int64_t& bytes_per_second) {
       R"(must be 100 B/s or more, written like "2MiB/s" for bytes or "10Mbit/s" for bits)");
 }
 
+// "2GB/month", "50 MB a day" or "2 GiB per month". "2Gb" could be bits or bytes.
+void ReadDataBudget(Section& section, DataBudget& budget) {
+  const auto text = section.Has("data_budget") ? section.Require("data_budget") : std::nullopt;
+  if (!text) return;
+  const std::string lower = Lower(*text);
+  const std::string slashed = ReplaceAll(ReplaceAll(lower, " per ", "/"), " a ", "/");
+  const std::size_t end = std::min(slashed.find('/'), slashed.size());
+  const std::string_view size = Trim(std::string_view(*text).substr(0, end));
+  const std::string_view period =
+      Trim(std::string_view(slashed).substr(std::min(slashed.size(), end + 1)));
+  budget = {ParseSize(size).value_or(0),
+            period == "day" ? DataBudget::Period::kDay : DataBudget::Period::kMonth};
+  const bool maybe_bits = size.ends_with('b') && !size.ends_with("ib") && Lower(size) != size;
+  if (budget.bytes >= 10'000 && budget.bytes <= std::int64_t{1} << 50 && !maybe_bits &&
+      (period == "day" || period == "month"))
+    return;
+  section.Mistake("data_budget",
+                  R"(must be 10 kB or more and name its period, as in "2GB/month" or "50MB/day")");
+}
+
 Result<std::map<std::string, std::string>> ParsePostgresUrl(const std::string& url) {
   // libpq's own message may quote the password.
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
@@ -126,6 +146,7 @@ bool IsLocalPostgres(const std::string& url) {
 
 Target ReadTarget(Section& section, const net::Route& route) {
   Target target{.route = route, .section = Lower(section.path())};
+  target.route.hop = {"workspace", target.section};
   bool allow_plaintext = false;
   section.Read("allow_plaintext", allow_plaintext);
   if (const auto url = RequireUrl(section, "workspace_url", allow_plaintext)) {
@@ -139,11 +160,13 @@ Target ReadTarget(Section& section, const net::Route& route) {
   ReadSignIn(section, allow_plaintext, target);
   ReadRoots(section, target.route);
   ReadBandwidth(section, target.max_bandwidth);
+  ReadDataBudget(section, target.data_budget);
 
   Batching& batching = target.batching;
   section.Read("max_batch_rows", {1, 100'000}, batching.max_batch_rows);
   section.ReadSize("max_batch_bytes", {1 << 10, kMaxRequestBytes}, batching.max_batch_bytes);
   section.ReadSize("max_in_flight_bytes", {1 << 10, 1 << 30}, batching.max_in_flight_bytes);
+  section.ReadMillis("max_batch_delay_ms", {0, 3'600'000}, batching.max_batch_delay);
   section.ReadMillis("ack_timeout_ms", {100, 3'600'000}, batching.ack_timeout);
   section.ReadMillis("max_retry_pause_ms", {10, 3'600'000}, batching.max_retry_pause);
   section.RefuseOtherKeys();

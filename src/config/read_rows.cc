@@ -89,7 +89,7 @@ RowShape Inherited(const RowShape& source) {
 RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* source) {
   RowShape shape = source != nullptr ? Inherited(*source) : RowShape{.kind = kind.name};
   ReadSplitting(section, kind, shape.splitting);
-  section.Read("record_type", {"json", "protobuf"}, shape.record_type);
+  section.Read("record_type", {"json", "protobuf", "arrow"}, shape.record_type);
   if (kind.read_shape != nullptr && source == nullptr) kind.read_shape(section, shape);
   for (const char* key : {"schema", "fields", "time_zone", "epoch_unit", "date_order",
                           "decimal_mark", "on_bad_value", "rescue_column"}) {

@@ -30,6 +30,11 @@ bool Rotate(const Lakebase& running, const Lakebase& next) {
   return Rotate(running.workspace, next.workspace);
 }
 
+bool AppliesWithoutRestart(const std::string& key) {
+  return key.starts_with("sources.") || key.starts_with("databricks.") ||
+         key.starts_with("targets.") || (key.starts_with("gateway.") && key != "gateway.name");
+}
+
 }  // namespace
 
 bool Rotate(const std::optional<Entra>& running, const std::optional<Entra>& next) {
@@ -49,6 +54,9 @@ std::vector<std::string> Rotate(const Config& running, const Config& next) {
   if (running.lakebase && next.lakebase && Rotate(*running.lakebase, *next.lakebase)) {
     rotated.insert("lakebase");
   }
+  if (!running.gateway.heartbeat_table.empty() &&
+      Rotate(running.gateway.target, next.gateway.target))
+    rotated.insert(running.gateway.target.section);
   for (const Source& source : running.sources) {
     const auto fresh = std::ranges::find(next.sources, source.name, &Source::name);
     if (fresh == next.sources.end()) continue;
@@ -72,6 +80,49 @@ std::vector<std::string> Rotate(const Config& running, const Config& next) {
     }
   }
   return keys;
+}
+
+ReloadPlan PlanReload(const Config& running, const Config& next,
+                      const std::vector<std::string>& keys) {
+  const auto changed = [&](const std::string& section) {
+    return std::ranges::any_of(
+        keys, [&](const std::string& key) { return key.starts_with(section + "."); });
+  };
+  ReloadPlan plan{.heartbeats = changed("gateway") || changed(running.gateway.target.section)};
+  for (const auto& [one, other] : {std::pair(&running, &next), std::pair(&next, &running)}) {
+    for (const Source& source : one->sources) {
+      if (changed("sources." + Lower(source.name)) ||
+          std::ranges::count(other->sources, source.name, &Source::name) == 0 ||
+          std::ranges::any_of(DestinationsOf(source),
+                              [&](const Source* to) { return changed(to->target.section); }))
+        plan.sources.insert(source.name);
+    }
+  }
+  std::ranges::remove_copy_if(keys, std::back_inserter(plan.needs_restart), AppliesWithoutRestart);
+  if (running.lakebase && next.lakebase &&
+      running.lakebase->workspace.workspace_url != next.lakebase->workspace.workspace_url)
+    plan.needs_restart.emplace_back("lakebase.target");
+  return plan;
+}
+
+void ApplyReload(const ReloadPlan& plan, const Config& next, Config& running) {
+  std::vector<Source> sources = next.sources;
+  for (Source& source : sources) {
+    // A source that runs on keeps the credentials that later reloads rotate.
+    if (!plan.sources.contains(source.name))
+      source = *std::ranges::find(running.sources, source.name, &Source::name);
+    SetGatewayName(source, running.gateway.name);
+  }
+  running.sources = std::move(sources);
+  if (plan.heartbeats) {
+    const std::string name = running.gateway.name;
+    running.gateway = next.gateway;
+    running.gateway.name = name;
+  }
+  std::erase_if(running.written,
+                [](const auto& entry) { return AppliesWithoutRestart(entry.first); });
+  std::ranges::copy_if(next.written, std::inserter(running.written, running.written.end()),
+                       [](const auto& entry) { return AppliesWithoutRestart(entry.first); });
 }
 
 }  // namespace forebay::config

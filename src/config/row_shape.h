@@ -41,19 +41,20 @@ enum class Fact : std::uint8_t {
   kRecordIndex,
   kConstant,
   kOfKind,  // only its kind of source knows it, by its key
+  kGatewayName,
 };
 
 struct EnvelopeColumn {
   Column column;
   Fact fact = Fact::kBody;
   bool identity = false;  // the identity columns together tell this event from every other
-  std::string key;        // of a property or annotation; or a constant's value
+  std::string key;        // of a property or annotation; or the value of a constant or gateway_name
   // How a condition compares it, if not by equality.
   bool (*matches)(std::string_view wanted, std::string_view value) = nullptr;
 };
 
 enum class Format { kRaw, kJson, kText, kOfKind };
-enum class RecordType { kJson, kProtobuf };
+enum class RecordType { kJson, kProtobuf, kArrow };
 enum class MessageEncoding { kNone, kBase64 };
 enum class EpochUnit { kSeconds, kMillis, kMicros, kNanos };
 
@@ -128,6 +129,10 @@ struct RowShape {
 
   bool typed() const { return splitting.format != Format::kRaw; }
   bool takes_columns_from_table() const { return typed() && schema.empty(); }
+  // True if no row can be made before the table's columns are known.
+  bool needs_table() const {
+    return takes_columns_from_table() || record_type == RecordType::kArrow;
+  }
   bool Has(Fact fact) const;
 };
 

@@ -167,7 +167,7 @@ void Section::RefuseOtherKeys() {
   for (const Node& child : table_->children) {
     const auto same = [&](const std::string& key) { return EqualIgnoringCase(key, child.key); };
     if (std::ranges::none_of(valid_keys_, same)) {
-      Mistake(child, "unknown key; the nearest valid one is " + Nearest(child.key, valid_keys_));
+      Mistake(child, "unknown key; did you mean " + Nearest(child.key, valid_keys_) + "?");
     } else if (Find(child.key) != &child) {
       Mistake(child, "given twice, in different letter case");
     }

@@ -167,13 +167,36 @@ Status Reset(const Context& context, const wire::Reset& command, const OnReply& 
 }
 
 Status Reassign(const Context& context, const wire::Reassign& command) {
-  if (std::ranges::count(context.space.options().sources, command.from()) > 0) {
+  if (std::ranges::count(context.space.budget().sources, command.from()) > 0) {
     return Fail(Code::kFailedPrecondition,
                 "the running relay still has the source {}; restart it with the new config first",
                 Printable(command.from()));
   }
   context.ledger.lanes.Reassign(command.from(), command.to(), {}, command.keep_position());
   return CommitChange(context.log);
+}
+
+Status Pause(const Context& context, const wire::Pause& command) {
+  const auto stage = command.intake() ? relay::Pauses::kIntake : relay::Pauses::kDelivery;
+  for (const std::string& source : command.sources()) {
+    command.resume() ? context.ledger.pauses.Resume(source, stage)
+                     : context.ledger.pauses.Pause(source, stage, context.clock.WallMicros());
+    context.health.Note(
+        Level::kInfo, relay::SourcePart(source).name,
+        fmt::format("{} is {} by a command", command.intake() ? "intake" : "delivery",
+                    command.resume() ? "resumed" : "paused"));
+  }
+  return Within("it applies now, but not after a restart until the log can be written",
+                context.log.Commit());
+}
+
+Status ListMessages(const OnReply& on_reply) {
+  for (const std::string& message : RecentMessages()) {
+    wire::Reply reply;
+    reply.set_message(message);
+    RETURN_IF_ERROR(on_reply(reply));
+  }
+  return Ok();
 }
 
 bool FreesRoom(const wire::Command& command) {
@@ -199,6 +222,10 @@ Status Dispatch(const Host& host, const wire::Command& command, const OnReply& o
       return Reset(context, command.reset(), on_reply);
     case wire::Command::kReassign:
       return Reassign(context, command.reassign());
+    case wire::Command::kPause:
+      return Pause(context, command.pause());
+    case wire::Command::kListMessages:
+      return ListMessages(on_reply);
     case wire::Command::kDeadLetters:
       return Execute(context, command.dead_letters(), on_reply);
     case wire::Command::kVerify:
@@ -217,16 +244,20 @@ Status Dispatch(const Host& host, const wire::Command& command, const OnReply& o
 
 bool ChangesLog(const wire::Command& command) {
   return command.has_reset() || command.has_append() || command.has_reassign() ||
-         FreesRoom(command);
+         command.has_pause() || FreesRoom(command);
 }
 
 Status Execute(const Host& host, const wire::Command& command, const OnReply& on_reply) {
   if (!ChangesLog(command)) return Dispatch(host, command, on_reply);
   relay::SpaceManager& space = host.context.space;
   const bool frees_room = FreesRoom(command);
-  RETURN_IF_ERROR(Within("nothing was changed",
-                         frees_room ? space.PrepareToFreeRoom() : host.context.log.Commit()));
-  RETURN_IF_ERROR(Dispatch(host, command, on_reply));
+  // Resuming delivery may be the only way to make a full log writable again.
+  if (!command.has_pause())
+    RETURN_IF_ERROR(Within("nothing was changed",
+                           frees_room ? space.PrepareToFreeRoom() : host.context.log.Commit()));
+  const Status done = Dispatch(host, command, on_reply);
+  host.on_changed();
+  RETURN_IF_ERROR(done);
   // On a full volume, another program could take the reserve's room before the relay uses it.
   return frees_room && space.budget().volume.for_intake <= 0 ? space.FreeRoom() : Ok();
 }

@@ -15,6 +15,7 @@ using OnReply = std::function<Status(const wire::Reply&)>;
 struct Host {
   relay::Context context;
   std::function<std::string()> report_json;
+  std::function<void()> on_changed = [] {};  // by a command
 };
 
 bool ChangesLog(const wire::Command& command);

@@ -143,6 +143,7 @@ void ChangeZerobusFaults(ZerobusFaults& faults, Arguments& arguments) {
   arguments.Take("ack_delay_ms", faults.ack_delay_ms);
   arguments.Take("rotate_after_requests", faults.rotate_after_requests);
   arguments.Take("grace_ms", faults.grace_ms);
+  arguments.Take("ack_at_most_rows", faults.ack_at_most_rows);
   faults.rotate += arguments.Or("rotate", false) ? 1 : 0;
   arguments.Take("refuse_containing", faults.refuse_containing);
   arguments.Take("refuse_row_status", faults.refuse_row_status);

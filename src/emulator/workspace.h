@@ -33,6 +33,7 @@ struct Field {
 struct Rows {
   std::int64_t count = 0;
   std::int64_t bytes = 0;
+  bool cut_short = false;  // by ack_at_most_rows
   std::vector<std::int64_t> enqueued_ms;
   std::string lines;  // JSON Lines; empty when rows are not kept
   std::vector<std::pair<std::string, std::int64_t>> positions;  // partition_id, sequence_number
@@ -68,11 +69,12 @@ struct ZerobusFaults {
   std::int64_t ack_delay_ms = 0;
   std::int64_t rotate_after_requests = 0;
   std::int64_t grace_ms = 5000;
-  int rotate = 0;                 // each increase rotates the streams open at that moment
-  std::string refuse_containing;  // rows with this text are refused, and echoed in the error
-  int refuse_row_status = 3;      // the gRPC status of that error
-  std::size_t refusal_bytes = 0;  // it is made this much longer
-  int refuse_status = 0;          // a gRPC status for every new stream
+  std::int64_t ack_at_most_rows = 0;  // an Arrow stream acknowledges so many, and is then rotated
+  int rotate = 0;                     // each increase rotates the streams open at that moment
+  std::string refuse_containing;      // rows with this text are refused, and echoed in the error
+  int refuse_row_status = 3;          // the gRPC status of that error
+  std::size_t refusal_bytes = 0;      // it is made this much longer
+  int refuse_status = 0;              // a gRPC status for every new stream
   int refuse_number = 0;
   std::string only_table;  // if given, the faults spare every other table
 };

@@ -6,26 +6,18 @@
 
 #include <deque>
 
-#include "base/crypto.h"
 #include "base/files.h"
 #include "base/worker.h"
 #include "emulator/encoding.h"
 #include "emulator/row_checker.h"
+#include "emulator/zerobus_dialects.h"
+#include "proto/flight.grpc.pb.h"
 #include "proto/zerobus.grpc.pb.h"
 
 namespace forebay::emulator {
 namespace {
 
-namespace wire = databricks::zerobus;
-using Request = wire::EphemeralStreamRequest;
-using Response = wire::EphemeralStreamResponse;
-using Reactor = grpc::ServerBidiReactor<Request, Response>;
-
 constexpr std::size_t kMaxMessageBytes = 10'485'760;
-
-Status Numbered(Code code, const std::string& text, int number) {
-  return Fail(code, "{}. Error Code: {}, Error State: 3.", text, number);
-}
 
 std::string Metadata(const grpc::CallbackServerContext& context, const char* name) {
   const auto found = context.client_metadata().find(name);
@@ -33,29 +25,28 @@ std::string Metadata(const grpc::CallbackServerContext& context, const char* nam
   return {found->second.data(), found->second.size()};
 }
 
-// The records of a request, and whether they are JSON.
-std::pair<std::vector<const std::string*>, bool> RecordsOf(const Request& request) {
-  const auto& one = request.ingest_record();
-  if (one.has_json_record()) return {{&one.json_record()}, true};
-  if (one.has_proto_encoded_record()) return {{&one.proto_encoded_record()}, false};
-  const auto& batch = request.ingest_record_batch();
-  const auto& records =
-      batch.has_json_batch() ? batch.json_batch().records() : batch.proto_encoded_batch().records();
-  return {{records.pointer_begin(), records.pointer_end()}, batch.has_json_batch()};
-}
-
-class Stream;
+class Ticking {
+ public:
+  virtual ~Ticking() = default;
+  // Acknowledges what is due, and says when to be called again. Needs the workspace's mutex.
+  virtual Instant Tick() = 0;
+};
 
 // The workspace's mutex guards this and every stream's state.
 struct Streams {
   Workspace& workspace;
-  std::set<Stream*> open;
+  std::set<Ticking*> open;
   Signal tick;
 };
 
 // Deletes itself when gRPC is done with it.
-class Stream final : public Reactor {
+template <typename Dialect>
+class Stream final
+    : public Ticking,
+      public grpc::ServerBidiReactor<typename Dialect::Request, typename Dialect::Response> {
  public:
+  using Response = typename Dialect::Response;
+
   Stream(Streams& streams, const grpc::CallbackServerContext& context)
       : streams_(streams),
         workspace_(streams.workspace),
@@ -68,26 +59,22 @@ class Stream final : public Reactor {
       End(admitted);
       return;
     }
-    StartSendInitialMetadata();
-    StartRead(&request_);
+    this->StartSendInitialMetadata();
+    this->StartRead(&request_);
   }
 
-  // Acknowledges what is due, and says when to be called again. Needs the mutex.
-  Instant Tick() {
+  Instant Tick() override {
     workspace_.mutex.AssumeHeld();
     const ZerobusFaults faults = Faults();
     if (faults.outage) End(Numbered(Code::kUnavailable, "The service is unavailable", 6001));
     if (ending_ || !checker_ || faults.silence) return kNever;
     AcknowledgeDue();
     const bool worn =
-        faults.rotate_after_requests > 0 && next_offset_ >= faults.rotate_after_requests;
+        (faults.rotate_after_requests > 0 && next_offset_ >= faults.rotate_after_requests) ||
+        acks_used_up_;
     if (close_at_ == kNever && (worn || workspace_.faults.rotate != rotations_seen_)) {
       close_at_ = Now() + std::chrono::milliseconds(faults.grace_ms);
-      Response signal;
-      auto& grace = *signal.mutable_close_stream_signal()->mutable_duration();
-      grace.set_seconds(faults.grace_ms / 1000);
-      grace.set_nanos(static_cast<int>(faults.grace_ms % 1000 * 1'000'000));
-      Send(signal);
+      Send(Dialect::CloseSignal(acked_, faults.grace_ms));
     }
     if (half_closed_ && unacked_.empty()) End(Ok());
     if (Now() >= close_at_) {
@@ -99,6 +86,7 @@ class Stream final : public Reactor {
  private:
   struct Unacked {
     std::int64_t offset;
+    std::int64_t count;
     Instant due;
     Rows rows;
   };
@@ -127,46 +115,39 @@ class Stream final : public Reactor {
   }
 
   Status Create() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
-    const wire::CreateIngestStreamRequest& create = request_.create_stream();
-    json_ = create.record_type() == wire::JSON;
-    if (LowerCase(create.table_name()) != table_ || json_ != create.descriptor_proto().empty() ||
-        (!json_ && create.record_type() != wire::PROTO)) {
-      return Numbered(Code::kInvalidArgument, "Expected a valid create_stream request", 4000);
-    }
     Table& table = workspace_.tables.at(table_);
-    auto checker =
-        RowChecker::Make(*table.columns, create.descriptor_proto(), workspace_.keep_rows);
+    ASSIGN_OR_RETURN(const std::string descriptor, dialect_.Open(request_, table_, *table.columns));
+    auto checker = RowChecker::Make(*table.columns, descriptor, workspace_.keep_rows);
     if (!checker.ok())
       return Numbered(Code::kInvalidArgument, Message(checker.status()),
                       checker.status().code() == Code::kNotFound ? 4033 : 4000);
     checker_ = *std::move(checker);
-    ++table.counters[json_ ? "json_streams" : "protobuf_streams"];
-    Response response;
-    response.mutable_create_stream_response()->set_stream_id(RandomUuid());
-    Send(response);
+    ++table.counters[dialect_.record_type() + "_streams"];
+    Send(Dialect::Opened());
     return Ok();
   }
 
   // Runs without the mutex.
   Result<Rows> Check(const ZerobusFaults& faults) {
     if (request_.ByteSizeLong() > kMaxMessageBytes) return Fail(Code::kOutOfRange, "Too large");
-    const auto& one = request_.ingest_record();
-    const auto& batch = request_.ingest_record_batch();
-    const auto [records, json] = RecordsOf(request_);
-    if ((!one.has_offset_id() && !batch.has_offset_id()) ||
-        one.offset_id() + batch.offset_id() != next_offset_ || records.empty() || json != json_) {
-      return Numbered(Code::kInvalidArgument, "Wrong offset or record type", 4000);
-    }
+    ASSIGN_OR_RETURN(const std::vector<const std::string*> records,
+                     dialect_.Records(request_, next_offset_));
     Rows rows;
     for (const std::string* record : records) {
+      if (Dialect::kAcksRows && faults.ack_at_most_rows > 0 &&
+          taken_rows_ >= faults.ack_at_most_rows) {
+        rows.cut_short = true;
+        break;
+      }
       Status status = checker_->Add(*record, rows);
       if (const std::string& text = faults.refuse_containing;
           !text.empty() && record->find(text) != std::string::npos) {
         status = Fail(static_cast<Code>(faults.refuse_row_status), "cannot take {}{}", text,
                       std::string(faults.refusal_bytes, '.'));
       }
-      if (status.ok()) continue;
-      return Numbered(status.code(), "Record decoder/encoder error: " + Message(status), 4044);
+      if (!status.ok())
+        return Numbered(status.code(), "Record decoder/encoder error: " + Message(status), 4044);
+      ++taken_rows_;
     }
     return rows;
   }
@@ -186,20 +167,24 @@ class Stream final : public Reactor {
     keep_most("most_bytes_in_a_request", request_.GetCachedSize());
     keep_most("most_requests_in_flight", std::ssize(unacked_) + 1);
     table.counters["rows_received"] += rows->count;
+    table.counters["message_bytes"] += request_.GetCachedSize();
+    const std::int64_t count = rows->count;
     if (faults.keep_unacked) table.Commit(std::exchange(*rows, {}));
-    unacked_.push_back(
-        {next_offset_++, Now() + std::chrono::milliseconds(faults.ack_delay_ms), *std::move(rows)});
+    unacked_.push_back({next_offset_++, count,
+                        Now() + std::chrono::milliseconds(faults.ack_delay_ms), *std::move(rows)});
     return Ok();
   }
 
   void AcknowledgeDue() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
-    Response ack;
+    const std::int64_t before = acked_.offset;
     for (; !unacked_.empty() && unacked_.front().due <= Now(); unacked_.pop_front()) {
-      workspace_.tables.at(table_).Commit(unacked_.front().rows);
-      ack.mutable_ingest_record_response()->set_durability_ack_up_to_offset(
-          unacked_.front().offset);
+      const Unacked& request = unacked_.front();
+      acks_used_up_ |= request.rows.cut_short;
+      if (request.count == 0) continue;
+      workspace_.tables.at(table_).Commit(request.rows);
+      acked_ = {request.offset, acked_.rows + request.count};
     }
-    if (ack.has_ingest_record_response()) Send(ack);
+    if (acked_.offset > before) Send(Dialect::Ack(acked_));
   }
 
   void OnReadDone(bool ok) override {
@@ -209,13 +194,13 @@ class Stream final : public Reactor {
     Status status = checker_ ? Ok() : Fail(Code::kInvalidArgument, "No create_stream request");
     if (ok) status = checker_ ? Ingest() : Create();
     if (!status.ok()) End(status);
-    if (ok && !ending_) StartRead(&request_);
+    if (ok && !ending_) this->StartRead(&request_);
     if (Tick() != kNever) streams_.tick.Notify();
   }
 
   void Send(const Response& response) {
     outbox_.push_back(response);
-    if (outbox_.size() == 1) StartWrite(&outbox_.front());
+    if (outbox_.size() == 1) this->StartWrite(&outbox_.front());
   }
 
   void OnWriteDone(bool ok) override {
@@ -223,9 +208,9 @@ class Stream final : public Reactor {
     outbox_.pop_front();
     if (!ok) outbox_.clear();
     if (!outbox_.empty()) {
-      StartWrite(&outbox_.front());
+      this->StartWrite(&outbox_.front());
     } else if (ending_) {
-      Finish(*ending_);
+      this->Finish(*ending_);
     }
   }
 
@@ -234,7 +219,7 @@ class Stream final : public Reactor {
     if (ending_) return;
     unacked_.clear();
     ending_.emplace(static_cast<grpc::StatusCode>(status.code()), Message(status));
-    if (outbox_.empty()) Finish(*ending_);
+    if (outbox_.empty()) this->Finish(*ending_);
   }
 
   void OnCancel() override {
@@ -253,9 +238,12 @@ class Stream final : public Reactor {
   Streams& streams_;
   Workspace& workspace_;
   const std::string table_;
-  Request request_;
+  Dialect dialect_;
+  typename Dialect::Request request_;
   std::unique_ptr<RowChecker> checker_;
-  bool json_ = true;
+  std::int64_t taken_rows_ = 0;
+  Acked acked_;
+  bool acks_used_up_ = false;
   std::int64_t next_offset_ = 0;
   std::deque<Unacked> unacked_;
   std::deque<Response> outbox_;
@@ -265,7 +253,30 @@ class Stream final : public Reactor {
   std::optional<grpc::Status> ending_;
 };
 
-class ZerobusServer final : public Listener, public wire::Zerobus::CallbackService {
+class RecordService final : public databricks::zerobus::Zerobus::CallbackService {
+ public:
+  explicit RecordService(Streams& streams) : streams_(streams) {}
+  Stream<RecordDialect>::ServerBidiReactor* EphemeralStream(
+      grpc::CallbackServerContext* context) override {
+    return new Stream<RecordDialect>(streams_, *context);
+  }
+
+ private:
+  Streams& streams_;
+};
+
+class FlightService final : public arrow::flight::protocol::FlightService::CallbackService {
+ public:
+  explicit FlightService(Streams& streams) : streams_(streams) {}
+  Stream<FlightDialect>::ServerBidiReactor* DoPut(grpc::CallbackServerContext* context) override {
+    return new Stream<FlightDialect>(streams_, *context);
+  }
+
+ private:
+  Streams& streams_;
+};
+
+class ZerobusServer final : public Listener {
  public:
   explicit ZerobusServer(Workspace& workspace) : streams_{workspace} {
     workspace.on_change = [this] { streams_.tick.Notify(); };
@@ -287,26 +298,25 @@ class ZerobusServer final : public Listener, public wire::Zerobus::CallbackServi
     builder.AddListeningPort(fmt::format("127.0.0.1:{}", port), credentials, &port_);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.SetMaxReceiveMessageSize(4 * kMaxMessageBytes);
-    builder.RegisterService(this);
+    builder.RegisterService(&records_);
+    builder.RegisterService(&flight_);
     server_ = builder.BuildAndStart();
     return server_ ? Ok() : Fail(Code::kUnavailable, "cannot listen on port {}", port);
   }
 
   int port() const override { return port_; }
 
-  Reactor* EphemeralStream(grpc::CallbackServerContext* context) override {
-    return new Stream(streams_, *context);
-  }
-
  private:
   Instant Tick() {
     const MutexLock lock(streams_.workspace.mutex);
     Instant next = kNever;
-    for (Stream* stream : streams_.open) next = std::min(next, stream->Tick());
+    for (Ticking* stream : streams_.open) next = std::min(next, stream->Tick());
     return next;
   }
 
   Streams streams_;
+  RecordService records_{streams_};
+  FlightService flight_{streams_};
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
   Worker ticker_{"acks", streams_.tick, [this] { return Tick(); }};

@@ -3,3 +3,4 @@ forebay_library(forebay_lakebase PUBLIC forebay_ledger
 forebay_embed(sql/lakebase/001_checkpoints.sql)
 forebay_embed(sql/lakebase/002_ownership.sql)
 forebay_embed(sql/lakebase/003_logs.sql)
+forebay_embed(sql/lakebase/004_gateway_names.sql)

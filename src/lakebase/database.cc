@@ -16,6 +16,7 @@
 #include "base/descriptor.h"
 #include "base/redact.h"
 #include "base/text.h"
+#include "net/socket_meter.h"
 
 namespace forebay::lakebase {
 namespace {
@@ -117,6 +118,7 @@ struct Database::Parts {
   auth::Workspace workspace;
   std::unique_ptr<pqxx::connection> connection;
   std::unique_ptr<pqxx::quiet_errorhandler> quiet;
+  net::SocketMeter meter;
 };
 
 Database::Database(config::Lakebase options, std::stop_token stop)
@@ -164,6 +166,7 @@ Status Database::Connect() {
     return Fail(status.code(), "{}. libpq said: {}", Message(status),
                 Redacted(error.what(), {parameters["password"]}));
   }
+  parts_->meter = {};
   parts_->quiet = std::make_unique<pqxx::quiet_errorhandler>(*parts_->connection);
   // A silent reconnection would escape the deadline, and reuse a password that may have expired.
 #pragma GCC diagnostic push
@@ -197,6 +200,7 @@ Status Database::Transact(const std::function<void(const Query&)>& work) {
   } catch (const std::exception& error) {
     status = ExplainConnection(error.what());
   }
+  if (connected()) parts_->meter.Update({"lakebase", ""}, parts_->connection->sock());
   if (!status.ok()) {
     parts_->quiet.reset();
     parts_->connection.reset();

@@ -34,16 +34,17 @@ constexpr const char* kWriteLeases = R"(
     ), joined AS (
       INSERT INTO relays
       SELECT namespace, entity_name, consumer_group, m->>0, m->>1,
-             statement_timestamp() + (m->>2)::bigint * interval '1 ms'
+             statement_timestamp() + (m->>2)::bigint * interval '1 ms', $5::text
       FROM hub, json_array_elements($3::json) AS m
       ON CONFLICT ON CONSTRAINT relays_pkey DO UPDATE SET expires_at = excluded.expires_at
     )
     INSERT INTO ownership
     SELECT namespace, entity_name, consumer_group, l->>0, nullif(l->>1, ''), (l->>2)::bigint,
-           statement_timestamp() + (l->>3)::bigint * interval '1 ms'
+           statement_timestamp() + (l->>3)::bigint * interval '1 ms', $5::text
     FROM hub, json_array_elements($2::json) AS l
     ON CONFLICT ON CONSTRAINT ownership_pkey DO UPDATE
-    SET owner = excluded.owner, epoch = excluded.epoch, expires_at = excluded.expires_at)";
+    SET owner = excluded.owner, epoch = excluded.epoch, expires_at = excluded.expires_at,
+        gateway_name = excluded.gateway_name)";
 
 }  // namespace
 
@@ -57,6 +58,7 @@ std::vector<relay::Checkpoint> ReadCheckpoints(const Query& query, const Json& h
 }
 
 void ShareHub(const Query& query, const std::string& schema, const Json& hub,
+              const std::string& gateway_name,
               const std::function<relay::LeaseChanges(const relay::HubRecords&)>& decide) {
   const std::string key = Dump(hub);
   query(kLock, {"forebay leases " + schema + key});
@@ -78,7 +80,7 @@ void ShareHub(const Query& query, const std::string& schema, const Json& hub,
     members.push_back(
         {changes.member->relay, changes.member->store_id, Millis(changes.member_for)});
   }
-  query(kWriteLeases, {key, Dump(leases), Dump(members), Dump(changes.departed)});
+  query(kWriteLeases, {key, Dump(leases), Dump(members), Dump(changes.departed), gateway_name});
 }
 
 }  // namespace forebay::lakebase

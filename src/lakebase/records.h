@@ -25,6 +25,7 @@ inline std::int64_t Number(const std::string& text) { return ParseNumber(text).v
 // Within a transaction. `hub` has the columns that name one.
 std::vector<relay::Checkpoint> ReadCheckpoints(const Query& query, const Json& hub);
 void ShareHub(const Query& query, const std::string& schema, const Json& hub,
+              const std::string& gateway_name,
               const std::function<relay::LeaseChanges(const relay::HubRecords&)>& decide);
 
 }  // namespace forebay::lakebase

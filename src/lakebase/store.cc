@@ -15,13 +15,15 @@ constexpr std::array kMigrations = {
 #include "sql/lakebase/002_ownership.sql.inc"
     ,
 #include "sql/lakebase/003_logs.sql.inc"
+    ,
+#include "sql/lakebase/004_gateway_names.sql.inc"
 };
 
 const std::string kKeyColumns = kHubColumns + ", partition_id";
 
 const std::string kInsertAbsent = fmt::format(R"(
-  INSERT INTO checkpoints ({0}, created_at_ms, resets, sequence_number, vouches_after)
-    SELECT {0}, created_at_ms, resets, sequence_number, sequence_number
+  INSERT INTO checkpoints ({0}, created_at_ms, resets, sequence_number, vouches_after, gateway_name)
+    SELECT {0}, created_at_ms, resets, sequence_number, sequence_number, gateway_name
   FROM json_populate_recordset(NULL::checkpoints, $1)
   ON CONFLICT DO NOTHING)",
                                               kKeyColumns);
@@ -37,12 +39,14 @@ const std::string kAdvance = fmt::format(R"(
     WHERE m.resets = c.resets AND (m.created_at_ms <> c.created_at_ms OR m.start > c.sequence_number)
   ), written AS (
     INSERT INTO checkpoints AS c ({0}, created_at_ms, resets, sequence_number, "offset",
-                                    vouches_after)
-      SELECT {0}, created_at_ms, resets, sequence_number, "offset", vouches_after FROM moves
+                                  vouches_after, gateway_name)
+      SELECT {0}, created_at_ms, resets, sequence_number, "offset", vouches_after, gateway_name
+      FROM moves
     WHERE index NOT IN (SELECT index FROM apart) ORDER BY {0}
     ON CONFLICT ({0}) DO UPDATE
     SET created_at_ms = excluded.created_at_ms, resets = excluded.resets, updated_at = now(),
         sequence_number = excluded.sequence_number, "offset" = excluded."offset",
+        gateway_name = excluded.gateway_name,
           vouches_after = CASE
             WHEN excluded.resets = c.resets AND excluded.vouches_after <= c.sequence_number
             THEN coalesce(c.vouches_after, c.sequence_number) ELSE excluded.vouches_after END
@@ -84,9 +88,9 @@ const std::string kWriteSkips = fmt::format(
 
 // Returns no row, and changes none, if the count is below $2.
 constexpr const char* kCountWrite = R"(
-  INSERT INTO logs SELECT $1, 1
+  INSERT INTO logs SELECT $1, 1, $3
   WHERE $2::bigint <= coalesce((SELECT writes FROM logs WHERE store_id = $1), 0)
-  ON CONFLICT (store_id) DO UPDATE SET writes = logs.writes + 1
+  ON CONFLICT (store_id) DO UPDATE SET writes = logs.writes + 1, gateway_name = $3
   RETURNING writes)";
 
 const std::string kHasCheckpoint = fmt::format(R"(
@@ -114,10 +118,11 @@ std::vector<storage::Skip> WithoutRepeats(const std::vector<storage::Skip>& skip
 
 class Store final : public relay::CheckpointStore {
  public:
-  Store(const config::Lakebase& options, std::string store_id,
+  Store(const config::Lakebase& options, std::string store_id, std::string gateway_name,
         std::set<std::string> replayable_kinds, std::stop_token stop)
       : schema_(options.schema),
         store_id_(std::move(store_id)),
+        gateway_name_(std::move(gateway_name)),
         replayable_kinds_(std::move(replayable_kinds)),
         database_(options, std::move(stop)) {}
 
@@ -132,6 +137,7 @@ class Store final : public relay::CheckpointStore {
       Json rows = Json::array();
       for (const relay::StartProposal& proposal : proposals) {
         rows.push_back(KeyOf(proposal.origin));
+        rows.back()["gateway_name"] = gateway_name_;
         rows.back()["sequence_number"] = is_new ? proposal.if_hub_is_new : proposal.otherwise;
       }
       query(kInsertAbsent, {Dump(rows)});
@@ -151,6 +157,7 @@ class Store final : public relay::CheckpointStore {
       Json row = KeyOf(move.origin);
       const std::size_t round = lanes_seen[Dump(KeyOf(move.origin, /*generation=*/false))]++;
       row.update({{"index", i},
+                  {"gateway_name", gateway_name_},
                   {"start", move.start},
                   {"sequence_number", move.through},
                   {"vouches_after", move.skips_after}});
@@ -161,7 +168,8 @@ class Store final : public relay::CheckpointStore {
     for (const storage::Skip& skip : WithoutRepeats(update.skips)) skips.push_back(RowOf(skip));
     relay::UpdateResult result;
     RETURN_IF_ERROR(Transact([&](const Query& query) {
-      const Rows count = query(kCountWrite, {store_id_, std::to_string(update.writes_so_far)});
+      const Rows count =
+          query(kCountWrite, {store_id_, std::to_string(update.writes_so_far), gateway_name_});
       result = {.rolled_back = count.empty() || !HasLastMove(query),
                 .applied = std::vector(moves.size(), true)};
       if (result.rolled_back) return;
@@ -183,7 +191,8 @@ class Store final : public relay::CheckpointStore {
   Status UpdateLeases(
       const storage::Origin& hub,
       const std::function<relay::LeaseChanges(const relay::HubRecords&)>& decide) override {
-    return Transact([&](const Query& query) { ShareHub(query, schema_, KeyOf(hub), decide); });
+    return Transact(
+        [&](const Query& query) { ShareHub(query, schema_, KeyOf(hub), gateway_name_, decide); });
   }
 
   Result<std::vector<storage::Range>> Skipped(const storage::Origin& origin, storage::Range range,
@@ -222,6 +231,7 @@ class Store final : public relay::CheckpointStore {
     Json row = KeyOf(skip.origin);
     row.update({{"first_sequence", skip.first},
                 {"last_sequence", skip.last},
+                {"gateway_name", gateway_name_},
                 {"kind", skip.dead_letter() ? "dead_letter" : "loss"},
                 {"cause", relay::DescribeCause(skip)},
                 {"recorded_at", FormatMicros(skip.at_us)}});
@@ -273,6 +283,7 @@ class Store final : public relay::CheckpointStore {
 
   const std::string schema_;
   const std::string store_id_;
+  const std::string gateway_name_;
   const std::set<std::string> replayable_kinds_;
   Database database_;
   std::optional<relay::Move> last_move_;  // that changed its row
@@ -300,11 +311,11 @@ Result<std::string> MissingGrant(const config::Lakebase& options) {
 }
 
 std::unique_ptr<relay::CheckpointStore> MakeStore(const config::Lakebase& options,
-                                                  std::string store_id,
+                                                  std::string store_id, std::string gateway_name,
                                                   std::set<std::string> replayable_kinds,
                                                   std::stop_token stop) {
-  return std::make_unique<Store>(options, std::move(store_id), std::move(replayable_kinds),
-                                 std::move(stop));
+  return std::make_unique<Store>(options, std::move(store_id), std::move(gateway_name),
+                                 std::move(replayable_kinds), std::move(stop));
 }
 
 }  // namespace forebay::lakebase

@@ -14,7 +14,7 @@ namespace forebay::lakebase {
 // log, for the checkpoints that belong to one. `stop` cuts short whatever is under way.
 // The rows of `replayable_kinds` are shared by all relays. Any other row belongs to one log.
 std::unique_ptr<relay::CheckpointStore> MakeStore(const config::Lakebase& options,
-                                                  std::string store_id,
+                                                  std::string store_id, std::string gateway_name,
                                                   std::set<std::string> replayable_kinds,
                                                   std::stop_token stop);
 

@@ -12,6 +12,7 @@
 
 #include "base/text.h"
 #include "net/socket_layer.h"
+#include "net/socket_meter.h"
 #include "net/url.h"
 
 namespace forebay::net {
@@ -32,6 +33,8 @@ class SocketStream final : public ByteStream {
       : endpoint_(std::move(endpoint)),
         address_(HostAndPort(endpoint_.host, endpoint_.port)),
         proxy_(endpoint_.route.ProxyFor(endpoint_.host, endpoint_.port)) {}
+
+  ~SocketStream() override { meter_.Update(endpoint_.route.hop, layer_.socket.native_handle()); }
 
   Status Begin() {
     if (endpoint_.tls) RETURN_IF_ERROR(LoadRoots());
@@ -62,6 +65,7 @@ class SocketStream final : public ByteStream {
       StartRead();
     }
     if (failure_.ok() && io_.poll() == 0) io_.run_one_until(std::min(deadline, Now() + 1min));
+    meter_.UpdateIfDue(endpoint_.route.hop, layer_.socket.native_handle());
     if (received_ == 0) RETURN_IF_ERROR(failure_);
     return std::string_view(read_buffer_.data(), std::exchange(received_, 0));
   }
@@ -203,6 +207,7 @@ class SocketStream final : public ByteStream {
   std::optional<websocket::stream<SocketLayer&, /*deflateSupported=*/false>> websocket_;
   asio::executor_work_guard<asio::io_context::executor_type> never_idle_{io_.get_executor()};
 
+  SocketMeter meter_;
   Status failure_;
   Stage stage_ = Stage::kLookingUp;
   bool reading_ = false;

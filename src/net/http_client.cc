@@ -1,11 +1,13 @@
 #include "net/http_client.h"
 
 #include <curl/curl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <vector>
 
 #include "base/text.h"
+#include "net/socket_meter.h"
 #include "net/url.h"
 
 namespace forebay::net {
@@ -140,9 +142,22 @@ CURLM* NewMulti() {
 
 struct HttpPool::State {
   HttpOptions options;
+  std::map<curl_socket_t, SocketMeter> meters;  // outlives `multi`, which closes the sockets
   std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi{NewMulti(), &curl_multi_cleanup};
   std::map<CURL*, std::unique_ptr<Transfer>> transfers;
   std::vector<std::pair<Done, Result<HttpResponse>>> ended;
+
+  static int OnSocketOpened(void* self, curl_socket_t socket, curlsocktype /*purpose*/) {
+    static_cast<State*>(self)->meters[socket] = {};
+    return CURL_SOCKOPT_OK;
+  }
+
+  static int CloseSocket(void* self, curl_socket_t socket) {
+    auto& state = *static_cast<State*>(self);
+    if (const auto meter = state.meters.extract(socket))
+      meter.mapped().Update(state.options.route.hop, socket);
+    return ::close(socket);
+  }
 
   void Perform() {
     int count = 0;
@@ -152,6 +167,11 @@ struct HttpPool::State {
       Transfer& transfer = *entry.mapped();
       ended.emplace_back(std::move(transfer.done), OutcomeOf(transfer, message->data.result));
       curl_multi_remove_handle(multi.get(), entry.key());
+    }
+    const bool idle = transfers.empty();
+    for (auto& [socket, meter] : meters) {
+      idle && !ended.empty() ? meter.Update(options.route.hop, socket)
+                             : meter.UpdateIfDue(options.route.hop, socket);
     }
   }
 };
@@ -167,6 +187,10 @@ void HttpPool::Start(HttpRequest request, Done done) {
   }
   transfer->done = std::move(done);
   CURL* easy = transfer->easy.get();
+  curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, &State::OnSocketOpened);
+  curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, state_.get());
+  curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, &State::CloseSocket);
+  curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, state_.get());
   state_->transfers[easy] = std::move(transfer);
   curl_multi_add_handle(state_->multi.get(), easy);
 }

@@ -17,6 +17,7 @@
 #include "base/json_text.h"
 #include "base/text.h"
 #include "base/watched_thread.h"
+#include "net/socket_meter.h"
 #include "net/url.h"
 
 namespace forebay::net {
@@ -83,6 +84,7 @@ struct Shared {
   ServerOptions options;
   Handlers handlers;
   std::shared_ptr<asio::ssl::context> tls;
+  NetworkHop hop;
   asio::io_context io{1};
   std::map<std::uint64_t, std::shared_ptr<Client>> clients;
   std::size_t buffered_bytes = 0;
@@ -116,6 +118,7 @@ class Client : public std::enable_shared_from_this<Client> {
     const auto keep_until_return = shared_from_this();
     ReleaseBody();
     parser_.reset();
+    meter_.Update(shared_.hop, socket_.native_handle());
     Error ignored;
     std::ignore = socket_.close(ignored);
     shared_.clients.erase(id_);
@@ -126,6 +129,7 @@ class Client : public std::enable_shared_from_this<Client> {
   Instant active_at() const { return active_at_; }
 
   void EnforceTimeouts(Instant now) {
+    if (now - active_at_ < 2s) meter_.UpdateIfDue(shared_.hop, socket_.native_handle());
     const ServerOptions& options = shared_.options;
     const Duration quiet = now - active_at_;
     if (phase_ == Phase::kQueued) {
@@ -314,6 +318,7 @@ class Client : public std::enable_shared_from_this<Client> {
   Phase phase_ = Phase::kHead;
   Instant active_at_ = Now();
   Instant answered_at_;
+  SocketMeter meter_;
   std::size_t buffered_ = 0;
 };
 
@@ -350,6 +355,7 @@ class Server final : public HttpServer {
         static_cast<std::uint16_t>(options.port));
     acceptor_ = Tcp::acceptor(shared_.io, address);
     port_ = acceptor_.local_endpoint().port();
+    if (options.count_traffic) shared_.hop = {"listener", HostAndPort(options.host, port_)};
     Accept();
     Sweep();
     thread_ = std::jthread([this] {
@@ -368,6 +374,10 @@ class Server final : public HttpServer {
   }
 
   int port() const override { return port_; }
+
+  void SetMaxBodyBytes(std::size_t bytes) override {
+    asio::post(shared_.io, [this, bytes] { shared_.options.max_body_bytes = bytes; });
+  }
 
   Status ReloadCertificate() override try {
     asio::post(shared_.io, [this, tls = LoadTls(shared_.options)] { shared_.tls = tls; });

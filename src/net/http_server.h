@@ -26,6 +26,7 @@ struct ServerOptions {
   std::size_t max_buffered_bytes = std::size_t{16} << 20;
   Duration quiet_timeout = 30s;  // within a request
   Duration idle_timeout = 5min;  // between requests
+  bool count_traffic = false;    // under the hop of its address
 };
 
 // A response whose JSON body gives the reason.
@@ -53,6 +54,8 @@ class HttpServer {
   // Stops listening, and takes a moment to write the responses already given.
   virtual ~HttpServer() = default;
   virtual int port() const = 0;
+  // For requests that begin from now on.
+  virtual void SetMaxBodyBytes(std::size_t bytes) = 0;
   // Reads the certificate and key again, for new connections. A failure leaves the old ones.
   virtual Status ReloadCertificate() = 0;
 };

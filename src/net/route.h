@@ -1,4 +1,4 @@
-// The proxy that a client goes through, and the certificates that it trusts.
+// The proxy that a client goes through, the certificates that it trusts, and the hop that it is on.
 #pragma once
 
 #include <optional>
@@ -6,6 +6,7 @@
 
 #include "base/rotating.h"
 #include "base/status.h"
+#include "base/traffic.h"
 
 namespace forebay::net {
 
@@ -37,8 +38,11 @@ struct Route {
   bool system_roots_too = false;  // otherwise a ca_file takes their place
   Rotating<Proxy> proxy;
   std::string no_proxy;  // as NO_PROXY is written
+  NetworkHop hop;        // that its bytes are counted under
 
-  Route WithoutProxy() const { return {ca_file, system_roots_too}; }
+  Route WithoutProxy() const {
+    return {.ca_file = ca_file, .system_roots_too = system_roots_too, .hop = hop};
+  }
   // Nothing means to connect directly. Loopback is always direct, unless the proxy is on loopback
   // too.
   std::optional<Proxy> ProxyFor(const std::string& host, int port) const;

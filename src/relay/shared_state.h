@@ -24,6 +24,8 @@ struct SourceCounters {
   std::map<int, std::int64_t> refused_requests;  // by HTTP status
   // By partition being read: its last sequence number, when the hub was last asked.
   std::map<std::string, storage::Sequence> hub_ends;
+  // All that the source held when the relay started is staged in the log.
+  bool has_read_initial_backlog = false;
 };
 
 // Thread-safe.
@@ -44,6 +46,11 @@ class SharedState {
          halt != halts_.end() && halt->first.first == lane; ++halt)
       earliest = std::min(halt->second, earliest.value_or(halt->second));
     return earliest;
+  }
+
+  void ForgetHalts(storage::LaneId lane) {
+    const MutexLock lock(mutex_);
+    std::erase_if(halts_, [lane](const auto& halt) { return halt.first.first == lane; });
   }
 
   // Ranges, in order, of a source's lanes that another relay has already delivered.

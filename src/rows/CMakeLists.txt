@@ -1,2 +1,3 @@
 forebay_library(forebay_rows PUBLIC forebay_delivery
-                PRIVATE absl::strings protobuf::libprotobuf simdjson::simdjson)
+                PRIVATE absl::strings protobuf::libprotobuf simdjson::simdjson
+                        forebay_schemas PkgConfig::zstd)

@@ -181,6 +181,11 @@ Status Converter::WriteVariant(const Slot& slot, const Value& value) {
     if (readers_in_use_ == readers_.size()) readers_.emplace_back();
     content = readers_[readers_in_use_].Read(value.text).value_or(&value);
   }
+  if (slot.kind == Kind::kVariant) {
+    const Result<bool> taken = writer_.Variant(slot, *content);
+    if (!taken.ok()) return Refuse(slot, Message(taken.status()));
+    if (*taken) return Ok();
+  }
   scratch_.Clear();
   AppendJson(*content, scratch_);
   writer_.Text(slot, scratch_.view());

@@ -1,7 +1,6 @@
 #include "rows/encoder.h"
 
 #include "rows/drift_report.h"
-#include "rows/record_batch.h"
 #include "rows/row_maker.h"
 
 namespace forebay::rows {
@@ -25,14 +24,17 @@ class Encoder final : public relay::RowEncoder {
 
   Result<std::optional<std::string>> Prepare() override {
     const relay::Catalog::View view = catalog_.Latest();
-    if (shape_.takes_columns_from_table()) {
+    if (shape_.needs_table()) {
       ASSIGN_OR_RETURN(columns_, view.columns);
       if (!columns_) return std::nullopt;
     } else if (!view.current && clock_.Now() >= view.looked_at + fresh_for_) {
       catalog_.Refresh();
     }
     Result<Layout> layout = LayOut(shape_, columns_ ? *columns_ : std::vector<config::Column>());
-    if (!layout.ok()) return Within(table_, layout.status());
+    if (!layout.ok()) {
+      OnRefused();  // the table may be changed to suit the rows
+      return Within(table_, layout.status());
+    }
     layout_ = *std::move(layout);
     NewMaker();
     return maker_->Descriptor();
@@ -47,8 +49,8 @@ class Encoder final : public relay::RowEncoder {
   }
 
   std::unique_ptr<relay::BatchWriter> NewBatch(std::int64_t expected_bytes) override {
-    if (!shape_.takes_columns_from_table()) FollowCatalog();
-    return MakeRecordBatch(std::bind_front(&Encoder::Write, this), expected_bytes);
+    if (!shape_.needs_table()) FollowCatalog();
+    return maker_->NewBatch(std::bind_front(&Encoder::Write, this), expected_bytes);
   }
 
   std::span<const relay::Fate> Open(const storage::Origin& origin, const storage::Event& event,
@@ -100,7 +102,7 @@ class Encoder final : public relay::RowEncoder {
   const Clock& clock_;
   relay::Catalog& catalog_;
   const Duration fresh_for_;                 // columns that were read longer ago may refuse no row
-  relay::Catalog::Columns columns_;          // if the rows take theirs from the table
+  relay::Catalog::Columns columns_;          // if the rows are laid out by the table
   relay::Catalog::Columns checked_against_;  // otherwise
   Instant checked_until_;
   bool awaiting_first_look_ = false;

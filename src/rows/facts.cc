@@ -27,6 +27,7 @@ Result<Scalar> Facts::Get(const config::EnvelopeColumn& column) {
     case Fact::kRecordIndex:
       return Scalar(record_);
     case Fact::kConstant:
+    case Fact::kGatewayName:
       return Scalar(column.key);
     case Fact::kBody:
       if (!body_) return Scalar();

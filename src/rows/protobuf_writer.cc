@@ -12,6 +12,8 @@ static_assert(std::endian::native == std::endian::little, "reals are copied as t
 
 class ProtobufWriter final : public RecordWriter {
  public:
+  std::string Descriptor(const Slot& row) const override { return DescribeProtobuf(row); }
+
   void BeginRecord(Buffer& out) override {
     out_ = &out;
     open_prefixes_.clear();

@@ -20,12 +20,7 @@ class RecordBatch final : public relay::BatchWriter {
     const std::size_t prefix = BeginLengthPrefix(bytes_);
     Status status = write_(record, bytes_);
     if (status.ok()) EndLengthPrefix(bytes_, prefix);
-    const auto row_bytes = static_cast<std::int64_t>(bytes_.size() - last_row_at_);
-    if (row_bytes > config::kMaxRequestBytes) {
-      status.Update(Fail(Code::kOutOfRange,
-                         "its row is {}, more than the {} bytes that Zerobus takes",
-                         FormatBytes(row_bytes), config::kMaxRequestBytes));
-    }
+    status.Update(CheckRowSize(static_cast<std::int64_t>(bytes_.size() - last_row_at_)));
     ++rows_;
     if (!status.ok()) RemoveLast();
     return status;
@@ -53,6 +48,12 @@ class RecordBatch final : public relay::BatchWriter {
 std::unique_ptr<relay::BatchWriter> MakeRecordBatch(WriteRecord write,
                                                     std::int64_t expected_bytes) {
   return std::make_unique<RecordBatch>(std::move(write), expected_bytes);
+}
+
+Status CheckRowSize(std::int64_t bytes) {
+  if (bytes <= config::kMaxRequestBytes) return Ok();
+  return Fail(Code::kOutOfRange, "its row is {}, more than the {} bytes that Zerobus takes",
+              FormatBytes(bytes), config::kMaxRequestBytes);
 }
 
 }  // namespace forebay::rows

@@ -16,4 +16,7 @@ using WriteRecord = std::function<Status(std::int64_t record, Buffer& out)>;
 // send the bytes as they are.
 std::unique_ptr<relay::BatchWriter> MakeRecordBatch(WriteRecord write, std::int64_t expected_bytes);
 
+// Fails if no request could carry a row of this size.
+Status CheckRowSize(std::int64_t bytes);
+
 }  // namespace forebay::rows

@@ -3,6 +3,14 @@
 #include "base/text.h"
 
 namespace forebay::rows {
+namespace {
+
+void Enumerate(Slot& slot, std::size_t& next) {
+  slot.index = next++;
+  for (Slot& child : slot.children) Enumerate(child, next);
+}
+
+}  // namespace
 
 Slot::Slot(const config::Column& column, int number, std::string path)
     : name(column.name),
@@ -25,7 +33,10 @@ Slot::Slot(const config::Column& column, int number, std::string path)
 }
 
 Slot::Slot(const std::vector<config::Column>& columns)
-    : Slot({.type = {.kind = Kind::kStruct, .children = columns}}, 0, "") {}
+    : Slot({.type = {.kind = Kind::kStruct, .children = columns}}, 0, "") {
+  std::size_t next = 0;
+  Enumerate(*this, next);
+}
 
 const Slot* Slot::Find(std::string_view field) const {
   const auto found = child_by_lower_name.find(Lower(field));

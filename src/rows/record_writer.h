@@ -10,6 +10,8 @@
 
 #include "base/buffer.h"
 #include "config/column_type.h"
+#include "rows/record_batch.h"
+#include "rows/value.h"
 
 namespace forebay::rows {
 
@@ -33,7 +35,8 @@ struct Slot {
   int scale;
   bool nullable;
   int number;
-  std::string json_key;  // `"name":`, or empty inside an array or map
+  std::size_t index = 0;  // among all the slots of its row
+  std::string json_key;   // `"name":`, or empty inside an array or map
   std::vector<Slot> children;
   std::unordered_map<std::string, std::size_t> child_by_lower_name;
 };
@@ -42,7 +45,16 @@ class RecordWriter {
  public:
   virtual ~RecordWriter() = default;
 
-  // Appends to `out` until EndRecord. A record may be abandoned at any point.
+  // What a stream of these rows is opened with.
+  virtual std::string Descriptor(const Slot& /*row*/) const { return ""; }
+  // `write` must write its record through this writer.
+  virtual std::unique_ptr<relay::BatchWriter> NewBatch(WriteRecord write,
+                                                       std::int64_t expected_bytes) {
+    return MakeRecordBatch(std::move(write), expected_bytes);
+  }
+
+  // Appends to `out` until EndRecord, unless the record type keeps its rows by column.
+  // A record may be abandoned at any point.
   virtual void BeginRecord(Buffer& out) = 0;
   virtual void EndRecord() = 0;
   // Undo takes back what was written for `slot` since Mark, however far that had come.
@@ -58,6 +70,8 @@ class RecordWriter {
   // In place of Real, for a JSON number that the column holds exactly. False if it has no use for
   // that.
   virtual bool RealAsWritten(const Slot& /*slot*/, std::string_view /*digits*/) { return false; }
+  // False if it takes a variant as JSON, through Text.
+  virtual Result<bool> Variant(const Slot& /*slot*/, const Value& /*value*/) { return false; }
   // For an array's element or a map's value. False if the record type has no way to say it.
   virtual bool Null(const Slot& slot) = 0;
 
@@ -71,6 +85,9 @@ class RecordWriter {
 
 std::unique_ptr<RecordWriter> MakeJsonWriter();
 std::unique_ptr<RecordWriter> MakeProtobufWriter();
+// `row` must have been laid out for `table`.
+std::unique_ptr<RecordWriter> MakeArrowWriter(const Slot& row,
+                                              const std::vector<config::Column>& table);
 // The serialised DescriptorProto of what the protobuf writer makes of `row`.
 std::string DescribeProtobuf(const Slot& row);
 

@@ -39,6 +39,11 @@ bool LooksLikeBase64(const std::optional<Body>& body) {
   return body && body->may_be_base64 && body->bytes.size() >= kShortest && FromBase64(body->bytes);
 }
 
+std::unique_ptr<RecordWriter> MakeWriter(config::RecordType type, const Layout& layout) {
+  if (type == config::RecordType::kArrow) return MakeArrowWriter(layout.row, layout.table);
+  return type == config::RecordType::kJson ? MakeJsonWriter() : MakeProtobufWriter();
+}
+
 std::unique_ptr<TableCheck> CheckIfNeeded(const Slot& row, const std::vector<config::Column>* table,
                                           RecordWriter& writer) {
   if (table == nullptr) return nullptr;
@@ -53,8 +58,7 @@ RowMaker::RowMaker(const EventFormats& formats, config::RowShape shape, Layout l
     : formats_(formats),
       shape_(std::move(shape)),
       layout_(std::move(layout)),
-      plain_writer_(shape_.record_type == config::RecordType::kJson ? MakeJsonWriter()
-                                                                    : MakeProtobufWriter()),
+      plain_writer_(MakeWriter(shape_.record_type, layout_)),
       check_(CheckIfNeeded(layout_.row, table, *plain_writer_)),
       writer_(check_ ? check_.get() : plain_writer_.get()),
       has_body_column_(shape_.Has(Fact::kBody)),
@@ -67,12 +71,10 @@ RowMaker::RowMaker(const EventFormats& formats, config::RowShape shape, Layout l
     fields_.emplace_back(field.path, shape_.splitting.records);
 }
 
-std::string RowMaker::Descriptor() const {
-  return shape_.record_type == config::RecordType::kJson ? "" : DescribeProtobuf(layout_.row);
-}
-
 Result<Envelope*> RowMaker::EnvelopeOf(const std::string& kind) {
-  std::unique_ptr<Envelope>& envelope = envelopes_[kind];
+  if (last_envelope_ == nullptr || last_envelope_->first != kind)
+    last_envelope_ = &*envelopes_.try_emplace(kind).first;
+  std::unique_ptr<Envelope>& envelope = last_envelope_->second;
   if (!envelope && formats_.contains(kind)) envelope = formats_.at(kind).envelope(shape_);
   if (envelope) return envelope.get();
   return Fail(Code::kUnimplemented, "a newer version of Forebay stored this kind of event");

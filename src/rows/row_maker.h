@@ -22,8 +22,11 @@ class RowMaker {
            const std::vector<config::Column>* table = nullptr);
   RowMaker(const RowMaker&) = delete;
 
-  // The protobuf descriptor, or "" for JSON rows.
-  std::string Descriptor() const;
+  // As in RecordWriter.
+  std::string Descriptor() const { return plain_writer_->Descriptor(layout_.row); }
+  std::unique_ptr<relay::BatchWriter> NewBatch(WriteRecord write, std::int64_t expected_bytes) {
+    return plain_writer_->NewBatch(std::move(write), expected_bytes);
+  }
 
   // Splits the event, and returns the fate of each record. What cannot be split is one bad record.
   // The arguments must outlive the calls of Make that follow.
@@ -63,6 +66,8 @@ class RowMaker {
   Router router_;
   std::vector<PathLookup> fields_;
   std::map<std::string, std::unique_ptr<Envelope>> envelopes_;
+
+  std::pair<const std::string, std::unique_ptr<Envelope>>* last_envelope_ = nullptr;
 
   // Of the open event.
   const storage::Origin* origin_ = nullptr;

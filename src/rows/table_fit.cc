@@ -10,22 +10,8 @@ namespace forebay::rows {
 namespace {
 
 using config::Column;
-using Kind = config::ColumnType::Kind;
-
-const Column* Find(const std::vector<Column>& columns, const std::string& name) {
-  const auto found = std::ranges::find_if(
-      columns, [&](const Column& column) { return EqualIgnoringCase(column.name, name); });
-  return found == columns.end() ? nullptr : &*found;
-}
 
 std::string TypeOf(const Column& column) { return SqlType(Column{.type = column.type}); }
-
-// True if JSON writes the two alike, so that the table may take a value that is in its range.
-bool WrittenAlike(Kind a, Kind b) {
-  const auto number = [](Kind kind) { return kind >= Kind::kTinyInt && kind <= Kind::kDouble; };
-  const auto text = [](Kind kind) { return kind == Kind::kString || kind == Kind::kVariant; };
-  return a == b || (number(a) && number(b)) || (text(a) && text(b));
-}
 
 }  // namespace
 
@@ -33,10 +19,11 @@ std::vector<Misfit> FindMisfits(const config::Source& source, const std::vector<
   const config::RowShape& shape = source.rows;
   const std::vector<Column> sent = DeclaredColumns(shape);
   const std::string alter = "ALTER TABLE " + SqlPath(source.table);
-  const bool rescues = std::ranges::any_of(table, &Column::rescue);
+  const bool rescues =
+      shape.record_type == config::RecordType::kJson && std::ranges::any_of(table, &Column::rescue);
   std::vector<Misfit> misfits;
   for (const Column& column : sent) {
-    const Column* there = Find(table, column.name);
+    const Column* there = FindColumn(table, column.name);
     if (there == nullptr) {
       misfits.push_back({"the table lacks the column " + column.name,
                          fmt::format("{} ADD COLUMN `{}` {};", alter, column.name, TypeOf(column)),
@@ -58,18 +45,19 @@ std::vector<Misfit> FindMisfits(const config::Source& source, const std::vector<
                                      column.name, TypeOf(*there), TypeOf(column)),
                          "Give it the table's type in `schema`, or another name in `columns`.",
                          shape.record_type == config::RecordType::kProtobuf ||
-                             !WrittenAlike(there->type.kind, column.type.kind)});
+                             !config::WrittenAlike(there->type.kind, column.type.kind)});
     }
   }
-  if (shape.takes_columns_from_table()) {
-    const Status laid_out = misfits.empty() ? LayOut(shape, table).status() : Ok();
-    if (!laid_out.ok()) misfits.push_back({Message(laid_out), "Change the source or the table."});
-    return misfits;
-  }
   for (const Column& column : table) {
-    if (column.nullable || Find(sent, column.name) != nullptr) continue;
+    if (shape.takes_columns_from_table() || column.nullable ||
+        FindColumn(sent, column.name) != nullptr)
+      continue;
     misfits.push_back({fmt::format("column {} is NOT NULL, and the rows lack it", column.name),
                        fmt::format("{} ALTER COLUMN `{}` DROP NOT NULL;", alter, column.name)});
+  }
+  if (shape.needs_table() && std::ranges::none_of(misfits, &Misfit::fatal)) {
+    if (const Status laid_out = LayOut(shape, table).status(); !laid_out.ok())
+      misfits.push_back({Message(laid_out), "Change the source or the table."});
   }
   return misfits;
 }

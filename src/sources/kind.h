@@ -58,8 +58,8 @@ struct Kind {
                                                        const SendOptions& options) = nullptr;
   // Asks where a partition begins and ends; if none is named, each of them. Null for a kind that
   // has no partitions.
-  Result<relay::HubFacts> (*describe)(const config::Source& source,
-                                      const std::string& partition) = nullptr;
+  Result<relay::HubFacts> (*describe)(const config::Source& source, const std::string& partition,
+                                      std::optional<relay::TimeSearch> search) = nullptr;
   bool has_topics = false;
 };
 

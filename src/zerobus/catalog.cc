@@ -72,8 +72,10 @@ class Watcher final : public relay::Catalog {
 
  private:
   Instant Look() {
-    const bool shapes_rows = source_.rows.takes_columns_from_table();
-    if (!shapes_rows && !Latest().looking_since) return kNever;
+    const bool shapes_rows = source_.rows.needs_table();
+    const bool keeps_looking = source_.rows.takes_columns_from_table();
+    if (!keeps_looking && !Latest().looking_since && !(shapes_rows && known_text_.empty()))
+      return kNever;
     auto columns = FetchColumns(workspace_, source_, stop_.get_token());
     if (stop_.stop_requested()) return kNever;
     const Status status = columns.status();
@@ -88,7 +90,8 @@ class Watcher final : public relay::Catalog {
       view_ = {std::move(latest), status.ok(), Now()};
     }
     wake_();
-    if (!shapes_rows) return kNever;
+    if (!keeps_looking)
+      return shapes_rows && known_text_.empty() ? Now() + backoff_.Next() : kNever;
     if (!status.ok()) {
       if (!known_text_.empty()) health_.Trouble(part_, Within("using those last seen", status));
       return Now() + backoff_.Next();
@@ -103,8 +106,7 @@ class Watcher final : public relay::Catalog {
     const std::filesystem::path file = CacheFile(folder_, source_);
     // A failure to cache matters only to a start without a network, and the next refresh tries
     // again.
-    if (source_.rows.takes_columns_from_table() &&
-        ReadFile(file, kMaxCacheBytes).value_or("") != text)
+    if (source_.rows.needs_table() && ReadFile(file, kMaxCacheBytes).value_or("") != text)
       ReplaceFile(file, text).IgnoreError();
     if (text == known_text_) return;
     if (!known_text_.empty())

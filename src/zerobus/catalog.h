@@ -25,8 +25,9 @@ Result<std::vector<config::Column>> CachedColumns(const std::filesystem::path& l
                                                   const config::Source& source);
 
 // Looks at the table on a thread of its own, and calls `wake` each time. For a source that takes
-// its columns from there, it looks again regularly, and uses the cached columns while the workspace
-// is unreachable. For any other it looks again only when asked to, which spares a metered link.
+// its columns from there, it looks again regularly. For any other it looks again only when asked
+// to, which spares a metered link. Rows that need the table use the cached columns while the
+// workspace is unreachable.
 std::unique_ptr<relay::Catalog> WatchColumns(const std::filesystem::path& log_folder,
                                              const config::Source& source, Health& health,
                                              std::function<void()> wake);

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kTableBlocked = 6006;
 // These come with codes that would otherwise be worth retrying.
-const std::set<int> kUnusableTable = {1022, 1521, 4024, 4033};
+const std::set<int> kUnusableTable = {1022, 1521, 4024, 4033, 8001};
 
 int ErrorNumber(std::string_view text) {
   constexpr std::string_view kLabel = "Error Code: ";

@@ -9,38 +9,18 @@
 
 #include "auth/workspace.h"
 #include "base/files.h"
-#include "base/length_prefix.h"
 #include "base/mutex.h"
 #include "base/redact.h"
 #include "base/worker.h"
 #include "net/url.h"
-#include "proto/zerobus.pb.h"
 #include "zerobus/errors.h"
+#include "zerobus/protocol.h"
 
 namespace forebay::zerobus {
 namespace {
 
-namespace wire = databricks::zerobus;
-
-const std::string kMethod = "/databricks.zerobus.Zerobus/EphemeralStream";
-
-// An ingest_record_batch request. The rows go out from the batch's own memory, uncopied.
-grpc::ByteBuffer BatchRequest(std::int64_t offset, bool protobuf_rows, Buffer rows) {
-  const auto field = [](int number, bool delimited) { return number << 3 | (delimited ? 2 : 0); };
-  using Batch = wire::IngestRecordBatchRequest;
-  Buffer inner;
-  AppendVarint(field(Batch::kOffsetIdFieldNumber, false), inner);
-  AppendVarint(offset, inner);
-  AppendVarint(
-      field(protobuf_rows ? Batch::kProtoEncodedBatchFieldNumber : Batch::kJsonBatchFieldNumber,
-            true),
-      inner);
-  AppendVarint(rows.size(), inner);
-  Buffer head;
-  AppendVarint(field(wire::EphemeralStreamRequest::kIngestRecordBatchFieldNumber, true), head);
-  AppendVarint(inner.size() + rows.size(), head);
-  head.Append(inner.view());
-
+// The rows go out from the batch's own memory, uncopied.
+grpc::ByteBuffer Joined(Buffer head, Buffer rows) {
   auto* kept = new Buffer(std::move(rows));  // until gRPC has written it
   const std::array slices = {
       grpc::Slice(head.data(), head.size()),
@@ -85,6 +65,7 @@ Result<std::shared_ptr<grpc::Channel>> Connect(const config::Target& target) {
 struct Table {
   config::Target target;
   std::string name;
+  config::RecordType record_type;
   auth::Workspace workspace;
   std::function<void()> wake;
 };
@@ -95,6 +76,9 @@ class Stream final : public relay::RowStream {
   Stream(Table& table, std::string descriptor)
       : table_(table),
         descriptor_(std::move(descriptor)),
+        protocol_(table.record_type == config::RecordType::kArrow
+                      ? MakeFlightProtocol()
+                      : MakeRecordProtocol(table.record_type)),
         thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
   relay::StreamState Poll() override {
@@ -103,9 +87,12 @@ class Stream final : public relay::RowStream {
     return state_;
   }
 
-  void Send(Buffer batch) override {
+  void Send(Buffer batch, std::int64_t rows) override {
     const MutexLock lock(mutex_);
-    if (!broken_) Write(BatchRequest(sent_++, !descriptor_.empty(), std::move(batch)));
+    if (broken_) return;
+    has_sent_rows_ = true;
+    Buffer head = protocol_->NextRequestHead(batch.size(), rows);
+    Write(Joined(std::move(head), std::move(batch)));
   }
 
   void Finish() override {
@@ -144,7 +131,7 @@ class Stream final : public relay::RowStream {
     {
       const MutexLock lock(mutex_);
       // The server's words are often all that names the cause, and as yet they can quote no row.
-      if (sent_ == 0 && !finished_.ok() && !finished_.error_message().empty()) {
+      if (!has_sent_rows_ && !finished_.ok() && !finished_.error_message().empty()) {
         ending.status = Fail(ending.status.code(), "{}. The answer was: {}", Message(ending.status),
                              Redacted(finished_.error_message(), {token_}));
       }
@@ -165,7 +152,7 @@ class Stream final : public relay::RowStream {
 
     {
       const MutexLock lock(mutex_);
-      call_ = grpc::GenericStub(channel).PrepareCall(&context_, kMethod, &queue_);
+      call_ = grpc::GenericStub(channel).PrepareCall(&context_, protocol_->method(), &queue_);
       call_->StartCall(Begin(kStart));
     }
     while (true) {
@@ -197,40 +184,17 @@ class Stream final : public relay::RowStream {
     call_->Read(&response_, Begin(kRead));
   }
 
-  grpc::ByteBuffer CreateRequest() const {
-    wire::EphemeralStreamRequest request;
-    wire::CreateIngestStreamRequest& create = *request.mutable_create_stream();
-    create.set_table_name(table_.name);
-    create.set_record_type(descriptor_.empty() ? wire::JSON : wire::PROTO);
-    if (!descriptor_.empty()) create.set_descriptor_proto(descriptor_);
-    const grpc::Slice bytes(request.SerializeAsString());
+  grpc::ByteBuffer CreateRequest() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const grpc::Slice bytes(protocol_->FirstRequest(table_.name, descriptor_));
     return {&bytes, 1};
   }
 
   Status TakeResponse() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     grpc::Slice bytes;
-    wire::EphemeralStreamResponse response;
-    if (!response_.DumpToSingleSlice(&bytes).ok() ||
-        !response.ParseFromArray(bytes.begin(), static_cast<int>(bytes.size()))) {
+    if (!response_.DumpToSingleSlice(&bytes).ok())
       return Fail(Code::kUnavailable, "Zerobus sent a malformed response");
-    }
-    if (response.has_create_stream_response()) state_.opened = true;
-    if (response.has_close_stream_signal()) {
-      const auto& grace = response.close_stream_signal().duration();
-      state_.closing_within =
-          std::chrono::seconds(std::clamp<std::int64_t>(grace.seconds(), 0, 3600)) +
-          std::chrono::nanoseconds(grace.nanos());
-    }
-    // An absent offset reads as 0, which would pass for an ack.
-    if (response.ingest_record_response().has_durability_ack_up_to_offset()) {
-      const std::int64_t offset = response.ingest_record_response().durability_ack_up_to_offset();
-      if (offset >= sent_ || offset + 1 < state_.acked_requests) {
-        return Fail(Code::kUnavailable, "Zerobus acknowledged offset {}, out of {} sent", offset,
-                    sent_);
-      }
-      state_.acked_requests = offset + 1;
-    }
-    return Ok();
+    return protocol_->TakeResponse({reinterpret_cast<const char*>(bytes.begin()), bytes.size()},
+                                   state_);
   }
 
   Table& table_;
@@ -243,10 +207,11 @@ class Stream final : public relay::RowStream {
   std::string token_;
 
   Mutex mutex_;
+  const std::unique_ptr<Protocol> protocol_ ABSL_PT_GUARDED_BY(mutex_);
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_ ABSL_GUARDED_BY(mutex_);
   relay::StreamState state_ ABSL_GUARDED_BY(mutex_);
   int pending_ ABSL_GUARDED_BY(mutex_) = 0;
-  std::int64_t sent_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool has_sent_rows_ ABSL_GUARDED_BY(mutex_) = false;
   bool writing_ ABSL_GUARDED_BY(mutex_) = false;
   bool finishing_ ABSL_GUARDED_BY(mutex_) = false;
   bool broken_ ABSL_GUARDED_BY(mutex_) =
@@ -258,8 +223,9 @@ class Stream final : public relay::RowStream {
 
 class TableSink final : public relay::Sink {
  public:
-  TableSink(const config::Target& target, const std::string& table, std::function<void()> wake)
-      : table_{target, table, auth::Workspace(target, table), std::move(wake)} {}
+  TableSink(const config::Target& target, const std::string& table, config::RecordType record_type,
+            std::function<void()> wake)
+      : table_{target, table, record_type, auth::Workspace(target, table), std::move(wake)} {}
 
   std::unique_ptr<relay::RowStream> Open(std::string descriptor) override {
     return std::make_unique<Stream>(table_, std::move(descriptor));
@@ -273,8 +239,8 @@ class TableSink final : public relay::Sink {
 }  // namespace
 
 std::unique_ptr<relay::Sink> MakeSink(const config::Target& target, const std::string& table,
-                                      std::function<void()> wake) {
-  return std::make_unique<TableSink>(target, table, std::move(wake));
+                                      config::RecordType record_type, std::function<void()> wake) {
+  return std::make_unique<TableSink>(target, table, record_type, std::move(wake));
 }
 
 }  // namespace forebay::zerobus

@@ -12,6 +12,6 @@ namespace forebay::zerobus {
 // Streams rows into `table`. `wake` is called, on another thread, whenever a stream's state
 // changes. The sink has one stream at a time, and must outlive it.
 std::unique_ptr<relay::Sink> MakeSink(const config::Target& target, const std::string& table,
-                                      std::function<void()> wake);
+                                      config::RecordType record_type, std::function<void()> wake);
 
 }  // namespace forebay::zerobus

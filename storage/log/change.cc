@@ -35,7 +35,7 @@ Lane& Change::OpenLane(const Origin& origin, Sequence start, Purpose purpose) {
                        .purpose = purpose,
                        .start = start,
                        .durable = {start},
-                       .cursors = {{.acked = {start}}},
+                       .cursors = {{.acked = {start}, .counted_after = start}},
                        .checkpointed = {start},
                        .truncated = {start},
                        .contents = {.stored_under = origin.source, .repacked_through = start}};

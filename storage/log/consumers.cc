@@ -11,6 +11,8 @@ void TakeBack(Cursor& cursor, Acked to) {
     cursor = {.consumer = cursor.consumer, .acked = to, .letter_lane = Cursor::kNeedsAnId};
   cursor.ahead.clear();
   cursor.begun = {};
+  cursor.outcomes = {};
+  cursor.counted_after = cursor.acked.sequence;
 }
 
 }  // namespace
@@ -34,8 +36,10 @@ void FitCursors(const Consumers& consumers, Lane& lane) {
     const auto known = std::ranges::find(lane.cursors, consumer.name, &Cursor::consumer);
     if (known == lane.cursors.end()) {
       added = true;
-      cursors.push_back(
-          {.consumer = consumer.name, .acked = {lane.acked()}, .letter_lane = Cursor::kNeedsAnId});
+      cursors.push_back({.consumer = consumer.name,
+                         .acked = {lane.acked()},
+                         .letter_lane = Cursor::kNeedsAnId,
+                         .counted_after = lane.acked()});
     } else {
       cursors.push_back(*known);
       if (back_to && known->rules != consumer.rules) TakeBack(cursors.back(), *back_to);

@@ -47,6 +47,17 @@ Sequence SeekInBlock(const Log& log, const Lane& lane, Sequence after, IndexEntr
   return position;
 }
 
+// How many events the lane has in `ranges`, which are past its acked position.
+std::int64_t EventsIn(const Log& log, const Lane& lane, const std::vector<Range>& ranges) {
+  std::int64_t events = 0;
+  for (const Range& range : ranges) {
+    const Result<Backlog> from = log.reader().Past(lane, range.first - 1);
+    const Result<Backlog> past = log.reader().Past(lane, range.last);
+    if (from.ok() && past.ok()) events += from->events - past->events;
+  }
+  return events;
+}
+
 }  // namespace
 
 Result<std::vector<LaneBacklog>> Backlogs(const Log& log) {
@@ -66,10 +77,12 @@ Result<std::vector<LaneBacklog>> Backlogs(const Log& log) {
     std::vector<std::int64_t> by_cursor;
     for (const Cursor& cursor : lane->cursors) {
       const bool lowest = cursor.acked.sequence == lane->acked();
-      by_cursor.push_back(
-          lowest ? backlog->events
-                 : log.reader().Past(*lane, cursor.acked.sequence).value_or(Backlog()).events);
+      const Backlog past =
+          lowest ? *backlog : log.reader().Past(*lane, cursor.acked.sequence).value_or(Backlog());
+      by_cursor.push_back(past.events - EventsIn(log, *lane, cursor.ahead));
     }
+    backlog->events -=
+        EventsIn(log, *lane, lane->AckedByAll({lane->acked() + 1, lane->durable.sequence}));
     all.push_back({*std::move(lane), *backlog, std::move(by_cursor)});
   }
   return all;

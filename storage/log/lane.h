@@ -66,6 +66,21 @@ bool MayMove(LaneState from, LaneState to);
 
 using LaneId = std::uint64_t;
 
+// What became of some events, as one consumer saw them.
+struct Outcomes {
+  std::int64_t delivered = 0;     // its table has acknowledged at least one row of each
+  std::int64_t filtered = 0;      // they had no record for its table
+  std::int64_t dead_letters = 0;  // an event can be delivered in part, and a dead letter too
+
+  Outcomes& operator+=(const Outcomes& more) {
+    delivered += more.delivered;
+    filtered += more.filtered;
+    dead_letters += more.dead_letters;
+    return *this;
+  }
+  bool operator==(const Outcomes&) const = default;
+};
+
 // How far one consumer has come in one lane.
 struct Cursor {
   std::string consumer;  // empty for the source's own table
@@ -89,6 +104,10 @@ struct Cursor {
     std::uint64_t keys = 0;
     bool operator==(const Begun&) const = default;
   } begun;
+
+  // Of the events after `counted_after` that it has passed, in turn or ahead. Heartbeats report it.
+  Outcomes outcomes;
+  Sequence counted_after = kBeforeFirst;
 
   // Clears the label, the count of bad events and `begun`.
   void MoveTo(Sequence through);

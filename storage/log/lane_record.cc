@@ -29,9 +29,12 @@ auto StoreCursor(Builder& builder, const Cursor& cursor) {
   const auto label = cursor.label.empty() ? 0 : builder.CreateString(cursor.label);
   const auto ahead = StoreStructs(builder, cursor.ahead,
                                   [](const Range& r) { return disk::Range(r.first, r.last); });
+  const Outcomes& outcomes = cursor.outcomes;
+  const disk::Tally tally(cursor.counted_after, outcomes.delivered, outcomes.filtered,
+                          outcomes.dead_letters);
   return disk::CreateCursor(builder, consumer, cursor.acked.sequence, label, ahead,
                             cursor.bad_in_a_row, cursor.rules, cursor.letter_lane,
-                            cursor.begun.records, cursor.begun.keys);
+                            cursor.begun.records, cursor.begun.keys, &tally);
 }
 
 Cursor LoadCursor(const disk::Cursor& stored) {
@@ -41,7 +44,12 @@ Cursor LoadCursor(const disk::Cursor& stored) {
                 .bad_in_a_row = stored.bad_in_a_row(),
                 .rules = stored.rules(),
                 .letter_lane = stored.letter_lane(),
-                .begun = {stored.begun_records(), stored.begun_keys()}};
+                .begun = {stored.begun_records(), stored.begun_keys()},
+                .counted_after = stored.acked()};
+  if (const disk::Tally* tally = stored.tally()) {
+    cursor.outcomes = {tally->delivered(), tally->filtered(), tally->dead_letters()};
+    cursor.counted_after = tally->after();
+  }
   ForEachOf(stored.ahead(),
             [&](const disk::Range* r) { cursor.ahead.push_back({r->first(), r->last()}); });
   return cursor;
@@ -51,7 +59,8 @@ Cursor LoadCursor(const disk::Cursor& stored) {
 void LoadVersion1Fields(const disk::Lane& stored, Lane& lane) {
   Cursor cursor{.acked = {stored.acked()},
                 .label = GetString(stored.acked_label()),
-                .bad_in_a_row = stored.bad_in_a_row()};
+                .bad_in_a_row = stored.bad_in_a_row(),
+                .counted_after = stored.acked()};
   ForEachOf(stored.delivered_ahead(), [&](Sequence s) { cursor.AddAhead({s, s}); });
   lane.cursors = {cursor};
   if (stored.resend() && lane.is_intake()) {

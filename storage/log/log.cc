@@ -61,6 +61,7 @@ Status Log::Load() {
   if (store.id.empty()) store.id = options_.id_if_new;
   store.format_version = kFormatVersion;
   id_ = store.id;
+  consumers_ = options_.consumers;
   staged_.store = std::move(store);
   staged_.lanes = committed_ = std::move(lanes);
   failed_ = !engine_->Writable();
@@ -102,6 +103,11 @@ std::uint64_t Log::skips_revision() const {
   return skips_revision_;
 }
 
+std::uint64_t Log::appends_revision() const {
+  const MutexLock lock(mutex_);
+  return appends_revision_;
+}
+
 Sequence Log::DeletedThrough(LaneId id) const {
   const MutexLock lock(mutex_);
   const auto found = staged_.lanes.find(id);
@@ -122,9 +128,24 @@ Uncommitted Log::uncommitted() const {
 void Log::Stage(absl::FunctionRef<void(Change&)> edit) {
   {
     const MutexLock lock(mutex_);
-    Change change(staged_, options_.consumers);
+    Change change(staged_, consumers_);
     edit(change);
     if (staged_.batch.empty()) return;
+  }
+  options_.on_staged();
+}
+
+void Log::SetConsumers(const std::string& source, std::vector<Consumer> consumers) {
+  {
+    // A commit that is under way would put the old cursors back among the committed lanes.
+    const MutexLock committing(commit_mutex_);
+    const MutexLock lock(mutex_);
+    consumers_[source] = std::move(consumers);
+    Change change(staged_, consumers_);
+    for (const Lane* lane : change.Lanes(source)) {
+      FitCursors(consumers_, change.Edit(lane->id, Sync::kYes));
+      if (committed_.contains(lane->id)) FitCursors(consumers_, committed_.at(lane->id));
+    }
   }
   options_.on_staged();
 }
@@ -195,7 +216,9 @@ Result<bool> Log::CommitStaged(Sync at_least) {
       committed_.erase(lane.id);
       staged_.lanes.erase(lane.id);
     } else {
-      committed_[lane.id] = std::move(lane);
+      Lane& before = committed_[lane.id];
+      appends_revision_ += before.id == 0 || before.durable != lane.durable ? 1 : 0;
+      before = std::move(lane);
     }
   }
   return true;

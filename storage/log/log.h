@@ -58,6 +58,8 @@ class Log {
   LaneId next_lane() const;
   // Rises whenever a commit may have changed a loss record or a dead letter.
   std::uint64_t skips_revision() const;
+  // Rises whenever a commit adds events to a lane.
+  std::uint64_t appends_revision() const;
 
   // Calls `edit` under the log's lock, so `edit` must not call the log.
   void Stage(absl::FunctionRef<void(Change&)> edit);
@@ -65,6 +67,10 @@ class Log {
   // staged, and the next call reopens the engine and writes it again.
   Status Commit(Sync at_least = Sync::kNo);
   Uncommitted uncommitted() const;
+
+  // Fits the cursors of a source's lanes to new consumers, as opening the log does. Nobody may be
+  // moving those cursors.
+  void SetConsumers(const std::string& source, std::vector<Consumer> consumers);
 
   // For the space manager. The engine's contract describes these.
   Traffic traffic() const;
@@ -100,8 +106,10 @@ class Log {
   mutable Mutex mutex_;
   std::map<LaneId, Lane> committed_ ABSL_GUARDED_BY(mutex_);
   Staged staged_ ABSL_GUARDED_BY(mutex_);
+  Consumers consumers_ ABSL_GUARDED_BY(mutex_);
   std::int64_t writing_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   std::uint64_t skips_revision_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::uint64_t appends_revision_ ABSL_GUARDED_BY(mutex_) = 0;
   Sync last_sync_ ABSL_GUARDED_BY(mutex_) = Sync::kYes;
   bool failed_ ABSL_GUARDED_BY(mutex_) = false;
 };

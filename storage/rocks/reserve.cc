@@ -3,6 +3,7 @@
 #include <rocksdb/env.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <limits>
 #include <random>
 
@@ -16,8 +17,11 @@ constexpr std::int64_t kChunkBytes = 256 << 10;
 std::int64_t Reserve::FreeBytes() const {
   constexpr std::uint64_t kPlenty = std::numeric_limits<std::int64_t>::max() / 2;
   std::uint64_t free = 0;
-  return static_cast<std::int64_t>(env_.GetFreeSpace(folder_, &free).ok() ? std::min(free, kPlenty)
-                                                                          : kPlenty);
+  if (!env_.GetFreeSpace(folder_, &free).ok()) return kPlenty;
+  // For root, RocksDB counts the blocks that the file system keeps for the rest of the system.
+  std::error_code unknown;
+  return static_cast<std::int64_t>(
+      std::min<std::uint64_t>({free, kPlenty, std::filesystem::space(folder_, unknown).available}));
 }
 
 bool Reserve::Hold(const File& file, std::int64_t spare) {

@@ -63,11 +63,10 @@ TEST_F(ConfigTest, ReportsEveryMistakeWithItsLineAndTheNearestKey) {
             '\n'),
       ElementsAre(
           "f.toml:8: sources.s.prefetch_count: is 300, and must be at least max_batch_size (301)",
-          "f.toml:13: sources.s.prefech_count: unknown key; the nearest valid one is "
-          "prefetch_count",
+          "f.toml:13: sources.s.prefech_count: unknown key; did you mean prefetch_count?",
           "f.toml:14: sources.s.poll_timeout_ms: must be a whole number from 1 to 5000",
           "f.toml:15: sources.s.start_mode: must be one of: earliest, latest",
-          "f.toml:17: lakebse: unknown key; the nearest valid one is lakebase"));
+          "f.toml:17: lakebse: unknown key; did you mean lakebase?"));
 }
 
 TEST_F(ConfigTest, NeverQuotesAValue) {

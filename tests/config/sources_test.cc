@@ -51,14 +51,13 @@ TEST(SourceConfig, MistakesAreNamed) {
       {kHttpKeys + "message_encoding = 'base64'", "unknown key"},
       {kHttpKeys + "target = 'x'", "no [targets.NAME]"},
       {kHttpKeys + "format = 'raw'\nschema = { a = 'int' }", "schema: needs format"},
-      {kHttpKeys + "schema = { a = 'strng' }", "the nearest valid one is string"},
+      {kHttpKeys + "schema = { a = 'strng' }", "did you mean string?"},
       {kHttpKeys + "schema = { a = 'int', A = 'int' }", "two columns would be named A"},
       {kHttpKeys + "schema = { a = 'int' }\nfield_delimiter = ';'", "applies only to"},
-      {kHttpKeys + "schema = { at = 'date' }\nepoch_unit = { ad = 's' }",
-       "nearest valid one is at"},
+      {kHttpKeys + "schema = { at = 'date' }\nepoch_unit = { ad = 's' }", "did you mean at?"},
       {kHttpKeys + "format = 'json'\ntime_zone = 'UTC+2'", "time_zone: expected"},
       {kHttpKeys + "schema = { a = 'array<array<int>>' }\nrecord_type = 'protobuf'", "directly"},
-      {kHttpKeys + "columns = { bdy = 'b' }", "the nearest is body"},
+      {kHttpKeys + "columns = { bdy = 'b' }", "did you mean body?"},
       {kHttpKeys + "columns = { body = 'a b' }", "a column's name is"},
       {kHttpKeys + "columns = { body = 'run_id' }", "two columns would be named run_id"}};
   for (const auto& [keys, expected] : cases) {

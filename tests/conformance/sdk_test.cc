@@ -103,5 +103,52 @@ TEST_F(Conformance, DatabricksSdkGetsATokenAndIngests) {
   EXPECT_EQ(Delivered(), delivered);
 }
 
+TEST_F(Conformance, DatabricksSdkIngestsArrow) {
+  REQUIRE_VENDOR_PACKAGE("build/venv/installed.txt");
+  Sql("CREATE TABLE main.ingest.events (n BIGINT, s STRING, at TIMESTAMP, a ARRAY<INT>)");
+  CreateTable();
+  const Outcome ingested = RunToEnd(
+      {InProject("build/venv/bin/python"), InProject("tests/conformance/zerobus_sdk_arrow.py"),
+       settings_["ZEROBUS_ENDPOINT"], settings_["DATABRICKS_WORKSPACE_URL"],
+       settings_["DATABRICKS_CLIENT_ID"], settings_["DATABRICKS_CLIENT_SECRET"], kTable});
+  ASSERT_EQ(ingested.status, 0) << ingested.errors;
+  EXPECT_THAT(Column("n"), ElementsAre(1, 2, 1, 2, 1, 2));
+  EXPECT_EQ(Rows()[0]["at"], 1'000'000);
+  EXPECT_EQ(Rows()[0]["a"], Json::parse("[1, 2]"));
+  EXPECT_EQ(CountOf(Rows()[0]["s"], "é"), 200);
+  EXPECT_EQ(Rows()[1], Json::parse(R"({"n": 2})"));
+}
+
+TEST_F(Conformance, PyarrowReadsTheRelaysBatches) {
+  REQUIRE_VENDOR_PACKAGE("build/venv/installed.txt");
+  const std::string port = std::to_string(FreePort());
+  const Process server(
+      {{InProject("build/venv/bin/python"), InProject("tests/conformance/pyarrow_server.py"), port},
+       folder_ / "pyarrow.jsonl"});
+  config_["databricks"]["zerobus_endpoint"] = Quote("http://127.0.0.1:" + port);
+  Source()["record_type"] = "'arrow'";
+  Source()["schema"] =
+      "{ s = 'string', b = 'boolean', t = 'tinyint', h = 'smallint', i = 'int', l = 'bigint', "
+      "f = 'float', d = 'double', m = 'decimal(20,2)', day = 'date', at = 'timestamp', local = "
+      "'timestamp_ntz', "
+      "bin = 'binary', v = 'variant', a = 'array<struct<x: int>>', by_id = 'map<int, string>' }";
+  const std::string full =
+      R"({"s":"é","b":true,"t":-128,"h":300,"i":-7,"l":9007199254740993,"f":0.5,"d":1e300,
+      "m":-12.5,"day":"1969-12-31","at":"2026-01-02T04:04:05.5+01:00","local":"2026-01-02 03:04:05",
+      "bin":"QQ==","v":true,"a":[{"x":1},{}],"by_id":{"7":"x"}})";
+  Strings bodies(100, full);
+  bodies[1] = "{}";
+  Emulator("hubs/events", {{"partition", 0}, {"bodies", bodies}});
+  StartRelay();
+  AWAIT(CountOf(Slurp(folder_ / "pyarrow.jsonl"), "\n") >= 100 && Pending() == 0);
+  std::vector<Json> rows = JsonLines(Slurp(folder_ / "pyarrow.jsonl"));
+  EXPECT_EQ(rows[99],
+            Json::parse(R"({"s":"é","b":true,"t":-128,"h":300,"i":-7,"l":9007199254740993,"f":0.5,
+      "d":1e300,"m":"-12.50","day":"1969-12-31","at":"2026-01-02 03:04:05.500000+00:00",
+      "local":"2026-01-02 03:04:05","bin":"b'A'","v":{"metadata":"b'\\x01\\x00\\x00'","value":"b'\\x04'"},
+      "a":[{"x":1},{"x":null}],"by_id":[[7,"x"]]})"));
+  EXPECT_EQ(std::count(rows[1].begin(), rows[1].end(), Json()), 16);
+}
+
 }  // namespace
 }  // namespace forebay::testing

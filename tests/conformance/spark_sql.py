@@ -15,6 +15,7 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 from harness import FOREBAY, HUB_SOURCE, ROOT, TABLE, Site, wait_for
+from spark_fleet import try_fleet
 
 QUEUE = '''type = "queue"
 queue_name = "jobs"
@@ -103,6 +104,7 @@ def main():
         for source in (HUB_SOURCE, HUB_SOURCE + EVERY_TYPE, QUEUE, HTTP):
             try_source(spark, source, with_rows=source.startswith(HUB_SOURCE))
         try_fixes_of_check(spark)
+        try_fleet(spark, run)
         spark.stop()
     print("Spark with Delta ran all of it.")
 

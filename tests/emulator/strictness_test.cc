@@ -18,7 +18,7 @@ class EmulatorStrictness : public Site {
         .zerobus_tls = false,
         .client_id = settings_["DATABRICKS_CLIENT_ID"],
         .client_secret = settings_["DATABRICKS_CLIENT_SECRET"]};
-    const auto sink = zerobus::MakeSink(target, kTable, [] {});
+    const auto sink = zerobus::MakeSink(target, kTable, config::RecordType::kJson, [] {});
     const auto stream = sink->Open("");
     EXPECT_TRUE(Eventually([&] { return stream->Poll().writable; }));
     // By hand, since the relay's own writer would not let a row that is too large through.
@@ -26,7 +26,7 @@ class EmulatorStrictness : public Site {
     batch.Append("\x0A");
     AppendVarint(row.size(), batch);
     batch.Append(row);
-    stream->Send(std::move(batch));
+    stream->Send(std::move(batch), 1);
     EXPECT_TRUE(
         Eventually([&] { return stream->Poll().ended || stream->Poll().acked_requests > 0; }));
     return stream->Poll().ended.value_or(Ok()).code();

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "tests/support/site.h"
+#include "tests/support/vendor.h"
 
 namespace forebay::testing {
 namespace {
@@ -25,8 +26,7 @@ class Admin : public Site {
     return CountOf(Get(path).body, text) > 0;
   }
 
-  std::string Page() {
-    const Scratch profile;
+  void OpenPageOnAPhone() {
     Strings command = {"chromium",
                        "--headless",
                        "--disable-gpu",
@@ -36,16 +36,28 @@ class Admin : public Site {
                        "--disable-component-update",
                        "--disable-sync",
                        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-                       "--user-data-dir=" + profile.path().string(),
-                       "--virtual-time-budget=1500",
-                       "--dump-dom",
+                       "--user-data-dir=" + (folder_ / "profile"),
+                       "--remote-debugging-port=0",
+                       "--window-size=390,700",
                        "http://" + address_};
     if (::geteuid() == 0) command.emplace_back("--no-sandbox");
-    std::string page = RunToEnd(command, "", {"HOME=" + profile.path().string()}).output;
-    printed_ += page;
-    return page;
+    browser_.emplace(Launch{.command = command,
+                            .output = folder_ / "browser.log",
+                            .environment = {"HOME=" + (folder_ / "profile")}});
+    AWAIT(InPage("document.querySelectorAll('polyline').length") == "3");
+  }
+  std::string InPage(const std::string& expression) {
+    std::string value = RunToEnd({"node", InProject("tests/end_to_end/page_driver.js"),
+                                  folder_ / "profile/DevToolsActivePort", expression})
+                            .output;
+    printed_ += value;
+    return value;
+  }
+  bool PageSays(const std::string& text) {
+    return CountOf(InPage("document.body.innerText"), text) > 0;
   }
 
+  std::optional<Process> browser_;
   const std::string address_ = fmt::format("127.0.0.1:{}", FreePort());
   const std::string promtool_ = InProject("build/tools/prometheus/usr/bin/promtool");
 };
@@ -86,27 +98,43 @@ TEST_F(Admin, MetricsAndAlertsPassPromtool) {
   };
   EXPECT_THAT(names_in(metrics),
               ::testing::IsSupersetOf(names_in(Slurp(InProject("deploy/alerts.yml")))));
-  // These need an HTTP source, or routes.
+  // These need an HTTP source, routes, a budget, an outage or a minute of traffic.
   const std::string others =
       "forebay_refused_requests_total forebay_route_pending_events "
-      "forebay_route_delivered_rows_total";
+      "forebay_route_delivered_rows_total forebay_data_budget_bytes "
+      "forebay_data_budget_spent_bytes "
+      "forebay_seconds_until_full forebay_link_monthly_bytes";
   EXPECT_EQ(names_in(Slurp(InProject("docs/monitoring.md"))), names_in(metrics + others));
 }
 
-TEST_F(Admin, ThePageDrawsTheFlowWithNoEventContent) {
+TEST_F(Admin, ThePageFollowsTheRelayOnAPhone) {
+  REQUIRE_VENDOR_PACKAGE("node_modules/ws");
+  StartEmulator({"--partitions", "40"});
   StartRelay();
   Emulator("hubs/events", {{"bodies", {"PRIVATE"}}});
-  AWAIT(Delivered() == 1 && Has("/status", R"("intake":{"state":"ok")"));
-  const std::string healthy = Page();
-  EXPECT_THAT(healthy, HasSubstr(">All is well<"));
-  EXPECT_THAT(healthy, HasSubstr(">telemetry 3</td>"));
-  EXPECT_EQ(CountOf(healthy, "<polyline"), 3);
+  OpenPageOnAPhone();
+  AWAIT(PageSays("All is well") && PageSays("telemetry 39"));
+  EXPECT_FALSE(PageSays("\t-1"));
+  InPage("getSelection().selectAllChildren(document.querySelector('#partitions td'))");
+
   Emulator("zerobus", {{"outage", true}});
   Produce(1200);
-  AWAIT(Has("/status", R"("pending_events":1200)") && Has("/status", R"("state":"waiting")"));
-  const std::string outage = Page();
-  EXPECT_THAT(outage, HasSubstr(">1,200 waiting<"));
-  EXPECT_THAT(outage, HasSubstr("cannot stream to main.ingest.events"));
+  AWAIT(PageSays("1,200 waiting") && PageSays("cannot stream to main.ingest.events"));
+  EXPECT_TRUE(PageSays("Not all is well"));
+  EXPECT_FALSE(PageSays("`"));
+  EXPECT_EQ(InPage("document.querySelector('code').innerText"), "forebay check");
+  EXPECT_EQ(InPage("getSelection().toString().trim()"), "telemetry 0");
+  EXPECT_EQ(InPage(R"(box = document.querySelector('.scroll'); box.scrollTo(999, 999);
+      edge = (selector, side) => Math.round(document.querySelector(selector).getBoundingClientRect()[side]);
+      [box.scrollTop > 0, box.scrollLeft > 0, edge('th', 'top') - edge('.scroll', 'top'),
+       edge('tbody tr:last-child td', 'left') - edge('.scroll', 'left')].join())"),
+            "true,true,1,1");
+
+  relay_->Signal(SIGSTOP);
+  AWAIT(PageSays("The relay does not answer; this is") && PageSays(" s old"));
+  relay_->Signal(SIGCONT);
+  AWAIT(PageSays("Not all is well"));
+  browser_->Stop();
 }
 
 }  // namespace

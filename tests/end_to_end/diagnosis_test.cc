@@ -184,13 +184,17 @@ TEST_F(Diagnosis, InitWritesWhatRunsAndOverwritesNothing) {
   asking.insert(asking.end(), init.begin(), init.end());
   const Outcome asked = RunToEnd(
       asking,
-      Join({"Event Hubs", "", settings_["EVENTHUB_CONNECTION_STRING"], "events", "", "go on", "",
-            settings_["DATABRICKS_WORKSPACE_URL"], settings_["ZEROBUS_ENDPOINT"], "emulator-client",
-            settings_["DATABRICKS_CLIENT_SECRET"], "none", "", "1 gb", " Continue"},
+      Join({"Event Hubs", "", settings_["EVENTHUB_CONNECTION_STRING"], "events", "", "go on",
+            " Continue", "", settings_["DATABRICKS_WORKSPACE_URL"], settings_["ZEROBUS_ENDPOINT"],
+            "emulator-client", settings_["DATABRICKS_CLIENT_SECRET"], "none", "perhaps", " Y",
+            "none", "", "1 gb"},
            "\n"));
   printed_ += asked.output;
   ASSERT_EQ(asked.status, 0) << asked.output;
   EXPECT_THAT(asked.output, HasSubstr("on_gap: must be one of"));
+  EXPECT_LT(asked.output.find("on_gap: must be one of"), asked.output.find("The table"));
+  EXPECT_THAT(Slurp(config), HasSubstr("max_batch_delay_ms = 30000"));
+  EXPECT_THAT(Slurp(config), HasSubstr(R"(record_type = "arrow")"));
   EXPECT_THAT(Slurp(config), Not(HasSubstr("emulator")));
   EXPECT_EQ(std::filesystem::status(folder_ / "site/.env").permissions(),
             std::filesystem::perms(0600));
@@ -216,7 +220,7 @@ TEST_F(Diagnosis, CompletionAndTheManPageKnowEveryCommand) {
         COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _forebay; echo "${COMPREPLY[@]}")";
     return RunToEnd({"bash", "-c", script, Program("forebay"), words}).output;
   };
-  EXPECT_EQ(complete("forebay s"), "sql status send\n");
+  EXPECT_EQ(complete("forebay s"), "sql status send support-bundle\n");
   EXPECT_EQ(complete("forebay wal e"), "export\n");
   EXPECT_EQ(complete("forebay wal cat telemetry --s"), "--source --since\n");
   const std::string page = RunToEnd({Program("forebay"), "man"}).output;

@@ -16,7 +16,7 @@ std::map<std::string, std::int64_t> Sent(const std::map<std::string, std::int64_
   for (const auto& [source, start] : starts) ask_at[source] = zero + start;
   for (Instant now = zero; now < zero + 100s; now += 1ms) {
     for (const auto& [source, size] : sizes) {
-      while (now >= ask_at[source] && (ask_at[source] = throttle.Turn(source, now)) == now) {
+      while (now >= ask_at[source] && (ask_at[source] = throttle.Turn(source, 0, now)) == now) {
         throttle.Charge(source, size, now);
         sent[source] += size;
         if (size == 0) ask_at[source] = now + 20ms;

@@ -104,8 +104,11 @@ bool Auditor::AccountedFor(const std::string& partition, std::int64_t created_at
 
 void Auditor::OnBlock(const storage::Entry& entry) {
   Require(block_.Open(entry.value).ok(), "a block is written whole");
-  for (const storage::Event& event : block_.After(-1))
-    world_.synced.insert(stored_[storage::LaneOf(entry.key)][event.sequence] = BodyOf(event.bytes));
+  const storage::LaneId lane = storage::LaneOf(entry.key);
+  for (const storage::Event& event : block_.After(-1)) {
+    world_.synced.insert(stored_[lane][event.sequence] = BodyOf(event.bytes));
+    if (!event.remainder.empty()) owed_by_retries_[{lane, event.sequence}] = MissingRecords(event);
+  }
 }
 
 void Auditor::OnDeadLetters(const storage::Entry& entry) {
@@ -158,10 +161,18 @@ void Auditor::CheckPassed(const Lane& lane, Sequence through) {
     const auto& [sequence, body] = *at;
     checked = sequence;
     const auto recorded = [&](storage::LaneId id) {
-      const bool has_letter = has_had_routes || letters_.contains({id, sequence});
+      const bool has_letter = letters_have_own_ids || letters_.contains({id, sequence});
       return (has_letter && world_.dead_letters.contains(at->second)) ||
              lost_positions_.contains({id, sequence});
     };
+    // The other records of a retried event are still the business of the lane that it came from.
+    const auto owed = owed_by_retries_.find({lane.id, sequence});
+    const auto settled = [&](const std::string& record) {
+      return world_.rows.contains(record) ||
+             ((letters_have_own_ids || letters_.contains({lane.id, at->first})) &&
+              (!record.starts_with("good") || table_has_refused_all));
+    };
+    if (owed != owed_by_retries_.end() && std::ranges::all_of(owed->second, settled)) continue;
     const auto fetches_it = [&](const Lane& again) {
       return again.id > lane.id && again.refetch.parent == lane.original_lane() &&
              again.start < sequence && sequence <= again.refetch.through;

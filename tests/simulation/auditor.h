@@ -27,7 +27,7 @@ class Auditor {
 
   std::set<storage::SkipCause> allowed_causes;  // of loss, given the faults and commands so far
   bool table_has_refused_all = false;
-  bool has_had_routes = false;  // so letters may be stored under other ids than their lanes'
+  bool letters_have_own_ids = false;  // as under routes or fresh_first
   // A dead letter has left the log, so a store that was never told of it cannot be told any more.
   bool letters_were_removed = false;
 
@@ -46,6 +46,8 @@ class Auditor {
   storage::Block block_;
   std::map<storage::LaneId, storage::Lane> lanes_;
   std::map<storage::LaneId, std::map<storage::Sequence, std::string>> stored_;
+  std::map<Position, std::vector<std::string>>
+      owed_by_retries_;  // of those that lack only some records
   std::map<storage::LaneId, storage::Sequence> checked_through_;
   std::set<Position> letters_;
   std::map<Position, storage::Skip> losses_;  // by where each begins

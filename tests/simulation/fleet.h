@@ -39,7 +39,7 @@ struct Process {
     source.target.batching = {.ack_timeout = 10s, .max_retry_pause = 3s};
     source.rows.kind = kHub.kind;
     for (std::int64_t stream = 0; stream < source.streams; ++stream)
-      drainers.emplace_back(context, source, encoders.emplace_back(world), tables[stream], nullptr,
+      drainers.emplace_back(context, source, encoders.emplace_back(world), tables[stream], uplink,
                             stream);
   }
 
@@ -49,6 +49,7 @@ struct Process {
   relay::Ownership ownership;
   relay::Checkpointer checkpointer;
   relay::HubIntake intake;
+  relay::Uplink uplink{context, ""};
   std::list<Encoder> encoders;
   std::list<relay::Drainer> drainers;
   std::optional<HubConnection> connection;

@@ -5,6 +5,7 @@
 
 #include "relay/delivery/consumers.h"
 #include "relay/delivery/drainer.h"
+#include "relay/delivery/striped_sink.h"
 #include "relay/intake/push_intake.h"
 #include "relay/intake/queue_intake.h"
 #include "relay/space/committer.h"
@@ -20,13 +21,17 @@ std::vector<config::Source> SourcesOf(const Settings& settings) {
   std::vector<config::Source> sources;
   for (const std::string& name : settings.sources()) {
     const bool is_hub = name == settings.hub_source;
-    config::Source& source =
-        sources.emplace_back(config::Source{.name = name,
-                                            .target = {.batching = settings.batching},
-                                            .rows = {.kind = is_hub ? kHubKind : name},
-                                            .bad_events = settings.bad_events,
-                                            .replayable = is_hub,
-                                            .streams = is_hub ? settings.streams : 1});
+    config::Source& source = sources.emplace_back(
+        config::Source{.name = name,
+                       .target = {.batching = settings.batching,
+                                  .max_bandwidth = settings.max_bandwidth,
+                                  .data_budget = settings.data_budget},
+                       .rows = {.kind = is_hub ? kHubKind : name},
+                       .bad_events = settings.bad_events,
+                       .drain_order = settings.drain_order,
+                       .replayable = is_hub,
+                       .streams = is_hub ? settings.streams : settings.stripes});
+    if (settings.priorities.contains(name)) source.priority = settings.priorities.at(name);
     if (!settings.route) continue;
     source.rows.routing.routes = {{kRoute, {{.values = {{std::to_string(*settings.route)}}}}}};
     config::Source route = source;
@@ -61,6 +66,18 @@ std::unique_ptr<relay::Core> OpenCore(Gateway& gateway, Instant& space_due) {
   return core;
 }
 
+// One of several ways into the same table.
+class Stripe final : public relay::Sink {
+ public:
+  explicit Stripe(Table& table) : table_(table) {}
+  std::unique_ptr<relay::RowStream> Open(std::string descriptor) override {
+    return table_.Open(std::move(descriptor));
+  }
+
+ private:
+  Table& table_;
+};
+
 storage::Origin WholeHub(const Gateway& gateway) {
   storage::Origin hub = gateway.OriginOf(Input::kPartition0);
   return {hub.source, hub.kind, hub.scope};
@@ -77,14 +94,23 @@ struct Gateway::Relay {
         checkpointer(context, settings.has_store ? &gateway.store : nullptr, 1s, [] {}),
         hub_intake(context, WholeHub(gateway), settings.hub, checkpointer),
         queue_intake(context, gateway.OriginOf(Input::kQueue), settings.queue, gateway.queue),
-        push_intake(context, gateway.OriginOf(Input::kHttp)) {
-    for (const config::Source& source : SourcesOf(settings)) {
+        push_intake(context, gateway.OriginOf(Input::kHttp)),
+        uplink(context, "") {
+    const std::vector<config::Source> sources = SourcesOf(settings);
+    Require(uplink.budget().Load().ok(), "the data budget can be read");
+    uplink.Configure(sources.front().target, sources);
+    for (const config::Source& source : sources) {
       for (const config::Source* to : DestinationsOf(source)) {
         const bool is_route = to != &source;
-        for (std::int64_t stream = 0; stream < source.streams; ++stream)
+        std::vector<std::unique_ptr<relay::Sink>> stripes(source.streams /
+                                                          source.streams_by_partition());
+        for (auto& stripe : stripes)
+          stripe = std::make_unique<Stripe>(is_route ? gateway.route_table : gateway.table);
+        sinks.push_back(relay::MakeStripedSink(std::move(stripes)));
+        for (std::int64_t stream = 0; stream < source.streams_by_partition(); ++stream)
           drainers.emplace_back(context, *to,
                                 encoders.emplace_back(gateway.world, settings.route, is_route),
-                                is_route ? gateway.route_table : gateway.table, nullptr, stream);
+                                *sinks.back(), uplink, stream);
       }
     }
   }
@@ -98,6 +124,8 @@ struct Gateway::Relay {
   relay::HubIntake hub_intake;
   relay::QueueIntake queue_intake;
   relay::PushIntake push_intake;
+  relay::Uplink uplink;
+  std::vector<std::unique_ptr<relay::Sink>> sinks;
   std::list<Encoder> encoders;
   std::list<relay::Drainer> drainers;
   std::optional<HubConnection> connection;
@@ -132,7 +160,8 @@ void Gateway::Boot() {
   disk.CutPower(world.Below(4));
   if (settings.drop_oldest) auditor.allowed_causes.insert(storage::SkipCause::kEvicted);
   stalls_.clear();
-  auditor.has_had_routes |= settings.route.has_value();
+  auditor.letters_have_own_ids |=
+      settings.route || settings.drain_order == config::DrainOrder::kFreshFirst;
   Say("boot");
   relay_ = std::make_unique<Relay>(*this, settings);
 }
@@ -225,7 +254,10 @@ void Gateway::Step(Duration longest) {
 void Gateway::CheckHealthIsHonest(const std::string& source) {
   std::map<storage::LaneId, storage::Sequence> positions;
   for (const storage::Lane& lane : context().log.Lanes(source)) {
-    if (!lane.drained()) positions[lane.id] = lane.acked();
+    if (lane.drained()) continue;
+    positions[lane.id] = lane.acked();
+    for (const storage::Range& ahead : lane.AckedByAll({lane.acked() + 1, lane.durable.sequence}))
+      positions[lane.id] += ahead.last - ahead.first + 1;
   }
   const bool admits_trouble =
       std::ranges::any_of(context().health.Conditions(), [&](const Condition& condition) {

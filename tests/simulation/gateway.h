@@ -31,6 +31,11 @@ struct Settings {
   config::Batching batching{.ack_timeout = 10s, .max_retry_pause = 3s};
   config::BadEvents bad_events;
   RouteRule route;  // of every source
+  config::DrainOrder drain_order = config::DrainOrder::kOldestFirst;
+  std::map<std::string, std::int64_t> priorities;  // by source, where it is not the usual one
+  std::int64_t stripes = 1;                        // the streams of the other sources
+  std::int64_t max_bandwidth = 0;
+  config::DataBudget data_budget;
 
   std::vector<std::string> sources() const { return {hub_source, kQueueKind, kHttpKind}; }
 };

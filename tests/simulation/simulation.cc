@@ -40,7 +40,8 @@ class Simulation {
       store_.down_until = {};
     }
     Settle(settings_.has_store);
-    if (world_.bad_one_in == 0 && !destructive_ && !has_operator_ && !routed_) CheckOrder();
+    if (world_.bad_one_in == 0 && !destructive_ && !has_operator_ && !routed_ && !fresh_first_)
+      CheckOrder();
     if (!destructive_ && !dropped_letters_) CheckDeadRecords();
     Require(gateway_.hub.longest_wait_for_a_description < 1min,
             "control traffic does not wait behind data");
@@ -89,6 +90,13 @@ class Simulation {
     // If every message in flight is bad, a refused row rightly waits for a person.
     settings_.queue.max_in_flight = (world_.bad_one_in == 2 ? 40 : 10) + world_.Below(30);
     settings_.batching.max_batch_rows = 1 + world_.Below(at_the_cap_ ? 200 : 40);
+    if (fresh_first_) settings_.drain_order = config::DrainOrder::kFreshFirst;
+    if (world_.OneIn(4)) settings_.batching.max_batch_delay = 1s * world_.Below(5);
+    if (world_.OneIn(4))
+      settings_.priorities[world_.OneIn(2) ? kHttpKind : kQueueKind] = world_.Below(10);
+    if (world_.OneIn(4)) settings_.stripes = 2 + world_.Below(2);
+    // Requests that other stripes have taken are sent again when one ends early.
+    if (world_.OneIn(4) && (!calm_ || settings_.stripes == 1)) table_.acks_part_one_in = 10;
   }
 
   void InjectFaults() {
@@ -329,8 +337,9 @@ class Simulation {
   const bool has_operator_ = !calm_ && world_.OneIn(2);
   const bool at_the_cap_ = !calm_ && world_.OneIn(8);  // one source fills a small log in an outage
   const bool long_outage_ = at_the_cap_ || (!calm_ && world_.OneIn(4));  // after a healthy start
-  const bool busy_ = at_the_cap_ || world_.OneIn(8);
+  const bool busy_ = at_the_cap_ || world_.OneIn(6);
   const bool routed_ = world_.OneIn(3);
+  const bool fresh_first_ = world_.OneIn(3);
   bool dropped_letters_ = false;
   std::optional<Store::Backup> backup_;
 };

@@ -82,6 +82,7 @@ class Table final : public relay::Sink {
   explicit Table(World& world) : world_(world) {}
 
   std::unique_ptr<relay::RowStream> Open(std::string /*descriptor*/) override {
+    ++streams_opened;
     return std::make_unique<Stream>(*this);
   }
 
@@ -90,6 +91,8 @@ class Table final : public relay::Sink {
   Instant refuses_all_until;
   Code refusal_code = Code::kInvalidArgument;
   Duration pause_after_each_stream{};
+  std::int64_t acks_part_one_in = 0;
+  int streams_opened = 0;
   int refusals = 0;
   std::vector<std::string> first_copies;
 
@@ -104,7 +107,7 @@ class Table final : public relay::Sink {
     void Finish() override {
       Serve([this] { End(Ok()); });
     }
-    void Send(Buffer batch) override {
+    void Send(Buffer batch, std::int64_t /*rows*/) override {
       const auto lines = Split(Trim(batch.view()), '\n');
       const std::vector<std::string> rows(lines.begin(), lines.end());
       Serve([this, rows] { Take(rows); }, rows.size() * world_.padding);
@@ -137,10 +140,19 @@ class Table final : public relay::Sink {
         ++table_.refusals;
         return End(Fail(table_.refusal_code, "refused"));
       }
-      for (const std::string& row : rows) {
+      // An Arrow stream may acknowledge a part of a request, and then be rotated.
+      const std::int64_t taken =
+          table_.acks_part_one_in > 0 && world_.OneIn(table_.acks_part_one_in)
+              ? 1 + world_.Below(std::ssize(rows))
+              : std::ssize(rows);
+      for (const std::string& row : std::span(rows).first(taken)) {
         world_.Trace(row);
         world_.OnRow(row);
         if (world_.rows[row] == 1) table_.first_copies.push_back(row);
+      }
+      if (taken < std::ssize(rows)) {
+        Answer([this, taken] { state_.acked_rows_of_next = taken; });
+        return End(Ok());
       }
       if (world_.Fault(50)) return End(Fail(Code::kUnavailable, "stored, but not acknowledged"));
       over_ = world_.Fault(100);  // silent from here on

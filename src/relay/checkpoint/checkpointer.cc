@@ -63,6 +63,17 @@ Checkpointer::Checkpointer(const Context& context, CheckpointStore* store, Durat
       backoff_(200ms, LongestPause(shared_hubs_), context.seed),
       store_writes_(context.ledger.journal.store_writes()) {}
 
+void Checkpointer::SetSharedHubs(std::vector<Ownership*> shared_hubs,
+                                 const std::set<std::string>& changed_sources) {
+  shared_hubs_ = std::move(shared_hubs);
+  backoff_ = Backoff(200ms, LongestPause(shared_hubs_), context_.seed);
+  const MutexLock lock(mutex_);
+  for (const std::string& source : changed_sources) {
+    questions_.erase(source);
+    answers_.erase(source);
+  }
+}
+
 void Checkpointer::Ask(const std::string& source, std::vector<StartProposal> proposals) {
   {
     const MutexLock lock(mutex_);

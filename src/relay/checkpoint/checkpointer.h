@@ -28,6 +28,9 @@ class Checkpointer {
   Instant Step();
   // Writes the last checkpoints, and releases the leases.
   Status Finish();
+  // After a reload. It also forgets what `changed_sources` had asked.
+  void SetSharedHubs(std::vector<Ownership*> shared_hubs,
+                     const std::set<std::string>& changed_sources);
 
   // For any thread; these do not wait. A new question replaces the source's last.
   bool has_store() const { return store_ != nullptr; }
@@ -50,7 +53,7 @@ class Checkpointer {
   CheckpointStore* const store_;
   const Duration interval_;
   const std::function<void()> wake_;
-  const std::vector<Ownership*> shared_hubs_;
+  std::vector<Ownership*> shared_hubs_;
 
   Backoff backoff_;
   Instant due_;

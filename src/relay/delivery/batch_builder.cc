@@ -17,11 +17,16 @@ constexpr std::size_t kLargeBlockBytes = 1 << 20;
 constexpr std::size_t kMaxRangesAhead = 64;
 constexpr Place kNoEnd = {storage::kLastPossible};
 
-void AddPassage(LaneProgress& progress, Passage passage, Request& request) {
+void AddPassage(LaneProgress& progress, Head& head, Passage passage, Request& request) {
   passage.lane = progress.lane.id;
-  passage.after = std::exchange(progress.sent, EndOf(passage)).through;
-  passage.bad_in_a_row = progress.bad_in_a_row;
-  if (passage.through >= progress.next->extent.last) progress.next.reset();
+  passage.ahead = head.ahead;
+  passage.after = std::exchange(head.sent, EndOf(passage)).through;
+  passage.bad_in_a_row = head.bad_in_a_row;
+  if (passage.through >= head.next->extent.last) head.next.reset();
+  if (head.ahead && passage.through > passage.after) {
+    progress.sent_ahead.push_back({passage.after + 1, passage.through});
+    progress.sent_ahead = storage::Union(std::move(progress.sent_ahead));
+  }
   request.passages.push_back(std::move(passage));
 }
 
@@ -44,11 +49,10 @@ void BatchBuilder::CloseBlock() {
 Request BatchBuilder::Fill(Limits limits, BatchWriter& batch) {
   Request request;
   while (request.passages.size() < kMaxPassagesPerRequest) {
-    LaneProgress* oldest = scheduler_.Oldest();
-    if (oldest == nullptr ||
-        TakeBlock(*oldest, kNoEnd, limits, batch, request) == Outcome::kBatchEnds) {
+    const auto [progress, head] = scheduler_.Next();
+    if (head == nullptr ||
+        TakeBlock({*progress, *head, limits, batch, request}, kNoEnd) == Outcome::kBatchEnds)
       break;
-    }
   }
   return request;
 }
@@ -57,54 +61,75 @@ Request BatchBuilder::Refill(const Request& earlier, Limits limits, BatchWriter&
   Request request;
   for (const Passage& passage : earlier.passages) {
     LaneProgress* progress = scheduler_.Find(passage.lane);
-    while (progress != nullptr && progress->sent < EndOf(passage) && scheduler_.Ready(*progress)) {
-      if (TakeBlock(*progress, EndOf(passage), limits, batch, request) == Outcome::kBatchEnds)
+    if (progress == nullptr || (passage.ahead && !progress->fresh)) continue;
+    Head& head = passage.ahead ? *progress->fresh : progress->at_cursor;
+    while (head.sent < EndOf(passage) && scheduler_.Ready(*progress, head)) {
+      if (TakeBlock({*progress, head, limits, batch, request}, EndOf(passage)) ==
+          Outcome::kBatchEnds)
         return request;
     }
   }
   return request;
 }
 
-BatchBuilder::Outcome BatchBuilder::TakeBlock(LaneProgress& progress, Place until, Limits limits,
-                                              BatchWriter& batch, Request& request) {
-  if (batch.rows() >= limits.rows) return Outcome::kBatchEnds;
-  const Sequence sent = progress.sent.through;
-  const Status loaded = Load(progress.lane, sent, *progress.next);
+bool BatchBuilder::PassSentAhead(Taking& taking, Place until) {
+  LaneProgress& progress = taking.progress;
+  const Sequence sent = taking.head.sent.through;
+  if (taking.head.ahead || !progress.Delivered(sent + 1)) return false;
+  for (const storage::Range& range : progress.RangesAhead()) {
+    // The last event is read all the same, since the checkpoint needs its label.
+    const Sequence through = std::min(range.last, until.through) - 1;
+    if (range.first > sent + 1 || through <= taking.head.next->extent.last) continue;
+    if (context_.ledger.cursors.Claim(progress.lane.id, scheduler_.consumer(), sent, through)
+            .dropped)
+      return false;
+    scheduler_.CountGood(taking.head);
+    AddPassage(progress, taking.head, {.through = through}, taking.request);
+    return true;
+  }
+  return false;
+}
+
+BatchBuilder::Outcome BatchBuilder::TakeBlock(Taking taking, Place until) {
+  LaneProgress& progress = taking.progress;
+  Head& head = taking.head;
+  if (taking.batch.rows() >= taking.limits.rows) return Outcome::kBatchEnds;
+  until = std::min(until, Place{progress.EndFor(head)});
+  if (PassSentAhead(taking, until)) return Outcome::kTaken;
+  const Sequence sent = head.sent.through;
+  const Status loaded = Load(progress.lane, sent, *head.next);
   if (loaded.code() == Code::kNotFound) return Outcome::kBatchEnds;  // it has just been dropped
-  if (!loaded.ok() && loaded.code() != Code::kDataLoss) {
-    scheduler_.Hold(progress, sent + 1, loaded);
-    return Outcome::kLaneHeld;
-  }
-  const storage::IndexEntry entry = *progress.next;
-  const Cursors::Claimed claimed = context_.ledger.cursors.Claim(
-      progress.lane.id, scheduler_.consumer(), sent, entry.extent.last);
+  // Only the cursor's head deals with damage.
+  if (!loaded.ok() && (loaded.code() != Code::kDataLoss || head.ahead))
+    return Hold(taking, {progress.lane.id, sent + 1}, loaded);
+  const storage::IndexEntry entry = *head.next;
+  const Cursors::Claimed claimed =
+      head.ahead ? Cursors::Claimed()
+                 : context_.ledger.cursors.Claim(progress.lane.id, scheduler_.consumer(), sent,
+                                                 entry.extent.last);
   if (claimed.dropped) return Outcome::kBatchEnds;
-  if (claimed.evicted_through > sent) {
-    AddPassage(progress, {.through = claimed.evicted_through}, request);
-    progress.next.reset();
-    return Outcome::kTaken;
-  }
-  if (!loaded.ok()) {
-    Passage passage{.through = entry.extent.last};
-    if (entry.extent.events > 0) {
+  if (claimed.evicted_through > sent || !loaded.ok()) {
+    Passage passage{.through = claimed.evicted_through > sent ? claimed.evicted_through
+                                                              : entry.extent.last};
+    if (claimed.evicted_through <= sent && entry.extent.events > 0) {
       passage.unreadable =
           entry.file_deleted ? storage::SkipCause::kFileDeleted : storage::SkipCause::kDamaged;
     }
-    AddPassage(progress, std::move(passage), request);
+    AddPassage(progress, head, std::move(passage), taking.request);
+    head.next.reset();
     return Outcome::kTaken;
   }
-  Taking taking{progress, limits, batch, request};
   const Outcome outcome = TakeEvents(taking, std::min(until, Place{entry.extent.last}));
-  if (!progress.next && block_.bytes() > kLargeBlockBytes) CloseBlock();
+  if (!head.next && block_.bytes() > kLargeBlockBytes) CloseBlock();
   return outcome;
 }
 
 BatchBuilder::Outcome BatchBuilder::TakeEvents(Taking& taking, Place until) {
   LaneProgress& progress = taking.progress;
   Outcome outcome = Outcome::kTaken;
-  Place reached = progress.sent;
+  Place reached = taking.head.sent;
   const storage::Event* last = nullptr;
-  for (const storage::Event& event : block_.After(progress.sent.through)) {
+  for (const storage::Event& event : block_.After(taking.head.sent.through)) {
     const Place start = std::max(reached, Place{event.sequence - 1});
     if (start >= until) break;
     Place place = start;
@@ -116,22 +141,23 @@ BatchBuilder::Outcome BatchBuilder::TakeEvents(Taking& taking, Place until) {
   taking.request.rows = taking.batch.rows();
   taking.request.bytes = taking.batch.bytes();
   if (outcome == Outcome::kTaken) reached = until;
-  if (reached == progress.sent) return outcome;
+  if (reached == taking.head.sent) return outcome;
 
-  Passage passage{.through = reached.through, .records = reached.records};
+  Passage passage{
+      .through = reached.through, .records = reached.records, .outcomes = taking.outcomes};
   if (reached.records > 0) {
     // Which records were bad is known only in memory, so a restart goes back to the first of them.
-    const auto bad = progress.bad.find(reached.through + 1);
-    passage.begun = {bad == progress.bad.end() ? reached.records : bad->second.first,
+    const auto bad = taking.head.bad.find(reached.through + 1);
+    passage.begun = {bad == taking.head.bad.end() ? reached.records : bad->second.first,
                      scheduler_.assignment().splitting};
   }
   if (last != nullptr && last->sequence == passage.through)
     passage.label = encoder_.Label(progress.lane.origin, *last);
   if (!taking.letters.events.empty()) {
-    passage.dead_letters = Seal(progress, taking.letters);
+    passage.dead_letters = Seal(taking.head, taking.letters);
     taking.request.room_for_dead_letters.push_back(std::move(taking.letters.room));
   }
-  AddPassage(progress, std::move(passage), taking.request);
+  AddPassage(progress, taking.head, std::move(passage), taking.request);
   return outcome;
 }
 
@@ -159,7 +185,7 @@ BatchBuilder::Outcome BatchBuilder::TakeEvent(Taking& taking, const storage::Eve
   LaneProgress& progress = taking.progress;
   if (taking.batch.rows() >= taking.limits.rows) return Outcome::kBatchEnds;
   if (progress.Delivered(event.sequence)) {
-    scheduler_.CountGood(progress);
+    scheduler_.CountGood(taking.head);
     place = {event.sequence};
     return Outcome::kTaken;
   }
@@ -176,11 +202,15 @@ BatchBuilder::Outcome BatchBuilder::TakeEvent(Taking& taking, const storage::Eve
     met_refusal = progress.refused.contains(row);
   }
   if (place.records >= std::ssize(fates) && event.sequence <= until.through) {
-    if (const auto bad = progress.bad.find(event.sequence); bad != progress.bad.end()) {
+    std::int64_t bad_rows = 0;
+    if (const auto bad = taking.head.bad.find(event.sequence); bad != taking.head.bad.end()) {
       const Outcome reserved = ReserveForLetters(taking, {progress.lane.id, event.sequence});
       if (reserved != Outcome::kTaken) return reserved;
       AddLetter(taking, event, bad->second);
+      bad_rows = std::count(bad->second.missing.begin(), bad->second.missing.end(), true);
     }
+    const std::int64_t rows = std::ranges::count(fates, Fate::kRow);
+    taking.outcomes += {rows > bad_rows ? 1 : 0, rows == 0 ? 1 : 0, bad_rows > 0 ? 1 : 0};
     place = {event.sequence};
   }
   return met_refusal ? Outcome::kBatchEnds : Outcome::kTaken;
@@ -197,8 +227,9 @@ BatchBuilder::Outcome BatchBuilder::TakeRow(Taking& taking, RowId row, std::size
       return Outcome::kBatchEnds;
     }
     taking.request.last_row = row;
+    taking.request.row_ids.Add(row);
   }
-  scheduler_.CountGood(taking.progress);
+  scheduler_.CountGood(taking.head);
   return Outcome::kTaken;
 }
 
@@ -210,11 +241,12 @@ Status BatchBuilder::AddRow(const LaneProgress& progress, RowId row, BatchWriter
   return batch.Add(row.record);
 }
 
-BatchBuilder::Outcome BatchBuilder::Hold(LaneProgress& progress, RowId row, const Status& cause) {
+BatchBuilder::Outcome BatchBuilder::Hold(Taking& taking, RowId row, const Status& cause) {
+  LaneProgress& progress = taking.progress;
   if (const auto refusal = progress.refused.find(row); refusal != progress.refused.end())
     refusal->second.until =
         std::min(refusal->second.until, context_.clock.Now() + refusal->second.holds_for);
-  scheduler_.Hold(progress, row.sequence, cause);
+  scheduler_.Hold(progress, taking.head, row.sequence, cause);
   return Outcome::kLaneHeld;
 }
 
@@ -222,8 +254,8 @@ BatchBuilder::Outcome BatchBuilder::OnBadRecord(Taking& taking, RowId row, std::
                                                 const Status& failure) {
   LaneProgress& progress = taking.progress;
   if (failure.code() == Code::kUnavailable) return Outcome::kBatchEnds;
-  if (failure.code() == Code::kFailedPrecondition) return Hold(progress, row, failure);
-  if (const auto bad = progress.bad.find(row.sequence); bad != progress.bad.end()) {
+  if (failure.code() == Code::kFailedPrecondition) return Hold(taking, row, failure);
+  if (const auto bad = taking.head.bad.find(row.sequence); bad != taking.head.bad.end()) {
     bad->second.missing.at(row.record) = true;
     return Outcome::kTaken;
   }
@@ -231,17 +263,18 @@ BatchBuilder::Outcome BatchBuilder::OnBadRecord(Taking& taking, RowId row, std::
       records == 1 ? Message(failure) : fmt::format("record {}: {}", row.record, Message(failure));
   // A dead letter that is retried and still bad becomes one again, whatever the config says.
   const bool counts = progress.lane.purpose != storage::Purpose::kRetry;
-  const std::int64_t in_a_row = std::max(progress.bad_in_a_row, scheduler_.bad_in_a_row());
+  const std::int64_t in_a_row = std::max(taking.head.bad_in_a_row, scheduler_.bad_in_a_row());
   if (counts && stops_at_bad_events()) {
-    context_.shared.SetHalt(progress.lane.id, scheduler_.consumer(), row.sequence);
-    return Hold(progress, row,
+    if (!taking.head.ahead)
+      context_.shared.SetHalt(progress.lane.id, scheduler_.consumer(), row.sequence);
+    return Hold(taking, row,
                 Fail(Code::kFailedPrecondition,
                      "bad event: {}. Fix the mapping or the table, or set on_bad_event = "
                      "\"dead_letter\"",
                      reason));
   }
   if (counts && in_a_row >= bad_events_.max_in_a_row) {
-    return Hold(progress, row,
+    return Hold(taking, row,
                 Fail(Code::kFailedPrecondition,
                      "{} bad events in a row look like a wrong mapping, so the rest stay in the "
                      "log. This one: {}. Fix the mapping or the table, or raise max_bad_in_a_row",
@@ -249,9 +282,9 @@ BatchBuilder::Outcome BatchBuilder::OnBadRecord(Taking& taking, RowId row, std::
   }
   if (const Outcome reserved = ReserveForLetters(taking, row); reserved != Outcome::kTaken)
     return reserved;
-  if (counts) scheduler_.CountBad(progress);
-  LaneProgress::BadRecords& bad =
-      progress.bad[row.sequence] = {std::vector<bool>(records), row.record, std::move(reason)};
+  if (counts) scheduler_.CountBad(taking.head);
+  Head::BadRecords& bad =
+      taking.head.bad[row.sequence] = {std::vector<bool>(records), row.record, std::move(reason)};
   bad.missing[row.record] = true;
   return Outcome::kTaken;
 }
@@ -261,15 +294,20 @@ BatchBuilder::Outcome BatchBuilder::ReserveForLetters(Taking& taking, RowId row)
   // A part of a block hardly takes more than the whole block does.
   const std::int64_t bytes =
       block_.stored_bytes() + kGroupOverheadBytes + kLetterOverheadBytes * block_.extent().events;
-  auto room = context_.space.ReserveForDeadLetters(taking.progress.lane.origin.source, bytes);
-  if (!room.ok()) return Hold(taking.progress, row, room.status());
+  const storage::Lane& lane = taking.progress.lane;
+  const auto is_behind = [&](const storage::Cursor& other) {
+    return other.consumer != scheduler_.consumer() && other.acked < taking.progress.cursor.acked;
+  };
+  auto room = context_.space.ReserveForDeadLetters(
+      lane.origin.source, bytes, taking.head.ahead || std::ranges::any_of(lane.cursors, is_behind));
+  if (!room.ok()) return Hold(taking, row, room.status());
   if (!*room) return Outcome::kBatchEnds;
   taking.letters.room = *std::move(room);
   return Outcome::kTaken;
 }
 
 void BatchBuilder::AddLetter(Taking& taking, const storage::Event& event,
-                             const LaneProgress::BadRecords& bad) {
+                             const Head::BadRecords& bad) {
   const Assignment& mine = scheduler_.assignment();
   const bool whole_event = bad.missing.size() == 1 && mine.routing == 0;
   taking.letters.events.emplace_back(
@@ -284,12 +322,12 @@ void BatchBuilder::AddLetter(Taking& taking, const storage::Event& event,
       mine.consumer.empty() ? bad.reason : fmt::format("route {}: {}", mine.consumer, bad.reason);
 }
 
-storage::DeadLetterGroup BatchBuilder::Seal(const LaneProgress& progress, Letters& letters) {
+storage::DeadLetterGroup BatchBuilder::Seal(const Head& head, Letters& letters) {
   storage::BlockBuilder builder(letters.events.front().first->sequence - 1);
   for (const auto& [event, remainder] : letters.events)
     builder.Add({event->sequence, event->bytes, event->received_at_us, remainder});
   // Compressing needs two more copies, so a large block that has been used up goes first.
-  const bool used_up = builder.last() == progress.next->extent.last;
+  const bool used_up = builder.last() == head.next->extent.last;
   if (used_up && block_.bytes() > kLargeBlockBytes) CloseBlock();
   return {std::move(letters.listing), builder.SealCopies().bytes};
 }
@@ -323,7 +361,12 @@ void BatchBuilder::PassRowless(LaneProgress& progress, storage::Range range,
                                std::int64_t filtered) {
   if (progress.cursor.ahead.size() >= kMaxRangesAhead && !progress.cursor.IsAhead(range.first - 1))
     return;
-  context_.ledger.cursors.PassAhead(progress.lane.id, scheduler_.consumer(), range);
+  context_.ledger.cursors.PassAhead(scheduler_.consumer(),
+                                    {.lane = progress.lane.id,
+                                     .after = range.first - 1,
+                                     .through = range.last,
+                                     .outcomes = {.filtered = 1}},
+                                    progress.fresh_letter_lane);
   progress.cursor.AddAhead(range);
   if (filtered > 0)
     context_.shared.Count(progress.lane.origin.source,
@@ -342,7 +385,7 @@ Request BatchBuilder::SingleInBlock(LaneProgress& progress, RowId from,
     std::int64_t record =
         event.sequence == from.sequence ? std::min(from.record, std::ssize(fates) - 1) : 0;
     if (event.sequence - 1 == progress.cursor.acked.sequence)
-      record = std::max(record, progress.records_settled);
+      record = std::max(record, progress.at_cursor.settled.records);
     for (record = std::max<std::int64_t>(record, 0); record < std::ssize(fates); ++record) {
       const RowId row{from.lane, event.sequence, record};
       if (fates[record] == Fate::kRow && wanted(row) && !progress.rows_ahead.contains(row) &&

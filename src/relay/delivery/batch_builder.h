@@ -46,31 +46,34 @@ class BatchBuilder {
   // What the steps of taking events from one block share.
   struct Taking {
     LaneProgress& progress;
+    Head& head;
     Limits limits;
     BatchWriter& batch;
     Request& request;
     Letters letters;
+    storage::Outcomes outcomes;
   };
 
   Status Load(const storage::Lane& lane, Sequence after, storage::IndexEntry& entry);
   void CloseBlock();
   // Opens the event. For a dead letter that is being retried, only its missing records are rows.
   std::span<const Fate> Open(const LaneProgress& progress, const storage::Event& event);
-  Outcome TakeBlock(LaneProgress& progress, Place until, Limits limits, BatchWriter& batch,
-                    Request& request);
+  Outcome TakeBlock(Taking taking, Place until);
+  // Passes, without reading them, the events that the head has reached and that were sent ahead.
+  bool PassSentAhead(Taking& taking, Place until);
   Outcome TakeEvents(Taking& taking, Place until);
   // Moves `place`, which is inside the event or just before it, as far as it gets.
   Outcome TakeEvent(Taking& taking, const storage::Event& event, Place until, Place& place);
   Outcome TakeRow(Taking& taking, RowId row, std::size_t records);
   Status AddRow(const LaneProgress& progress, RowId row, BatchWriter& batch);
   Outcome OnBadRecord(Taking& taking, RowId row, std::size_t records, const Status& failure);
-  Outcome Hold(LaneProgress& progress, RowId row, const Status& cause);
+  Outcome Hold(Taking& taking, RowId row, const Status& cause);
   Outcome ReserveForLetters(Taking& taking, RowId row);
-  void AddLetter(Taking& taking, const storage::Event& event, const LaneProgress::BadRecords& bad);
+  void AddLetter(Taking& taking, const storage::Event& event, const Head::BadRecords& bad);
   Request SingleInBlock(LaneProgress& progress, RowId from,
                         const std::function<bool(RowId)>& wanted, BatchWriter& batch);
   void PassRowless(LaneProgress& progress, storage::Range range, std::int64_t filtered);
-  storage::DeadLetterGroup Seal(const LaneProgress& progress, Letters& letters);
+  storage::DeadLetterGroup Seal(const Head& head, Letters& letters);
 
   const Context context_;
   const config::BadEvents bad_events_;

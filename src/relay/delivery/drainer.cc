@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/time_text.h"
 #include "config/digests.h"
 
 namespace forebay::relay {
@@ -17,41 +18,44 @@ constexpr Duration kHealthyAfter = 10s;
 constexpr Duration kReportRefusalsFor = 1min;
 // An internal error may be the service's own. One that keeps coming may be caused by a row.
 constexpr int kInternalErrorsInARefusal = 3;
-constexpr std::int64_t kSlowestLinkBytesPerSecond = 8 << 10;
-constexpr std::size_t kMaxRequestsInFlight = 1024;
-constexpr std::int64_t kSmallestBatchBytes = 8 << 10;
 
-config::Batching Fitted(const config::Source& source, const Throttle* throttle,
-                        const SpaceManager& space) {
-  config::Batching batching = source.target.batching;
-  const std::int64_t share = space.MaxInFlightBytes() / source.streams;
-  batching.max_in_flight_bytes = std::min(batching.max_in_flight_bytes, share);
-  batching.max_batch_bytes = std::min(batching.max_batch_bytes, share);
-  if (throttle != nullptr)
-    batching.max_batch_bytes = std::min(batching.max_batch_bytes, throttle->batch_bytes());
-  return batching;
+constexpr std::size_t kMaxRequestsInFlight = 1024;
+// Long before a time-out, the status says that Zerobus is not answering.
+constexpr Duration kReportSilenceAfter = 7s;
+constexpr Duration kFreshFor = 750ms;
+
+Assignment AssignmentOf(const config::Source& source, std::int64_t stream) {
+  Assignment assignment{source.name,
+                        source.route(),
+                        stream,
+                        source.streams_by_partition(),
+                        SplittingDigest(source.rows),
+                        RoutingDigest(source.rows)};
+  if (source.drain_order == config::DrainOrder::kFreshFirst)
+    assignment.fresh_for = kFreshFor + source.target.batching.max_batch_delay;
+  return assignment;
 }
 
 }  // namespace
 
 Drainer::Drainer(const Context& context, const config::Source& source, RowEncoder& encoder,
-                 Sink& sink, Throttle* throttle, std::int64_t stream)
+                 Sink& sink, Uplink& uplink, std::int64_t stream)
     : context_(context),
-      destination_(source.full_name()),
+      source_(source.name),
       part_(StreamPart(source.name, source.route(), stream)),
       refusals_part_(RefusalsPart(source.name, source.route(), stream)),
       table_(source.table),
-      batching_(Fitted(source, throttle, context.space)),
+      batching_(source.target.batching),
       encoder_(encoder),
       sink_(sink),
-      throttle_(throttle),
-      scheduler_(context, {source.name, source.route(), stream, source.streams,
-                           SplittingDigest(source.rows), RoutingDigest(source.rows)}),
+      pacer_(context, source, uplink, stream),
+      scheduler_(context, AssignmentOf(source, stream)),
       builder_(context, source.bad_events, scheduler_, encoder),
       settler_(context, source, scheduler_),
       search_(scheduler_, builder_, context.clock, 2 * batching_.max_retry_pause),
-      backoff_(kFirstPause, batching_.max_retry_pause, context.seed),
-      batch_bytes_(batching_.max_batch_bytes) {}
+      backoff_(kFirstPause, batching_.max_retry_pause, context.seed) {}
+
+bool Drainer::Paused() const { return context_.ledger.pauses.Has(source_, Pauses::kDelivery); }
 
 Instant Drainer::Step() {
   if (refused_at_ && !search_.active() &&
@@ -59,44 +63,46 @@ Instant Drainer::Step() {
     refused_at_.reset();
     context_.health.Fine(refusals_part_);
   }
-  if (!connection_) scheduler_.FollowDrops();
-  if (!connection_ && !stopping_ && context_.clock.Now() >= open_at_) Open();
+  if (scheduler_.assignment().fresh_for) scheduler_.Refresh();
   if (connection_) return Advance(*connection_);
-  return stopping_ ? kNever : open_at_;
+  scheduler_.FollowDrops();
+  if (stopping_ || Paused()) return kNever;
+  const Instant next = Open();
+  return connection_ ? Advance(*connection_) : next;
 }
 
-void Drainer::Open() {
-  const Result<std::optional<std::string>> descriptor = encoder_.Prepare();
+Instant Drainer::Open() {
   const Instant now = context_.clock.Now();
-  if (!descriptor.ok()) {
-    Close(descriptor.status());
-  } else if (!*descriptor) {
-    open_at_ = now + kFirstPause;
-  } else {
-    connection_ =
-        std::make_unique<Connection>(Connection{.stream = sink_.Open(**descriptor), .began = now});
-  }
+  if (now < open_at_) return open_at_;
+  // Each new stream costs a TLS handshake, and the link may be paid for by the byte.
+  if (!pacer_.BudgetAllows()) return now + 1s;
+  if (idle_) scheduler_.Refresh();
+  if (idle_ && scheduler_.Backlogs().empty()) return refused_at_ ? now + 1s : kNever;
+  idle_ = false;
+  const Result<std::optional<std::string>> descriptor = encoder_.Prepare();
+  if (!descriptor.ok()) return Close(descriptor.status());
+  if (!*descriptor) return open_at_ = now + kFirstPause;
+  connection_ = std::make_unique<Connection>(
+      Connection{sink_.Open(**descriptor), now, std::ssize(**descriptor)});
+  return now;
 }
 
 Instant Drainer::Advance(Connection& connection) {
   const StreamState state = connection.stream->Poll();
   const Instant now = context_.clock.Now();
-  if (const Status taken = TakeAcks(connection, state.acked_requests); !taken.ok())
-    return Close(taken);
+  if (state.opened && !std::exchange(connection.opened, true))
+    pacer_.OnOpened(connection.descriptor_bytes);
+  if (const Status taken = TakeAcks(connection, state); !taken.ok()) return Close(taken);
   if (state.ended) {
     OnEnded(connection, state);
     return open_at_;
   }
   // Ending the stream cancels the rows that were dropped, as far as that is still possible.
   if (scheduler_.FollowDrops() && !connection.in_flight.empty()) return Close(Ok());
-  if (!state.opened) {
-    if (stopping_) return Close(Ok());
-    const Instant deadline = connection.began + std::min(kOpenTimeout, batching_.ack_timeout);
-    if (now < deadline) return deadline;
-    return Close(Fail(Code::kDeadlineExceeded, "no answer while opening a stream to {}", table_));
-  }
+  const bool leaving = stopping_ || Paused();
+  if (!state.opened) return leaving ? Close(Ok()) : AwaitOpening(connection);
 
-  if (connection.close_by == kNever && (state.closing_within || stopping_ || encoder_.Outdated())) {
+  if (connection.close_by == kNever && (state.closing_within || leaving || encoder_.Outdated())) {
     connection.close_by = now + state.closing_within.value_or(batching_.ack_timeout);
   }
   Instant next = connection.close_by;
@@ -112,25 +118,46 @@ Instant Drainer::Advance(Connection& connection) {
     return Close(Ok());
   }
 
-  if (connection.in_flight.empty()) return next;
-  const Instant deadline =
-      connection.waiting_since + batching_.ack_timeout + TimeToCross(connection.in_flight.front());
-  if (now < deadline) return std::min(next, deadline);
-  return Close(Fail(Code::kDeadlineExceeded, "no ack from {} in {} ms; the rows will be sent again",
-                    table_, Millis(batching_.ack_timeout)));
+  return connection.in_flight.empty() ? next : std::min(next, AwaitAck(connection));
 }
 
-// One large row may need longer than the time-out just to cross the link, and cannot be split.
-Duration Drainer::TimeToCross(const Request& request) const {
-  const Duration throttled = throttle_ != nullptr ? throttle_->TimeFor(request.bytes) : 0s;
-  const std::int64_t excess = request.rows == 1 ? request.bytes - batch_bytes_ : 0;
-  return std::max<Duration>(throttled, 1s * (excess / kSlowestLinkBytesPerSecond));
+Instant Drainer::AwaitOpening(const Connection& connection) {
+  const Instant now = context_.clock.Now();
+  const Instant deadline = connection.began + std::min(kOpenTimeout, batching_.ack_timeout);
+  if (now >= deadline)
+    return Close(Fail(Code::kDeadlineExceeded, "no answer while opening a stream to {}", table_));
+  if (now < connection.began + kReportSilenceAfter)
+    return std::min(deadline, connection.began + kReportSilenceAfter);
+  if (context_.health.state(part_) == State::kOk)
+    context_.health.Trouble(
+        part_, Fail(Code::kAborted, "a new stream to {} has not been answered yet", table_));
+  return deadline;
 }
 
-Status Drainer::TakeAcks(Connection& connection, std::int64_t acked_requests) {
+Instant Drainer::AwaitAck(Connection& connection) {
+  const Instant now = context_.clock.Now();
+  const Request& oldest = connection.in_flight.front();
+  const Instant expected_at = connection.waiting_since + pacer_.TimeToCross(oldest);
+  const Instant deadline = expected_at + batching_.ack_timeout;
+  if (now >= deadline) {
+    return Close(Fail(Code::kDeadlineExceeded,
+                      "no ack from {} in {} ms; the rows will be sent again", table_,
+                      Millis(batching_.ack_timeout)));
+  }
+  if (now < expected_at + kReportSilenceAfter)
+    return std::min(deadline, expected_at + kReportSilenceAfter);
+  // The cause may be a thin link, where smaller batches are acknowledged sooner.
+  if (!std::exchange(connection.reported_slow, true)) pacer_.ShrinkBatches();
+  context_.health.Trouble(
+      part_, Fail(Code::kAborted, "{} is not acknowledging rows; the oldest was sent {} ago",
+                  table_, FormatSpan(Micros(now - oldest.sent_at))));
+  return std::min(deadline, now + 1s);
+}
+
+Status Drainer::TakeAcks(Connection& connection, const StreamState& state) {
   while (!connection.in_flight.empty()) {
     Request& oldest = connection.in_flight.front();
-    if (oldest.rows > 0 && connection.acked_requests == acked_requests) break;
+    if (oldest.rows > 0 && connection.acked_requests == state.acked_requests) break;
     RETURN_IF_ERROR(settler_.Settle(oldest));
     if (oldest.rows > 0) {
       ++connection.acked_requests;
@@ -138,38 +165,57 @@ Status Drainer::TakeAcks(Connection& connection, std::int64_t acked_requests) {
       search_.OnAcked(oldest);
       internal_errors_ = 0;
       backoff_.Reset();
-      batch_bytes_ = std::min(batching_.max_batch_bytes, batch_bytes_ + batch_bytes_ / 8);
+      connection.acked_rows_of_next = 0;
+      connection.reported_slow = false;
+      pacer_.OnAcked(oldest, connection.in_flight_bytes);
       context_.health.Fine(part_, "delivering to " + table_);
     }
     connection.in_flight_bytes -= oldest.bytes;
     connection.in_flight.pop_front();
   }
+  if (state.acked_rows_of_next > connection.acked_rows_of_next) {
+    connection.acked_rows_of_next = state.acked_rows_of_next;
+    connection.waiting_since = context_.clock.Now();
+  }
   return Ok();
+}
+
+void Drainer::KeepPartialAck(Connection& connection) {
+  const std::int64_t rows = std::exchange(connection.acked_rows_of_next, 0);
+  if (rows > 0 && !connection.in_flight.empty())
+    settler_.SettleFirstRows(connection.in_flight.front(), rows);
 }
 
 Instant Drainer::Send(Connection& connection) {
   if (connection.in_flight.size() >= (search_.active() ? 1 : kMaxRequestsInFlight) ||
-      connection.in_flight_bytes >= batching_.max_in_flight_bytes ||
-      !connection.stream->Poll().writable) {
+      !pacer_.HasRoomInFlight(connection.in_flight_bytes) || !connection.stream->Poll().writable) {
+    if (!search_.active() && scheduler_.Unsent() > 0) pacer_.OnLinkFull();
     return kNever;
   }
-  const Instant now = context_.clock.Now();
-  if (const Instant turn = throttle_ != nullptr ? throttle_->Turn(destination_, now) : now;
-      turn > now)
-    return turn;
   scheduler_.Refresh();
-  const std::unique_ptr<BatchWriter> batch = encoder_.NewBatch(batch_bytes_);
-  const Limits limits{batching_.max_batch_rows, batch_bytes_};
+  if (!search_.active()) scheduler_.SkipToFresh(pacer_.events_in_a_moment());
+  const Instant turn = pacer_.Turn(scheduler_.Unsent(), /*at_once=*/search_.active());
+  const Instant now = context_.clock.Now();
+  if (turn > now) {
+    ReportOn(connection, {});
+    return turn;
+  }
+  const Limits limits = pacer_.limits();
+  const std::unique_ptr<BatchWriter> batch = encoder_.NewBatch(limits.bytes);
   Request request = search_.active() ? search_.Next(limits, *batch) : Request{};
   if (!search_.active()) request = builder_.Fill(limits, *batch);
-
-  if (throttle_ != nullptr) throttle_->Charge(destination_, request.bytes, now);
+  request.sent_at = context_.clock.Now();
+  if (request.rows > 0) {
+    Buffer bytes = batch->Finish();
+    request.wire_bytes = static_cast<std::int64_t>(bytes.size());
+    connection.stream->Send(std::move(bytes), request.rows);
+  }
+  pacer_.OnSent(request, scheduler_.Unsent());
   ReportOn(connection, request);
   // Rows that are ready and were not taken wait for room, or for the catalog.
-  if (request.empty()) return scheduler_.Oldest() != nullptr ? now + 1s : kNever;
+  if (request.empty()) return scheduler_.Next().head != nullptr ? now + 1s : kNever;
 
-  if (connection.in_flight.empty()) connection.waiting_since = context_.clock.Now();
-  if (request.rows > 0) connection.stream->Send(batch->Finish());
+  if (connection.in_flight.empty()) connection.waiting_since = request.sent_at;
   connection.in_flight_bytes += request.bytes;
   connection.in_flight.push_back(std::move(request));
   return now;
@@ -193,6 +239,8 @@ void Drainer::ReportOn(const Connection& connection, const Request& request) {
 
 void Drainer::OnEnded(Connection& connection, const StreamState& state) {
   const Status& cause = *state.ended;
+  KeepPartialAck(connection);
+  if (!state.opened && cause.code() == Code::kFailedPrecondition) encoder_.OnRefused();
   const bool refused = cause.code() == Code::kInvalidArgument ||
                        cause.code() == Code::kOutOfRange || cause.code() == Code::kInternal;
   if (refused && !connection.in_flight.empty()) return OnRefused(connection, cause);
@@ -203,6 +251,7 @@ void Drainer::OnEnded(Connection& connection, const StreamState& state) {
        (connection.finished || context_.clock.Now() - connection.began >= kHealthyAfter));
   if (healthy && !connection.finished) backoff_.Reset();
   if (healthy) {
+    idle_ = connection.acked_requests == 0;
     Close(Ok(), state.pause_at_least);
   } else {
     Close(cause.ok() ? Fail(Code::kUnavailable, "the stream to {} ended early", table_) : cause,
@@ -232,14 +281,16 @@ void Drainer::OnRefused(Connection& connection, const Status& cause) {
 }
 
 Instant Drainer::Close(const Status& cause, Duration pause_at_least) {
-  // A link too poor to carry one whole batch gets smaller ones.
-  if (connection_ && connection_->acked_requests == 0 && !connection_->in_flight.empty()) {
-    batch_bytes_ = std::min(batch_bytes_, std::max(kSmallestBatchBytes, batch_bytes_ / 2));
-  }
+  if (connection_) KeepPartialAck(*connection_);
+  if (connection_ && connection_->acked_requests == 0 && !connection_->in_flight.empty())
+    pacer_.ShrinkBatches();
   const bool rotated = connection_ && connection_->finished && connection_->acked_requests > 0;
   connection_.reset();
   scheduler_.Rewind();
-  if (!cause.ok()) context_.health.Trouble(part_, cause);
+  if (!cause.ok()) {
+    pacer_.OnStreamFailed();
+    context_.health.Trouble(part_, cause);
+  }
   open_at_ = context_.clock.Now() + std::max(pause_at_least, rotated ? 0s : backoff_.Next());
   return open_at_;
 }

@@ -9,22 +9,21 @@
 #include "base/backoff.h"
 #include "config/config.h"
 #include "relay/context.h"
+#include "relay/delivery/pacer.h"
 #include "relay/delivery/refusal_search.h"
 #include "relay/delivery/settler.h"
 #include "relay/delivery/sink.h"
-#include "relay/delivery/throttle.h"
 
 namespace forebay::relay {
 
 class Drainer {
  public:
-  // `source` may be a route. `throttle` is null for no limit. `stream` is one of the source's
-  // `streams`.
+  // `source` may be a route. `stream` is one of its streams_by_partition.
   Drainer(const Context& context, const config::Source& source, RowEncoder& encoder, Sink& sink,
-          Throttle* throttle = nullptr, std::int64_t stream = 0);
+          Uplink& uplink, std::int64_t stream = 0);
 
   // Does all that can be done now. Call it again by the instant returned, and whenever the log
-  // commits, there is new room, or the stream changes.
+  // commits events, there is new room, a pause changes, or the stream changes.
   Instant Step();
 
   // Sends nothing more. Keep calling Step until stopped(): all that was sent is then accounted for.
@@ -36,35 +35,44 @@ class Drainer {
   struct Connection {
     std::unique_ptr<RowStream> stream;
     Instant began;
+    std::int64_t descriptor_bytes = 0;
+    bool opened = false;
     std::deque<Request> in_flight;
     std::int64_t in_flight_bytes = 0;
     std::int64_t acked_requests = 0;
+    std::int64_t acked_rows_of_next = 0;
+    bool reported_slow = false;
     Instant waiting_since;      // for the next ack
     Instant close_by = kNever;  // once set, nothing more is sent
     bool finished = false;
   };
 
-  void Open();
+  // Opens a stream if one is wanted now, and says when to try again.
+  Instant Open();
   Instant Advance(Connection& connection);
-  Status TakeAcks(Connection& connection, std::int64_t acked_requests);
+  Instant AwaitOpening(const Connection& connection);
+  Instant AwaitAck(Connection& connection);
+  Status TakeAcks(Connection& connection, const StreamState& state);
+  void KeepPartialAck(Connection& connection);
+  bool Paused() const;
   // Sends a request if it can, and says when to try again.
   Instant Send(Connection& connection);
   void ReportOn(const Connection& connection, const Request& request);
   void OnEnded(Connection& connection, const StreamState& state);
   void OnRefused(Connection& connection, const Status& cause);
-  Duration TimeToCross(const Request& request) const;
+
   Instant Close(const Status& cause, Duration pause_at_least = {});
 
   const Context context_;
-  const std::string destination_;
+  const std::string source_;
   const Part part_;
   const Part refusals_part_;
   const std::string table_;
   const config::Batching batching_;
   RowEncoder& encoder_;
   Sink& sink_;
-  Throttle* const throttle_;
 
+  Pacer pacer_;
   Scheduler scheduler_;
   BatchBuilder builder_;
   Settler settler_;
@@ -73,8 +81,8 @@ class Drainer {
   std::unique_ptr<Connection> connection_;
   Instant open_at_;
   std::optional<Instant> refused_at_;  // while refusals are being reported
-  std::int64_t batch_bytes_;
-  int internal_errors_ = 0;  // in a row
+  bool idle_ = false;                  // the last stream ended unused, so the next waits for rows
+  int internal_errors_ = 0;            // in a row
 
   bool stopping_ = false;
 };

@@ -29,6 +29,23 @@ struct Place {
 
 inline Place EndOf(const Passage& passage) { return {passage.through, passage.records}; }
 
+// The rows of a request, in order. Consecutive rows take no more memory than one.
+class RowList {
+ public:
+  void Add(RowId row);
+  std::vector<RowId> First(std::int64_t count) const;
+
+ private:
+  struct Run {
+    RowId first;
+    std::int64_t count = 1;
+    bool within_event = false;  // otherwise each row is of the next event
+
+    RowId At(std::int64_t index) const;
+  };
+  std::vector<Run> runs_;
+};
+
 // With no rows there is nothing to send, and it may be settled as soon as all earlier requests are.
 struct Request {
   std::vector<Passage> passages;  // one for each block that it takes events from
@@ -36,11 +53,16 @@ struct Request {
   std::int64_t rows = 0;
   std::int64_t bytes = 0;
   RowId last_row;
+  RowList row_ids;
+  std::int64_t wire_bytes = 0;  // after compression
+  Instant sent_at;
   std::int64_t filtered = 0;       // records
   bool out_of_turn = false;        // it has only `last_row`, sent ahead of its lane
   bool only_row_of_event = false;  // of a request that is out of turn
 
   bool empty() const { return passages.empty() && rows == 0; }
+  // How many events it finishes.
+  std::int64_t events() const;
 };
 
 struct Limits {
@@ -57,6 +79,8 @@ struct Assignment {
   // Digests of the config keys that split and route its events.
   std::uint64_t splitting = 0;
   std::uint64_t routing = 0;
+  // Under fresh_first, for how long an event counts as fresh after it is logged.
+  std::optional<Duration> fresh_for;
 };
 
 }  // namespace forebay::relay

@@ -12,9 +12,10 @@ Status Settler::Settle(Request& request) {
           request.out_of_turn ? scheduler_.Find(request.last_row.lane) : nullptr) {
     const RowId row = request.last_row;
     if (request.only_row_of_event) {
-      context_.ledger.cursors.PassAhead(row.lane, scheduler_.consumer(),
-                                        {row.sequence, row.sequence});
-      progress->cursor.AddAhead({row.sequence, row.sequence});
+      SettleAhead(*progress, {.lane = row.lane,
+                              .after = row.sequence - 1,
+                              .through = row.sequence,
+                              .outcomes = {.delivered = 1}});
     } else {
       progress->rows_ahead.insert(row);
     }
@@ -29,9 +30,31 @@ Status Settler::Settle(Request& request) {
   return Ok();
 }
 
+void Settler::SettleFirstRows(const Request& request, std::int64_t count) {
+  for (const RowId& row : request.row_ids.First(count)) {
+    if (LaneProgress* progress = scheduler_.Find(row.lane)) progress->rows_ahead.insert(row);
+  }
+  context_.shared.Count(destination_,
+                        [=](SourceCounters& counters) { counters.rows_delivered += count; });
+}
+
+void Settler::SettleAhead(LaneProgress& progress, Passage passage) {
+  progress.cursor.AddAhead({passage.after + 1, passage.through});
+  if (passage.ahead && progress.fresh && progress.fresh->settled.through == passage.after) {
+    progress.fresh->settled = EndOf(passage);
+    scheduler_.OnMoved(progress, *progress.fresh);
+  }
+  if (passage.dead_letters)
+    ReportDeadLetters(passage.dead_letters->listing.front(),
+                      std::ssize(passage.dead_letters->listing));
+  context_.ledger.cursors.PassAhead(scheduler_.consumer(), std::move(passage),
+                                    progress.fresh_letter_lane);
+}
+
 Status Settler::Settle(Passage passage) {
   LaneProgress* progress = scheduler_.Find(passage.lane);
   if (progress == nullptr) return Ok();
+  if (passage.ahead) return SettleAhead(*progress, std::move(passage)), Ok();
   const Place end = EndOf(passage);
   const std::int64_t bad_in_a_row = passage.bad_in_a_row;
   const std::int64_t letters = passage.dead_letters ? std::ssize(passage.dead_letters->listing) : 0;
@@ -44,9 +67,9 @@ Status Settler::Settle(Passage passage) {
   // Otherwise a drop came first, and the scheduler is about to learn of it.
   if (!passed.applied) return Ok();
   progress->cursor.MoveTo(end.through);
-  progress->records_settled = end.records;
+  progress->at_cursor.settled = end;
   progress->cursor.bad_in_a_row = bad_in_a_row;
-  scheduler_.OnMoved(*progress);
+  scheduler_.OnMoved(*progress, progress->at_cursor);
 
   if (first_letter) ReportDeadLetters(*first_letter, letters);
   for (const storage::Skip& loss : passed.losses) ReportLoss(context_.health, loss);

@@ -19,9 +19,13 @@ class Settler {
 
   // `request` must be the oldest that is not settled. After a failure, rewind the scheduler.
   Status Settle(Request& request);
+  // The stream has ended with only the first `count` rows of `request` acknowledged. They are not
+  // sent again, unless the relay restarts first.
+  void SettleFirstRows(const Request& request, std::int64_t count);
 
  private:
   Status Settle(Passage passage);
+  void SettleAhead(LaneProgress& progress, Passage passage);
   void ReportDeadLetters(const storage::Skip& first, std::int64_t count);
 
   const Context context_;

@@ -34,8 +34,9 @@ class BatchWriter {
   virtual void RemoveLast() = 0;
 
   virtual std::int64_t rows() const = 0;
+  // Before any compression.
   virtual std::int64_t bytes() const = 0;
-  // What RowStream::Send takes. Nothing may be called afterwards.
+  // What RowStream::Send takes, as it goes over the link. Nothing may be called afterwards.
   virtual Buffer Finish() = 0;
 };
 
@@ -49,7 +50,7 @@ class RowEncoder {
   virtual Result<std::optional<std::string>> Prepare() = 0;
   // True when Prepare would now give another shape.
   virtual bool Outdated() = 0;
-  // The sink has refused a row, perhaps because the table has changed.
+  // The sink has refused a row or the shape, perhaps because the table has changed.
   virtual void OnRefused() {}
 
   // Only one may be in use at a time, and none across a Prepare.
@@ -66,6 +67,7 @@ struct StreamState {
   bool opened = false;
   bool writable = false;
   std::int64_t acked_requests = 0;         // the first so many are durable at the sink
+  std::int64_t acked_rows_of_next = 0;     // and so many rows of the request after them
   std::optional<Duration> closing_within;  // the sink has asked for a new stream
   // Once set, nothing changes. InvalidArgument or OutOfRange on an opened stream means that some
   // unacknowledged request was refused, and Internal that one may have been.
@@ -79,7 +81,7 @@ class RowStream {
   virtual ~RowStream() = default;
   virtual StreamState Poll() = 0;
   // Only after Poll has said `writable`.
-  virtual void Send(Buffer batch) = 0;
+  virtual void Send(Buffer batch, std::int64_t rows) = 0;
   // No more will be sent; acks may still come.
   virtual void Finish() = 0;
 };

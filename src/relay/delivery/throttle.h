@@ -1,5 +1,5 @@
-// Shares a number of bytes a second between sources. Of those that have something to send, the one
-// that has had least goes next. Thread-safe.
+// Shares a link between sources. Of those that have something to send, the highest priority goes
+// next, and among equals the one that has had least. Thread-safe.
 #pragma once
 
 #include <map>
@@ -12,29 +12,39 @@ namespace forebay::relay {
 
 class Throttle {
  public:
-  explicit Throttle(std::int64_t bytes_per_second) : rate_(bytes_per_second) {}
+  // A rate of 0 is no limit.
+  explicit Throttle(std::int64_t bytes_per_second = 0) : rate_(bytes_per_second) {}
+  void SetRate(std::int64_t bytes_per_second);
+  std::int64_t rate() const;
 
   // `now` if it is the source's turn, and then Charge must follow. Otherwise it returns when to
   // call it again.
-  Instant Turn(const std::string& source, Instant now);
+  Instant Turn(const std::string& source, std::int64_t priority, Instant now);
   // What it sent in its turn, which may be nothing.
   void Charge(const std::string& source, std::int64_t bytes, Instant now);
+  // The source has more to send than the link takes, so lower priorities wait until `until`.
+  void NoteBusy(const std::string& source, std::int64_t priority, Instant until);
+  // True if a source of a higher priority is waiting or busy.
+  bool Outranked(std::int64_t priority, Instant now) const;
 
-  // Batches this small keep the flow even, and their acks prompt.
-  std::int64_t batch_bytes() const { return std::max<std::int64_t>(rate_ / 8, 1024); }
   // The longest that so many bytes may take over a link of this speed, shared as it is.
   Duration TimeFor(std::int64_t bytes) const;
 
  private:
   struct Share {
+    std::int64_t priority = 0;
     std::int64_t served = 0;
     Instant waits_until;  // after which it has evidently gone away
+    Instant busy_until;
   };
 
-  const std::int64_t rate_;
+  bool OutrankedLocked(std::int64_t priority, Instant now) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
   mutable Mutex mutex_;
+  std::int64_t rate_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, Share> shares_ ABSL_GUARDED_BY(mutex_);
-  std::int64_t served_at_last_turn_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::map<std::int64_t, std::int64_t> served_at_last_turn_ ABSL_GUARDED_BY(mutex_);  // by priority
   Instant free_at_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -288,7 +288,10 @@ void Ownership::BeginReleases(const Inbox& inbox) {
 }
 
 void Ownership::Publish() {
-  Grants grants{.version = ++version_, .held = held_before_leaving_};
+  Grants grants{
+      .version = ++version_,
+      .held = held_before_leaving_,
+      .has_its_share = partitions_seen_ > 0 && std::ssize(decision_.held) >= decision_.share};
   for (const auto& [partition, epoch] : decision_.held) {
     const auto checkpoint = std::ranges::find(checkpoints_, partition, &Checkpoint::partition);
     if (checkpoint == checkpoints_.end()) {

@@ -21,6 +21,7 @@ struct Grants {
   // Those that it has a lease for, or had when it began to leave. The others are another relay's.
   std::set<std::string> held;
   std::vector<std::string> without_checkpoint;  // the store has lost theirs
+  bool has_its_share = false;                   // otherwise more partitions are to come
 };
 
 struct SharedHub {

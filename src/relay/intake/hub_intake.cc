@@ -100,6 +100,25 @@ void HubIntake::ReportIfWorking(Instant now) {
   }
 }
 
+void HubIntake::ReportIfCaughtUp() {
+  if (caught_up_ || !partition_ids_ || (ownership_ != nullptr && !has_its_share_)) return;
+  caught_up_ = std::ranges::all_of(*partition_ids_, [this](const std::string& id) {
+    const auto reading = readers_.find(id);
+    return reading != readers_.end() ? reading->second->caught_up()
+                                     : ownership_ != nullptr || !Assigned(id);
+  });
+  if (caught_up_)
+    hub_.context.shared.Count(
+        source_, [](SourceCounters& counters) { counters.has_read_initial_backlog = true; });
+}
+
+std::optional<TimeSearch> HubIntake::TimeToFind() const {
+  if (!hub_.options.start_time_ms || first_look_.empty() || !readers_.empty() ||
+      !start_known_.empty())
+    return std::nullopt;
+  return TimeSearch{*hub_.options.start_time_ms};
+}
+
 void HubIntake::OnDescribed(const HubFacts& facts) {
   describing_ = false;
   const Instant now = hub_.context.clock.Now();
@@ -118,6 +137,7 @@ void HubIntake::OnDescribed(const HubFacts& facts) {
   if (first_time && !ContinueFirstLook(facts)) return;
   looking_for_partitions_ = false;
   refresh_at_ = now + hub_.options.partition_refresh;
+  partition_ids_ = facts.ids;
   Propose(facts, first_time);
   ReportAbsentPartitions(facts);
 }
@@ -180,7 +200,8 @@ void HubIntake::Propose(const HubFacts& facts, bool first_time) {
       const storage::Lane& first = ownership_ == nullptr ? lanes.front() : lanes.back();
       proposal = {first.origin, first.start, first.start};
     } else if (const auto seen = first_time ? first_look_[id].facts : std::nullopt) {
-      proposal.if_hub_is_new = latest ? seen->last : seen->before_oldest();
+      proposal.if_hub_is_new =
+          seen->before_time.value_or(latest ? seen->last : seen->before_oldest());
     }
   }
 
@@ -273,6 +294,7 @@ void HubIntake::FollowGrants() {
   std::optional<Grants> grants = ownership_->TakeGrants();
   if (!grants) return;
   hub_.leases_confirmed = true;
+  has_its_share_ = grants->has_its_share;
   std::erase_if(grants->partitions,
                 [this](const auto& grant) { return grant.second.epoch <= evicted_[grant.first]; });
   for (const auto& [partition, epoch] : Epochs(hub_.epochs)) {
@@ -374,6 +396,7 @@ Instant HubIntake::Step() {
   ForEachActive([&](const auto& /*id*/, PartitionReader& reader) {
     next = std::min(next, reader.Step(room));
   });
+  ReportIfCaughtUp();
   if (hub_.link == nullptr) return next;
   ReportIfWorking(now);
   if (!describing_) Describe(now);

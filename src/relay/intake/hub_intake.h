@@ -28,6 +28,8 @@ class HubIntake {
   // when to try again.
   Instant OnDisconnected(const Status& cause);
   void OnDescribed(const HubFacts& facts);
+  // What the Describe that is being made should search for, if anything.
+  std::optional<TimeSearch> TimeToFind() const;
   // The reader that takes an attached partition's events and errors. Valid until it is detached.
   PartitionReader& reader(const std::string& partition);
 
@@ -48,6 +50,7 @@ class HubIntake {
   void Propose(const HubFacts& facts, bool first_time);
   void StartReader(const storage::Lane& lane);
   void ReportIfWorking(Instant now);
+  void ReportIfCaughtUp();
   void Adopt(const std::vector<Checkpoint>& checkpoints);
   // Reads these partitions, each from its checkpoint if that is later than the log's position.
   void Begin(const std::vector<Checkpoint>& checkpoints);
@@ -85,6 +88,9 @@ class HubIntake {
   std::set<std::string> start_known_;
   Epochs evicted_;  // it attaches again only under a higher one
   std::int64_t created_at_ms_ = 0;
+  std::optional<std::set<std::string>> partition_ids_;
+  bool has_its_share_ = false;  // of the leases
+  bool caught_up_ = false;
   Instant resume_from_log_at_ = kNever;
   bool describing_ = false;
   bool looking_for_partitions_ = false;

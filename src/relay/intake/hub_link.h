@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -17,9 +18,19 @@ struct PartitionFacts {
   storage::Sequence begin = storage::kBeforeFirst;  // the oldest event kept, unless `empty`
   storage::Sequence last = storage::kBeforeFirst;
   bool empty = true;
+  // If a time was asked for: the position to read after in order to get all that came since.
+  std::optional<storage::Sequence> before_time;
 
   // The position to read after in order to get all that is kept.
   storage::Sequence before_oldest() const { return empty ? last : begin - 1; }
+};
+
+// Asks where a time lies in each partition that is described. That reads one event of each.
+struct TimeSearch {
+  std::int64_t at_ms = 0;
+  // By partition, the epoch of a reader that would otherwise keep the search out. It is evicted.
+  std::map<std::string, std::int64_t> epochs;
+  std::optional<std::int64_t> otherwise;  // for the other partitions
 };
 
 struct HubFacts {

@@ -15,6 +15,7 @@ enum class OnGap { kStop, kContinue };
 
 struct HubOptions {
   StartMode start_mode = StartMode::kEarliest;
+  std::optional<std::int64_t> start_time_ms;  // in place of start_mode
   OnGap on_gap = OnGap::kStop;
   bool compacted = false;
   bool exclusive = false;

@@ -48,6 +48,7 @@ bool PartitionReader::WantsFacts() const {
 
 void PartitionReader::NoteEnd(storage::Sequence last) {
   hub_last_ = std::max(hub_last_, last);
+  if (!first_end_) first_end_ = last;
   hub_.context.shared.Count(origin_.source, [&](SourceCounters& counters) {
     counters.hub_ends[origin_.partition] = last;
   });

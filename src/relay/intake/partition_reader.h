@@ -45,6 +45,8 @@ class PartitionReader {
 
   storage::LaneId lane() const { return lane_; }
   bool done() const { return staged_ >= through_; }
+  // True once it has staged all that the partition held when it was first described.
+  bool caught_up() const { return first_end_ && staged_ >= *first_end_; }
   // True once another reader has taken the leased partition. This reader has then stopped for good.
   bool evicted() const { return evicted_; }
   const Part& part() const { return part_; }
@@ -131,6 +133,7 @@ class PartitionReader {
   bool joined_up_ = false;  // this attachment has shown that the hub has kept the position
   Instant settled_at_ = kNever;
   storage::Sequence hub_last_ = storage::kBeforeFirst;
+  std::optional<storage::Sequence> first_end_;
   std::int64_t holes_ = 0;
   Instant next_hole_report_;
   bool evicted_ = false;

@@ -16,9 +16,9 @@ PushIntake::PushIntake(const Context& context, const storage::Origin& origin)
       staged_(opened_.durable.sequence) {}
 
 Status PushIntake::Accepting() const {
-  if (context_.space.RoomFor(opened_.origin.source) == Room::kFull) {
-    return Fail(Code::kResourceExhausted, "the log is full");
-  }
+  const Room room = context_.space.RoomFor(opened_.origin.source);
+  if (room == Room::kFull) return Fail(Code::kResourceExhausted, "the log is full");
+  if (room == Room::kPaused) return Fail(Code::kResourceExhausted, "intake is paused");
   if (context_.health.state(kLogPart) != State::kOk) {
     return Fail(Code::kUnavailable, "the log cannot be written");
   }

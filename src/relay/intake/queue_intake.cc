@@ -52,6 +52,9 @@ void QueueIntake::Close() {
 
 Instant QueueIntake::Step() {
   Stage();
+  if (found_empty_ && unstaged_.empty())
+    context_.shared.Count(
+        source_, [](SourceCounters& counters) { counters.has_read_initial_backlog = true; });
   const std::optional<storage::Sequence> halt = context_.shared.Halt(opened_.id);
   const std::optional<storage::Lane> lane = context_.log.Find(opened_.id);
   if (lane) {
@@ -87,7 +90,15 @@ Status QueueIntake::FollowLane(const storage::Lane& lane) {
   holds_.DeleteThrough(on_ack ? acked : lane.durable.sequence);
   // A refused row waits for a later row to be accepted. If the rows that were delivered past it
   // kept their places among the messages in flight, no later one might ever be received.
-  holds_.DeleteAhead(lane.AckedByAll({acked + 1, lane.durable.sequence}));
+  const storage::Range pending{acked + 1, lane.durable.sequence};
+  std::vector<storage::Range> ahead = lane.AckedByAll(pending);
+  if (!ahead.empty()) {
+    ASSIGN_OR_RETURN(std::vector<storage::Range> kept,
+                     context_.ledger.losses.Within(lane.id, pending));
+    std::ranges::copy(storage::Outside(std::move(ahead), pending), std::back_inserter(kept));
+    ahead = storage::Outside(std::move(kept), pending);
+  }
+  holds_.DeleteAhead(std::move(ahead));
   return Ok();
 }
 
@@ -130,6 +141,7 @@ void QueueIntake::OnReceived(std::int64_t asked, Instant asked_at,
       std::ssize(*messages) < asked || !quick ? 1 : std::min(kMaxReceives, most_receives_ + 1);
   receive_at_ = messages->empty() ? now + options_.poll_interval : now;
 
+  found_empty_ |= messages->empty();
   for (const QueueMessage& message : *messages) {
     std::optional<MessageMark> mark = holds_.Find(message.id);
     if (!mark || mark->digest != message.digest) {

@@ -51,6 +51,7 @@ class QueueIntake {
   std::int64_t batch_size_ = options_.batch_size;
   std::int64_t asked_ = 0;  // by the receives under way
   bool receiving_ = true;
+  bool found_empty_ = false;
   bool closing_ = false;
   bool read_failed_ = false;
 };

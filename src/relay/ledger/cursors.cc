@@ -70,12 +70,12 @@ void ReplaceByEmptyBlock(storage::Change& change, const BlockRun& run,
   std::ranges::sort(contents.evicted, {}, &storage::Evicted::after);
 }
 
-// Puts the letters under the cursor's own lane id, if it needs one.
-void FileLetters(storage::Change& change, storage::Cursor& cursor, storage::SkipPage& listing) {
-  if (cursor.letter_lane == storage::Cursor::kUnderTheLanesId) return;
-  if (cursor.letter_lane == storage::Cursor::kNeedsAnId)
-    cursor.letter_lane = change.EditStore().next_lane++;
-  for (Skip& letter : listing) letter.lane = cursor.letter_lane;
+// Puts the letters under a lane id of their own, if they need one.
+void FileLetters(storage::Change& change, storage::LaneId& letter_lane,
+                 storage::SkipPage& listing) {
+  if (letter_lane == storage::Cursor::kUnderTheLanesId) return;
+  if (letter_lane == storage::Cursor::kNeedsAnId) letter_lane = change.EditStore().next_lane++;
+  for (Skip& letter : listing) letter.lane = letter_lane;
 }
 
 // Every consumer gets these events from the refetch lane, so no other need ask for them too.
@@ -170,7 +170,9 @@ Result<Passed> Cursors::Pass(const std::string& consumer, Passage passage, bool 
     cursor.label = std::move(passage.label);
     cursor.bad_in_a_row = passage.bad_in_a_row;
     cursor.begun = passage.begun;
-    if (passage.dead_letters) FileLetters(change, cursor, passage.dead_letters->listing);
+    cursor.outcomes += passage.outcomes;
+    if (passage.dead_letters)
+      FileLetters(change, cursor.letter_lane, passage.dead_letters->listing);
     change.MoveCursor(lane->id, cursor);
     if (passage.dead_letters) dead_letters_.Add(change, lane->id, *std::move(passage.dead_letters));
     LeaveToRefetch(change, lane->id, passed.to_fetch_again);
@@ -183,13 +185,19 @@ Result<Passed> Cursors::Pass(const std::string& consumer, Passage passage, bool 
   return passed;
 }
 
-void Cursors::PassAhead(storage::LaneId lane, const std::string& consumer, Range range) {
+void Cursors::PassAhead(const std::string& consumer, Passage passage,
+                        storage::LaneId& letter_lane) {
+  if (passage.through == passage.after) return;
   const MutexLock lock(mutex_);
   log_.Stage([&](storage::Change& change) {
-    if (change.Find(lane) == nullptr) return;
-    storage::Cursor cursor = change.Find(lane)->cursor(consumer);
-    cursor.AddAhead(range);
-    change.MoveCursor(lane, cursor);
+    if (change.Find(passage.lane) == nullptr) return;
+    storage::Cursor cursor = change.Find(passage.lane)->cursor(consumer);
+    cursor.AddAhead({passage.after + 1, passage.through});
+    cursor.outcomes += passage.outcomes;
+    change.MoveCursor(passage.lane, cursor);
+    if (!passage.dead_letters) return;
+    FileLetters(change, letter_lane, passage.dead_letters->listing);
+    dead_letters_.Add(change, passage.lane, *std::move(passage.dead_letters));
   });
 }
 

@@ -24,6 +24,8 @@ struct Passage {
   std::optional<storage::DeadLetterGroup> dead_letters;
   // The block could not be read, for this cause, and gave no row.
   std::optional<storage::SkipCause> unreadable;
+  storage::Outcomes outcomes;
+  bool ahead = false;  // it was sent before earlier events of its lane
 };
 
 struct Passed {
@@ -51,8 +53,9 @@ class Cursors {
   // them. Otherwise they are lost.
   Result<Passed> Pass(const std::string& consumer, Passage passage, bool replayable,
                       std::int64_t now_us);
-  // These events were dealt with ahead of their lane.
-  void PassAhead(storage::LaneId lane, const std::string& consumer, storage::Range range);
+  // For events that were dealt with ahead of their lane. Dead letters must be stored in the order
+  // of their events, so these go under `letter_lane`, which gets an id if it needs one.
+  void PassAhead(const std::string& consumer, Passage passage, storage::LaneId& letter_lane);
 
   // Gives up a lane's backlog up to `through`, whether or not it is in flight. Returns the losses.
   Result<std::vector<storage::Skip>> Drop(storage::LaneId lane, storage::Sequence through,

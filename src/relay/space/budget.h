@@ -51,7 +51,6 @@ struct Budget {
   // True when some source is out of room, or nearly.
   bool Tight() const;
 
- private:
   std::int64_t usable() const { return max_size - headroom(); }
   std::int64_t reserved_for_each() const;
 };

@@ -49,7 +49,7 @@ Status FullMessage(const Budget& budget, const std::string& source) {
 
 bool SpaceManager::Blocked(const Budget& budget, const Demand& demand) const {
   return demand.dead_letters || budget.volume.for_intake <= 0 ||
-         std::ranges::any_of(options_.sources, [&](const std::string& source) {
+         std::ranges::any_of(budget.sources, [&](const std::string& source) {
            return budget.Room(source) < demand.WantedBy(source);
          });
 }
@@ -92,7 +92,7 @@ Status SpaceManager::Maintain(const Demand& demand) {
   RETURN_IF_ERROR(CompactIfWorthwhile(demand));
   RETURN_IF_ERROR(GiveUpKept(demand));
   if (!options_.drop_oldest) return Ok();
-  for (const std::string& source : options_.sources) RETURN_IF_ERROR(Evict(source, demand));
+  for (const std::string& source : meter_.sources()) RETURN_IF_ERROR(Evict(source, demand));
   return Ok();
 }
 
@@ -209,11 +209,32 @@ Status SpaceManager::Evict(const std::string& source, const Demand& demand) {
         ledger_.cursors.Evict(source, bytes + options_.max_size / 256,
                               bytes + meter_.budget().garbage_allowance(), clock_.WallMicros()));
     if (losses.empty()) break;
-    for (const storage::Skip& loss : losses) ReportLoss(health_, loss);
+    for (const storage::Skip& loss : losses) {
+      ReportLoss(health_, loss);
+      evicted_[source] += loss.events();
+    }
     TruncateNow(/*short_of_space=*/false);
     RETURN_IF_ERROR(CompactIfWorthwhile(demand));
   }
   return Ok();
+}
+
+// Evictions can be hours apart, so a source counts as losing events until its backlog has shrunk.
+void SpaceManager::ReportEvictions(const Budget& budget) {
+  std::erase_if(evicted_, [&](const auto& entry) {
+    const auto& [source, events] = entry;
+    const Part part{Part::Stage::kLog, source, "drop_oldest for " + source, Part::Kind::kEviction};
+    const bool over = budget.Room(source) > budget.PartOf(source) / 3;
+    if (over) {
+      health_.Fine(
+          part, fmt::format("the log has room again, after losing {}", Counted(events, "event")));
+    } else {
+      health_.Trouble(
+          part, Fail(Code::kDataLoss,
+                     "the log is full, and its oldest events are being lost: {} so far", events));
+    }
+    return over;
+  });
 }
 
 // Records what there is no room for, reports it, and wakes those who wait.
@@ -230,7 +251,7 @@ void SpaceManager::Conclude(const Demand& demand) {
     const MutexLock lock(mutex_);
     std::erase_if(no_room_for_,
                   [&](const auto& entry) { return budget.Room(entry.first) >= entry.second; });
-    for (const std::string& source : options_.sources) {
+    for (const std::string& source : budget.sources) {
       const std::int64_t wanted = budget.Room(source) <= 0 ? 1 : demand.WantedBy(source);
       if (settled && budget.Room(source) < wanted) no_room_for_[source] = wanted;
       if (!no_room_for_.contains(source)) continue;
@@ -245,13 +266,15 @@ void SpaceManager::Conclude(const Demand& demand) {
   }
   if (wake) options_.on_room();
 
+  ReportEvictions(budget);
+
   if (budget.volume.for_intake > kWorthCompactingOnAFullVolume) health_.Fine(kVolumePart);
   if (budget.volume.for_intake <= 0) {
     health_.Trouble(kVolumePart, Fail(Code::kResourceExhausted,
                                       "the log's volume is full, so intake pauses until it has "
                                       "room again; the backlog still drains"));
   }
-  for (const std::string& source : options_.sources) {
+  for (const std::string& source : budget.sources) {
     // The margin keeps a log that hovers at its cap from being reported over and over.
     const std::int64_t margin = options_.drop_oldest ? 0 : budget.max_size / 8;
     if (std::ranges::count(full, source) > 0) {

@@ -54,6 +54,16 @@ Budget Meter::budget() const {
   return budget;
 }
 
+std::vector<std::string> Meter::sources() const {
+  const MutexLock lock(mutex_);
+  return sources_;
+}
+
+void Meter::SetSources(std::vector<std::string> sources) {
+  const MutexLock lock(mutex_);
+  sources_ = std::move(sources);
+}
+
 // The traffic is read before the disk, so a write in between is counted twice rather than never.
 void Meter::Measure() {
   CheckVolume();

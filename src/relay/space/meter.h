@@ -19,6 +19,9 @@ class Meter {
   // It never waits for the disk, and never gives less than is there.
   Budget budget() const;
 
+  std::vector<std::string> sources() const;
+  void SetSources(std::vector<std::string> sources);
+
   void Measure();
   void CheckVolume();
   // What `spaces` had deleted when `traffic` was taken is gone from the disk.
@@ -27,9 +30,9 @@ class Meter {
  private:
   const storage::Log& log_;
   const std::int64_t max_size_;
-  const std::vector<std::string> sources_;
 
   mutable Mutex mutex_;
+  std::vector<std::string> sources_ ABSL_GUARDED_BY(mutex_);
   storage::DiskUsage measured_ ABSL_GUARDED_BY(mutex_);
   storage::Traffic traffic_when_measured_ ABSL_GUARDED_BY(mutex_);
   std::int64_t staged_when_measured_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -58,6 +58,7 @@ Room SpaceManager::VolumeRoomFor(const Budget& budget) {
 }
 
 Room SpaceManager::RoomFor(const std::string& source) {
+  if (ledger_.pauses.Has(source, Pauses::kIntake)) return Room::kPaused;
   const MutexLock lock(mutex_);
   const Budget budget = meter_.budget();
   if (const Room room = VolumeRoomFor(budget); room != Room::kOpen) return room;
@@ -91,7 +92,8 @@ Status SpaceManager::Append(const std::string& source, storage::LaneId lane,
 // A dead letter takes the place of an event that is about to be deleted. So a full backlog does not
 // refuse it: it is written into the headroom, and waits only while that is being freed again.
 Result<SpaceManager::Reservation> SpaceManager::ReserveForDeadLetters(const std::string& source,
-                                                                      std::int64_t bytes) {
+                                                                      std::int64_t bytes,
+                                                                      bool events_stay) {
   const MutexLock lock(mutex_);
   const Budget budget = meter_.budget();
   const storage::Uncommitted uncommitted = log_.uncommitted();
@@ -100,6 +102,12 @@ Result<SpaceManager::Reservation> SpaceManager::ReserveForDeadLetters(const std:
   const std::int64_t room = uncommitted.failing
                                 ? budget.RoomForDeadLetters()
                                 : std::min(budget.RoomForDeadLetters(), budget.volume.for_delivery);
+  // Such letters free nothing. They must leave room for those of the cursor that is behind.
+  if (events_stay && room - 2 * (reserved_for_letters_ + bytes) < budget.headroom() * 3 / 8) {
+    return Fail(Code::kResourceExhausted,
+                "this is a bad event, and the log has no room for its dead letter until the "
+                "source's older events are delivered");
+  }
   const std::int64_t letters = budget.UseOf(source).dead_letters;
   const bool fits = 2 * (reserved_for_letters_ + bytes) <= room;
   if (letters < budget.PartOf(source) && !fits) {
@@ -127,7 +135,7 @@ Result<SpaceManager::Reservation> SpaceManager::ReserveForDeadLetters(const std:
 
 std::int64_t SpaceManager::MaxInFlightBytes() const {
   if (!options_.drop_oldest) return std::numeric_limits<std::int64_t>::max();
-  return options_.max_size / 8 / std::max<std::int64_t>(1, std::ssize(options_.sources));
+  return options_.max_size / 8 / std::max<std::int64_t>(1, std::ssize(meter_.sources()));
 }
 
 }  // namespace forebay::relay

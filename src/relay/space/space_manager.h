@@ -22,7 +22,7 @@ namespace forebay::relay {
 
 struct SpaceOptions {
   std::int64_t max_size = 0;
-  std::vector<std::string> sources;  // those that share the cap
+  std::vector<std::string> sources;  // those that share the cap at first
   bool drop_oldest = false;
   Duration keep_delivered{};
   // Neither may wait. The first must bring about a Step; the second must wake all who wait for
@@ -33,8 +33,9 @@ struct SpaceOptions {
 
 enum class Room {
   kOpen,
-  kWait,  // room is being made, or the disk is behind; try again after on_room or a commit
-  kFull,  // the source has used its part of the cap, or the volume is full
+  kWait,    // room is being made, or the disk is behind; try again after on_room or a commit
+  kFull,    // the source has used its part of the cap, or the volume is full
+  kPaused,  // by an operator
 };
 
 class SpaceManager {
@@ -47,6 +48,7 @@ class SpaceManager {
 
   const SpaceOptions& options() const { return options_; }
   Budget budget() const { return meter_.budget(); }
+  void SetSources(std::vector<std::string> sources) { meter_.SetSources(std::move(sources)); }
 
   // Sources should pause unless this is kOpen. Append still takes what was already on its way.
   Room RoomFor(const std::string& source);
@@ -58,7 +60,9 @@ class SpaceManager {
                 const std::optional<storage::Skip>& loss = std::nullopt,
                 std::span<const storage::Mutation> memos = {});
   // Null means to wait. It fails if dead letters themselves have used up the room.
-  Result<Reservation> ReserveForDeadLetters(const std::string& source, std::int64_t bytes);
+  // `events_stay` says that their events will not be deleted soon, since a cursor is behind them.
+  Result<Reservation> ReserveForDeadLetters(const std::string& source, std::int64_t bytes,
+                                            bool events_stay = false);
   // The most that a source's streams should have in flight together. Eviction spares that much.
   std::int64_t MaxInFlightBytes() const;
 
@@ -97,6 +101,7 @@ class SpaceManager {
   Status GiveUpKept(const Demand& demand) ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_);
   Status Evict(const std::string& source, const Demand& demand)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_);
+  void ReportEvictions(const Budget& budget) ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_);
   void Conclude(const Demand& demand) ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_);
 
   storage::Log& log_;
@@ -114,6 +119,8 @@ class SpaceManager {
   Instant check_files_at_ ABSL_GUARDED_BY(maintenance_);
   Instant retry_at_ ABSL_GUARDED_BY(maintenance_);
   std::map<std::string, Instant> refused_until_ ABSL_GUARDED_BY(maintenance_);  // by source
+  // By source, the events that were evicted since it last had room to spare.
+  std::map<std::string, std::int64_t> evicted_ ABSL_GUARDED_BY(maintenance_);
   // The last run may have stopped between a delete and its compaction.
   bool garbage_unknown_ ABSL_GUARDED_BY(maintenance_) = true;
 

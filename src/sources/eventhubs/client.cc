@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "amqp/message.h"
 #include "base/crypto.h"
 #include "base/redact.h"
 #include "base/text.h"
@@ -141,41 +142,78 @@ void Client::MakeCall(const Call& call) {
   });
 }
 
-void Client::Describe(std::function<bool(const std::string&)> wanted, OnFacts then) {
+void Client::Describe(std::function<bool(const std::string&)> wanted, OnFacts then,
+                      const std::optional<relay::TimeSearch>& search) {
   if (!renew_at_.contains(management_address_)) {
-    Authorize(management_address_, [this, wanted = std::move(wanted), then = std::move(then)] {
-      Describe(wanted, then);
-    });
+    Authorize(management_address_, [this, wanted = std::move(wanted), then = std::move(then),
+                                    search] { Describe(wanted, then, search); });
     return;
   }
-  const auto on_hub = [this, wanted = std::move(wanted),
-                       then = std::move(then)](const Result<amqp::Fields>& hub) {
+  const auto on_hub = [this, wanted = std::move(wanted), then = std::move(then),
+                       search](const Result<amqp::Fields>& hub) {
     if (!hub.ok()) return Abort(hub.status());
     const auto* created_at = Get<std::int64_t>(*hub, "created_at");
     const auto* all = Get<std::vector<std::string>>(*hub, "partition_ids");
     if (created_at == nullptr || all == nullptr) return Abort(Incomplete());
     std::vector<std::string> chosen;
     std::ranges::copy_if(*all, std::back_inserter(chosen), wanted);
-    DescribePartitions({*created_at, {all->begin(), all->end()}}, chosen, then);
+    DescribePartitions({*created_at, {all->begin(), all->end()}}, chosen, then, search);
   };
   calls_.push_back({{{"type", "com.microsoft:eventhub"}}, on_hub});
 }
 
 void Client::DescribePartitions(relay::HubFacts facts, const std::vector<std::string>& partitions,
-                                const OnFacts& then) {
+                                const OnFacts& then,
+                                const std::optional<relay::TimeSearch>& search) {
   if (partitions.empty()) then(facts);
   const auto gathered = std::make_shared<relay::HubFacts>(std::move(facts));
   for (const std::string& id : partitions) {
-    const auto on_partition = [id, gathered, then,
-                               count = partitions.size()](const Result<amqp::Fields>& fields) {
-      const Result<relay::PartitionFacts> read =
+    const OnPartition gather =
+        [id, gathered, then, count = partitions.size()](const Result<relay::PartitionFacts>& read) {
+          if (read.ok()) gathered->partitions.push_back(*read);
+          if (!read.ok()) gathered->failures[id] = Within("it cannot be described", read.status());
+          if (gathered->partitions.size() + gathered->failures.size() == count) then(*gathered);
+        };
+    const auto on_partition = [=, this](const Result<amqp::Fields>& fields) {
+      Result<relay::PartitionFacts> read =
           fields.ok() ? ReadPartition(id, *fields) : fields.status();
-      if (read.ok()) gathered->partitions.push_back(*read);
-      if (!read.ok()) gathered->failures[id] = Within("it cannot be described", read.status());
-      if (gathered->partitions.size() + gathered->failures.size() == count) then(*gathered);
+      if (!read.ok() || !search) return gather(read);
+      const auto* newest_ms = Get<std::int64_t>(*fields, "last_enqueued_time_utc");
+      if (!read->empty && (newest_ms == nullptr || *newest_ms >= search->at_ms))
+        return FindTime(*read, *search, gather);
+      read->before_time = read->last;
+      gather(read);
     };
     calls_.push_back({{{"type", "com.microsoft:partition"}, {"partition", id}}, on_partition});
   }
+}
+
+// The hub tells where a time lies only by delivering the first event since then.
+void Client::FindTime(relay::PartitionFacts facts, const relay::TimeSearch& search,
+                      OnPartition then) {
+  const std::string id = facts.id;
+  searches_[id] = {std::move(then), Now() + options_.operation_timeout};
+  amqp::LinkOptions link{
+      .address = ReaderAddress(options_, id),
+      .selector = fmt::format("amqp.annotation.x-opt-enqueued-time > '{}'", search.at_ms - 1),
+      .on_message =
+          [this, facts](std::string_view message) mutable {
+            const auto annotation = amqp::FindAnnotation(message, amqp::kSequenceNumber);
+            const storage::Sequence sequence = annotation ? annotation->Integer().value_or(-1) : -1;
+            if (sequence >= 0) facts.before_time = sequence - 1;
+            EndSearch(facts.id,
+                      sequence >= 0 ? Result<relay::PartitionFacts>(facts) : Incomplete());
+          },
+      .on_closed = [this, id](const amqp::Error& error) { EndSearch(id, Explain(error)); }};
+  link.epoch = search.epochs.contains(id) ? search.epochs.at(id) : search.otherwise;
+  Authorize(link.address, [this, id, link] {
+    if (searches_.contains(id)) (searches_[id].link = Open(link))->Grant(1);
+  });
+}
+
+void Client::EndSearch(const std::string& partition, const Result<relay::PartitionFacts>& outcome) {
+  const auto search = searches_.extract(partition);
+  if (search) search.mapped().then(outcome);
 }
 
 void Client::RenewTokens(Instant now) {
@@ -189,6 +227,11 @@ void Client::RenewTokens(Instant now) {
 Status Client::Pump(Instant deadline) {
   const Instant now = Now();
   if (now >= next_renewal_) RenewTokens(now);
+  const auto overdue = std::ranges::find_if(
+      searches_, [now](const auto& entry) { return entry.second.deadline <= now; });
+  if (overdue != searches_.end())
+    EndSearch(std::string(overdue->first),
+              Fail(Code::kDeadlineExceeded, "the hub delivered no event for that time"));
   for (; !calls_.empty() && failure_.ok() && now >= caller_.management_calls.next_allowed();
        calls_.pop_front()) {
     caller_.management_calls.Take(now);

@@ -39,7 +39,8 @@ class Client {
   // Puts a token for a link's address, and from then on renews it before it expires.
   void Authorize(const std::string& address, std::function<void()> then);
   // Describes the hub, and then those of its partitions that are `wanted`.
-  void Describe(std::function<bool(const std::string&)> wanted, OnFacts then);
+  void Describe(std::function<bool(const std::string&)> wanted, OnFacts then,
+                const std::optional<relay::TimeSearch>& search = std::nullopt);
   std::unique_ptr<amqp::Link> Open(amqp::LinkOptions options) {
     return connection_.Open(std::move(options));
   }
@@ -56,9 +57,18 @@ class Client {
     std::function<void(const Result<amqp::Fields>&)> then;
   };
 
+  using OnPartition = std::function<void(const Result<relay::PartitionFacts>&)>;
+  struct Search {
+    OnPartition then;
+    Instant deadline;
+    std::unique_ptr<amqp::Link> link;
+  };
+
   std::string Audience(const std::string& address) const;
   void DescribePartitions(relay::HubFacts facts, const std::vector<std::string>& partitions,
-                          const OnFacts& then);
+                          const OnFacts& then, const std::optional<relay::TimeSearch>& search);
+  void FindTime(relay::PartitionFacts facts, const relay::TimeSearch& search, OnPartition then);
+  void EndSearch(const std::string& partition, const Result<relay::PartitionFacts>& outcome);
   void MakeCall(const Call& call);
   // Ok if the request was accepted.
   Status Judge(const Result<amqp::Reply>& reply);
@@ -70,6 +80,7 @@ class Client {
   amqp::Connection connection_;
   amqp::RequestChannel cbs_;
   amqp::RequestChannel management_;
+  std::map<std::string, Search> searches_;   // by partition
   std::deque<Call> calls_;                   // that wait for their turn
   std::map<std::string, Instant> renew_at_;  // by address
   Instant next_renewal_ = kNever;

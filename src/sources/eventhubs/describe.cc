@@ -4,7 +4,8 @@
 
 namespace forebay::eventhubs {
 
-Result<relay::HubFacts> DescribeHub(const Options& options, const std::string& partition) {
+Result<relay::HubFacts> DescribeHub(const Options& options, const std::string& partition,
+                                    const std::optional<relay::TimeSearch>& search) {
   ASSIGN_OR_RETURN(const auto stream, net::Dial(EndpointOf(options)));
   Caller caller{Credential(options)};
   Client client(*stream, options, caller);
@@ -13,7 +14,7 @@ Result<relay::HubFacts> DescribeHub(const Options& options, const std::string& p
     if (Now() >= give_up_at) client.Abort(cause);
   };
   client.Describe([&](const std::string& id) { return partition.empty() || id == partition; },
-                  [&](const relay::HubFacts& answer) { facts = answer; });
+                  [&](const relay::HubFacts& answer) { facts = answer; }, search);
   while (!facts) RETURN_IF_ERROR(client.Pump(Now() + 1s));
   return *std::move(facts);
 }

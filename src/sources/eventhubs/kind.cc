@@ -48,8 +48,11 @@ Result<std::unique_ptr<relay::Producer>> ProducerFor(const config::Source& sourc
   return OpenProducer(options, {send.partition, send.partition_key});
 }
 
-Result<relay::HubFacts> Describe(const config::Source& source, const std::string& partition) {
-  return DescribeHub(source.as<Options>(), partition);
+Result<relay::HubFacts> Describe(const config::Source& source, const std::string& partition,
+                                 std::optional<relay::TimeSearch> search) {
+  const auto& options = source.as<Options>();
+  if (search && options.exclusive) search->otherwise = 0;
+  return DescribeHub(options, partition, search);
 }
 
 }  // namespace

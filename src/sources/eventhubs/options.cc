@@ -1,6 +1,7 @@
 #include "sources/eventhubs/options.h"
 
 #include "base/text.h"
+#include "base/time_text.h"
 #include "config/connection_string.h"
 #include "config/readers.h"
 #include "config/reload.h"
@@ -70,6 +71,20 @@ void ReadTransport(config::Section& section, Options& hubs) {
     hubs.transport = Transport::kWebSocket;
 }
 
+void ReadStart(config::Section& section, Options& hubs) {
+  section.Read("start_mode", {"earliest", "latest"}, hubs.start_mode);
+  const config::Node* node = section.Find("start_time");
+  if (node == nullptr) return;
+  // TOML has a type of its own for a time without quotes.
+  const std::optional<std::string> text =
+      node->kind == config::Node::Kind::kOther ? node->text : section.Require("start_time");
+  const std::optional<std::int64_t> micros = ParseInstant(text.value_or(""));
+  if (micros) hubs.start_time_ms = *micros / 1000;
+  if (text && !micros)
+    section.Mistake(*node, R"(must be a time with its zone, as in "2026-03-18T12:00:00Z")");
+  if (section.Has("start_mode")) section.Mistake(*node, "give start_mode or this, not both");
+}
+
 void ReadPartitions(config::Section& section, Options& hubs) {
   const config::Node* node = section.Find("partitions");
 
@@ -102,7 +117,7 @@ void ReadOptions(config::Section& section, const net::Route& route, config::Sour
   } else if (!IsWord(hubs.consumer_group, "._-")) {
     section.Mistake("consumer_group", "has only letters, digits, dots, hyphens and underscores");
   }
-  section.Read("start_mode", {"earliest", "latest"}, hubs.start_mode);
+  ReadStart(section, hubs);
   section.Read("on_gap", {"stop", "continue"}, hubs.on_gap);
   section.Read("compacted", hubs.compacted);
   section.Read("exclusive", hubs.exclusive);
@@ -117,7 +132,7 @@ void ReadOptions(config::Section& section, const net::Route& route, config::Sour
   section.ReadSeconds("token_lifetime_seconds", {2, 86'400}, hubs.token_lifetime);
   section.ReadMillis("operation_timeout_ms", {100, 600'000}, hubs.operation_timeout);
   hubs.longest_pause = std::min(hubs.longest_pause, hubs.operation_timeout);
-  section.Read("streams", {1, 32}, source.streams);
+
   source.scope = {hubs.access.host, hubs.access.hub, hubs.consumer_group};
   source.wants_leases = !section.Has("partitions");
   source.compacted = hubs.compacted;

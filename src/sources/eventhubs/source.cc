@@ -38,7 +38,8 @@ class Session final : public relay::HubLink {
         [this](const relay::HubFacts& facts) {
           on_described_();
           intake_.OnDescribed(facts);
-        });
+        },
+        intake_.TimeToFind());
   }
 
   void Attach(const std::string& partition, storage::Sequence after,

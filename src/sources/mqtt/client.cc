@@ -10,6 +10,7 @@
 #include "base/descriptor.h"
 #include "base/text.h"
 #include "base/worker.h"
+#include "net/socket_meter.h"
 
 namespace forebay::mqtt {
 namespace {
@@ -189,6 +190,7 @@ class MosquittoClient final : public Client {
       inbox.ended = Check(code);
     }
     if (inbox.ended.ok()) inbox.ended = Check(mosquitto_loop_misc(handle()));
+    meter_.UpdateIfDue(options_.route.hop, mosquitto_socket(handle()));
     inbox.drained = drained_;
     return std::exchange(inbox, {});
   }
@@ -315,6 +317,7 @@ class MosquittoClient final : public Client {
     }
   }
 
+  net::SocketMeter meter_;
   const Options options_;
   const bool persistent_;
   const std::shared_ptr<Connection> connection_;

@@ -23,10 +23,10 @@ constexpr Duration kAnswerTimeout = 1min;
 constexpr Duration kLongestLastSync = 5s;
 constexpr Duration kRetryRefusedAfter = 1min;
 
-Status Paused() {
-  return Fail(
-      Code::kResourceExhausted,
-      "paused while the log is full; the broker keeps QoS 1 messages up to its queue limit");
+Status Paused(relay::Room room) {
+  return Fail(Code::kResourceExhausted,
+              "paused while the log {}; the broker keeps QoS 1 messages up to its queue limit",
+              room == relay::Room::kPaused ? "takes nothing from this source" : "is full");
 }
 
 Births::Options BirthOptions(const relay::Context& context, const Options& options) {
@@ -107,7 +107,8 @@ class MqttSource final : public relay::Source {
   // Pings cannot be answered without reading messages, so a full log means leaving them to the
   // broker.
   Status CheckRoom() const {
-    return context_.space.RoomFor(name_) == relay::Room::kFull ? Paused() : Ok();
+    const relay::Room room = context_.space.RoomFor(name_);
+    return room == relay::Room::kFull || room == relay::Room::kPaused ? Paused(room) : Ok();
   }
 
   // One connection, from beginning to end.
@@ -187,7 +188,14 @@ class MqttSource final : public relay::Source {
       rest = rest.subspan(stored);
     }
     if (!inbox.ended.ok()) return Ok();
-    subscriptions_->OnRead(quiet && Now() >= asked_at_ + kReadPatience);
+    const bool settled = quiet && Now() >= asked_at_ + kReadPatience;
+    subscriptions_->OnRead(settled);
+    // A broker does not say how much it has queued, so a second of silence stands for the end of
+    // it.
+    if (!quiet) heard_at_ = Now();
+    if (settled && subscriptions_->all_answered() && Now() >= heard_at_ + 1s)
+      context_.shared.Count(
+          name_, [](relay::SourceCounters& counters) { counters.has_read_initial_backlog = true; });
     if (quiet || !inbox.answers.empty() || Now() >= review_at_) Review();
     return Ok();
   }
@@ -257,7 +265,7 @@ class MqttSource final : public relay::Source {
         return Ok();
       }
       if (outcome_->code() == Code::kResourceExhausted && !std::exchange(paused_, true))
-        context_.health.Trouble(part_, Paused());
+        context_.health.Trouble(part_, Paused(context_.space.RoomFor(name_)));
       if (stop_.stop_requested()) break;
       // One that is staged needs only a commit, and offering it again would store it twice.
       if (outcome_->code() == Code::kDeadlineExceeded && context_.log.Commit().ok()) return Ok();
@@ -281,6 +289,7 @@ class MqttSource final : public relay::Source {
   std::map<int, Subscriptions::Request> requests_;  // that await their answers
   Instant asked_at_;
   Instant review_at_;
+  Instant heard_at_;
   bool told_of_limit_ = false;
   bool told_of_births_ = false;
   bool paused_ = false;            // with messages in hand that the log has no room for

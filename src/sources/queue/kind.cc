@@ -27,6 +27,13 @@ std::vector<config::EnvelopeColumn> RawColumns() {
           PlainColumn("ingested_at", Fact::kIngestedAt, Type::kTimestamp)};
 }
 
+// The log numbers a queue's messages as they arrive. The fleet's views need that number.
+Result<config::EnvelopeColumn> FindColumn(const std::string& key) {
+  if (!EqualIgnoringCase(key, "sequence_number")) return Status(Code::kNotFound, "");
+  return config::PlainColumn("sequence_number", config::Fact::kSequence,
+                             config::ColumnType::Kind::kBigInt);
+}
+
 void Check(const config::Source& source, const sources::LocalRelay& /*local*/,
            sources::Findings& findings) {
   Options options = source.as<Options>();
@@ -66,7 +73,8 @@ sources::Kind MakeKind() {
                      .raw_columns = RawColumns(),
                      .read = &ReadOptions,
                      .read_shape = &ReadShape,
-                     .rotate = &RotateCredentials},
+                     .rotate = &RotateCredentials,
+                     .find_column = &FindColumn},
           .envelope = &MakeEnvelope,
           .start = &StartSource,
           .check = &Check,

@@ -1,0 +1,31 @@
+// Runs the heartbeat sender on a thread of its own.
+#pragma once
+
+#include "admin/monitor.h"
+#include "base/worker.h"
+#include "heartbeat/sender.h"
+
+namespace forebay::app {
+
+class HeartbeatThread {
+ public:
+  // `uplink` and `monitor` must outlive it.
+  HeartbeatThread(const relay::Context& context, const config::Gateway& gateway,
+                  relay::Uplink& uplink, admin::Monitor& monitor);
+
+  // Sends a last heartbeat, or keeps it for the next start if that takes too long.
+  void Stop(Instant deadline);
+
+ private:
+  Instant Step();
+
+  Signal wake_;
+  std::atomic<bool> stopping_ = false;
+  bool made_last_beat_ = false;
+  Latch stopped_;
+  const std::unique_ptr<relay::Sink> sink_;
+  heartbeat::Sender sender_;
+  std::optional<Worker> worker_;
+};
+
+}  // namespace forebay::app

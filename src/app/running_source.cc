@@ -1,0 +1,92 @@
+#include "app/running_source.h"
+
+#include <unistd.h>
+
+#include "app/registry.h"
+#include "base/crypto.h"
+#include "base/text.h"
+
+namespace forebay::app {
+namespace {
+
+// The host's name is there for whoever reads Lakebase's tables.
+std::string NameOfThisRun() {
+  std::array<char, 65> host{};
+  ::gethostname(host.data(), host.size() - 1);
+  return Printable(host.data()) + "/" + RandomUuid();
+}
+
+}  // namespace
+
+RunningSource::RunningSource(const std::function<relay::Context()>& context,
+                             const config::Config& config, const config::Source& source,
+                             Uplinks& uplinks, const std::function<void()>& wake_checkpointer)
+    : context_(context()), source_(source) {
+  for (const config::Source* to : DestinationsOf(source_))
+    deliveries_.emplace_back(context(), *to, config.wal.path, uplinks.Of(to->target));
+  if (!TakesLeases(config, source)) return;
+  relay::SharedHub hub{sources::OriginOf(source), source.compacted, source.streams};
+  for (const config::Source& route : source.routes) hub.consumers.push_back(route.route());
+  ownership_.emplace(context(), hub, NameOfThisRun(), config.lakebase->lease, wake_checkpointer);
+}
+
+void RunningSource::StartDelivery(const relay::Checkpointer& checkpointer) {
+  for (DeliveryThreads& delivery : deliveries_) {
+    // Another relay may have delivered the backlog while this one was away.
+    delivery.Start([this, &checkpointer] {
+      return !ownership_ || ownership_->has_read_store() || checkpointer.unreachable();
+    });
+  }
+}
+
+Status RunningSource::StartIntake(relay::Checkpointer& checkpointer,
+                                  const std::vector<config::Source>& all) {
+  if (const MutexLock lock(mutex_); intake_) return Ok();
+  ASSIGN_OR_RETURN(auto started,
+                   KindOf(source_).start({context_, checkpointer, ownership(), all}, source_));
+  const MutexLock lock(mutex_);
+  intake_ = std::move(started);
+  // It may have missed a wake-up while it was starting.
+  intake_->Wake();
+  return Ok();
+}
+
+Status RunningSource::ReloadCertificate() {
+  const MutexLock lock(mutex_);
+  return intake_ ? intake_->ReloadCertificate() : Ok();
+}
+
+void RunningSource::WakeIntake() {
+  const MutexLock lock(mutex_);
+  if (intake_) intake_->Wake();
+}
+
+void RunningSource::WakeDelivery() {
+  for (DeliveryThreads& delivery : deliveries_) delivery.Wake();
+}
+
+void RunningSource::StopIntake() {
+  const MutexLock lock(mutex_);
+  if (intake_) intake_->StopIntake();
+}
+
+void RunningSource::StopDelivery() {
+  for (DeliveryThreads& delivery : deliveries_) delivery.Stop();
+}
+
+bool RunningSource::AwaitAcks(Instant deadline) {
+  return std::ranges::all_of(
+      deliveries_, [=](DeliveryThreads& delivery) { return delivery.WaitUntil(deadline); });
+}
+
+void RunningSource::Join() {
+  std::unique_ptr<relay::Source> leaving;
+  {
+    const MutexLock lock(mutex_);
+    leaving = std::move(intake_);
+  }
+  leaving.reset();
+  for (DeliveryThreads& delivery : deliveries_) delivery.Join();
+}
+
+}  // namespace forebay::app

@@ -1,0 +1,54 @@
+// All that runs for one source: its intake, its leases, and the delivery to each of its tables. A
+// reload replaces these one by one.
+#pragma once
+
+#include <list>
+
+#include "app/delivery_threads.h"
+#include "app/uplinks.h"
+#include "relay/checkpoint/checkpointer.h"
+#include "relay/fleet/ownership.h"
+#include "relay/intake/source.h"
+
+namespace forebay::app {
+
+// The Wake methods are for any thread, and the rest for the one that made it.
+class RunningSource {
+ public:
+  // It starts no thread. `wake_checkpointer` is for its Ownership.
+  RunningSource(const std::function<relay::Context()>& context, const config::Config& config,
+                const config::Source& source, Uplinks& uplinks,
+                const std::function<void()>& wake_checkpointer);
+  ~RunningSource() { Join(); }
+
+  const std::string& name() const { return source_.name; }
+  // Null unless it takes leases.
+  relay::Ownership* ownership() { return ownership_ ? &*ownership_ : nullptr; }
+
+  void StartDelivery(const relay::Checkpointer& checkpointer);
+  // It fails if a listener cannot be opened, and may then be called again. Once it has succeeded,
+  // it does nothing.
+  Status StartIntake(relay::Checkpointer& checkpointer, const std::vector<config::Source>& all);
+  Status ReloadCertificate();
+
+  void WakeIntake();
+  void WakeDelivery();
+
+  // Intake takes no new event, but still releases those that it has.
+  void StopIntake();
+  void StopDelivery();
+  // After StopDelivery: true once all that was sent is accounted for.
+  bool AwaitAcks(Instant deadline);
+  // Ends all of its threads. All that it took in is then staged.
+  void Join();
+
+ private:
+  const relay::Context context_;
+  const config::Source source_;
+  std::optional<relay::Ownership> ownership_;
+  std::list<DeliveryThreads> deliveries_;
+  Mutex mutex_;
+  std::unique_ptr<relay::Source> intake_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace forebay::app

@@ -1,0 +1,42 @@
+#include "app/uplinks.h"
+
+namespace forebay::app {
+
+Status Uplinks::Configure(const relay::Context& context, const config::Config& config) {
+  std::map<std::string, const config::Target*> targets;
+  if (!config.gateway.heartbeat_table.empty())
+    targets[config.gateway.target.section] = &config.gateway.target;
+  for (const config::Source& source : config.sources) {
+    for (const config::Source* to : DestinationsOf(source))
+      targets[to->target.section] = &to->target;
+  }
+  Status loaded;
+  const MutexLock lock(mutex_);
+  for (auto& [section, uplink] : by_section_) {
+    if (!targets.contains(section)) uplink.budget().SetLimit({});
+  }
+  for (const auto& [section, target] : targets) {
+    const auto [uplink, first] = by_section_.try_emplace(section, context, section);
+    if (first) loaded.Update(uplink->second.budget().Load());
+    uplink->second.Configure(*target, config.sources);
+  }
+  return loaded;
+}
+
+relay::Uplink& Uplinks::Of(const config::Target& target) {
+  const MutexLock lock(mutex_);
+  return by_section_.at(target.section);
+}
+
+std::vector<admin::BudgetReport> Uplinks::Budgets() {
+  std::vector<admin::BudgetReport> budgets;
+  const MutexLock lock(mutex_);
+  for (auto& [section, uplink] : by_section_) {
+    const relay::DataBudget::Balance balance = uplink.budget().balance();
+    if (balance.bytes > 0)
+      budgets.push_back({section, balance.bytes, balance.spent, balance.renews_at_us});
+  }
+  return budgets;
+}
+
+}  // namespace forebay::app

@@ -1,0 +1,36 @@
+#include "base/traffic.h"
+
+#include "base/mutex.h"
+
+namespace forebay {
+namespace {
+
+struct Counters {
+  Mutex mutex;
+  std::map<NetworkHop, WireBytes> by_hop ABSL_GUARDED_BY(mutex);
+};
+
+// Never destroyed, so that it outlives every thread.
+Counters& TheCounters() {
+  static auto* const counters = new Counters;
+  return *counters;
+}
+
+}  // namespace
+
+void CountTraffic(const NetworkHop& hop, WireBytes more) {
+  if (hop.kind.empty()) return;
+  Counters& counters = TheCounters();
+  const MutexLock lock(counters.mutex);
+  WireBytes& sum = counters.by_hop[hop];
+  sum.sent += more.sent;
+  sum.received += more.received;
+}
+
+std::map<NetworkHop, WireBytes> TrafficByHop() {
+  Counters& counters = TheCounters();
+  const MutexLock lock(counters.mutex);
+  return counters.by_hop;
+}
+
+}  // namespace forebay

@@ -1,0 +1,41 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "control/session.h"
+
+namespace forebay::cli {
+
+Status Pause(const Common& common, const PauseArguments& arguments, bool resume) {
+  ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
+  std::vector<std::string> names = NamesOf(outline.sources);
+  if (!arguments.source.empty()) {
+    const config::Source* source = outline.Find(arguments.source);
+    if (source == nullptr)
+      return Fail(Code::kInvalidArgument, "the config has no source {}; it has: {}",
+                  Printable(arguments.source), Join(names, ", "));
+    names = {source->name};
+  }
+  wire::Command command;
+  wire::Pause& pause = *command.mutable_pause();
+  pause.mutable_sources()->Add(names.begin(), names.end());
+  pause.set_intake(arguments.intake);
+  pause.set_resume(resume);
+  {
+    ASSIGN_OR_RETURN(const auto session,
+                     control::Session::Open(outline, control::Session::Purpose::kCreateOrChange));
+    RETURN_IF_ERROR(session->Execute(command, [](const wire::Reply& /*none*/) { return Ok(); }));
+  }
+  if (common.json) {
+    return PrintJson({{"type", resume ? "resumed" : "paused"},
+                      {"stage", arguments.intake ? "intake" : "delivery"},
+                      {"sources", names}});
+  }
+  const char* meanwhile = arguments.intake
+                              ? " Events wait at their source, and HTTP senders get 503."
+                              : " Events stay in the log.";
+  return Print(fmt::format("{} is {} for {}.{}\n", arguments.intake ? "Intake" : "Delivery",
+                           resume ? "resumed" : "paused", Printable(Join(names, ", ")),
+                           resume ? "" : meanwhile));
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,91 @@
+// `support-bundle`: one JSON file with what someone elsewhere needs in order to help.
+#include <openssl/crypto.h>
+#include <sys/utsname.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "config/redacted.h"
+#include "control/session.h"
+#include "sources/findings.h"
+
+namespace forebay::cli {
+namespace {
+
+// A part that cannot be had must not keep the rest from being written.
+template <typename T>
+Json OrError(const Result<T>& result) {
+  return result.ok() ? Json(*result) : Json{{"error", Message(result.status())}};
+}
+
+Json Versions() {
+  utsname system{};
+  ::uname(&system);
+  Json versions = {
+      {"forebay", FOREBAY_VERSION},
+      {"kernel", fmt::format("{} {} {}", system.sysname, system.release, system.machine)},
+      {"openssl", OpenSSL_version(OPENSSL_VERSION)}};
+  const std::string release = ReadFile("/etc/os-release", 1 << 16).value_or("");
+  for (const std::string_view line : Split(release, '\n')) {
+    if (line.starts_with("PRETTY_NAME="))
+      versions["system"] = ReplaceAll(line.substr(12), "\"", "");
+  }
+  // The names of the loaded libraries have their versions.
+  const std::string maps = ReadFile("/proc/self/maps", 1 << 22).value_or("");
+  std::set<std::string> libraries;
+  for (const std::string_view line : Split(maps, '\n')) {
+    if (line.find(".so") != std::string_view::npos)
+      libraries.emplace(line.substr(line.rfind('/') + 1));
+  }
+  versions["libraries"] = libraries;
+  return versions;
+}
+
+Result<Json> Findings(const Common& common, bool offline) {
+  ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common));
+  Json all = Json::array();
+  sources::Findings findings([&](const sources::Finding& finding) {
+    constexpr std::array kResults = {"ok", "warn", "fail"};
+    all.push_back({{"subject", finding.subject},
+                   {"check", finding.check},
+                   {"result", kResults.at(static_cast<std::size_t>(finding.result))},
+                   {"detail", finding.detail}});
+  });
+  if (!offline) CheckEverything(config, findings);
+  return all;
+}
+
+Result<Json> Messages(const config::Outline& outline) {
+  wire::Command command;
+  command.mutable_list_messages();
+  Json messages = Json::array();
+  RETURN_IF_ERROR(control::RunCommand(outline.wal, command, [&](const wire::Reply& reply) {
+    messages.push_back(reply.message());
+    return Ok();
+  }));
+  return messages;
+}
+
+}  // namespace
+
+Status WriteSupportBundle(const Common& common, const std::string& file, bool offline) {
+  ASSIGN_OR_RETURN(const auto config_file, FindConfig(common));
+  if (std::filesystem::exists(std::filesystem::symlink_status(file)))
+    return Fail(Code::kAlreadyExists, "{} exists; name another file", Printable(file));
+  const Result<config::Outline> outline = LoadOutline(common);
+  const Json bundle = {
+      {"written_at", FormatMicros(SystemClock().WallMicros())},
+      {"versions", Versions()},
+      {"config", OrError(config::RedactedLines(config_file))},
+      {"status", OrError(outline.ok() ? FetchReport(common, *outline) : outline.status())},
+      {"messages", OrError(outline.ok() ? Messages(*outline) : outline.status())},
+      {"check", OrError(Findings(common, offline))}};
+  RETURN_IF_ERROR(ReplaceFile(std::filesystem::absolute(file),
+                              bundle.dump(1, ' ', true, Json::error_handler_t::replace) + "\n"));
+  return Print(fmt::format(
+      "Wrote {}. It has no secret and no event content, but it names hosts, tables and topics.\n",
+      Printable(file)));
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,235 @@
+#include "emulator/arrow_rows.h"
+
+#include <zstd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "emulator/encoding.h"
+#include "emulator/flat_table.h"
+#include "emulator/variant_json.h"
+
+namespace forebay::emulator {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::size_t kMaxBufferBytes = 256 << 20;
+
+// The fields that Arrow has inside a column of this type.
+std::vector<Field> Inside(const Field& column) {
+  if (column.type == "variant")
+    return {{.name = "metadata", .type = "binary", .nullable = false},
+            {.name = "value", .type = "binary", .nullable = false}};
+  std::vector<Field> children = column.children;
+  if (column.type != "map") return children;
+  children[0].nullable = false;
+  return {{.type = "struct", .nullable = false, .children = children}};
+}
+
+// The column type that takes a field of the schema.
+std::string TypeOf(const FlatTable& field) {
+  const FlatTable type = field.Table(3);
+  switch (field.Get<std::uint8_t>(2)) {
+    case 2: {
+      const std::map<int, std::string> names = {
+          {8, "tinyint"}, {16, "smallint"}, {32, "int"}, {64, "bigint"}};
+      return type.Get<std::uint8_t>(1) == 1 ? names.at(type.Get<std::int32_t>(0)) : "";
+    }
+    case 3:
+      return std::array{"", "float", "double"}.at(type.Get<std::int16_t>(0));
+    case 6:
+      return "boolean";
+    case 8:
+      return type.Get<std::int16_t>(0, 1) == 0 ? "date" : "";
+    case 10:
+      if (type.Get<std::int16_t>(0) != 2) return "";
+      if (!type.Has(1)) return "timestamp_ntz";
+      return type.Items(1) == "UTC" ? "timestamp" : "";
+    case 12:
+      return "array";
+    case 13:
+      return "struct";
+    case 17:
+      return "map";
+    case 19:
+      return "binary";
+    case 20:
+      return "string";
+    default:
+      return "";
+  }
+}
+
+Status CheckFields(const std::vector<Field>& columns, const std::vector<FlatTable>& fields) {
+  if (fields.size() != columns.size())
+    return Fail(Code::kInvalidArgument, "expected {} fields, got {}", columns.size(),
+                fields.size());
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    const Field& column = columns[i];
+    std::string type = column.type == "decimal" ? "string" : column.type;
+    if (type == "variant") type = "struct";
+    if ((!column.name.empty() && fields[i].Items(0) != column.name) || TypeOf(fields[i]) != type ||
+        (fields[i].Get<std::uint8_t>(1) == 1) != column.nullable || fields[i].Has(4)) {
+      return Fail(Code::kInvalidArgument, "field {} ('{}') does not match the table", i,
+                  fields[i].Items(0));
+    }
+    RETURN_IF_ERROR(CheckFields(Inside(column), fields[i].Tables(5)));
+  }
+  return Ok();
+}
+
+struct Array {
+  Field field;
+  std::size_t length = 0;
+  bool has_nulls = false;
+  std::string validity;
+  std::string offsets;
+  std::string data;
+  std::vector<Array> children;
+};
+
+// Hands out a batch's nodes and buffers, in their order.
+class BatchReader {
+ public:
+  BatchReader(const FlatTable& batch, std::string_view body)
+      : nodes_(batch.Items(1, 16)),
+        buffers_(batch.Items(2, 16)),
+        body_(body),
+        compressed_(batch.Has(3)) {
+    if (compressed_ && batch.Table(3).Get<std::int8_t>(0) != 1)
+      throw std::out_of_range("only zstd is modelled");
+  }
+
+  bool done() const { return nodes_.empty() && buffers_.empty(); }
+
+  Array Read(const Field& field) {
+    const auto [length, nulls] = TakePair(nodes_);
+    Array array{field, length, nulls > 0, NextBuffer()};
+    const std::string& type = field.type;
+    if (type == "string" || type == "decimal" || type == "binary" || type == "array" ||
+        type == "map")
+      array.offsets = NextBuffer();
+    for (const Field& child : Inside(field)) array.children.push_back(Read(child));
+    if (array.children.empty()) array.data = NextBuffer();
+    return array;
+  }
+
+ private:
+  static std::pair<std::size_t, std::size_t> TakePair(std::string_view& pairs) {
+    const std::pair pair(NumberAt<std::size_t>(pairs, 0), NumberAt<std::size_t>(pairs, 8));
+    pairs.remove_prefix(16);
+    return pair;
+  }
+
+  std::string NextBuffer() {
+    const auto [offset, length] = TakePair(buffers_);
+    if (offset % 8 != 0) throw std::out_of_range("a buffer is not aligned");
+    const std::string_view stored = Exactly(body_, offset, length);
+    if (!compressed_ || stored.empty()) return std::string(stored);
+    if (NumberAt<std::int64_t>(stored, 0) == -1) return std::string(stored.substr(8));
+    std::string plain(std::min(NumberAt<std::size_t>(stored, 0), kMaxBufferBytes), '\0');
+    if (ZSTD_decompress(plain.data(), plain.size(), stored.data() + 8, stored.size() - 8) !=
+        plain.size())
+      throw std::out_of_range("a buffer does not decompress");
+    return plain;
+  }
+
+  std::string_view nodes_;
+  std::string_view buffers_;
+  const std::string_view body_;
+  const bool compressed_;
+};
+
+bool Bit(const std::string& bits, std::size_t index) {
+  return (bits.at(index / 8) >> (index % 8) & 1) == 1;
+}
+
+template <typename Number>
+Number Item(const std::string& items, std::size_t index) {
+  return NumberAt<Number>(items, index * sizeof(Number));
+}
+
+std::string_view BytesAt(const Array& array, std::size_t index) {
+  const auto start = Item<std::size_t>(array.offsets, index);
+  return Exactly(array.data, start, Item<std::size_t>(array.offsets, index + 1) - start);
+}
+
+Json ValueAt(const Array& array, std::size_t index);
+
+Json ObjectAt(const std::vector<Array>& fields, std::size_t index) {
+  Json object = Json::object();
+  for (const Array& field : fields) {
+    if (Json value = ValueAt(field, index); !value.is_null())
+      object[field.field.name] = std::move(value);
+  }
+  return object;
+}
+
+Json ListAt(const Array& array, std::size_t index) {
+  const bool map = array.field.type == "map";
+  Json list = map ? Json::object() : Json::array();
+  const Array& items = array.children[0];
+  for (std::size_t i = Item<std::uint32_t>(array.offsets, index);
+       i < Item<std::uint32_t>(array.offsets, index + 1); ++i) {
+    if (!map) {
+      list.push_back(ValueAt(items, i));
+      continue;
+    }
+    const Json key = ValueAt(items.children[0], i);
+    list[key.is_string() ? key.get<std::string>() : key.dump()] = ValueAt(items.children[1], i);
+  }
+  return list;
+}
+
+Json ValueAt(const Array& array, std::size_t index) {
+  if (index >= array.length) throw std::out_of_range("an array is too short");
+  if (array.has_nulls && !Bit(array.validity, index)) return nullptr;
+  const std::string& type = array.field.type;
+  if (type == "string" || type == "decimal") return BytesAt(array, index);
+  if (type == "binary") return EncodeBase64(std::string(BytesAt(array, index)));
+  if (type == "boolean") return Bit(array.data, index);
+  if (type == "tinyint") return Item<std::int8_t>(array.data, index);
+  if (type == "smallint") return Item<std::int16_t>(array.data, index);
+  if (type == "int" || type == "date") return Item<std::int32_t>(array.data, index);
+  // Through its shortest text, so that a float reads as it would have been written in JSON.
+  if (type == "float") return std::stod(fmt::format("{}", Item<float>(array.data, index)));
+  if (type == "double") return Item<double>(array.data, index);
+  if (type == "variant")
+    return VariantJson(BytesAt(array.children[0], index), BytesAt(array.children[1], index));
+  if (type == "struct") return ObjectAt(array.children, index);
+  if (type == "array" || type == "map") return ListAt(array, index);
+  return Item<std::int64_t>(array.data, index);
+}
+
+// `kind` is 1 for a schema, and 3 for a record batch.
+FlatTable ContentOf(std::string_view header, int kind) {
+  const FlatTable message(header);
+  if (message.Get<std::uint8_t>(1) != kind) throw std::out_of_range("another kind of message");
+  return message.Table(2);
+}
+
+}  // namespace
+
+Status CheckArrowSchema(const std::vector<Field>& columns, std::string_view header) try {
+  return CheckFields(columns, ContentOf(header, 1).Tables(1));
+} catch (const std::exception& error) {
+  return Fail(Code::kInvalidArgument, "malformed schema: {}", error.what());
+}
+
+Result<std::vector<std::string>> ArrowToJson(const std::vector<Field>& columns,
+                                             std::string_view header, std::string_view body) try {
+  const FlatTable batch = ContentOf(header, 3);
+  BatchReader reader(batch, body);
+  std::vector<Array> arrays;
+  arrays.reserve(columns.size());
+  for (const Field& column : columns) arrays.push_back(reader.Read(column));
+  if (!reader.done()) return Invalid("the batch has more fields than its schema");
+  std::vector<std::string> records;
+  for (std::size_t row = 0; row < batch.Get<std::size_t>(0); ++row)
+    records.push_back(ObjectAt(arrays, row).dump());
+  return records;
+} catch (const std::exception& error) {
+  return Fail(Code::kInvalidArgument, "malformed batch: {}", error.what());
+}
+
+}  // namespace forebay::emulator

@@ -1,0 +1,136 @@
+#include "heartbeat/rows.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "relay/ledger/causes.h"
+#include "relay/ledger/ledger.h"
+
+namespace forebay::heartbeat {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Any more wait for the next heartbeat.
+constexpr std::size_t kMaxDetails = 2000;
+constexpr std::size_t kMaxTextBytes = 1000;
+
+std::string Dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string TableOf(const admin::SourceReport& source, const std::string& route) {
+  const auto found = std::ranges::find(source.tables, route, &admin::TableReport::route);
+  return found == source.tables.end() ? source.table : found->table;
+}
+
+// A column that is left out is NULL, and costs nothing on the link.
+Json Summary(const admin::Report& report, const admin::SourceReport& source) {
+  std::int64_t received = 0;
+  storage::Outcomes outcomes;
+  for (const admin::PartitionReport& partition : source.lanes) {
+    received += partition.lane.contents.appended_events;
+    for (const storage::Cursor& cursor : partition.lane.cursors) outcomes += cursor.outcomes;
+  }
+  Json row = {{"gateway_name", report.gateway_name},
+              {"reported_at", report.at_us},
+              {"version", FOREBAY_VERSION},
+              {"verdict", report.verdict()},
+              {"source_name", source.name},
+              {"source_type", source.kind},
+              {"state", source.state},
+              {"pending_events", source.backlog.events},
+              {"pending_bytes", source.backlog.bytes},
+              {"dead_letters", source.dead_letters},
+              {"lost_events", source.lost_events},
+              {"received_events", received},
+              {"delivered_events", outcomes.delivered},
+              {"filtered_events", outcomes.filtered},
+              {"dead_lettered_events", outcomes.dead_letters}};
+  if (!source.cause.empty()) row["cause"] = source.cause.substr(0, kMaxTextBytes);
+  if (source.backlog.oldest_received_at_us)
+    row["oldest_pending_at"] = *source.backlog.oldest_received_at_us;
+  if (source.seconds_until_full)
+    row["seconds_until_full"] = std::llround(*source.seconds_until_full);
+  std::vector<std::string> notes = report.warnings;
+  for (const admin::TroubleGroup& group : report.trouble_groups) {
+    if (group.first.part.source.empty())
+      notes.push_back(group.first.part.name + ": " + Message(group.first.last_error));
+  }
+  if (!notes.empty()) row["warnings"] = Join(notes, "; ").substr(0, kMaxTextBytes);
+  return row;
+}
+
+Json PositionOf(const admin::SourceReport& source, const storage::Lane& lane,
+                const storage::Cursor& cursor) {
+  Json position = {{"table_name", TableOf(source, cursor.consumer)},
+                   {"route", cursor.consumer},
+                   {"partition_id", lane.origin.partition},
+                   {"lane", lane.id},
+                   {"first_sequence", std::max(lane.start, cursor.counted_after) + 1},
+                   {"passed_through", cursor.acked.sequence},
+                   {"received_through", lane.durable.sequence},
+                   {"delivered", cursor.outcomes.delivered},
+                   {"filtered", cursor.outcomes.filtered},
+                   {"dead_lettered", cursor.outcomes.dead_letters}};
+  for (const storage::Range& range : cursor.ahead)
+    position["passed_ahead"].push_back(
+        {{"first_sequence", range.first}, {"last_sequence", range.last}});
+  return position;
+}
+
+Json LossOf(const storage::Skip& loss) {
+  return {{"partition_id", loss.origin.partition},
+          {"lane", loss.lane},
+          {"first_sequence", loss.first},
+          {"last_sequence", loss.last},
+          {"events", loss.events()},
+          {"cause", relay::DescribeCause(loss)},
+          {"lost_at", loss.at_us}};
+}
+
+}  // namespace
+
+Rows RowMaker::Make(const admin::Report& report) {
+  Rows rows{{report.at_us}};
+  std::map<std::string, Json> by_source;
+  // What has changed since it was acknowledged is forgotten, so the set does not grow.
+  std::set<std::uint64_t> still_acked;
+  const auto add_detail = [&](const std::string& source, const char* column, Json detail) {
+    const std::uint64_t digest = Digest(source + Dump(detail));
+    if (acked_.contains(digest)) {
+      still_acked.insert(digest);
+    } else if (rows.details.size() < kMaxDetails && by_source.contains(source)) {
+      rows.details.push_back(digest);
+      by_source[source][column].push_back(std::move(detail));
+    }
+  };
+  for (const admin::SourceReport& source : report.sources) {
+    Json& row = by_source[source.name] = Summary(report, source);
+    row["log_id"] = context_.log.id();
+    row["heartbeat_seconds"] = interval_ / 1s;
+    rows.summary.rows.push_back(Dump(row));
+    rows.summary.states = Digest(fmt::format("{} {}", rows.summary.states, source.state));
+  }
+  // Losses go first, since they explain the gaps in positions. If they cannot be read, the report
+  // already says so.
+  context_.ledger.losses
+      .ForEach([&](const storage::Skip& loss) {
+        add_detail(loss.origin.source, "losses", LossOf(loss));
+        return Ok();
+      })
+      .IgnoreError();
+  for (const admin::SourceReport& source : report.sources) {
+    for (const admin::PartitionReport& partition : source.lanes) {
+      if (!partition.lane.is_intake() || source.table.empty()) continue;
+      for (const storage::Cursor& cursor : partition.lane.cursors)
+        add_detail(source.name, "positions", PositionOf(source, partition.lane, cursor));
+    }
+    rows.detailed.push_back(Dump(by_source[source.name]));
+  }
+  acked_ = std::move(still_acked);
+  return rows;
+}
+
+}  // namespace forebay::heartbeat

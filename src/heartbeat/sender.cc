@@ -1,0 +1,131 @@
+#include "heartbeat/sender.h"
+
+#include "rows/record_batch.h"
+
+namespace forebay::heartbeat {
+namespace {
+
+// By then the other parts have usually connected, so the first heartbeat says more than "starting".
+constexpr Duration kFirstBeatAfter = 3s;
+constexpr std::size_t kOldBeatsInARequest = 16;
+
+}  // namespace
+
+Sender::Sender(const relay::Context& context, const config::Gateway& gateway, relay::Sink& sink,
+               relay::Uplink& uplink, std::function<admin::Report()> report)
+    : context_(context),
+      gateway_(gateway),
+      sink_(sink),
+      uplink_(uplink),
+      report_(std::move(report)),
+      maker_(context, gateway.heartbeat_interval),
+      unsent_(context.log),
+      beat_at_(context.clock.Now() + std::min(kFirstBeatAfter, gateway.heartbeat_interval)),
+      // Each attempt costs a TLS handshake, so a table that refuses them is not tried much more
+      // often than there are heartbeats.
+      backoff_(200ms, std::max(gateway.target.batching.max_retry_pause, gateway.heartbeat_interval),
+               context.seed) {}
+
+Instant Sender::Step() {
+  const Instant now = context_.clock.Now();
+  if (now >= beat_at_) {
+    beat_at_ = now + gateway_.heartbeat_interval;
+    MakeBeat(report_());
+  }
+  if (!stream_ && !unsent_.beats().empty()) {
+    if (now < open_at_) return std::min(open_at_, beat_at_);
+    stream_ = sink_.Open("");
+    answer_by_ = now + gateway_.target.batching.ack_timeout;
+  }
+  return stream_ ? std::min(Advance(), beat_at_) : beat_at_;
+}
+
+void Sender::Stop() {
+  admin::Report report = report_();
+  for (admin::SourceReport& source : report.sources) {
+    source.state = "stopped";
+    source.cause = "the relay was stopped";
+  }
+  beat_at_ = kNever;
+  MakeBeat(report);
+  unsent_.Store();
+}
+
+void Sender::MakeBeat(const admin::Report& report) {
+  newest_ = maker_.Make(report);
+  newest_id_ = unsent_.Add(newest_.summary);
+  // A healthy relay writes none to its flash.
+  if (failing_ || unsent_.beats().size() > 1) unsent_.Store();
+}
+
+Instant Sender::Advance() {
+  const relay::StreamState state = stream_->Poll();
+  if (state.opened && !std::exchange(opened_, true))
+    uplink_.OnOpened(relay::kHeartbeatPriority, 1, 0);
+  if (!beats_in_flight_.empty() && state.acked_requests == sent_requests_) {
+    for (const std::uint64_t id : std::exchange(beats_in_flight_, {})) unsent_.Remove(id);
+    maker_.OnAcked(std::exchange(details_in_flight_, {}));
+    failing_ = false;
+    backoff_.Reset();
+    context_.health.Fine(kHeartbeatsPart, "sending to " + gateway_.heartbeat_table);
+  }
+  const bool waiting = !state.opened || !beats_in_flight_.empty();
+  if (state.ended) {
+    // Zerobus ends streams routinely.
+    if (state.acked_requests > 0 && (!waiting || state.ended->ok())) return Close(Ok());
+    return Close(
+        state.ended->ok() ? Fail(Code::kUnavailable, "the stream ended early") : *state.ended,
+        state.pause_at_least);
+  }
+  if (waiting) {
+    if (context_.clock.Now() < answer_by_) return answer_by_;
+    return Close(Fail(Code::kDeadlineExceeded, "no answer from {}", gateway_.heartbeat_table));
+  }
+  if (state.closing_within && state.acked_requests > 0) return Close(Ok());
+  if (unsent_.beats().empty() || !state.writable) return kNever;
+  SendNext();
+  return answer_by_;
+}
+
+// The newest goes first and alone, so that the table learns the present before the history.
+void Sender::SendNext() {
+  std::vector<std::string> texts;
+  if (unsent_.beats().contains(newest_id_)) {
+    beats_in_flight_ = {newest_id_};
+    details_in_flight_ = newest_.details;
+    texts = newest_.detailed;
+  } else {
+    for (const auto& [id, beat] : unsent_.beats()) {
+      if (beats_in_flight_.size() == kOldBeatsInARequest) break;
+      beats_in_flight_.push_back(id);
+      texts.insert(texts.end(), beat.rows.begin(), beat.rows.end());
+    }
+  }
+  const auto batch = rows::MakeRecordBatch(
+      [&](std::int64_t index, Buffer& out) {
+        out.Append(texts[index]);
+        return Ok();
+      },
+      0);
+  // A row's texts and details are limited, so none is too large.
+  for (std::int64_t i = 0; i < std::ssize(texts); ++i) FOREBAY_CHECK(batch->Add(i).ok());
+  uplink_.OnSent(relay::kHeartbeatPriority, batch->bytes());
+  stream_->Send(batch->Finish(), std::ssize(texts));
+  ++sent_requests_;
+  answer_by_ = context_.clock.Now() + gateway_.target.batching.ack_timeout;
+}
+
+Instant Sender::Close(const Status& cause, Duration pause_at_least) {
+  stream_.reset();
+  opened_ = false;
+  sent_requests_ = 0;
+  beats_in_flight_.clear();
+  details_in_flight_.clear();
+  if (cause.ok()) return open_at_ = context_.clock.Now();
+  failing_ = true;
+  unsent_.Store();
+  context_.health.Trouble(kHeartbeatsPart, cause);
+  return open_at_ = context_.clock.Now() + std::max(pause_at_least, backoff_.Next());
+}
+
+}  // namespace forebay::heartbeat

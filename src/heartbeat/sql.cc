@@ -1,0 +1,76 @@
+#include "heartbeat/sql.h"
+
+#include "base/text.h"
+#include "rows/table_sql.h"
+
+namespace forebay::heartbeat {
+namespace {
+
+constexpr const char* kFleet =
+#include "sql/fleet.sql.inc"
+    ;
+constexpr const char* kAlerts =
+#include "sql/fleet_alerts.sql.inc"
+    ;
+
+// Quoted, or empty if the rows have no such column.
+std::string ColumnOf(const config::Source& to, config::Fact fact) {
+  const auto found = std::ranges::find(to.rows.envelope, fact, &config::EnvelopeColumn::fact);
+  return found == to.rows.envelope.end() ? ""
+                                         : "`" + ReplaceAll(found->column.name, "`", "``") + "`";
+}
+
+// What has arrived in one table, or else a comment that says why that cannot be told.
+Result<std::string> Arrivals(const config::Source& to) {
+  const std::string gateway = ColumnOf(to, config::Fact::kGatewayName);
+  const std::string sequence = ColumnOf(to, config::Fact::kSequence);
+  const std::string partition = to.replayable ? ColumnOf(to, config::Fact::kPartition) : "'0'";
+  if (gateway.empty() || sequence.empty() || partition.empty()) {
+    return Fail(Code::kNotFound,
+                "-- {} cannot be checked. Give it columns = {{ identity = true, gateway_name = "
+                "true{} }}.\n",
+                to.full_name(), to.replayable ? "" : ", sequence_number = true");
+  }
+  // Several sources can share a table. Their names, like a table's, need no escaping.
+  const std::string entity = ColumnOf(to, config::Fact::kEntity);
+  const std::string own =
+      entity.empty() || to.scope.size() < 2
+          ? ""
+          : fmt::format(" WHERE {} = '{}'", entity,
+                        ReplaceAll(ReplaceAll(to.scope[1], "\\", "\\\\"), "'", "\\'"));
+  return fmt::format("SELECT DISTINCT '{}', '{}', {}, {}, {} FROM {}{}", to.name, to.table, gateway,
+                     partition, sequence, rows::SqlPath(to.table), own);
+}
+
+}  // namespace
+
+config::Source HeartbeatDestination(const config::Gateway& gateway) {
+  return {.name = "heartbeats", .table = gateway.heartbeat_table, .target = gateway.target};
+}
+
+std::string FleetSql(const config::Config& config) {
+  std::string notes;
+  std::string arrivals;
+  std::string checked;
+  std::set<std::string> seen;
+  for (const config::Source& source : config.sources) {
+    for (const config::Source* to : DestinationsOf(source)) {
+      const Result<std::string> query = Arrivals(*to);
+      if (!query.ok()) notes += Message(query.status());
+      if (!query.ok() || !seen.insert(*query).second) continue;
+      arrivals += "\nUNION " + *query;
+      checked += fmt::format(", '{} {}'", to->name, to->table);
+    }
+  }
+  std::string text = kFleet;
+  text += "\n";
+  for (const std::string_view line : Split(Trim(kAlerts), '\n'))
+    text += fmt::format("{}{}\n", line.empty() || line.starts_with("--") ? "" : "--   ", line);
+  text = ReplaceAll(text, "{table}", rows::SqlPath(config.gateway.heartbeat_table));
+  text = ReplaceAll(text, "{checked}", checked);
+  text = ReplaceAll(text, "{arrivals}", arrivals);
+  return notes +
+         ReplaceAll(text, "{grants}\n", rows::GrantSql(HeartbeatDestination(config.gateway)));
+}
+
+}  // namespace forebay::heartbeat

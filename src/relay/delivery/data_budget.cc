@@ -1,0 +1,116 @@
+#include "relay/delivery/data_budget.h"
+
+#include <fmt/ranges.h>
+
+#include <numeric>
+
+#include "base/crypto.h"
+#include "base/text.h"
+
+namespace forebay::relay {
+namespace {
+
+namespace chrono = std::chrono;
+
+// A box without a battery starts with an old date, and setting its clock must not renew the budget.
+// But a clock that was once wrongly ahead must not hold delivery until that date either.
+constexpr Duration kBelieveEarlierClockAfter = 24h;
+
+// The day or month that has this time, as its start and end.
+std::pair<std::int64_t, std::int64_t> PeriodOf(config::DataBudget::Period period,
+                                               std::int64_t at_us) {
+  chrono::sys_days start = chrono::floor<chrono::days>(
+      chrono::sys_time<chrono::microseconds>(chrono::microseconds(at_us)));
+  chrono::sys_days end = start + chrono::days(1);
+  if (period == config::DataBudget::Period::kMonth) {
+    const chrono::year_month_day today(start);
+    start = today.year() / today.month() / 1;
+    end = today.year() / today.month() / 1 + chrono::months(1);
+  }
+  return {start.time_since_epoch() / 1us, end.time_since_epoch() / 1us};
+}
+
+}  // namespace
+
+DataBudget::DataBudget(const Context& context, const std::string& target)
+    : context_(context), memos_(Digest("data budget of " + target)) {}
+
+Status DataBudget::Load() {
+  std::string stored;
+  RETURN_IF_ERROR(memos_.ForEach(context_.log.reader(),
+                                 [&](storage::Memo memo) { stored = std::move(memo.value); }));
+  const std::vector<std::string_view> numbers = Split(stored, ' ');
+  const MutexLock lock(mutex_);
+  if (numbers.size() != spent_.size() + 1) return Ok();
+  period_start_us_ = ParseNumber(numbers[0]).value_or(0);
+  for (std::size_t i = 0; i < spent_.size(); ++i)
+    spent_.at(i) = ParseNumber(numbers[i + 1]).value_or(0);
+  return Ok();
+}
+
+void DataBudget::SetLimit(config::DataBudget limit) {
+  const MutexLock lock(mutex_);
+  limit_ = limit;
+}
+
+std::int64_t DataBudget::FollowClock() {
+  const auto [start, end] = PeriodOf(limit_.period, context_.clock.WallMicros());
+  if (period_start_us_ >= end) {
+    clock_behind_since_ = clock_behind_since_.value_or(context_.clock.Now());
+    if (context_.clock.Now() < *clock_behind_since_ + kBelieveEarlierClockAfter)
+      return PeriodOf(limit_.period, period_start_us_).second;
+  }
+  clock_behind_since_.reset();
+  if (std::exchange(period_start_us_, start) < start) spent_ = {};
+  return end;
+}
+
+std::int64_t DataBudget::SpentFrom(std::int64_t priority) const {
+  return std::accumulate(spent_.begin() + priority, spent_.end(), std::int64_t{0});
+}
+
+Status DataBudget::Allows(std::int64_t priority) {
+  const MutexLock lock(mutex_);
+  if (limit_.bytes == 0 || priority >= config::kUrgentPriority) return Ok();
+  const std::int64_t end_us = FollowClock();
+  const std::int64_t left = limit_.bytes - SpentFrom(0);
+  if (left <= 0) {
+    return Fail(Code::kResourceExhausted,
+                "the data_budget of {} is spent, so the rows stay in the log until {}",
+                FormatBytes(limit_.bytes), FormatMicros(end_us));
+  }
+  // Early in the period, one burst would be taken for a huge rate.
+  const double elapsed =
+      std::clamp(static_cast<double>(context_.clock.WallMicros() - period_start_us_) /
+                     static_cast<double>(end_us - period_start_us_),
+                 0.25, 1.0);
+  if (static_cast<double>(left) >
+      static_cast<double>(SpentFrom(priority + 1)) * (1 - elapsed) / elapsed)
+    return Ok();
+  return Fail(Code::kResourceExhausted,
+              "higher priorities need the last {} of the data_budget, so the rows stay in the log, "
+              "at most until {}",
+              FormatBytes(left), FormatMicros(end_us));
+}
+
+void DataBudget::Spend(std::int64_t priority, std::int64_t bytes) {
+  const MutexLock lock(mutex_);
+  if (limit_.bytes == 0) return;
+  FollowClock();
+  spent_.at(priority) += bytes;
+  const storage::Mutation memo =
+      memos_.Put({0, fmt::format("{} {}", period_start_us_, fmt::join(spent_, " "))});
+  // While the log cannot be written, each of these would stay in memory. The next one has the
+  // total.
+  if (context_.log.uncommitted().failing) return;
+  context_.log.Stage([&](storage::Change& change) { change.Write(memo, storage::Sync::kNo); });
+}
+
+DataBudget::Balance DataBudget::balance() {
+  const MutexLock lock(mutex_);
+  if (limit_.bytes == 0) return {};
+  const std::int64_t end_us = FollowClock();
+  return {limit_.bytes, SpentFrom(0), end_us};
+}
+
+}  // namespace forebay::relay

@@ -1,0 +1,152 @@
+#include "relay/delivery/pacer.h"
+
+#include <algorithm>
+
+namespace forebay::relay {
+namespace {
+
+constexpr std::int64_t kSlowestLinkBytesPerSecond = 8 << 10;
+constexpr std::int64_t kSmallestBatchBytes = 8 << 10;
+// A source whose table has stopped answering must not keep lower priorities waiting.
+constexpr Duration kBusyAfterProgress = 3s;
+constexpr Duration kReportOutrankedAfter = 5s;
+
+config::Batching Fitted(const config::Source& source, const SpaceManager& space) {
+  config::Batching batching = source.target.batching;
+  const std::int64_t share = space.MaxInFlightBytes() / source.streams_by_partition();
+  batching.max_in_flight_bytes = std::min(batching.max_in_flight_bytes, share);
+  batching.max_batch_bytes = std::min(batching.max_batch_bytes, share);
+  return batching;
+}
+
+Part BudgetPart(const config::Source& source) {
+  Part part = ZerobusPart(source.name, source.route(), "data budget of ");
+  part.kind = Part::Kind::kDataBudget;
+  return part;
+}
+
+}  // namespace
+
+Pacer::Pacer(const Context& context, const config::Source& source, Uplink& uplink,
+             std::int64_t stream)
+    : context_(context),
+      destination_(source.full_name()),
+      budget_part_(BudgetPart(source)),
+      priority_part_(ZerobusPart(
+          source.name, source.route(),
+          stream == 0 ? "priority of " : fmt::format("priority on stream {} of ", stream + 1))),
+      priority_(source.priority),
+      stripes_(source.streams / source.streams_by_partition()),
+      compresses_(source.rows.record_type == config::RecordType::kArrow),
+      batching_(Fitted(source, context.space)),
+      uplink_(uplink),
+      batch_bytes_(batching_.max_batch_bytes),
+      expansion_(compresses_ ? 4 : 1) {}
+
+bool Pacer::BudgetAllows() {
+  const Status allowed = uplink_.budget().Allows(priority_);
+  if (!allowed.ok()) context_.health.Trouble(budget_part_, allowed);
+  if (std::exchange(held_by_budget_, !allowed.ok()) && allowed.ok())
+    context_.health.Fine(budget_part_);
+  return allowed.ok();
+}
+
+bool Pacer::HasRoomInFlight(std::int64_t in_flight_bytes) const {
+  return in_flight_bytes < batching_.max_in_flight_bytes &&
+         (!uplink_.needs_short_queue() || in_flight_bytes < window_.bytes());
+}
+
+void Pacer::OnLinkFull() {
+  if (send_by_ > context_.clock.Now()) return;
+  uplink_.throttle().NoteBusy(destination_, priority_, last_progress_ + kBusyAfterProgress);
+  busy_ = true;
+}
+
+Instant Pacer::Turn(std::int64_t unsent_events, bool at_once) {
+  const Instant now = context_.clock.Now();
+  const bool full = unsent_events >= batching_.max_batch_rows;
+  send_by_ = unsent_events == 0 ? kNever : std::min(send_by_, now + batching_.max_batch_delay);
+  if (!at_once && !full && now < send_by_) {
+    ReportPriority(/*outranked=*/false);
+    return send_by_;
+  }
+  if (!BudgetAllows()) return now + 1s;
+  const Instant turn = uplink_.throttle().Turn(destination_, priority_, now);
+  ReportPriority(turn > now && (outranked_since_ || uplink_.throttle().Outranked(priority_, now)));
+  return turn;
+}
+
+void Pacer::ReportPriority(bool outranked) {
+  const Instant now = context_.clock.Now();
+  const bool overdue = outranked_since_ && now >= *outranked_since_ + kReportOutrankedAfter;
+  if (overdue && outranked) {
+    context_.health.Trouble(
+        priority_part_,
+        Fail(Code::kResourceExhausted,
+             "the link is busy with rows of a higher priority, so these stay in the log"));
+  }
+  if (overdue && !outranked) context_.health.Fine(priority_part_);
+  outranked_since_ = outranked ? std::optional(outranked_since_.value_or(now)) : std::nullopt;
+}
+
+Limits Pacer::limits() const {
+  std::int64_t bytes = batch_bytes_;
+  const auto at_most_on_wire = [&](std::int64_t wire_bytes) {
+    bytes = std::min(
+        bytes, static_cast<std::int64_t>(
+                   static_cast<double>(std::max<std::int64_t>(wire_bytes, 1024)) * expansion_));
+  };
+  // Small batches keep the flow even and the acks prompt, but they compress badly.
+  if (const std::int64_t rate = uplink_.throttle().rate(); rate > 0)
+    at_most_on_wire(rate / (compresses_ ? 2 : 8));
+  const DataBudget::Balance balance = uplink_.budget().balance();
+  if (balance.bytes > 0 && priority_ < config::kUrgentPriority)
+    at_most_on_wire(balance.bytes - balance.spent);
+  if (uplink_.needs_short_queue()) bytes = std::min(bytes, window_.bytes() / 4);
+  return {batching_.max_batch_rows, bytes};
+}
+
+void Pacer::OnSent(const Request& request, std::int64_t unsent_events) {
+  const Instant now = context_.clock.Now();
+  uplink_.throttle().Charge(destination_, request.wire_bytes, now);
+  if (unsent_events == 0) send_by_ = kNever;
+  if (unsent_events == 0 && std::exchange(busy_, false))
+    uplink_.throttle().NoteBusy(destination_, priority_, {});
+  if (request.rows == 0) return;
+  last_progress_ = now;
+  uplink_.OnSent(priority_, request.wire_bytes);
+  if (unsent_events == 0) return;
+  events_in_a_batch_ = request.events();
+  expansion_ =
+      std::clamp(static_cast<double>(request.bytes) / static_cast<double>(request.wire_bytes),
+                 compresses_ ? 2.0 : 1.0, 10.0);
+}
+
+void Pacer::OnOpened(std::int64_t descriptor_bytes) {
+  uplink_.OnOpened(priority_, stripes_, descriptor_bytes);
+}
+
+void Pacer::OnAcked(const Request& request, std::int64_t in_flight_bytes) {
+  last_progress_ = context_.clock.Now();
+  window_.OnAcked(request.bytes, last_progress_ - request.sent_at, in_flight_bytes);
+  batch_bytes_ = std::min(batching_.max_batch_bytes, batch_bytes_ + batch_bytes_ / 8);
+}
+
+void Pacer::ShrinkBatches() {
+  batch_bytes_ = std::min(batch_bytes_, std::max(kSmallestBatchBytes, batch_bytes_ / 2));
+}
+
+void Pacer::OnStreamFailed() {
+  window_ = {};
+  events_in_a_batch_ = 0;
+  ReportPriority(/*outranked=*/false);
+}
+
+// One large row may need longer than the time-out just to cross the link, and cannot be split.
+Duration Pacer::TimeToCross(const Request& request) const {
+  const std::int64_t excess = request.rows == 1 ? request.wire_bytes - batch_bytes_ : 0;
+  return std::max<Duration>(uplink_.throttle().TimeFor(request.wire_bytes),
+                            1s * (excess / kSlowestLinkBytesPerSecond));
+}
+
+}  // namespace forebay::relay

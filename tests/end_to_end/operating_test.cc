@@ -1,0 +1,213 @@
+// Operating a running relay: pauses, reloads, backfills, heartbeats and support bundles.
+#include "base/text.h"
+#include "base/time_text.h"
+#include "tests/support/site.h"
+
+namespace forebay::testing {
+namespace {
+
+class Operating : public Site {
+ protected:
+  Json Report() { return Json::parse(Forebay({"status", "--json"}).output); }
+  // A time that is after every event so far, and before every later one.
+  static std::string TimeBetweenEvents() {
+    const std::int64_t at_us = SystemClock().WallMicros() + 5000;
+    EXPECT_TRUE(Eventually([=] { return SystemClock().WallMicros() > at_us + 5000; }));
+    return FormatMicros(at_us);
+  }
+};
+
+TEST_F(Operating, APauseShowsInTheStatusAndOutlivesAKill) {
+  UseHttpSource();
+  StartRelay();
+  Post("1");
+  AWAIT(Delivered() == 1 && Pending() == 0);
+  EXPECT_EQ(Forebay({"pause"}).status, 0);
+  EXPECT_EQ(Forebay({"pause", "nobody"}).status, 2);
+  EXPECT_EQ(Post("2").status, 200);
+  KillRelay();
+  EXPECT_THAT(Forebay({"status"}).output, HasSubstr("`forebay resume telemetry` ends the pause"));
+  StartRelay();
+  EXPECT_EQ(Forebay({"pause", "TELEMETRY", "--intake"}).status, 0);
+  EXPECT_EQ(Post("3").status, 503);
+  EXPECT_EQ(Report()["sources"][0]["state"], "paused");
+  EXPECT_EQ(Pending(), 1);
+  Forebay({"resume"});
+  AWAIT(Delivered() == 2);
+  Forebay({"resume", "--intake"});
+  EXPECT_EQ(Post("3").status, 200);
+}
+
+TEST_F(Operating, AReloadAddsChangesAndRemovesSourcesAndTouchesNoOther) {
+  UseLakebase();
+  const Keys hub = Source();
+  UseHttpSource();
+  const Keys http = std::exchange(Source(), hub);
+  StartRelay();
+  Produce(40);
+  ExpectAllDelivered();
+
+  const std::string posts = "main.ingest.posts";
+  Source("posts") = http;
+  Source("posts")["table"] = Quote(posts);
+  CreateTable("posts");
+  ReloadRelay();
+  EXPECT_EQ(Post(R"({"type": "reading"})").status, 200);
+  AWAIT(Delivered(posts) == 1);
+
+  Source("posts.routes.alarms") = {{"table", "'main.ingest.alarms'"},
+                                   {"when", "{ '$.type' = 'alarm' }"},
+                                   {"schema", "{ type = 'string' }"}};
+  CreateTable("posts");
+  config_["wal"]["max_size"] = "'1GiB'";
+  ReloadRelay();
+  Post(R"({"type": "alarm"})");
+  AWAIT(Delivered("main.ingest.alarms") == 1);
+  EXPECT_EQ(Report()["needs_restart"], Json({"wal.max_size"}));
+
+  Source()["on_gap"] = "'sometimes'";
+  ReloadRelay();
+  Source().erase("on_gap");
+  EXPECT_THAT(Forebay({"status"}).output, HasSubstr("Warning: the last reload failed"));
+  config_.erase("sources.posts");
+  config_.erase("sources.posts.routes.alarms");
+  config_["wal"].erase("max_size");
+  ReloadRelay();
+  EXPECT_EQ(Post("gone").status, 0);
+  AWAIT(Report()["verdict"] == "ok");
+  EXPECT_EQ(Delivered(posts), 1);
+  EXPECT_EQ(Counter("json_streams"), 1);
+  EXPECT_EQ(Emulator()["eventhubs"]["connections"], 1);
+}
+
+TEST_F(Operating, ChangingASourceUnderLoadLosesAndRepeatsNothing) {
+  UseLakebase();
+  StartRelay();
+  for (int round = 0; round < 3; ++round) {
+    Produce(4000);
+    AWAIT(Delivered() > produced_ - 4000);
+    Source()["streams"] = std::to_string(round + 2);
+    ReloadRelay();
+  }
+  ExpectAllDelivered();
+  AWAIT(Checkpointed() == produced_);
+}
+
+TEST_F(Operating, ASourceThatAReloadCannotStartIsBlockedUntilItCan) {
+  StartRelay();
+  const Keys hub = Source();
+  UseHttpSource();
+  Source("posts") = std::exchange(Source(), hub);
+  std::optional<Process> squatter(
+      Launch{{"python3", InProject("scripts/bad_link.py"), std::to_string(http_port_), "1"},
+             folder_ / "squatter"});
+  AWAIT(Slurp(folder_ / "squatter").starts_with("ready"));
+  ReloadRelay();
+  EXPECT_THAT(Report()["attention"].dump(), HasSubstr("source posts: it cannot start"));
+  squatter.reset();
+  AWAIT(Post("1").status == 200);
+}
+
+TEST_F(Operating, ABackfillStartsAtATimeAndExitsOnceItIsCheckpointed) {
+  UseLakebase();
+  Produce(40);
+  const std::string first = TimeBetweenEvents();
+  Produce(80);
+  Source()["start_time"] = TimeBetweenEvents();
+  Produce(2000);
+  CreateTable();
+  Emulator("zerobus", {{"ack_delay_ms", 300}});
+  const Outcome ran = Forebay({"run", "--until-caught-up"});
+  EXPECT_EQ(ran.status, 0) << ran.errors;
+  EXPECT_EQ(Delivered(), 2000);
+  EXPECT_EQ(Checkpointed(), 2120);
+
+  EXPECT_EQ(Forebay({"partition", "reset", "telemetry", "--all", "--to", "2026-03-18 12:00", "-y"})
+                .status,
+            2);
+  StartRelay();
+  AWAIT(Report()["sources"][0]["reading"].size() == 4);
+  const Outcome reset = Forebay({"partition", "reset", "telemetry", "--all", "--to", first, "-y"});
+  EXPECT_THAT(reset.output, HasSubstr("Partition 3 will be read from sequence 10."))
+      << reset.errors;
+  AWAIT(Counter("distinct_positions") == 2080);
+}
+
+TEST_F(Operating, ABackfillThatIsStoppedEarlyFails) {
+  Produce(40);
+  Emulator("zerobus", {{"outage", true}});
+  StartRelay({"--until-caught-up"});
+  AWAIT(Pending() == 40);
+  EXPECT_EQ(relay_->Stop(), 1);
+}
+
+TEST_F(Operating, HeartbeatsArriveWhileTheDataTableIsBlockedAndJoinWithItsRows) {
+  const std::string beats = "main.ops.gateways";
+  const Postgres& lakebase = UseLakebase();
+  UseHttpSource();
+  config_["gateway"] = {
+      {"name", R"("hall 7's")"}, {"heartbeat_table", Quote(beats)}, {"heartbeat_seconds", "1"}};
+  Source()["columns"] = "{ gateway_name = true }";
+  EXPECT_THAT(Forebay({"check"}).output, HasSubstr("forebay sql --fleet"));
+  const std::string sql = Forebay({"sql", "--fleet"}).output;
+  Sql(sql.substr(0, sql.find("-- Each source")));
+  StartRelay();
+  Post("PRIVATE");
+  AWAIT(Delivered() == 1 && Checkpointed() != -1);
+  EXPECT_THAT(Column("gateway_name"), ElementsAre("hall 7's"));
+  Emulator("zerobus", {{"only_table", kTable}, {"refuse_status", 7}, {"rotate", true}});
+  AWAIT((Post("PRIVATE"), Delivered(beats) > 0 && Rows(beats).back()["state"] == "blocked"));
+  EXPECT_EQ(lakebase.Query("SELECT store_id FROM forebay.logs WHERE gateway_name = 'hall 7''s'"),
+            Rows(beats).back()["log_id"]);
+  StopRelay();
+  EXPECT_EQ(Rows(beats).back()["state"], "stopped");
+  printed_ += Slurp(folder_ / (beats + ".jsonl"));
+}
+
+TEST_F(Operating, ASupportBundleHasNoSecretAndNoEventContent) {
+  UseLakebase();
+  UseHttpSource();
+  Source().insert({{"token", "'a-long-enough-SECRET-token'  # SECRET"},
+                   {"schema", "{ type = 'int' }"},
+                   {"drop_when", "{ type = 'PRIVATE', '$.pin' = 987654321 }"}});
+  StartRelay();
+  EXPECT_EQ(
+      Post(R"({"type": "PRIVATE too"})", {{"authorization", "Bearer a-long-enough-SECRET-token"}})
+          .status,
+      200);
+  AWAIT(Report()["sources"][0]["dead_letters"] == 1);
+  ASSERT_EQ(Forebay({"support-bundle", folder_ / "bundle.json"}).status, 0);
+  const std::string text = Slurp(folder_ / "bundle.json");
+  printed_ += ReplaceAll(text, "DATABRICKS_CLIENT_SECRET", "");
+  for (const char* part :
+       {"sources.telemetry.token = (removed)", "${DATABRICKS_CLIENT_SECRET}", "main.ingest.events",
+        "librocksdb", "the log is in", "opened and closed", "dead_letters"})
+    EXPECT_THAT(text, HasSubstr(part));
+  EXPECT_THAT(text, Not(HasSubstr("987654321")));
+  EXPECT_EQ(Forebay({"support-bundle", folder_ / "bundle.json"}).status, 1);
+}
+
+TEST_F(Operating, AnExportIsListedAndDroppedEventsAreNotShownAsAcknowledged) {
+  Emulator("zerobus", {{"outage", true}});
+  StartRelay();
+  Produce(30, 2);
+  AWAIT(Pending() == 30);
+  Forebay({"wal", "export", folder_ / "export"});
+  const Json listed =
+      Json::parse(Forebay({"wal", "import", folder_ / "export", "--list", "--json"}).output);
+  EXPECT_EQ(Json({listed["partition"], listed["first"], listed["last"], listed["events"]}),
+            Json({"2", 0, 29, 30}));
+  Forebay({"wal", "drop", "telemetry", "2", "--to", "9", "--yes"});
+  EXPECT_THAT(Forebay({"wal", "ls"}).output, HasSubstr("9 (10 not delivered)"));
+  EXPECT_EQ(Pending(), 20);
+}
+
+TEST_F(Operating, AMistypedCommandOrFlagGetsASuggestion) {
+  EXPECT_THAT(Forebay({"stauts"}).errors, HasSubstr("did you mean status?"));
+  EXPECT_THAT(Forebay({"wal", "exprot", "x"}).errors, HasSubstr("did you mean export?"));
+  EXPECT_THAT(Forebay({"run", "--until-caugt-up"}).errors,
+              HasSubstr("did you mean --until-caught-up?"));
+}
+
+}  // namespace
+}  // namespace forebay::testing

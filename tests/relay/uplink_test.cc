@@ -1,0 +1,131 @@
+// What goes over a short link, and when: fresh data first, priorities, the data budget and pauses.
+#include "tests/simulation/scenario.h"
+
+namespace forebay::simulation {
+namespace {
+
+class ShortLink : public Scenario {
+ protected:
+  // An outage leaves about two minutes of sending behind, and then ends.
+  void BuildBacklog(Input input) {
+    table.down_until = kNever;
+    for (int i = 0; i < 300; ++i) {
+      Send(input, 10);
+      Step();
+    }
+    RUN_UNTIL(Pending() == 3000);
+    table.down_until = {};
+    const std::int64_t before = Delivered();
+    RUN_UNTIL(Delivered() > before);
+  }
+  void StartOnAThinLink() {
+    world.padding = 1000;
+    StartHealthy();
+    world.bytes_per_second = 25'000;
+  }
+  Duration TimeToDeliver(Input input) {
+    const Instant began = world.Now();
+    const std::string body = Produce(input, world.NewBody("good"));
+    while (!world.delivered.contains(body) && world.Now() < began + 1h) Step(20ms);
+    return world.Now() - began;
+  }
+};
+
+TEST_F(ShortLink, FreshEventsOvertakeABacklogAndARestartDoesNotSendThemAgain) {
+  settings.drain_order = config::DrainOrder::kFreshFirst;
+  StartOnAThinLink();
+  BuildBacklog(kHttp);
+  for (int i = 0; i < 10; ++i) {
+    EXPECT_LT(TimeToDeliver(kHttp), 2s);
+    RunFor(1s);
+  }
+  const std::string last = Produce(kHttp, world.NewBody("good"));
+  RunFor(5s);
+  EXPECT_GT(Pending(), 1000);
+  EXPECT_LT(store.others[kHttpKind].sequence, 2000);
+  Boot();
+  RUN_UNTIL(Pending() == 0);
+  EXPECT_EQ(Delivered(), 3015);
+  EXPECT_EQ(world.delivered[last], 1);
+}
+
+TEST_F(ShortLink, ByDefaultTheOldestGoFirst) {
+  StartOnAThinLink();
+  BuildBacklog(kHttp);
+  EXPECT_GT(TimeToDeliver(kHttp), 1min);
+}
+
+TEST_F(ShortLink, AHigherPriorityGetsTheBandwidthFirst) {
+  settings.priorities = {{kHttpKind, 7}};
+  settings.max_bandwidth = 500;
+  StartHealthy();
+  table.down_until = kNever;
+  Send(kPartition0, 2000);
+  Send(kHttp, 2000);
+  RUN_UNTIL(Pending() == 4000);
+  table.down_until = {};
+  RUN_UNTIL(LaneOf(kHttp).drained());
+  EXPECT_LT(LaneOf(kPartition0).acked(), 400);
+  EXPECT_TRUE(Printed("busy with rows of a higher priority"));
+  RUN_UNTIL(Pending() == 0);
+}
+
+TEST_F(ShortLink, ASpentBudgetHoldsAllButUrgentRowsThroughARestartUntilItRenews) {
+  settings.data_budget = {60'000, config::DataBudget::Period::kDay};
+  settings.priorities = {{kHttpKind, 9}};
+  StartHealthy();
+  while (!Printed("data budget of eventhubs: waiting") && world.Now() < Instant(2h))
+    Trickle(kPartition0, 1);
+  Send(kPartition0, 10);
+  RunFor(10s);
+  Boot();
+  RunFor(1min);
+  const std::int64_t held = Pending();
+  EXPECT_GE(held, 10);
+  EXPECT_LT(TimeToDeliver(kHttp), 5s);
+  RunFor(1min);
+  EXPECT_EQ(Pending(), held);
+  world.clock.wall_offset_us += 86'400'000'000;
+  RUN_UNTIL(Pending() == 0);
+}
+
+TEST_F(ShortLink, RowsWaitForAFullerBatchButNoLongerThanTheDelay) {
+  settings.batching.max_batch_delay = 30s;
+  StartHealthy();
+  const Duration waited = TimeToDeliver(kHttp);
+  EXPECT_GT(waited, 29s);
+  EXPECT_LT(waited, 32s);
+}
+
+TEST_F(ShortLink, SeveralStreamsCarryOneLaneFaster) {
+  const auto time_to_drain = [&](std::int64_t stripes) {
+    settings.stripes = stripes;
+    Boot();
+    BuildBacklog(kHttp);
+    const Instant began = world.Now();
+    EXPECT_TRUE(RunUntil([&] { return Pending() == 0; }));
+    return world.Now() - began;
+  };
+  settings.batching.max_batch_rows = 20;
+  StartOnAThinLink();
+  const Duration one = time_to_drain(1);
+  EXPECT_LT(time_to_drain(4), one / 2);
+}
+
+TEST_F(ShortLink, APauseHoldsOneStageOfOneSourceAndOutlivesARestart) {
+  StartHealthy();
+  context().ledger.pauses.Pause(kHttpKind, relay::Pauses::kDelivery, 0);
+  context().ledger.pauses.Pause(kQueueKind, relay::Pauses::kIntake, 0);
+  RunFor(5s);
+  Boot();
+  for (const Input input : kInputs) Send(input, 1);
+  RunFor(1min);
+  EXPECT_EQ(Delivered(), 6);
+  EXPECT_EQ(Pending(), 1);
+  context().ledger.pauses.Resume(kHttpKind, relay::Pauses::kDelivery);
+  context().ledger.pauses.Resume(kQueueKind, relay::Pauses::kIntake);
+  RUN_UNTIL(Delivered() == 8);
+}
+
+}  // namespace
+}  // namespace forebay::simulation
