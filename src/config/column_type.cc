@@ -45,8 +45,8 @@ class Parser {
     const std::string name = Lower(Word());
     const auto found = KindsByName().find(name);
     if (found == KindsByName().end()) {
-      return Invalid("unknown type; the nearest valid one is " +
-                     Lower(Nearest(name, {kNames.begin(), kNames.end()})));
+      return Invalid("unknown type; did you mean " +
+                     Lower(Nearest(name, {kNames.begin(), kNames.end()})) + "?");
     }
     Column column{.type = {.kind = found->second}};
     if (column.type.kind == Kind::kDecimal) RETURN_IF_ERROR(ReadDecimal(column.type));

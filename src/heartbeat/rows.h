@@ -1,4 +1,4 @@
-// Turns a status report into rows of the heartbeat table, which sql/fleet.sql defines.
+// Turns a status report into rows of the heartbeat table, which fleet.sql defines.
 #pragma once
 
 #include <set>

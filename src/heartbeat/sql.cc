@@ -7,10 +7,10 @@ namespace forebay::heartbeat {
 namespace {
 
 constexpr const char* kFleet =
-#include "sql/fleet.sql.inc"
+#include "src/heartbeat/fleet.sql.inc"
     ;
 constexpr const char* kAlerts =
-#include "sql/fleet_alerts.sql.inc"
+#include "src/heartbeat/fleet_alerts.sql.inc"
     ;
 
 // Quoted, or empty if the rows have no such column.

@@ -122,7 +122,7 @@ Traffic Log::traffic() const {
 Uncommitted Log::uncommitted() const {
   const MutexLock lock(mutex_);
   return {failed_ || !staged_.batch.empty(), staged_.batch.bytes + writing_bytes_,
-          last_sync_ != Sync::kYes, failed_};
+          last_sync_ != Sync::kYes, failed_, staged_.batch.sync != Sync::kNo};
 }
 
 void Log::Stage(absl::FunctionRef<void(Change&)> edit) {

@@ -35,8 +35,9 @@ struct LogOptions {
 struct Uncommitted {
   bool any = false;
   std::int64_t bytes = 0;
-  bool unsynced = false;  // an earlier commit has not been fully synced
-  bool failing = false;   // the last attempt to write failed
+  bool unsynced = false;    // an earlier commit has not been fully synced
+  bool failing = false;     // the last attempt to write failed
+  bool needs_sync = false;  // some of what is staged, such as an event
 };
 
 class Log {

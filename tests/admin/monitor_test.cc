@@ -16,13 +16,14 @@ class StatusReport : public Scenario {
     admin::Monitor::Setting setting;
     for (const std::string& name : settings.sources()) setting.sources.push_back({name, "table"});
     monitor_.emplace(context(), setting);
+    second_ = world.Now();
     context().health.Fine(relay::SourcePart(kHttpKind));
   }
   // Each second, every one of `inputs` gets so many events, and the monitor takes a sample.
   void Flow(int seconds, const std::vector<Input>& inputs = {}, int events = 0) {
     for (int i = 0; i < seconds; ++i) {
       for (const Input input : inputs) Send(input, events);
-      for (const Instant end = world.Now() + 1s; world.Now() < end;) Step(end - world.Now());
+      for (second_ += 1s; world.Now() < second_;) Step(100ms);
       monitor_->Step();
     }
   }
@@ -46,6 +47,7 @@ class StatusReport : public Scenario {
   }
 
   std::optional<admin::Monitor> monitor_;
+  Instant second_;
 };
 
 TEST_F(StatusReport, FullInIsRightFifteenSecondsIntoAnOutage) { ExpectATrueForecast({kHttp}); }

@@ -29,6 +29,8 @@ type = "http"
 table = "c.s.t"
 listen = "127.0.0.1:2"
 routes.r = { table = "c.s.r" }
+[gateway]
+heartbeat_table = "c.s.h"
 [sources.d]
 type = "mqtt"
 table = "c.s.t"
@@ -58,8 +60,8 @@ std::map<std::string, std::set<std::string>> Documented() {
 TEST(ConfigReference, HasEveryKeyWithItsDefaultAndNoOther) {
   const Scratch folder;
   auto read = Must(config::Load(folder.Write("f.toml", kConfig), app::SourceKinds())).defaults;
-  for (const char* section : {"wal", "admin", "network", "databricks", "targets", "lakebase",
-                              "sources", "routes", "a", "b", "c", "d", "r"}) {
+  for (const char* section : {"wal", "admin", "gateway", "network", "databricks", "targets",
+                              "lakebase", "sources", "routes", "a", "b", "c", "d", "r"}) {
     read.erase(section);
   }
   auto documented = Documented();

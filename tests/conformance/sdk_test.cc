@@ -137,7 +137,7 @@ TEST_F(Conformance, PyarrowReadsTheRelaysBatches) {
       "m":-12.5,"day":"1969-12-31","at":"2026-01-02T04:04:05.5+01:00","local":"2026-01-02 03:04:05",
       "bin":"QQ==","v":true,"a":[{"x":1},{}],"by_id":{"7":"x"}})";
   Strings bodies(100, full);
-  bodies[1] = "{}";
+  bodies[1] = R"({"i": 0})";
   Emulator("hubs/events", {{"partition", 0}, {"bodies", bodies}});
   StartRelay();
   AWAIT(CountOf(Slurp(folder_ / "pyarrow.jsonl"), "\n") >= 100 && Pending() == 0);
@@ -145,9 +145,9 @@ TEST_F(Conformance, PyarrowReadsTheRelaysBatches) {
   EXPECT_EQ(rows[99],
             Json::parse(R"({"s":"é","b":true,"t":-128,"h":300,"i":-7,"l":9007199254740993,"f":0.5,
       "d":1e300,"m":"-12.50","day":"1969-12-31","at":"2026-01-02 03:04:05.500000+00:00",
-      "local":"2026-01-02 03:04:05","bin":"b'A'","v":{"metadata":"b'\\x01\\x00\\x00'","value":"b'\\x04'"},
+      "local":"2026-01-02 03:04:05","bin":"b'A'","v":{"metadata":"b'\\x11\\x00\\x00'","value":"b'\\x04'"},
       "a":[{"x":1},{"x":null}],"by_id":[[7,"x"]]})"));
-  EXPECT_EQ(std::count(rows[1].begin(), rows[1].end(), Json()), 16);
+  EXPECT_EQ(std::count(rows[1].begin(), rows[1].end(), Json()), 15);
 }
 
 }  // namespace

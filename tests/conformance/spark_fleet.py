@@ -72,7 +72,7 @@ def relay_through_faults(site):
 def load(spark, site, table):
     """Zerobus takes a time as a number of microseconds, and Spark's JSON reader as seconds."""
     name = table.removeprefix("main.")
-    text = (site.folder / f"{table}.jsonl").read_text()
+    text = (site.folder / f"{table}.jsonl").read_text().replace("main.ingest.", "ingest.")
     lines = re.sub(r'(_at"|_time"): ?(\d+)\d{6}\b', r"\1:\2", text).splitlines()
     rows = spark.read.schema(spark.table(name).schema).json(spark.sparkContext.parallelize(lines, 1))
     rows.write.format("delta").mode("append").saveAsTable(name)

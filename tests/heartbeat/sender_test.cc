@@ -32,7 +32,8 @@ class HeartbeatTable final : public relay::Sink {
     void Send(Buffer batch, std::int64_t rows) override {
       std::string_view rest = batch.view();
       for (; rows > 0; --rows) {
-        std::istringstream text(std::string(rest = rest.substr(rest.find(R"({"gateway_name)"))));
+        rest = rest.substr(rest.find(R"({"gateway_name)"));
+        std::istringstream text{std::string(rest)};
         text >> table_.rows.emplace_back();
         rest.remove_prefix(1);
       }
@@ -75,13 +76,14 @@ class Heartbeats : public Scenario {
 TEST_F(Heartbeats, TheyCountEachOutcomeAndSendEachPositionAndLossOnce) {
   StartHealthy();
   StartSender();
-  Send(kHttp, 2, "noise");
+  for (int i = 0; i < 2; ++i) world.delivered[Produce(kHttp, world.NewBody("noise"))] = 0;
   Send(kHttp, 1, "bad");
   Send(kHttp, 3);
   Minutes(1);
   table.down_until = kNever;
   Send(kHttp, 5);
   RUN_UNTIL(Pending() == 5);
+  auditor.allowed_causes.insert(SkipCause::kDroppedByOperator);
   testing::Must(
       context().ledger.cursors.Drop(LaneOf(kHttp).id, 8, SkipCause::kDroppedByOperator, 0));
   Minutes(3);

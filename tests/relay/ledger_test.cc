@@ -46,8 +46,9 @@ TEST_F(Ledger, LossRecordsThatCannotMergeStayBoundedAndKeepTheirCount) {
   const storage::Lane lane = LaneOf(kPartition0);
   for (int i = 0; i < kLosses; ++i) {
     context().log.Stage([&](storage::Change& change) {
-      context().ledger.losses.Record(change,
-                                     {SkipOf(lane, SkipCause::kExpired, {2 * i, 2 * i}, i)});
+      context().ledger.losses.Record(
+          change, {SkipOf(lane, i == 1 ? SkipCause::kSourceRecreated : SkipCause::kExpired,
+                          {2 * i, 2 * i}, i)});
     });
     if (i % 20 == 0) Step(3s);
   }
@@ -57,6 +58,7 @@ TEST_F(Ledger, LossRecordsThatCannotMergeStayBoundedAndKeepTheirCount) {
   for (const storage::Skip& loss : Losses()) events += loss.events();
   EXPECT_EQ(events, kLosses);
   EXPECT_THAT(Ranges(Losses()), ::testing::Contains("33998 to 33998")) << "the newest stay exact";
+  EXPECT_THAT(Ranges(Losses()), ::testing::Contains("2 to 2")) << "and so does the end of a hub";
 }
 
 TEST_F(Ledger, DroppingARetryLaneNamesOnlyItsOwnEventsAndTellsTheStore) {

@@ -1,4 +1,5 @@
 // Reading a hub over a link that is thin or keeps failing.
+#include "relay/intake/read_pacer.h"
 #include "tests/simulation/scenario.h"
 
 namespace forebay::simulation {
@@ -66,6 +67,23 @@ TEST_F(HubLink, NorDoesItHoldTheFirstStart) {
   RUN_UNTIL(Delivered() == 5);
   hub.partition("1").undescribable = false;
   RUN_UNTIL(Delivered() == 10);
+}
+
+TEST(ReadPacer, PausesOnlyBetweenTheReadsOfATrickle) {
+  relay::ReadPacer pacer({});
+  Instant now(1h);
+  const auto pause_at = [&](int events_a_read, std::size_t bytes) {
+    Duration pause{};
+    for (int read = 0; read < 20; ++read) {
+      for (int i = 0; i < events_a_read; ++i) pacer.OnEvent(bytes);
+      pause = pacer.PauseAfterRead(now += 20ms);
+    }
+    return pause;
+  };
+  EXPECT_EQ(pause_at(20, 1000), 20ms);
+  EXPECT_EQ(pause_at(300, 100), 0s);
+  EXPECT_EQ(pause_at(1, 100'000), 0s);
+  EXPECT_EQ(pause_at(0, 0), 0s);
 }
 
 }  // namespace

@@ -49,6 +49,15 @@ TEST_F(ShortLink, FreshEventsOvertakeABacklogAndARestartDoesNotSendThemAgain) {
   EXPECT_EQ(world.delivered[last], 1);
 }
 
+TEST_F(ShortLink, AFreshRowThatIsRefusedDoesNotHoldTheBacklog) {
+  settings.drain_order = config::DrainOrder::kFreshFirst;
+  StartOnAThinLink();
+  BuildBacklog(kHttp);
+  Send(kHttp, 1, "poison");
+  RUN_UNTIL(Pending() == 0);
+  EXPECT_EQ(world.dead_letters.size(), 1);
+}
+
 TEST_F(ShortLink, ByDefaultTheOldestGoFirst) {
   StartOnAThinLink();
   BuildBacklog(kHttp);

@@ -1,6 +1,7 @@
 // One seeded run: it draws a config, brings faults and commands on, and then lets all settle.
 #include "tests/simulation/simulation.h"
 
+#include "relay/ledger/causes.h"
 #include "tests/simulation/commands.h"
 
 namespace forebay::simulation {
@@ -48,6 +49,13 @@ class Simulation {
     for (const auto& [body, copies] : world_.delivered)
       Require(copies == 1 || !calm_, "no duplicate without a fault", body);
     return {world_.trace, world_.delivered.size(), world_.dead_letters.size(), auditor_.losses()};
+  }
+
+  void PrintLog() {
+    fmt::print("The log at the failure:{}\n", DescribeLanes());
+    for (const storage::Skip& loss : gateway_.Losses())
+      fmt::print("  lane {} lost {} to {}: {}\n", loss.lane, loss.first, loss.last,
+                 relay::DescribeCause(loss));
   }
 
  private:
@@ -346,6 +354,14 @@ class Simulation {
 
 }  // namespace
 
-Summary Simulate(std::uint64_t seed, bool narrate) { return Simulation(seed, narrate).Run(); }
+Summary Simulate(std::uint64_t seed, bool narrate) {
+  Simulation simulation(seed, narrate);
+  try {
+    return simulation.Run();
+  } catch (const std::runtime_error&) {
+    if (narrate) simulation.PrintLog();
+    throw;
+  }
+}
 
 }  // namespace forebay::simulation

@@ -9,6 +9,8 @@ constexpr std::int64_t kSlowestLinkBytesPerSecond = 8 << 10;
 constexpr std::int64_t kSmallestBatchBytes = 8 << 10;
 // A source whose table has stopped answering must not keep lower priorities waiting.
 constexpr Duration kBusyAfterProgress = 3s;
+// Nor must a lower priority slip in between two requests of a source that has a backlog.
+constexpr Duration kBusyBetweenRequests = 1s;
 constexpr Duration kReportOutrankedAfter = 5s;
 
 config::Batching Fitted(const config::Source& source, const SpaceManager& space) {
@@ -72,6 +74,8 @@ Instant Pacer::Turn(std::int64_t unsent_events, bool at_once) {
   }
   if (!BudgetAllows()) return now + 1s;
   const Instant turn = uplink_.throttle().Turn(destination_, priority_, now);
+  if (turn > now && busy_)
+    uplink_.throttle().NoteBusy(destination_, priority_, turn + kBusyBetweenRequests);
   ReportPriority(turn > now && (outranked_since_ || uplink_.throttle().Outranked(priority_, now)));
   return turn;
 }
@@ -110,8 +114,9 @@ void Pacer::OnSent(const Request& request, std::int64_t unsent_events) {
   const Instant now = context_.clock.Now();
   uplink_.throttle().Charge(destination_, request.wire_bytes, now);
   if (unsent_events == 0) send_by_ = kNever;
-  if (unsent_events == 0 && std::exchange(busy_, false))
-    uplink_.throttle().NoteBusy(destination_, priority_, {});
+  busy_ = unsent_events > 0 && !request.empty();
+  uplink_.throttle().NoteBusy(destination_, priority_,
+                              busy_ ? now + kBusyBetweenRequests : Instant());
   if (request.rows == 0) return;
   last_progress_ = now;
   uplink_.OnSent(priority_, request.wire_bytes);

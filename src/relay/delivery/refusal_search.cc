@@ -92,9 +92,13 @@ Request RefusalSearch::NextProbe(BatchWriter& batch) {
     return CandidateAlone(batch);
   }
   candidate_went_last_ = false;
-  const auto untried = [this](RowId row) {
+  // A row that was sent ahead of a backlog may have no later one, and the backlog must not wait.
+  const LaneProgress* lane = scheduler_.Find(candidate_.lane);
+  const bool ahead =
+      lane != nullptr && lane->fresh && candidate_.sequence > lane->fresh->settled.through;
+  const auto untried = [this, ahead](RowId row) {
     const bool later = row.lane != candidate_.lane || row > candidate_;
-    return later && !refused_probes_.contains(row);
+    return (later || (ahead && row != candidate_)) && !refused_probes_.contains(row);
   };
   // Lanes take turns. Bad rows come in runs, so each round looks twice as far ahead.
   const auto backlogs = scheduler_.Backlogs();

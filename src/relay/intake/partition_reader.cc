@@ -274,7 +274,11 @@ void PartitionReader::OnEvent(storage::Sequence sequence, std::string_view bytes
 
 void PartitionReader::Take(storage::Sequence sequence, std::string_view bytes) {
   if (sequence <= position()) return;
-  if (block_.empty()) seal_at_ = hub_.context.clock.Now() + hub_.options.poll_timeout;
+  if (block_.empty()) {
+    const Instant now = hub_.context.clock.Now();
+    if (hub_.seal_at <= now) hub_.seal_at = now + hub_.options.poll_timeout;
+    seal_at_ = hub_.seal_at;
+  }
   block_.Add(sequence, bytes);
   ++hub_.events_taken;
   if (std::cmp_greater_equal(block_.events(), hub_.options.max_batch_size) ||

@@ -32,6 +32,8 @@ struct HubState {
   std::int64_t describes_begun = 0;
   std::int64_t partitions = 1;
   std::int64_t events_taken = 0;
+  // Blocks that are not full end together, so that one sync covers all partitions.
+  Instant seal_at;
   // By partition, where they are leased; otherwise empty.
   std::map<std::string, std::int64_t> epochs;
   bool leases_confirmed = false;  // by the store, in this run

@@ -28,9 +28,13 @@ Result<std::int64_t> SizeOf(const storage::Entry& entry) { return StoredBytes(en
 // Replaces the older half of `losses` by a summary for each partition. A re-created hub has other
 // events under the same numbers, and so summaries of its own.
 std::vector<Skip> SummariseOldest(std::vector<Skip> losses) {
-  std::ranges::stable_sort(losses, {},
+  // The end of a re-created hub stands for "any later ones" too, which a summary could not say.
+  const auto open_ended = std::ranges::stable_partition(losses, [](const Skip& s) {
+                            return s.cause != storage::SkipCause::kSourceRecreated;
+                          }).begin();
+  std::ranges::stable_sort(losses.begin(), open_ended, {},
                            [](const Skip& s) { return std::pair(!s.summary(), s.at_us); });
-  const auto newer = losses.begin() + std::ssize(losses) / 2;
+  const auto newer = losses.begin() + (open_ended - losses.begin()) / 2;
   std::map<std::tuple<std::string, std::string, std::int64_t, bool>, Skip> summaries;
   for (const Skip& loss : std::ranges::subrange(losses.begin(), newer)) {
     const bool carried = IsCarriedAway(loss.cause);

@@ -5,7 +5,9 @@
 namespace forebay::relay {
 namespace {
 
-// Acks are written at once but synced later, since losing one to a power cut only repeats rows.
+// Acks wait a moment to share the commit of new events. They are synced later still, since losing
+// one only repeats rows.
+constexpr Duration kWriteAcksWithin = 20ms;
 constexpr Duration kSyncAcksWithin = 1s;
 // Under load, syncing as often as the disk allows costs much CPU in the kernel. A trickle of
 // small events is never made to wait for this.
@@ -29,6 +31,9 @@ Instant Committer::Step() {
   }
   if (now < gather_until_ && work.bytes < kEnoughGatheredBytes) return gather_until_;
 
+  write_acks_at_ = std::min(write_acks_at_, now + kWriteAcksWithin);
+  if (!work.needs_sync && !work.failing && !sync && now < write_acks_at_) return write_acks_at_;
+  write_acks_at_ = kNever;
   gather_until_ = now + min_interval_;
   if (work.bytes >= kHeavyCommitBytes) rest_until_ = now + kBetweenHeavyCommits;
   const Status status = context_.log.Commit(sync ? storage::Sync::kYes : storage::Sync::kNo);

@@ -24,6 +24,7 @@ class Committer {
   Backoff backoff_;
   Instant rest_until_;
   Instant gather_until_;
+  Instant write_acks_at_ = kNever;
   Instant sync_at_ = kNever;
 };
 

@@ -8,6 +8,7 @@
 #include "base/watched_thread.h"
 #include "base/worker.h"
 #include "relay/intake/hub_intake.h"
+#include "relay/intake/read_pacer.h"
 #include "sources/eventhubs/client.h"
 
 namespace forebay::eventhubs {
@@ -28,9 +29,16 @@ class Session final : public relay::HubLink {
       : options_(options),
         intake_(intake),
         on_described_(std::move(on_described)),
+        pacer_(options),
         client_(stream, options, caller) {}
 
-  Status Pump(Instant deadline) { return client_.Pump(deadline); }
+  Status Pump(Instant deadline) {
+    RETURN_IF_ERROR(client_.Pump(deadline));
+    const Instant now = Now();
+    if (const Duration pause = pacer_.PauseAfterRead(now); pause > 0s)
+      std::this_thread::sleep_until(std::min(deadline, now + pause));
+    return Ok();
+  }
 
   void Describe(const std::vector<std::string>& partitions) override {
     client_.Describe(
@@ -75,7 +83,8 @@ class Session final : public relay::HubLink {
       Detach(partition);
       reader->OnDetached(cause);
     };
-    const auto on_message = [reader, end](std::string_view message) {
+    const auto on_message = [this, reader, end](std::string_view message) {
+      pacer_.OnEvent(message.size());
       const auto annotation = amqp::FindAnnotation(message, amqp::kSequenceNumber);
       const storage::Sequence sequence = annotation ? annotation->Integer().value_or(-1) : -1;
       if (sequence >= 0 && sequence <= storage::kLastPossible) {
@@ -99,6 +108,7 @@ class Session final : public relay::HubLink {
   const Options& options_;
   relay::HubIntake& intake_;
   const std::function<void()> on_described_;
+  relay::ReadPacer pacer_;
   Client client_;
   std::map<std::string, std::shared_ptr<Receiver>> receivers_;
 };
