@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+from bounds import total
 from flows import TRUST
 from harness import EMULATOR, HUB_SOURCE, ROOT, Site, free_port, wait_for
 
@@ -59,12 +60,13 @@ def drain(name: str, source: str, small: bool) -> None:
     for record_type in ("", ARROW):
         with closing(MeteredSite(source + record_type)) as site:
             bodies = small_events(0, events) if small else []
-            site.emulator("hubs/events", {"bodies": bodies} if small else {"generate": events, "size": 1024})
+            site.emulator("hubs/events",
+                          {"bodies": bodies} if small else {"generate": events, "size": 1024})
             payload = sum(map(len, bodies)) if small else events * 1024
             site.forebay("pause")
             site.start_relay()
             wait_for("the relay", lambda: "running" in (site.folder / "relay.log").read_text())
-            wait_for("the backlog", lambda: sum(x["pending_events"] for x in site.lanes()) == events)
+            wait_for("the backlog", lambda: total(site, "pending_events") == events)
             site.forebay("resume")
             wait_for("every row", lambda: site.table()["rows"] == events)
             figures.append((site.carried() / payload, site.counted() / payload))

@@ -77,7 +77,7 @@ function update(parent, wanted) {
     else if (present.nodeName !== node.nodeName) parent.replaceChild(node, present);
     else if (present instanceof Element && node instanceof Element) {
       present.className = node.className;
-      update(present, [...node.childNodes]);
+      update(present, Array.from(node.childNodes));
     } else if (present.nodeValue !== node.nodeValue && !getSelection()?.containsNode(present, true)) {
       present.nodeValue = node.nodeValue;
     }

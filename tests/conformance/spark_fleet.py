@@ -1,4 +1,4 @@
-"""Runs the fleet's views over a relay's real rows and heartbeats, after kills, a filter and a loss."""
+"""Runs the fleet's views over real rows and heartbeats, after kills, a filter and a loss."""
 import json
 import re
 import signal
@@ -74,7 +74,8 @@ def load(spark, site, table):
     name = table.removeprefix("main.")
     text = (site.folder / f"{table}.jsonl").read_text().replace("main.ingest.", "ingest.")
     lines = re.sub(r'(_at"|_time"): ?(\d+)\d{6}\b', r"\1:\2", text).splitlines()
-    rows = spark.read.schema(spark.table(name).schema).json(spark.sparkContext.parallelize(lines, 1))
+    reader = spark.read.schema(spark.table(name).schema)
+    rows = reader.json(spark.sparkContext.parallelize(lines, 1))
     rows.write.format("delta").mode("append").saveAsTable(name)
 
 
@@ -96,7 +97,8 @@ def try_fleet(spark, run):
                       ("telemetry", "complete", 98, 98, 11, 1)], totals
     gaps = f"SELECT first_sequence, last_sequence, explanation FROM {BEATS}_gaps ORDER BY 1"
     expected = [(n, n, "filtered out, or dead letters") for n in (*range(3, 100, 10), 55, 113)]
-    assert query(gaps) == sorted([*expected, (100, 109, "lost: given up by `wal drop`")]), query(gaps)
+    expected.append((100, 109, "lost: given up by `wal drop`"))
+    assert query(gaps) == sorted(expected), query(gaps)
     assert [len(query(alert)) for alert in alerts[1:]] == [0, 0, 1, 0]
 
     # Rows that Databricks acknowledged and then lost, and a gateway that went silent while blocked.
