@@ -151,7 +151,7 @@ void Monitor::ReportStranded(const Report& report) {
   for (const SourceReport& source : report.sources) {
     if (!source.stranded) continue;
     stranded.insert(source.name);
-    context_.health.Trouble(relay::SourcePart(source.name),
+    context_.health.Trouble(relay::SourcePart(source.name, "removed "),
                             Fail(Code::kFailedPrecondition,
                                  "its backlog is stranded, since the config has no such source. "
                                  "`forebay wal reassign {} --to SOURCE` gives it to another "
@@ -159,7 +159,7 @@ void Monitor::ReportStranded(const Report& report) {
                                  source.name));
   }
   for (const std::string& name : std::exchange(stranded_, stranded)) {
-    if (!stranded.contains(name)) context_.health.Forget(relay::SourcePart(name));
+    if (!stranded.contains(name)) context_.health.Forget(relay::SourcePart(name, "removed "));
   }
 }
 

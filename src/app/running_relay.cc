@@ -25,6 +25,7 @@ constexpr Duration kLastHeartbeat = 3s;
 constexpr Duration kAcksAtAReload = 10s;
 
 using Sources = std::vector<std::shared_ptr<RunningSource>>;
+using Hubs = std::vector<std::shared_ptr<relay::Ownership>>;
 
 class Assembly final : public RunningRelay {
  public:
@@ -63,7 +64,10 @@ class Assembly final : public RunningRelay {
     Status status = next.status();
     config::ReloadPlan plan;
     if (status.ok()) {
-      for (const auto& source : sources()) status.Update(source->ReloadCertificate());
+      for (const auto& source : sources()) {
+        if (KeepsItsCertificateFiles(source->name(), *next))
+          status.Update(source->ReloadCertificate());
+      }
     }
     if (status.ok()) {
       plan = config::PlanReload(config_, *next, config::Rotate(config_, *next));
@@ -188,12 +192,20 @@ class Assembly final : public RunningRelay {
     return sources_.emplace_back(std::move(added));
   }
 
-  std::vector<relay::Ownership*> SharedHubs() const {
-    std::vector<relay::Ownership*> hubs;
+  Hubs SharedHubs() const {
+    Hubs hubs;
     for (const auto& source : sources()) {
-      if (source->ownership() != nullptr) hubs.push_back(source->ownership());
+      if (source->ownership()) hubs.push_back(source->ownership());
     }
     return hubs;
+  }
+
+  // Keeps them alive for the checkpointer, also once a reload has stopped their sources.
+  std::vector<relay::Ownership*> LendToCheckpointer(Hubs hubs) {
+    hubs_in_use_ = std::move(hubs);
+    std::vector<relay::Ownership*> lent(hubs_in_use_.size());
+    std::ranges::transform(hubs_in_use_, lent.begin(), [](const auto& hub) { return hub.get(); });
+    return lent;
   }
 
   void PrepareCheckpoints() {
@@ -205,9 +217,10 @@ class Assembly final : public RunningRelay {
     if (lakebase)
       store_ = lakebase::MakeStore(*lakebase, context().log.id(), config_.gateway.name,
                                    replayable_kinds, cut_lakebase_.get_token());
+
     checkpointer_.emplace(
         context(), store_.get(), lakebase ? lakebase->checkpoint_interval : 1s,
-        [this] { WakeCheckpointer(); }, SharedHubs());
+        [this] { WakeCheckpointer(); }, LendToCheckpointer(SharedHubs()));
   }
 
   void StartWorkers() {
@@ -262,6 +275,15 @@ class Assembly final : public RunningRelay {
     }
   }
 
+  // Otherwise the old files may be gone.
+  bool KeepsItsCertificateFiles(const std::string& source, const config::Config& next) const {
+    return std::ranges::all_of(std::array{".certificate_file", ".key_file"}, [&](const char* key) {
+      const std::string path = "sources." + Lower(source) + key;
+      return config_.written.contains(path) && next.written.contains(path) &&
+             config_.written.at(path) == next.written.at(path);
+    });
+  }
+
   void CarryOut(const config::ReloadPlan& plan, const config::Config& next) {
     // A source that an earlier reload started has the proxy of that reload's config.
     for (const Rotating<net::Proxy>& proxy : proxies_) proxy.Rotate(next.route.proxy.get());
@@ -285,7 +307,6 @@ class Assembly final : public RunningRelay {
 
   // Delivery has stopped for all that are `leaving`.
   void Replace(const Sources& leaving, const std::set<std::string>& changed) {
-    const MutexLock checkpoints(checkpoint_mutex_);
     for (const auto& source : leaving) source->StopIntake();
     // A failure here is reported by the committer, and leaves everything staged.
     context().log.Commit().IgnoreError();
@@ -305,7 +326,11 @@ class Assembly final : public RunningRelay {
     for (const config::Source& source : config_.sources) {
       if (changed.contains(source.name)) added.push_back(Add(source));
     }
-    checkpointer_->SetSharedHubs(SharedHubs(), changed);
+    {
+      // The checkpointer may be waiting for Lakebase, so it takes them up when it is free.
+      const MutexLock lock(hubs_mutex_);
+      next_hubs_ = SharedHubs();
+    }
     for (const auto& source : added) source->StartDelivery(*checkpointer_);
     RetryStarts();
     checkpoint_wake_.Notify();
@@ -315,13 +340,20 @@ class Assembly final : public RunningRelay {
     const relay::Context shared = context();
     shared.health.ForgetSource(name);
     shared.shared.SetDeliveredElsewhere(name, {});
-    shared.shared.Count(name, [](relay::SourceCounters& counters) { counters.hub_ends.clear(); });
+    checkpointer_->Forget(name);
+    catch_up_->Forget(name);
+    shared.shared.Count(name, [](relay::SourceCounters& counters) {
+      counters.hub_ends.clear();
+      counters.has_read_initial_backlog = false;
+    });
     for (const storage::Lane& lane : shared.log.StagedLanes(name))
       shared.shared.ForgetHalts(lane.id);
   }
 
   Instant Checkpoint() {
-    const MutexLock lock(checkpoint_mutex_);
+    if (const MutexLock lock(hubs_mutex_); next_hubs_) {
+      checkpointer_->SetSharedHubs(LendToCheckpointer(*std::exchange(next_hubs_, std::nullopt)));
+    }
     if (!stopping_) return checkpointer_->Step();
     if (!last_checkpoint_.is_set()) checkpointed_ = checkpointer_->Finish().ok();
     last_checkpoint_.Set();
@@ -366,7 +398,9 @@ class Assembly final : public RunningRelay {
 
   std::stop_source cut_lakebase_;
   std::unique_ptr<relay::CheckpointStore> store_;
-  Mutex checkpoint_mutex_;  // held while the checkpointer uses the sources' leases
+  Hubs hubs_in_use_;
+  Mutex hubs_mutex_;
+  std::optional<Hubs> next_hubs_ ABSL_GUARDED_BY(hubs_mutex_);
   std::optional<relay::Checkpointer> checkpointer_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> checkpointed_ = false;

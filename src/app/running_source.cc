@@ -27,7 +27,8 @@ RunningSource::RunningSource(const std::function<relay::Context()>& context,
   if (!TakesLeases(config, source)) return;
   relay::SharedHub hub{sources::OriginOf(source), source.compacted, source.streams};
   for (const config::Source& route : source.routes) hub.consumers.push_back(route.route());
-  ownership_.emplace(context(), hub, NameOfThisRun(), config.lakebase->lease, wake_checkpointer);
+  ownership_ = std::make_shared<relay::Ownership>(context(), hub, NameOfThisRun(),
+                                                  config.lakebase->lease, wake_checkpointer);
 }
 
 void RunningSource::StartDelivery(const relay::Checkpointer& checkpointer) {
@@ -43,7 +44,7 @@ Status RunningSource::StartIntake(relay::Checkpointer& checkpointer,
                                   const std::vector<config::Source>& all) {
   if (const MutexLock lock(mutex_); intake_) return Ok();
   ASSIGN_OR_RETURN(auto started,
-                   KindOf(source_).start({context_, checkpointer, ownership(), all}, source_));
+                   KindOf(source_).start({context_, checkpointer, ownership_.get(), all}, source_));
   const MutexLock lock(mutex_);
   intake_ = std::move(started);
   // It may have missed a wake-up while it was starting.

@@ -23,7 +23,7 @@ class RunningSource {
 
   const std::string& name() const { return source_.name; }
   // Null unless it takes leases.
-  relay::Ownership* ownership() { return ownership_ ? &*ownership_ : nullptr; }
+  const std::shared_ptr<relay::Ownership>& ownership() const { return ownership_; }
 
   void StartDelivery(const relay::Checkpointer& checkpointer);
   // It fails if a listener cannot be opened, and may then be called again. Once it has succeeded,
@@ -45,7 +45,7 @@ class RunningSource {
  private:
   const relay::Context context_;
   const config::Source source_;
-  std::optional<relay::Ownership> ownership_;
+  std::shared_ptr<relay::Ownership> ownership_;
   std::list<DeliveryThreads> deliveries_;
   Mutex mutex_;
   std::unique_ptr<relay::Source> intake_ ABSL_GUARDED_BY(mutex_);

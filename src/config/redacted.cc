@@ -32,6 +32,7 @@ bool MayBeSecret(const std::string& path) {
 std::string ValueOf(const Node& node, const std::string& path, bool harmless) {
   if (node.kind == Node::Kind::kArray) {
     std::vector<std::string> items;
+    items.reserve(node.children.size());
     for (const Node& item : node.children) items.push_back(ValueOf(item, path, harmless));
     return "[" + Join(items, ", ") + "]";
   }

@@ -9,7 +9,8 @@ namespace {
 
 // A credential must never go to a service other than the one that it was given for.
 bool Rotate(const Target& running, const Target& next) {
-  if (running.workspace_url != next.workspace_url || !config::Rotate(running.entra, next.entra))
+  if (running.section != next.section || running.workspace_url != next.workspace_url ||
+      !config::Rotate(running.entra, next.entra))
     return false;
   running.client_id.Rotate(next.client_id.get());
   running.client_secret.Rotate(next.client_secret.get());

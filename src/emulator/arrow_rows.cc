@@ -225,8 +225,8 @@ Result<std::vector<std::string>> ArrowToJson(const std::vector<Field>& columns,
   for (const Field& column : columns) arrays.push_back(reader.Read(column));
   if (!reader.done()) return Invalid("the batch has more fields than its schema");
   std::vector<std::string> records;
-  for (std::size_t row = 0; row < batch.Get<std::size_t>(0); ++row)
-    records.push_back(ObjectAt(arrays, row).dump());
+  while (records.size() < batch.Get<std::size_t>(0))
+    records.push_back(ObjectAt(arrays, records.size()).dump());
   return records;
 } catch (const std::exception& error) {
   return Fail(Code::kInvalidArgument, "malformed batch: {}", error.what());

@@ -19,7 +19,7 @@ inline std::string_view Exactly(std::string_view bytes, std::size_t at, std::siz
 template <typename Number>
 Number NumberAt(std::string_view bytes, std::size_t at) {
   Number number{};
-  std::memcpy(&number, Exactly(bytes, at, sizeof number).data(), sizeof number);
+  Exactly(bytes, at, sizeof number).copy(reinterpret_cast<char*>(&number), sizeof number);
   return number;
 }
 

@@ -30,28 +30,31 @@ CREATE TABLE IF NOT EXISTS {table} (
 
 {grants}
 
--- Each source of each gateway, as its newest heartbeat has it.
+-- Each source of each gateway, as its newest heartbeat has it. One that a wrong clock has dated
+-- in the future counts last.
 CREATE OR REPLACE VIEW {table}_status AS
 SELECT gateway_name, source_name, reported_at, version, verdict, warnings, state, cause,
   pending_events, oldest_pending_at, seconds_until_full, dead_letters, lost_events,
-  unix_timestamp() - unix_timestamp(reported_at) > 3 * heartbeat_seconds + 60 AS silent,
+  abs(unix_timestamp() - unix_timestamp(reported_at)) > 3 * heartbeat_seconds + 60 AS silent,
   state = 'blocked' OR coalesce(oldest_pending_at < reported_at - INTERVAL 15 MINUTES
     AND state <> 'ok', false) AS stuck,
   coalesce(seconds_until_full < 86400, false) AS about_to_fill
 FROM (
-  SELECT *, rank() OVER (PARTITION BY gateway_name ORDER BY reported_at DESC) AS age,
-    row_number() OVER (PARTITION BY gateway_name, source_name ORDER BY reported_at DESC) AS copy
+  SELECT *,
+    rank() OVER (PARTITION BY gateway_name
+      ORDER BY reported_at > current_timestamp() + INTERVAL 5 MINUTES, reported_at DESC) AS age,
+    row_number() OVER (PARTITION BY gateway_name, source_name, reported_at ORDER BY state) AS copy
   FROM {table}
 ) AS ranked
 WHERE age = 1 AND copy = 1;
 
 -- How far each table has come in each lane. A heartbeat has only the positions that changed.
 CREATE OR REPLACE VIEW {table}_positions AS
-SELECT gateway_name, source_name, log_id, reported_at, position.*
+SELECT gateway_name, source_name, source_type, log_id, reported_at, position.*
 FROM (
-  SELECT gateway_name, source_name, log_id, reported_at, position,
+  SELECT gateway_name, source_name, source_type, log_id, reported_at, position,
     row_number() OVER (PARTITION BY log_id, position.lane, position.route
-      ORDER BY position.received_through DESC, reported_at DESC) AS age
+      ORDER BY position.received_through DESC, position.passed_through DESC, reported_at DESC) AS age
   FROM {table} LATERAL VIEW explode(positions) AS position
 ) AS ranked
 WHERE age = 1;
@@ -80,11 +83,17 @@ SELECT gateway_name, source_name, table_name, partition_id, log_id, lane, route,
 FROM (
   SELECT p.gateway_name, p.source_name, p.table_name, p.partition_id, p.log_id, p.lane, p.route,
     p.reported_at, p.first_sequence, p.passed_through, p.received_through, p.delivered, p.filtered,
-    p.dead_lettered, concat(p.source_name, ' ', p.table_name) IN (''{checked}) AS checked,
+    p.dead_lettered,
+    concat(p.source_name, ' ', p.table_name) IN (''{checked}) AND p.numbered_once AS checked,
     count_if(a.sequence_number BETWEEN p.first_sequence AND p.passed_through
       OR exists(p.passed_ahead,
         r -> a.sequence_number BETWEEN r.first_sequence AND r.last_sequence)) AS arrived
-  FROM {table}_positions p LEFT JOIN {table}_arrived a
+  FROM (
+    -- A new log numbers all but a hub's events from 0 again, and the old rows would hide gaps.
+    SELECT *, source_type = 'eventhubs' OR min(log_id) OVER source = max(log_id) OVER source
+      AS numbered_once
+    FROM {table}_positions WINDOW source AS (PARTITION BY gateway_name, source_name)
+  ) p LEFT JOIN {table}_arrived a
     USING (gateway_name, source_name, table_name, partition_id)
   GROUP BY ALL
 ) AS counted;

@@ -82,6 +82,20 @@ TEST_F(StatusReport, ATableThatStopsAcknowledgingShowsWithinTenSeconds) {
   EXPECT_EQ(Report().verdict(), "warning");
 }
 
+TEST_F(StatusReport, WaitingForAFullerBatchDoesNotHideAFault) {
+  settings.batching.max_batch_delay = 5min;
+  StartHealthy();
+  Watch();
+  table.refusal_code = Code::kUnavailable;
+  table.refuses_all_until = kNever;
+  Send(kHttp, 1);
+  Flow(310);
+  for (int minute = 0; minute < 6; ++minute) {
+    Flow(60);
+    EXPECT_EQ(Http().state, "waiting");
+  }
+}
+
 TEST_F(StatusReport, ARelayThatHasNeverConnectedIsNotWell) {
   table.silent_until = kNever;
   Boot();

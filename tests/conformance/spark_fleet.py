@@ -104,7 +104,8 @@ def try_fleet(spark, run):
     # Rows that Databricks acknowledged and then lost, and a gateway that went silent while blocked.
     query("DELETE FROM main.ingest.hub WHERE partition_id = '2' AND sequence_number IN (7, 8)")
     query(f"INSERT INTO {BEATS} (gateway_name, reported_at, heartbeat_seconds, source_name, state, "
-          "seconds_until_full) VALUES ('hall 8', now() - INTERVAL 1 HOUR, 60, 's', 'blocked', 9)")
+          "seconds_until_full) VALUES ('hall 8', now() - INTERVAL 1 HOUR, 60, 's', 'blocked', 9), "
+          "('hall 8', now() + INTERVAL 30 DAYS, 60, 's', 'ok', NULL)")
     flagged = query(f"SELECT partition_id, first_sequence, last_sequence FROM {BEATS}_gaps "
                     "WHERE flagged")
     assert flagged == [("2", 7, 8)], flagged

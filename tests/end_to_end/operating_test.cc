@@ -93,6 +93,37 @@ TEST_F(Operating, ChangingASourceUnderLoadLosesAndRepeatsNothing) {
   AWAIT(Checkpointed() == produced_);
 }
 
+TEST_F(Operating, ASourceThatIsPutBackDeliversItsStrandedBacklog) {
+  const Keys hub = Source();
+  UseHttpSource();
+  Source("hub") = hub;
+  StartRelay();
+  Emulator("zerobus", {{"outage", true}});
+  Post("1");
+  const Keys http = config_.extract("sources.telemetry").mapped();
+  ReloadRelay();
+  EXPECT_THAT(Report()["attention"].dump(), HasSubstr("stranded"));
+  Source() = http;
+  ReloadRelay();
+  Emulator("zerobus", {{"outage", false}});
+  AWAIT(Delivered() == 1 && Report()["verdict"] == "ok");
+}
+
+TEST_F(Operating, MovingASourceToAnotherTargetLeavesTheOthersTheirCredentials) {
+  config_["targets.other"] = config_["databricks"];
+  config_["targets.other"]["client_secret"] = "'wrong'";
+  Source("moved") = Source();
+  Source("moved")["consumer_group"] = "'second'";
+  StartRelay();
+  Source("moved")["target"] = "'other'";
+  ReloadRelay();
+  Emulator("workspace", {{"revoke_tokens", true}});
+  Emulator("zerobus", {{"rotate", true}});
+  const std::int64_t streams = Counter("json_streams");
+  AWAIT(
+      (Produce(1), Emulator("zerobus", {{"rotate", true}}), Counter("json_streams") > streams + 2));
+}
+
 TEST_F(Operating, ASourceThatAReloadCannotStartIsBlockedUntilItCan) {
   StartRelay();
   const Keys hub = Source();

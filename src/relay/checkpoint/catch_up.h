@@ -19,6 +19,8 @@ class CatchUp {
 
   explicit CatchUp(const Context& context) : context_(context) {}
   Progress Check(const std::vector<std::string>& sources);
+  // A reload has changed what the source reads.
+  void Forget(const std::string& source) { goals_.erase(source); }
 
  private:
   Progress CheckSource(const std::string& source);

@@ -63,15 +63,16 @@ Checkpointer::Checkpointer(const Context& context, CheckpointStore* store, Durat
       backoff_(200ms, LongestPause(shared_hubs_), context.seed),
       store_writes_(context.ledger.journal.store_writes()) {}
 
-void Checkpointer::SetSharedHubs(std::vector<Ownership*> shared_hubs,
-                                 const std::set<std::string>& changed_sources) {
+void Checkpointer::SetSharedHubs(std::vector<Ownership*> shared_hubs) {
   shared_hubs_ = std::move(shared_hubs);
   backoff_ = Backoff(200ms, LongestPause(shared_hubs_), context_.seed);
+}
+
+void Checkpointer::Forget(const std::string& source) {
   const MutexLock lock(mutex_);
-  for (const std::string& source : changed_sources) {
-    questions_.erase(source);
-    answers_.erase(source);
-  }
+  questions_.erase(source);
+  answers_.erase(source);
+  if (answering_ == source) answering_.clear();
 }
 
 void Checkpointer::Ask(const std::string& source, std::vector<StartProposal> proposals) {
@@ -150,10 +151,12 @@ Status Checkpointer::AnswerQuestions() {
       const MutexLock lock(mutex_);
       if (questions_.empty()) return Ok();
       question = questions_.extract(questions_.begin());
+      answering_ = question.key();
     }
     Result<std::vector<Checkpoint>> answer = store_->Adopt(question.mapped());
     {
       const MutexLock lock(mutex_);
+      if (answering_.empty()) continue;
       if (!answer.ok()) {
         questions_.insert(std::move(question));
         return answer.status();

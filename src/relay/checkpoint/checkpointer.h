@@ -28,14 +28,15 @@ class Checkpointer {
   Instant Step();
   // Writes the last checkpoints, and releases the leases.
   Status Finish();
-  // After a reload. It also forgets what `changed_sources` had asked.
-  void SetSharedHubs(std::vector<Ownership*> shared_hubs,
-                     const std::set<std::string>& changed_sources);
+  // After a reload.
+  void SetSharedHubs(std::vector<Ownership*> shared_hubs);
 
   // For any thread; these do not wait. A new question replaces the source's last.
   bool has_store() const { return store_ != nullptr; }
   void Ask(const std::string& source, std::vector<StartProposal> proposals);
   std::optional<std::vector<Checkpoint>> TakeAnswer(const std::string& source);
+  // The source has stopped, so what it has asked gets no answer.
+  void Forget(const std::string& source);
   bool unreachable() const;
 
  private:
@@ -71,6 +72,7 @@ class Checkpointer {
   mutable Mutex mutex_;
   std::map<std::string, std::vector<StartProposal>> questions_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, std::vector<Checkpoint>> answers_ ABSL_GUARDED_BY(mutex_);
+  std::string answering_ ABSL_GUARDED_BY(mutex_);  // the source whose question the store has
   bool unreachable_ ABSL_GUARDED_BY(mutex_) = false;
 };
 

@@ -197,7 +197,9 @@ Instant Drainer::Send(Connection& connection) {
   const Instant turn = pacer_.Turn(scheduler_.Unsent(), /*at_once=*/search_.active());
   const Instant now = context_.clock.Now();
   if (turn > now) {
-    ReportOn(connection, {});
+    // While rows wait, only an ack shows that an earlier fault is over.
+    if (search_.active() || scheduler_.Unsent() == 0 || context_.health.state(part_) == State::kOk)
+      ReportOn(connection, {});
     return turn;
   }
   const Limits limits = pacer_.limits();

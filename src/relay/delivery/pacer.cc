@@ -142,6 +142,8 @@ void Pacer::ShrinkBatches() {
 }
 
 void Pacer::OnStreamFailed() {
+  // Rows that have waited for their batch once do not wait again.
+  send_by_ = context_.clock.Now();
   window_ = {};
   events_in_a_batch_ = 0;
   ReportPriority(/*outranked=*/false);

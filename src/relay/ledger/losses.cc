@@ -28,13 +28,16 @@ Result<std::int64_t> SizeOf(const storage::Entry& entry) { return StoredBytes(en
 // Replaces the older half of `losses` by a summary for each partition. A re-created hub has other
 // events under the same numbers, and so summaries of its own.
 std::vector<Skip> SummariseOldest(std::vector<Skip> losses) {
-  // The end of a re-created hub stands for "any later ones" too, which a summary could not say.
-  const auto open_ended = std::ranges::stable_partition(losses, [](const Skip& s) {
-                            return s.cause != storage::SkipCause::kSourceRecreated;
-                          }).begin();
-  std::ranges::stable_sort(losses.begin(), open_ended, {},
+  // The end of a re-created hub stands for "any later ones" too, which a summary could not say. And
+  // a queue has yet to see the newest losses, in order to keep their messages.
+  const std::int64_t newest_us = std::ranges::max(losses, {}, &Skip::at_us).at_us;
+  const auto exempt = std::ranges::stable_partition(losses, [=](const Skip& s) {
+                        return s.cause != storage::SkipCause::kSourceRecreated &&
+                               (s.at_us < newest_us || s.summary());
+                      }).begin();
+  std::ranges::stable_sort(losses.begin(), exempt, {},
                            [](const Skip& s) { return std::pair(!s.summary(), s.at_us); });
-  const auto newer = losses.begin() + (open_ended - losses.begin()) / 2;
+  const auto newer = std::min(exempt, losses.begin() + std::ssize(losses) / 2);
   std::map<std::tuple<std::string, std::string, std::int64_t, bool>, Skip> summaries;
   for (const Skip& loss : std::ranges::subrange(losses.begin(), newer)) {
     const bool carried = IsCarriedAway(loss.cause);
