@@ -10,8 +10,8 @@ std::string Advice(const Condition& trouble) {
       return fmt::format("`forebay resume {}{}` ends the pause.", trouble.part.source,
                          trouble.part.stage == Part::Stage::kSource ? " --intake" : "");
     case Part::Kind::kDataBudget:
-      return "Wait for the budget to renew, or raise data_budget or this source's priority and "
-             "reload the relay (SIGHUP).";
+      return "Wait for the budget to renew. Or raise data_budget, or set priority = 9, and reload "
+             "the relay (SIGHUP).";
     case Part::Kind::kEviction:
       return "Events are being lost. Fix delivery, raise max_size and restart, or carry the "
              "backlog "

@@ -37,10 +37,25 @@ Occupant OccupantOf(const SourceReport& source, double growth, const relay::Budg
           each * growth, source.repacked.events > 0 || each >= kNeverRepackedBytes};
 }
 
+// What the folder holds besides the sources' own bytes, such as its reserve files.
+double OtherBytes(const Report& report, const relay::Budget& budget) {
+  std::int64_t bytes = budget.total - budget.unmeasured / 2 - budget.garbage();
+  for (const SourceReport& source : report.sources) bytes -= budget.Used(source.name);
+  return static_cast<double>(std::max<std::int64_t>(0, bytes));
+}
+
+bool IsFull(const Report& report, const SourceReport& source) {
+  return std::ranges::any_of(report.troubles, [&](const Condition& trouble) {
+    return trouble.part.source == source.name &&
+           (trouble.part.kind == Part::Kind::kRoom || trouble.part.kind == Part::Kind::kEviction);
+  });
+}
+
 // When the room that the sources share is used up. Each has a reserve besides.
-double SecondsOfSharedRoom(const std::vector<Occupant>& occupants, const relay::Budget& budget) {
+double SecondsOfSharedRoom(const std::vector<Occupant>& occupants, double other_bytes,
+                           const relay::Budget& budget) {
   const auto fits_after = [&](double seconds) {
-    double taken = 0;
+    double taken = other_bytes;
     for (const Occupant& occupant : occupants)
       taken += std::max(static_cast<double>(budget.reserved_for_each()),
                         occupant.bytes + occupant.bytes_a_second * seconds);
@@ -111,10 +126,10 @@ void Forecast::AddTo(Report& report, const relay::Budget& budget, Instant now) c
     volume_room += static_cast<double>(source.kept_bytes);
   }
   if (all_growth <= 0) return;
-  const double shared = SecondsOfSharedRoom(occupants, budget);
+  const double shared = SecondsOfSharedRoom(occupants, OtherBytes(report, budget), budget);
   for (std::size_t i = 0; i < occupants.size(); ++i) {
     const Occupant& occupant = occupants[i];
-    if (occupant.bytes_a_second <= 0) continue;
+    if (occupant.bytes_a_second <= 0 || IsFull(report, report.sources[i])) continue;
     const double reserve = (static_cast<double>(budget.reserved_for_each()) - occupant.bytes) /
                            occupant.bytes_a_second;
     const double seconds = std::min(std::max(shared, reserve), volume_room / all_growth);

@@ -140,11 +140,18 @@ void AddVerdict(Report& report) {
   for (const SourceReport& source : report.sources) AddSourceVerdict(source, report);
   if (report.lakebase.state == "starting")
     report.warnings.emplace_back("the relay has not connected to Lakebase yet");
+  const bool has_rate = std::ranges::any_of(
+      report.links, [](const LinkReport& link) { return link.bytes_a_second.has_value(); });
   for (const BudgetReport& budget : report.budgets) {
-    if (!budget.seconds_until_spent || budget.spent >= budget.bytes) continue;
-    report.warnings.push_back(
-        fmt::format("the data_budget of [{}] will be spent in {}, before it renews", budget.target,
-                    Span(*budget.seconds_until_spent)));
+    if (budget.spent < budget.bytes && budget.seconds_until_spent) {
+      report.warnings.push_back(
+          fmt::format("the data_budget of [{}] will be spent in {}, before it renews",
+                      budget.target, Span(*budget.seconds_until_spent)));
+    } else if (budget.spent >= budget.bytes ||
+               (!has_rate && budget.spent > budget.bytes / 10 * 8)) {
+      report.warnings.push_back(fmt::format("{}% of the data_budget of [{}] is spent",
+                                            budget.spent / (budget.bytes / 100), budget.target));
+    }
   }
   if (!report.reload.refusal.empty())
     report.warnings.push_back("the last reload failed: " + report.reload.refusal);

@@ -42,6 +42,8 @@ std::string DidYouMean(const CLI::App& command, const std::string& path = "foreb
                           : DidYouMean(*chosen.front(), path + " " + chosen.front()->get_name());
   }
   const std::string word = unknown.front().substr(0, unknown.front().find('='));
+  if (word == "reload")
+    return "Send the relay SIGHUP to reload it, as `systemctl reload forebay` does.";
   std::vector<std::string> known;
   if (word.starts_with('-')) {
     for (const CLI::Option* option : command.get_options()) {
@@ -203,6 +205,7 @@ class CommandLine {
       init.add_option("--" + question.flag, answers_[question.flag],
                       question.prompt + (usual.empty() ? "" : ". Default: " + usual));
     }
+    init.get_option("--metered")->expected(0, 1)->default_str("yes");
     AddYes(init);
   }
 

@@ -4,6 +4,22 @@
 #include "control/session.h"
 
 namespace forebay::cli {
+namespace {
+
+void WarnOfOtherPause(const Common& common, const config::Outline& outline,
+                      const std::vector<std::string>& names, bool intake) {
+  const Json report = FetchReport(common, outline).value_or(Json::object());
+  for (const Json& source : report.value("sources", Json::array())) {
+    const std::string name = source["name"];
+    if (std::ranges::count(names, name) == 0 ||
+        !source.value(intake ? "delivery_paused" : "intake_paused", false))
+      continue;
+    Warn(Printable(fmt::format("{0} of {1} is still paused; `forebay resume {1}{2}` ends that.",
+                               intake ? "Delivery" : "Intake", name, intake ? "" : " --intake")));
+  }
+}
+
+}  // namespace
 
 Status Pause(const Common& common, const PauseArguments& arguments, bool resume) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
@@ -25,6 +41,7 @@ Status Pause(const Common& common, const PauseArguments& arguments, bool resume)
                      control::Session::Open(outline, control::Session::Purpose::kCreateOrChange));
     RETURN_IF_ERROR(session->Execute(command, [](const wire::Reply& /*none*/) { return Ok(); }));
   }
+  if (resume) WarnOfOtherPause(common, outline, names, arguments.intake);
   if (common.json) {
     return PrintJson({{"type", resume ? "resumed" : "paused"},
                       {"stage", arguments.intake ? "intake" : "delivery"},

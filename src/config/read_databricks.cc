@@ -78,8 +78,10 @@ void ReadDataBudget(Section& section, DataBudget& budget) {
   if (budget.bytes >= 10'000 && budget.bytes <= std::int64_t{1} << 50 && !maybe_bits &&
       (period == "day" || period == "month"))
     return;
-  section.Mistake("data_budget",
-                  R"(must be 10 kB or more and name its period, as in "2GB/month" or "50MB/day")");
+  section.Mistake(
+      "data_budget",
+      R"(must be 10 kB or more, in bytes (GB, not Gb) with a decimal point, and name its period, )"
+      R"(as in "1.5GB/month" or "50MB/day")");
 }
 
 Result<std::map<std::string, std::string>> ParsePostgresUrl(const std::string& url) {

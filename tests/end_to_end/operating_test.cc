@@ -32,7 +32,7 @@ TEST_F(Operating, APauseShowsInTheStatusAndOutlivesAKill) {
   EXPECT_EQ(Post("3").status, 503);
   EXPECT_EQ(Report()["sources"][0]["state"], "paused");
   EXPECT_EQ(Pending(), 1);
-  Forebay({"resume"});
+  EXPECT_THAT(Forebay({"resume"}).errors, HasSubstr("Intake of telemetry is still paused"));
   AWAIT(Delivered() == 2);
   Forebay({"resume", "--intake"});
   EXPECT_EQ(Post("3").status, 200);
@@ -148,10 +148,13 @@ TEST_F(Operating, ABackfillStartsAtATimeAndExitsOnceItIsCheckpointed) {
   Produce(2000);
   CreateTable();
   Emulator("zerobus", {{"ack_delay_ms", 300}});
+  config_["databricks"]["max_batch_delay_ms"] = "3600000";
+  Produce(4);
   const Outcome ran = Forebay({"run", "--until-caught-up"});
   EXPECT_EQ(ran.status, 0) << ran.errors;
-  EXPECT_EQ(Delivered(), 2000);
-  EXPECT_EQ(Checkpointed(), 2120);
+  EXPECT_EQ(Delivered(), 2004);
+  EXPECT_EQ(Checkpointed(), 2124);
+  config_["databricks"].erase("max_batch_delay_ms");
 
   EXPECT_EQ(Forebay({"partition", "reset", "telemetry", "--all", "--to", "2026-03-18 12:00", "-y"})
                 .status,
@@ -161,7 +164,7 @@ TEST_F(Operating, ABackfillStartsAtATimeAndExitsOnceItIsCheckpointed) {
   const Outcome reset = Forebay({"partition", "reset", "telemetry", "--all", "--to", first, "-y"});
   EXPECT_THAT(reset.output, HasSubstr("Partition 3 will be read from sequence 10."))
       << reset.errors;
-  AWAIT(Counter("distinct_positions") == 2080);
+  AWAIT(Counter("distinct_positions") == 2084);
 }
 
 TEST_F(Operating, ABackfillThatIsStoppedEarlyFails) {
