@@ -130,8 +130,9 @@ void Forecast::AddTo(Report& report, const relay::Budget& budget, Instant now) c
   for (std::size_t i = 0; i < occupants.size(); ++i) {
     const Occupant& occupant = occupants[i];
     if (occupant.bytes_a_second <= 0 || IsFull(report, report.sources[i])) continue;
-    const double reserve = (static_cast<double>(budget.reserved_for_each()) - occupant.bytes) /
-                           occupant.bytes_a_second;
+    // A source that fills first goes a little past its part, at the others' expense.
+    const std::int64_t reserved = budget.reserved_for_each() - budget.overrun();
+    const double reserve = (static_cast<double>(reserved) - occupant.bytes) / occupant.bytes_a_second;
     const double seconds = std::min(std::max(shared, reserve), volume_room / all_growth);
     if (seconds > 0 && (occupant.size_is_final || seconds < kUrgentSeconds))
       report.sources[i].seconds_until_full = seconds;

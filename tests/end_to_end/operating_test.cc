@@ -192,7 +192,7 @@ TEST_F(Operating, HeartbeatsArriveWhileTheDataTableIsBlockedAndJoinWithItsRows) 
   Emulator("zerobus", {{"only_table", kTable}, {"refuse_status", 7}, {"rotate", true}});
   AWAIT((Post("PRIVATE"), Delivered(beats) > 0 && Rows(beats).back()["state"] == "blocked"));
   EXPECT_EQ(lakebase.Query("SELECT store_id FROM forebay.logs WHERE gateway_name = 'hall 7''s'"),
-            Rows(beats).back()["log_id"]);
+            Rows(beats).back().value("log_id", ""));
   StopRelay();
   EXPECT_EQ(Rows(beats).back()["state"], "stopped");
   printed_ += Slurp(folder_ / (beats + ".jsonl"));

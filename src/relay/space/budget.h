@@ -40,6 +40,8 @@ struct Budget {
   // delivered, and compaction can wait until it is worth its writes.
   std::int64_t garbage_allowance() const { return headroom() / 4; }
 
+  // How far a source may go past its part, for what was on its way when it paused.
+  std::int64_t overrun() const { return headroom() / 8; }
   Use UseOf(const std::string& source) const;
   std::int64_t Used(const std::string& source) const;
   // How much more `source` may take in; negative when it is over.

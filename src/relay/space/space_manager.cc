@@ -73,8 +73,8 @@ Status SpaceManager::Append(const std::string& source, storage::LaneId lane,
   const MutexLock lock(mutex_);
   const Budget budget = meter_.budget();
   const std::int64_t room = budget.Room(source);
-  // A little past the source's part is allowed, for what was on its way when the source paused.
-  const std::int64_t wanted = 2 * std::ssize(block.bytes) - budget.headroom() / 8;
+  
+  const std::int64_t wanted = 2 * std::ssize(block.bytes) - budget.overrun();
   if (wanted > room) {
     // A block too large ever to fit would stop its lane for good, so a quiet log takes it anyway.
     const bool quiet =
