@@ -112,10 +112,10 @@ TEST_F(Operating, ASourceThatIsPutBackDeliversItsStrandedBacklog) {
 TEST_F(Operating, MovingASourceToAnotherTargetLeavesTheOthersTheirCredentials) {
   config_["targets.other"] = config_["databricks"];
   config_["targets.other"]["client_secret"] = "'wrong'";
-  Source("moved") = Source();
-  Source("moved")["consumer_group"] = "'second'";
+  Source("the-moved") = Source();
+  Source("the-moved")["consumer_group"] = "'second'";
   StartRelay();
-  Source("moved")["target"] = "'other'";
+  Source("the-moved")["target"] = "'other'";
   ReloadRelay();
   Emulator("workspace", {{"revoke_tokens", true}});
   Emulator("zerobus", {{"rotate", true}});

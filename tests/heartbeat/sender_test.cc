@@ -120,6 +120,7 @@ TEST_F(Heartbeats, AnOutagesHistoryIsThinnedOutlivesARestartAndFollowsTheNewest)
   beats_.down = false;
   Minutes(3);
   std::vector<std::int64_t> minutes;
+  minutes.reserve(beats_.rows.size());
   for (const Json& row : beats_.rows)
     minutes.push_back((row["reported_at"].get<std::int64_t>() - began_us) / 60'000'000);
   EXPECT_NEAR(minutes.size(), heartbeat::Unsent::kMaxBeats, 4);
