@@ -132,7 +132,8 @@ void Forecast::AddTo(Report& report, const relay::Budget& budget, Instant now) c
     if (occupant.bytes_a_second <= 0 || IsFull(report, report.sources[i])) continue;
     // A source that fills first goes a little past its part, at the others' expense.
     const std::int64_t reserved = budget.reserved_for_each() - budget.overrun();
-    const double reserve = (static_cast<double>(reserved) - occupant.bytes) / occupant.bytes_a_second;
+    const double reserve =
+        (static_cast<double>(reserved) - occupant.bytes) / occupant.bytes_a_second;
     const double seconds = std::min(std::max(shared, reserve), volume_room / all_growth);
     if (seconds > 0 && (occupant.size_is_final || seconds < kUrgentSeconds))
       report.sources[i].seconds_until_full = seconds;

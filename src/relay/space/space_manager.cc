@@ -73,7 +73,7 @@ Status SpaceManager::Append(const std::string& source, storage::LaneId lane,
   const MutexLock lock(mutex_);
   const Budget budget = meter_.budget();
   const std::int64_t room = budget.Room(source);
-  
+
   const std::int64_t wanted = 2 * std::ssize(block.bytes) - budget.overrun();
   if (wanted > room) {
     // A block too large ever to fit would stop its lane for good, so a quiet log takes it anyway.
