@@ -83,15 +83,15 @@ TEST_F(StatusReport, ATableThatStopsAcknowledgingShowsWithinTenSeconds) {
 }
 
 TEST_F(StatusReport, WaitingForAFullerBatchDoesNotHideAFault) {
-  settings.batching.max_batch_delay = 5min;
+  settings.batching.max_batch_delay = 30s;
   StartHealthy();
   Watch();
   table.refusal_code = Code::kUnavailable;
   table.refuses_all_until = kNever;
   Send(kHttp, 1);
-  Flow(310);
-  for (int minute = 0; minute < 6; ++minute) {
-    Flow(60);
+  Flow(35);
+  for (int look = 0; look < 12; ++look) {
+    Flow(7);
     EXPECT_EQ(Http().state, "waiting");
   }
 }

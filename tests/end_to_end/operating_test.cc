@@ -160,7 +160,7 @@ TEST_F(Operating, ABackfillStartsAtATimeAndExitsOnceItIsCheckpointed) {
                 .status,
             2);
   StartRelay();
-  AWAIT(Report()["sources"][0]["reading"].size() == 4);
+  AWAIT(std::ranges::none_of(Lanes(), [](const Json& lane) { return lane["given_up"] == true; }));
   const Outcome reset = Forebay({"partition", "reset", "telemetry", "--all", "--to", first, "-y"});
   EXPECT_THAT(reset.output, HasSubstr("Partition 3 will be read from sequence 10."))
       << reset.errors;

@@ -276,7 +276,10 @@ void PartitionReader::Take(storage::Sequence sequence, std::string_view bytes) {
   if (sequence <= position()) return;
   if (block_.empty()) {
     const Instant now = hub_.context.clock.Now();
-    if (hub_.seal_at <= now) hub_.seal_at = now + hub_.options.poll_timeout;
+    if (hub_.seal_at <= now || hub_.seal_at_set_by == lane_) {
+      hub_.seal_at = now + hub_.options.poll_timeout;
+      hub_.seal_at_set_by = lane_;
+    }
     seal_at_ = hub_.seal_at;
   }
   block_.Add(sequence, bytes);

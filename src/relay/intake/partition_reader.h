@@ -34,6 +34,7 @@ struct HubState {
   std::int64_t events_taken = 0;
   // Blocks that are not full end together, so that one sync covers all partitions.
   Instant seal_at;
+  storage::LaneId seal_at_set_by = 0;
   // By partition, where they are leased; otherwise empty.
   std::map<std::string, std::int64_t> epochs;
   bool leases_confirmed = false;  // by the store, in this run

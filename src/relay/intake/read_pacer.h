@@ -13,7 +13,7 @@ class ReadPacer {
  public:
   explicit ReadPacer(const HubOptions& options)
       : pause_(std::min<Duration>(options.poll_timeout / 2, kLongestPause)),
-        few_events_(options.prefetch_count / 4) {}
+        few_events_(options.prefetch_count < kLeastCredit ? 0 : options.prefetch_count / 4) {}
 
   void OnEvent(std::size_t bytes) {
     ++events_;
@@ -36,6 +36,7 @@ class ReadPacer {
  private:
   static constexpr Duration kLongestPause = 20ms;
   static constexpr Duration kMeasureOver = 100ms;
+  static constexpr std::int64_t kLeastCredit = 100;
   static constexpr std::int64_t kFewBytes = 48 << 10;
 
   const Duration pause_;
