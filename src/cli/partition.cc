@@ -25,18 +25,16 @@ Result<storage::Sequence> ReadAfter(const relay::PartitionFacts& facts, const st
 
 // Finding a time means reading an event, which the hub allows only at the epoch of the partition's
 // reader. The relay's own reader attaches again by itself.
-relay::TimeSearch SearchFor(std::int64_t at_us, const config::Outline& outline,
-                            const std::string& source) {
+relay::TimeSearch SearchFor(std::int64_t at_us, const std::vector<LaneRange>& ranges) {
   relay::TimeSearch search{at_us / 1000};
-  for (const LaneRange& range :
-       Select(outline, {.source = source}, Stage::kAny).value_or(std::vector<LaneRange>())) {
+  for (const LaneRange& range : ranges) {
     if (!range.lane.resend() && range.lane.epoch() != 0)
       search.epochs[range.origin.partition] = range.lane.epoch();
   }
   return search;
 }
 
-Result<wire::Reset> Plan(const config::Source& source, const config::Outline& outline,
+Result<wire::Reset> Plan(const config::Source& source, const std::vector<LaneRange>& ranges,
                          const ResetArguments& arguments) {
   const auto describe = app::KindOf(source).describe;
   const std::string to = Lower(Trim(arguments.to));
@@ -65,7 +63,7 @@ Result<wire::Reset> Plan(const config::Source& source, const config::Outline& ou
 
   Result<relay::HubFacts> hub =
       describe(source, arguments.all ? "" : std::string(Trim(arguments.partition)),
-               time_us ? std::optional(SearchFor(*time_us, outline, source.name)) : std::nullopt);
+               time_us ? std::optional(SearchFor(*time_us, ranges)) : std::nullopt);
   if (hub.ok() && !hub->failures.empty()) {
     const auto [id, cause] = *hub->failures.begin();
     hub = Within("partition " + id, cause);
@@ -87,8 +85,7 @@ Result<wire::Reset> Plan(const config::Source& source, const config::Outline& ou
 }
 
 // Where relays share a hub, only a partition's owner knows its position.
-Status KeepToOwnPartitions(const config::Outline& outline, wire::Reset& reset) {
-  ASSIGN_OR_RETURN(const auto ranges, Select(outline, {.source = reset.source()}, Stage::kAny));
+Status KeepToOwnPartitions(const std::vector<LaneRange>& ranges, wire::Reset& reset) {
   if (std::ranges::none_of(ranges, [](const LaneRange& s) { return s.lane.epoch() != 0; }))
     return Ok();
   std::map<std::string, bool> owned;
@@ -109,8 +106,13 @@ Status ResetPartitions(const Common& common, const ResetArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Source source, LoadSource(common, arguments.source));
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
   wire::Command command;
-  ASSIGN_OR_RETURN(*command.mutable_reset(), Plan(source, outline, arguments));
-  RETURN_IF_ERROR(KeepToOwnPartitions(outline, *command.mutable_reset()));
+  // The lanes are read first, since a search for a time takes each partition from its reader for a
+  // moment.
+  const auto ranges = Select(outline, {.source = source.name}, Stage::kAny);
+  ASSIGN_OR_RETURN(*command.mutable_reset(),
+                   Plan(source, ranges.value_or(std::vector<LaneRange>()), arguments));
+  RETURN_IF_ERROR(ranges.status());
+  RETURN_IF_ERROR(KeepToOwnPartitions(*ranges, *command.mutable_reset()));
   std::string plan;
   for (const wire::Reset::Move& move : command.reset().moves()) {
     plan += fmt::format("Partition {} will be read from sequence {}.\n",

@@ -17,6 +17,7 @@ class Damage : public Site {
   void StoreBacklog(int starts) {
     Emulator("zerobus", {{"outage", true}});
     if (http_port_ == 0) Source()["max_batch_size"] = "2";
+    if (http_port_ == 0) Source()["poll_timeout_ms"] = "1000";
     for (int i = 0; i < 20 && http_port_ == 0; ++i) {
       const std::string message = std::string("\0\x53\x75\xB0\0\0\x07\xD0", 8) + Body(i);
       Emulator("hubs/events", {{"partition", 0}, {"amqp_base64", {Base64(message)}}});
