@@ -17,8 +17,6 @@ constexpr double kUrgentSeconds = 60;
 constexpr double kNeverRepackedBytes = 16 << 10;
 constexpr double kTenYears = 10 * 365 * 86'400.0;
 
-double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-
 bool Delivering(const SourceReport& source) { return source.zerobus.state == "ok"; }
 
 // The room that a source takes, once all of it is repacked and what it only keeps is given up.

@@ -19,8 +19,6 @@ constexpr std::size_t kMomentsBeforeTrafficCounts = 3;
 constexpr Duration kMomentEvery = 10s;
 constexpr std::size_t kMomentsKept = 360;
 
-double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-
 SourceReport& Named(Report& report, const std::string& name) {
   const auto found = std::ranges::find(report.sources, name, &SourceReport::name);
   if (found != report.sources.end()) return *found;

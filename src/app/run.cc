@@ -89,7 +89,8 @@ Status Rebuild(const config::Wal& wal, storage::Damage damage) {
 }
 
 // Rebuilds a log that will not open. Damage that is found later raises kDamageSignal, once.
-Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config, admin::Server* admin,
+Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config,
+                                            const admin::ReloadReport& reload, admin::Server* admin,
                                             DamageFound& damage) {
   const auto report = [](const Status& cause) {
     WriteMessage(Level::kError, "log", "damaged", Message(cause) + "; rebuilding it");
@@ -102,11 +103,11 @@ Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config, admin:
       ::kill(::getpid(), kDamageSignal);
     });
   };
-  auto relay = RunningRelay::Start(config, on_damage, admin);
+  auto relay = RunningRelay::Start(config, reload, on_damage, admin);
   if (!storage::IsStoreDamage(relay.status())) return relay;
   report(relay.status());
   RETURN_IF_ERROR(Rebuild(config.wal, *storage::DamageOf(relay.status())));
-  return RunningRelay::Start(config, on_damage, admin);
+  return RunningRelay::Start(config, reload, on_damage, admin);
 }
 
 // Once the log is synced, a thread that will not end makes the process exit with `exit_code`.
@@ -180,9 +181,11 @@ Status RunUntilSignalled(config::Config config, const RunOptions& options) {
   DamageFound damage = storage::Damage::kCorruption;
   std::unique_ptr<RunningRelay> relay;
   Result<int> received = kDamageSignal;
+  admin::ReloadReport reload;
   for (; received.ok() && *received == kDamageSignal; received = Serve(*relay, signals, options)) {
     if (relay) {
       config = relay->config();
+      reload = relay->LatestReport().reload;
       Stop(std::move(relay), options.stop_timeout, kExitFailure).IgnoreError();
       if (damage == storage::Damage::kDeletedFiles) {
         // The lock may be on a folder that no longer exists.
@@ -191,7 +194,7 @@ Status RunUntilSignalled(config::Config config, const RunOptions& options) {
       }
       RETURN_IF_ERROR(Rebuild(config.wal, damage));
     }
-    ASSIGN_OR_RETURN(relay, Start(config, admin.get(), damage));
+    ASSIGN_OR_RETURN(relay, Start(config, reload, admin.get(), damage));
     WriteMessage(Level::kInfo, "relay", "running", "the log is in " + config.wal.path.string());
     Supervisor::Tell("READY=1");
   }

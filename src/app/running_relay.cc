@@ -25,12 +25,12 @@ constexpr Duration kLastHeartbeat = 3s;
 constexpr Duration kAcksAtAReload = 10s;
 
 using Sources = std::vector<std::shared_ptr<RunningSource>>;
-using Hubs = std::vector<std::shared_ptr<relay::Ownership>>;
+using Hubs = relay::Checkpointer::SharedHubs;
 
 class Assembly final : public RunningRelay {
  public:
-  Assembly(config::Config config, admin::Server* admin)
-      : config_(std::move(config)), admin_(admin) {}
+  Assembly(config::Config config, admin::ReloadReport reload, admin::Server* admin)
+      : config_(std::move(config)), reload_(std::move(reload)), admin_(admin) {}
 
   ~Assembly() override {
     if (admin_ != nullptr) admin_->Show(nullptr);
@@ -65,7 +65,7 @@ class Assembly final : public RunningRelay {
     config::ReloadPlan plan;
     if (status.ok()) {
       for (const auto& source : sources()) {
-        if (KeepsItsCertificateFiles(source->name(), *next))
+        if (config::KeepsCertificateFiles(config_, *next, source->name()))
           status.Update(source->ReloadCertificate());
       }
     }
@@ -200,14 +200,6 @@ class Assembly final : public RunningRelay {
     return hubs;
   }
 
-  // Keeps them alive for the checkpointer, also once a reload has stopped their sources.
-  std::vector<relay::Ownership*> LendToCheckpointer(Hubs hubs) {
-    hubs_in_use_ = std::move(hubs);
-    std::vector<relay::Ownership*> lent(hubs_in_use_.size());
-    std::ranges::transform(hubs_in_use_, lent.begin(), [](const auto& hub) { return hub.get(); });
-    return lent;
-  }
-
   void PrepareCheckpoints() {
     const std::optional<config::Lakebase>& lakebase = config_.lakebase;
     std::set<std::string> replayable_kinds;
@@ -220,7 +212,7 @@ class Assembly final : public RunningRelay {
 
     checkpointer_.emplace(
         context(), store_.get(), lakebase ? lakebase->checkpoint_interval : 1s,
-        [this] { WakeCheckpointer(); }, LendToCheckpointer(SharedHubs()));
+        [this] { WakeCheckpointer(); }, SharedHubs());
   }
 
   void StartWorkers() {
@@ -275,19 +267,7 @@ class Assembly final : public RunningRelay {
     }
   }
 
-  // Otherwise the old files may be gone.
-  bool KeepsItsCertificateFiles(const std::string& source, const config::Config& next) const {
-    return std::ranges::all_of(std::array{".certificate_file", ".key_file"}, [&](const char* key) {
-      const std::string path = "sources." + Lower(source) + key;
-      return config_.written.contains(path) && next.written.contains(path) &&
-             config_.written.at(path) == next.written.at(path);
-    });
-  }
-
   void CarryOut(const config::ReloadPlan& plan, const config::Config& next) {
-    // A source that an earlier reload started has the proxy of that reload's config.
-    for (const Rotating<net::Proxy>& proxy : proxies_) proxy.Rotate(next.route.proxy.get());
-    if (plan.heartbeats || !plan.sources.empty()) proxies_.push_back(next.route.proxy);
     if (plan.heartbeats) {
       heartbeats_.reset();
       context().health.Forget(heartbeat::kHeartbeatsPart);
@@ -352,7 +332,7 @@ class Assembly final : public RunningRelay {
 
   Instant Checkpoint() {
     if (const MutexLock lock(hubs_mutex_); next_hubs_) {
-      checkpointer_->SetSharedHubs(LendToCheckpointer(*std::exchange(next_hubs_, std::nullopt)));
+      checkpointer_->SetSharedHubs(*std::exchange(next_hubs_, std::nullopt));
     }
     if (!stopping_) return checkpointer_->Step();
     if (!last_checkpoint_.is_set()) checkpointed_ = checkpointer_->Finish().ok();
@@ -383,7 +363,7 @@ class Assembly final : public RunningRelay {
 
   config::Config config_;  // only for the thread that started the relay
   admin::ReloadReport reload_;
-  std::vector<Rotating<net::Proxy>> proxies_;
+
   admin::Server* const admin_;
   std::atomic<std::uint64_t> seed_ = RandomSeed();
   std::atomic<std::uint64_t> woken_at_revision_ = 0;
@@ -398,7 +378,7 @@ class Assembly final : public RunningRelay {
 
   std::stop_source cut_lakebase_;
   std::unique_ptr<relay::CheckpointStore> store_;
-  Hubs hubs_in_use_;
+
   Mutex hubs_mutex_;
   std::optional<Hubs> next_hubs_ ABSL_GUARDED_BY(hubs_mutex_);
   std::optional<relay::Checkpointer> checkpointer_;
@@ -416,9 +396,9 @@ class Assembly final : public RunningRelay {
 }  // namespace
 
 Result<std::unique_ptr<RunningRelay>> RunningRelay::Start(
-    const config::Config& config, std::function<void(const Status&)> on_damage,
-    admin::Server* admin) {
-  auto relay = std::make_unique<Assembly>(config, admin);
+    const config::Config& config, const admin::ReloadReport& reload,
+    std::function<void(const Status&)> on_damage, admin::Server* admin) {
+  auto relay = std::make_unique<Assembly>(config, reload, admin);
   RETURN_IF_ERROR(relay->Start(std::move(on_damage)));
   return relay;
 }

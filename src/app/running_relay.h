@@ -14,8 +14,10 @@ class RunningRelay {
  public:
   // Fails only if the log or a listener cannot be opened; no remote service needs to be up. The
   // caller holds the folder's lock. `on_damage` is called, on any thread, if the log needs salvage.
-  // `admin`, if there is one, shows this relay for as long as it runs.
+  // `admin`, if there is one, shows this relay for as long as it runs. `reload` is the outcome of
+  // the last reload, if this relay takes the place of one whose log was rebuilt.
   static Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config,
+                                                     const admin::ReloadReport& reload,
                                                      std::function<void(const Status&)> on_damage,
                                                      admin::Server* admin);
 

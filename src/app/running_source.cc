@@ -1,20 +1,15 @@
 #include "app/running_source.h"
 
-#include <unistd.h>
-
 #include "app/registry.h"
 #include "base/crypto.h"
+#include "base/host_name.h"
 #include "base/text.h"
 
 namespace forebay::app {
 namespace {
 
 // The host's name is there for whoever reads Lakebase's tables.
-std::string NameOfThisRun() {
-  std::array<char, 65> host{};
-  ::gethostname(host.data(), host.size() - 1);
-  return Printable(host.data()) + "/" + RandomUuid();
-}
+std::string NameOfThisRun() { return Printable(HostName()) + "/" + RandomUuid(); }
 
 }  // namespace
 

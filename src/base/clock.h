@@ -23,6 +23,8 @@ class Clock {
 const Clock& SystemClock();
 inline Instant Now() { return std::chrono::steady_clock::now(); }
 
+inline double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
 inline std::int64_t Millis(Duration duration) {
   return std::chrono::ceil<std::chrono::milliseconds>(duration).count();
 }

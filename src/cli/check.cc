@@ -23,13 +23,11 @@ class Printer {
   explicit Printer(bool json) : json_(json) {}
 
   void Add(const Finding& finding) {
-    constexpr std::array kResults = {"ok", "warn", "FAIL"};
-    const auto index = static_cast<std::size_t>(finding.result);
-    ++counts_.at(index);
+    ++counts_.at(static_cast<std::size_t>(finding.result));
     if (json_) {
       return PrintJson({{"subject", finding.subject},
                         {"check", finding.check},
-                        {"result", Lower(kResults.at(index))},
+                        {"result", finding.result_name()},
                         {"detail", finding.detail},
                         {"fix", finding.fix.empty() ? Json() : Json(finding.fix)}})
           .IgnoreError();
@@ -37,8 +35,10 @@ class Printer {
     std::string text;
     if (finding.subject != subject_) text = (subject_.empty() ? "" : "\n") + finding.subject + "\n";
     subject_ = finding.subject;
-    text += fmt::format("  {:5} {:11} {}\n", kResults.at(index), finding.check,
-                        Printable(finding.detail));
+    text +=
+        fmt::format("  {:5} {:11} {}\n",
+                    finding.result == Finding::Result::kFailure ? "FAIL" : finding.result_name(),
+                    finding.check, Printable(finding.detail));
     const char* label = "fix:";
     for (const std::string_view line : Split(Trim(finding.fix), '\n')) {
       if (!line.empty())

@@ -158,5 +158,7 @@ Result<config::Source> LoadSource(const Common& common, const std::string& name)
 // With --wal, the outline names no sources.
 Result<config::Outline> LoadOutline(const Common& common, bool shapes = false);
 Result<std::filesystem::path> FindConfig(const Common& common);
+// The refusal of a `name` that is not among the config's `names`.
+Status NoSuchSource(std::string_view name, const std::vector<std::string>& names);
 
 }  // namespace forebay::cli

@@ -31,6 +31,11 @@ Result<config::Config> LoadConfig(const Common& common) {
   return config;
 }
 
+Status NoSuchSource(std::string_view name, const std::vector<std::string>& names) {
+  return Fail(Code::kInvalidArgument, "the config has no source {}; it has: {}", Printable(name),
+              Join(names, ", "));
+}
+
 Result<config::Source> LoadSource(const Common& common, const std::string& name) {
   ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common));
   std::vector<std::string> names;
@@ -38,8 +43,7 @@ Result<config::Source> LoadSource(const Common& common, const std::string& name)
     if (EqualIgnoringCase(source.name, name)) return source;
     names.push_back(source.name);
   }
-  return Fail(Code::kInvalidArgument, "the config has no source {}; it has: {}", Printable(name),
-              Join(names, ", "));
+  return NoSuchSource(name, names);
 }
 
 Result<config::Outline> LoadOutline(const Common& common, bool shapes) {

@@ -26,9 +26,7 @@ Status Pause(const Common& common, const PauseArguments& arguments, bool resume)
   std::vector<std::string> names = NamesOf(outline.sources);
   if (!arguments.source.empty()) {
     const config::Source* source = outline.Find(arguments.source);
-    if (source == nullptr)
-      return Fail(Code::kInvalidArgument, "the config has no source {}; it has: {}",
-                  Printable(arguments.source), Join(names, ", "));
+    if (source == nullptr) return NoSuchSource(arguments.source, names);
     names = {source->name};
   }
   wire::Command command;

@@ -26,8 +26,7 @@ Result<std::vector<config::Source>> Choose(const std::vector<config::Source>& so
     }
   }
   if (!chosen.empty()) return chosen;
-  return Fail(Code::kInvalidArgument, "the config has no source {}; it has: {}", Printable(name),
-              Join(names, ", "));
+  return NoSuchSource(name, names);
 }
 
 Status SampleFile(const config::RowShape& shape, const std::string& file,

@@ -46,10 +46,9 @@ Result<Json> Findings(const Common& common, bool offline) {
   ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common));
   Json all = Json::array();
   sources::Findings findings([&](const sources::Finding& finding) {
-    constexpr std::array kResults = {"ok", "warn", "fail"};
     all.push_back({{"subject", finding.subject},
                    {"check", finding.check},
-                   {"result", kResults.at(static_cast<std::size_t>(finding.result))},
+                   {"result", finding.result_name()},
                    {"detail", finding.detail}});
   });
   if (!offline) CheckEverything(config, findings);

@@ -7,8 +7,7 @@ namespace forebay::cli {
 Status ReassignBacklog(const Common& common, const ReassignArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
   const config::Source* to = outline.Find(arguments.to);
-  if (to == nullptr)
-    return Fail(Code::kInvalidArgument, "the config has no source {}", Printable(arguments.to));
+  if (to == nullptr) return NoSuchSource(arguments.to, NamesOf(outline.sources));
   if (Trim(arguments.from).empty())
     return Invalid("name the source that the backlog has in `forebay wal ls`");
   ASSIGN_OR_RETURN(auto lanes, Select(outline, {.source = arguments.from}, Stage::kPending));

@@ -1,11 +1,10 @@
 #include "config/config.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 
 #include "base/crypto.h"
+#include "base/host_name.h"
 #include "base/text.h"
 #include "config/readers.h"
 
@@ -73,8 +72,6 @@ Target ChooseTarget(Section& section, const Targets& targets) {
 
 // Without `targets`, it reads only the name.
 Gateway ReadGateway(Section& root, const Targets* targets) {
-  std::array<char, 65> host{};
-  ::gethostname(host.data(), host.size() - 1);
   Gateway gateway;
   if (std::optional<Section> section = root.Table("gateway")) {
     section->Read("name", gateway.name);
@@ -90,7 +87,7 @@ Gateway ReadGateway(Section& root, const Targets* targets) {
     }
     section->RefuseOtherKeys();
   }
-  if (gateway.name.empty()) gateway.name = Printable(host.data());
+  if (gateway.name.empty()) gateway.name = Printable(HostName());
   return gateway;
 }
 

@@ -1,6 +1,7 @@
 #include "config/reload.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 
@@ -51,7 +52,11 @@ std::vector<std::string> Rotate(const Config& running, const Config& next) {
                                              "connection_string", "password",  "proxy",
                                              "sas_token",         "token",     "url"};
   std::set<std::string> rotated = {"network"};  // sections, in lower case
-  running.route.proxy.Rotate(next.route.proxy.get());
+  // What an earlier reload has started shares its proxy with the rest of that reload's config.
+  const net::Proxy proxy = next.route.proxy.get();
+  running.route.proxy.Rotate(proxy);
+  running.gateway.target.route.proxy.Rotate(proxy);
+  for (const Source& source : running.sources) source.target.route.proxy.Rotate(proxy);
   if (running.lakebase && next.lakebase && Rotate(*running.lakebase, *next.lakebase)) {
     rotated.insert("lakebase");
   }
@@ -81,6 +86,14 @@ std::vector<std::string> Rotate(const Config& running, const Config& next) {
     }
   }
   return keys;
+}
+
+bool KeepsCertificateFiles(const Config& running, const Config& next, const std::string& source) {
+  return std::ranges::all_of(std::array{".certificate_file", ".key_file"}, [&](const char* key) {
+    const std::string path = "sources." + Lower(source) + key;
+    return running.written.contains(path) && next.written.contains(path) &&
+           running.written.at(path) == next.written.at(path);
+  });
 }
 
 ReloadPlan PlanReload(const Config& running, const Config& next,

@@ -16,8 +16,7 @@ constexpr const char* kAlerts =
 // Quoted, or empty if the rows have no such column.
 std::string ColumnOf(const config::Source& to, config::Fact fact) {
   const auto found = std::ranges::find(to.rows.envelope, fact, &config::EnvelopeColumn::fact);
-  return found == to.rows.envelope.end() ? ""
-                                         : "`" + ReplaceAll(found->column.name, "`", "``") + "`";
+  return found == to.rows.envelope.end() ? "" : rows::SqlName(found->column.name);
 }
 
 // What has arrived in one table, or else a comment that says why that cannot be told.
@@ -31,13 +30,14 @@ Result<std::string> Arrivals(const config::Source& to) {
                 "true{} }}.\n",
                 to.full_name(), to.replayable ? "" : ", sequence_number = true");
   }
-  // Several sources can share a table. Their names, like a table's, need no escaping.
+  // Several sources can share a table.
   const std::string entity = ColumnOf(to, config::Fact::kEntity);
   const std::string own =
       entity.empty() || to.scope.size() < 2
           ? ""
           : fmt::format(" WHERE {} = '{}'", entity,
                         ReplaceAll(ReplaceAll(to.scope[1], "\\", "\\\\"), "'", "\\'"));
+  // The config allows no quote in the name of a source or a table.
   return fmt::format("SELECT DISTINCT '{}', '{}', {}, {}, {} FROM {}{}", to.name, to.table, gateway,
                      partition, sequence, rows::SqlPath(to.table), own);
 }

@@ -5,16 +5,13 @@
 #include "base/text.h"
 
 namespace forebay::rows {
-namespace {
 
-std::string Quoted(std::string_view name) { return "`" + ReplaceAll(name, "`", "``") + "`"; }
-
-}  // namespace
+std::string SqlName(std::string_view name) { return "`" + ReplaceAll(name, "`", "``") + "`"; }
 
 std::string SqlPath(const std::string& table, std::size_t parts) {
   std::vector<std::string> names;
   for (const std::string_view name : Split(table, '.')) {
-    if (names.size() < parts) names.push_back(IsWord(name) ? std::string(name) : Quoted(name));
+    if (names.size() < parts) names.push_back(IsWord(name) ? std::string(name) : SqlName(name));
   }
   return Join(names, ".");
 }
@@ -25,13 +22,13 @@ std::string GrantSql(const config::Source& source) {
       "GRANT USE SCHEMA ON SCHEMA {1} TO {3};\n"
       "GRANT SELECT, MODIFY ON TABLE {2} TO {3};\n",
       SqlPath(source.table, 1), SqlPath(source.table, 2), SqlPath(source.table),
-      Quoted(source.target.client_id.get()));
+      SqlName(source.target.client_id.get()));
 }
 
 std::string TableSql(const config::Source& source) {
   std::vector<std::string> columns;
   for (const config::Column& column : DeclaredColumns(source.rows)) {
-    columns.push_back(fmt::format("  {} {}", Quoted(column.name), SqlType(column)));
+    columns.push_back(fmt::format("  {} {}", SqlName(column.name), SqlType(column)));
   }
   const std::string table = SqlPath(source.table);
   std::string create = fmt::format("CREATE TABLE IF NOT EXISTS {} (\n{}\n) USING DELTA;\n", table,
@@ -48,8 +45,8 @@ Result<std::string> ViewSql(const config::Source& source) {
   std::vector<std::string> identity;
   std::string order;
   for (const config::EnvelopeColumn& column : source.rows.envelope) {
-    if (column.identity) identity.push_back(Quoted(column.column.name));
-    if (column.fact == config::Fact::kIngestedAt) order = Quoted(column.column.name);
+    if (column.identity) identity.push_back(SqlName(column.column.name));
+    if (column.fact == config::Fact::kIngestedAt) order = SqlName(column.column.name);
   }
   if (std::ssize(identity) - (source.rows.Has(config::Fact::kRecordIndex) ? 1 : 0) <
       std::ranges::count(source.kind->raw_columns, true, &config::EnvelopeColumn::identity)) {
@@ -60,7 +57,7 @@ Result<std::string> ViewSql(const config::Source& source) {
   }
   std::vector<std::string> names;
   for (const config::Column& column : DeclaredColumns(source.rows)) {
-    names.push_back(Quoted(column.name));
+    names.push_back(SqlName(column.name));
   }
   return fmt::format(
       "CREATE OR REPLACE VIEW {0}_distinct AS\n"

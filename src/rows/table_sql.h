@@ -6,6 +6,8 @@
 
 namespace forebay::rows {
 
+// In backticks.
+std::string SqlName(std::string_view name);
 // The first `parts` of catalog.schema.table, quoted where need be.
 std::string SqlPath(const std::string& table, std::size_t parts = 3);
 

@@ -1,6 +1,7 @@
 // What `forebay check` has found. Each finding is passed on as it comes.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <string>
 
@@ -19,6 +20,11 @@ struct Finding {
   Result result = Result::kOk;
   std::string detail;
   std::string fix;
+
+  // As JSON output has it.
+  const char* result_name() const {
+    return std::array{"ok", "warn", "fail"}.at(static_cast<std::size_t>(result));
+  }
 };
 
 class Findings {

@@ -85,5 +85,16 @@ TEST(Access, ACredentialRotatesOnlyForTheServiceThatItWasGivenFor) {
   EXPECT_EQ(secrets(), "new new");
 }
 
+TEST(Access, ANewProxyReachesASourceThatAnEarlierReloadStarted) {
+  const auto with = [](const std::string& proxy, const std::string& keys) {
+    return Must(Read(kUsual + "[network]\nproxy = '" + proxy + "'", kHttpKeys + ("\n" + keys)));
+  };
+  config::Config running = with("http://old:1", "");
+  const config::Config second = with("http://old:1", "priority = 1");
+  ApplyReload(PlanReload(running, second, Rotate(running, second)), second, running);
+  EXPECT_THAT(Rotate(running, with("http://new:1", "priority = 1")), IsEmpty());
+  EXPECT_EQ(second.route.proxy.get().host, "new");
+}
+
 }  // namespace
 }  // namespace forebay::testing

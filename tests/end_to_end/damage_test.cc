@@ -128,6 +128,16 @@ TEST_F(Damage, ARunningRelayRebuildsALogWhoseIndexIsDamaged) {
   AWAIT(Post("more").status == 200);
 }
 
+TEST_F(Damage, ARebuildDoesNotForgetThatAReloadNeedsARestart) {
+  UseHttpSource();
+  StartRelay();
+  config_["wal"]["max_size"] = "'1GiB'";
+  ReloadRelay();
+  fs::remove_all(folder_ / "log");
+  AWAIT(Printed("log: rebuilt") && Post("more").status == 200);
+  AWAIT(Report()["needs_restart"] == Json({"wal.max_size"}));
+}
+
 TEST_F(Damage, SalvageRebuildsAStoreThatWillNotOpenAndKeepsTheOriginal) {
   UseHttpSource();
   StoreBacklog(2);

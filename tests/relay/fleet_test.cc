@@ -47,7 +47,7 @@ TEST_F(HandOver, AStopWaitsForEveryStreamThatCanDeliver) {
     box.tables[1 - working].down_until = kNever;
     RunFor(20s);
     box.Stop(world.Now());
-    EXPECT_TRUE(box.process->ownership.handing_over());
+    EXPECT_TRUE(box.process->ownership->handing_over());
     while (box.process) RunFor(1ms);
     box.idle_until = kNever;
     ExpectDrained(box, working);

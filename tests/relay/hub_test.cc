@@ -112,10 +112,7 @@ TEST_F(HubGaps, OfADamagedBlockOnlyWhatTheHubNoLongerHasIsLost) {
   table.down_until = kNever;
   Send(kPartition0, 5);
   RUN_UNTIL(Pending() == 5);
-  for (auto& [key, value] : disk.current[storage::BlockSpace(kHubKind)]) {
-    if (storage::TagOf(key) == storage::Tag::kBlock) ++value.front();
-  }
-  disk.synced = disk.current;
+  DamageBlocks(kHubKind, [](storage::Sequence /*last*/) { return true; });
   hub.partition("0").begin = 3;
   auditor.allowed_causes.insert(SkipCause::kDamagedAndExpired);
   Boot();

@@ -61,6 +61,20 @@ TEST_F(Ledger, LossRecordsThatCannotMergeStayBoundedAndKeepTheirCount) {
   EXPECT_THAT(Ranges(Losses()), ::testing::Contains("2 to 2")) << "and so does the end of a hub";
 }
 
+TEST_F(Ledger, ManyLossesAtOneMomentStayExactUntilAQueueCanHaveSeenThem) {
+  settings.max_size = 256 << 10;
+  settings.has_store = false;
+  StartHealthy();
+  disk.on_synced = [](auto /*batch*/) {};  // the auditor would find these losses invented
+  std::vector<storage::Skip> losses(5000);
+  for (int i = 0; i < std::ssize(losses); ++i)
+    losses[i] = SkipOf(LaneOf(kQueue), SkipCause::kEvicted, {100 + 2 * i, 100 + 2 * i}, 1);
+  context().log.Stage(
+      [&](storage::Change& change) { context().ledger.losses.Record(change, losses); });
+  ASSERT_OK(context().ledger.losses.Bound());
+  EXPECT_EQ(Losses().size(), losses.size());
+}
+
 TEST_F(Ledger, DroppingARetryLaneNamesOnlyItsOwnEventsAndTellsTheStore) {
   StartHealthy();
   for (int sequence = 1; sequence <= 900; ++sequence)

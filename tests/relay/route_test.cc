@@ -158,5 +158,76 @@ TEST_F(Routes, UnderDropOldestARouteThatIsDownCostsTheOtherTableNothing) {
   EXPECT_THAT(Losses(), ::testing::Not(IsEmpty()));
 }
 
+TEST_F(Routes, ALossIsRecordedOnceWhenBothTablesMeetItBeforeTheDiskTakesTheRecord) {
+  StartHealthy();
+  table.down_until = route_table.down_until = kNever;
+  for (int count = 1; count <= 3; ++count) {
+    Send(kHttp, 1);
+    RUN_UNTIL(Pending() == count);
+  }
+  DamageBlocks(kHttpKind, [](storage::Sequence last) { return last == 2; });
+  auditor.allowed_causes.insert(SkipCause::kDamaged);
+  disk_fails_until = kNever;
+  table.down_until = route_table.down_until = {};
+  RunFor(1min);
+  disk_fails_until = {};
+  RUN_UNTIL(Pending() == 0 && store.others[kHttpKind].sequence == 3);
+  EXPECT_THAT(Ranges(store.skips), ElementsAre("2 to 2"));
+}
+
+TEST_F(Routes, ADamagedLetterLeavesAloneTheRecordOfWhatARouteLost) {
+  StartHealthy();
+  route_table.down_until = kNever;
+  Produce(kHttp, NewRecord("good", /*routed=*/true));
+  RUN_UNTIL(Pending() == 1);
+  Produce(kHttp, NewRecord("bad", /*routed=*/false));
+  RUN_UNTIL(Letters() == 1);
+  ASSERT_OK(DropBacklog(*this, LaneOf(kHttp).id, 2));
+  for (auto& [key, value] : disk.current[storage::DeadLetterSpace(kHttpKind)]) {
+    if (storage::TagOf(key) == storage::Tag::kDeadLetterGroup) ++value.back();
+  }
+  ASSERT_OK(DropDeadLetters(*this));
+  EXPECT_THAT(Ranges(Losses()), ElementsAre("1 to 2"));
+}
+
+TEST_F(Routes, ATableThatIsAheadLeavesRoomForTheDeadLettersOfOneThatIsBehind) {
+  settings.max_size = 1 << 20;
+  world.padding = 6000;
+  StartHealthy();
+  route_table.down_until = kNever;
+  table.down_until = kNever;
+  while (refused_posts == 0) {
+    for (const bool routed : {true, false, false}) Produce(kHttp, NewRecord("bad", routed));
+    Produce(kHttp, NewRecord("good", /*routed=*/false));
+    Step();
+  }
+  table.down_until = {};
+  RUN_UNTIL(Printed("no room for its dead letter until the source's older events are delivered"));
+  route_table.down_until = {};
+  RUN_UNTIL(Pending() == 0);
+  EXPECT_FALSE(Printed("blocked")) << messages;
+}
+
+TEST_F(Routes, AQueueKeepsTheMessageOfALostEventThatAllCursorsHavePassedOutOfTurn) {
+  settings.queue.delete_after = relay::DeleteAfter::kAck;
+  StartHealthy();
+  table.down_until = route_table.down_until = kNever;
+  Send(kQueue, 1);
+  RUN_UNTIL(Pending() == 1);
+  const std::string lost = Produce(kQueue, world.NewBody("good"));
+  RUN_UNTIL(Pending() == 2);
+  auditor.allowed_causes.insert(SkipCause::kDamaged);
+  const storage::Lane lane = LaneOf(kQueue);
+  context().log.Stage([&](storage::Change& change) {
+    for (storage::Cursor cursor : lane.cursors) {
+      cursor.AddAhead({2, 2});
+      change.MoveCursor(lane.id, cursor);
+    }
+    context().ledger.losses.Record(change, {SkipOf(lane, SkipCause::kDamaged, {2, 2}, 1)});
+  });
+  RunFor(1min);
+  EXPECT_TRUE(queue.Has(lost));
+}
+
 }  // namespace
 }  // namespace forebay::simulation

@@ -77,6 +77,18 @@ TEST_F(Space, DeadLettersThatFillTheSourcesPartStopItAndSaySo) {
   RUN_UNTIL(context().health.state(relay::RoomPart(kHttpKind)) == State::kOk);
 }
 
+TEST_F(Space, ALogThatOtherRecordsHaveFilledStillDrainsPastItsBadEvents) {
+  StartHealthy();
+  table.down_until = kNever;
+  FillTheLog({"bad", "good"});
+  RunFor(30s);
+  // As the lanes of many retries can, these take the room that is kept for dead letters.
+  disk.bytes["other records"] = context().space.budget().RoomForDeadLetters() + 10'000;
+  RunFor(30s);
+  table.down_until = {};
+  RUN_UNTIL(Pending() == 0);
+}
+
 TEST_F(Space, OneSourceCannotTakeWhatIsReservedForTheOthers) {
   StartHealthy();
   table.down_until = kNever;

@@ -90,6 +90,17 @@ void Auditor::CheckCheckpoints() const {
   }
 }
 
+void Auditor::CheckLossesStayOnRecord(const std::vector<Skip>& records) const {
+  if (std::ranges::any_of(records, &Skip::summary)) return;
+  for (const Skip& loss : losses_ | std::views::values) {
+    const auto covers = [&](const Skip& record) {
+      return record.lane == loss.lane && record.first <= loss.first && loss.last <= record.last;
+    };
+    Require(std::ranges::count_if(records, covers) == 1, "a loss stays on record, once",
+            fmt::format("{} to {} of lane {}", loss.first, loss.last, loss.lane));
+  }
+}
+
 bool Auditor::AccountedFor(const std::string& body) const {
   return world_.delivered.contains(body) || world_.dead_letters.contains(body) ||
          lost_.contains(body);

@@ -18,6 +18,8 @@ class Auditor {
   void OnSynced(std::span<const storage::Mutation> batch);
   // No checkpoint passes an event that is neither in the table nor among the store's own skips.
   void CheckCheckpoints() const;
+  // `records` are those that the log has now.
+  void CheckLossesStayOnRecord(const std::vector<storage::Skip>& records) const;
 
   // It is in the table, or has become a dead letter, or has a loss record.
   bool AccountedFor(const std::string& body) const;

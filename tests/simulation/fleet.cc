@@ -41,7 +41,7 @@ void Fleet::Boot(Box& box) {
 void Fleet::StopIfDue(Box& box) {
   Process& process = *box.process;
   if (process.stop_by == kNever) return;
-  if (process.ownership.handing_over() && world.Now() < process.stop_by) return;
+  if (process.ownership->handing_over() && world.Now() < process.stop_by) return;
   for (relay::Drainer& drainer : process.drainers) drainer.Stop();
   if (!std::ranges::all_of(process.drainers, &relay::Drainer::stopped)) return;
   process.intake.Close();
@@ -75,7 +75,7 @@ void Fleet::Step() {
     turn(process.intake);
     turn(process.committer);
     turn(process.checkpointer);
-    if (process.ownership.has_read_store() || process.checkpointer.unreachable())
+    if (process.ownership->has_read_store() || process.checkpointer.unreachable())
       std::ranges::for_each(process.drainers, turn);
     turn(process.context.space);
     StopIfDue(box);

@@ -29,9 +29,11 @@ struct Process {
                                {{1 << 30, {kHub.source}}, {name}, std::move(output)})
                  .value()),
         context(core->context(world.Below(1000))),
-        ownership(context, {.origin = kHub, .streams = std::ssize(tables)}, name, kLease, [] {}),
-        checkpointer(context, &store, 1s, [] {}, {&ownership}),
-        intake(context, kHub, kOptions, checkpointer, &ownership) {
+        ownership(std::make_shared<relay::Ownership>(
+            context, relay::SharedHub{.origin = kHub, .streams = std::ssize(tables)}, name, kLease,
+            [] {})),
+        checkpointer(context, &store, 1s, [] {}, {ownership}),
+        intake(context, kHub, kOptions, checkpointer, ownership.get()) {
     config::Source source;
     source.name = kHub.source;
     source.replayable = true;
@@ -46,7 +48,7 @@ struct Process {
   std::unique_ptr<relay::Core> core;
   relay::Context context;
   relay::Committer committer{context};
-  relay::Ownership ownership;
+  std::shared_ptr<relay::Ownership> ownership;
   relay::Checkpointer checkpointer;
   relay::HubIntake intake;
   relay::Uplink uplink{context, ""};
@@ -65,7 +67,7 @@ struct Box {
 
   // Begins a clean stop.
   void Stop(Instant now) {
-    process->ownership.Leave();
+    process->ownership->Leave();
     process->stop_by = now + 10s;
   }
 

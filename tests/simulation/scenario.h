@@ -35,6 +35,17 @@ class Scenario : public ::testing::Test, public Gateway {
     }
   }
 
+  // Changes a byte in each block of `source` for which `chosen` holds, given its last sequence
+  // number.
+  void DamageBlocks(const std::string& source,
+                    const std::function<bool(storage::Sequence)>& chosen) {
+    for (auto& [key, value] : disk.current[storage::BlockSpace(source)]) {
+      if (storage::TagOf(key) == storage::Tag::kBlock && chosen(storage::SequenceOf(key)))
+        ++value.front();
+    }
+    disk.synced = disk.current;
+  }
+
   // Distinct events, and rows.
   std::int64_t Delivered() const { return std::ssize(world.delivered); }
   std::int64_t Rows() const {

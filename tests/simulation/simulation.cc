@@ -41,6 +41,7 @@ class Simulation {
       store_.down_until = {};
     }
     Settle(settings_.has_store);
+    auditor_.CheckLossesStayOnRecord(gateway_.Losses());
     if (world_.bad_one_in == 0 && !destructive_ && !has_operator_ && !routed_ && !fresh_first_)
       CheckOrder();
     if (!destructive_ && !dropped_letters_) CheckDeadRecords();

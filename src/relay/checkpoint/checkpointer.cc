@@ -45,16 +45,16 @@ std::map<storage::LaneId, Sequence> AccountedFor(const std::vector<Lane>& lanes)
 }
 
 // After an outage, a relay must have renewed its leases well before others take them for dead.
-Duration LongestPause(const std::vector<Ownership*>& shared_hubs) {
+Duration LongestPause(const Checkpointer::SharedHubs& shared_hubs) {
   Duration pause = 15s;
-  for (const Ownership* hub : shared_hubs) pause = std::min(pause, hub->lease() / 6);
+  for (const auto& hub : shared_hubs) pause = std::min(pause, hub->lease() / 6);
   return pause;
 }
 
 }  // namespace
 
 Checkpointer::Checkpointer(const Context& context, CheckpointStore* store, Duration interval,
-                           std::function<void()> wake, std::vector<Ownership*> shared_hubs)
+                           std::function<void()> wake, SharedHubs shared_hubs)
     : context_(context),
       store_(store),
       interval_(interval),
@@ -63,7 +63,7 @@ Checkpointer::Checkpointer(const Context& context, CheckpointStore* store, Durat
       backoff_(200ms, LongestPause(shared_hubs_), context.seed),
       store_writes_(context.ledger.journal.store_writes()) {}
 
-void Checkpointer::SetSharedHubs(std::vector<Ownership*> shared_hubs) {
+void Checkpointer::SetSharedHubs(SharedHubs shared_hubs) {
   shared_hubs_ = std::move(shared_hubs);
   backoff_ = Backoff(200ms, LongestPause(shared_hubs_), context_.seed);
 }
@@ -110,7 +110,7 @@ Instant Checkpointer::Step() {
     backoff_.Reset();
     if (connected_) context_.health.Fine(kLakebasePart, "connected");
   } else {
-    for (Ownership* hub : shared_hubs_) hub->OnStoreFailure();
+    for (const auto& hub : shared_hubs_) hub->OnStoreFailure();
     connected_ = false;
     due_ = context_.clock.Now() + backoff_.Next();
     context_.health.Trouble(kLakebasePart, status);
@@ -127,7 +127,7 @@ Instant Checkpointer::Step() {
 
 Result<Instant> Checkpointer::RenewLeases() {
   Instant due = kNever;
-  for (Ownership* hub : shared_hubs_) {
+  for (const auto& hub : shared_hubs_) {
     ASSIGN_OR_RETURN(const Instant next, hub->Step(*store_));
     due = std::min(due, next);
     // A renewal reads the hub's checkpoints anyway, so an idle relay need not wait to verify them.
@@ -140,7 +140,7 @@ Result<Instant> Checkpointer::RenewLeases() {
 
 Status Checkpointer::Finish() {
   RETURN_IF_ERROR(WriteCheckpoints());
-  for (Ownership* hub : shared_hubs_) RETURN_IF_ERROR(hub->ReleaseAll(*store_));
+  for (const auto& hub : shared_hubs_) RETURN_IF_ERROR(hub->ReleaseAll(*store_));
   return Ok();
 }
 

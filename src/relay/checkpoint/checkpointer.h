@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,17 +20,19 @@ namespace forebay::relay {
 
 class Checkpointer {
  public:
+  using SharedHubs = std::vector<std::shared_ptr<Ownership>>;
+
   // With no `store`, the log is the only checkpoint. `wake` must bring about a Step, and wake
   // whoever has asked.
   Checkpointer(const Context& context, CheckpointStore* store, Duration interval,
-               std::function<void()> wake, std::vector<Ownership*> shared_hubs = {});
+               std::function<void()> wake, SharedHubs shared_hubs = {});
 
   // For one thread; these wait for the store.
   Instant Step();
   // Writes the last checkpoints, and releases the leases.
   Status Finish();
   // After a reload.
-  void SetSharedHubs(std::vector<Ownership*> shared_hubs);
+  void SetSharedHubs(SharedHubs shared_hubs);
 
   // For any thread; these do not wait. A new question replaces the source's last.
   bool has_store() const { return store_ != nullptr; }
@@ -54,7 +57,7 @@ class Checkpointer {
   CheckpointStore* const store_;
   const Duration interval_;
   const std::function<void()> wake_;
-  std::vector<Ownership*> shared_hubs_;
+  SharedHubs shared_hubs_;
 
   Backoff backoff_;
   Instant due_;

@@ -89,7 +89,10 @@ void Scheduler::SkipToFresh(std::int64_t tolerated) {
       std::exchange(on_new_stream_, false) ? kMaxRangesAhead : kMaxRangesAheadOnOneStream;
   for (auto& [id, progress] : lanes_) {
     const bool behind = stale > tolerated && stale_events(progress) > 0;
-    if (behind && progress.RangesAhead().size() < most_ranges) {
+    // The cursor's head would send again the first records of an event that was left unfinished.
+    const bool inside_an_event =
+        progress.fresh && progress.fresh->sent.records > 0 && !progress.fresh->held_at;
+    if (behind && !inside_an_event && progress.RangesAhead().size() < most_ranges) {
       const Place start{StaleThrough(progress)};
       progress.fresh = Head{.ahead = true, .settled = start, .sent = start};
     }

@@ -78,9 +78,10 @@ void FileLetters(storage::Change& change, storage::LaneId& letter_lane,
   for (Skip& letter : listing) letter.lane = letter_lane;
 }
 
-// Every consumer gets these events from the refetch lane, so no other need ask for them too.
-void LeaveToRefetch(storage::Change& change, storage::LaneId lane,
-                    const std::vector<Skip>& ranges) {
+// These events are lost to every consumer, or come to all of them from a refetch lane. So no other
+// consumer may record or ask for them again, even before this change is committed.
+void PassForEveryConsumer(storage::Change& change, storage::LaneId lane,
+                          const std::vector<Skip>& ranges) {
   for (const Skip& range : ranges) {
     for (storage::Cursor cursor : std::vector(change.Find(lane)->cursors)) {
       if (range.last <= cursor.acked.sequence) continue;
@@ -175,7 +176,8 @@ Result<Passed> Cursors::Pass(const std::string& consumer, Passage passage, bool 
       FileLetters(change, cursor.letter_lane, passage.dead_letters->listing);
     change.MoveCursor(lane->id, cursor);
     if (passage.dead_letters) dead_letters_.Add(change, lane->id, *std::move(passage.dead_letters));
-    LeaveToRefetch(change, lane->id, passed.to_fetch_again);
+    PassForEveryConsumer(change, lane->id, passed.to_fetch_again);
+    PassForEveryConsumer(change, lane->id, passed.losses);
     losses_.Record(change, passed.losses);
     for (const Skip& range : passed.to_fetch_again) {
       change.OpenLane(lane->origin, range.first - 1, storage::Purpose::kRefetch).refetch = {

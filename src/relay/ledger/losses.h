@@ -15,7 +15,8 @@ class Losses {
   Losses(storage::Log& log, Journal& journal, std::int64_t max_bytes)
       : log_(log), journal_(journal), max_bytes_(max_bytes) {}
 
-  // `losses` must be of one lane, and in order. A loss that continues the last one extends it.
+  // `losses` must be of one lane, and in order. None may be on record already, since a page would
+  // overwrite another that ends at the same number. A loss that continues the last one extends it.
   void Record(storage::Change& change, const std::vector<storage::Skip>& losses);
 
   // The committed losses of a lane that reach into `range`, in order.

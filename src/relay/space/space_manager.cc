@@ -117,8 +117,13 @@ Result<SpaceManager::Reservation> SpaceManager::ReserveForDeadLetters(const std:
       return Reservation();
     }
   }
-  // One letter that is larger than the headroom is taken all the same, as its event was.
-  if (letters >= budget.PartOf(source) || (!fits && room <= 0)) {
+  // One letter that is larger than the headroom is taken all the same, as its event was. And while
+  // the source has so few letters that dropping them would not help, it may use the room that is
+  // kept for compaction. Otherwise a log that retries have filled could never drain.
+  const bool last_resort =
+      letters < budget.headroom() / 8 &&
+      2 * bytes <= std::min(budget.max_size - budget.total, budget.volume.for_delivery);
+  if (letters >= budget.PartOf(source) || (!fits && room <= 0 && !last_resort)) {
     return Fail(
         Code::kFailedPrecondition,
         "this is a bad event, and the {} has no room for another dead letter; those of this "

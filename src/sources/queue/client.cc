@@ -19,7 +19,7 @@ Status Gone() {
   return Fail(Code::kNotFound, "the message is gone, or was lent to another reader");
 }
 
-std::string Seconds(Duration duration) { return std::to_string(duration / 1s); }
+std::string WholeSeconds(Duration duration) { return std::to_string(duration / 1s); }
 
 }  // namespace
 
@@ -125,7 +125,7 @@ void Client::Receive(std::int64_t most, Duration hide_for,
                      std::function<void(Result<std::vector<relay::QueueMessage>>)> done) {
   Start({"GET",
          "/messages",
-         {{"numofmessages", std::to_string(most)}, {"visibilitytimeout", Seconds(hide_for)}},
+         {{"numofmessages", std::to_string(most)}, {"visibilitytimeout", WholeSeconds(hide_for)}},
          "",
          200,
          "for messages"},
@@ -152,7 +152,7 @@ void Client::Hide(const std::string& id, const std::string& receipt, Duration hi
                   std::function<void(Result<std::string>)> done) {
   Start({"PUT",
          "/messages/" + id,
-         {{"popreceipt", receipt}, {"visibilitytimeout", Seconds(hide_for)}},
+         {{"popreceipt", receipt}, {"visibilitytimeout", WholeSeconds(hide_for)}},
          "",
          204,
          "to update a message"},
