@@ -75,6 +75,43 @@ TEST_F(Ledger, ManyLossesAtOneMomentStayExactUntilAQueueCanHaveSeenThem) {
   EXPECT_EQ(Losses().size(), losses.size());
 }
 
+TEST_F(Ledger, ALossThatIsReportedAgainOverwritesNoOtherRecord) {
+  StartHealthy();
+  disk.on_synced = [](auto /*batch*/) {};  // the auditor would find these losses invented
+  const storage::Lane lane = LaneOf(kHttp);
+  const auto record = [&](storage::Range range) {
+    context().log.Stage([&](storage::Change& change) {
+      context().ledger.losses.Record(change, {SkipOf(lane, SkipCause::kDamaged, range, 1)});
+    });
+  };
+  record({1, 2});
+  record({6, 8});
+  record({6, 8});
+  ASSERT_OK(context().log.Commit());
+  Boot();
+  record({6, 8});
+  ASSERT_OK(context().log.Commit());
+  EXPECT_THAT(Ranges(Losses()), ElementsAre("1 to 2", "6 to 8"));
+}
+
+TEST_F(Ledger, LossesThatALaneStillReachesOverAreNotSummarised) {
+  settings.max_size = 256 << 10;
+  settings.has_store = false;
+  StartHealthy();
+  table.down_until = kNever;
+  Send(kQueue, 3);
+  RUN_UNTIL(Pending() == 3);
+  disk.on_synced = [](auto /*batch*/) {};  // the auditor would find these losses invented
+  std::vector<storage::Skip> losses(5000);
+  for (int i = 0; i < std::ssize(losses); ++i)
+    losses[i] = SkipOf(LaneOf(kQueue), SkipCause::kEvicted, {2 + 2 * i, 2 + 2 * i}, i);
+  context().log.Stage(
+      [&](storage::Change& change) { context().ledger.losses.Record(change, losses); });
+  ASSERT_OK(context().ledger.losses.Bound());
+  EXPECT_LT(Losses().size(), losses.size());
+  EXPECT_THAT(Ranges(Losses()), ::testing::Contains("2 to 2"));
+}
+
 TEST_F(Ledger, DroppingARetryLaneNamesOnlyItsOwnEventsAndTellsTheStore) {
   StartHealthy();
   for (int sequence = 1; sequence <= 900; ++sequence)

@@ -142,6 +142,20 @@ TEST_F(Routes, ARefusedRowOfARareRouteIsFoundBehindManyOtherMessages) {
   RUN_UNTIL(Letters() == 1 && Pending() == 0 && Delivered() == 305);
 }
 
+TEST_F(Routes, ARefusedRowOfARareRouteBecomesALetterOnceTheLogHasNoRoomForALaterOne) {
+  settings.max_size = 1 << 20;
+  world.padding = 6000;
+  StartHealthy();
+  Produce(kHttp, NewRecord("poison", /*routed=*/true));
+  RUN_UNTIL(Printed("No later row has been accepted"));
+  while (refused_posts == 0) {
+    ASSERT_EQ(Letters(), 0);
+    Produce(kHttp, NewRecord("good", /*routed=*/false));
+    Step();
+  }
+  RUN_UNTIL(Letters() == 1 && Pending() == 0);
+}
+
 TEST_F(Routes, UnderDropOldestARouteThatIsDownCostsTheOtherTableNothing) {
   settings.max_size = 256 << 10;
   settings.drop_oldest = true;

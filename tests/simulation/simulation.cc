@@ -48,7 +48,8 @@ class Simulation {
     Require(gateway_.hub.longest_wait_for_a_description < 1min,
             "control traffic does not wait behind data");
     for (const auto& [body, copies] : world_.delivered)
-      Require(copies == 1 || !calm_, "no duplicate without a fault", body);
+      Require(copies == 1 || !calm_ || world_.a_rotation_ran_out, "no duplicate without a fault",
+              body);
     return {world_.trace, world_.delivered.size(), world_.dead_letters.size(), auditor_.losses()};
   }
 

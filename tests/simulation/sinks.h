@@ -105,6 +105,7 @@ class Table final : public relay::Sink {
 
     relay::StreamState Poll() override { return state_; }
     void Finish() override {
+      world_.a_rotation_ran_out |= world_.Now() >= closes_at_;
       Serve([this] { End(Ok()); });
     }
     void Send(Buffer batch, std::int64_t /*rows*/) override {
@@ -157,7 +158,11 @@ class Table final : public relay::Sink {
       if (world_.Fault(50)) return End(Fail(Code::kUnavailable, "stored, but not acknowledged"));
       over_ = world_.Fault(100);  // silent from here on
       if (!over_) Answer([this] { ++state_.acked_requests; });
-      if (world_.OneIn(30)) Answer([this] { state_.closing_within = 10s; });
+      if (world_.OneIn(30))
+        Answer([this] {
+          state_.closing_within = 10s;
+          closes_at_ = std::min(closes_at_, world_.Now() + 10s);
+        });
     }
 
     Table& table_;
@@ -165,6 +170,7 @@ class Table final : public relay::Sink {
     const std::shared_ptr<int> alive_ = std::make_shared<int>();
     Instant up_;
     Instant down_;
+    Instant closes_at_ = kNever;
     relay::StreamState state_;
     bool over_ = false;
   };

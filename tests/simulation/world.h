@@ -109,8 +109,9 @@ class World {
   Duration latency = 50ms;
   std::int64_t bytes_per_second = 0;  // of each connection, each way; 0 for no limit
   bool faulty = false;
-  std::int64_t bad_one_in = 0;    // 0 for no bad events
-  bool bad_events_fixed = false;  // by a new config, so that "bad" ones become rows
+  bool a_rotation_ran_out = false;  // a slow link had not carried all rows by the end of the notice
+  std::int64_t bad_one_in = 0;      // 0 for no bad events
+  bool bad_events_fixed = false;    // by a new config, so that "bad" ones become rows
   std::size_t padding = 0;
   bool several_records = false;     // in some events
   std::size_t trace = 0;            // of all that has happened

@@ -52,7 +52,8 @@ Drainer::Drainer(const Context& context, const config::Source& source, RowEncode
       scheduler_(context, AssignmentOf(source, stream)),
       builder_(context, source.bad_events, scheduler_, encoder),
       settler_(context, source, scheduler_),
-      search_(scheduler_, builder_, context.clock, 2 * batching_.max_retry_pause),
+      search_(scheduler_, builder_, context.clock, 2 * batching_.max_retry_pause,
+              [this] { return context_.health.state(RoomPart(source_)) == State::kWaiting; }),
       backoff_(kFirstPause, batching_.max_retry_pause, context.seed) {}
 
 bool Drainer::Paused() const { return context_.ledger.pauses.Has(source_, Pauses::kDelivery); }

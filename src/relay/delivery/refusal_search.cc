@@ -113,6 +113,11 @@ Request RefusalSearch::NextProbe(BatchWriter& batch) {
       if (!request.empty()) return request;
     }
   }
+  // Waiting would stop the source for good, whereas a dead letter can be retried.
+  if (log_is_full_()) {
+    phase_ = Phase::kConfirming;
+    return CandidateAlone(batch);
+  }
   in_doubt_ = out_of_probes_ = true;
   return {};
 }

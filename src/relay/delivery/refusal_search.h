@@ -4,11 +4,13 @@
 // 1. Narrowing: it resends what was in flight, request by request, and splits a refused request of
 //    n rows into parts of sqrt(n). Only a refusal costs a new stream, so few are needed.
 // 2. Probing: one row, the candidate, has been refused alone. It sends later rows alone until the
-//    table accepts one.
+//    table accepts one. If none is left and the log is full, none can come, so it goes on to
+//    confirm.
 // 3. Confirming: it sends the candidate again. If that is refused again, the row is bad.
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <set>
 #include <string>
 
@@ -20,8 +22,12 @@ class RefusalSearch {
  public:
   // With no later row to try, the candidate is sent again every `retry_pause`.
   RefusalSearch(Scheduler& scheduler, BatchBuilder& builder, const Clock& clock,
-                Duration retry_pause)
-      : scheduler_(scheduler), builder_(builder), clock_(clock), retry_pause_(retry_pause) {}
+                Duration retry_pause, std::function<bool()> log_is_full)
+      : scheduler_(scheduler),
+        builder_(builder),
+        clock_(clock),
+        retry_pause_(retry_pause),
+        log_is_full_(std::move(log_is_full)) {}
 
   bool active() const { return phase_ != Phase::kIdle; }
   // True while nothing shows that the table accepts any row.
@@ -47,6 +53,7 @@ class RefusalSearch {
   BatchBuilder& builder_;
   const Clock& clock_;
   const Duration retry_pause_;
+  const std::function<bool()> log_is_full_;
 
   Phase phase_ = Phase::kIdle;
   std::string reason_;

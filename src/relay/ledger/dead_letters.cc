@@ -55,15 +55,6 @@ void Split(Removal& removal, bool retry, std::optional<Sequence>& retried_throug
   removal.to_retry = leaving->SealCopies();
 }
 
-// The event of a damaged letter can have a loss record already, if a route never got it.
-Status LeaveOutRecorded(const Losses& recorded, std::vector<Skip>& losses) {
-  if (losses.empty()) return Ok();
-  ASSIGN_OR_RETURN(const auto known, recorded.Within(losses.front().lane,
-                                                     {losses.front().first, losses.back().last}));
-  std::erase_if(losses, [&](const Skip& loss) { return storage::Contains(known, loss.first); });
-  return Ok();
-}
-
 }  // namespace
 
 void DeadLetters::Add(storage::Change& change, storage::LaneId from,
@@ -152,8 +143,6 @@ Result<DeadLetters::More> DeadLetters::Remove(const DeadLetterChoice& choice, Li
                          removals.emplace_back(Removal{std::move(group), std::move(chosen)});
                      Split(removal, retry, retried_through[removal.group.lane()]);
                    }));
-
-  for (Removal& removal : removals) RETURN_IF_ERROR(LeaveOutRecorded(losses_, removal.losses));
 
   log_.Stage([&](storage::Change& change) {
     std::map<storage::LaneId, storage::LaneId> retry_lanes;

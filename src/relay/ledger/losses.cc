@@ -12,6 +12,8 @@ using storage::Skip;
 using storage::SkipPage;
 using storage::Tag;
 
+constexpr std::size_t kRecentRanges = 1024;
+
 // Both copies, with their keys and RocksDB's framing.
 std::int64_t StoredBytes(std::size_t value_bytes) {
   return 2 * (static_cast<std::int64_t>(value_bytes) + 32);
@@ -27,13 +29,19 @@ Result<std::int64_t> SizeOf(const storage::Entry& entry) { return StoredBytes(en
 
 // Replaces the older half of `losses` by a summary for each partition. A re-created hub has other
 // events under the same numbers, and so summaries of its own.
-std::vector<Skip> SummariseOldest(std::vector<Skip> losses) {
+std::vector<Skip> SummariseOldest(const storage::Log& log, std::vector<Skip> losses) {
   // The end of a re-created hub stands for "any later ones" too, which a summary could not say. And
-  // a queue has yet to see the newest losses, in order to keep their messages.
+  // a queue, in order to keep their messages, has yet to see the newest losses and those that its
+  // lane
+  // still reaches over.
   const std::int64_t newest_us = std::ranges::max(losses, {}, &Skip::at_us).at_us;
-  const auto exempt = std::ranges::stable_partition(losses, [=](const Skip& s) {
+  const auto still_in_lane = [&](const Skip& loss) {
+    const std::optional<storage::Lane> lane = log.Find(loss.lane);
+    return lane && lane->truncated.sequence < loss.last && loss.last <= lane->durable.sequence;
+  };
+  const auto exempt = std::ranges::stable_partition(losses, [&](const Skip& s) {
                         return s.cause != storage::SkipCause::kSourceRecreated &&
-                               (s.at_us < newest_us || s.summary());
+                               (s.summary() || (s.at_us < newest_us && !still_in_lane(s)));
                       }).begin();
   std::ranges::stable_sort(losses.begin(), exempt, {},
                            [](const Skip& s) { return std::pair(!s.summary(), s.at_us); });
@@ -70,10 +78,35 @@ SkipPage Losses::PageEndingAt(storage::LaneId lane, storage::Sequence last) cons
   return page;
 }
 
-void Losses::Record(storage::Change& change, const std::vector<Skip>& losses) {
+// An event can be lost twice over: by two routes, or as an event and as a dead letter. A page's key
+// is its last number, so the second record could overwrite a whole page of others.
+std::vector<Skip> Losses::NotYetRecorded(const std::vector<Skip>& losses) {
+  if (losses.empty()) return {};
+  const storage::LaneId lane = losses.front().lane;
+  const storage::Range span{losses.front().first, losses.back().last};
+  std::vector<storage::Range> known = Within(lane, span).value_or(std::vector<storage::Range>());
+  for (const auto& [its_lane, range] : recent_) {
+    if (its_lane == lane && range.last >= span.first && range.first <= span.last)
+      known.push_back(range);
+  }
+  std::vector<Skip> fresh;
+  for (const Skip& loss : losses) {
+    for (const storage::Range& range : storage::Outside(known, {loss.first, loss.last})) {
+      Skip& part = fresh.emplace_back(loss);
+      part.first = range.first;
+      part.last = range.last;
+      recent_.emplace_back(lane, range);
+      if (recent_.size() > kRecentRanges) recent_.pop_front();
+    }
+  }
+  return fresh;
+}
+
+void Losses::Record(storage::Change& change, const std::vector<Skip>& reported) {
+  const MutexLock lock(mutex_);
+  const std::vector<Skip> losses = NotYetRecorded(reported);
   if (losses.empty()) return;
   journal_.Add(change, losses);
-  const MutexLock lock(mutex_);
   const storage::LaneId lane = losses.front().lane;
   const auto [known, first_time] = last_pages_.try_emplace(lane);
   SkipPage& page = known->second;
@@ -147,7 +180,7 @@ Status Losses::Bound() {
     RETURN_IF_ERROR(ForEach([&](const Skip& loss) { return losses.push_back(loss), Ok(); }));
     pages = storage::PageLosses(losses);
     if (StoredBytes(pages) > max_bytes_ * 3 / 4)
-      pages = storage::PageLosses(SummariseOldest(std::move(losses)));
+      pages = storage::PageLosses(SummariseOldest(log_, std::move(losses)));
   }
   log_.Stage([&](storage::Change& change) {
     // A loss that was recorded meanwhile is not in `pages`. The next call tries again.

@@ -1,6 +1,7 @@
 // The loss records: exactly which events will never be delivered from here, and why. Thread-safe.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <vector>
@@ -15,9 +16,10 @@ class Losses {
   Losses(storage::Log& log, Journal& journal, std::int64_t max_bytes)
       : log_(log), journal_(journal), max_bytes_(max_bytes) {}
 
-  // `losses` must be of one lane, and in order. None may be on record already, since a page would
-  // overwrite another that ends at the same number. A loss that continues the last one extends it.
-  void Record(storage::Change& change, const std::vector<storage::Skip>& losses);
+  // The losses must be of one lane, and in order. A loss that continues the last one extends it.
+  // What is
+  // on record already is left out.
+  void Record(storage::Change& change, const std::vector<storage::Skip>& reported);
 
   // The committed losses of a lane that reach into `range`, in order.
   Result<std::vector<storage::Range>> Within(storage::LaneId lane, storage::Range range) const;
@@ -31,6 +33,8 @@ class Losses {
 
  private:
   storage::SkipPage PageEndingAt(storage::LaneId lane, storage::Sequence last) const;
+  std::vector<storage::Skip> NotYetRecorded(const std::vector<storage::Skip>& losses)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   storage::Log& log_;
   Journal& journal_;
@@ -39,6 +43,8 @@ class Losses {
   Mutex mutex_;  // taken inside the log's lock
   // The page that each lane wrote last, which may not be committed yet.
   std::map<storage::LaneId, storage::SkipPage> last_pages_ ABSL_GUARDED_BY(mutex_);
+  // The latest ranges that were recorded, which may not be committed yet either.
+  std::deque<std::pair<storage::LaneId, storage::Range>> recent_ ABSL_GUARDED_BY(mutex_);
   // What may have been added since Bound last looked. At first nothing is known.
   std::int64_t unchecked_bytes_ ABSL_GUARDED_BY(mutex_) = max_bytes_;
 };
