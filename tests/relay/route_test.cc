@@ -211,15 +211,18 @@ TEST_F(Routes, ATableThatIsAheadLeavesRoomForTheDeadLettersOfOneThatIsBehind) {
   route_table.down_until = kNever;
   table.down_until = kNever;
   while (refused_posts == 0) {
-    for (const bool routed : {true, false, false}) Produce(kHttp, NewRecord("bad", routed));
-    Produce(kHttp, NewRecord("good", /*routed=*/false));
+    for (const bool routed : {true, false}) {
+      for (const char* kind : {"bad", "good"}) Produce(kHttp, NewRecord(kind, routed));
+    }
     Step();
   }
+  disk.bytes["the other sources"] = context().space.budget().RoomForDeadLetters() - 120'000;
+  RunFor(30s);
   table.down_until = {};
   RUN_UNTIL(Printed("no room for its dead letter until the source's older events are delivered"));
   route_table.down_until = {};
   RUN_UNTIL(Pending() == 0);
-  EXPECT_FALSE(Printed("blocked")) << messages;
+  EXPECT_FALSE(Printed("no room for another dead letter")) << messages;
 }
 
 TEST_F(Routes, AQueueKeepsTheMessageOfALostEventThatAllCursorsHavePassedOutOfTurn) {

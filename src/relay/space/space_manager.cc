@@ -122,7 +122,8 @@ Result<SpaceManager::Reservation> SpaceManager::ReserveForDeadLetters(const std:
   // kept for compaction. Otherwise a log that retries have filled could never drain.
   const bool last_resort =
       letters < budget.headroom() / 8 &&
-      2 * bytes <= std::min(budget.max_size - budget.total, budget.volume.for_delivery);
+      2 * bytes <= std::min(budget.max_size - budget.headroom() / 8 - budget.total,
+                            budget.volume.for_delivery);
   if (letters >= budget.PartOf(source) || (!fits && room <= 0 && !last_resort)) {
     return Fail(
         Code::kFailedPrecondition,
