@@ -135,7 +135,8 @@ TEST_F(Damage, ARebuildDoesNotForgetThatAReloadNeedsARestart) {
   ReloadRelay();
   fs::remove_all(folder_ / "log");
   AWAIT(Printed("log: rebuilt") && Post("more").status == 200);
-  AWAIT(Report()["needs_restart"] == Json({"wal.max_size"}));
+  AWAIT(Json::parse(Forebay({"status", "--json"}).output)["needs_restart"] ==
+        Json({"wal.max_size"}));
 }
 
 TEST_F(Damage, SalvageRebuildsAStoreThatWillNotOpenAndKeepsTheOriginal) {
