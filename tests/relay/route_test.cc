@@ -181,10 +181,9 @@ TEST_F(Routes, ALossIsRecordedOnceWhenBothTablesMeetItBeforeTheDiskTakesTheRecor
   }
   DamageBlocks(kHttpKind, [](storage::Sequence last) { return last == 2; });
   auditor.allowed_causes.insert(SkipCause::kDamaged);
-  disk_fails_until = kNever;
+  disk_fails_until = world.Now() + 1min;
   table.down_until = route_table.down_until = {};
   RunFor(1min);
-  disk_fails_until = {};
   RUN_UNTIL(Pending() == 0 && store.others[kHttpKind].sequence == 3);
   EXPECT_THAT(Ranges(store.skips), ElementsAre("2 to 2"));
 }
