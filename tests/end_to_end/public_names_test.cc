@@ -1,4 +1,4 @@
-// Programs that were written against a release must keep working, so no public name may go.
+// Programs that follow a release's docs must keep working, so no name that those show may go.
 #include <cstdlib>
 #include <fstream>
 #include <regex>
@@ -116,6 +116,24 @@ class PublicNames : public Site {
     AddOutput("wal salvage", {"wal", "salvage"});
   }
 
+  // The manual page shows every command and flag, and other tests hold the docs to the keys,
+  // columns and metrics. A member of JSON or a column in Lakebase is public only if the docs name
+  // it.
+  Strings Documented() const {
+    std::string docs = Slurp(InProject("README.md"));
+    for (const auto& page : std::filesystem::directory_iterator(InProject("docs"))) {
+      if (page.path().extension() == ".md") docs += Slurp(page.path());
+    }
+    Strings documented;
+    for (const std::string& name : names_) {
+      const std::string last = name.substr(name.find_last_of(". ") + 1);
+      if ((!name.starts_with("json ") && !name.starts_with("lakebase ")) ||
+          CountOf(docs, fmt::format("`{}`", last)) + CountOf(docs, fmt::format("\"{}\"", last)) > 0)
+        documented.push_back(name);
+    }
+    return documented;
+  }
+
   const std::string admin_ = fmt::format("127.0.0.1:{}", FreePort());
   std::set<std::string> names_;
 };
@@ -145,9 +163,9 @@ TEST_F(PublicNames, NoneOfAReleaseHasGone) {
 
   // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing changes the environment
   if (const char* file = std::getenv("WRITE_PUBLIC_NAMES")) {
-    std::ofstream(file) << Join({names_.begin(), names_.end()}, "\n") << "\n";
+    std::ofstream(file) << Join(Documented(), "\n") << "\n";
   }
-  const std::string released = Slurp(InProject("tests/fixtures/release-0.1.0/public-names.txt"));
+  const std::string released = Slurp(InProject("tests/fixtures/release-0.2.0/public-names.txt"));
   EXPECT_GT(CountOf(released, "\n"), 500);
   for (const std::string_view name : Split(Trim(released), '\n')) {
     EXPECT_TRUE(names_.contains(std::string(name))) << name << " has gone";

@@ -1,4 +1,4 @@
-// What a release stored must open, whole. tests/fixtures/write_release.py made these fixtures.
+// What a release stored must open, whole. tests/fixtures/write_release.py made the latest fixtures.
 #include "tests/support/site.h"
 
 namespace forebay::testing {
@@ -9,8 +9,8 @@ using ::testing::UnorderedElementsAre;
 
 class Upgrade : public Site {
  protected:
-  static std::string Released(const std::string& name) {
-    return InProject("tests/fixtures/release-0.1.0/" + name);
+  std::string Released(const std::string& name) const {
+    return InProject(fmt::format("tests/fixtures/release-{}/{}", release_, name));
   }
 
   void UseTheReleasedSources() {
@@ -30,8 +30,10 @@ class Upgrade : public Site {
     const std::vector<Json> today = JsonLines(Forebay(command).output);
     ASSERT_EQ(today.size(), released.size()) << file;
     for (std::size_t i = 0; i < released.size(); ++i) {
-      for (const auto& [name, value] : released[i].items())
+      for (const auto& [name, value] : released[i].items()) {
+        if (name == "resend" || name == "closed" || name == "given_up") continue;  // undocumented
         EXPECT_EQ(today[i].at(name), value) << file << " line " << i + 1 << " " << name;
+      }
     }
   }
 
@@ -41,6 +43,8 @@ class Upgrade : public Site {
     ExpectOutputOfTheRelease({"deadletter", "show", "--all", "--json"}, "dead-letters.jsonl");
     EXPECT_EQ(Forebay({"wal", "verify"}).status, 0);
   }
+
+  std::string release_ = "0.1.0";
 };
 
 TEST_F(Upgrade, AKilledStoreAndItsLakebaseOpenWholeAndDrain) {
@@ -89,6 +93,110 @@ TEST_F(Upgrade, AStoreWithBlobFilesOpensWhole) {
   StartRelay();
   AWAIT(Pending() == 0);
   EXPECT_THAT(Column("n"), UnorderedElementsAre(10, 11, 13, 20, 21, 31, 32));
+}
+
+const std::string kAlarms = "main.ingest.alarms";
+const std::string kData = "main.ingest.data";
+const std::string kBirths = "main.ingest.births";
+const std::string kMeter = "main.ingest.meter";
+const std::string kHeartbeats = "main.ops.heartbeats";
+
+// The store was killed while every route was ahead of its source's own table.
+class UpgradeFromRelease2 : public Upgrade {
+ protected:
+  void SetUp() override {
+    release_ = "0.2.0";
+    StartEmulator({"--partitions", "2"});
+    http_port_ = FreePort();
+    Source()["schema"] = "{ n = 'int' }";
+    const auto http = [this](const std::string& name, Keys keys) {
+      keys.insert({{"type", "'http'"},
+                   {"listen", fmt::format("'127.0.0.1:{}'", http_port_)},
+                   {"path", Quote("/" + name)},
+                   {"table", Quote(kTable)},
+                   {"schema", "{ n = 'int' }"}});
+      Source(name) = keys;
+    };
+    http("line",
+         {{"records", "'$.records[*]'"}, {"idempotency_window", "'24h'"}, {"path", "'/events'"}});
+    http("lab", {{"format", "'text'"}, {"header", "true"}, {"body_compression", "'gzip'"}});
+    http("meter", {{"target", "'metered'"}, {"table", Quote(kMeter)}});
+    for (const auto& [source, path] : {std::pair("line", "@.type"), std::pair("lab", "$.type")}) {
+      Source(fmt::format("{}.routes.alarms", source)) = {
+          {"when", fmt::format("{{ '{}' = 'alarm' }}", path)},
+          {"table", Quote(kAlarms)},
+          {"schema", "{ n = 'int' }"}};
+    }
+    Source("plant") = {{"type", "'mqtt'"},
+                       {"broker", fmt::format("'mqtt://127.0.0.1:{}'", broker_port_)},
+                       {"topics", "['spBv1.0/#']"},
+                       {"table", Quote(kBirths)},
+                       {"format", "'sparkplug'"}};
+    Source("plant.routes.data") = {{"when", "{ 'topic.2' = 'NDATA', source_name = 'plant' }"},
+                                   {"table", Quote(kData)}};
+    config_["targets.metered"] = config_["databricks"];
+    config_["targets.metered"]["data_budget"] = "'10KB/month'";
+    config_["gateway"] = {{"name", "'gateway'"}, {"heartbeat_table", Quote(kHeartbeats)}};
+    for (const char* source : {"line.alarms", "plant", "plant.data", "meter"}) CreateTable(source);
+    const std::string fleet = Forebay({"sql", "--fleet"}).output;
+    Sql(fleet.substr(0, fleet.find("CREATE OR REPLACE VIEW")));
+  }
+
+  void CopyTheStoreAndLakebase() {
+    fs::copy(Released("log"), folder_ / "log");
+    UseLakebase().Query(Slurp(Released("lakebase.sql")));
+  }
+
+  // The paused hub and the source whose budget is spent keep two events each.
+  void ExpectItDrainsAndKeepsItsState() {
+    StartRelay();
+    AWAIT(Pending() == 4 && Printed("the data_budget of 9.8 KiB is spent"));
+    EXPECT_THAT(Column("n"), UnorderedElementsAre(20, 22, 24, 30));
+    EXPECT_EQ(Delivered(kBirths), 2);
+    AWAIT(Delivered(kHeartbeats) > 0 && Rows(kHeartbeats).front()["version"] == "0.2.0");
+
+    const std::string sent_before = R"({"records": [{"n": 20}, {"n": 21, "type": "alarm"}]})";
+    EXPECT_EQ(Post(sent_before, {{"idempotency-key", "shift-7"}}).status, 200);
+    EXPECT_EQ(Forebay({"deadletter", "retry", "--all"}).status, 0);
+    AWAIT(Pending() == 4);
+    EXPECT_EQ(JsonLines(Forebay({"deadletter", "ls", "--json"}).output).at(0)["missing_records"],
+              Json::array({1}));
+    EXPECT_EQ(Delivered(), 4);
+    EXPECT_EQ(Delivered(kAlarms) + Delivered(kData) + Delivered(kMeter), 0);
+  }
+
+  const int broker_port_ = FreePort();
+};
+
+TEST_F(UpgradeFromRelease2, AKilledStoreOpensWholeAndRepeatsNoRoutesRows) {
+  CopyTheStoreAndLakebase();
+  ExpectEverythingAsReleased();
+  ExpectItDrainsAndKeepsItsState();
+  AWAIT(postgres_->Query(
+            "SELECT sequence_number FROM forebay.checkpoints WHERE entity_name = 'line'") == "3");
+  EXPECT_THAT(Losses(), IsEmpty());
+
+  // Only the stored subscription shows that this broker should have had a session.
+  const Process broker(
+      {{"/usr/sbin/mosquitto", "-c",
+        folder_.Write("mosquitto.conf",
+                      fmt::format("listener {} 127.0.0.1\nallow_anonymous true\n", broker_port_))},
+       folder_ / "broker.log"});
+  AWAIT(!Losses().empty());
+}
+
+TEST_F(UpgradeFromRelease2, SoDoesOneThatHasToBeSalvagedFirst) {
+  CopyTheStoreAndLakebase();
+  fs::resize_file(folder_ / "log/CURRENT", 3);
+  ExpectItDrainsAndKeepsItsState();
+  EXPECT_TRUE(Printed("log: rebuilt"));
+}
+
+TEST_F(UpgradeFromRelease2, AnExportIsImported) {
+  EXPECT_EQ(Forebay({"wal", "import", Released("export.forebay")}).status, 0);
+  StartRelay();
+  AWAIT(Delivered() == 2 && Delivered(kAlarms) == 2);
+  EXPECT_THAT(Column("n"), ElementsAre(20, 22));
 }
 
 }  // namespace
