@@ -291,6 +291,7 @@ Status Connection::Pump(Instant deadline) {
   RETURN_IF_ERROR(failure_);
 
   ASSIGN_OR_RETURN(std::string_view input, stream_.Exchange(deadline));
+  if (!input.empty()) last_heard_at_ = Now();
   while (!input.empty() && failure_.ok()) {
     const pn_rwbytes_t room = pn_connection_driver_read_buffer(driver_.get());
     if (room.size == 0) return Fail(Code::kUnavailable, "the AMQP connection has ended");
@@ -299,7 +300,7 @@ Status Connection::Pump(Instant deadline) {
     pn_connection_driver_read_done(driver_.get(), taken);
     Dispatch();
   }
-  if (std::exchange(saw_transfer_, false)) last_transfer_at_ = Now();
+  if (std::exchange(saw_transfer_, false)) last_transfer_at_ = last_heard_at_;
   return failure_;
 }
 

@@ -82,6 +82,8 @@ class Connection {
   std::int64_t UnusedCredit() const;
   // When the last bytes of any message came.
   Instant last_transfer_at() const { return last_transfer_at_; }
+  // When any bytes at all last came.
+  Instant last_heard_at() const { return last_heard_at_; }
 
  private:
   void Dispatch();
@@ -93,6 +95,7 @@ class Connection {
   const Explain explain_;
   std::int64_t messages_received_ = 0;
   Instant last_transfer_at_;
+  Instant last_heard_at_;
   bool saw_transfer_ = false;  // in this Pump
   std::uint64_t links_opened_ = 0;
   int headers_sent_ = 0;

@@ -29,7 +29,7 @@ void RequestChannel::Request(const Properties& properties, std::string_view body
                              OnReply on_reply) {
   if (!sender_) Attach();
   const std::int64_t id = next_id_++;
-  pending_[id] = {std::move(on_reply), Now() + timeout_,
+  pending_[id] = {std::move(on_reply), Now(), Now() + timeout_,
                   connection_.messages_received() + connection_.UnusedCredit()};
   receiver_->Grant(1);
   sender_->Send(EncodeRequest(std::to_string(id), receiver_->name(), properties, body));

@@ -26,10 +26,15 @@ class RequestChannel {
   // Ends the requests that are overdue, and returns when to call it again. It fails once no request
   // can be answered.
   Result<Instant> Check();
+  // When the oldest request that has no reply was made; kNever if there is none.
+  Instant waiting_since() const {
+    return pending_.empty() ? kNever : pending_.begin()->second.made_at;
+  }
 
  private:
   struct Pending {
     OnReply on_reply;
+    Instant made_at;
     Instant deadline;
     std::int64_t behind_messages;  // the connection's count once all that had credit has come
   };

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "app/clock_thread.h"
 #include "app/heartbeat_thread.h"
 #include "app/registry.h"
 #include "app/running_source.h"
@@ -38,6 +39,7 @@ class Assembly final : public RunningRelay {
     heartbeats_.reset();
     for (const auto& source : sources()) source->Join();
     control_.reset();
+    clock_.reset();
     workers_.clear();
     const WriterLock lock(sources_mutex_);
     sources_.clear();
@@ -154,7 +156,8 @@ class Assembly final : public RunningRelay {
                                    .consumers = relay::ConsumersOf(config_.sources),
                                    .on_staged = [this] { commit_wake_.Notify(); },
                                    .on_committed = [this] { OnCommitted(); },
-                                   .on_damage = std::move(on_damage)}}));
+                                   .on_damage = std::move(on_damage)},
+                           .time = TimeSourcesOfThisMachine()}));
     return Ok();
   }
 
@@ -208,11 +211,16 @@ class Assembly final : public RunningRelay {
     }
     if (lakebase)
       store_ = lakebase::MakeStore(*lakebase, context().log.id(), config_.gateway.name,
-                                   replayable_kinds, cut_lakebase_.get_token());
+                                   replayable_kinds, context().health, cut_lakebase_.get_token());
 
     checkpointer_.emplace(
         context(), store_.get(), lakebase ? lakebase->checkpoint_interval : 1s,
         [this] { WakeCheckpointer(); }, SharedHubs());
+    std::vector<storage::Origin> origins;
+    origins.reserve(config_.sources.size());
+    for (const config::Source& source : config_.sources)
+      origins.push_back(sources::OriginOf(source));
+    checkpointer_->SetSources(std::move(origins));
   }
 
   void StartWorkers() {
@@ -225,6 +233,7 @@ class Assembly final : public RunningRelay {
     workers_.emplace_back("space", space_wake_,
                           [&space = context().space] { return space.Step(); });
     workers_.emplace_back("checkpoint", checkpoint_wake_, [this] { return Checkpoint(); });
+    clock_.emplace(context().timekeeper, config_.sources.at(0).target, seed_++);
   }
 
   void StartHeartbeats() {
@@ -390,6 +399,7 @@ class Assembly final : public RunningRelay {
   Sources sources_ ABSL_GUARDED_BY(sources_mutex_);
   std::optional<HeartbeatThread> heartbeats_;
   std::list<Worker> workers_;
+  std::optional<ClockThread> clock_;
   std::unique_ptr<control::Server> control_;
 };
 

@@ -1,8 +1,9 @@
 #include "base/health.h"
 
+#include <algorithm>
 #include <array>
 
-#include "base/clock.h"
+#include "base/time_text.h"
 
 namespace forebay {
 
@@ -18,6 +19,18 @@ std::string_view NameOf(Part::Kind kind) {
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
+Health::Watch::Watch(Health& health, Part part, std::string complaint,
+                     const std::atomic<Instant>& since)
+    : health_(health), part_(std::move(part)), complaint_(std::move(complaint)), since_(since) {
+  const MutexLock lock(health_.mutex_);
+  health_.watches_.push_back(this);
+}
+
+Health::Watch::~Watch() {
+  const MutexLock lock(health_.mutex_);
+  std::erase(health_.watches_, this);
+}
+
 void Health::Fine(const Part& part, const std::string& message) {
   const MutexLock lock(mutex_);
   const auto [entry, first] = entries_.try_emplace(part.name);
@@ -25,7 +38,7 @@ void Health::Fine(const Part& part, const std::string& message) {
   if (!first && condition.state == State::kOk) return;
   condition.part = part;
   condition.state = State::kOk;
-  condition.since_us = SystemClock().WallMicros();
+  condition.since_us = clock_.WallMicros();
   entry->second.causes_printed.clear();
   if (first && message.empty()) return;
   output_(Level::kInfo, part.name, NameOf(State::kOk), message.empty() ? "working again" : message);
@@ -35,7 +48,7 @@ void Health::Trouble(const Part& part, const Status& cause) {
   const Code code = cause.code();
   const bool passing = code == Code::kUnavailable || code == Code::kDeadlineExceeded ||
                        code == Code::kResourceExhausted || code == Code::kAborted;
-  const std::int64_t now_us = SystemClock().WallMicros();
+  const std::int64_t now_us = clock_.WallMicros();
   const MutexLock lock(mutex_);
   Entry& entry = entries_[part.name];
   const bool was_fine = entry.condition.state == State::kOk;
@@ -72,7 +85,32 @@ std::vector<Condition> Health::Conditions() const {
   std::vector<Condition> conditions;
   conditions.reserve(entries_.size());
   for (const auto& [name, entry] : entries_) conditions.push_back(entry.condition);
+  for (Watch* watch : watches_) AddIfOverdue(*watch, conditions);
   return conditions;
+}
+
+void Health::AddIfOverdue(Watch& watch, std::vector<Condition>& conditions) const {
+  const std::string& name = watch.part_.name;
+  const auto reported =
+      std::ranges::find(conditions, name, [](const Condition& each) { return each.part.name; });
+  // A part that has named a fault of its own says more than that it is waiting.
+  const bool in_trouble = reported != conditions.end() && reported->state != State::kOk;
+  const Instant since = watch.since_;
+  const Instant now = clock_.Now();
+  if (in_trouble || since > now - Watch::kPatience) {
+    if (std::exchange(watch.overdue_since_us_, std::nullopt) && !in_trouble)
+      output_(Level::kInfo, name, NameOf(State::kOk), "working again");
+    return;
+  }
+  const std::int64_t now_us = clock_.WallMicros();
+  const Status cause =
+      Fail(Code::kDeadlineExceeded, "{} for {}", watch.complaint_, FormatSpan(Micros(now - since)));
+  if (!watch.overdue_since_us_) {
+    watch.overdue_since_us_ = now_us - Micros(now - since);
+    output_(Level::kWarning, name, NameOf(State::kWaiting), Message(cause));
+  }
+  (reported == conditions.end() ? conditions.emplace_back() : *reported) = {
+      watch.part_, State::kWaiting, *watch.overdue_since_us_, cause, now_us};
 }
 
 }  // namespace forebay

@@ -1,13 +1,16 @@
 // What each part of the relay is doing now. It prints each change of state once.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/messages.h"
 #include "base/mutex.h"
 #include "base/status.h"
@@ -64,7 +67,28 @@ class Health {
   using Output = std::function<void(Level, std::string_view component, std::string_view state,
                                     std::string_view message)>;
 
-  explicit Health(Output output = WriteMessage) : output_(std::move(output)) {}
+  // Reports a part whose thread is stuck waiting for an answer, and so cannot report itself.
+  class Watch {
+   public:
+    static constexpr Duration kPatience = 7s;
+
+    // `since` is when the wait began or last saw progress, or kNever while nothing is awaited. It
+    // must outlive the watch. `complaint` is completed by " for 8 s" or the like.
+    Watch(Health& health, Part part, std::string complaint, const std::atomic<Instant>& since);
+    Watch(const Watch&) = delete;
+    ~Watch();
+
+   private:
+    friend class Health;
+    Health& health_;
+    const Part part_;
+    const std::string complaint_;
+    const std::atomic<Instant>& since_;
+    std::optional<std::int64_t> overdue_since_us_;  // under the lock of `health_`
+  };
+
+  explicit Health(Output output = WriteMessage, const Clock& clock = SystemClock())
+      : output_(std::move(output)), clock_(clock) {}
 
   // This prints only if the part was in trouble, or if there is a `message`.
   void Fine(const Part& part, const std::string& message = "");
@@ -77,8 +101,10 @@ class Health {
   // Something that happened once, such as a loss.
   void Note(Level level, const std::string& component, const std::string& message);
 
+  // As the part last reported it.
   State state(const Part& part) const;
-  // Of every part that has reported.
+  // Of every part that has reported. One whose answer is overdue is kWaiting, whatever it said
+  // last.
   std::vector<Condition> Conditions() const;
 
  private:
@@ -87,9 +113,14 @@ class Health {
     std::set<Code> causes_printed;  // since it was last fine
   };
 
+  void AddIfOverdue(Watch& watch, std::vector<Condition>& conditions) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
   const Output output_;
+  const Clock& clock_;
   mutable Mutex mutex_;
   std::map<std::string, Entry> entries_ ABSL_GUARDED_BY(mutex_);  // by name
+  std::vector<Watch*> watches_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace forebay

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "app/registry.h"
+#include "base/server_time.h"
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/selection.h"
@@ -12,9 +13,6 @@ namespace {
 
 using sources::Finding;
 using sources::Findings;
-
-// No clock that is right shows an earlier time than this, 2026-01-01.
-constexpr std::int64_t kEarliestPossibleUs = 1'767'225'600 * kMicrosPerSecond;
 
 // Prints findings as they come. The exit status must tell of a failure even if nobody reads the
 // output, so a failed write is ignored.

@@ -25,22 +25,15 @@ Result<std::optional<std::int64_t>> ParseMoment(const char* flag, const std::str
                                          : "it is not a time, or not plainly one");
 }
 
-wire::Command ReadCommand(const LaneRange& range, storage::Sequence after) {
-  wire::Command command;
-  command.mutable_read()->set_lane(range.lane.id());
-  command.mutable_read()->set_after(after);
-  command.mutable_read()->set_through(range.through);
-  return command;
-}
-
-// The position before the range's first block of that time or later.
+// The position before the range's first event of that time or later.
 Result<storage::Sequence> Seek(control::Session& session, const LaneRange& range,
                                std::int64_t since_us) {
-  wire::Command command = ReadCommand(range, range.after);
-  command.mutable_read()->set_since_us(since_us);
+  wire::Command command;
+  command.mutable_seek()->set_lane(range.lane.id());
+  command.mutable_seek()->set_since_us(since_us);
   storage::Sequence found = range.through;
   RETURN_IF_ERROR(session.Execute(command, [&](const wire::Reply& reply) {
-    found = std::max(range.after, reply.block().after());
+    found = std::min(range.through, std::max(range.after, reply.position()));
     return Ok();
   }));
   return found;
@@ -128,7 +121,10 @@ std::string Describe(const std::vector<LaneRange>& ranges) {
 
 Result<std::optional<storage::SealedBlock>> BlockReader::Next() {
   if (page_.empty() && after_ < range_.through) {
-    wire::Command command = ReadCommand(range_, after_);
+    wire::Command command;
+    command.mutable_read()->set_lane(range_.lane.id());
+    command.mutable_read()->set_after(after_);
+    command.mutable_read()->set_through(range_.through);
     command.mutable_read()->set_max_bytes(page_bytes_);
     page_bytes_ = std::min(4 * page_bytes_, kLargestPageBytes);
     const auto keep = [this](const wire::Reply& reply) {

@@ -127,7 +127,7 @@ class Reader {
         if (event.sequence > range.through) break;
         const bool dead = std::ranges::binary_search(blocks.dead_letters(), event.sequence);
         ASSIGN_OR_RETURN(std::string line, formatter_.Line(range, event, dead));
-        RETURN_IF_ERROR(on_line(extent.received_at_us, std::move(line)));
+        RETURN_IF_ERROR(on_line(event.received_at_us, std::move(line)));
       }
     }
     return Ok();

@@ -188,9 +188,6 @@ Status DropBacklog(const Common& common, const DropArguments& arguments) {
       command.mutable_drop()->set_lane(range.lane.id());
       command.mutable_drop()->set_through(range.through);
       command.mutable_drop()->set_carried_away(carried);
-      command.mutable_drop()->set_cause(
-          relay::DescribeCause({.cause = carried ? storage::SkipCause::kCarriedAway
-                                                 : storage::SkipCause::kDroppedByOperator}));
       RETURN_IF_ERROR(session->Execute(command, [&](const wire::Reply& reply) {
         losses.push_back(reply.loss());
         return Ok();

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -22,20 +23,20 @@ Status ListExport(const Common& common, const std::string& file) {
   std::map<storage::LaneId, Content> lanes;
   {
     Progress progress("Checking " + file, reader.size());
-    RETURN_IF_ERROR(
-        reader.Read([&](const storage::ExportedBlock& from, const storage::Block& block) {
-          progress.Show(reader.position());
-          const storage::Extent& extent = block.extent();
-          Content& content =
-              lanes
-                  .try_emplace(from.lane,
-                               Content{from.origin, {extent.after + 1}, extent.received_at_us})
-                  .first->second;
-          content.range.last = extent.last;
-          content.last_received_at_us = extent.received_at_us;
-          content.events += extent.events;
-          return Ok();
-        }));
+    RETURN_IF_ERROR(reader.Read([&](const storage::ExportedBlock& from,
+                                    const storage::Block& block) {
+      progress.Show(reader.position());
+      const storage::Extent& extent = block.extent();
+      Content& content =
+          lanes
+              .try_emplace(from.lane,
+                           Content{from.origin, {extent.after + 1}, extent.received_at_us})
+              .first->second;
+      content.range.last = extent.last;
+      content.last_received_at_us = std::max(extent.received_at_us, block.last_received_at_us());
+      content.events += extent.events;
+      return Ok();
+    }));
   }
   std::vector<std::vector<std::string>> rows = {
       {"SOURCE", "TYPE", "PARTITION", "FIRST", "LAST", "EVENTS", "RECEIVED FROM", "TO"}};

@@ -62,14 +62,9 @@ Status Read(const Context& context, const wire::Read& command, const OnReply& on
   const storage::Log& log = context.log;
   const std::optional<storage::Lane> lane = log.Find(command.lane());
   if (!lane) return Ok();
-  storage::Sequence after = command.after();
-  if (command.has_since_us()) {
-    ASSIGN_OR_RETURN(const auto sought, storage::SeekTime(log, *lane, command.since_us()));
-    after = std::max(after, sought);
-  }
   Status replied;
   std::int64_t room = command.max_bytes();
-  RETURN_IF_ERROR(storage::Walk(log, *lane, after, command.through(), [&](auto block) {
+  RETURN_IF_ERROR(storage::Walk(log, *lane, command.after(), command.through(), [&](auto block) {
     const auto dead = DeadLettersIn(context, *lane, {block.extent.after + 1, block.extent.last});
     wire::Reply reply;
     *reply.mutable_block() = ToWire(std::move(block));
@@ -79,6 +74,15 @@ Status Read(const Context& context, const wire::Read& command, const OnReply& on
     return replied.ok() && room > 0;
   }));
   return replied;
+}
+
+Status Seek(const storage::Log& log, const wire::Seek& command, const OnReply& on_reply) {
+  const std::optional<storage::Lane> lane = log.Find(command.lane());
+  if (!lane) return Ok();
+  ASSIGN_OR_RETURN(const auto position, storage::SeekTime(log, *lane, command.since_us()));
+  wire::Reply reply;
+  reply.set_position(position);
+  return on_reply(reply);
 }
 
 Status Append(const Context& context, const wire::Append& command) {
@@ -212,6 +216,8 @@ Status Dispatch(const Host& host, const wire::Command& command, const OnReply& o
       return ListLog(context, command.list_log(), on_reply);
     case wire::Command::kRead:
       return Read(context, command.read(), on_reply);
+    case wire::Command::kSeek:
+      return Seek(context.log, command.seek(), on_reply);
     case wire::Command::kAppend:
       return Append(context, command.append());
     case wire::Command::kListReceipts:

@@ -20,6 +20,7 @@ wire::Block ToWire(storage::SealedBlock block) {
   out.set_last(block.extent.last);
   out.set_events(block.extent.events);
   out.set_received_at_us(block.extent.received_at_us);
+  out.set_last_received_at_us(block.last_received_at_us);
   out.set_stored(std::move(block.bytes));
   return out;
 }
@@ -103,7 +104,9 @@ storage::Lane FromWire(const wire::Lane& lane) {
 }
 
 storage::SealedBlock FromWire(const wire::Block& block) {
-  return {{block.after(), block.last(), block.events(), block.received_at_us()}, block.stored()};
+  return {{block.after(), block.last(), block.events(), block.received_at_us()},
+          block.stored(),
+          block.last_received_at_us()};
 }
 
 storage::Receipt FromWire(const wire::Receipt& receipt) {

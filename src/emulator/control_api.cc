@@ -107,6 +107,9 @@ Status ChangeHub(Namespace& space, const std::string& name, Arguments& arguments
   }
   if (bool broken = false; arguments.Take("undescribable", broken))
     each([&](Partition& partition) { partition.undescribable = broken; });
+  if (bool busy = false; arguments.Take("busy", busy))
+    each([&](Partition& partition) { partition.busy = busy; });
+  arguments.Take("replicated", hub.replicated);
   if (std::int64_t begin = 0; arguments.Take("stale_begin", begin))
     each([&](Partition& partition) { partition.stale_begin = begin; });
   const auto through = arguments.Or<std::int64_t>("expire_through", -1);

@@ -91,7 +91,7 @@ class Exchange {
 void DescribeHub(const Hub& hub, MapWriter& body) {
   pn_data_put_timestamp(body.Key("created_at"), hub.created_at_ms);
   pn_data_put_int(body.Key("partition_count"), static_cast<int>(hub.partitions.size()));
-  pn_data_put_int(body.Key("georeplication_factor"), 1);
+  pn_data_put_int(body.Key("georeplication_factor"), hub.replicated ? 2 : 1);
   pn_data_t* ids = body.Key("partition_ids");
   pn_data_put_array(ids, false, PN_STRING);
   pn_data_enter(ids);
@@ -110,6 +110,13 @@ void DescribePartition(const Partition& partition, MapWriter& body) {
   body.Text("last_enqueued_offset", std::to_string(partition.last.offset));
   pn_data_put_timestamp(body.Key("last_enqueued_time_utc"), partition.last.enqueued_ms);
   pn_data_put_bool(body.Key("is_partition_empty"), empty);
+}
+
+Answer Throttled(const Exchange& exchange) {
+  return exchange.Reply(503,
+                        "The request was terminated because the entity is being throttled. Error "
+                        "code : 50008. Please wait 10 seconds and try again.",
+                        "com.microsoft:server-busy");
 }
 
 // Azure allows 50 calls a second for each consumer group. A call names no group, so all count here.
@@ -165,12 +172,7 @@ Answer AnswerManagement(Namespace& space, std::string_view request) {
       !space.Verify(exchange["security_token"], exchange["name"] + "/$management")) {
     return exchange.Reply(500, "The request is not allowed.", "amqp:not-allowed");
   }
-  if (Throttles(space)) {
-    return exchange.Reply(503,
-                          "The request was terminated because the entity is being throttled. Error "
-                          "code : 50008. Please wait 10 seconds and try again.",
-                          "com.microsoft:server-busy");
-  }
+  if (Throttles(space)) return Throttled(exchange);
   if (space.faults.missing_role && !exchange["security_token"].starts_with("SharedAccess")) {
     return exchange.Reply(401, "Unauthorized access. 'Listen' claim(s) are required.",
                           "amqp:unauthorized-access");
@@ -187,6 +189,7 @@ Answer AnswerManagement(Namespace& space, std::string_view request) {
     return exchange.Reply(400, "The specified partition is invalid.",
                           "com.microsoft:argument-out-of-range");
   }
+  if (of_partition && hub->second.partitions[index].busy) return Throttled(exchange);
   if (of_partition && hub->second.partitions[index].undescribable)
     return exchange.Reply(500, "The service was unable to process the request.",
                           "amqp:internal-error");

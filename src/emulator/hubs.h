@@ -33,6 +33,7 @@ struct Partition {
   StoredEvent last{-1, -1, -62135596800000};  // without its message; outlives retention
   std::optional<std::int64_t> stale_begin;    // what it is described as beginning at
   bool undescribable = false;
+  bool busy = false;  // every call about it is throttled
 
   // Stamps an encoded AMQP message with its position, and keeps it.
   void Append(std::string_view message, const std::optional<std::string>& partition_key = {});
@@ -42,6 +43,7 @@ struct Hub {
   std::int64_t created_at_ms = 0;
   std::deque<Partition> partitions;
   std::size_t turn = 0;
+  bool replicated = false;
 
   Partition& Route(const std::optional<std::string>& partition_key);
 };

@@ -5,7 +5,9 @@ namespace {
 
 const std::string kSelectCheckpoints = fmt::format(R"(
     SELECT c.partition_id, c.created_at_ms, c.resets, c.sequence_number,
-           coalesce(c.vouches_after, c.sequence_number)
+           coalesce(c.vouches_after, c.sequence_number),
+           CASE WHEN c.fingerprint_of = c.sequence_number THEN c.fingerprint END,
+           CASE WHEN c.resets = 0 AND c.sequence_number = -1 THEN c.start_at_ms END
     FROM checkpoints c JOIN json_populate_record(NULL::checkpoints, $1) AS hub USING ({}))",
                                                    kHubColumns);
 
@@ -51,8 +53,12 @@ constexpr const char* kWriteLeases = R"(
 std::vector<relay::Checkpoint> ReadCheckpoints(const Query& query, const Json& hub) {
   std::vector<relay::Checkpoint> checkpoints;
   for (const auto& row : query(kSelectCheckpoints, {Dump(hub)})) {
-    checkpoints.push_back(
-        {row[0], {Number(row[1]), Number(row[2])}, Number(row[3]), Number(row[4])});
+    checkpoints.push_back({row[0],
+                           {Number(row[1]), Number(row[2])},
+                           Number(row[3]),
+                           Number(row[4]),
+                           ParseNumber<std::uint64_t>(row[5]).value_or(0),
+                           ParseNumber(row[6])});
   }
   return checkpoints;
 }

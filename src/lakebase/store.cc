@@ -4,6 +4,7 @@
 
 #include "lakebase/records.h"
 #include "relay/ledger/causes.h"
+#include "relay/parts.h"
 
 namespace forebay::lakebase {
 namespace {
@@ -17,13 +18,16 @@ constexpr std::array kMigrations = {
 #include "sql/lakebase/003_logs.sql.inc"
     ,
 #include "sql/lakebase/004_gateway_names.sql.inc"
+    ,
+#include "sql/lakebase/005_fingerprints.sql.inc"
 };
 
 const std::string kKeyColumns = kHubColumns + ", partition_id";
 
 const std::string kInsertAbsent = fmt::format(R"(
-  INSERT INTO checkpoints ({0}, created_at_ms, resets, sequence_number, vouches_after, gateway_name)
-    SELECT {0}, created_at_ms, resets, sequence_number, sequence_number, gateway_name
+  INSERT INTO checkpoints ({0}, created_at_ms, resets, sequence_number, vouches_after, gateway_name,
+                           start_at_ms)
+    SELECT {0}, created_at_ms, resets, sequence_number, sequence_number, gateway_name, start_at_ms
   FROM json_populate_recordset(NULL::checkpoints, $1)
   ON CONFLICT DO NOTHING)",
                                               kKeyColumns);
@@ -39,14 +43,16 @@ const std::string kAdvance = fmt::format(R"(
     WHERE m.resets = c.resets AND (m.created_at_ms <> c.created_at_ms OR m.start > c.sequence_number)
   ), written AS (
     INSERT INTO checkpoints AS c ({0}, created_at_ms, resets, sequence_number, "offset",
-                                  vouches_after, gateway_name)
-      SELECT {0}, created_at_ms, resets, sequence_number, "offset", vouches_after, gateway_name
+                                  vouches_after, gateway_name, fingerprint, fingerprint_of)
+      SELECT {0}, created_at_ms, resets, sequence_number, "offset", vouches_after, gateway_name,
+             fingerprint, sequence_number
       FROM moves
     WHERE index NOT IN (SELECT index FROM apart) ORDER BY {0}
     ON CONFLICT ({0}) DO UPDATE
     SET created_at_ms = excluded.created_at_ms, resets = excluded.resets, updated_at = now(),
         sequence_number = excluded.sequence_number, "offset" = excluded."offset",
-        gateway_name = excluded.gateway_name,
+        gateway_name = excluded.gateway_name, start_at_ms = NULL,
+        fingerprint = excluded.fingerprint, fingerprint_of = excluded.fingerprint_of,
           vouches_after = CASE
             WHEN excluded.resets = c.resets AND excluded.vouches_after <= c.sequence_number
             THEN coalesce(c.vouches_after, c.sequence_number) ELSE excluded.vouches_after END
@@ -90,8 +96,22 @@ const std::string kWriteSkips = fmt::format(
 constexpr const char* kCountWrite = R"(
   INSERT INTO logs SELECT $1, 1, $3
   WHERE $2::bigint <= coalesce((SELECT writes FROM logs WHERE store_id = $1), 0)
-  ON CONFLICT (store_id) DO UPDATE SET writes = logs.writes + 1, gateway_name = $3
+  ON CONFLICT (store_id) DO UPDATE SET writes = logs.writes + 1, gateway_name = $3, replaced_by = NULL
   RETURNING writes)";
+
+// Only a log that has never written replaces others.
+constexpr const char* kReplaceEarlierLogs = R"(
+  UPDATE logs SET replaced_by = $1
+  WHERE gateway_name = $2 AND replaced_by IS NULL
+    AND NOT EXISTS (SELECT FROM logs WHERE store_id = $1))";
+
+// For each source, the log that delivered last.
+constexpr const char* kSelectEarlierLogs = R"(
+  SELECT DISTINCT ON (source_type, namespace, entity_name, consumer_group)
+         store_id, source_type, namespace, entity_name, consumer_group, partition_id,
+         sequence_number, (extract(epoch FROM updated_at) * 1000000)::bigint
+  FROM checkpoints JOIN logs USING (store_id) WHERE replaced_by = $1
+  ORDER BY source_type, namespace, entity_name, consumer_group, updated_at DESC)";
 
 const std::string kHasCheckpoint = fmt::format(R"(
   SELECT 1 FROM checkpoints c JOIN json_populate_record(NULL::checkpoints, $1) w USING ({})
@@ -119,12 +139,13 @@ std::vector<storage::Skip> WithoutRepeats(const std::vector<storage::Skip>& skip
 class Store final : public relay::CheckpointStore {
  public:
   Store(const config::Lakebase& options, std::string store_id, std::string gateway_name,
-        std::set<std::string> replayable_kinds, std::stop_token stop)
+        std::set<std::string> replayable_kinds, Health& health, std::stop_token stop)
       : schema_(options.schema),
         store_id_(std::move(store_id)),
         gateway_name_(std::move(gateway_name)),
         replayable_kinds_(std::move(replayable_kinds)),
-        database_(options, std::move(stop)) {}
+        database_(options, std::move(stop)),
+        silence_(health, relay::kLakebasePart, "it has not answered", waiting_since_) {}
 
   Result<std::vector<relay::Checkpoint>> Adopt(
       const std::vector<relay::StartProposal>& proposals) override {
@@ -139,6 +160,7 @@ class Store final : public relay::CheckpointStore {
         rows.push_back(KeyOf(proposal.origin));
         rows.back()["gateway_name"] = gateway_name_;
         rows.back()["sequence_number"] = is_new ? proposal.if_hub_is_new : proposal.otherwise;
+        if (is_new && proposal.start_at_ms) rows.back()["start_at_ms"] = *proposal.start_at_ms;
       }
       query(kInsertAbsent, {Dump(rows)});
       checkpoints = ReadCheckpoints(query, hub);
@@ -161,17 +183,21 @@ class Store final : public relay::CheckpointStore {
                   {"start", move.start},
                   {"sequence_number", move.through},
                   {"vouches_after", move.skips_after}});
-      if (IsWord(move.label, "-:._")) row["offset"] = move.label;
+      if (IsWord(move.label.offset, "-:._")) row["offset"] = move.label.offset;
+      if (move.label.fingerprint != 0) row["fingerprint"] = std::to_string(move.label.fingerprint);
       rounds.resize(std::max(rounds.size(), round + 1));
       rounds[round].push_back(std::move(row));
     }
     for (const storage::Skip& skip : WithoutRepeats(update.skips)) skips.push_back(RowOf(skip));
     relay::UpdateResult result;
     RETURN_IF_ERROR(Transact([&](const Query& query) {
+      std::vector<relay::EarlierLog> earlier_logs;
+      if (!knows_earlier_logs_) earlier_logs = FindEarlierLogs(query);
       const Rows count =
           query(kCountWrite, {store_id_, std::to_string(update.writes_so_far), gateway_name_});
       result = {.rolled_back = count.empty() || !HasLastMove(query),
-                .applied = std::vector(moves.size(), true)};
+                .applied = std::vector(moves.size(), true),
+                .earlier_logs = std::move(earlier_logs)};
       if (result.rolled_back) return;
       result.writes = Number(count[0][0]);
       if (!skips.empty()) query(kWriteSkips, {Dump(skips)});
@@ -180,6 +206,7 @@ class Store final : public relay::CheckpointStore {
           result.applied.at(Number(row[0])) = false;
       }
     }));
+    knows_earlier_logs_ = true;
     if (result.rolled_back) last_move_.reset();
     for (std::size_t i = 0; i < moves.size() && !result.rolled_back; ++i) {
       if (result.applied[i] && (!last_move_ || moves[i].through > moves[i].skips_after))
@@ -241,6 +268,16 @@ class Store final : public relay::CheckpointStore {
     return row;
   }
 
+  std::vector<relay::EarlierLog> FindEarlierLogs(const Query& query) const {
+    query(kReplaceEarlierLogs, {store_id_, gateway_name_});
+    std::vector<relay::EarlierLog> logs;
+    for (const auto& row : query(kSelectEarlierLogs, {store_id_})) {
+      logs.push_back(
+          {row[0], {"", row[1], {row[2], row[3], row[4]}, row[5]}, Number(row[6]), Number(row[7])});
+    }
+    return logs;
+  }
+
   // The count of writes does not show it if only the table of checkpoints is restored.
   bool HasLastMove(const Query& query) const {
     if (!last_move_) return true;
@@ -251,15 +288,29 @@ class Store final : public relay::CheckpointStore {
 
   Status Transact(const std::function<void(const Query&)>& work) {
     const auto attempt = [&] {
-      if (!database_.connected()) {
-        RETURN_IF_ERROR(database_.Transact([this](const Query& query) { Migrate(query); }));
-      }
-      return database_.Transact(work);
+      if (!database_.connected())
+        RETURN_IF_ERROR(TransactWatched([this](const Query& query) { Migrate(query); }));
+      return TransactWatched(work);
     };
     // Lakebase routinely closes idle and old connections, so the first failure is retried at once.
     const bool was_connected = database_.connected();
-    const Status status = attempt();
-    return was_connected && !status.ok() ? attempt() : status;
+    waiting_since_ = Now();
+    Status status = attempt();
+    if (was_connected && !status.ok()) status = attempt();
+    waiting_since_ = kNever;
+    return status;
+  }
+
+  // On a slow link a transaction takes long, so only the wait for each single answer counts.
+  Status TransactWatched(const std::function<void(const Query&)>& work) {
+    return database_.Transact([&](const Query& query) {
+      waiting_since_ = Now();
+      work([&](const std::string& sql, const std::vector<std::string>& parameters) {
+        Rows rows = query(sql, parameters);
+        waiting_since_ = Now();
+        return rows;
+      });
+    });
   }
 
   // It looks before it creates: even CREATE IF NOT EXISTS needs rights that the role may lack.
@@ -287,6 +338,9 @@ class Store final : public relay::CheckpointStore {
   const std::set<std::string> replayable_kinds_;
   Database database_;
   std::optional<relay::Move> last_move_;  // that changed its row
+  bool knows_earlier_logs_ = false;
+  std::atomic<Instant> waiting_since_ = kNever;
+  const Health::Watch silence_;
 };
 
 }  // namespace
@@ -313,9 +367,9 @@ Result<std::string> MissingGrant(const config::Lakebase& options) {
 std::unique_ptr<relay::CheckpointStore> MakeStore(const config::Lakebase& options,
                                                   std::string store_id, std::string gateway_name,
                                                   std::set<std::string> replayable_kinds,
-                                                  std::stop_token stop) {
+                                                  Health& health, std::stop_token stop) {
   return std::make_unique<Store>(options, std::move(store_id), std::move(gateway_name),
-                                 std::move(replayable_kinds), std::move(stop));
+                                 std::move(replayable_kinds), health, std::move(stop));
 }
 
 }  // namespace forebay::lakebase

@@ -5,6 +5,7 @@
 #include <stop_token>
 #include <string>
 
+#include "base/health.h"
 #include "config/config.h"
 #include "relay/checkpoint_store.h"
 
@@ -16,7 +17,7 @@ namespace forebay::lakebase {
 std::unique_ptr<relay::CheckpointStore> MakeStore(const config::Lakebase& options,
                                                   std::string store_id, std::string gateway_name,
                                                   std::set<std::string> replayable_kinds,
-                                                  std::stop_token stop);
+                                                  Health& health, std::stop_token stop);
 
 // Logs in, and changes nothing. Gives the SQL that would let the role use its schema, or "".
 Result<std::string> MissingGrant(const config::Lakebase& options);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/server_time.h"
 #include "base/text.h"
 #include "net/socket_meter.h"
 #include "net/url.h"
@@ -66,6 +67,7 @@ struct Transfer {
   HttpResponse response;
   std::string host;
   HttpPool::Done done;
+  Instant began = Now();
 };
 
 Status SetRoute(Transfer& transfer, const Route& route, const Url& url) {
@@ -129,6 +131,13 @@ Result<HttpResponse> OutcomeOf(Transfer& transfer, CURLcode code) {
   return std::move(transfer.response);
 }
 
+// Only the workspace is asked the time: its clock is the one that the tables' other times are on.
+void NoteDate(const Transfer& transfer, const Route& route) {
+  if (route.hop.kind != "workspace") return;
+  const std::time_t date = curl_getdate(Header(transfer.response.headers, "date").c_str(), nullptr);
+  if (date > 0) NoteServerDate(date, transfer.began);
+}
+
 CURLM* NewMulti() {
   static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
   FOREBAY_CHECK(initialised == CURLE_OK);
@@ -165,6 +174,7 @@ struct HttpPool::State {
     while (const CURLMsg* message = curl_multi_info_read(multi.get(), &count)) {
       const auto entry = transfers.extract(message->easy_handle);
       Transfer& transfer = *entry.mapped();
+      if (message->data.result == CURLE_OK) NoteDate(transfer, options.route);
       ended.emplace_back(std::move(transfer.done), OutcomeOf(transfer, message->data.result));
       curl_multi_remove_handle(multi.get(), entry.key());
     }

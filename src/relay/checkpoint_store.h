@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/status.h"
+#include "relay/event_label.h"
 #include "storage/log/skips.h"
 
 namespace forebay::relay {
@@ -18,6 +19,9 @@ struct Checkpoint {
   storage::Sequence sequence = storage::kBeforeFirst;
   // Each event after this, up to `sequence`, was acknowledged or is among the store's skips.
   storage::Sequence vouches_after = storage::kLastPossible;
+  // As in Lane::Reading.
+  std::uint64_t fingerprint = 0;
+  std::optional<std::int64_t> start_at_ms;
 };
 
 // Where a partition should start if the store has no checkpoint for it.
@@ -25,6 +29,8 @@ struct StartProposal {
   storage::Origin origin;
   storage::Sequence if_hub_is_new = storage::kBeforeFirst;  // no partition of it has a checkpoint
   storage::Sequence otherwise = storage::kBeforeFirst;
+  // If the hub is new and this partition could not be described, as in Lane::Reading.
+  std::optional<std::int64_t> start_at_ms;
 };
 
 // A lane that began after `start` has been delivered as far as `through`. The store has been given
@@ -33,7 +39,7 @@ struct Move {
   storage::Origin origin;
   storage::Sequence start = storage::kBeforeFirst;
   storage::Sequence through = storage::kBeforeFirst;
-  std::string label;
+  EventLabel label;
   storage::Sequence skips_after = storage::kBeforeFirst;
 };
 
@@ -43,11 +49,20 @@ struct Update {
   std::vector<Move> moves;
 };
 
+// How far a log that this gateway had before had come in a source that cannot be read again.
+struct EarlierLog {
+  std::string id;
+  storage::Origin origin;  // without the source's name; its scope has three parts, in lower case
+  storage::Sequence delivered_through = storage::kBeforeFirst;
+  std::int64_t at_us = 0;
+};
+
 struct UpdateResult {
   // The store has lost earlier writes, as after a restore. Nothing was written.
   bool rolled_back = false;
-  std::int64_t writes = 0;    // of this log, with this one
-  std::vector<bool> applied;  // for each move; false if a gap kept it from applying
+  std::int64_t writes = 0;               // of this log, with this one
+  std::vector<bool> applied;             // for each move; false if a gap kept it from applying
+  std::vector<EarlierLog> earlier_logs;  // that this one has replaced; given once in each run
 };
 
 struct Lease {

@@ -7,7 +7,6 @@
 #include "base/descriptor.h"
 #include "schemas/log_generated.h"
 #include "storage/log/checksum.h"
-#include "storage/log/origin_record.h"
 #include "storage/log/records.h"
 
 namespace forebay::storage {
@@ -21,14 +20,13 @@ std::filesystem::path Draft(const std::filesystem::path& path) {
   return path.string() + ".partial";
 }
 
-// As version 1 of the log encoded a lane, so that every release can import the file.
 std::string EncodeLane(const ExportedBlock& exported) {
-  flatbuffers::FlatBufferBuilder builder;
-  const auto origin = StoreOrigin(builder, exported.origin);
-  disk::LaneBuilder lane(builder);
-  lane.add_origin(origin);
-  lane.add_purpose(static_cast<std::uint8_t>(exported.purpose));
-  return FinishChecked(builder, lane.Finish());
+  Mutation put = Put(Lane{.id = exported.lane,
+                          .origin = exported.origin,
+                          .purpose = exported.purpose,
+                          .contents = {.stored_under = exported.origin.source}});
+  ToggleKeyChecksum(put.key, put.value);
+  return std::move(put.value);
 }
 
 // A record with no block ends the file.
@@ -78,10 +76,7 @@ Status ExportWriter::Write(std::string record) {
   return written ? Ok() : Failed();
 }
 
-Status ExportWriter::Add(const ExportedBlock& exported) {
-  FOREBAY_CHECK(exported.block.last_received_at_us == 0 && exported.purpose <= Purpose::kImport);
-  return Write(EncodeRecord(&exported));
-}
+Status ExportWriter::Add(const ExportedBlock& exported) { return Write(EncodeRecord(&exported)); }
 
 Status ExportWriter::Finish() {
   RETURN_IF_ERROR(Write(EncodeRecord(nullptr)));
@@ -152,8 +147,11 @@ Status ExportReader::Read(const std::function<Status(ExportedBlock, const Block&
     if (const Status opened = lane.ok() ? block.Open(stored) : lane.status(); !opened.ok()) {
       return Damaged(Message(opened));
     }
-    RETURN_IF_ERROR(
-        visit({lane->id, lane->origin, lane->purpose, {block.extent(), std::move(stored)}}, block));
+    RETURN_IF_ERROR(visit({lane->id,
+                           lane->origin,
+                           lane->purpose,
+                           {block.extent(), std::move(stored), block.last_received_at_us()}},
+                          block));
   }
 }
 

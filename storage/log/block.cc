@@ -43,6 +43,11 @@ void BlockBuilder::PassThrough(Sequence sequence) {
   last_ = sequence;
 }
 
+std::string_view BlockBuilder::last_event() const {
+  FOREBAY_CHECK(!ends_.empty());
+  return data_.view().substr(ends_.size() > 1 ? ends_[ends_.size() - 2] : 0);
+}
+
 SealedBlock BlockBuilder::Seal(std::int64_t received_at_us) {
   FOREBAY_CHECK(times_.empty());
   return Finish(received_at_us, Effort::kQuick);
@@ -60,6 +65,7 @@ SealedBlock BlockBuilder::Finish(std::int64_t received_at_us, Effort effort) {
   FOREBAY_CHECK(!empty());
   const Extent extent{after_, last_, static_cast<std::int64_t>(events()), received_at_us};
   const std::int64_t last_time = times_.empty() ? 0 : times_.back();
+  const auto event_bytes = static_cast<std::int64_t>(bytes());
   const auto encoding =
       times_.empty() ? disk::Encoding::ZstdEvents : disk::Encoding::ZstdEventsWithTimes;
   thread_local Buffer frame;
@@ -86,7 +92,7 @@ SealedBlock BlockBuilder::Finish(std::int64_t received_at_us, Effort effort) {
   const disk::Extent stored(extent.after, extent.last, extent.events, extent.received_at_us);
   builder.ForceDefaults(true);
   return {extent, FinishChecked(builder, disk::CreateBlock(builder, &stored, encoding, data)),
-          last_time};
+          last_time, event_bytes};
 }
 
 void Block::Close() {
@@ -145,6 +151,11 @@ Status Block::Open(const SealedBlock& sealed) {
   if (extent_ == sealed.extent) return Ok();
   Close();
   return Fail(Code::kDataLoss, "the block is not the one indexed");
+}
+
+void Block::ShiftTimes(const TimeShifts& times) {
+  if (!times.ShiftsAnyOf({extent_.after + 1, extent_.last})) return;
+  for (Event& event : events_) event.received_at_us += times.ShiftOf(event.sequence);
 }
 
 SealedBlock Block::Slice(Sequence after, Sequence through) const {

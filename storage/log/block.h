@@ -13,6 +13,7 @@
 #include "base/status.h"
 #include "storage/log/compression.h"
 #include "storage/log/lane.h"
+#include "storage/log/time_shifts.h"
 
 namespace forebay::storage {
 
@@ -32,6 +33,9 @@ struct SealedBlock {
   Extent extent;
   std::string bytes;
   std::int64_t last_received_at_us = 0;  // 0 if all its events were received at one time
+  // These two are for the lane that it is appended to, and are not stored with the block.
+  std::int64_t event_bytes = 0;   // before compression
+  std::uint64_t fingerprint = 0;  // of its last event, as in Lane::Reading
 };
 
 struct Event {
@@ -61,6 +65,8 @@ class BlockBuilder {
   Sequence last() const { return last_; }
   std::size_t events() const { return sequences_.size(); }
   std::size_t bytes() const { return data_.size(); }
+  // It must have an event. Valid until the next change.
+  std::string_view last_event() const;
 
  private:
   SealedBlock Finish(std::int64_t received_at_us, Effort effort);
@@ -81,6 +87,8 @@ class Block {
   Status Open(std::string_view stored);
   // The same, for a block that must be the one that its extent describes.
   Status Open(const SealedBlock& sealed);
+  // Corrects the times of its events, once. Its extent keeps the time that is stored.
+  void ShiftTimes(const TimeShifts& times);
   // Empties it, and frees its memory if it was large.
   void Close();
 

@@ -73,9 +73,16 @@ void Change::Append(LaneId id, SealedBlock block, Sync sync) {
             {extent, contents.appended_events, contents.appended_bytes, block.last_received_at_us}),
         sync);
   lane.durable = {extent.last};
+  lane.reading.fingerprint = block.fingerprint;
+  contents.fresh_event_bytes += block.event_bytes;
   contents.appended_events += extent.events;
   contents.appended_bytes += std::ssize(block.bytes);
   Write(Put(BlockSpace(lane), Key(Tag::kBlock, id, extent.last), std::move(block.bytes)), sync);
+}
+
+void Change::NoteEra(LaneId id) {
+  Lane& lane = Edit(id);
+  lane.times.Note(lane.durable.sequence, staged_.era);
 }
 
 void Change::MoveCursor(LaneId id, const Cursor& cursor) {
@@ -100,6 +107,7 @@ void Change::Truncate(LaneId id, Sequence through, std::int64_t bytes) {
   FOREBAY_CHECK(lane.truncated.sequence < through && through <= lane.acked());
   DeleteBlocks(lane, lane.truncated.sequence, through, bytes);
   lane.truncated = {through};
+  lane.times.ForgetThrough(through);
   std::erase_if(lane.contents.evicted, [&](const Evicted& range) { return range.last <= through; });
   std::erase_if(lane.contents.kept, [&](const Kept& mark) { return mark.through <= through; });
 }

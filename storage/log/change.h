@@ -38,6 +38,7 @@ struct Staged {
   std::map<LaneId, Lane> lanes;
   Batch batch;
   Traffic traffic;
+  Era era;  // of the events that are being received now
 };
 
 class Change {
@@ -57,6 +58,8 @@ class Change {
 
   // `block` must begin where the lane's last one ended.
   void Append(LaneId id, SealedBlock block, Sync sync = Sync::kYes);
+  // Call it before Append, if the block's events have just been received.
+  void NoteEra(LaneId id);
   // A cursor never goes back, and never passes the durable position.
   void MoveCursor(LaneId id, const Cursor& cursor);
   // Deletes the blocks that end by `through`, which every cursor must have passed. `bytes` is what

@@ -92,6 +92,8 @@ class Engine {
 
   // Gives the room of deleted keys in `spaces` back to the file system. Slow.
   virtual Status Compact(const std::vector<std::string>& spaces) = 0;
+  // Removes a space that has no key. It counts as a write.
+  virtual Status Remove(const std::string& space) = 0;
   virtual DiskUsage Measure() = 0;
   // Call it often: it also releases the reserve when the volume is full, and takes it again later.
   virtual VolumeRoom CheckVolume() = 0;

@@ -20,20 +20,6 @@ Result<std::optional<T>> ReadKept(const Log& log, const Lane& lane, Sequence& af
   return std::nullopt;
 }
 
-// Visits the parts of `block` past `after`, each with the events of one time.
-bool VisitByTime(const Block& block, Sequence after, Sequence through,
-                 const std::function<bool(SealedBlock)>& visit) {
-  const std::span<const Event> events = block.After(after);
-  if (events.empty()) return visit(block.Slice(after, kLastPossible));
-  for (std::size_t i = 0; i < events.size() && after < through; ++i) {
-    const bool is_last = i + 1 == events.size();
-    if (!is_last && events[i + 1].received_at_us == events[i].received_at_us) continue;
-    const Sequence end = is_last ? block.extent().last : events[i].sequence;
-    if (!visit(block.Slice(std::exchange(after, end), end))) return false;
-  }
-  return true;
-}
-
 // The position before the first event of a repacked block that is not older than `since_us`.
 Sequence SeekInBlock(const Log& log, const Lane& lane, Sequence after, IndexEntry entry,
                      std::int64_t since_us) {
@@ -45,6 +31,27 @@ Sequence SeekInBlock(const Log& log, const Lane& lane, Sequence after, IndexEntr
     position = event.sequence;
   }
   return position;
+}
+
+// As SeekTime, among the events in (low, high]. Their times must never go back.
+Result<Sequence> SeekInSpan(const Log& log, const Lane& lane, Sequence low, Sequence high,
+                            std::int64_t since_us) {
+  const std::int64_t stored_since_us = since_us - lane.times.ShiftOf(high);
+  while (low < high) {
+    Sequence middle = low + (high - low) / 2;
+    ASSIGN_OR_RETURN(const auto entry, ReadKept(log, lane, middle, &LogReader::Locate));
+    if (!entry) return high;
+    const Extent& extent = entry->extent;
+    if (extent.received_at_us >= stored_since_us) {
+      if (extent.after >= high) return high;
+      high = extent.after;
+    } else if (entry->last_received_at_us != 0 && entry->last_received_at_us >= stored_since_us) {
+      return SeekInBlock(log, lane, middle, *entry, since_us);
+    } else {
+      low = extent.last;
+    }
+  }
+  return low;
 }
 
 // How many events the lane has in `ranges`, which are past its acked position.
@@ -90,21 +97,12 @@ Result<std::vector<LaneBacklog>> Backlogs(const Log& log) {
 
 Result<Sequence> SeekTime(const Log& log, const Lane& lane, std::int64_t since_us) {
   Sequence low = lane.truncated.sequence;
-  for (Sequence high = lane.durable.sequence; low < high;) {
-    Sequence middle = low + (high - low) / 2;
-    ASSIGN_OR_RETURN(const auto entry, ReadKept(log, lane, middle, &LogReader::Locate));
-    if (!entry) return lane.durable.sequence;
-    const Extent& extent = entry->extent;
-    if (extent.received_at_us >= since_us) {
-      if (extent.after >= high) return high;
-      high = extent.after;
-    } else if (entry->last_received_at_us >= since_us) {
-      return SeekInBlock(log, lane, middle, *entry, since_us);
-    } else {
-      low = extent.last;
-    }
+  for (const TimeShifts::Span& next : lane.times.spans) {
+    if (next.after <= low || next.after >= lane.durable.sequence) continue;
+    ASSIGN_OR_RETURN(low, SeekInSpan(log, lane, low, next.after, since_us));
+    if (low < next.after) return low;
   }
-  return low;
+  return SeekInSpan(log, lane, low, lane.durable.sequence, since_us);
 }
 
 Status Walk(const Log& log, const Lane& lane, Sequence after, Sequence through,
@@ -113,9 +111,13 @@ Status Walk(const Log& log, const Lane& lane, Sequence after, Sequence through,
   for (bool go_on = true; go_on && after < through;) {
     ASSIGN_OR_RETURN(auto stored, ReadKept(log, lane, after, &LogReader::Fetch));
     if (!stored || after >= through) break;
-    const Sequence from = std::exchange(after, stored->extent.last);
-    const bool repacked = stored->last_received_at_us != 0 && block.Open(*stored).ok();
-    go_on = repacked ? VisitByTime(block, from, through, visit) : visit(*std::move(stored));
+    const Extent extent = stored->extent;
+    after = extent.last;
+    if (lane.times.ShiftsAnyOf({extent.after + 1, extent.last}) && block.Open(*stored).ok()) {
+      block.ShiftTimes(lane.times);
+      stored = block.Slice(extent.after, extent.last);
+    }
+    go_on = visit(*std::move(stored));
   }
   return Ok();
 }

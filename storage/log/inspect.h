@@ -19,13 +19,12 @@ struct LaneBacklog {
 // Costs a seek or two for each cursor.
 Result<std::vector<LaneBacklog>> Backlogs(const Log& log);
 
-// The position after which the lane's events were received at `since_us` or later. This is a binary
-// search, so the answer can be wrong if the clock was set back while the lane was filled.
+// The position before the lane's first event that was received at `since_us` or later. Older events
+// can follow that one, if the box has booted since with a clock that was behind.
 Result<Sequence> SeekTime(const Log& log, const Lane& lane, std::int64_t since_us);
 
-// Visits the blocks that reach into (after, through], until `visit` returns false. A repacked block
-// is split again, so that all events of a visited block were received at one time; exports need
-// that. A damaged block is passed on as it is stored, and a missing one has no bytes.
+// Visits the blocks that reach into (after, through], with their times corrected, until `visit`
+// returns false. A damaged block is passed on as it is stored, and a missing one has no bytes.
 Status Walk(const Log& log, const Lane& lane, Sequence after, Sequence through,
             const std::function<bool(SealedBlock)>& visit);
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "storage/log/range.h"
+#include "storage/log/time_shifts.h"
 
 namespace forebay::storage {
 
@@ -155,7 +156,11 @@ struct Lane {
     std::int64_t repack_saved_bytes = 0;
     std::vector<Evicted> evicted;  // in order, and not yet truncated
     std::vector<Kept> kept;
+    // What was appended since the log was opened, before compression. This is not stored.
+    std::int64_t fresh_event_bytes = 0;
   } contents;
+
+  TimeShifts times;
 
   // Of an intake lane.
   struct Reading {
@@ -163,6 +168,11 @@ struct Lane {
     Sequence read_before = kBeforeFirst;  // the furthest that earlier lanes of this numbering read
     bool renumbered = false;              // the source may have given its numbers to other events
     bool checkpoint_accepted = false;     // the checkpoint store has accepted a position of it
+    bool replicated = false;  // the source has a copy elsewhere that it can fail over to
+    // Tells the event at `durable` from another with its number; 0 if there is none to tell.
+    std::uint64_t fingerprint = 0;
+    // Set while it is not known where reading should begin: at the first event since this time.
+    std::optional<std::int64_t> start_at_ms;
   } reading;
 
   // Of a refetch lane.

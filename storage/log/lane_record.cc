@@ -90,6 +90,10 @@ Mutation Put(const Lane& lane) {
     return disk::Evicted(range.after, range.last, range.events, range.bytes);
   });
 
+  const auto time_shifts =
+      StoreStructs(builder, lane.times.spans, [](const TimeShifts::Span& span) {
+        return disk::TimeShift(span.after, span.era.id, span.era.shift_us);
+      });
   disk::LaneBuilder record(builder);
   record.add_start(lane.start);
   record.add_durable(lane.durable.sequence);
@@ -104,6 +108,10 @@ Mutation Put(const Lane& lane) {
   record.add_read_before(lane.reading.read_before);
   record.add_parent(lane.refetch.parent);
   record.add_fetch_through(lane.refetch.through);
+  record.add_time_shifts_revision(lane.times.revision);
+  record.add_fingerprint(lane.reading.fingerprint);
+  record.add_start_at_ms(lane.reading.start_at_ms.value_or(-1));
+  record.add_time_shifts(time_shifts);
   record.add_origin(origin);
   record.add_cursors(cursors);
   record.add_stored_under(stored_under);
@@ -113,6 +121,7 @@ Mutation Put(const Lane& lane) {
   record.add_state(static_cast<std::uint8_t>(lane.state));
   record.add_renumbered(lane.reading.renumbered);
   record.add_checkpoint_accepted(lane.reading.checkpoint_accepted);
+  record.add_replicated(lane.reading.replicated);
   record.add_file_deleted(lane.refetch.file_deleted);
   return Put(kMetaSpace, Key(Tag::kLane, lane.id), FinishChecked(builder, record.Finish()));
 }
@@ -132,10 +141,15 @@ Result<Lane> DecodeLane(const Entry& entry) {
             .contents = {GetString(stored->stored_under()), stored->appended_events(),
                          stored->appended_bytes(), stored->repacked_through(),
                          stored->repack_saved_bytes()},
+            .times = {.revision = stored->time_shifts_revision()},
             .reading = {stored->epoch(), stored->read_before(), stored->renumbered(),
-                        stored->checkpoint_accepted()},
+                        stored->checkpoint_accepted(), stored->replicated(), stored->fingerprint()},
             .refetch = {stored->parent(), stored->fetch_through(), stored->file_deleted()}};
   if (lane.contents.stored_under.empty()) lane.contents.stored_under = lane.origin.source;
+  if (stored->start_at_ms() >= 0) lane.reading.start_at_ms = stored->start_at_ms();
+  ForEachOf(stored->time_shifts(), [&](const disk::TimeShift* span) {
+    lane.times.spans.push_back({span->after(), {span->era(), span->shift_us()}});
+  });
   ForEachOf(stored->kept(), [&](const disk::Kept* mark) {
     lane.contents.kept.push_back({mark->through(), mark->acked_by_us()});
   });

@@ -70,12 +70,22 @@ Status Log::Load() {
 
 std::vector<Lane> Log::Lanes(const std::string& source) const {
   const MutexLock lock(mutex_);
-  return Select(committed_, source);
+  std::vector<Lane> lanes = Select(committed_, source);
+  for (Lane& lane : lanes) TakeStagedTimes(lane);
+  return lanes;
 }
 
 std::optional<Lane> Log::Find(LaneId id) const {
   const MutexLock lock(mutex_);
-  return Select(committed_, id);
+  std::optional<Lane> lane = Select(committed_, id);
+  if (lane) TakeStagedTimes(*lane);
+  return lane;
+}
+
+// No row may leave with a time that is known to be wrong, so a correction waits for no commit.
+void Log::TakeStagedTimes(Lane& committed) const {
+  const TimeShifts& staged = staged_.lanes.at(committed.id).times;
+  if (staged.revision != committed.times.revision) committed.times = staged;
 }
 
 std::vector<Lane> Log::StagedLanes(const std::string& source) const {
@@ -150,6 +160,22 @@ void Log::SetConsumers(const std::string& source, std::vector<Consumer> consumer
   options_.on_staged();
 }
 
+void Log::BeginEra(Era era) {
+  const MutexLock lock(mutex_);
+  staged_.era = era;
+}
+
+void Log::CorrectEra(Era era) {
+  Stage([&](Change& change) {
+    mutex_.AssumeHeld();
+    if (staged_.era.id == era.id) staged_.era = era;
+    for (const auto& [id, lane] : staged_.lanes) {
+      if (lane.times.Has(era.id)) change.Edit(id, Sync::kYes).times.Correct(era);
+    }
+    ++appends_revision_;
+  });
+}
+
 Status Log::Reported(Status status) const {
   if (IsStoreDamage(status)) options_.on_damage(status);
   return status;
@@ -199,8 +225,10 @@ Result<bool> Log::CommitStaged(Sync at_least) {
     store = staged_.store;
   }
   const Sync sync = std::max(writing_.sync, at_least);
+  writing_since_ = options_.clock->Now();
   Status status = recover ? engine_->Recover() : Ok();
   if (status.ok()) status = WriteBatch(sync, changed, store);
+  writing_since_ = kNever;
   const bool skips_changed = writing_.skips_changed || writing_.store_changed;
   if (status.ok()) writing_ = {};
 
@@ -236,9 +264,33 @@ Status Log::Commit(Sync at_least) {
 
 Status Log::Compact(const std::vector<std::string>& spaces) {
   RETURN_IF_ERROR(Commit(Sync::kYes));
-  Status status = Reported(engine_->Compact(spaces));
-  if (status.ok()) return status;
+  const Status status = Reported(engine_->Compact(spaces));
+  if (status.ok()) return Ok();
   const MutexLock committing(commit_mutex_);
+  return Failed(status);
+}
+
+Result<bool> Log::RemoveIfEmpty(const std::string& space) {
+  // Every key begins with a letter.
+  const auto is_empty = [&]() -> Result<bool> {
+    ASSIGN_OR_RETURN(const auto first, engine_->Scan(space, {"", "\x7F"}, 1));
+    return first.empty();
+  };
+  if (!is_empty().value_or(false)) return false;
+  // The lanes' records must not come back from before the deletes.
+  RETURN_IF_ERROR(Commit(Sync::kYes));
+  const MutexLock committing(commit_mutex_);
+  if (const Uncommitted work = uncommitted(); work.failing || work.unsynced) return false;
+  if (!is_empty().value_or(false)) return false;
+  if (const Status status = engine_->Remove(space); !status.ok()) return Failed(status);
+  // The total of what was written must not fall.
+  const MutexLock lock(mutex_);
+  if (const auto removed = staged_.traffic.extract(space))
+    staged_.traffic[""].written += removed.mapped().written;
+  return true;
+}
+
+Status Log::Failed(Status status) {
   const MutexLock lock(mutex_);
   failed_ = true;
   return status;

@@ -7,6 +7,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -15,6 +16,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/mutex.h"
 #include "storage/log/change.h"
 #include "storage/log/log_reader.h"
@@ -24,6 +26,7 @@ namespace forebay::storage {
 struct LogOptions {
   std::string id_if_new;  // what id() will be, should the store be empty
   Consumers consumers;
+  const Clock* clock = &SystemClock();  // it only times the writes
   // The log holds none of its own locks when it calls these. They must not wait.
   std::function<void()> on_staged = [] {};
   std::function<void()> on_committed = [] {};
@@ -59,7 +62,7 @@ class Log {
   LaneId next_lane() const;
   // Rises whenever a commit may have changed a loss record or a dead letter.
   std::uint64_t skips_revision() const;
-  // Rises whenever a commit adds events to a lane.
+  // Rises whenever a commit adds events to a lane, or their times are corrected.
   std::uint64_t appends_revision() const;
 
   // Calls `edit` under the log's lock, so `edit` must not call the log.
@@ -68,10 +71,17 @@ class Log {
   // staged, and the next call reopens the engine and writes it again.
   Status Commit(Sync at_least = Sync::kNo);
   Uncommitted uncommitted() const;
+  // When the write that is under way began; kNever if there is none.
+  const std::atomic<Instant>& writing_since() const { return writing_since_; }
 
   // Fits the cursors of a source's lanes to new consumers, as opening the log does. Nobody may be
   // moving those cursors.
   void SetConsumers(const std::string& source, std::vector<Consumer> consumers);
+
+  // Events that are received from now on are of this era.
+  void BeginEra(Era era);
+  // Gives the events of an era, present or past, their new shift. Readers see it at once.
+  void CorrectEra(Era era);
 
   // For the space manager. The engine's contract describes these.
   Traffic traffic() const;
@@ -81,12 +91,18 @@ class Log {
   Status CheckFiles() const { return Reported(engine_->CheckFiles()); }
   // Commits first, so that no delete reaches the disk before the ack that allowed it.
   Status Compact(const std::vector<std::string>& spaces);
+  // Frees the files and the descriptor of a space that has no key, and returns whether it did. A
+  // later write brings the space back.
+  Result<bool> RemoveIfEmpty(const std::string& space);
 
  private:
   Log(std::unique_ptr<Engine> engine, LogOptions options);
   Status Load();
   Status Reported(Status status) const;
   Sequence DeletedThrough(LaneId id) const;
+  void TakeStagedTimes(Lane& committed) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // After a failure of the engine outside a commit.
+  Status Failed(Status status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
   // Returns whether it wrote anything.
   Result<bool> CommitStaged(Sync at_least) ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
   Status WriteBatch(Sync sync, const std::vector<Lane>& changed, const StoreRecord& store)
@@ -96,6 +112,7 @@ class Log {
   const LogOptions options_;
   const LogReader reader_;
   std::string id_;
+  std::atomic<Instant> writing_since_ = kNever;
 
   Mutex commit_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
   // Handed to the engine, and kept until that has succeeded.

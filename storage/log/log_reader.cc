@@ -69,8 +69,10 @@ Result<SealedBlock> LogReader::Fetch(const Lane& lane, Sequence after) const {
 
 Status LogReader::Load(const Lane& lane, Sequence after, IndexEntry& entry, Block& block) const {
   block.Close();
-  return WithBlock(lane, after, entry,
-                   [&](const SealedBlock& sealed) { return block.Open(sealed); });
+  RETURN_IF_ERROR(
+      WithBlock(lane, after, entry, [&](const SealedBlock& sealed) { return block.Open(sealed); }));
+  block.ShiftTimes(lane.times);
+  return Ok();
 }
 
 Result<std::vector<IndexedBlock>> LogReader::Index(const Lane& lane, Sequence after,
@@ -93,7 +95,7 @@ Result<Backlog> LogReader::Past(const Lane& lane, Sequence after) const {
   const std::int64_t passed = extent.events - std::min(extent.events, extent.last - after);
   Backlog backlog{.events = lane.contents.appended_events - oldest.events_before - passed,
                   .bytes = lane.stored_bytes() - OffsetOf(lane, oldest),
-                  .oldest_received_at_us = extent.received_at_us};
+                  .oldest_received_at_us = extent.received_at_us + lane.times.ShiftOf(after + 1)};
   for (const Evicted& evicted : lane.contents.evicted) {
     if (evicted.last <= after) continue;
     backlog.events -= evicted.events;

@@ -34,6 +34,7 @@ class LogReader {
   Result<SealedBlock> Fetch(const Lane& lane, Sequence after) const;
   // `entry` is a hint, such as Locate gave, and is corrected if the block has been replaced.
   // DataLoss means that the block which `entry` then describes, and no other, is damaged.
+  // The events' times are corrected by the lane's shifts; those of an index entry never are.
   Status Load(const Lane& lane, Sequence after, IndexEntry& entry, Block& block) const;
   // That block and those that follow it: at least one, and at most `limit`.
   Result<std::vector<IndexedBlock>> Index(const Lane& lane, Sequence after,

@@ -1,5 +1,5 @@
 // A memo is a small value that a source remembers across restarts. It can be written in the same
-// commit as the events that changed it. Salvage keeps none, since an outdated one could mislead.
+// commit as the events that changed it. A salvage keeps the last value that is still whole.
 #pragma once
 
 #include <cstdint>

@@ -83,10 +83,10 @@ Mutation Put(const StoreRecord& store) {
     renames.push_back(disk::CreateRename(builder, from, to, rename.below_lane,
                                          builder.CreateVectorOfStrings(rename.scope)));
   }
-  return Put(
-      kMetaSpace, Key(Tag::kStore, 0),
-      FinishChecked(builder, disk::CreateStoreDirect(builder, store.format_version,
-                                                     store.id.c_str(), store.next_lane, &renames)));
+  return Put(kMetaSpace, Key(Tag::kStore, 0),
+             FinishChecked(builder, disk::CreateStoreDirect(builder, store.format_version,
+                                                            store.id.c_str(), store.next_lane,
+                                                            &renames, store.forgotten_sources)));
 }
 
 Mutation Put(const Lane& lane, const IndexEntry& entry) {
@@ -121,6 +121,7 @@ void AddToSummary(const Mutation& put, std::string& summary) {
 Result<StoreRecord> DecodeStore(const Entry& entry) {
   ASSIGN_OR_RETURN(const auto* stored, OpenChecked<disk::Store>(entry.value));
   StoreRecord store{stored->format_version(), GetString(stored->id()), stored->next_lane()};
+  store.forgotten_sources = stored->forgotten_sources();
   if (stored->renames() == nullptr) return store;
   for (const auto* rename : *stored->renames()) {
     store.renames.push_back({GetString(rename->from()), GetString(rename->to()),

@@ -67,7 +67,8 @@ struct StoreRecord {
   std::uint32_t format_version = kFormatVersion;
   std::string id;
   LaneId next_lane = 1;
-  std::vector<Rename> renames;  // oldest first
+  std::vector<Rename> renames;         // oldest first
+  std::int64_t forgotten_sources = 0;  // how many have left the config, and then the store
 };
 
 // Gives `origin`, which belongs to `lane`, the name that its source has now.

@@ -83,7 +83,8 @@ double BlobFilesToRewrite(const std::vector<rocksdb::BlobMetaData>& files,
   return std::min(1.0, (static_cast<double>(chosen) + 0.5) / static_cast<double>(files.size()));
 }
 
-rocksdb::Status Add(const Mutation& mutation, Database::Family* family, rocksdb::WriteBatch& to) {
+rocksdb::Status Add(const Mutation& mutation, rocksdb::ColumnFamilyHandle* family,
+                    rocksdb::WriteBatch& to) {
   if (mutation.kind == Mutation::Kind::kPut) return to.Put(family, mutation.key, mutation.value);
   if (mutation.kind == Mutation::Kind::kDelete) return to.Delete(family, mutation.key);
   return to.DeleteRange(family, mutation.key, mutation.value);
@@ -122,37 +123,36 @@ Result<std::unique_ptr<Database>> Database::Open(const RocksOptions& options, Ac
     spaces.emplace_back(name, self->space_options_);
     spaces.back().options.enable_blob_files = name != kMetaSpace;
   }
-  std::vector<Family*> handles;
+  std::vector<rocksdb::ColumnFamilyHandle*> handles;
   rocksdb::DB* db = nullptr;
   RETURN_IF_ERROR(ConvertOpen(access == Access::kRead
                                   ? rocksdb::DB::OpenForReadOnly(store, path, spaces, &handles, &db)
                                   : rocksdb::DB::Open(store, path, spaces, &handles, &db)));
   self->db_.reset(db);
   const MutexLock lock(self->mutex_);
-  for (Family* handle : handles) self->families_[handle->GetName()].reset(handle);
+  for (auto* handle : handles) self->families_[handle->GetName()].reset(handle);
   return self;
 }
 
-Database::Family* Database::Find(const std::string& space) {
+Database::Family Database::Find(const std::string& space) {
   const MutexLock lock(mutex_);
   const auto found = families_.find(space);
-  return found == families_.end() ? nullptr : found->second.get();
+  return found == families_.end() ? nullptr : found->second;
 }
 
-Result<Database::Family*> Database::FindOrCreate(const std::string& space) {
-  if (Family* family = Find(space)) return family;
-  Family* created = nullptr;
+Result<Database::Family> Database::FindOrCreate(const std::string& space) {
+  if (Family family = Find(space)) return family;
+  rocksdb::ColumnFamilyHandle* created = nullptr;
   RETURN_IF_ERROR(Convert(db_->CreateColumnFamily(space_options_, space, &created)));
   const MutexLock lock(mutex_);
-  families_[space].reset(created);
-  return created;
+  return families_[space] = Family(created);
 }
 
-std::vector<Database::Family*> Database::All() {
+std::vector<Database::Family> Database::All() {
   const MutexLock lock(mutex_);
-  std::vector<Family*> all;
+  std::vector<Family> all;
   all.reserve(families_.size());
-  for (const auto& [name, family] : families_) all.push_back(family.get());
+  for (const auto& [name, family] : families_) all.push_back(family);
   return all;
 }
 
@@ -163,8 +163,8 @@ Status Database::Write(std::span<const Mutation> batch, const char* commits_key,
   for (const Mutation& mutation : batch) bytes += mutation.key.size() + mutation.value.size() + 16;
   rocksdb::WriteBatch writes(bytes);
   for (const Mutation& mutation : batch) {
-    ASSIGN_OR_RETURN(Family * family, FindOrCreate(mutation.space));
-    RETURN_IF_ERROR(Convert(Add(mutation, family, writes)));
+    ASSIGN_OR_RETURN(const Family family, FindOrCreate(mutation.space));
+    RETURN_IF_ERROR(Convert(Add(mutation, family.get(), writes)));
   }
   if (commits) RETURN_IF_ERROR(Convert(writes.Put(commits_key, std::to_string(*commits))));
   rocksdb::WriteOptions options;
@@ -173,15 +173,15 @@ Status Database::Write(std::span<const Mutation> batch, const char* commits_key,
 }
 
 Result<std::optional<std::string>> Database::Get(const std::string& space, const std::string& key) {
-  Family* family = Find(space);
+  const Family family = Find(space);
   if (family == nullptr) return std::nullopt;
   std::string value;
   rocksdb::ReadOptions options;
-  rocksdb::Status status = db_->Get(options, family, key, &value);
+  rocksdb::Status status = db_->Get(options, family.get(), key, &value);
   // Damage to one blob harms no other, and the value's own checksum will show it.
   if (status.IsCorruption() && status.ToString().find("lob ") != std::string::npos) {
     options.verify_checksums = false;
-    status = db_->Get(options, family, key, &value);
+    status = db_->Get(options, family.get(), key, &value);
   }
   if (status.IsNotFound()) return std::nullopt;
   RETURN_IF_ERROR(ConvertRead(status));
@@ -191,12 +191,12 @@ Result<std::optional<std::string>> Database::Get(const std::string& space, const
 Result<std::vector<Entry>> Database::Scan(const std::string& space, const KeyRange& range,
                                           std::size_t limit) {
   std::vector<Entry> entries;
-  Family* family = Find(space);
+  const Family family = Find(space);
   if (family == nullptr) return entries;
   const rocksdb::Slice until(range.until);
   rocksdb::ReadOptions options;
   options.iterate_upper_bound = &until;
-  const std::unique_ptr<rocksdb::Iterator> iterator(db_->NewIterator(options, family));
+  const std::unique_ptr<rocksdb::Iterator> iterator(db_->NewIterator(options, family.get()));
   for (iterator->Seek(range.from); iterator->Valid(); iterator->Next()) {
     entries.push_back({iterator->key().ToString(), iterator->value().ToString()});
     if (entries.size() == limit) break;
@@ -205,10 +205,10 @@ Result<std::vector<Entry>> Database::Scan(const std::string& space, const KeyRan
   return entries;
 }
 
-DiskUsage::Space Database::Measure(Family* family) {
+DiskUsage::Space Database::Measure(const Family& family) {
   const auto property = [&](const char* name) {
     std::uint64_t bytes = 0;
-    db_->GetIntProperty(family, name, &bytes);
+    db_->GetIntProperty(family.get(), name, &bytes);
     return static_cast<std::int64_t>(bytes);
   };
   const std::int64_t tables = property("rocksdb.total-sst-files-size");
@@ -217,17 +217,32 @@ DiskUsage::Space Database::Measure(Family* family) {
           tables};
 }
 
-Status Database::Flush() { return Convert(db_->Flush({}, All())); }
+Status Database::Flush() {
+  const std::vector<Family> all = All();
+  std::vector<rocksdb::ColumnFamilyHandle*> handles;
+  handles.reserve(all.size());
+  for (const Family& family : all) handles.push_back(family.get());
+  return Convert(db_->Flush({}, handles));
+}
 
-Status Database::Compact(Family* family) {
+Status Database::Remove(const std::string& space) {
+  const Family family = Find(space);
+  if (family == nullptr) return Ok();
+  RETURN_IF_ERROR(Convert(db_->DropColumnFamily(family.get())));
+  const MutexLock lock(mutex_);
+  families_.erase(space);
+  return Ok();
+}
+
+Status Database::Compact(const Family& family) {
   constexpr int kMaxPasses = 16;
   rocksdb::CompactRangeOptions options;
   options.exclusive_manual_compaction = false;
   options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
   for (int pass = 0; pass < kMaxPasses; ++pass) {
-    RETURN_IF_ERROR(Convert(db_->CompactRange(options, family, nullptr, nullptr)));
+    RETURN_IF_ERROR(Convert(db_->CompactRange(options, family.get(), nullptr, nullptr)));
     rocksdb::ColumnFamilyMetaData files;
-    db_->GetColumnFamilyMetaData(family, &files);
+    db_->GetColumnFamilyMetaData(family.get(), &files);
     options.blob_garbage_collection_policy = rocksdb::BlobGarbageCollectionPolicy::kForce;
     options.blob_garbage_collection_age_cutoff = BlobFilesToRewrite(files.blob_files, options_);
     if (options.blob_garbage_collection_age_cutoff == 0) break;

@@ -20,7 +20,8 @@ std::int64_t WriteBufferSize(const RocksOptions& options);
 // Thread-safe.
 class Database {
  public:
-  using Family = rocksdb::ColumnFamilyHandle;
+  // Whoever holds one may go on reading it after it has been removed.
+  using Family = std::shared_ptr<rocksdb::ColumnFamilyHandle>;
   enum class Access {
     kRead,
     kWrite,
@@ -33,9 +34,9 @@ class Database {
 
   rocksdb::DB& db() { return *db_; }
   // Null if there is none.
-  Family* Find(const std::string& space);
+  Family Find(const std::string& space);
 
-  std::vector<Family*> All();
+  std::vector<Family> All();
 
   // With `commits`, it also stores that number under `commits_key`, and syncs.
   Status Write(std::span<const Mutation> batch, const char* commits_key,
@@ -44,22 +45,23 @@ class Database {
   Result<std::vector<Entry>> Scan(const std::string& space, const KeyRange& range,
                                   std::size_t limit);
 
-  DiskUsage::Space Measure(Family* family);
+  DiskUsage::Space Measure(const Family& family);
   // Writes every column family's memory to files. Only then can the write-ahead files go.
   Status Flush();
   // Gives the room of deleted keys back, also where live ones pin their blob files.
-  Status Compact(Family* family);
+  Status Compact(const Family& family);
+  // Not at the same time as a Write.
+  Status Remove(const std::string& space);
 
  private:
   explicit Database(RocksOptions options);
-  Result<Family*> FindOrCreate(const std::string& space);
+  Result<Family> FindOrCreate(const std::string& space);
 
   const RocksOptions options_;
   const rocksdb::ColumnFamilyOptions space_options_;
   std::unique_ptr<rocksdb::DB> db_;
   Mutex mutex_;
-  std::map<std::string, std::unique_ptr<Family>> families_
-      ABSL_GUARDED_BY(mutex_);  // released before db_
+  std::map<std::string, Family> families_ ABSL_GUARDED_BY(mutex_);  // released before db_
 };
 
 }  // namespace forebay::storage

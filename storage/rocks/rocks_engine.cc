@@ -90,7 +90,7 @@ class RocksEngine final : public Engine {
     const ReaderLock lock(reopening_);
     std::vector<std::string> names;
     if (!database_) return names;
-    for (const Family* family : database_->All()) names.push_back(family->GetName());
+    for (const Family& family : database_->All()) names.push_back(family->GetName());
     return names;
   }
 
@@ -100,9 +100,17 @@ class RocksEngine final : public Engine {
     RETURN_IF_ERROR(Deleted());
     RETURN_IF_ERROR(database_->Flush());
     for (const std::string& space : spaces) {
-      if (Family* family = database_->Find(space)) RETURN_IF_ERROR(database_->Compact(family));
+      if (const Family family = database_->Find(space)) RETURN_IF_ERROR(database_->Compact(family));
     }
     return Ok();
+  }
+
+  Status Remove(const std::string& space) override {
+    const ReaderLock lock(reopening_);
+    const MutexLock writing(write_mutex_);
+    RETURN_IF_ERROR(writable_);
+    RETURN_IF_ERROR(Deleted());
+    return database_->Remove(space);
   }
 
   DiskUsage Measure() override {
@@ -121,7 +129,7 @@ class RocksEngine final : public Engine {
       }
     }
     if (!database_) return usage;
-    for (Family* family : database_->All())
+    for (const Family& family : database_->All())
       usage.spaces[family->GetName()] = database_->Measure(family);
     return usage;
   }

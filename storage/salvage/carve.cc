@@ -12,10 +12,14 @@
 namespace forebay::storage {
 namespace {
 
+using std::string_view_literals::operator""sv;
+
 // Around a key K and a value V:
 //   batch   17, K, varint size of V, V
 //   table   0, 25, varint size of V, K, 8 bytes, V
 //   blob    17 and size of V as 8 bytes each, 16 bytes, K, V
+// A delete is 0, 17, K in a batch, and in a table has an empty V. A table's 8 bytes are 1 for a
+// put or 0 for a delete, and then the write's number.
 enum class Layout { kBatch, kTable, kBlob };
 
 constexpr std::size_t kBlobHeaderBytes = 32;
@@ -24,9 +28,7 @@ constexpr std::size_t kLongestVarint = 5;
 
 // Receipts are left out, so that what could not be saved may be imported again. So is the journal:
 // without it, the relay sends every skip to the checkpoint store again.
-bool IsSalvaged(char tag) {
-  return std::string_view("FLXYBEGD").find(tag) != std::string_view::npos;
-}
+constexpr std::string_view kSalvagedTags = "FLXYBEGDM";
 
 std::uint64_t TakeVarint(std::string_view& bytes) {
   std::uint64_t number = 0;
@@ -57,22 +59,51 @@ std::string_view ValueAt(std::string_view bytes, std::size_t at, Layout layout) 
   return size <= rest.size() ? rest.substr(0, size) : std::string_view();
 }
 
+// A cheap test, since most bytes that look like a tag are not one.
+bool MayBeKey(std::string_view bytes, std::size_t at, Layout layout) {
+  // In any key but a memo's, the tag is followed by the high half of a lane's id.
+  if (TagOf(bytes.substr(at)) != Tag::kMemo) return bytes.substr(at + 1).starts_with("\0\0\0\0"sv);
+  if (layout == Layout::kBatch) return bytes.substr(0, at).ends_with("\x11"sv);
+  constexpr std::size_t kLongestTableFraming = 2 + kLongestVarint;
+  const std::size_t framing = std::min(at, kLongestTableFraming);
+  return layout == Layout::kTable &&
+         bytes.substr(at - framing, framing).find("\0\x19"sv) != std::string_view::npos;
+}
+
+// Fills in what only a memo needs. A delete has no checksum, but is harmless unless all 17 bytes
+// are the key of a memo.
+void ReadMemoFraming(std::string_view bytes, std::size_t at, Layout layout, Carved& carved) {
+  if (layout == Layout::kBatch) {
+    carved.deleted = bytes.substr(0, at).ends_with("\0\x11"sv);
+    return;
+  }
+  std::uint64_t trailer = 0;
+  const std::string_view stored = bytes.substr(at + kKeySize, sizeof trailer);
+  std::memcpy(&trailer, stored.data(), stored.size());
+  carved.deleted = bytes.substr(0, at).ends_with("\0\x19\0"sv) && (trailer & 0xFF) == 0;
+  carved.write_number = trailer >> 8;
+}
+
 // Returns how many bytes of a blob file the records account for.
 Result<std::size_t> Carve(std::string_view bytes, Layout layout, const OnRecord& on_record) {
-  // Every key has a tag, then the high half of a lane's id.
-  const std::string_view mark("\0\0\0\0", 4);
   std::size_t accounted = kBlobFileFramingBytes;
-  for (std::size_t next = 1; (next = bytes.find(mark, next)) != std::string_view::npos; ++next) {
-    const std::size_t at = next - 1;
+  for (std::size_t next = 0, at = 0;
+       (at = bytes.find_first_of(kSalvagedTags, next)) != std::string_view::npos;) {
     if (at + kKeySize > bytes.size()) break;
-    if (!IsSalvaged(bytes[at])) continue;
-    const std::string_view value = ValueAt(bytes, at, layout);
-    Entry entry{std::string(bytes.substr(at, kKeySize)), std::string(value)};
-    ToggleKeyChecksum(entry.key, entry.value);
-    if (value.size() <= sizeof(std::uint32_t) || !ChecksumHolds(entry.value)) continue;
-    RETURN_IF_ERROR(on_record(std::move(entry)));
-    accounted += kBlobHeaderBytes + kKeySize + value.size();
-    next = static_cast<std::size_t>(value.end() - bytes.begin());
+    next = at + 1;
+    if (!MayBeKey(bytes, at, layout)) continue;
+    Carved carved{{std::string(bytes.substr(at, kKeySize))}};
+    Entry& entry = carved.entry;
+    if (TagOf(entry.key) == Tag::kMemo) ReadMemoFraming(bytes, at, layout, carved);
+    if (!carved.deleted) {
+      const std::string_view value = ValueAt(bytes, at, layout);
+      entry.value = value;
+      ToggleKeyChecksum(entry.key, entry.value);
+      if (value.size() <= sizeof(std::uint32_t) || !ChecksumHolds(entry.value)) continue;
+      accounted += kBlobHeaderBytes + kKeySize + value.size();
+      next = static_cast<std::size_t>(value.end() - bytes.begin());
+    }
+    RETURN_IF_ERROR(on_record(std::move(carved)));
   }
   return accounted;
 }

@@ -8,8 +8,8 @@
 namespace forebay::storage {
 
 Status Inventory::NoteSummary(std::string_view summary) {
-  RETURN_IF_ERROR(CarveSummary(summary, [this](const Entry& entry) {
-    NoteLanes(entry);
+  RETURN_IF_ERROR(CarveSummary(summary, [this](const Carved& found) {
+    NoteLanes(found.entry);
     return Ok();
   }));
   witnessed_below_ = store_.next_lane;
@@ -24,11 +24,19 @@ void Inventory::NoteLanes(const Entry& entry) {
     if (store->next_lane >= store_.next_lane || store_.id.empty()) store_.id = store->id;
     if (store->renames.size() > store_.renames.size()) store_.renames = store->renames;
     store_.next_lane = std::max(store_.next_lane, store->next_lane);
+    store_.forgotten_sources = std::max(store_.forgotten_sources, store->forgotten_sources);
   } else if (TagOf(entry.key) == Tag::kLane) {
     const Result<Lane> lane = DecodeLane(entry);
     // A lane that is older than the witness's list, yet not on it, had finished and left the store.
     if (lane.ok() && (lane->id >= witnessed_below_ || lanes_.contains(lane->id))) Merge(*lane);
   }
+}
+
+void Inventory::NoteMemo(Carved found) {
+  if (TagOf(found.entry.key) != Tag::kMemo) return;
+  const auto [known, first] = memos_.try_emplace(std::move(found.entry.key));
+  const auto rank = [](const Carved& c) { return c.write_number.value_or(~std::uint64_t{0}); };
+  if (first || rank(found) >= rank(known->second)) known->second = std::move(found);
 }
 
 // Positions only rise, so the highest seen is the latest. Cursors may go back between revisions.
@@ -47,6 +55,8 @@ void Inventory::Merge(const Lane& lane) {
         progress(cursor) > progress(*same))
       *same = cursor;
   }
+  if (lane.durable > known.durable) known.reading.fingerprint = lane.reading.fingerprint;
+  if (lane.times.revision > known.times.revision) known.times = lane.times;
   known.durable = std::max(known.durable, lane.durable);
   known.checkpointed = std::max(known.checkpointed, lane.checkpointed);
   const auto age = [](const Lane& l) { return std::tuple(l.ended(), l.reading.epoch, l.state); };
@@ -55,6 +65,7 @@ void Inventory::Merge(const Lane& lane) {
   reading.epoch = std::max(reading.epoch, lane.reading.epoch);
   reading.read_before = std::max(reading.read_before, lane.reading.read_before);
   reading.renumbered |= lane.reading.renumbered;
+  reading.replicated |= lane.reading.replicated;
   reading.checkpoint_accepted |= lane.reading.checkpoint_accepted;
   store_.next_lane = std::max(store_.next_lane, lane.id + 1);
 }
@@ -87,7 +98,10 @@ std::vector<Mutation> Inventory::KeepBlock(Entry entry) {
   const Sequence last = SequenceOf(entry.key);
   if (last <= lane.acked() || !block_.Open(entry.value).ok()) return {};
   // The lane's latest record may be among what was lost.
-  lane.durable = std::max(lane.durable, {last});
+  if (last > lane.durable.sequence) {
+    lane.durable = {last};
+    lane.reading.fingerprint = 0;
+  }
   // A repacked block has the key of the last block that it replaced. The wider one is the later.
   const FoundBlock block{block_.extent(), std::ssize(entry.value), block_.last_received_at_us()};
   FoundBlock& known = blocks_[lane.id].try_emplace(last, block).first->second;
@@ -138,6 +152,9 @@ Status Inventory::Finish(const Write& write) {
   if (newest_version_ == 1) UpgradeVersion1Lanes(lanes_);
   std::erase_if(lanes_, [](const auto& entry) { return entry.second.finished(); });
   RETURN_IF_ERROR(FinishLetters(write));
+  for (auto& [key, memo] : memos_) {
+    if (!memo.deleted) RETURN_IF_ERROR(write(Put(kMetaSpace, key, std::move(memo.entry.value))));
+  }
   std::vector<Skip> losses;
   losses.reserve(losses_.size());
   for (auto& [key, loss] : losses_) losses.push_back(std::move(loss));

@@ -9,10 +9,11 @@
 #include <vector>
 
 #include "storage/log/skips.h"
+#include "storage/salvage/carve.h"
 
 namespace forebay::storage {
 
-// It takes about 100 bytes of memory for each block.
+// It takes about 100 bytes of memory for each block, and 200 for each memo.
 class Inventory {
  public:
   using Write = std::function<Status(Mutation)>;
@@ -23,13 +24,15 @@ class Inventory {
   // First: the witness's summary, if there is one, then the records of every file.
   Status NoteSummary(std::string_view summary);
   void NoteLanes(const Entry& entry);
+  // Write-ahead files must come oldest first. Any record but a memo is ignored.
+  void NoteMemo(Carved found);
   bool written_by_newer_version() const { return newest_version_ > kFormatVersion; }
 
   // Second: every record again. Returns what a rebuilt store should have of it.
   std::vector<Mutation> Keep(Entry entry);
 
-  // Third: writes the index and the loss records, and deletes what later records replaced. The
-  // index covers every pending sequence number, so that a missing block can be named.
+  // Third: writes the index, the loss records and the memos, and deletes what later records
+  // replaced. The index covers every pending sequence number, so that a missing block can be named.
   Status Finish(const Write& write);
   // After Finish: what is pending or a dead letter, yet could not be found whole.
   const std::vector<Skip>& missing() const { return missing_; }
@@ -66,6 +69,7 @@ class Inventory {
   std::map<LaneId, std::map<Sequence, FoundBlock>> blocks_;         // by their keys
   std::map<std::pair<LaneId, Sequence>, FoundLetters> letters_;     // likewise
   std::map<std::tuple<LaneId, Sequence, SkipCause>, Skip> losses_;  // by their first numbers
+  std::map<std::string, Carved> memos_;                             // the last write to each key
   std::vector<Skip> missing_;
   Block block_;
 };

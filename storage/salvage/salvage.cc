@@ -58,8 +58,9 @@ Status FindLanes(const fs::path& folder, const fs::path& old, Inventory& invento
   for (const fs::path& place : {old, folder}) {
     for (const fs::path& file : FilesIn(place, HoldsRecords)) {
       if (file.extension() == ".blob") continue;
-      RETURN_IF_ERROR(CarveFile(file, [&](const Entry& entry) {
-                        inventory.NoteLanes(entry);
+      RETURN_IF_ERROR(CarveFile(file, [&](Carved found) {
+                        inventory.NoteLanes(found.entry);
+                        inventory.NoteMemo(std::move(found));
                         return Ok();
                       }).status());
     }
@@ -71,8 +72,8 @@ Status FindLanes(const fs::path& folder, const fs::path& old, Inventory& invento
 
 Status Count(const fs::path& place, Inventory& inventory) {
   for (const fs::path& file : FilesIn(place, HoldsRecords)) {
-    RETURN_IF_ERROR(CarveFile(file, [&](Entry entry) {
-                      inventory.Keep(std::move(entry));
+    RETURN_IF_ERROR(CarveFile(file, [&](Carved found) {
+                      inventory.Keep(std::move(found.entry));
                       return Ok();
                     }).status());
   }
@@ -97,7 +98,8 @@ class Rebuilder {
   Status Copy(const fs::path& file, Inventory& inventory, Keep keep) {
     const std::int64_t unplaced = inventory.unplaced();
     bool has_blocks = false;
-    const auto copy = [&](Entry entry) {
+    const auto copy = [&](Carved found) {
+      Entry& entry = found.entry;
       has_blocks |= TagOf(entry.key) == Tag::kBlock;
       for (Mutation& put : inventory.Keep(std::move(entry))) RETURN_IF_ERROR(Add(std::move(put)));
       return Ok();

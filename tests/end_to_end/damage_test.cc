@@ -95,11 +95,11 @@ TEST_F(Damage, NumbersThatAFailOverReusedAreNotFetchedAsTheOldEvents) {
   FlipEvent(".blob", 17);
   Emulator("hubs/events", {{"partition", 0}, {"lose_from", 10}});
   StartRelay();
-  AWAIT(Printed("the hub was found to end before position 19"));
+  AWAIT(Printed("no longer has the event that was read as sequence 19"));
   StopRelay();
   Produce(30, 0);
   StartRelay();
-  AWAIT(CountOf(RelayOutput(), "the hub was found to end before position 19") == 2);
+  AWAIT(CountOf(RelayOutput(), "no longer has the event that was read as sequence 19") == 2);
   ExpectDeliveredExcept({16, 17});
   AWAIT(Losses() == Strings{"0: 16 to 17"});
 }

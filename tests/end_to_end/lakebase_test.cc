@@ -25,7 +25,7 @@ TEST_F(Lakebase, UsesTheSchemaItIsGivenWithNoRightToCreateOne) {
   StartRelay();
   Produce(40);
   AWAIT(postgres_->Query("SELECT sum(sequence_number + 1) FROM site_7.checkpoints") == "40");
-  EXPECT_EQ(postgres_->Query("SELECT version FROM site_7.migrations"), "1\n2\n3\n4");
+  EXPECT_EQ(postgres_->Query("SELECT version FROM site_7.migrations"), "1\n2\n3\n4\n5");
 }
 
 TEST_F(Lakebase, MintsAPasswordForEachConnectionInBothFlavours) {

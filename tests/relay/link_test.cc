@@ -69,6 +69,19 @@ TEST_F(HubLink, NorDoesItHoldTheFirstStart) {
   RUN_UNTIL(Delivered() == 10);
 }
 
+TEST_F(HubLink, AndEarliestStillMeansItsOldestEventAfterARestart) {
+  settings.hub.on_gap = relay::OnGap::kStop;
+  hub.partition("1") = {.begin = 7, .last = 6, .undescribable = true};
+  Send(kPartition0, 5);
+  Send(kPartition1, 5);
+  Boot();
+  RUN_UNTIL(Delivered() == 5);
+  Boot();
+  hub.partition("1").undescribable = false;
+  RUN_UNTIL(Delivered() == 10 && store.hub["1"].sequence == 11);
+  EXPECT_THAT(Losses(), IsEmpty());
+}
+
 TEST(ReadPacer, PausesOnlyBetweenTheReadsOfATrickle) {
   relay::ReadPacer pacer({});
   Instant now(1h);

@@ -120,6 +120,48 @@ TEST_F(ShortLink, RowsWaitForAFullerBatchButNoLongerThanTheDelay) {
   EXPECT_LT(waited, 32s);
 }
 
+TEST_F(ShortLink, ABatchThatIsFullInBytesDoesNotWait) {
+  settings.batching.max_batch_delay = 10min;
+  world.padding = 36'000;
+  Boot();
+  Send(kHttp, 10);
+  RunFor(1min);
+  EXPECT_EQ(Delivered(), 0);
+  Send(kHttp, 20);
+  RunFor(1min);
+  EXPECT_EQ(Delivered(), 30);
+}
+
+TEST_F(ShortLink, NorDoesOneWhoseLogIsShortOfRoom) {
+  settings.batching.max_batch_delay = 10min;
+  settings.batching.max_batch_bytes = 8 << 20;
+  settings.max_size = 2 << 20;
+  world.padding = 36'000;
+  Boot();
+  for (int i = 0; i < 200; ++i) {
+    Send(kHttp, 1);
+    RunFor(2s);
+  }
+  EXPECT_EQ(refused_posts, 0);
+  EXPECT_GT(Delivered(), 150);
+}
+
+TEST_F(ShortLink, WaitingForABatchNeverMakesDropOldestLoseEvents) {
+  settings.batching.max_batch_delay = 30s;
+  settings.max_size = 16 << 20;
+  settings.drop_oldest = true;
+  world.padding = 36'000;
+  Boot();
+  Trickle(kHttp, 1);
+  for (int i = 0; i < 300; ++i) {
+    Send(kHttp, 3);
+    RunFor(100ms);
+  }
+  RUN_UNTIL(Pending() == 0);
+  EXPECT_THAT(Losses(), IsEmpty());
+  EXPECT_EQ(Delivered(), 901);
+}
+
 TEST_F(ShortLink, SeveralStreamsCarryOneLaneFaster) {
   const auto time_to_drain = [&](std::int64_t stripes) {
     settings.stripes = stripes;

@@ -55,11 +55,15 @@ std::unique_ptr<relay::Core> OpenCore(Gateway& gateway, Instant& space_due) {
     gateway.Say(fmt::format("{}: {}: {}", part, state, message));
   };
   auto core =
-      relay::Core::Open(std::make_unique<testing::MemoryEngine>(gateway.disk), gateway.world.clock,
-                        {.space = {settings.max_size, settings.sources(), settings.drop_oldest,
-                                   settings.keep_delivered, [&space_due] { space_due = {}; }},
-                         .log = {.consumers = relay::ConsumersOf(SourcesOf(settings))},
-                         .output = output})
+      relay::Core::Open(
+          std::make_unique<testing::MemoryEngine>(gateway.disk), gateway.world.clock,
+          {.space = {settings.max_size, settings.sources(), settings.drop_oldest,
+                     settings.keep_delivered, [&space_due] { space_due = {}; }},
+           .log = {.consumers = relay::ConsumersOf(SourcesOf(settings))},
+           .output = output,
+           .time = relay::TimeSources{std::to_string(gateway.boots),
+                                      [&gateway] { return gateway.world.Now().time_since_epoch(); },
+                                      [&gateway] { return gateway.server_time; }}})
           .value();
   core->context().ledger.lanes.AdoptRenamed(settings.sources(),
                                             {gateway.OriginOf(Input::kPartition0)});
@@ -154,7 +158,13 @@ void Gateway::Say(const std::string& text) {
 }
 
 void Gateway::Boot() {
+  ++boots;
+  Restart();
+}
+
+void Gateway::Restart() {
   relay_.reset();
+  server_time.reset();
   queue.Reconnect();
   queue.deletes_on_ack = settings.queue.delete_after == relay::DeleteAfter::kAck;
   disk.CutPower(world.Below(4));
@@ -244,6 +254,7 @@ void Gateway::Step(Duration longest) {
       ++request;
   }
   turn(relay.checkpointer);
+  relay.context.timekeeper.Step();
   // Compacting is slow, so this thread misses more of its turns.
   if (world.Now() >= relay.space_due && world.OneIn(2))
     relay.space_due = relay.context.space.Step();

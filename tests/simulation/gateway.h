@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "base/server_time.h"
 #include "config/config.h"
 #include "relay/ledger/ledger.h"
 #include "relay/space/space_manager.h"
@@ -52,6 +53,8 @@ class Gateway {
 
   // Cuts the power if the relay is running, and starts it with the present `settings`.
   void Boot();
+  // The same, but only the relay is killed, and the machine runs on.
+  void Restart();
   void DisconnectHub(Instant until);
   // Lets up to `longest` pass, and gives each part its turn.
   void Step(Duration longest = 300ms);
@@ -81,7 +84,9 @@ class Gateway {
   Auditor auditor{world, hub, store};
 
   Instant disk_fails_until;
-  std::vector<std::string> owed;  // put in the queue, or confirmed to the sender
+  int boots = 0;
+  std::optional<ServerTime> server_time;  // as the running relay has heard it
+  std::vector<std::string> owed;          // put in the queue, or confirmed to the sender
   int refused_posts = 0;
   int hub_connections = 0;
   std::string messages;

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "base/crypto.h"
 #include "base/text.h"
 #include "relay/checkpoint_store.h"
 #include "relay/delivery/sink.h"
@@ -13,7 +14,7 @@ namespace forebay::simulation {
 // A row is a record, on a line of its own. The rows count as being as large as their event.
 class Encoder final : public relay::RowEncoder {
  public:
-  explicit Encoder(const World& world, RouteRule rule = {}, bool of_route = false)
+  explicit Encoder(World& world, RouteRule rule = {}, bool of_route = false)
       : world_(world), rule_(rule), of_route_(of_route) {}
 
   Result<std::optional<std::string>> Prepare() override { return std::string(); }
@@ -26,6 +27,7 @@ class Encoder final : public relay::RowEncoder {
     std::vector<std::string> records = RecordsOf(BodyOf(event.bytes));
     Require(!again || records == records_, "only the open event is opened again");
     records_ = std::move(records);
+    world_.received_at_us[BodyOf(event.bytes)] = event.received_at_us;
     row_bytes_ = std::ssize(event.bytes) / std::ssize(records_);
     fates_.clear();
     for (const std::string& record : records_) {
@@ -37,8 +39,8 @@ class Encoder final : public relay::RowEncoder {
     }
     return fates_;
   }
-  std::string Label(const storage::Origin& /*origin*/, const storage::Event& /*event*/) override {
-    return "";
+  std::string Label(const storage::Origin& /*origin*/, const storage::Event& event) override {
+    return relay::EventLabel{"", Digest(event.bytes)}.Encode();
   }
 
  private:
@@ -69,7 +71,7 @@ class Encoder final : public relay::RowEncoder {
     std::vector<std::pair<std::string, std::int64_t>> rows_;  // each with the bytes up to its end
   };
 
-  const World& world_;
+  World& world_;
   const RouteRule rule_;
   const bool of_route_;
   std::vector<std::string> records_;  // of the open event
@@ -188,7 +190,9 @@ class Store final : public relay::CheckpointStore {
     const bool is_new = hub.empty();
     for (const relay::StartProposal& p : proposals) {
       const storage::Sequence start = is_new ? p.if_hub_is_new : p.otherwise;
-      hub.insert({p.origin.partition, {p.origin.partition, p.origin.generation, start, start}});
+      hub.insert({p.origin.partition,
+                  {p.origin.partition, p.origin.generation, start, start, 0,
+                   is_new ? p.start_at_ms : std::nullopt}});
     }
     std::vector<relay::Checkpoint> all;
     all.reserve(hub.size());
@@ -280,12 +284,14 @@ class Store final : public relay::CheckpointStore {
     const auto [table, key] = PlaceOf(move.origin);
     const storage::Generation generation = move.origin.generation;
     if (!table->contains(key) || generation.resets > table->at(key).generation.resets)
-      (*table)[key] = {move.origin.partition, generation, move.through, move.skips_after};
+      (*table)[key] = {move.origin.partition, generation, move.through, move.skips_after,
+                       move.label.fingerprint};
     relay::Checkpoint& stored = table->at(key);
     if (generation.resets < stored.generation.resets) return true;
     if (generation != stored.generation || move.start > stored.sequence) return false;
     if (move.through > stored.sequence && move.skips_after > stored.sequence)
       stored.vouches_after = move.skips_after;
+    if (move.through > stored.sequence) stored.fingerprint = move.label.fingerprint;
     stored.sequence = std::max(stored.sequence, move.through);
     return true;
   }

@@ -36,6 +36,7 @@ struct Hub {
     std::int64_t credit = 0;
     bool mute = false;
     bool stolen = false;
+    std::int64_t events_sent = 0;
   };
 
   // The higher epoch has the partition, or of two equal ones the later.
@@ -50,6 +51,7 @@ struct Hub {
 
   int partitions = 2;
   bool closes_at_attach = false;
+  std::int64_t events_on_a_link = storage::kLastPossible;  // then it goes silent
   Duration longest_wait_for_a_description{};
   std::map<std::string, std::weak_ptr<Link>> holders;
   std::int64_t created_at_ms = 1;
@@ -125,7 +127,9 @@ class HubConnection final : public relay::HubLink {
       }
       const Hub::Partition& from = hub_.partition(id);
       for (auto event = from.events.upper_bound(std::max(link->after, from.begin - 1));
-           event != from.events.end() && link->credit > 0; ++event, --link->credit) {
+           event != from.events.end() && link->credit > 0 &&
+           link->events_sent < hub_.events_on_a_link;
+           ++event, --link->credit, ++link->events_sent) {
         link->after = event->first;
         world_.Send(
             link, down_,

@@ -118,6 +118,7 @@ class World {
   std::map<std::string, int> rows;  // how often each record is in a table
   std::set<std::string> dead_records;
   std::map<std::string, int> delivered;  // by body: the most copies of any of its records
+  std::map<std::string, std::int64_t> received_at_us;  // by body, as its last row had it
   std::set<std::string> synced;
   std::set<std::string> dead_letters;
 

@@ -107,6 +107,15 @@ Status MemoryEngine::Compact(const std::vector<std::string>& spaces) {
   return Ok();
 }
 
+Status MemoryEngine::Remove(const std::string& space) {
+  FOREBAY_CHECK(!failed_ && disk_.synced[space].empty() && disk_.current[space].empty());
+  RETURN_IF_ERROR(disk_.fault());
+  disk_.current.erase(space);
+  disk_.synced.erase(space);
+  disk_.bytes.erase(space);
+  return Ok();
+}
+
 storage::DiskUsage MemoryEngine::Measure() {
   storage::DiskUsage usage{.total = disk_.total()};
   for (const auto& [name, size] : disk_.bytes)

@@ -50,6 +50,7 @@ class MemoryEngine final : public storage::Engine {
                                            std::size_t limit) override;
   std::vector<std::string> Spaces() override;
   Status Compact(const std::vector<std::string>& spaces) override;
+  Status Remove(const std::string& space) override;
   storage::DiskUsage Measure() override;
   storage::VolumeRoom CheckVolume() override;
   void ReleaseCommandReserve() override {}

@@ -1,4 +1,5 @@
 #include "relay/checkpoint/checkpointer.h"
+#include "relay/checkpoint/earlier_log.h"
 
 #include <algorithm>
 #include <set>
@@ -189,7 +190,8 @@ std::vector<Lane> Checkpointer::AddMoves(std::vector<Lane> lanes, Update& update
         {.origin = lane.origin,
          .start = lane.reading.checkpoint_accepted ? storage::kBeforeFirst : lane.start,
          .through = through->second,
-         .label = through->second == lane.acked() ? lane.lowest_cursor().label : "",
+         .label =
+             EventLabel::Decode(through->second == lane.acked() ? lane.lowest_cursor().label : ""),
          .skips_after = lane.checkpointed.sequence});
     moved.push_back(std::move(lane));
   }
@@ -223,6 +225,8 @@ Status Checkpointer::WriteCheckpoints() {
     ASSIGN_OR_RETURN(const UpdateResult result, store_->Write(update));
     connected_ = true;
     verify_at_ = now + kVerifyWhenIdle;
+    for (const EarlierLog& earlier : result.earlier_logs)
+      RecordEarlierLog(context_, sources_, earlier);
     if (result.rolled_back) return OnRolledBack(), Ok();
     store_writes_ = result.writes;
     OnWritten(moved, update, result.applied);

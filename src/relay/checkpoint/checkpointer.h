@@ -31,6 +31,8 @@ class Checkpointer {
   Instant Step();
   // Writes the last checkpoints, and releases the leases.
   Status Finish();
+  // Before the first Step. It needs them only to name the losses of an earlier log.
+  void SetSources(std::vector<storage::Origin> sources) { sources_ = std::move(sources); }
   // After a reload.
   void SetSharedHubs(SharedHubs shared_hubs);
 
@@ -58,6 +60,7 @@ class Checkpointer {
   const Duration interval_;
   const std::function<void()> wake_;
   SharedHubs shared_hubs_;
+  std::vector<storage::Origin> sources_;
 
   Backoff backoff_;
   Instant due_;

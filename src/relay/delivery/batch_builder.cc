@@ -33,11 +33,14 @@ void AddPassage(LaneProgress& progress, Head& head, Passage passage, Request& re
 }  // namespace
 
 Status BatchBuilder::Load(const storage::Lane& lane, Sequence after, storage::IndexEntry& entry) {
-  if (block_lane_ == lane.id && block_.extent() == entry.extent) return Ok();
+  if (block_lane_ == lane.id && block_.extent() == entry.extent &&
+      block_times_revision_ == lane.times.revision)
+    return Ok();
   block_lane_ = 0;
   open_event_ = nullptr;
   RETURN_IF_ERROR(context_.log.reader().Load(lane, after, entry, block_));
   block_lane_ = lane.id;
+  block_times_revision_ = lane.times.revision;
   return Ok();
 }
 

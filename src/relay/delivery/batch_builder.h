@@ -81,6 +81,7 @@ class BatchBuilder {
   RowEncoder& encoder_;
   storage::Block block_;
   LaneId block_lane_ = 0;
+  std::int64_t block_times_revision_ = 0;
   const storage::Event* open_event_ = nullptr;  // while `block_` still holds it
 
   std::vector<Fate> fates_of_retry_;

@@ -6,6 +6,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "relay/timekeeper.h"
 
 namespace forebay::relay {
 namespace {
@@ -36,16 +37,28 @@ DataBudget::DataBudget(const Context& context, const std::string& target)
     : context_(context), memos_(Digest("data budget of " + target)) {}
 
 Status DataBudget::Load() {
-  std::string stored;
-  RETURN_IF_ERROR(memos_.ForEach(context_.log.reader(),
-                                 [&](storage::Memo memo) { stored = std::move(memo.value); }));
-  const std::vector<std::string_view> numbers = Split(stored, ' ');
+  std::array<Period, 2> stored;
+  RETURN_IF_ERROR(memos_.ForEach(context_.log.reader(), [&](const storage::Memo& memo) {
+    Period& period = stored.at(memo.name == kPresent ? kPresent : kLeft);
+    const std::vector<std::string_view> numbers = Split(memo.value, ' ');
+    if (numbers.size() != period.spent.size() + 1) return;
+    period.start_us = ParseNumber(numbers[0]).value_or(0);
+    for (std::size_t i = 0; i < period.spent.size(); ++i)
+      period.spent.at(i) = ParseNumber(numbers[i + 1]).value_or(0);
+  }));
   const MutexLock lock(mutex_);
-  if (numbers.size() != spent_.size() + 1) return Ok();
-  period_start_us_ = ParseNumber(numbers[0]).value_or(0);
-  for (std::size_t i = 0; i < spent_.size(); ++i)
-    spent_.at(i) = ParseNumber(numbers[i + 1]).value_or(0);
+  present_ = stored[kPresent];
+  left_ = stored[kLeft];
   return Ok();
+}
+
+void DataBudget::Remember(Slot slot, const Period& period) const {
+  // While the log cannot be written, each of these would stay in memory. The next one has the
+  // total.
+  if (context_.log.uncommitted().failing) return;
+  const storage::Mutation memo =
+      memos_.Put({slot, fmt::format("{} {}", period.start_us, fmt::join(period.spent, " "))});
+  context_.log.Stage([&](storage::Change& change) { change.Write(memo, storage::Sync::kNo); });
 }
 
 void DataBudget::SetLimit(config::DataBudget limit) {
@@ -55,18 +68,25 @@ void DataBudget::SetLimit(config::DataBudget limit) {
 
 std::int64_t DataBudget::FollowClock() {
   const auto [start, end] = PeriodOf(limit_.period, context_.clock.WallMicros());
-  if (period_start_us_ >= end) {
+  const bool behind = present_.start_us >= end;
+  const bool comes_back = left_.start_us == start && present_.start_us != start;
+  if (behind && !comes_back && !context_.timekeeper.confirmed()) {
     clock_behind_since_ = clock_behind_since_.value_or(context_.clock.Now());
     if (context_.clock.Now() < *clock_behind_since_ + kBelieveEarlierClockAfter)
-      return PeriodOf(limit_.period, period_start_us_).second;
+      return PeriodOf(limit_.period, present_.start_us).second;
   }
   clock_behind_since_.reset();
-  if (std::exchange(period_start_us_, start) < start) spent_ = {};
+  if (comes_back || present_.start_us < start) {
+    left_ = std::exchange(present_, comes_back ? left_ : Period{start});
+    Remember(kLeft, left_);
+    Remember(kPresent, present_);
+  }
+  present_.start_us = start;
   return end;
 }
 
 std::int64_t DataBudget::SpentFrom(std::int64_t priority) const {
-  return std::accumulate(spent_.begin() + priority, spent_.end(), std::int64_t{0});
+  return std::accumulate(present_.spent.begin() + priority, present_.spent.end(), std::int64_t{0});
 }
 
 Status DataBudget::Allows(std::int64_t priority) {
@@ -81,8 +101,8 @@ Status DataBudget::Allows(std::int64_t priority) {
   }
   // Early in the period, one burst would be taken for a huge rate.
   const double elapsed =
-      std::clamp(static_cast<double>(context_.clock.WallMicros() - period_start_us_) /
-                     static_cast<double>(end_us - period_start_us_),
+      std::clamp(static_cast<double>(context_.clock.WallMicros() - present_.start_us) /
+                     static_cast<double>(end_us - present_.start_us),
                  0.25, 1.0);
   if (static_cast<double>(left) >
       static_cast<double>(SpentFrom(priority + 1)) * (1 - elapsed) / elapsed)
@@ -97,13 +117,8 @@ void DataBudget::Spend(std::int64_t priority, std::int64_t bytes) {
   const MutexLock lock(mutex_);
   if (limit_.bytes == 0) return;
   FollowClock();
-  spent_.at(priority) += bytes;
-  const storage::Mutation memo =
-      memos_.Put({0, fmt::format("{} {}", period_start_us_, fmt::join(spent_, " "))});
-  // While the log cannot be written, each of these would stay in memory. The next one has the
-  // total.
-  if (context_.log.uncommitted().failing) return;
-  context_.log.Stage([&](storage::Change& change) { change.Write(memo, storage::Sync::kNo); });
+  present_.spent.at(priority) += bytes;
+  Remember(kPresent, present_);
 }
 
 DataBudget::Balance DataBudget::balance() {

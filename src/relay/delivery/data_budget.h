@@ -31,6 +31,15 @@ class DataBudget {
   Balance balance();
 
  private:
+  // A day or a month, and what was spent in it by each priority.
+  struct Period {
+    std::int64_t start_us = 0;
+    std::array<std::int64_t, kHeartbeatPriority + 1> spent{};
+  };
+  // The names of the memos.
+  enum Slot : std::uint8_t { kPresent, kLeft };
+
+  void Remember(Slot slot, const Period& period) const;
   // Begins a new period if it is time. Returns the end of the present one.
   std::int64_t FollowClock() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::int64_t SpentFrom(std::int64_t priority) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -40,8 +49,9 @@ class DataBudget {
 
   Mutex mutex_;  // taken before the log's lock
   config::DataBudget limit_ ABSL_GUARDED_BY(mutex_);
-  std::int64_t period_start_us_ ABSL_GUARDED_BY(mutex_) = 0;
-  std::array<std::int64_t, kHeartbeatPriority + 1> spent_ ABSL_GUARDED_BY(mutex_){};  // by priority
+  Period present_ ABSL_GUARDED_BY(mutex_);
+  // The one before. A clock that was wrong for a while comes back to it.
+  Period left_ ABSL_GUARDED_BY(mutex_);
   std::optional<Instant> clock_behind_since_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/time_text.h"
 #include "config/digests.h"
+#include "relay/timekeeper.h"
 
 namespace forebay::relay {
 namespace {
@@ -193,9 +194,12 @@ Instant Drainer::Send(Connection& connection) {
     if (!search_.active() && scheduler_.Unsent() > 0) pacer_.OnLinkFull();
     return kNever;
   }
+  // Opening the stream may have shown what the time is.
+  context_.timekeeper.Step();
   scheduler_.Refresh();
   if (!search_.active()) scheduler_.SkipToFresh(pacer_.events_in_a_moment());
-  const Instant turn = pacer_.Turn(scheduler_.Unsent(), /*at_once=*/search_.active());
+  const Instant turn =
+      pacer_.Turn(scheduler_.Unsent(), scheduler_.received_bytes(), /*at_once=*/search_.active());
   const Instant now = context_.clock.Now();
   if (turn > now) {
     // While rows wait, only an ack shows that an earlier fault is over.

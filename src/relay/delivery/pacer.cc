@@ -32,6 +32,7 @@ Part BudgetPart(const config::Source& source) {
 Pacer::Pacer(const Context& context, const config::Source& source, Uplink& uplink,
              std::int64_t stream)
     : context_(context),
+      source_(source.name),
       destination_(source.full_name()),
       budget_part_(BudgetPart(source)),
       priority_part_(ZerobusPart(
@@ -64,11 +65,19 @@ void Pacer::OnLinkFull() {
   busy_ = true;
 }
 
-Instant Pacer::Turn(std::int64_t unsent_events, bool at_once) {
+bool Pacer::BatchIsDue(std::int64_t unsent_events) const {
+  if (unsent_events == 0) return false;
+  const std::int64_t waiting_bytes = received_bytes_ - received_when_all_was_sent_;
+  return unsent_events >= batching_.max_batch_rows || waiting_bytes >= batching_.max_batch_bytes ||
+         context_.space.ShortOfRoom(source_, waiting_bytes);
+}
+
+Instant Pacer::Turn(std::int64_t unsent_events, std::int64_t received_bytes, bool at_once) {
   const Instant now = context_.clock.Now();
-  const bool full = unsent_events >= batching_.max_batch_rows;
+  received_bytes_ = received_bytes;
+  if (unsent_events == 0) received_when_all_was_sent_ = received_bytes;
   send_by_ = unsent_events == 0 ? kNever : std::min(send_by_, now + batching_.max_batch_delay);
-  if (!at_once && !full && now < send_by_) {
+  if (!at_once && now < send_by_ && !BatchIsDue(unsent_events)) {
     ReportPriority(/*outranked=*/false);
     return send_by_;
   }
@@ -113,7 +122,10 @@ Limits Pacer::limits() const {
 void Pacer::OnSent(const Request& request, std::int64_t unsent_events) {
   const Instant now = context_.clock.Now();
   uplink_.throttle().Charge(destination_, request.wire_bytes, now);
-  if (unsent_events == 0) send_by_ = kNever;
+  if (unsent_events == 0) {
+    send_by_ = kNever;
+    received_when_all_was_sent_ = received_bytes_;
+  }
   busy_ = unsent_events > 0 && !request.empty();
   uplink_.throttle().NoteBusy(destination_, priority_,
                               busy_ ? now + kBusyBetweenRequests : Instant());

@@ -19,8 +19,8 @@ class Pacer {
   // Rows are waiting only because the link is full of earlier ones.
   void OnLinkFull();
   // Now if a request may be made, and then OnSent must follow. Otherwise, when to ask again.
-  // With `at_once`, it does not wait for a batch to fill.
-  Instant Turn(std::int64_t unsent_events, bool at_once);
+  // With `at_once`, it does not wait for a batch to fill. `received_bytes` is the scheduler's.
+  Instant Turn(std::int64_t unsent_events, std::int64_t received_bytes, bool at_once);
   Limits limits() const;
   // `request` may be empty.
   void OnSent(const Request& request, std::int64_t unsent_events);
@@ -39,9 +39,12 @@ class Pacer {
   }
 
  private:
+  // True if waiting for more rows would gain nothing, or would cost events.
+  bool BatchIsDue(std::int64_t unsent_events) const;
   void ReportPriority(bool outranked);
 
   const Context context_;
+  const std::string source_;
   const std::string destination_;
   const Part budget_part_;
   const Part priority_part_;
@@ -56,6 +59,8 @@ class Pacer {
   double expansion_;                    // a batch's size, for each byte that it takes on the wire
   std::int64_t events_in_a_batch_ = 0;  // of the last one that was full
   Instant send_by_ = kNever;            // of the rows that wait for a batch to fill
+  std::int64_t received_bytes_ = 0;
+  std::int64_t received_when_all_was_sent_ = 0;
   Instant last_progress_;
   std::optional<Instant> outranked_since_;
   bool held_by_budget_ = false;

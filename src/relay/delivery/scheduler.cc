@@ -41,6 +41,7 @@ void Scheduler::TakeLanes() {
     LaneProgress& progress =
         known ? current.insert(std::move(known)).position->second : current[id];
     const bool is_new = progress.lane.id == 0;
+    received_bytes_ += lane.contents.fresh_event_bytes - progress.lane.contents.fresh_event_bytes;
     progress.lane = std::move(lane);
     if (is_new)
       Restart(progress, context_.log.FindStaged(id).value_or(progress.lane).cursor(consumer()));

@@ -106,6 +106,8 @@ class Scheduler {
   Choice Next();
   // About how many events are not sent and not being held. It reads no disk.
   std::int64_t Unsent() const;
+  // A running total of the events that have come into its lanes, before compression.
+  std::int64_t received_bytes() const { return received_bytes_; }
 
   // Leaves the head alone for a moment. Only the cursor's head reports the trouble: it meets the
   // same event later.
@@ -139,6 +141,7 @@ class Scheduler {
   std::optional<std::uint64_t> appends_seen_;
   Instant take_lanes_at_;
   std::optional<std::int64_t> bad_in_a_row_;
+  std::int64_t received_bytes_ = 0;
   std::int64_t drops_seen_ = 0;
   bool on_new_stream_ = true;
 };

@@ -185,9 +185,10 @@ Status Ownership::NoteDeliveredElsewhere(CheckpointStore& store, const HubRecord
     const auto lease = std::ranges::find(records.leases, partition, &Lease::partition);
     const auto checkpoint =
         std::ranges::find(records.checkpoints, partition, &Checkpoint::partition);
-    // Another reader of a compacted or renumbered hub may have seen other events than this did.
+    // Another reader may have seen other events under these numbers, if the hub is compacted or
+    // has failed over. This relay cannot check that, since the partition is no longer its to read.
     if (lane.reading.epoch == 0 || compacted_ || lane.reading.renumbered ||
-        !SameScope(lane.origin, hub_) || lease == records.leases.end() ||
+        lane.reading.replicated || !SameScope(lane.origin, hub_) || lease == records.leases.end() ||
         lease->epoch == lane.reading.epoch || checkpoint == records.checkpoints.end() ||
         checkpoint->generation != lane.origin.generation) {
       continue;

@@ -113,10 +113,17 @@ void HubIntake::ReportIfCaughtUp() {
 }
 
 std::optional<TimeSearch> HubIntake::TimeToFind() const {
-  if (!hub_.options.start_time_ms || first_look_.empty() || !readers_.empty() ||
-      !start_known_.empty())
-    return std::nullopt;
-  return TimeSearch{*hub_.options.start_time_ms};
+  if (hub_.options.start_time_ms && !first_look_.empty() && readers_.empty() &&
+      start_known_.empty())
+    return TimeSearch{*hub_.options.start_time_ms};
+  std::optional<TimeSearch> search;
+  for (const auto& [id, reader] : readers_) {
+    const std::int64_t at_ms = reader->start_at_ms().value_or(0);
+    if (at_ms == 0) continue;
+    if (!search) search = {.at_ms = at_ms, .epochs = hub_.epochs, .only = std::set<std::string>()};
+    if (search->at_ms == at_ms) search->only->insert(id);
+  }
+  return search;
 }
 
 void HubIntake::OnDescribed(const HubFacts& facts) {
@@ -124,6 +131,8 @@ void HubIntake::OnDescribed(const HubFacts& facts) {
   const Instant now = hub_.context.clock.Now();
   if (!answered_at_) answered_at_ = now;
   hub_.partitions = std::max<std::int64_t>(1, std::ssize(facts.ids));
+  hub_.replicated = facts.replicated;
+  if (!first_looked_at_) first_looked_at_ = now;
   TellReaders(facts);
   if (!looking_for_partitions_) return;
   if (std::exchange(created_at_ms_, facts.created_at_ms) != facts.created_at_ms) {
@@ -182,8 +191,15 @@ bool HubIntake::ContinueFirstLook(const HubFacts& facts) {
   return complete;
 }
 
-// start_mode holds only for a hub that has never been read. Later partitions are read whole, and so
-// is one that could not be described.
+std::int64_t HubIntake::StartTimeMs() const {
+  if (hub_.options.start_time_ms) return std::max<std::int64_t>(0, *hub_.options.start_time_ms);
+  if (hub_.options.start_mode == StartMode::kEarliest) return 0;
+  const Clock& clock = hub_.context.clock;
+  return clock.WallMicros() / 1000 - Millis(clock.Now() - first_looked_at_.value_or(clock.Now()));
+}
+
+// start_mode holds only for a hub that has never been read. Later partitions are read whole. For a
+// partition that could not be described, its reader finds the position once that is possible.
 void HubIntake::Propose(const HubFacts& facts, bool first_time) {
   const auto unstarted = [this](const std::string& id) {
     return !readers_.contains(id) && !start_known_.contains(id);
@@ -202,6 +218,8 @@ void HubIntake::Propose(const HubFacts& facts, bool first_time) {
     } else if (const auto seen = first_time ? first_look_[id].facts : std::nullopt) {
       proposal.if_hub_is_new =
           seen->before_time.value_or(latest ? seen->last : seen->before_oldest());
+    } else if (first_time) {
+      proposal.start_at_ms = StartTimeMs();
     }
   }
 
@@ -209,7 +227,10 @@ void HubIntake::Propose(const HubFacts& facts, bool first_time) {
   std::vector<Checkpoint> as_proposed;
   for (const auto& [partition, proposal] : awaiting_start_) {
     proposals.push_back(proposal);
-    as_proposed.push_back({partition, proposal.origin.generation, proposal.if_hub_is_new});
+    as_proposed.push_back({.partition = partition,
+                           .generation = proposal.origin.generation,
+                           .sequence = proposal.if_hub_is_new,
+                           .start_at_ms = proposal.start_at_ms});
   }
   if (!checkpointer_.has_store()) {
     Adopt(as_proposed);
@@ -255,7 +276,8 @@ void HubIntake::Begin(const std::vector<Checkpoint>& checkpoints) {
       }
     }
     if (reading != readers_.end()) reading->second->Close();
-    opening.push_back({OriginOf(stored.partition, stored.generation), stored.sequence});
+    opening.push_back({OriginOf(stored.partition, stored.generation), stored.sequence,
+                       stored.fingerprint, stored.start_at_ms});
   }
   if (opening.empty()) return;
   for (const storage::Lane& lane : hub_.context.ledger.lanes.Open(opening)) StartReader(lane);

@@ -48,6 +48,8 @@ class HubIntake {
   // False until every partition has been described, or has failed to be.
   bool ContinueFirstLook(const HubFacts& facts);
   void Propose(const HubFacts& facts, bool first_time);
+  // The time that start_mode or start_time stands for; 0 for the earliest.
+  std::int64_t StartTimeMs() const;
   void StartReader(const storage::Lane& lane);
   void ReportIfWorking(Instant now);
   void ReportIfCaughtUp();
@@ -84,6 +86,7 @@ class HubIntake {
     int failures = 0;
   };
   std::map<std::string, Look> first_look_;
+  std::optional<Instant> first_looked_at_;
   std::map<std::string, StartProposal> awaiting_start_;  // not yet agreed with the checkpoint store
   std::set<std::string> start_known_;
   Epochs evicted_;  // it attaches again only under a higher one

@@ -30,7 +30,8 @@ struct TimeSearch {
   std::int64_t at_ms = 0;
   // By partition, the epoch of a reader that would otherwise keep the search out. It is evicted.
   std::map<std::string, std::int64_t> epochs;
-  std::optional<std::int64_t> otherwise;  // for the other partitions
+  std::optional<std::int64_t> otherwise;      // for the other partitions
+  std::optional<std::set<std::string>> only;  // these partitions
 };
 
 struct HubFacts {
@@ -39,6 +40,7 @@ struct HubFacts {
   // Each partition that was asked about, and that the hub has, is in one of these.
   std::vector<PartitionFacts> partitions;
   std::map<std::string, Status> failures;
+  bool replicated = false;  // it can fail over to a copy that lacks its newest events
 };
 
 // No call waits, and none calls back before it returns. Results arrive through HubIntake's On...

@@ -5,8 +5,10 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "base/clock.h"
+#include "base/crypto.h"
 
 namespace forebay::relay {
 
@@ -25,6 +27,8 @@ struct HubOptions {
   std::int64_t prefetch_count = 300;
   Duration partition_refresh = 30s;
   Duration longest_pause = 30s;  // between attempts to connect
+  // The same each time that the hub sends an event, and different for another event.
+  std::uint64_t (*fingerprint)(std::string_view event) = &Digest;
 };
 
 enum class DeleteAfter { kWal, kAck };

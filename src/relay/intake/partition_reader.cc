@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "relay/ledger/ledger.h"
+#include "relay/timekeeper.h"
 
 namespace forebay::relay {
 namespace {
@@ -31,9 +32,11 @@ PartitionReader::PartitionReader(HubState& hub, const storage::Lane& lane)
       through_(lane.is_intake() ? storage::kLastPossible : lane.refetch.through),
       original_lane_(lane.original_lane()),
       file_deleted_(lane.refetch.file_deleted),
+      start_at_ms_(lane.reading.start_at_ms),
       renumbered_(hub.context.log.Find(original_lane_).value_or(lane).reading.renumbered),
       block_(lane.durable.sequence),
       staged_(lane.durable.sequence),
+      staged_fingerprint_(lane.reading.fingerprint),
       detached_at_describe_(hub.describes_begun),
       backoff_(200ms, 30s, hub.context.seed + lane.id) {}
 
@@ -55,7 +58,7 @@ void PartitionReader::NoteEnd(storage::Sequence last) {
 }
 
 void PartitionReader::OnEarlierFacts(std::int64_t created_at_ms, const PartitionFacts& facts) {
-  if (created_at_ms != origin_.generation.created_at_ms || renumbered_ ||
+  if (created_at_ms != origin_.generation.created_at_ms || renumbered_ || start_at_ms_ ||
       facts.before_oldest() > position() || facts.last < position())
     return;
   NoteEnd(facts.last);
@@ -77,6 +80,11 @@ void PartitionReader::OnFacts(std::int64_t created_at_ms, const PartitionFacts* 
   if (created_at_ms != origin_.generation.created_at_ms) return OnRecreated(created_at_ms);
   if (described == nullptr) return Detach(Ok(), kRecheckStopped);
   if (renumbered_) return OnHubIsBehind(*described);
+  if (start_at_ms_) {
+    if (*start_at_ms_ > 0 && !described->before_time) return;  // the next description will have it
+    return BeginAgain({origin_, described->before_time.value_or(described->before_oldest())},
+                      storage::kBeforeFirst);
+  }
   PartitionFacts facts = *described;
   facts.begin = std::max(facts.begin, std::min(oldest_seen_, facts.last));
   NoteEnd(facts.last);
@@ -185,6 +193,8 @@ void PartitionReader::OnExpired(storage::Sequence through) {
 void PartitionReader::OnRecreated(std::int64_t created_at_ms) {
   if (refetching()) return GiveUp(storage::SkipCause::kDamagedAndSourceRecreated);
   if (hub_.options.on_gap == OnGap::kContinue) {
+    hub_.context.health.Note(Level::kWarning, part_.name,
+                             "the hub was re-created; reading from its oldest event");
     return BeginAgain({{.generation = {created_at_ms}}}, hub_last_);
   }
   Detach(Fail(Code::kDataLoss,
@@ -193,6 +203,14 @@ void PartitionReader::OnRecreated(std::int64_t created_at_ms) {
               FormatMillis(created_at_ms), position(),
               FormatMillis(origin_.generation.created_at_ms), HowToGoOn(origin_)),
          kRecheckStopped);
+}
+
+// Nobody knows how much further back the numbers have changed.
+void PartitionReader::OnLastEventChanged() {
+  Seal();
+  hub_.context.ledger.lanes.MarkRenumbered(origin_, storage::kBeforeFirst);
+  renumbered_ = seen_behind_us_ = true;
+  Detach(Ok(), 0s);
 }
 
 void PartitionReader::OnHubIsBehind(const PartitionFacts& facts) {
@@ -205,8 +223,8 @@ void PartitionReader::OnHubIsBehind(const PartitionFacts& facts) {
     return BeginAgain({origin_, facts.before_oldest()}, storage::kBeforeFirst);
   }
   Detach(Fail(Code::kDataLoss,
-              "stopped: the hub was found to end before position {}. It has lost events, as in a "
-              "fail-over, and may use their numbers again. {}",
+              "stopped: the hub no longer has the event that was read as sequence {}. It has lost "
+              "its newest events, as in a fail-over, and uses their numbers again. {}",
               position(), HowToGoOn(origin_)),
          0s);
   link_ = Link::kStopped;
@@ -222,10 +240,7 @@ void PartitionReader::BeginAgain(NewLane next, storage::Sequence lost_through) {
   const auto loss = hub_.context.ledger.lanes.Supersede(lane_, next, lost_through,
                                                         storage::SkipCause::kSourceRecreated,
                                                         hub_.context.clock.WallMicros());
-  if (!loss.ok()) return;
-  if (*loss) ReportLoss(hub_.context.health, **loss);
-  hub_.context.health.Note(Level::kWarning, part_.name,
-                           "the hub's numbering has changed; reading from its oldest event");
+  if (loss.ok() && *loss) ReportLoss(hub_.context.health, **loss);
 }
 
 void PartitionReader::GiveUp(storage::SkipCause cause) {
@@ -265,15 +280,34 @@ void PartitionReader::OnEvent(storage::Sequence sequence, std::string_view bytes
   credit_ = std::max<std::int64_t>(0, credit_ - 1);
   window_.OnEvent(std::ssize(bytes));
   heard_at_ = kNever;  // Step reads the clock, once for many events
-  if (confirmed_ && held_.empty() && !MayFollowLoss(sequence)) {
+  if (IsLastEventAgain(sequence, bytes)) {
+    // So this is the same hub, and it has kept the position. Anything held came before that event.
+    held_.clear();
+    confirmed_ = joined_up_ = true;
+    expected_fingerprint_ = 0;
+    skips_next_check_ = hub_last_ > position();
+  } else if (confirmed_ && held_.empty() && !MayFollowLoss(sequence)) {
     TakePastHole(sequence, bytes);
   } else {
     held_.push_back({sequence, std::string(bytes), hub_.describes_begun});
   }
 }
 
+std::uint64_t PartitionReader::LastFingerprint() const {
+  if (block_.empty()) return staged_fingerprint_;
+  return block_.events() == 0 ? 0 : hub_.options.fingerprint(block_.last_event());
+}
+
+bool PartitionReader::IsLastEventAgain(storage::Sequence sequence, std::string_view bytes) const {
+  return expected_fingerprint_ != 0 && sequence == position() &&
+         hub_.options.fingerprint(bytes) == expected_fingerprint_;
+}
+
 void PartitionReader::Take(storage::Sequence sequence, std::string_view bytes) {
+  if (sequence == position() && expected_fingerprint_ != 0) return OnLastEventChanged();
   if (sequence <= position()) return;
+  expected_fingerprint_ = 0;
+  skips_next_check_ = false;
   if (block_.empty()) {
     const Instant now = hub_.context.clock.Now();
     if (hub_.seal_at <= now || hub_.seal_at_set_by == lane_) {
@@ -293,7 +327,10 @@ void PartitionReader::Take(storage::Sequence sequence, std::string_view bytes) {
 void PartitionReader::Seal(const std::optional<storage::Skip>& loss) {
   if (block_.empty()) return;
   seal_at_ = kNever;
-  storage::SealedBlock sealed = block_.Seal(hub_.context.clock.WallMicros());
+  const std::uint64_t fingerprint = LastFingerprint();
+  storage::SealedBlock sealed = block_.Seal(hub_.context.timekeeper.StampMicros());
+  sealed.fingerprint = fingerprint;
+  if (hub_.replicated) hub_.context.ledger.lanes.MarkReplicated(lane_);
   // The hub can send these events again, so the commit need not also sync the witness file.
   if (!hub_.context.space
            .Append(origin_.source, lane_, sealed, storage::Sync::kWithoutWitness, loss)
@@ -303,6 +340,7 @@ void PartitionReader::Seal(const std::optional<storage::Skip>& loss) {
     return Detach(Ok(), backoff_.Next());
   }
   staged_ = position();
+  staged_fingerprint_ = fingerprint;
   backoff_.Reset();
   if (loss) ReportLoss(hub_.context.health, *loss);
   if (std::exchange(gap_likely_, false) || done() || settled_at_ != kNever) ReportWorking();
@@ -316,6 +354,7 @@ void PartitionReader::Forget() {
   detached_at_describe_ = hub_.describes_begun;
   held_.clear();
   confirmed_ = joined_up_ = false;
+  expected_fingerprint_ = 0;
   settled_at_ = kNever;
   credit_ = 0;
   owed_since_.reset();
@@ -358,6 +397,16 @@ void PartitionReader::TopUpCredit(Instant now) {
   credit_ += wanted;
 }
 
+void PartitionReader::Attach() {
+  link_ = Link::kAttached;
+  std::optional<std::int64_t> epoch;
+  if (hub_.options.exclusive) epoch = 0;
+  if (hub_.epochs.contains(origin_.partition)) epoch = hub_.epochs.at(origin_.partition);
+  if (!parked_.empty()) return hub_.link->Attach(origin_.partition, storage::kBeforeFirst, epoch);
+  if (!refetching() && !skips_next_check_) expected_fingerprint_ = LastFingerprint();
+  hub_.link->Attach(origin_.partition, position() - (expected_fingerprint_ == 0 ? 0 : 1), epoch);
+}
+
 Instant PartitionReader::Step(Room room) {
   const Instant now = hub_.context.clock.Now();
   if (heard_at_ == kNever) heard_at_ = now;
@@ -370,14 +419,7 @@ Instant PartitionReader::Step(Room room) {
     const Budget budget = hub_.context.space.budget();
     may_read = budget.Room(origin_.source) > budget.Used(origin_.source);
   }
-  if (may_read && link_ == Link::kMayAttach) {
-    link_ = Link::kAttached;
-    std::optional<std::int64_t> epoch;
-    if (hub_.options.exclusive) epoch = 0;
-    if (hub_.epochs.contains(origin_.partition)) epoch = hub_.epochs.at(origin_.partition);
-    hub_.link->Attach(origin_.partition, parked_.empty() ? position() : storage::kBeforeFirst,
-                      epoch);
-  }
+  if (may_read && link_ == Link::kMayAttach) Attach();
   if (may_read && link_ == Link::kAttached) TopUpCredit(now);
   return std::min(seal_at_, attach_at_ > now ? attach_at_ : kNever);
 }

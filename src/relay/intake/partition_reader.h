@@ -38,6 +38,7 @@ struct HubState {
   // By partition, where they are leased; otherwise empty.
   std::map<std::string, std::int64_t> epochs;
   bool leases_confirmed = false;  // by the store, in this run
+  bool replicated = false;
 };
 
 class PartitionReader {
@@ -53,6 +54,8 @@ class PartitionReader {
   // True once another reader has taken the leased partition. This reader has then stopped for good.
   bool evicted() const { return evicted_; }
   const Part& part() const { return part_; }
+  // Set while the reader needs to know where this time lies in its partition, to start there.
+  std::optional<std::int64_t> start_at_ms() const { return start_at_ms_; }
   // The last sequence number taken in.
   storage::Sequence position() const { return block_.last(); }
   // True if it waits for a description of its partition, or of the hub alone.
@@ -90,6 +93,12 @@ class PartitionReader {
   };
 
   void Take(storage::Sequence sequence, std::string_view bytes);
+  // Of the event at the position; 0 if that is not known.
+  std::uint64_t LastFingerprint() const;
+  // True if this is the event that the attachment asked for again, and it is unchanged.
+  bool IsLastEventAgain(storage::Sequence sequence, std::string_view bytes) const;
+  void OnLastEventChanged();
+  void Attach();
   bool refetching() const { return through_ != storage::kLastPossible; }
   void Seal(const std::optional<storage::Skip>& loss = std::nullopt);
   void PassThrough(storage::Sequence through, std::optional<storage::SkipCause> lost_because);
@@ -105,6 +114,7 @@ class PartitionReader {
   void ReportWorking();
   void OnExpired(storage::Sequence through);
   void OnRecreated(std::int64_t created_at_ms);
+  // The hub has lost events that this lane has read, or seems to have.
   void OnHubIsBehind(const PartitionFacts& facts);
   // Hands the partition to a new lane, of which only created_at_ms and the start are given.
   void BeginAgain(NewLane next, storage::Sequence lost_through);
@@ -119,10 +129,12 @@ class PartitionReader {
   const storage::Sequence through_;
   const storage::LaneId original_lane_;
   const bool file_deleted_;  // why a refetch is needed, if not for damage
-  const bool renumbered_;    // an earlier reader saw the hub lose what this lane has
+  const std::optional<std::int64_t> start_at_ms_;
+  bool renumbered_;  // the hub was seen to lose what this lane has
 
   storage::BlockBuilder block_;
   storage::Sequence staged_;
+  std::uint64_t staged_fingerprint_;
   Instant seal_at_ = kNever;
   std::deque<Held> held_;
   // Events after a hole. While there are any, the link only looks for the partition's oldest event.
@@ -134,6 +146,12 @@ class PartitionReader {
   std::int64_t detached_at_describe_;
   bool confirmed_ = false;  // this attachment is to the hub that the lane was read from
   bool joined_up_ = false;  // this attachment has shown that the hub has kept the position
+  // An attachment first reads the last event again, to see that a fail-over has not given its
+  // number to another. This is what that event should be, or 0 if there is nothing to check.
+  std::uint64_t expected_fingerprint_ = 0;
+  // The last attachment carried only that event, though the hub had more. If the next one began
+  // with it too, a link that breaks after each event would never get further.
+  bool skips_next_check_ = false;
   Instant settled_at_ = kNever;
   storage::Sequence hub_last_ = storage::kBeforeFirst;
   std::optional<storage::Sequence> first_end_;

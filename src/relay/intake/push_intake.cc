@@ -1,6 +1,7 @@
 #include "relay/intake/push_intake.h"
 
 #include "relay/space/space_manager.h"
+#include "relay/timekeeper.h"
 
 namespace forebay::relay {
 namespace {
@@ -55,7 +56,7 @@ storage::Sequence PushIntake::LastOffered() const {
 
 void PushIntake::Enqueue(storage::BlockBuilder& block, Sender sender) {
   const Instant now = context_.clock.Now();
-  sender.block = block.Seal(context_.clock.WallMicros());
+  sender.block = block.Seal(context_.timekeeper.StampMicros());
   sender.deadline = now + kLongestWait;
   waiting_for_room_.push_back(std::move(sender));
   waiting_bytes_ += std::ssize(waiting_for_room_.back().block.bytes);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "relay/space/space_manager.h"
+#include "relay/timekeeper.h"
 
 namespace forebay::relay {
 namespace {
@@ -108,7 +109,8 @@ void QueueIntake::Receive() {
     const std::int64_t count =
         std::min(batch_size_, options_.max_in_flight - holds_.size() - asked_);
     if (count <= 0 || (count < batch_size_ && receives_ > 0)) return;
-    ++receives_;
+    // On a thin link every receive takes long, so only the time beyond the usual counts as waiting.
+    if (receives_++ == 0) waiting_since_ = context_.clock.Now() + last_receive_took_;
     asked_ += count;
     link_.Receive(count, options_.visibility_timeout,
                   [this, count, asked_at = context_.clock.Now()](const auto& messages) {
@@ -122,6 +124,8 @@ void QueueIntake::OnReceived(std::int64_t asked, Instant asked_at,
   --receives_;
   asked_ -= asked;
   const Instant now = context_.clock.Now();
+  last_receive_took_ = messages.ok() ? now - asked_at : 0s;
+  waiting_since_ = receives_ == 0 ? kNever : now + last_receive_took_;
   // On a thin link, a receive of many large messages would time out again and again.
   const bool quick = now - asked_at < options_.operation_timeout / 4;
   if (now - asked_at > options_.operation_timeout / 2)
@@ -150,7 +154,7 @@ void QueueIntake::OnReceived(std::int64_t asked, Instant asked_at,
     }
     holds_.Hold(message, *mark, asked_at);
   }
-  if (!block_.empty()) unstaged_.push_back(block_.Seal(context_.clock.WallMicros()));
+  if (!block_.empty()) unstaged_.push_back(block_.Seal(context_.timekeeper.StampMicros()));
 }
 
 void QueueIntake::Stage() {

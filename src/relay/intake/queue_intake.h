@@ -54,6 +54,11 @@ class QueueIntake {
   bool found_empty_ = false;
   bool closing_ = false;
   bool read_failed_ = false;
+
+  Duration last_receive_took_{};
+  std::atomic<Instant> waiting_since_ = kNever;
+  const Health::Watch silence_{context_.health, SourcePart(source_), "the queue has not answered",
+                               waiting_since_};
 };
 
 }  // namespace forebay::relay

@@ -21,10 +21,11 @@ bool Move(Change& change, storage::LaneId id, LaneState to) {
 }
 
 // The highest number of this partition that any lane has read, also one that has left the store.
+// Numbers that the source has since given to other events do not count.
 Sequence FurthestRead(const Change& change, const storage::Origin& origin) {
   Sequence furthest = storage::kBeforeFirst;
   for (const Lane* lane : change.Lanes(origin.source)) {
-    if (!storage::SameNumbering(lane->origin, origin)) continue;
+    if (!storage::SameNumbering(lane->origin, origin) || lane->reading.renumbered) continue;
     furthest = std::max({furthest, lane->durable.sequence, lane->reading.read_before});
   }
   return furthest;
@@ -34,7 +35,16 @@ Lane& OpenIntake(Change& change, const NewLane& next) {
   const Sequence read_before = FurthestRead(change, next.origin);
   Lane& lane = change.OpenLane(next.origin, next.start, storage::Purpose::kIntake);
   lane.reading.read_before = read_before;
+  lane.reading.fingerprint = next.fingerprint;
+  lane.reading.start_at_ms = next.start_at_ms;
   return lane;
+}
+
+std::string DescribeFailOver(const Lane& old, const NewLane& next) {
+  return fmt::format(
+      "the hub lost its newest events, as in a fail-over. Any that it had after sequence {} were "
+      "never read. It gave the numbers to other events, which are read from sequence {} on",
+      old.durable.sequence, next.start + 1);
 }
 
 // Only the latest intake lane of a partition is read into.
@@ -79,7 +89,12 @@ std::vector<Lane> Lanes::Open(const std::vector<NewLane>& lanes) {
 
 Lane Lanes::OpenOrContinue(const storage::Origin& origin) {
   const std::vector<Lane> lanes = Current(origin);
-  return !lanes.empty() && lanes.back().origin == origin ? lanes.back() : Open({{origin}}).front();
+  storage::Origin next = origin;
+  if (!lanes.empty()) next.generation = lanes.back().origin.generation;
+  if (!lanes.empty() && lanes.back().origin == next) return lanes.back();
+  // A forgotten source of this name may have used the same numbers.
+  next.generation.resets = log_.store().forgotten_sources;
+  return Open({{next}}).front();
 }
 
 Status Lanes::Append(storage::LaneId id, storage::SealedBlock block, storage::Sync sync,
@@ -92,6 +107,7 @@ Status Lanes::Append(storage::LaneId id, storage::SealedBlock block, storage::Sy
       status = Fail(Code::kAborted, "the lane has ended");
       return;
     }
+    change.NoteEra(id);
     change.Append(id, std::move(block), lane->is_intake() ? sync : storage::Sync::kYes);
     if (loss) losses_.Record(change, {*loss});
     for (const storage::Mutation& memo : memos) change.Write(memo);
@@ -124,15 +140,21 @@ Result<std::optional<storage::Skip>> Lanes::Supersede(storage::LaneId id, const 
     const Lane* found = change.Find(id);
     if (found == nullptr || !storage::MayMove(found->state, LaneState::kSuperseded)) return;
     const Lane old = *found;
-    storage::Range unread{FurthestRead(change, old.origin) + 1, unread_through};
-    if (!storage::SameNumbering(old.origin, next.origin))
-      unread.last = std::max(unread.last, unread.first);
+    const Sequence read = std::max(FurthestRead(change, old.origin), old.durable.sequence);
+    storage::Range unread{read + 1, unread_through};
+    const bool recreated = !storage::SameNumbering(old.origin, next.origin);
+    const bool failed_over = old.reading.renumbered && !recreated;
+    if (recreated || failed_over) unread.last = std::max(unread.last, unread.first);
     loss = std::nullopt;
     if (unread.first <= unread.last) {
       storage::BlockBuilder block(old.durable.sequence);
       block.PassThrough(unread.last);
       change.Append(id, block.Seal(now_us));
       loss = storage::SkipOf(old, cause, unread, now_us);
+      if (failed_over) {
+        (*loss)->cause = storage::SkipCause::kUnknownCount;
+        (*loss)->reason = DescribeFailOver(old, next);
+      }
       losses_.Record(change, {**loss});
     }
     Lane& successor = OpenIntake(change, next);
@@ -189,6 +211,20 @@ void Lanes::MarkRenumbered(const storage::Origin& origin, Sequence last) {
         change.Edit(lane->id, storage::Sync::kYes).reading.renumbered = true;
       }
     }
+  });
+}
+
+void Lanes::MarkReplicated(storage::LaneId id) {
+  log_.Stage([&](Change& change) {
+    const Lane* lane = change.Find(id);
+    if (lane != nullptr && !lane->reading.replicated) change.Edit(id).reading.replicated = true;
+  });
+}
+
+void Lanes::Retire(const std::string& source) {
+  log_.Stage([&](Change& change) {
+    for (const Lane* lane : change.Lanes(source)) Move(change, lane->id, LaneState::kRetired);
+    ++change.EditStore().forgotten_sources;
   });
 }
 

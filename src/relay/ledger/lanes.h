@@ -14,6 +14,9 @@ namespace forebay::relay {
 struct NewLane {
   storage::Origin origin;
   storage::Sequence start = storage::kBeforeFirst;
+  // As in Lane::Reading.
+  std::uint64_t fingerprint = 0;
+  std::optional<std::int64_t> start_at_ms;
 };
 
 // True if both read the same hub or queue. Azure's names ignore letter case.
@@ -31,8 +34,9 @@ class Lanes {
   // For a source whose events have no numbers of their own: its open lane, or else a new one.
   storage::Lane OpenOrContinue(const storage::Origin& origin);
 
-  // `block` must begin where the lane's last one ended. `loss` names a range in it that the source
-  // no longer had. `memos` go into the same commit. Aborted if the lane has ended.
+  // `block` has just been received, and must begin where the lane's last one ended. `loss` names a
+  // range in it that the source no longer had. `memos` go into the same commit. Aborted if the lane
+  // has ended.
   Status Append(storage::LaneId id, storage::SealedBlock block, storage::Sync sync,
                 const std::optional<storage::Skip>& loss,
                 std::span<const storage::Mutation> memos = {});
@@ -42,8 +46,8 @@ class Lanes {
                   const std::optional<storage::Receipt>& receipt);
 
   // Ends a lane, whose backlog still drains, and opens `next` in its place. What no lane has read
-  // up to `unread_through` is recorded as lost, and returned. If the source was re-created, nobody
-  // knows where the old one ended, so there is always a record.
+  // up to `unread_through` is recorded as lost, and returned. If the source was re-created or
+  // has lost its newest events, nobody knows where it had ended, so there is always a record.
   Result<std::optional<storage::Skip>> Supersede(storage::LaneId id, const NewLane& next,
                                                  storage::Sequence unread_through,
                                                  storage::SkipCause cause, std::int64_t now_us);
@@ -54,8 +58,12 @@ class Lanes {
   void SetLease(storage::LaneId id, std::int64_t epoch, bool handed_over);
   // The source now ends at `last`, so it may reuse the later numbers of this partition's lanes.
   void MarkRenumbered(const storage::Origin& origin, storage::Sequence last);
+  void MarkReplicated(storage::LaneId id);
   // `accepted` says that a checkpoint store has taken the position.
   void MarkCheckpointed(storage::LaneId id, storage::Checkpointed position, bool accepted);
+
+  // Ends the lanes of a source that has left the config, and that is not expected back.
+  void Retire(const std::string& source);
 
   // Gives the lanes, dead letters and loss records of the source `from` to `to`, and returns how
   // many lanes that was. With `scope`, only those of that scope. With `keep_position`, `to` goes on

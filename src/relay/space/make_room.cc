@@ -1,5 +1,6 @@
 // How the space manager makes room.
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "relay/parts.h"
@@ -89,6 +90,8 @@ Status SpaceManager::Maintain(const Demand& demand) {
     RETURN_IF_ERROR(ledger_.dead_letters.Repack());
   }
   TruncateIfDue(demand);
+  if (demand.sources_changed || clock_.Now() >= remove_spaces_at_)
+    RETURN_IF_ERROR(RemoveUnusedSpaces());
   RETURN_IF_ERROR(CompactIfWorthwhile(demand));
   RETURN_IF_ERROR(GiveUpKept(demand));
   if (!options_.drop_oldest) return Ok();
@@ -124,7 +127,8 @@ void SpaceManager::TruncateIfDue(const Demand& demand) {
   const Duration since = clock_.Now() - truncated_at_;
   const bool blocked = Blocked(budget, demand);
   // Nothing is evicted, and no dead letter refused, while delivered events take room.
-  const bool at_once = demand.dead_letters || (blocked && options_.drop_oldest);
+  const bool at_once =
+      demand.dead_letters || demand.sources_changed || (blocked && options_.drop_oldest);
   if (at_once || since >= (blocked ? 1s : kTruncateEvery) || delivered >= kWorthTruncatingAtOnce ||
       ((budget.Tight() || delivered >= budget.volume.for_intake) &&
        delivered >= budget.max_size / 256) ||
@@ -174,6 +178,25 @@ Status SpaceManager::Compact(const std::vector<std::string>& spaces) {
   if (status.ok()) meter_.OnCompacted(spaces, before);
   compacted_at_ = measured_at_ = clock_.Now();
   return status;
+}
+
+// Each space holds a descriptor and some files, also after its source has left the config.
+Status SpaceManager::RemoveUnusedSpaces() {
+  remove_spaces_at_ = clock_.Now() + kTruncateEvery;
+  const std::vector<std::string> sources = meter_.sources();
+  std::set<std::string> in_use(sources.begin(), sources.end());
+  for (const storage::Lane& lane : log_.StagedLanes()) {
+    if (std::ranges::count(sources, lane.origin.source) > 0)
+      in_use.insert(lane.contents.stored_under);
+  }
+  for (const std::string& space : log_.reader().Spaces()) {
+    if (space == storage::kMetaSpace || in_use.contains(storage::SourceOf(space))) continue;
+    // The deletes that empty it may still be staged.
+    RETURN_IF_ERROR(log_.Commit());
+    ASSIGN_OR_RETURN(const bool removed, log_.RemoveIfEmpty(space));
+    if (removed) meter_.OnRemoved(space);
+  }
+  return Ok();
 }
 
 Status SpaceManager::GiveUpKept(const Demand& demand) {

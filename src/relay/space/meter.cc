@@ -87,6 +87,12 @@ void Meter::CheckVolume() {
   written_when_volume_checked_ = written - staged;
 }
 
+void Meter::OnRemoved(const std::string& space) {
+  Measure();
+  const MutexLock lock(mutex_);
+  compacted_.erase(space);
+}
+
 void Meter::OnCompacted(const std::vector<std::string>& spaces, const storage::Traffic& traffic) {
   const MutexLock lock(mutex_);
   for (const std::string& space : spaces) compacted_[space] = Lookup(traffic, space).deleted;

@@ -26,6 +26,7 @@ class Meter {
   void CheckVolume();
   // What `spaces` had deleted when `traffic` was taken is gone from the disk.
   void OnCompacted(const std::vector<std::string>& spaces, const storage::Traffic& traffic);
+  void OnRemoved(const std::string& space);
 
  private:
   const storage::Log& log_;

@@ -34,12 +34,16 @@ Result<Piece> Merge(const storage::LogReader& reader, const Lane& lane,
                     std::span<const IndexedBlock> blocks) {
   storage::BlockBuilder builder(blocks.front().entry.extent.after);
   storage::Block block;
+  // The lane's shifts go on applying to the new block, so it keeps the times that are stored.
+  Lane unshifted = lane;
+  unshifted.times = {};
   std::size_t count = 0;
   for (; count < blocks.size() && builder.bytes() < kMaxMergedBytes; ++count) {
     storage::IndexEntry entry = blocks[count].entry;
-    const Status loaded = reader.Load(lane, entry.extent.last - 1, entry, block);
+    const Status loaded = reader.Load(unshifted, entry.extent.last - 1, entry, block);
     if (loaded.code() == Code::kDataLoss || block.bytes() > kMaxMergedBytes ||
-        (count > 0 && entry.extent.after != builder.last())) {
+        (count > 0 && (entry.extent.after != builder.last() ||
+                       lane.times.SpanBeginsAfter(entry.extent.after)))) {
       break;
     }
     RETURN_IF_ERROR(loaded);

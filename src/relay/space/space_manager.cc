@@ -34,6 +34,12 @@ SpaceManager::SpaceManager(storage::Log& log, Ledger& ledger, const Clock& clock
   volume_full_ = meter_.budget().volume.for_intake <= 0;
 }
 
+void SpaceManager::SetSources(std::vector<std::string> sources) {
+  meter_.SetSources(std::move(sources));
+  const MutexLock lock(mutex_);
+  demand_.sources_changed = true;
+}
+
 std::int64_t SpaceManager::Demand::WantedBy(const std::string& source) const {
   const auto found = wanted.find(source);
   return found == wanted.end() ? 1 : found->second;
@@ -137,6 +143,12 @@ Result<SpaceManager::Reservation> SpaceManager::ReserveForDeadLetters(const std:
     const MutexLock releasing(mutex_);
     reserved_for_letters_ -= bytes;
   });
+}
+
+bool SpaceManager::ShortOfRoom(const std::string& source, std::int64_t waiting_bytes) const {
+  const Budget budget = meter_.budget();
+  // As much again may come while those are on their way, and it is written twice.
+  return std::min(budget.Room(source), budget.volume.for_intake) <= 2 * waiting_bytes;
 }
 
 std::int64_t SpaceManager::MaxInFlightBytes() const {

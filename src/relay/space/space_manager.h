@@ -48,7 +48,7 @@ class SpaceManager {
 
   const SpaceOptions& options() const { return options_; }
   Budget budget() const { return meter_.budget(); }
-  void SetSources(std::vector<std::string> sources) { meter_.SetSources(std::move(sources)); }
+  void SetSources(std::vector<std::string> sources);
 
   // Sources should pause unless this is kOpen. Append still takes what was already on its way.
   Room RoomFor(const std::string& source);
@@ -63,6 +63,9 @@ class SpaceManager {
   // `events_stay` says that their events will not be deleted soon, since a cursor is behind them.
   Result<Reservation> ReserveForDeadLetters(const std::string& source, std::int64_t bytes,
                                             bool events_stay = false);
+  // True if rows should not wait for a fuller batch, since the source would soon have no room. It
+  // already has `waiting_bytes` of such events.
+  bool ShortOfRoom(const std::string& source, std::int64_t waiting_bytes) const;
   // The most that a source's streams should have in flight together. Eviction spares that much.
   std::int64_t MaxInFlightBytes() const;
 
@@ -82,6 +85,7 @@ class SpaceManager {
   struct Demand {
     std::map<std::string, std::int64_t> wanted;  // by source
     bool dead_letters = false;
+    bool sources_changed = false;
 
     std::int64_t WantedBy(const std::string& source) const;
   };
@@ -97,6 +101,7 @@ class SpaceManager {
   Status CompactIfWorthwhile(const Demand& demand) ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_);
   Status Compact(const std::vector<std::string>& spaces)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_);
+  Status RemoveUnusedSpaces() ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_);
   Status CompactAllGarbage() ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_);
   Status GiveUpKept(const Demand& demand) ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_);
   Status Evict(const std::string& source, const Demand& demand)
@@ -117,6 +122,7 @@ class SpaceManager {
   Instant compacted_at_ ABSL_GUARDED_BY(maintenance_);
   Instant measured_at_ ABSL_GUARDED_BY(maintenance_);
   Instant check_files_at_ ABSL_GUARDED_BY(maintenance_);
+  Instant remove_spaces_at_ ABSL_GUARDED_BY(maintenance_);
   Instant retry_at_ ABSL_GUARDED_BY(maintenance_);
   std::map<std::string, Instant> refused_until_ ABSL_GUARDED_BY(maintenance_);  // by source
   // By source, the events that were evicted since it last had room to spare.

@@ -130,10 +130,17 @@ void Client::MakeCall(const Call& call) {
       {{"operation", "READ"}, {"name", options_.access.hub}, {"security_token", token->value}});
   management_.Request(properties, "[]", [this, call](const Result<amqp::Reply>& reply) {
     const Status accepted = Judge(reply);
-    if (accepted.ok()) return call.then(reply->body);
+    if (accepted.ok()) {
+      caller_.busy_partitions.erase(call.partition);
+      return call.then(reply->body);
+    }
     const auto wait =
         reply.ok() ? WaitAskedFor(ErrorOf(*reply).value_or(amqp::Error())) : std::nullopt;
-    if (!wait) return call.then(accepted);
+    // A partition that is still busy after the wait may stay so, and must not hold up the others.
+    // If the whole service is throttling, the next call about the hub says that too.
+    if (!wait ||
+        (!call.partition.empty() && !caller_.busy_partitions.insert(call.partition).second))
+      return call.then(accepted);
     // The random part keeps relays that were throttled together from returning together.
     caller_.management_calls.PauseUntil(Now() + *wait +
                                         1ms * static_cast<int>(RandomSeed() % 1000));
@@ -157,7 +164,11 @@ void Client::Describe(std::function<bool(const std::string&)> wanted, OnFacts th
     if (created_at == nullptr || all == nullptr) return Abort(Incomplete());
     std::vector<std::string> chosen;
     std::ranges::copy_if(*all, std::back_inserter(chosen), wanted);
-    DescribePartitions({*created_at, {all->begin(), all->end()}}, chosen, then, search);
+    const auto* copies = Get<std::int64_t>(*hub, "georeplication_factor");
+    DescribePartitions({.created_at_ms = *created_at,
+                        .ids = {all->begin(), all->end()},
+                        .replicated = copies != nullptr && *copies > 1},
+                       chosen, then, search);
   };
   calls_.push_back({{{"type", "com.microsoft:eventhub"}}, on_hub});
 }
@@ -177,14 +188,15 @@ void Client::DescribePartitions(relay::HubFacts facts, const std::vector<std::st
     const auto on_partition = [=, this](const Result<amqp::Fields>& fields) {
       Result<relay::PartitionFacts> read =
           fields.ok() ? ReadPartition(id, *fields) : fields.status();
-      if (!read.ok() || !search) return gather(read);
+      if (!read.ok() || !search || (search->only && !search->only->contains(id)))
+        return gather(read);
       const auto* newest_ms = Get<std::int64_t>(*fields, "last_enqueued_time_utc");
       if (!read->empty && (newest_ms == nullptr || *newest_ms >= search->at_ms))
         return FindTime(*read, *search, gather);
       read->before_time = read->last;
       gather(read);
     };
-    calls_.push_back({{{"type", "com.microsoft:partition"}, {"partition", id}}, on_partition});
+    calls_.push_back({{{"type", "com.microsoft:partition"}, {"partition", id}}, on_partition, id});
   }
 }
 
@@ -222,6 +234,11 @@ void Client::RenewTokens(Instant now) {
     if (renew_at <= now) Authorize(address, [] {});
     next_renewal_ = std::min(next_renewal_, renew_at);
   }
+}
+
+Instant Client::silent_since() const {
+  const Instant asked_at = std::min(cbs_.waiting_since(), management_.waiting_since());
+  return std::max(asked_at, connection_.last_heard_at());
 }
 
 Status Client::Pump(Instant deadline) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,8 @@ struct Caller {
   RateLimit management_calls{100ms, 15};
   // Called each time the service answers one with a request to wait. The call is then made again.
   std::function<void(const Status&)> on_throttled = [](const Status& /*cause*/) {};
+  // Those whose last description was answered with such a request.
+  std::set<std::string> busy_partitions;
 };
 
 // Callbacks run inside Pump. A refused token, or a failure to describe the hub itself, fails the
@@ -47,6 +50,8 @@ class Client {
 
   // Waits no longer than `deadline`. A failure is final.
   Status Pump(Instant deadline);
+  // Since when the service has owed an answer and sent nothing; kNever if it owes none.
+  Instant silent_since() const;
   void Abort(const Status& cause) { failure_.Update(cause); }
   // For a sender, this adds the service's own words.
   Status Explain(const amqp::Error& error) const;
@@ -55,6 +60,7 @@ class Client {
   struct Call {
     amqp::Properties properties;
     std::function<void(const Result<amqp::Fields>&)> then;
+    std::string partition;  // empty if it is about the hub
   };
 
   using OnPartition = std::function<void(const Result<relay::PartitionFacts>&)>;

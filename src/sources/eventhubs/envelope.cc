@@ -4,7 +4,9 @@
 #include "amqp/message.h"
 #include "base/json_text.h"
 #include "base/text.h"
+#include "relay/event_label.h"
 #include "sources/eventhubs/envelope.h"
+#include "sources/eventhubs/fingerprint.h"
 
 namespace forebay::eventhubs {
 namespace {
@@ -47,7 +49,8 @@ class AmqpEnvelope final : public rows::Envelope {
 
   std::string Label(std::string_view event) const override {
     const auto offset = amqp::FindAnnotation(event, amqp::kOffset);
-    return offset && offset->type == Type::kString ? std::string(offset->bytes) : "";
+    const std::string_view text = offset && offset->type == Type::kString ? offset->bytes : "";
+    return relay::EventLabel{std::string(text), Fingerprint(event)}.Encode();
   }
 
   Result<Scalar> Get(const config::EnvelopeColumn& column) override {

@@ -10,6 +10,7 @@
 #include "relay/intake/hub_intake.h"
 #include "relay/intake/read_pacer.h"
 #include "sources/eventhubs/client.h"
+#include "sources/eventhubs/fingerprint.h"
 
 namespace forebay::eventhubs {
 namespace {
@@ -39,6 +40,8 @@ class Session final : public relay::HubLink {
       std::this_thread::sleep_until(std::min(deadline, now + pause));
     return Ok();
   }
+
+  Instant silent_since() const { return client_.silent_since(); }
 
   void Describe(const std::vector<std::string>& partitions) override {
     client_.Describe(
@@ -113,12 +116,19 @@ class Session final : public relay::HubLink {
   std::map<std::string, std::shared_ptr<Receiver>> receivers_;
 };
 
+Options WithFingerprint(Options options) {
+  options.fingerprint = &Fingerprint;
+  return options;
+}
+
 class HubSource final : public relay::Source {
  public:
   HubSource(const sources::Services& services, const config::Source& source)
       : context_(services.context),
         throttled_part_(relay::SourcePart(source.name, "management calls of ")),
-        options_(source.as<Options>()),
+        options_(WithFingerprint(source.as<Options>())),
+        silence_(context_.health, relay::SourcePart(source.name), "the hub has not answered",
+                 waiting_since_),
         intake_(context_, sources::OriginOf(source), options_, services.checkpointer,
                 services.ownership),
 
@@ -160,7 +170,12 @@ class HubSource final : public relay::Source {
     });
     intake_.OnConnected(session);
     Status status;
-    while (status.ok() && !stop.stop_requested()) status = session.Pump(Step(watched));
+    while (status.ok() && !stop.stop_requested()) {
+      // A turn lasts a second at most, unless it has to wait for a token.
+      waiting_since_ = std::min(session.silent_since(), Now());
+      status = session.Pump(Step(watched));
+    }
+    waiting_since_ = kNever;
     SetStream(nullptr);
     return status;
   }
@@ -179,6 +194,8 @@ class HubSource final : public relay::Source {
   const relay::Context context_;
   const Part throttled_part_;
   const Options options_;
+  std::atomic<Instant> waiting_since_ = kNever;
+  const Health::Watch silence_;
   relay::HubIntake intake_;
 
   Signal wake_;

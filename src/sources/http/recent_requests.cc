@@ -9,37 +9,39 @@ namespace forebay::http {
 namespace {
 
 constexpr std::int64_t kStoredMemoBytes = 64;
+// A stored time that is this far outside the window more likely shows a wrong clock than a box that
+// was off. The request is then kept for a whole window, which can do no harm.
+constexpr Duration kLongestPlausibleStop = 30 * 24h;
 
 }  // namespace
 
 RecentRequests::RecentRequests(const relay::Context& context, const std::string& source,
                                Duration window, std::size_t most)
-    : context_(context),
-      memos_(Digest("requests of " + source)),
-      window_us_(Micros(window)),
-      most_(most) {}
+    : context_(context), memos_(Digest("requests of " + source)), window_(window), most_(most) {}
 
 Status RecentRequests::Load() {
   std::vector<storage::Memo> memos;
   RETURN_IF_ERROR(memos_.ForEach(context_.log.reader(),
                                  [&](storage::Memo memo) { memos.push_back(std::move(memo)); }));
+  const Instant now = context_.clock.Now();
+  const std::int64_t now_us = context_.clock.WallMicros();
   const MutexLock lock(mutex_);
   for (const storage::Memo& memo : memos) {
-    requests_[memo.name] = {ParseNumber(memo.value).value_or(0)};
-    by_age_.emplace_back(requests_[memo.name].at_us, memo.name);
+    const std::int64_t age_us = now_us - ParseNumber(memo.value).value_or(0);
+    const bool plausible = age_us > 0 && age_us < Micros(window_ + kLongestPlausibleStop);
+    requests_[memo.name] = {now - 1us * (plausible ? age_us : 0)};
+    by_age_.emplace_back(requests_[memo.name].at, memo.name);
   }
   std::ranges::sort(by_age_);
-  ForgetOld(context_.clock.WallMicros());
+  ForgetOld(now);
   return Ok();
 }
 
-void RecentRequests::ForgetOld(std::int64_t now_us) {
-  // A clock that was set back must not keep them for longer.
-  for (; !by_age_.empty() &&
-         (by_age_.size() > most_ || std::abs(now_us - by_age_.front().first) >= window_us_);
+void RecentRequests::ForgetOld(Instant now) {
+  for (; !by_age_.empty() && (by_age_.size() > most_ || now - by_age_.front().first >= window_);
        by_age_.pop_front()) {
     const auto oldest = requests_.find(by_age_.front().second);
-    if (oldest == requests_.end() || oldest->second.at_us != by_age_.front().first) continue;
+    if (oldest == requests_.end() || oldest->second.at != by_age_.front().first) continue;
     context_.log.Stage([&](storage::Change& change) {
       change.Write(memos_.Delete(oldest->first), storage::Sync::kNo, kStoredMemoBytes);
     });
@@ -49,13 +51,13 @@ void RecentRequests::ForgetOld(std::int64_t now_us) {
 
 RecentRequests::Seen RecentRequests::Begin(std::uint64_t digest, storage::Mutation& memo) {
   const std::uint64_t name = storage::Memos::NameOf(digest);
-  const std::int64_t now_us = context_.clock.WallMicros();
   const MutexLock lock(mutex_);
-  ForgetOld(now_us);
-  const auto [known, is_new] = requests_.try_emplace(name, Request{now_us, State::kBeingStored});
+  const Instant now = context_.clock.Now();
+  ForgetOld(now);
+  const auto [known, is_new] = requests_.try_emplace(name, Request{now, State::kBeingStored});
   if (is_new) {
-    by_age_.emplace_back(now_us, name);
-    memo = memos_.Put({name, std::to_string(now_us)});
+    by_age_.emplace_back(now, name);
+    memo = memos_.Put({name, std::to_string(context_.clock.WallMicros())});
     return Seen::kNever;
   }
   State& state = known->second.state;

@@ -29,20 +29,20 @@ class RecentRequests {
  private:
   enum class State { kBeingStored, kStaged, kStored };
   struct Request {
-    std::int64_t at_us = 0;
+    Instant at;
     State state = State::kStored;
   };
 
-  void ForgetOld(std::int64_t now_us) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void ForgetOld(Instant now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const relay::Context context_;
   const storage::Memos memos_;
-  const std::int64_t window_us_;
+  const Duration window_;
   const std::size_t most_;
 
   Mutex mutex_;
   std::unordered_map<std::uint64_t, Request> requests_ ABSL_GUARDED_BY(mutex_);  // by memo name
-  std::deque<std::pair<std::int64_t, std::uint64_t>> by_age_ ABSL_GUARDED_BY(mutex_);
+  std::deque<std::pair<Instant, std::uint64_t>> by_age_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace forebay::http

@@ -1,0 +1,49 @@
+#include "relay/checkpoint/earlier_log.h"
+
+#include "base/crypto.h"
+#include "relay/ledger/causes.h"
+#include "relay/ledger/ledger.h"
+#include "storage/log/memos.h"
+
+namespace forebay::relay {
+namespace {
+
+storage::Origin Named(storage::Origin origin, const std::vector<storage::Origin>& sources) {
+  origin.source = origin.scope.at(1);
+  for (storage::Origin source : sources) {
+    source.scope.resize(origin.scope.size());
+    if (SameScope(source, origin)) origin.source = source.source;
+  }
+  return origin;
+}
+
+}  // namespace
+
+void RecordEarlierLog(const Context& context, const std::vector<storage::Origin>& sources,
+                      const EarlierLog& earlier) {
+  const storage::Memos recorded(Digest("earlier logs"));
+  const std::uint64_t name = storage::Memos::NameOf(Digest(
+      fmt::format("{} {} {}", earlier.id, earlier.origin.kind, Join(earlier.origin.scope, " "))));
+  if (recorded.Has(context.log.reader(), name)) return;
+  storage::Skip loss{
+      .origin = Named(earlier.origin, sources),
+      .cause = storage::SkipCause::kUnknownCount,
+      .first = earlier.delivered_through + 1,
+      .last = earlier.delivered_through + 1,
+      .at_us = context.clock.WallMicros(),
+      .reason = fmt::format(
+          "this gateway's earlier log {} is gone, as when its folder is deleted or its disk "
+          "replaced. "
+          "Its last checkpoint was at {}. Any backlog and dead letters that it had are lost",
+          Printable(earlier.id), FormatMicros(earlier.at_us)),
+      // As with an import, the number is another log's, and names none of this log's events.
+      .purpose = storage::Purpose::kImport};
+  context.log.Stage([&](storage::Change& change) {
+    loss.lane = change.EditStore().next_lane++;
+    context.ledger.losses.Record(change, {loss});
+    change.Write(recorded.Put({name, earlier.id}));
+  });
+  ReportLoss(context.health, loss);
+}
+
+}  // namespace forebay::relay
