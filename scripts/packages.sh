@@ -9,7 +9,7 @@ libraries=(
   libabsl-dev libbenchmark-dev libboost1.81-dev libcurl4-openssl-dev libflatbuffers-dev libfmt-dev
   libgmock-dev libgrpc++-dev libgtest-dev libpq-dev libpqxx-dev libprotobuf-dev libpugixml-dev
   libqpid-proton11-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev libsystemd-dev
-  libmosquitto-dev libtomlplusplus-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
+  libtomlplusplus-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
 )
 demo_packages=(mosquitto mosquitto-clients postgresql python3 curl)
 test_packages=("${demo_packages[@]}" chromium collectd-core groff-base libcurl3-gnutls libyajl2

@@ -21,6 +21,7 @@ struct SourceCounters {
   std::int64_t filtered = 0;                     // records
   std::int64_t unresolved_aliases = 0;           // Sparkplug metrics that no known birth names
   std::int64_t sequence_gaps = 0;                // in Sparkplug's seq
+  std::int64_t unknown_signs = 0;                // Sparkplug integers that were kept as text
   std::map<int, std::int64_t> refused_requests;  // by HTTP status
   // By partition being read: its last sequence number, when the hub was last asked.
   std::map<std::string, storage::Sequence> hub_ends;

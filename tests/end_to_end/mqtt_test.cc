@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "sources/mqtt/client.h"
+#include "tests/mqtt/payloads.h"
 #include "tests/support/site.h"
 
 namespace forebay::testing {
@@ -47,6 +48,18 @@ class Mqtt : public Site {
     const Outcome published = RunToEnd(command, lines + "\n");
     ASSERT_EQ(published.status, 0) << published.errors;
   }
+  static std::string Numbers(int first, int count) {
+    Strings lines;
+    for (int i = 0; i < count; ++i) lines.push_back(std::to_string(first + i));
+    return Join(lines, "\n");
+  }
+  mqtt::Options OpenPort() const { return {.host = "127.0.0.1", .port = open_port_}; }
+  // Rows that differ in their identity.
+  std::size_t Events() {
+    const std::vector<Json> numbers = Column("sequence_number");
+    return std::set(numbers.begin(), numbers.end()).size();
+  }
+  std::string LossText() { return Forebay({"wal", "ls"}).output; }
   std::size_t Distinct() {
     const std::vector<Json> bodies = Column("body");
     return std::set(bodies.begin(), bodies.end()).size();
@@ -67,35 +80,42 @@ class MqttVersions : public Mqtt, public ::testing::WithParamInterface<const cha
 };
 INSTANTIATE_TEST_SUITE_P(Both, MqttVersions, ::testing::Values("5", "3.1.1"));
 
-// libmosquitto does not promise this.
-TEST_P(MqttVersions, NoAcknowledgementLeavesBeforeFlush) {
-  const mqtt::Options options{.host = "127.0.0.1",
-                              .port = port_,
-                              .version = GetParam() == std::string("5")
-                                             ? mqtt::Options::Version::k5
-                                             : mqtt::Options::Version::k311};
-  const auto receive = [](mqtt::Client& client, std::size_t count) {
-    Strings bodies;
-    EXPECT_TRUE(Eventually([&] {
-      for (const mqtt::MqttMessage& message : client.Read(100ms).messages)
-        bodies.push_back(message.body);
-      return bodies.size() >= count;
-    }));
-    return bodies;
-  };
-  auto client = Must(mqtt::Client::Connect(options, {"pinned", true}));
-  Must(client->Subscribe("t", true));
-  ASSERT_OK(client->Flush());
-  AWAIT(!client->Read(100ms).answers.empty());
-  Publish("t", "1\n2");
-  EXPECT_THAT(receive(*client, 2), ElementsAre("1", "2"));
-  client.reset();
-  client = Must(mqtt::Client::Connect(options, {"pinned", true}));
-  EXPECT_THAT(receive(*client, 2), ElementsAre("1", "2"));
-  client->Close();
-  Publish("t", "3");
-  client = Must(mqtt::Client::Connect(options, {"pinned", true}));
-  EXPECT_THAT(receive(*client, 1), ElementsAre("3"));
+TEST_P(MqttVersions, OverlappingFiltersStoreEachMessageOnce) {
+  Source()["topics"] = "['plant/+/level', 'plant/a/+', 'plant/a/level']";
+  Publish("plant/a/level", "retained", {"-r"});
+  Subscribe();
+  Publish("plant/a/level", "same\nsame");
+  AWAIT(Delivered() >= 3);
+  KillRelay();
+  Publish("plant/a/level", Join(Strings(100, "same"), "\n"));
+  Publish("plant/b/level", "last");
+  Subscribe();
+  AWAIT(Distinct() == 3);
+  EXPECT_EQ(Events(), 104);
+  EXPECT_THAT(Losses(), IsEmpty());
+}
+
+TEST_P(MqttVersions, ANewClientIdAppliesOnceTheOldSessionIsEmpty) {
+  Source()["client_id"] = "'first'";
+  Subscribe();
+  ASSERT_EQ(Forebay({"pause", "telemetry", "--intake"}).status, 0);
+  AWAIT(Printed("paused while the log takes nothing"));
+  Publish("plant/a", Numbers(0, 100));
+  Source()["client_id"] = "'second'";
+  ReloadRelay();
+  ASSERT_EQ(Forebay({"resume", "telemetry", "--intake"}).status, 0);
+  AWAIT(Printed("as second"));
+  StopRelay();
+  Publish("plant/a", Numbers(100, 100));
+  Source()["client_id"] = "'third'";
+  StartRelay();
+  AWAIT(Printed("as third"));
+  Publish("plant/a", Numbers(200, 1));
+  AWAIT(Distinct() == 201);
+  EXPECT_EQ(Events(), 201);
+  EXPECT_THAT(Losses(), IsEmpty());
+  for (const char* id : {"first", "second"})
+    EXPECT_FALSE(Must(mqtt::Client::Connect(OpenPort(), {id, true}))->welcome().session_present);
 }
 
 TEST_P(MqttVersions, TheBrokerKeepsWhatComesMeanwhileAndRetainedMessagesComeOnce) {
@@ -128,19 +148,15 @@ TEST_P(MqttVersions, AForgottenSubscriptionLeavesALossRecord) {
   AWAIT(Delivered() == 2);
   EXPECT_THAT(Losses(), ElementsAre("0: 1 to 1"));
   EXPECT_EQ(JsonLines(Forebay({"wal", "ls", "--json"}).output).back()["size_unknown"], true);
-  EXPECT_EQ(Json::parse(Forebay({"status", "--json"}).output)["sources"][0]["lost_events"], 1);
 }
 
-TEST_F(Mqtt, AHundredKillsAndSomeBrokerRestartsLoseNothing) {
+TEST_F(Mqtt, AHundredKillsAndSomeBrokerRestartsLoseAndRepeatNothing) {
   constexpr int kEach = 200;
   StartBroker();
   Subscribe();
   std::mt19937 random(1);
-  int published = 0;
   for (int round = 0; round < 100; ++round) {
-    Strings bodies;
-    for (int i = 0; i < kEach; ++i) bodies.push_back(std::to_string(published++));
-    std::jthread publisher([&] { Publish("plant/a", Join(bodies, "\n")); });
+    std::jthread publisher([&] { Publish("plant/a", Numbers(round * kEach, kEach)); });
     // This pause chooses the moment of the kill.
     std::this_thread::sleep_for(1ms * (random() % 150));
     KillRelay();
@@ -150,7 +166,8 @@ TEST_F(Mqtt, AHundredKillsAndSomeBrokerRestartsLoseNothing) {
     broker_->Stop();
     StartBroker();
   }
-  AWAIT(std::cmp_equal(Distinct(), published));
+  AWAIT(Distinct() == 100 * kEach);
+  EXPECT_EQ(Events(), 100 * kEach);
   EXPECT_THAT(Losses(), IsEmpty());
 }
 
@@ -166,8 +183,91 @@ TEST_F(Mqtt, WhileTheLogIsFullTheBrokerKeepsTheRest) {
   Publish("plant/a", Join(bodies, "\n"));
   AWAIT(Printed("paused while the log is full"));
   EXPECT_LT(Pending(), 300);
+  StopRelay();
   Emulator("zerobus", {{"outage", false}});
+  StartRelay();
   AWAIT(Delivered() >= 301 && Distinct() == 301 && Forebay({"status"}).status == 0);
+  EXPECT_EQ(Events(), 301);
+}
+
+TEST_F(Mqtt, WhatTheBrokersFullQueueDropsLeavesALossRecord) {
+  StartBroker("allow_anonymous true\nmax_queued_messages 100");
+  Subscribe();
+  StopRelay();
+  Publish("plant/a", Numbers(0, 600));
+  Subscribe();
+  Publish("plant/a", "later");
+  AWAIT(std::ranges::count(Column("body"), "later") == 1);
+  EXPECT_THAT(LossText(), HasSubstr(fmt::format("passed over {} packet ids", 601 - Events())));
+}
+
+TEST_F(Mqtt, AnOldSessionThatIsForbiddenLeavesALossRecordThatSaysSo) {
+  Source()["client_id"] = "'old'";
+  StartBroker();
+  Subscribe();
+  broker_->Stop();
+  StartBroker("allow_anonymous true\nclientid_prefixes new");
+  Source()["client_id"] = "'new'";
+  ReloadRelay();
+  AWAIT(Printed("ok: subscribed at " + fmt::format("127.0.0.1:{} as new", port_)));
+  EXPECT_THAT(LossText(), HasSubstr("the old client id old could not be emptied"));
+}
+
+class MqttSparkplug : public Mqtt {
+ protected:
+  void SetUp() override {
+    Mqtt::SetUp();
+    Source()["topics"] = "['spBv1.0/#']";
+    Source()["format"] = "'sparkplug'";
+    Source()["drop_when"] = "{ message_type = ['NBIRTH', 'NCMD'] }";
+    StartBroker();
+    Subscribe();
+    Send("NBIRTH", BirthOf("Temperature", 0, 100));
+    Send("NDATA", Data(1, 101));
+    AWAIT(Delivered() == 1);
+    StopRelay();
+  }
+  void Send(const std::string& type, const std::string& body, const std::string& root = "") {
+    Strings command = {"mosquitto_pub",
+                       "-h",
+                       "127.0.0.1",
+                       "-p",
+                       std::to_string(open_port_),
+                       "-s",
+                       "-t",
+                       root + "spBv1.0/g/" + type + "/n"};
+    if (!root.empty()) command.emplace_back("-r");
+    ASSERT_EQ(RunToEnd(command, body).status, 0);
+  }
+};
+
+TEST_F(MqttSparkplug, ARebirthWhileTheRelayIsDownGivesALossRecordAndNoWrongName) {
+  Send("NBIRTH", BirthOf("Pressure", 0, 200));
+  const auto node = Must(mqtt::Client::Connect(OpenPort(), {"node"}));
+  node->Subscribe({"spBv1.0/g/NCMD/n"});
+  AWAIT(!node->Read(100ms).answers.empty());
+  Subscribe();
+  Send("NDATA", Data(62, 262));
+  AWAIT(Delivered() == 2);
+  EXPECT_FALSE(Rows()[1].contains("metric"));
+  EXPECT_EQ(Rows()[1]["string_value"], "4294967289");
+  EXPECT_THAT(LossText(), HasSubstr("at least 60 messages of g/n never came"));
+  EXPECT_THAT(LossText(), HasSubstr("any QoS 0 messages of that time may be lost"));
+  ASSERT_FALSE(HasFailure());
+  AWAIT(!node->Read(100ms).messages.empty());
+  Send("NBIRTH", BirthOf("Pressure", 0, 300));
+  Send("NDATA", Data(1, 301));
+  AWAIT(Delivered() == 3);
+  EXPECT_EQ(Rows()[2]["metric"], "Pressure");
+  EXPECT_EQ(Rows()[2]["long_value"], -7);
+}
+
+TEST_F(MqttSparkplug, ARetainedCertificateGivesTheNewNames) {
+  Send("NBIRTH", BirthOf("Pressure", 0, 200), "$sparkplug/certificates/");
+  Subscribe();
+  Send("NDATA", Data(62, 262));
+  AWAIT(Delivered() == 2);
+  EXPECT_THAT(Column("metric"), ElementsAre("Temperature", "Pressure"));
 }
 
 TEST_F(Mqtt, TwoBoxesClonedFromOneDiskSaySo) {

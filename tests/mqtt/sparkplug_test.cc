@@ -3,13 +3,13 @@
 #include <nlohmann/json.hpp>
 
 #include "rows/preview.h"
-#include "sources/mqtt/births.h"
+#include "schemas/events_generated.h"
 #include "sources/mqtt/event.h"
-#include "storage/log/log.h"
+#include "sources/mqtt/nodes.h"
+#include "tests/mqtt/payloads.h"
 #include "tests/support/config_text.h"
 #include "tests/support/hex.h"
 #include "tests/support/manual_clock.h"
-#include "tests/support/memory_engine.h"
 
 namespace forebay::mqtt {
 namespace {
@@ -35,24 +35,22 @@ const std::string kPythonAlias = Hex("088899a6e5b733120d1001188899a6e5b73350a9ff
 // The alias 1 is now x, a UInt16.
 const std::string kOtherBirth = Hex("1207 0a01'x' 1001 2006 1807");
 
+template <typename Holder>
+sparkplug::Metric* Add(Holder& holder, const std::string& name) {
+  sparkplug::Metric* metric = holder.add_metrics();
+  metric->set_name(name);
+  return metric;
+}
+
 class Sparkplug : public ::testing::Test {
  protected:
-  void Restart(Births::Options options = {1 << 20}) {
-    births_.emplace("s", clock_, options);
-    ASSERT_OK(births_->Load(log_->reader()));
-  }
-  void SetUp() override { Restart(); }
-
   // The event, as the log would hold it.
   std::string Receive(const std::string& type_and_node, const std::string& body) {
-    MqttMessage message{"spBv1.0/g/" + type_and_node, body};
-    births_->OnMessage(message);
-    news_ = births_->TakeNews();
-    log_->Stage([&](storage::Change& change) {
-      for (const storage::Mutation& memo : news_.memos) change.Write(memo);
-    });
-    EXPECT_TRUE(log_->Commit().ok());
-    return Encode("run", message);
+    nodes_.OnMessage({"spBv1.0/g/" + type_and_node, body});
+    clock_.now += 1min;
+    nodes_.Step();
+    news_ = nodes_.TakeNews();
+    return event_;
   }
 
   // For each row, the values that it has of `columns`.
@@ -76,19 +74,20 @@ class Sparkplug : public ::testing::Test {
     return rows;
   }
 
-  testing::MemoryDisk disk_;
-  std::unique_ptr<storage::Log> log_ =
-      Must(storage::Log::Open(std::make_unique<testing::MemoryEngine>(disk_), {"id"}));
   testing::ManualClock clock_;
-  std::optional<Births> births_;
-  Births::News news_;
+  std::string event_;
+  Nodes nodes_{"s", clock_, {{"#"}, 1 << 20, 1min}, [this](const MqttMessage& message) {
+                 event_ = Encode("run", message);
+               }};
+  Nodes::News news_;
 };
 
 TEST_F(Sparkplug, EveryTypeComesOutRightFromEitherEncoder) {
   const std::string birth = Receive("NBIRTH/n", kTahuBirth);
   EXPECT_EQ(Rows(birth), Json::parse(R"([["t", -87], ["u", 4000000000], ["f", 0.1], ["n"],
     ["d", "{\"columns\":[\"a\",\"b\"],\"rows\":[[-1,\"x\"],[2,\"y\"]]}"],
-    ["m", "{\"is_definition\":false,\"metrics\":{\"on\":true},\"parameters\":{\"p\":-3},\"template_ref\":\"Motor\"}"]])"));
+    ["m", "{\"is_definition\":false,\"parameters\":{\"p\":-3},\"template_ref\":\"Motor\"}"],
+    ["m/on", true]])"));
   const Json more = Rows(birth, {"group_id", "node_id", "message_type", "datatype", "measured_at",
                                  "record_index", "metric_properties"});
   EXPECT_EQ(
@@ -105,13 +104,11 @@ TEST_F(Sparkplug, AnAliasResolvesByTheBirthBeforeIt) {
   const std::string orphan = Receive("DDATA/n/d", kPythonAlias);
   EXPECT_EQ(news_.unresolved_aliases, 1);
   Receive("DBIRTH/n/d", kTahuBirth);
-  Restart();
   const std::string first = Receive("DDATA/n/d", kPythonAlias);
   const std::string of_another_device = Receive("DDATA/n/e", kPythonAlias);
   Receive("DBIRTH/n/d", kOtherBirth);
   const std::string second = Receive("DDATA/n/d", kPythonAlias);
   Receive("NBIRTH/n", kTahuBirth);
-  Restart();
   const std::string after_node_birth = Receive("DDATA/n/d", kPythonAlias);
 
   EXPECT_EQ(Rows(first), Json::parse(R"([["t", -87]])"));
@@ -120,23 +117,94 @@ TEST_F(Sparkplug, AnAliasResolvesByTheBirthBeforeIt) {
     EXPECT_EQ(Rows(event, {"metric", "alias"}), Json::parse("[[1]]"));
 }
 
-TEST_F(Sparkplug, GapsAreCountedAndRebirthsAreOptInAndRare) {
-  Receive("NBIRTH/n", kTahuBirth);
-  Receive("NDATA/n", kPythonAlias);
-  EXPECT_EQ(news_.sequence_gaps, 0);
-  Receive("NDATA/n", kPythonData);
-  EXPECT_EQ(news_.sequence_gaps, 1);
-  EXPECT_TRUE(news_.rebirth_requests.empty());
+TEST_F(Sparkplug, ARebirthRequestIsACommandToTheNode) {
+  Receive("DDATA/n/d", kPythonAlias);
+  const MqttMessage request = nodes_.rebirths().TakeRequest().value_or(MqttMessage());
+  EXPECT_EQ(request.topic, "spBv1.0/g/NCMD/n");
+  EXPECT_EQ(Rows(Encode("run", request)), Json::parse(R"([["Node Control/Rebirth", true]])"));
+}
 
-  Restart({1 << 20, 1min});
-  std::vector<MqttMessage> requests;
-  for (int second = 0; second < 90; ++second, clock_.now += 1s) {
-    Receive("NDATA/other", kPythonAlias);
-    requests.insert(requests.end(), news_.rebirth_requests.begin(), news_.rebirth_requests.end());
-  }
-  ASSERT_EQ(requests.size(), 2);
-  EXPECT_EQ(requests[0].topic, "spBv1.0/g/NCMD/other");
-  EXPECT_EQ(Rows(Encode("run", requests[0])), Json::parse(R"([["Node Control/Rebirth", true]])"));
+TEST_F(Sparkplug, AnIntegerWhoseSignCannotBeKnownIsTextAndIsCounted) {
+  sparkplug::Payload data;
+  for (const std::uint32_t bits : {127U, 249U, 300U, 65'529U, 70'000U, 4'294'967'289U})
+    Add(data, "x")->set_int_value(bits);
+  Add(data, "x")->set_long_value(4'294'967'289U);
+  Add(data, "x")->set_long_value(-7);
+  EXPECT_EQ(Rows(Receive("NDATA/n", data.SerializeAsString()), {"long_value", "string_value"}),
+            Json::parse(R"([[127], ["249"], [300], ["65529"], [70000], ["4294967289"], [4294967289],
+                            ["18446744073709551609"]])"));
+  EXPECT_EQ(news_.unknown_signs, 4);
+}
+
+// Two buffered samples of Motor/Drive/Torque, the second by its alias and of bad quality.
+std::string TwoSamples() {
+  sparkplug::Payload data = testing::Numbered(1, 9000);
+  sparkplug::Metric& motor = *data.add_metrics();
+  motor.set_alias(1);
+  sparkplug::Template& drive = *Add(*motor.mutable_instance(), "Drive")->mutable_instance();
+  sparkplug::Metric& first = *Add(drive, "Torque");
+  first.set_int_value(-7);
+  first.set_timestamp(1000);
+  first.set_is_historical(true);
+  sparkplug::Metric& second = *drive.add_metrics();
+  second.set_alias(1);
+  second.set_int_value(0xFFF8);
+  second.mutable_properties()->add_keys("Quality");
+  second.mutable_properties()->add_values()->set_int_value(0);
+  Add(data, "after")->set_boolean_value(true);
+  return data.SerializeAsString();
+}
+
+TEST_F(Sparkplug, EachSampleOfAMemberIsARowWithTheTypeFromItsBirth) {
+  EXPECT_EQ(Rows(Receive("NDATA/n", TwoSamples()), {"metric", "string_value", "metric_properties"}),
+            Json::parse(R"([["4294967289", "{\"unresolved_path\":[1,\"Drive\",\"Torque\"]}"],
+    ["65528", "{\"Quality\":0,\"unresolved_path\":[1,\"Drive\",1]}"], ["after"]])"));
+  EXPECT_EQ(news_.unknown_signs, 2);
+
+  sparkplug::Payload birth = testing::Numbered(0, 500);
+  sparkplug::Metric& motor = *Add(birth, "Motor");
+  motor.set_alias(1);
+  sparkplug::Metric& torque =
+      *Add(*Add(*motor.mutable_instance(), "Drive")->mutable_instance(), "Torque");
+  torque.set_alias(1);
+  torque.set_datatype(2);
+  Receive("NBIRTH/n", birth.SerializeAsString());
+  EXPECT_EQ(
+      Rows(Receive("NDATA/n", TwoSamples()), {"record_index", "metric", "datatype", "long_value",
+                                              "measured_at", "is_historical", "metric_properties"}),
+      Json::parse(R"([[0, "Motor/Drive/Torque", "Int16", -7, 1000000, true],
+    [1, "Motor/Drive/Torque", "Int16", -8, 9000000, false, "{\"Quality\":0}"],
+    [2, "after", 9000000, false]])"));
+  EXPECT_EQ(news_.unknown_signs + news_.unresolved_aliases, 0);
+}
+
+// Cursors and dead letters count its records, so more of them would repeat or skip rows.
+TEST_F(Sparkplug, AnEventOfVersion020KeepsItsRecordsAndLosesNoSample) {
+  sparkplug::Payload data;
+  data.ParseFromString(TwoSamples());
+  data.mutable_metrics(0)
+      ->mutable_instance()
+      ->mutable_metrics(0)
+      ->mutable_instance()
+      ->mutable_metrics(1)
+      ->set_name("Torque");
+  const std::string body = data.SerializeAsString();
+  const std::vector<std::uint8_t> bytes(body.begin(), body.end());
+  const std::vector<std::uint8_t> types = {19, 11};
+  flatbuffers::FlatBufferBuilder builder;
+  const std::vector names = {builder.CreateString("Motor"), builder.CreateString("")};
+  builder.Finish(disk::CreateMqttMessageDirect(builder, "run", "spBv1.0/g/NDATA/n", 0, false,
+                                               nullptr, nullptr, &bytes, &names, &types));
+  const Json rows =
+      Rows(std::string(reinterpret_cast<char*>(builder.GetBufferPointer()), builder.GetSize()),
+           {"metric", "datatype", "string_value"});
+  ASSERT_EQ(rows.size(), 2);
+  EXPECT_EQ(rows[1], Json({"after", "Boolean"}));
+  EXPECT_EQ(rows[0][0], "Motor");
+  EXPECT_EQ(Json::parse(rows[0][2].get<std::string>())["metrics"]["Drive"]["metrics"]["Torque"],
+            Json::parse(R"([
+    {"value": "4294967289", "is_historical": true, "measured_at": "1970-01-01T00:00:01.000Z"},
+    {"value": "65528", "is_historical": false, "properties": {"Quality": 0}}])"));
 }
 
 TEST_F(Sparkplug, AMessageWithNoMetricIsARowAndABrokenOneIsBad) {

@@ -9,4 +9,4 @@ target_link_libraries(forebay_sparkplug_proto PUBLIC forebay_common protobuf::li
 forebay_library(forebay_mqtt
                 PUBLIC forebay_sources
                 PRIVATE forebay_schemas forebay_sparkplug_proto nlohmann_json::nlohmann_json
-                        PkgConfig::mosquitto)
+                        Boost::headers OpenSSL::SSL OpenSSL::Crypto)

@@ -1,73 +1,64 @@
-// What each Sparkplug node and device said at its latest birth.
-//
-// Aliases are resolved as messages arrive, and the names are stored with each message. So a message
-// keeps its names however long it waits, and wherever it is exported to. For one thread.
+// The names, aliases and types that Sparkplug nodes and devices gave at their births. Nodes decides
+// which births are still in force. For one thread.
+// Keys are those of SparkplugTopic.
 #pragma once
 
 #include <map>
-#include <optional>
+#include <memory>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
-#include "base/clock.h"
 #include "sources/mqtt/message.h"
 #include "sources/mqtt/sparkplug.h"
 #include "storage/log/memos.h"
 
 namespace forebay::mqtt {
 
+// What there is to remember of a birth: a payload with no values, and `key` as its uuid.
+std::string SummariseBirth(const std::string& key, const sparkplug::Payload& birth);
+
 class Births {
  public:
-  struct Options {
-    std::size_t max_bytes = 0;                 // births past this are not remembered
-    std::optional<Duration> rebirth_interval;  // for each node; nothing to ask for none
-  };
-  // What has come of the messages since the last TakeNews.
-  struct News {
-    std::vector<storage::Mutation> memos;  // to be stored with those messages
+  struct Resolution {
+    std::vector<KnownMetric> known;  // as MqttMessage has it
+    bool used_birth = false;
     std::int64_t unresolved_aliases = 0;
-    std::int64_t sequence_gaps = 0;
-    std::vector<MqttMessage> rebirth_requests;
-    bool out_of_room = false;
+    std::int64_t unknown_signs = 0;
   };
 
-  Births(const std::string& source, const Clock& clock, Options options);
+  Births(const std::string& source, std::size_t max_bytes);
   // Call it first.
   Status Load(const storage::LogReader& reader);
 
-  // Takes note of a birth, or fills in `known`. It leaves other messages alone.
-  void OnMessage(MqttMessage& message);
-  News TakeNews() { return std::exchange(news_, {}); }
+  // Replaces the birth of that key. False, and it has none, if there is no room.
+  bool Remember(const std::string& key, const std::string& summary);
+  // For a node's key, it forgets the births of its devices too.
+  void Forget(const std::string& key);
+  Resolution Resolve(const std::string& key, const sparkplug::Payload& payload) const;
+
+  // Of the births of a node and its devices; 0 if they have none.
+  std::uint64_t DigestOf(const std::string& node_key) const;
+  std::vector<std::string> Keys() const;
+  // The changes since the last call.
+  std::vector<storage::Mutation> TakeMemos() { return std::exchange(changes_, {}); }
+
+  // The metrics of a birth, or the members of one template.
+  struct Scope;
 
  private:
   struct Birth {
-    std::unordered_map<std::uint64_t, KnownMetric> by_alias;
-    std::unordered_map<std::string, std::uint8_t> types_by_name;
+    std::shared_ptr<const Scope> metrics;
     std::size_t bytes = 0;
-  };
-  struct Node {
-    std::optional<std::uint64_t> next_seq;
-    Instant may_ask_at;
+    std::uint64_t digest = 0;
   };
 
-  void OnBirth(const std::string& key, const SparkplugTopic& topic,
-               const sparkplug::Payload& payload);
-  void Remember(const sparkplug::Payload& summary);
-  // False if an alias is not known.
-  bool Resolve(const std::string& key, const sparkplug::Payload& payload, MqttMessage& message);
-  // False if a message was missed.
-  bool FollowSeq(Node& node, const SparkplugTopic& topic, const sparkplug::Payload& payload);
-  void AskForRebirth(Node& node, const SparkplugTopic& topic);
+  void Index(const std::string& summary);
 
   const storage::Memos memos_;
-  const Clock& clock_;
-  const Options options_;
-  std::map<std::string, Birth> births_;  // by GROUP/NODE/DEVICE, where a node's own has no device
+  const std::size_t max_bytes_;
+  std::map<std::string, Birth> births_;
   std::size_t bytes_ = 0;
-  std::unordered_map<std::uint64_t, Node> nodes_;  // by a hash of GROUP/NODE/
-  Instant may_ask_any_at_;
-  News news_;
+  std::vector<storage::Mutation> changes_;
 };
 
 }  // namespace forebay::mqtt

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "sources/mqtt/sparkplug.h"
 #include "sources/mqtt/sparkplug_records.h"
 #include "sources/mqtt/topics.h"
 #include "sources/stored_table.h"
@@ -54,7 +55,8 @@ class MqttEnvelope final : public rows::Envelope {
     for (flatbuffers::uoffset_t i = 0;
          names != nullptr && types != nullptr && i < std::min(names->size(), types->size()); ++i)
       known.push_back({names->Get(i)->str(), types->Get(i)});
-    ASSIGN_OR_RETURN(records_, SparkplugRecords(TextOf(message_->topic()), body, known));
+    ASSIGN_OR_RETURN(records_, SparkplugRecords(TextOf(message_->topic()), body, known,
+                                                message_->splits_templates()));
     return records_;
   }
 
@@ -113,9 +115,10 @@ std::string Encode(std::string_view run_id, const MqttMessage& message) {
   }
   const auto stored_names = names.empty() ? 0 : builder.CreateVector(names);
   const auto stored_types = types.empty() ? 0 : builder.CreateVector(types);
-  builder.Finish(disk::CreateMqttMessage(builder, run, topic,
-                                         static_cast<std::uint8_t>(message.qos), message.retained,
-                                         type, properties, body, stored_names, stored_types));
+  builder.Finish(
+      disk::CreateMqttMessage(builder, run, topic, static_cast<std::uint8_t>(message.qos),
+                              message.retained, type, properties, body, stored_names, stored_types,
+                              /*splits_templates=*/message.topic.starts_with(kSparkplugRoot)));
   return std::string(storage::BytesOf(builder));
 }
 

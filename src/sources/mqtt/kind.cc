@@ -14,15 +14,11 @@ namespace forebay::mqtt {
 namespace {
 
 Status TrySubscription(Client& client, const std::string& filter) {
-  Subscriptions subscription({filter}, SystemClock(), "");
-  ASSIGN_OR_RETURN(const int request, client.Subscribe(filter, /*wants_retained=*/false));
+  const int request = client.Subscribe({filter});
   for (const Instant deadline = Now() + sources::kCheckTimeout; Now() < deadline;) {
-    RETURN_IF_ERROR(client.Flush());
     const Client::Inbox inbox = client.Read(1s);
     for (const auto& [id, code] : inbox.answers) {
-      if (id != request) continue;
-      subscription.OnAnswer({filter}, code);
-      return subscription.Refusals();
+      if (id == request) return ExplainGrant(filter, code);
     }
     RETURN_IF_ERROR(inbox.ended);
   }

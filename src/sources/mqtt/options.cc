@@ -47,6 +47,9 @@ void ReadLogin(config::Section& section, Options& mqtt) {
   section.Read("password", password);
   section.Read("allow_plaintext", allow_plaintext);
   mqtt.password = password;
+  if (mqtt.username.size() > kMaxTextBytes)
+    section.Mistake("username", "must be at most 65,535 bytes");
+  if (password.size() > kMaxTextBytes) section.Mistake("password", "must be at most 65,535 bytes");
   if (!password.empty() && mqtt.username.empty())
     section.Mistake("username", "missing; a password needs one");
   if (!password.empty() && !mqtt.tls && !mqtt.host.empty() && !net::IsLoopback(mqtt.host) &&
@@ -83,7 +86,7 @@ void ReadOptions(config::Section& section, const net::Route& route, config::Sour
   section.Read("request_rebirth", mqtt.request_rebirth);
   section.ReadSeconds("rebirth_interval_seconds", {5, 86'400}, mqtt.rebirth_interval);
   if (section.Has("rebirth_interval_seconds") && !mqtt.request_rebirth)
-    section.Mistake("rebirth_interval_seconds", "applies only with request_rebirth = true");
+    section.Mistake("rebirth_interval_seconds", "does not apply with request_rebirth = false");
   source.scope = {"", source.name};
   source.options = std::move(mqtt);
 }
@@ -91,7 +94,10 @@ void ReadOptions(config::Section& section, const net::Route& route, config::Sour
 bool RotateCredentials(const config::Source& running, const config::Source& next) {
   const auto& now = running.as<Options>();
   const auto& then = next.as<Options>();
-  if (now.address() != then.address() || now.username != then.username) return false;
+  // Here a client_id is no credential. It names the session, and a new one restarts the source.
+  if (now.address() != then.address() || now.username != then.username ||
+      now.client_id != then.client_id)
+    return false;
   now.password.Rotate(then.password.get());
   return true;
 }

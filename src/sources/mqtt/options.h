@@ -5,12 +5,11 @@
 #include <vector>
 
 #include "config/config.h"
+#include "sources/mqtt/packets.h"
 
 namespace forebay::mqtt {
 
 struct Options {
-  enum class Version { k5, k311 };
-
   std::string host;
   int port = 0;
   bool tls = false;
@@ -23,7 +22,7 @@ struct Options {
   std::string client_id;  // empty to derive one from the log's id
   Duration keepalive = 60s;
   std::vector<std::string> topics;
-  bool request_rebirth = false;
+  bool request_rebirth = true;
   Duration rebirth_interval = 60s;
 
   std::string address() const;

@@ -9,7 +9,6 @@ namespace {
 
 constexpr std::int64_t kMostUnanswered = 20;
 constexpr Duration kPatience = 1min;
-constexpr int kFirstRefusal = 128;
 
 class MqttProducer final : public relay::Producer {
  public:
@@ -18,9 +17,9 @@ class MqttProducer final : public relay::Producer {
   ~MqttProducer() override { client_->Close(); }
 
   Status Send(std::string_view body) override {
-    RETURN_IF_ERROR(AwaitAnswers(kMostUnanswered - 1));
-    RETURN_IF_ERROR(
-        client_->Publish({.topic = topic_, .body = std::string(body), .qos = 1}).status());
+    RETURN_IF_ERROR(AwaitAnswers(
+        std::min<std::int64_t>(kMostUnanswered, client_->welcome().receive_maximum) - 1));
+    RETURN_IF_ERROR(client_->Publish({.topic = topic_, .body = std::string(body), .qos = 1}));
     ++sent_;
     return Ok();
   }
@@ -32,7 +31,6 @@ class MqttProducer final : public relay::Producer {
     for (const Instant deadline = Now() + kPatience;
          failure_.ok() && sent_ - accepted_ > may_lack;) {
       if (Now() >= deadline) failure_ = Fail(Code::kDeadlineExceeded, "the broker does not answer");
-      failure_.Update(client_->Flush());
       const Client::Inbox inbox = client_->Read(1s);
       for (const auto& [id, code] : inbox.answers) {
         if (code >= kFirstRefusal)

@@ -27,12 +27,23 @@ Status Parse(std::string_view body, sparkplug::Payload& payload) {
 }  // namespace
 
 std::optional<SparkplugTopic> ParseSparkplugTopic(std::string_view topic) {
-  if (!topic.starts_with("spBv1.0/")) return std::nullopt;
+  if (!topic.starts_with(kSparkplugRoot)) return std::nullopt;
   const auto levels = Split(topic, '/');
   if (levels.size() == 3 && levels[1] == "STATE")
     return SparkplugTopic{.type = levels[1], .node = levels[2]};
   if (levels.size() != 4 && levels.size() != 5) return std::nullopt;
   return SparkplugTopic{levels[1], levels[2], levels[3], levels.size() == 5 ? levels[4] : ""};
+}
+
+bool KeyIncludes(std::string_view key, std::string_view other) {
+  return key.ends_with('/') ? other.starts_with(key) : other == key;
+}
+
+std::string TopicOf(std::string_view key, std::string_view type) {
+  if (key.ends_with('/')) key.remove_suffix(1);
+  const std::size_t group_end = std::min(key.find('/'), key.size());
+  return fmt::format("{}{}/{}{}", kSparkplugRoot, key.substr(0, group_end), type,
+                     key.substr(group_end));
 }
 
 Status ParseSparkplugPayload(std::string_view body, sparkplug::Payload& payload) {
@@ -45,6 +56,11 @@ Status ParseSparkplugPayload(std::string_view body, sparkplug::Payload& payload)
       Unzip(gzip ? Compression::kGzip : Compression::kDeflate, payload.body(), kMaxPayloadBytes);
   return inner.ok() ? Parse(*inner, payload)
                     : Invalid("the compressed Sparkplug payload is broken, or too large");
+}
+
+bool HasMembersToSplit(const sparkplug::Metric& metric) {
+  return !metric.is_null() && !metric.instance().is_definition() &&
+         !metric.instance().metrics().empty();
 }
 
 }  // namespace forebay::mqtt

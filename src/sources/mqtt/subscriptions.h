@@ -6,68 +6,113 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "base/clock.h"
 #include "base/status.h"
 #include "sources/mqtt/message.h"
+#include "sources/mqtt/packets.h"
 
 namespace forebay::mqtt {
 
+// What a person must fix at the broker, if it has answered a subscription with `code`.
+Status ExplainGrant(const std::string& filter, int code);
+
 class Subscriptions {
  public:
-  struct Request {
-    std::string filter;
-    bool subscribe = true;
-    bool wants_retained = false;
+  struct Wanted {
+    std::vector<std::string> filters;
+    std::string client_id;
+    std::string broker;
+    bool certificates = false;  // Sparkplug's
   };
-  struct Plan {
-    std::optional<std::string> loss;  // what to record, if the broker has forgotten us
-    std::vector<Request> requests;
+  struct Request {
+    Subscription subscription;
+    bool subscribe = true;
   };
 
   // `memory` is what memory() gave in an earlier run, or empty.
-  Subscriptions(const std::vector<std::string>& wanted, const Clock& clock,
-                const std::string& memory);
+  Subscriptions(Wanted wanted, const Clock& clock, const std::string& memory);
 
-  // Store the loss and the memory before sending the requests.
-  Plan OnConnected(bool session_present);
+  // The session that has the messages. After a change of config, it is the old one until OnMoved.
+  const std::string& client_id() const { return client_id_; }
+  // The session that is to take its place; empty if there is none.
+  const std::string& next_client_id() const { return next_client_id_; }
+  bool is_moving() const { return !next_client_id_.empty(); }
+  // What that session must have before this one lets go.
+  std::vector<Subscription> InForce() const;
+  // The requests that follow end every subscription of the old session.
+  void Leave() { leaving_ = true; }
+  void OnMoved();
+
+  // Returns a loss to record, if messages may have been missed. Store it with the memory.
+  std::optional<std::string> OnConnected(bool session_present);
+  // What to ask of the broker now. Call it after connecting and after answers, and store the memory
+  // before sending these.
+  std::vector<Request> TakeRequests();
   // `code` is a QoS, or a refusal of 128 or more.
   void OnAnswer(const Request& request, int code);
+  // Call it for each message. False if it is not to be stored: a retained one that is stored
+  // already, or a certificate that no filter of the config asks for.
+  bool Admit(const MqttMessage& message);
   // Call it after each read from the broker, once its messages are stored. `quiet` says that it
-  // waited and none came.
-  void OnRead(bool quiet);
+  // waited and none came. It returns a loss to record, as OnConnected does.
+  std::optional<std::string> OnRead(bool quiet);
   // `evicted` says that the broker has named another client as the cause.
   void OnDisconnected(bool evicted);
   // The relay has disconnected by its own choice.
   void OnLeft();
 
-  // True for a retained message that only our subscribing again has brought.
-  bool IsRepeat(const MqttMessage& message) const;
   bool all_answered() const { return unanswered_ == 0; }
   // What a person must fix at the broker, if anything.
   Status Refusals() const;
   // True while connections keep being ended soon after they are made.
   bool being_evicted() const;
+  bool sends_qos_0() const { return sends_qos_0_; }
+  // True if a message can match two filters of the session.
+  bool overlaps() const { return overlaps_; }
+  // The subscription ids of the filters that are both wanted and granted.
+  std::set<std::uint32_t> IdsInForce() const;
+  // "between TIME and TIME", from the last read until now.
+  std::string SinceLastRead() const;
 
   // Changes only now and then, so that it can be stored whenever it has.
   std::string memory() const;
 
  private:
-  const std::set<std::string> wanted_;
+  bool IsNeeded(const std::string& filter) const;
+  Subscription SubscriptionTo(const std::string& filter) const;
+  bool IsRetainedRepeat(const MqttMessage& message);
+
+  const Wanted wanted_;
   const Clock& clock_;
+  const bool wanted_overlap_;
 
   // These are the memory.
+  std::string client_id_;
+  std::string next_client_id_;
+  std::string broker_;
   std::set<std::string> asked_;    // the broker may have these
   std::set<std::string> granted_;  // it has said so
   std::set<std::string> settled_;  // and their retained messages are stored
   std::int64_t heard_at_us_ = 0;
+  bool sends_qos_0_ = false;
 
+  bool may_send_qos_0_ = false;  // the memory did not say
   std::int64_t last_read_at_us_ = 0;
+  Instant last_read_at_;
+  Instant qos_0_at_;
   std::optional<Instant> connected_at_;
   Instant answered_at_;
+  std::set<std::string> requested_;  // on this connection
   int unanswered_ = 0;
-  std::map<std::string, int> refused_;  // with their codes
+  std::map<std::string, int> refused_;          // with their codes
+  std::unordered_set<std::uint64_t> retained_;  // digests of those that this connection has brought
+  bool overlaps_ = false;
+  bool leaving_ = false;
+  bool awaits_certificates_ = false;
+  bool certificates_forbidden_ = false;
   int short_connections_ = 0;
 };
 

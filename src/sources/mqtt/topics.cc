@@ -1,6 +1,6 @@
 #include "sources/mqtt/topics.h"
 
-#include <mosquitto.h>
+#include <algorithm>
 
 #include "base/text.h"
 
@@ -9,12 +9,23 @@ namespace {
 
 constexpr std::string_view kShared = "$share/";
 
-std::string WithoutGroup(std::string_view filter) {
-  if (!IsShared(filter)) return std::string(filter);
+std::string_view WithoutGroup(std::string_view filter) {
+  if (!IsShared(filter)) return filter;
   const std::size_t end = filter.find('/', kShared.size());
-  return end == std::string_view::npos || end == kShared.size()
-             ? ""
-             : std::string(filter.substr(end + 1));
+  return end == std::string_view::npos || end == kShared.size() ? "" : filter.substr(end + 1);
+}
+
+bool HasWildcard(std::string_view text) { return text.find_first_of("+#") != std::string::npos; }
+
+bool IsValidText(std::string_view text) {
+  const auto is_control = [](unsigned char byte) { return byte < 0x20 || byte == 0x7F; };
+  return !text.empty() && text.size() <= kMaxTextBytes && IsUtf8(text) &&
+         std::ranges::none_of(text, is_control);
+}
+
+// A wildcard in the first level does not match the broker's own topics, which begin with $.
+bool IsHiddenFrom(std::string_view filter, std::string_view topic) {
+  return topic.starts_with('$') && HasWildcard(filter.substr(0, 1));
 }
 
 }  // namespace
@@ -22,17 +33,41 @@ std::string WithoutGroup(std::string_view filter) {
 bool IsShared(std::string_view filter) { return filter.starts_with(kShared); }
 
 bool IsValidFilter(std::string_view filter) {
-  return !WithoutGroup(filter).empty() &&
-         mosquitto_sub_topic_check2(filter.data(), filter.size()) == MOSQ_ERR_SUCCESS &&
-         mosquitto_validate_utf8(filter.data(), static_cast<int>(filter.size())) ==
-             MOSQ_ERR_SUCCESS;
+  if (WithoutGroup(filter).empty() || !IsValidText(filter)) return false;
+  const auto levels = Split(filter, '/');
+  return std::ranges::all_of(levels, [&](const std::string_view& level) {
+    return !HasWildcard(level) || level == "+" || (level == "#" && &level == &levels.back());
+  });
 }
 
-bool Matches(std::string_view filter, std::string_view topic) {
-  bool matches = false;
-  return mosquitto_topic_matches_sub(WithoutGroup(filter).c_str(), std::string(topic).c_str(),
-                                     &matches) == MOSQ_ERR_SUCCESS &&
-         matches;
+bool IsValidTopic(std::string_view topic) { return IsValidText(topic) && !HasWildcard(topic); }
+
+bool Matches(std::string_view filter, std::string_view topic) { return Covers(filter, topic); }
+
+bool Covers(std::string_view wider, std::string_view narrower) {
+  if (IsHiddenFrom(WithoutGroup(wider), narrower)) return false;
+  const auto wide = Split(WithoutGroup(wider), '/');
+  const auto narrow = Split(narrower, '/');
+  for (std::size_t i = 0; i < wide.size(); ++i) {
+    if (wide[i] == "#") return true;
+    if (i == narrow.size() || narrow[i] == "#" || (wide[i] != "+" && wide[i] != narrow[i]))
+      return false;
+  }
+  return wide.size() == narrow.size();
+}
+
+bool Overlap(std::string_view one, std::string_view other) {
+  one = WithoutGroup(one);
+  other = WithoutGroup(other);
+  if (IsHiddenFrom(one, other) || IsHiddenFrom(other, one)) return false;
+  auto shorter = Split(one, '/');
+  auto longer = Split(other, '/');
+  if (shorter.size() > longer.size()) shorter.swap(longer);
+  for (std::size_t i = 0; i < shorter.size(); ++i) {
+    if (shorter[i] == "#" || longer[i] == "#") return true;
+    if (shorter[i] != "+" && longer[i] != "+" && shorter[i] != longer[i]) return false;
+  }
+  return shorter.size() == longer.size() || longer[shorter.size()] == "#";
 }
 
 std::string ExampleTopic(std::string_view filter) {

@@ -1,14 +1,23 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
 namespace forebay::mqtt {
 
+// Of a topic, a filter, or any other text in a packet.
+constexpr std::size_t kMaxTextBytes = 65'535;
+
 // A filter may be shared, as in "$share/GROUP/plant/#".
 bool IsShared(std::string_view filter);
 bool IsValidFilter(std::string_view filter);
+bool IsValidTopic(std::string_view topic);
 bool Matches(std::string_view filter, std::string_view topic);
+// True if `wider` matches every topic that `narrower` does.
+bool Covers(std::string_view wider, std::string_view narrower);
+// True if some topic matches both filters.
+bool Overlap(std::string_view one, std::string_view other);
 // A topic that the filter matches.
 std::string ExampleTopic(std::string_view filter);
 

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "storage/log/log.h"
+#include "tests/support/basics.h"
+#include "tests/support/memory_engine.h"
+
+namespace forebay::testing {
+
+// A log in memory, for the memos of a state machine that a test restarts.
+class MemoStore {
+ public:
+  const storage::LogReader& reader() const { return log_->reader(); }
+  void Write(const std::vector<storage::Mutation>& memos) {
+    log_->Stage([&](storage::Change& change) {
+      for (const storage::Mutation& memo : memos) change.Write(memo);
+    });
+    EXPECT_TRUE(log_->Commit().ok());
+  }
+
+ private:
+  MemoryDisk disk_;
+  std::unique_ptr<storage::Log> log_ =
+      Must(storage::Log::Open(std::make_unique<MemoryEngine>(disk_), {"id"}));
+};
+
+}  // namespace forebay::testing
