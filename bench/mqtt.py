@@ -1,5 +1,8 @@
-"""Measures how fast the relay takes a broker's queue, beside mosquitto_sub at QoS 1."""
+"""Measures how fast the relay takes a broker's queue, beside mosquitto_sub at QoS 1, and how
+many copies kills leave."""
 import os
+import random
+import signal
 import subprocess
 import time
 from contextlib import closing
@@ -52,7 +55,34 @@ def compare(name: str, lines: bytes) -> None:
               f"{cpu_seconds(pid) / MESSAGES * 1e6:.1f} us each", flush=True)
 
 
+def through_kills(version: str, kills: int = 40, each: int = 400) -> None:
+    """The messages are all equal, so only the packet ids can tell a copy from a new one."""
+    with closing(Site()) as site:
+        site.start("--discard-rows")
+        port = site.start_broker()
+        site.configure(f'type = "mqtt"\nbroker = "mqtt://127.0.0.1:{port}"\ntopics = ["plant"]\n'
+                       f'mqtt_version = "{version}"')
+        moments = random.Random(1)
+
+        def subscriptions() -> int:
+            return (site.folder / "relay.log").read_text().count("ok: subscribed")
+
+        for kill in range(kills):
+            site.start_relay()
+            wait_for("the relay", lambda: subscriptions() > kill)
+            with subprocess.Popen(["mosquitto_pub", "-h", "127.0.0.1", "-p", str(port), "-q", "1",
+                                   "-t", "plant", "-m", "on", "--repeat", str(each)]):
+                time.sleep(moments.uniform(0, 0.05))
+                site.stop("relay", signal.SIGKILL)
+        site.forebay("run", "--until-caught-up")
+        stored = site.lanes()[0]["durable"] + 1
+        print(f"MQTT {version}: {kills * each} messages through {kills} kills are stored as "
+              f"{stored}", flush=True)
+
+
 def report() -> None:
+    through_kills("5")
+    through_kills("3.1.1")
     compare("100 B", b"".join(b'{"id":"%s"}\n' % os.urandom(45).hex().encode()
                               for _ in range(IN_ONE_CALL)))
     compare("1 KB", b"".join(telemetry(number) for number in range(IN_ONE_CALL)))

@@ -38,6 +38,8 @@ class MqttScripted : public Site {
     SSL_CTX_use_certificate_chain_file(context_.get(), (folder_ / "broker.pem").c_str());
     SSL_CTX_use_PrivateKey_file(context_.get(), (folder_ / "broker.key").c_str(), SSL_FILETYPE_PEM);
     const int port = FreePort();
+    const int on = 1;
+    ::setsockopt(listener_.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
     ASSERT_EQ(::bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
               0);
@@ -135,7 +137,7 @@ TEST_F(MqttScripted, AResentMessageIsStoredOnceAndAnEqualNewOneAgain) {
   Accept();
   Write(kSessionPresent + Publish(1, "on", true) + Publish(5, "last"));
   AWAIT(std::ranges::count(Column("body"), "last") == 1);
-  std::map<Json, Json> bodies;
+  std::map<int, std::string> bodies;
   for (const Json& row : Rows()) bodies[row["sequence_number"]] = row["body"];
   EXPECT_EQ(Json(bodies).dump(), R"([[0,"on"],[1,"on"],[2,"on"],[3,"off"],[4,"on"],[5,"last"]])");
 }

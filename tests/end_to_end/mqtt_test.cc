@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "sources/mqtt/client.h"
-#include "tests/mqtt/payloads.h"
 #include "tests/support/site.h"
+#include "tests/support/sparkplug_payloads.h"
 
 namespace forebay::testing {
 namespace {
@@ -59,6 +59,9 @@ class Mqtt : public Site {
     const std::vector<Json> numbers = Column("sequence_number");
     return std::set(numbers.begin(), numbers.end()).size();
   }
+  bool IsSubscribedAs(const std::string& id) const {
+    return Printed(fmt::format("ok: subscribed at 127.0.0.1:{} as {}", port_, id));
+  }
   std::string LossText() { return Forebay({"wal", "ls"}).output; }
   std::size_t Distinct() {
     const std::vector<Json> bodies = Column("body");
@@ -104,12 +107,12 @@ TEST_P(MqttVersions, ANewClientIdAppliesOnceTheOldSessionIsEmpty) {
   Source()["client_id"] = "'second'";
   ReloadRelay();
   ASSERT_EQ(Forebay({"resume", "telemetry", "--intake"}).status, 0);
-  AWAIT(Printed("as second"));
+  AWAIT(IsSubscribedAs("second"));
   StopRelay();
   Publish("plant/a", Numbers(100, 100));
   Source()["client_id"] = "'third'";
   StartRelay();
-  AWAIT(Printed("as third"));
+  AWAIT(IsSubscribedAs("third"));
   Publish("plant/a", Numbers(200, 1));
   AWAIT(Distinct() == 201);
   EXPECT_EQ(Events(), 201);
@@ -209,7 +212,7 @@ TEST_F(Mqtt, AnOldSessionThatIsForbiddenLeavesALossRecordThatSaysSo) {
   StartBroker("allow_anonymous true\nclientid_prefixes new");
   Source()["client_id"] = "'new'";
   ReloadRelay();
-  AWAIT(Printed("ok: subscribed at " + fmt::format("127.0.0.1:{} as new", port_)));
+  AWAIT(IsSubscribedAs("new"));
   EXPECT_THAT(LossText(), HasSubstr("the old client id old could not be emptied"));
 }
 

@@ -101,6 +101,17 @@ TEST_F(MqttCopies, EachFilterBringsEachMessageOnce) {
   EXPECT_TRUE(New(12, "x", {2})) << "that filter has taken the other's place";
 }
 
+TEST_F(MqttCopies, ARetainedMessageIsKnownAfterARestart) {
+  EXPECT_FALSE(copies_->IsRetainedCopy({"a", "on"}) || copies_->IsRetainedCopy({"b", "on"}));
+  store_.Write(copies_->TakeMemos());
+  Restart();
+  EXPECT_TRUE(copies_->IsRetainedCopy({"a", "on"}));
+  copies_->ForgetRetained();
+  store_.Write(copies_->TakeMemos());
+  Restart();
+  EXPECT_FALSE(copies_->IsRetainedCopy({"a", "on"}));
+}
+
 TEST_F(MqttCopies, SkippedIdsCountOnlyWithABrokerThatNumbersOneByOne) {
   New(1, "a");
   New(50, "a");

@@ -5,7 +5,7 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "tests/mqtt/memo_store.h"
-#include "tests/mqtt/payloads.h"
+#include "tests/support/sparkplug_payloads.h"
 
 namespace forebay::mqtt {
 namespace {
@@ -158,6 +158,31 @@ TEST_F(SparkplugNodes, WhatWaitsIsPutOutBeforeANewBirthAndAtADisconnect) {
   EXPECT_THAT(gaps_, ElementsAre(1, 2));
 }
 
+TEST_F(SparkplugNodes, DataOfAMissedOrOvertakenBirthTakesNoOldName) {
+  BornWithData();
+  Receive("NDATA/n", Data(1, 201));
+  Receive("NDATA/n", Data(2, 202));
+  Wait();
+  EXPECT_EQ(Out(), "?1 ?2");
+  BornWithData();
+  Receive("NDATA/n", Data(3, 103));
+  Receive("NDATA/n", Data(2, 202));
+  Wait();
+  EXPECT_EQ(Out(), "?3 ?2");
+  Receive("NBIRTH/n", BirthOf("New", 0, 400));
+  Receive("NBIRTH/n", BirthOf("Old", 0, 300));
+  Receive("NDATA/n", Data(1, 401));
+  EXPECT_EQ(Out(), "?1");
+}
+
+TEST_F(SparkplugNodes, ANodeThatNeverCountsKeepsItsNames) {
+  Receive("NBIRTH/n", BirthOf("T", 0, 100));
+  Receive("NDATA/n", Data(0, 101));
+  Receive("NDATA/n", Data(0, 102));
+  EXPECT_EQ(Out(), "T0 T0");
+  EXPECT_THAT(gaps_, IsEmpty());
+}
+
 TEST_F(SparkplugNodes, ADeathEndsItsOwnBirthOnly) {
   Receive("NBIRTH/n", WithBdSeq(BirthOf("T", 0), 5));
   Receive("DBIRTH/n/d", BirthOf("D", 1));
@@ -280,7 +305,9 @@ TEST_F(SparkplugNodes, DropsAndReorderingNeverGiveAWrongNameOrLoseAMessage) {
   std::map<std::uint64_t, std::string> right_names;
   std::string name;
   for (int time = 1, seq = 0; time < 20'000; ++time, ++seq) {
-    const bool is_birth = time == 1 || random() % 50 == 0;
+    // A birth just after seq 0 can pass unseen, as docs/sparkplug.md says: its data goes on
+    // counting.
+    const bool is_birth = time == 1 || (seq % 256 > 8 && seq % 256 < 248 && random() % 50 == 0);
     if (is_birth) name = std::to_string(time), seq = 0;
     right_names[time] = name;
     if (random() % 100 == 0) continue;

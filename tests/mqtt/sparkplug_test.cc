@@ -6,10 +6,10 @@
 #include "schemas/events_generated.h"
 #include "sources/mqtt/event.h"
 #include "sources/mqtt/nodes.h"
-#include "tests/mqtt/payloads.h"
 #include "tests/support/config_text.h"
 #include "tests/support/hex.h"
 #include "tests/support/manual_clock.h"
+#include "tests/support/sparkplug_payloads.h"
 
 namespace forebay::mqtt {
 namespace {

@@ -10,6 +10,8 @@ namespace forebay::mqtt {
 namespace {
 
 constexpr std::uint64_t kStateMemo = 0;
+constexpr std::uint64_t kFirstRetainedMemo = std::uint64_t{1} << 61;
+constexpr std::size_t kMostRetained = 100'000;
 constexpr int kIds = 65'535;
 // Far fewer than there are ids, so one that is remembered has not come round again.
 constexpr std::size_t kMostRemembered = 4 * kReceiveMaximum;
@@ -43,6 +45,12 @@ Copies::Copies(const std::string& source, const Clock& clock)
 Status Copies::Load(const storage::LogReader& reader) {
   return memos_.ForEach(reader, [this](const storage::Memo& memo) {
     if (memo.name == kStateMemo) return DecodeState(stored_state_ = memo.value);
+    if (memo.name >= kFirstRetainedMemo) {
+      for (std::string_view rest = memo.value; rest.size() >= kDigestBytes;)
+        retained_.insert(TakeNumber(kDigestBytes, rest));
+      retained_memos_ = std::max(retained_memos_, memo.name - kFirstRetainedMemo + 1);
+      return;
+    }
     for (std::string_view rest = memo.value; rest.size() >= kIdBytes + kDigestBytes;) {
       const auto packet_id = static_cast<std::uint16_t>(TakeNumber(kIdBytes, rest));
       Remember(packet_id, {TakeNumber(kDigestBytes, rest), memo.name});
@@ -77,6 +85,7 @@ void Copies::OnConnected(bool session_present) {
   if (!session_present) {
     while (!batches_.empty()) Forget(batches_.begin()->first);
     overlaps_.clear();
+    ForgetRetained();
     last_id_ = steps_of_one_ = 0;
   }
   for (auto& [name, batch] : batches_) batch.pinged = false;
@@ -84,11 +93,32 @@ void Copies::OnConnected(bool session_present) {
   may_ping_at_ = clock_.Now() + (batches_.empty() ? 0s : kBetweenPings);
 }
 
-bool Copies::IsCopy(const MqttMessage& message) {
-  if (message.qos == 0 && message.subscription_ids.empty()) return false;
+std::uint64_t Copies::DigestOf(const MqttMessage& message) {
   const std::uint64_t digest =
       Digest(scratch_.assign(message.topic).append(1, '\0').append(message.body));
   if (scratch_.size() > (1 << 20)) std::string().swap(scratch_);
+  return digest;
+}
+
+bool Copies::IsRetainedCopy(const MqttMessage& message) {
+  const std::uint64_t digest = DigestOf(message);
+  if (retained_.contains(digest)) return true;
+  if (retained_.size() < kMostRetained) {
+    retained_.insert(digest);
+    AppendNumber(digest, kDigestBytes, open_retained_memo_);
+  }
+  return false;
+}
+
+void Copies::ForgetRetained() {
+  while (retained_memos_ > 0)
+    changes_.push_back(memos_.Delete(kFirstRetainedMemo + --retained_memos_));
+  retained_ = {};
+}
+
+bool Copies::IsCopy(const MqttMessage& message) {
+  if (message.qos == 0 && message.subscription_ids.empty()) return false;
+  const std::uint64_t digest = DigestOf(message);
   if (message.qos > 0) {
     if (IsResent(message, digest)) return true;
     FollowIds(message);
@@ -176,6 +206,9 @@ void Copies::Forget(std::uint64_t batch) {
 std::vector<storage::Mutation> Copies::TakeMemos() {
   if (!open_memo_.empty())
     changes_.push_back(memos_.Put({open_batch_++, std::exchange(open_memo_, "")}));
+  if (!open_retained_memo_.empty())
+    changes_.push_back(memos_.Put(
+        {kFirstRetainedMemo + retained_memos_++, std::exchange(open_retained_memo_, "")}));
   while (remembered_ > kMostRemembered) Forget(batches_.begin()->first);
   if (std::string state = EncodeState(); state != stored_state_)
     changes_.push_back(memos_.Put({kStateMemo, stored_state_ = std::move(state)}));

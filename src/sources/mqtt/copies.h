@@ -7,6 +7,9 @@
 //
 // A copy that overlapping filters bring has the content of a message just before it, and the
 // subscription id of another filter.
+//
+// Only subscribing brings a message that is marked as retained. So an equal one is a copy, which a
+// second filter has brought, or subscribing again after a crash.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +18,7 @@
 #include <set>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "base/clock.h"
@@ -35,6 +39,10 @@ class Copies {
   void SetSubscriptionIds(std::set<std::uint32_t> in_force);
   // Call it once for each message, in order.
   bool IsCopy(const MqttMessage& message);
+  // Call it too, for each retained message that is to be stored.
+  bool IsRetainedCopy(const MqttMessage& message);
+  // For when no filter will ask for its retained messages again.
+  void ForgetRetained();
   // Store these with the messages that were no copies, or after them.
   std::vector<storage::Mutation> TakeMemos();
   // How many packet ids were passed over since the last call, by a broker that numbers messages one
@@ -64,6 +72,7 @@ class Copies {
     std::set<std::uint32_t> subscription_ids;
   };
 
+  std::uint64_t DigestOf(const MqttMessage& message);
   bool IsResent(const MqttMessage& message, std::uint64_t digest);
   bool IsOverlap(const MqttMessage& message, std::uint64_t digest);
   void FollowIds(const MqttMessage& message);
@@ -82,6 +91,10 @@ class Copies {
   std::string open_memo_;
   std::vector<storage::Mutation> changes_;
   Instant may_ping_at_;
+
+  std::unordered_set<std::uint64_t> retained_;  // digests
+  std::uint64_t retained_memos_ = 0;            // how many hold them
+  std::string open_retained_memo_;
 
   // These are stored too.
   std::deque<Overlap> overlaps_;  // the last few

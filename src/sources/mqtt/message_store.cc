@@ -63,7 +63,8 @@ Status MessageStore::Load() {
 
 Status MessageStore::Add(MqttMessage message, bool wanted) {
   if (message.too_large || bytes_ >= kEnoughBlockBytes) RETURN_IF_ERROR(Sync());
-  if (copies_.IsCopy(message) || !wanted) return Ok();
+  if (copies_.IsCopy(message) || !wanted || (message.retained && copies_.IsRetainedCopy(message)))
+    return Ok();
   if (!message.too_large) {
     nodes_.OnMessage(std::move(message));
     return Ok();

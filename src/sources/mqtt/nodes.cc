@@ -248,6 +248,12 @@ void Nodes::Follow(Entry& entry, const SparkplugTopic& topic, const sparkplug::P
     node.lacks_room = false;
   }
   if (topic.type != "NBIRTH") return;
+  // If a birth comes just after a later one, data may be of either.
+  const Instant now = clock_.Now();
+  if (node.birth_came_at && now < *node.birth_came_at + SeqOrder::kLongestWait &&
+      payload.timestamp() < node.born_at_ms)
+    Void(key);
+  node.birth_came_at = now;
   node.born_at_ms = payload.timestamp();
   node.bd_seq = BdSeqOf(payload);
   node.unverified = node.certified = false;
@@ -260,6 +266,9 @@ void Nodes::OnNodeDeath(Entry& entry, const sparkplug::Payload& payload) {
   if (died && entry.second.bd_seq && (*died + 1) % 256 == *entry.second.bd_seq % 256) return;
   Void(entry.first);
   rebirths_.Cancel(entry.first);
+  // Its clock may start anew.
+  entry.second.birth_came_at.reset();
+  entry.second.order.ForgetTimes();
 }
 
 // A certificate describes only messages that were sent after it. A node's must be no older than the

@@ -69,6 +69,7 @@ class Nodes {
     Coverage coverage = Coverage::kAll;
     SeqOrder order;
     std::uint64_t born_at_ms = 0;  // by its own clock
+    std::optional<Instant> birth_came_at;
     std::optional<std::uint64_t> bd_seq;
     std::int64_t heard_at_us = 0;
     bool sent_data = false;   // since its last birth, or that of a device

@@ -121,6 +121,7 @@ Status Receiver::Take(Client::Inbox& inbox, Client& client) {
   if (quiet || Now() >= review_at_) {
     review_at_ = Now() + 1s;
     Remember();
+    if (subscriptions_->is_settled()) store_.copies().ForgetRetained();
     ReportRivals();
   }
   return Ok();

@@ -12,6 +12,10 @@ constexpr int kFarthestReordering = 64;
 constexpr int kMostLateInARow = 8;
 constexpr int kSameAsLast = 255;
 
+std::size_t HashOf(const SeqOrder::Item& item) {
+  return std::hash<std::string>()(item.message.body);
+}
+
 }  // namespace
 
 std::vector<SeqOrder::Turn> SeqOrder::Add(Item item) {
@@ -20,12 +24,11 @@ std::vector<SeqOrder::Turn> SeqOrder::Add(Item item) {
     AddNodeBirth(std::move(item), turns);
     return turns;
   }
-  // After a gap of nearly 256, the number that was expected comes soon, from a later round.
-  if (!waiting_.empty() && (std::ssize(waiting_) >= kFarthestReordering ||
-                            (Ahead(item) == 0 && Ahead(waiting_.front()) > kFarthestReordering)))
+  if (!waiting_.empty() &&
+      (std::ssize(waiting_) >= kFarthestReordering || (Ahead(item) == 0 && IsOfALaterRound(item))))
     PassWaiting(kNever, turns);
   const bool is_older = item.sent_at_ms != 0 && item.sent_at_ms < last_sent_at_ms_;
-  if (!next_ || Ahead(item) == 0 || (Ahead(item) == kSameAsLast && waiting_.empty() && !is_older)) {
+  if (!next_ || Ahead(item) == 0 || (IsRepeat(item) && !is_older)) {
     Pass(std::move(item), turns);
     PassWaiting(Instant::min(), turns);
   } else if (is_older && late_in_a_row_++ < kMostLateInARow) {
@@ -34,6 +37,18 @@ std::vector<SeqOrder::Turn> SeqOrder::Add(Item item) {
     waiting_.push_back(std::move(item));
   }
   return turns;
+}
+
+// The missing number also comes soon after a gap of nearly 256, or after a missed birth.
+bool SeqOrder::IsOfALaterRound(const Item& item) const {
+  const Item& first = waiting_.front();
+  return Ahead(first) > kFarthestReordering ||
+         (first.sent_at_ms != 0 && item.sent_at_ms > first.sent_at_ms);
+}
+
+// It is a second copy of the last message, or of a node that gives all of them the same number.
+bool SeqOrder::IsRepeat(const Item& item) const {
+  return Ahead(item) == kSameAsLast && (!has_counted_ || HashOf(item) == last_hash_);
 }
 
 // What was sent after the birth, and has overtaken it, goes on waiting. All else is from before.
@@ -63,8 +78,10 @@ std::vector<SeqOrder::Turn> SeqOrder::GiveUp(Instant arrived_by) {
 
 void SeqOrder::Pass(Item item, std::vector<Turn>& turns) {
   // The node may instead have been born again, with the seq 0.
-  const int missed =
-      !next_ || Ahead(item) == kSameAsLast ? 0 : std::min(Ahead(item), std::max<int>(item.seq, 1));
+  const bool repeats = next_ && IsRepeat(item);
+  const int missed = !next_ || repeats ? 0 : std::min(Ahead(item), std::max<int>(item.seq, 1));
+  if (!repeats) has_counted_ = next_.has_value();
+  last_hash_ = HashOf(item);
   next_ = item.seq + 1;
   last_sent_at_ms_ = item.sent_at_ms;
   late_in_a_row_ = 0;
@@ -79,7 +96,7 @@ void SeqOrder::PassWaiting(Instant arrived_by, std::vector<Turn>& turns) {
         Ahead(waiting_.front()) > kFarthestReordering
             ? waiting_.begin()
             : std::ranges::min_element(waiting_, {}, [&](const Item& item) { return Ahead(item); });
-    const bool is_due = Ahead(*first) == 0 || Ahead(*first) == kSameAsLast;
+    const bool is_due = Ahead(*first) == 0 || IsRepeat(*first);
     if (!is_due && waiting_.front().arrived_at > arrived_by) return;
     Item item = std::move(*first);
     waiting_.erase(first);

@@ -37,7 +37,7 @@ class SeqOrder {
   std::vector<Turn> Add(Item item);
   // Stops waiting for what is missing before the messages that arrived by `arrived_by`.
   std::vector<Turn> GiveUp(Instant arrived_by = kNever);
-  // For a new connection, in which no message can be late.
+  // After this, no message can be late for one that came before.
   void ForgetTimes() { last_sent_at_ms_ = 0; }
 
   std::optional<std::uint8_t> next() const { return next_; }
@@ -45,12 +45,16 @@ class SeqOrder {
 
  private:
   int Ahead(const Item& item) const { return static_cast<std::uint8_t>(item.seq - *next_); }
+  bool IsOfALaterRound(const Item& item) const;
+  bool IsRepeat(const Item& item) const;
   void AddNodeBirth(Item birth, std::vector<Turn>& turns);
   void Pass(Item item, std::vector<Turn>& turns);
   void PassWaiting(Instant arrived_by, std::vector<Turn>& turns);
 
   std::optional<std::uint8_t> next_;
   std::uint64_t last_sent_at_ms_ = 0;
+  std::size_t last_hash_ = 0;
+  bool has_counted_ = false;  // seq has changed since the birth
   int late_in_a_row_ = 0;
   std::vector<Item> waiting_;  // in the order of arrival
 };

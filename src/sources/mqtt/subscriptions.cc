@@ -16,7 +16,6 @@ using Json = nlohmann::json;
 
 // Nothing marks the last retained message, so a busy connection is given this long to bring them.
 constexpr Duration kRetainedComeWithin = 30s;
-constexpr std::size_t kMostRetainedRemembered = 100'000;
 // Longer than the longest pause of a rival that reconnects.
 constexpr Duration kLastingConnection = 1min;
 constexpr int kShortConnectionsInAnEviction = 3;
@@ -124,7 +123,6 @@ std::optional<std::string> Subscriptions::OnConnected(bool session_present) {
   broker_ = wanted_.broker;
   requested_ = {};
   refused_ = {};
-  retained_ = {};
   unanswered_ = 0;
   may_send_qos_0_ = overlaps_ = leaving_ = awaits_certificates_ = false;
   connected_at_ = last_read_at_ = clock_.Now();
@@ -203,7 +201,11 @@ bool Subscriptions::Admit(const MqttMessage& message) {
   if (message.topic.starts_with(kCertificatesRoot) &&
       std::ranges::none_of(wanted_.filters, matches))
     return false;
-  if (message.retained) return !IsRetainedRepeat(message);
+  // A shared filter brings no retained message.
+  const auto has_brought_it = [&](const std::string& filter) {
+    return !IsShared(filter) && matches(filter);
+  };
+  if (message.retained) return std::ranges::none_of(settled_, has_brought_it);
   // Our own rebirth requests come back at QoS 0.
   const bool is_command = message.topic.starts_with(kSparkplugRoot) &&
                           message.topic.find("/NCMD/") != std::string::npos;
@@ -212,21 +214,6 @@ bool Subscriptions::Admit(const MqttMessage& message) {
     qos_0_at_ = last_read_at_;
   }
   return true;
-}
-
-// A message is marked as retained only when a subscription brings it. So one that comes twice on a
-// connection has come by two filters.
-bool Subscriptions::IsRetainedRepeat(const MqttMessage& message) {
-  // A shared filter brings no retained message.
-  const auto has_brought_it = [&](const std::string& filter) {
-    return !IsShared(filter) && Matches(filter, message.topic);
-  };
-  if (std::ranges::any_of(settled_, has_brought_it)) return true;
-  if (!wanted_overlap_) return false;
-  const std::uint64_t digest = Digest(message.topic + '\0' + message.body);
-  if (retained_.contains(digest)) return true;
-  if (retained_.size() < kMostRetainedRemembered) retained_.insert(digest);
-  return false;
 }
 
 std::optional<std::string> Subscriptions::OnRead(bool quiet) {
@@ -242,10 +229,8 @@ std::optional<std::string> Subscriptions::OnRead(bool quiet) {
     heard_at_us_ = last_read_at_us_;
   if (now > qos_0_at_ + kForgetQos0After) sends_qos_0_ = false;
   if (all_answered() && !is_moving() && (quiet || now >= answered_at_ + kRetainedComeWithin) &&
-      settled_ != granted_) {
+      settled_ != granted_)
     settled_ = granted_;
-    retained_ = {};
-  }
   if (connected_at_ && now >= *connected_at_ + kLastingConnection) short_connections_ = 0;
   return loss;
 }

@@ -6,7 +6,6 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <unordered_set>
 #include <vector>
 
 #include "base/clock.h"
@@ -65,6 +64,8 @@ class Subscriptions {
   void OnLeft();
 
   bool all_answered() const { return unanswered_ == 0; }
+  // True once the retained messages of every filter are stored.
+  bool is_settled() const { return all_answered() && settled_ == granted_; }
   // What a person must fix at the broker, if anything.
   Status Refusals() const;
   // True while connections keep being ended soon after they are made.
@@ -83,7 +84,6 @@ class Subscriptions {
  private:
   bool IsNeeded(const std::string& filter) const;
   Subscription SubscriptionTo(const std::string& filter) const;
-  bool IsRetainedRepeat(const MqttMessage& message);
 
   const Wanted wanted_;
   const Clock& clock_;
@@ -107,8 +107,7 @@ class Subscriptions {
   Instant answered_at_;
   std::set<std::string> requested_;  // on this connection
   int unanswered_ = 0;
-  std::map<std::string, int> refused_;          // with their codes
-  std::unordered_set<std::uint64_t> retained_;  // digests of those that this connection has brought
+  std::map<std::string, int> refused_;  // with their codes
   bool overlaps_ = false;
   bool leaving_ = false;
   bool awaits_certificates_ = false;
