@@ -125,7 +125,7 @@ TEST_F(MqttScripted, AResentMessageIsStoredOnceAndAnEqualNewOneAgain) {
   StartRelay();
   Accept();
   Write(kSessionPresent + Publish(1, "on") + Publish(2, "on"));
-  ASSERT_TRUE(ReadUntil(kPuback));
+  AWAIT(Delivered() == 2);
   KillRelay();
   StartRelay();
   Accept();

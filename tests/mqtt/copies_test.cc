@@ -20,7 +20,8 @@ class MqttCopies : public ::testing::Test {
     store_.Write(copies_->TakeMemos());
     return !is_copy;
   }
-  bool New(std::uint16_t id, const std::string& body, std::vector<std::uint32_t> filters = {}) {
+  bool New(std::uint16_t id, const std::string& body,
+           const std::vector<std::uint32_t>& filters = {}) {
     return Stores(
         {.topic = "t", .body = body, .qos = 1, .packet_id = id, .subscription_ids = filters});
   }

@@ -65,7 +65,7 @@ struct Welcome {
 
 // A packet from a broker.
 struct Packet {
-  PacketType type{};
+  PacketType type = PacketType::kPublish;
   std::uint16_t id = 0;  // of what it answers
   int code = 0;          // 0, the QoS that a subscription got, or why something was refused
   Welcome welcome;

@@ -170,7 +170,7 @@ class AsioSocket final : public Socket {
 Result<std::unique_ptr<Socket>> Socket::Open(const Options& options, Instant deadline,
                                              const std::stop_token& stop) try {
   auto socket = std::make_unique<AsioSocket>(options);
-  const Status connected = socket->Connect(deadline, stop);
+  Status connected = socket->Connect(deadline, stop);
   if (connected.ok()) return socket;
   // A look-up cannot be cancelled, and the destructor waits for it. A stop must not.
   if (socket->looking_up() && stop.stop_requested())
