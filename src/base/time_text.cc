@@ -1,142 +1,154 @@
+// A time is a date, a joint, a time of day and a zone. The lists below hold the formats of the
+// first three. absl::ParseTime alone would take "2026-045" for "%Y-%m%d" and "26" for a year, so
+// the formats are chosen by the number of digits in each field, and it then reads the values.
 #include "base/time_text.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/time/time.h>
 
 #include <algorithm>
-#include <array>
+#include <span>
 
 #include "base/text.h"
+#include "base/utc_offset.h"
 
 namespace forebay {
 namespace {
 
-constexpr std::array<std::string_view, 12> kMonths = {
-    "january", "february", "march",     "april",   "may",      "june",
-    "july",    "august",   "september", "october", "november", "december"};
-constexpr std::array<std::string_view, 7> kWeekdays = {
-    "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"};
-constexpr absl::CivilSecond kEpoch(1970, 1, 1, 0, 0, 0);
+using Formats = std::span<const std::string_view>;
 
-struct Fields {
-  int year = -1;
-  int month = -1;
-  int day = -1;
-  int hour = 0;
-  int minute = 0;
-  int second = 0;
-  int micros = 0;
-};
+// In each list the first format that fits is taken, and the most common come first.
+constexpr std::string_view kDates[] = {
+    "%Y-%m-%d",  "%Y/%m/%d",  "%Y.%m.%d",   "%E4Y%m%d",  "%Y-%b-%d", "%Y/%b/%d", "%Y.%b.%d",
+    "%E4Y%b%d",  "%d %b %Y",  "%d-%b-%Y",   "%d/%b/%Y",  "%d.%b.%Y", "%d%b%Y",   "%d %b, %Y",
+    "%d %b. %Y", "%d. %b %Y", "%d. %b. %Y", "%b %d, %Y", "%b %d %Y", "%b %d,%Y", "%b. %d, %Y",
+    "%b. %d %Y", "%b-%d %Y",  "%b-%d-%Y",   "%b/%d/%Y"};
+constexpr std::string_view kDayFirstDates[] = {"%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d. %m. %Y"};
+constexpr std::string_view kMonthFirstDates[] = {"%m/%d/%Y", "%m.%d.%Y", "%m-%d-%Y", "%m. %d. %Y"};
+// ctime and date(1) put the year after the time.
+constexpr std::string_view kDatesWithoutYear[] = {"%b %d", "%d %b"};
+constexpr std::string_view kYear[] = {" %Y"};
+constexpr std::string_view kWeekdays[] = {"%a, ", "%a ", "%a,"};
 
-class Scanner {
+constexpr std::string_view kJoints[] = {"T", " - ", " at ", " T", " ", "t", ", ", ",", "_", ":"};
+constexpr std::string_view kTimes[] = {"%H:%M:%S.%E*f", "%H:%M:%S,%E*f", "%H:%M:%S", "%H:%M",
+                                       "%H%M%S.%E*f",   "%H%M%S,%E*f",   "%H%M%S"};
+// These would be mistaken for an offset after a hyphen, as in "2026-03-18-0500".
+constexpr std::string_view kCompactMinute[] = {"%H%M"};
+constexpr std::string_view kHourAlone[] = {"%H"};
+constexpr std::string_view kEndOfDay[] = {"24:00:00.000", "24:00:00", "24:00"};
+
+std::size_t Leading(std::string_view text, bool (*is)(unsigned char)) {
+  return std::ranges::find_if_not(text, is) - text.begin();
+}
+
+bool IsWeekday(std::string_view word) {
+  return word.size() >= 3 &&
+         std::string_view("mon tue wed thu fri sat sun").find(Lower(word.substr(0, 3))) % 4 == 0;
+}
+
+// How many characters at the front of `text` are a `field`, such as 'Y'; 0 if none. A field that
+// is `packed` against another has to have all of its digits.
+std::size_t FieldLength(std::string_view text, char field, bool packed) {
+  if (field == 'a' || field == 'b') {
+    const std::size_t letters = Leading(text, absl::ascii_isalpha);
+    return (field == 'a') == IsWeekday(text.substr(0, letters)) ? letters : 0;
+  }
+  const std::size_t digits = Leading(text, absl::ascii_isdigit);
+  if (field == 'f') return digits;
+  if (field == 'S' && digits > 0 && text[0] > '5') return 0;  // absl would carry 60 over
+  const std::size_t full = field == 'Y' ? 4 : 2;
+  if (packed) return digits >= full ? full : 0;
+  const bool may_be_short = field == 'm' || field == 'd' || field == 'H';
+  return digits == full || (digits == 1 && may_be_short) ? digits : 0;
+}
+
+// How many characters at the front of `text` have the shape of `format`; 0 if it does not fit.
+std::size_t FittingLength(std::string_view text, std::string_view format) {
+  std::size_t at = 0;
+  bool after_number = false;
+  for (std::size_t i = 0; i < format.size(); ++i) {
+    const std::string_view rest = text.substr(at);
+    std::size_t length = rest.starts_with(format[i]) ? 1 : 0;
+    if (format[i] == ' ') length = Leading(rest, absl::ascii_isblank);
+    const bool field = format[i] == '%';
+    if (field) {
+      i += format[i + 1] == 'E' ? 3 : 1;
+      const bool before_number =
+          format.substr(i + 1).starts_with('%') && format[i + 2] != 'b' && format[i] != 'b';
+      length = FieldLength(rest, format[i], after_number || before_number);
+    }
+    if (length == 0) return 0;
+    at += length;
+    after_number = field && format[i] != 'b';
+  }
+  return at;
+}
+
+// Takes the parts of a time off a text, and gathers them and their formats for absl::ParseTime.
+class Parts {
  public:
-  explicit Scanner(std::string_view text) : rest_(Trim(text)) {}
+  explicit Parts(std::string_view text) : rest_(text) {}
 
   bool done() const { return rest_.empty(); }
 
-  // False if the text has no date that can be read in one way only.
-  bool Date(Fields& out, std::optional<DateOrder> order) {
-    if (Name(kWeekdays) > 0) Skip(", ");
-    const std::size_t digits = DigitsAhead();
-    if (digits == 4 || digits == 8 || digits == 14) {
-      out.year = Number(4, 4);
-      Skip("-/.");
-      out.month = DigitsAhead() > 0 ? Number(1, 2) : Name(kMonths);
-      Skip("-/.");
-      out.day = Number(1, 2);
+  bool Take(Formats formats) {
+    for (const std::string_view format : formats) {
+      const std::size_t length = FittingLength(rest_, format);
+      if (length == 0) continue;
+      text_.append(rest_.substr(0, length)).push_back(' ');
+      format_.append(format).push_back(' ');
+      rest_.remove_prefix(length);
       return true;
     }
-    if (digits > 0) out.day = Number(1, 2);
-    const bool separated = Take("-/.");
-    Skip("-/. ");
-    if (order && digits > 0 && separated && DigitsAhead() > 0) {
-      out.month = Number(1, 2);
-      if (order == DateOrder::kMonthFirst) std::swap(out.day, out.month);
-      if (!Take("-/.")) return false;
-    } else {
-      out.month = Name(kMonths);
-    }
-    Skip("-/., ");
-    if (digits == 0) out.day = Number(1, 2);
-    Skip(", ");
-    out.year = Year();
-    return out.month >= 0;
+    return false;
   }
 
-  int Year() {
-    Skip(" ");
-    return Number(4, 4);
+  // False if a time of day is there and is malformed.
+  bool TakeTimeOfDay() {
+    const std::string_view before = rest_;
+    const bool hyphen = TakeWord("-");
+    const bool joint = !hyphen && Skip(kJoints);
+    end_of_day_ = Skip(kEndOfDay);
+    const bool with_minutes = end_of_day_ || Take(kTimes) || (joint && Take(kCompactMinute));
+    if (!with_minutes && !(joint && Take(kHourAlone))) {
+      rest_ = before;
+      return !Trim(rest_).starts_with('-');
+    }
+    TakeMeridiem();
+    return with_minutes || afternoon_.has_value() ||
+           !rest_.starts_with('-');  // "09-15" is no hour with an offset
   }
 
-  void Time(Fields& out) {
-    Skip(", ");
-    Take("Tt_:");
-    if (DigitsAhead() == 0) return;
-    out.hour = Number(1, 2);
-    if (Take(":") || DigitsAhead() > 0) out.minute = Number(2, 2);
-    if (Take(":") || DigitsAhead() > 0) {
-      out.second = Number(2, 2);
-      if (Take(".,")) out.micros = Fraction();
-    }
-    Skip(" ");
-    TakeWord("\u202F");  // the narrow space that Java and browsers put here
-    const bool afternoon = TakeWord("pm") || TakeWord("p.m.");
-    if (afternoon || TakeWord("am") || TakeWord("a.m.")) {
-      out.hour = out.hour >= 1 && out.hour <= 12 ? out.hour % 12 + (afternoon ? 12 : 0) : -1;
-    }
+  // In seconds. What is not a zone is left unread.
+  std::optional<int> TakeZone() {
+    std::string_view rest = Trim(rest_);
+    const std::optional<int> offset = TakeUtcOffset(rest);
+    if (offset) rest_ = IsZoneName(rest, *offset) ? "" : rest;
+    return offset;
   }
 
-  // In seconds. Whatever is not a zone is left unread.
-  std::optional<int> Offset() {
-    Skip(" ");
-    const bool utc = TakeWord("utc") || TakeWord("gmt") || TakeWord("z");
-    Scanner before = *this;
-    const bool west = Take("-");
-    if (!west && !Take("+")) return utc ? std::optional(0) : std::nullopt;
-    const int hours = Number(DigitsAhead() == 3 ? 3 : 1, 2);
-    const int minutes = Take(":") || DigitsAhead() > 0 ? Number(2, 2) : 0;
-    const std::string_view written = before.rest_.substr(0, before.rest_.size() - rest_.size());
-    if (hours < 0 || hours > 18 || minutes < 0 || minutes > 59) *this = before;
-    // Java and JavaScript add the zone's name in brackets, and Go after a space.
-    if (rest_.starts_with(" (") && rest_.ends_with(')')) rest_ = {};
-    if (rest_.starts_with('[') && rest_.ends_with(']')) rest_ = {};
-    if (rest_.starts_with(' ') && rest_.size() <= 6 && IsWord(rest_.substr(1)) &&
-        (rest_[1] < '0' || rest_[1] > '9'))
-      rest_ = {};
-    if (rest_.size() > 1 && rest_.substr(1) == written) rest_ = {};
-    return (hours * 3600 + minutes * 60) * (west ? -1 : 1);
+  // What the clock face showed. Nothing if a field is out of range.
+  std::optional<std::int64_t> LocalMicros() const {
+    constexpr std::int64_t kYearOneUs = -62'135'596'800 * kMicrosPerSecond;
+    constexpr std::int64_t kHourUs = 3600 * kMicrosPerSecond;
+    absl::Time time;
+    if (!absl::ParseTime(format_, text_, &time, nullptr)) return std::nullopt;
+    const std::int64_t micros = absl::ToUnixMicros(time);
+    if (micros < kYearOneUs) return std::nullopt;
+    if (!afternoon_) return micros + (end_of_day_ ? kMicrosPerDay : 0);
+    const std::int64_t hour = (micros - kYearOneUs) % kMicrosPerDay / kHourUs;
+    if (hour < 1 || hour > 12) return std::nullopt;
+    return micros + (hour % 12 + (*afternoon_ ? 12 : 0) - hour) * kHourUs;
   }
 
  private:
-  std::size_t DigitsAhead() const {
-    return std::ranges::find_if(rest_, [](char c) { return c < '0' || c > '9'; }) - rest_.begin();
-  }
-
-  // -1 if there are too few digits.
-  int Number(std::size_t least, std::size_t most) {
-    const std::size_t count = std::min(DigitsAhead(), most);
-    if (count < least) return -1;
-    const int number = ParseNumber<int>(rest_.substr(0, count)).value_or(-1);
-    rest_.remove_prefix(count);
-    return number;
-  }
-
-  int Fraction() {
-    const std::size_t count = DigitsAhead();
-    int micros = Number(1, 6);
-    for (std::size_t i = count; i < 6; ++i) micros *= 10;
-    rest_.remove_prefix(DigitsAhead());
-    return micros;
-  }
-
-  bool Take(std::string_view any_of) {
-    if (rest_.empty() || any_of.find(rest_.front()) == std::string_view::npos) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
-
-  void Skip(std::string_view any_of) {
-    while (Take(any_of)) {
-    }
+  bool Skip(Formats formats) {
+    return std::ranges::any_of(formats, [this](std::string_view format) {
+      const std::size_t length = FittingLength(rest_, format);
+      rest_.remove_prefix(length);
+      return length > 0;
+    });
   }
 
   bool TakeWord(std::string_view word) {
@@ -145,17 +157,64 @@ class Scanner {
     return true;
   }
 
-  // Counts from 1; -1 if none is next.
-  template <std::size_t kCount>
-  int Name(const std::array<std::string_view, kCount>& names) {
-    for (std::size_t i = 0; i < kCount && DigitsAhead() == 0; ++i) {
-      if (TakeWord(names[i]) || TakeWord(names[i].substr(0, 3))) return static_cast<int>(i) + 1;
+  void TakeMeridiem() {
+    if (rest_.size() < 2) return;
+    const std::string_view before = std::exchange(rest_, Trim(rest_));
+    TakeWord("\u202F");  // the narrow space that Java and browsers put here
+    if (TakeWord("pm") || TakeWord("p.m.")) {
+      afternoon_ = true;
+    } else if (TakeWord("am") || TakeWord("a.m.")) {
+      afternoon_ = false;
+    } else {
+      rest_ = before;
     }
-    return -1;
+  }
+
+  // After the offset, Java and JavaScript add the zone's name in brackets. Go adds its abbreviation
+  // or the offset again.
+  static bool IsZoneName(std::string_view text, int offset) {
+    if (text.starts_with(" (")) return text.ends_with(')');
+    if (text.starts_with('[')) return text.ends_with(']');
+    if (!text.starts_with(' ')) return false;
+    text.remove_prefix(1);
+    if (Leading(text, absl::ascii_isalpha) == text.size())
+      return text.size() >= 3 && text.size() <= 5;
+    return TakeUtcOffset(text) == offset && text.empty();
   }
 
   std::string_view rest_;
+  std::string text_;
+  std::string format_;
+  std::optional<bool> afternoon_;  // on a clock of twelve hours
+  bool end_of_day_ = false;
 };
+
+// Nearly all times are like "2026-03-18T09:30:15.123Z". This reads those several times as fast as
+// the formats do, and leaves any other text to them.
+std::optional<WrittenTime> ParseUsualTime(std::string_view text) {
+  constexpr std::string_view kShape = "0000-00-00T00:00:00";
+  const auto fits = [](char c, char shape) {
+    return shape == '0' ? absl::ascii_isdigit(c) : c == shape || (shape == 'T' && c == ' ');
+  };
+  if (!std::ranges::equal(text.substr(0, kShape.size()), kShape, fits)) return std::nullopt;
+  const auto two = [&](std::size_t at) { return (text[at] - '0') * 10 + text[at + 1] - '0'; };
+  const absl::CivilDay day(two(0) * 100 + two(2), two(5), two(8));
+  if (day.year() < 1 || day.month() != two(5) || day.day() != two(8) || two(11) > 23 ||
+      two(14) > 59 || two(17) > 59)
+    return std::nullopt;
+  WrittenTime time{(day - absl::CivilDay(1970)) * kMicrosPerDay +
+                   ((two(11) * 60 + two(14)) * 60 + two(17)) * kMicrosPerSecond};
+  text.remove_prefix(kShape.size());
+  if (text.size() > 1 && text[0] == '.' && absl::ascii_isdigit(text[1])) {
+    text.remove_prefix(1);
+    for (int unit = 100'000; !text.empty() && absl::ascii_isdigit(text[0]); unit /= 10) {
+      time.local_us += (text[0] - '0') * unit;
+      text.remove_prefix(1);
+    }
+  }
+  if (const auto offset = TakeUtcOffset(text)) time.offset_us = *offset * kMicrosPerSecond;
+  return text.empty() ? std::optional(time) : std::nullopt;
+}
 
 // The number is milliseconds in UTC. An offset after it says only what the writer's clock showed.
 Result<WrittenTime> ParseDotNetDate(std::string_view inside) {
@@ -163,9 +222,9 @@ Result<WrittenTime> ParseDotNetDate(std::string_view inside) {
   constexpr std::int64_t kLatestMs = 253'402'300'799'999;
   const std::size_t sign = std::min(inside.find_first_of("+-", 1), inside.size());
   const std::optional<std::int64_t> millis = ParseNumber(inside.substr(0, sign));
-  Scanner zone(inside.substr(sign));
-  const std::int64_t offset_us = zone.Offset().value_or(0) * kMicrosPerSecond;
-  if (!millis || *millis < kEarliestMs || *millis > kLatestMs || !zone.done())
+  std::string_view zone = inside.substr(sign);
+  const std::int64_t offset_us = TakeUtcOffset(zone).value_or(0) * kMicrosPerSecond;
+  if (!millis || *millis < kEarliestMs || *millis > kLatestMs || !zone.empty())
     return Invalid("it is not a valid /Date(…)/");
   return WrittenTime{*millis * 1000 + offset_us, offset_us};
 }
@@ -174,33 +233,31 @@ Result<WrittenTime> ParseDotNetDate(std::string_view inside) {
 
 Result<WrittenTime> ParseTime(std::string_view text, std::optional<DateOrder> order) {
   text = Trim(text);
+  if (const std::optional<WrittenTime> usual = ParseUsualTime(text)) return *usual;
   if (text.starts_with("/Date(") && text.ends_with(")/"))
     return ParseDotNetDate(text.substr(6, text.size() - 8));
-  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
-  Scanner scanner(text);
-  Fields at;
-  if (!scanner.Date(at, order)) {
-    const std::size_t separator = text.find_first_of("/.-");
-    if (!order && (separator == 1 || separator == 2))
+  if (text.starts_with('[') && text.ends_with(']')) text = Trim(text.substr(1, text.size() - 2));
+  Parts parts(text);
+  parts.Take(kWeekdays);
+  bool has_year = parts.Take(kDates);
+  if (!has_year &&
+      parts.Take(order == DateOrder::kMonthFirst ? kMonthFirstDates : kDayFirstDates)) {
+    if (!order)
       return Fail(Code::kFailedPrecondition,
                   "the order of day and month is ambiguous; write it as YYYY-MM-DD");
-    return Invalid("it is not a date; write it as YYYY-MM-DD");
+    has_year = true;
   }
-  scanner.Time(at);
-  std::optional<int> offset = scanner.Offset();
-  // ctime and date(1) put the year last.
-  if (at.year < 0 && !scanner.done()) {
-    at.year = scanner.Year();
-    if (!offset) offset = scanner.Offset();
+  const auto not_a_date = [] { return Invalid("it is not a date; write it as YYYY-MM-DD"); };
+  if (!has_year && !parts.Take(kDatesWithoutYear)) return not_a_date();
+  const bool well_formed = parts.TakeTimeOfDay();
+  std::optional<int> offset = parts.TakeZone();
+  if (!has_year) {
+    if (!parts.Take(kYear)) return not_a_date();
+    if (!offset) offset = parts.TakeZone();
   }
-  // CivilSecond carries a field that is out of range over into the next.
-  const absl::CivilSecond civil(at.year, at.month, at.day, at.hour, at.minute, at.second);
-  if (!scanner.done() || at.year < 1 || at.micros < 0 || civil.month() != at.month ||
-      civil.day() != at.day || civil.hour() != at.hour || civil.minute() != at.minute ||
-      civil.second() != at.second) {
-    return Fail(Code::kInvalidArgument, "it is not a valid date or time");
-  }
-  WrittenTime time{(civil - kEpoch) * kMicrosPerSecond + at.micros};
+  const auto local_us = well_formed && parts.done() ? parts.LocalMicros() : std::nullopt;
+  if (!local_us) return Invalid("it is not a valid date or time");
+  WrittenTime time{*local_us};
   if (offset) time.offset_us = *offset * kMicrosPerSecond;
   return time;
 }
@@ -214,36 +271,6 @@ std::optional<std::int64_t> ParseInstant(std::string_view text) {
 std::string FormatHttpDate(std::int64_t unix_us) {
   return absl::FormatTime("%a, %d %b %Y %H:%M:%S GMT", absl::FromUnixMicros(unix_us),
                           absl::UTCTimeZone());
-}
-
-struct TimeZone::Rules {
-  absl::TimeZone zone;
-};
-
-Result<TimeZone> TimeZone::Find(const std::string& name) {
-  Scanner scanner(name);
-  Rules rules;
-  // "UTC+2" means east to people and west to POSIX, so it is not taken.
-  const bool plain = name.find_first_of("+-") == 0 || IsWord(name);
-  if (const auto offset = scanner.Offset(); offset && scanner.done() && plain) {
-    rules.zone = absl::FixedTimeZone(*offset);
-  } else if (name.find('/') == std::string::npos || name.starts_with('/') ||
-             !IsWord(name, "/_+-") || !absl::LoadTimeZone(name, &rules.zone)) {
-    return Fail(Code::kInvalidArgument,
-                R"(expected "UTC", an offset such as "+02:00", or a name such as "Europe/Berlin")");
-  }
-  TimeZone zone;
-  zone.rules_ = std::make_shared<Rules>(rules);
-  return zone;
-}
-
-Result<std::int64_t> TimeZone::ToUtc(std::int64_t local_us) const {
-  const std::int64_t fraction = (local_us % kMicrosPerSecond + kMicrosPerSecond) % kMicrosPerSecond;
-  const auto found = rules_->zone.At(kEpoch + (local_us - fraction) / kMicrosPerSecond);
-  if (found.kind != absl::TimeZone::TimeInfo::UNIQUE) {
-    return Fail(Code::kInvalidArgument, "the clocks of time_zone skipped or repeated this time");
-  }
-  return absl::ToUnixMicros(found.pre) + fraction;
 }
 
 }  // namespace forebay
