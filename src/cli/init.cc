@@ -10,16 +10,40 @@
 #include "base/descriptor.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/init_certificate.h"
 #include "cli/init_questions.h"
 #include "cli/output.h"
-#include "config/readers.h"
 #include "config/variables.h"
+#include "net/url.h"
 
 namespace forebay::cli {
 namespace {
 
 namespace fs = std::filesystem;
 using Answers = std::map<std::string, std::string>;  // by flag
+
+constexpr const char* kCertificateFile = "forebay-certificate.pem";
+constexpr const char* kKeyFile = "forebay-key.pem";
+
+// Empty unless the answers are for an HTTP source that other machines can reach.
+std::string PublicAddress(const Answers& answers) {
+  if (answers.at("type") != "http" || !answers.contains("listen")) return "";
+  const std::string host = net::ParseUrl(answers.at("listen"), "http").value_or(net::Url()).host;
+  return net::IsLoopback(host) ? "" : host;
+}
+
+bool WantsCertificate(const Answers& answers) {
+  return !PublicAddress(answers).empty() && answers.contains("certificate") &&
+         answers.at("certificate") == "yes";
+}
+
+std::vector<std::string> Items(const std::string& list) {
+  std::vector<std::string> items;
+  for (const std::string_view item : Split(list, ',')) {
+    if (!Trim(item).empty()) items.emplace_back(Trim(item));
+  }
+  return items;
+}
 
 // The same escapes serve TOML and .env.
 std::string Quoted(const std::string& text) {
@@ -56,6 +80,12 @@ std::string SourceText(Answers& answers) {
   } else {
     text += line("listen", "listen", "POST /events") +
             "token = \"${FOREBAY_HTTP_TOKEN}\"    # senders give it as Authorization: Bearer\n";
+    if (WantsCertificate(answers)) {
+      text += fmt::format("certificate_file = {}    # senders must trust it\nkey_file = {}\n",
+                          Quoted(kCertificateFile), Quoted(kKeyFile));
+    } else if (!PublicAddress(answers).empty()) {
+      text += "allow_plaintext = true    # anyone on the network can read the token\n";
+    }
   }
   return text;
 }
@@ -84,8 +114,6 @@ std::string ConfigText(Answers answers) {
     lakebase =
         "[lakebase]    # lets a replacement box resume where this one stopped\n"
         "url = \"${LAKEBASE_URL}\"\n" +
-        std::string(
-            config::IsLocalPostgres(answers["lakebase-url"]) ? "" : "sslmode = \"verify-full\"\n") +
         (endpoint.empty() ? "" : "endpoint = " + Quoted(endpoint) + "\n") +
         (metered ? "checkpoint_interval_ms = 600000\n\n" : "\n");
   }
@@ -137,15 +165,38 @@ bool InServiceFolder(const fs::path& file) {
 }
 
 // The package gives its folder to the group of the service's user, who must read the secrets.
-Status GiveToService(const fs::path& env) {
+Status CreateSecretFile(const fs::path& path, const std::string& text) {
+  RETURN_IF_ERROR(CreateFile(path, text, 0600));
   struct stat folder{};
-  if (!InServiceFolder(env) ||
-      ::stat(env.parent_path().empty() ? "." : env.parent_path().c_str(), &folder) != 0 ||
-      (::chown(env.c_str(), ::geteuid(), folder.st_gid) == 0 && ::chmod(env.c_str(), 0640) == 0)) {
+  if (!InServiceFolder(path) ||
+      ::stat(path.parent_path().empty() ? "." : path.parent_path().c_str(), &folder) != 0 ||
+      (::chown(path.c_str(), ::geteuid(), folder.st_gid) == 0 &&
+       ::chmod(path.c_str(), 0640) == 0)) {
     return Ok();
   }
-  return Fail(Code::kUnavailable, "cannot let the service read {}: {}", env.string(),
+  return Fail(Code::kUnavailable, "cannot let the service read {}: {}", path.string(),
               ErrnoText(errno));
+}
+
+// Returns what to tell the user. A pair that is there is kept, since senders may trust it already.
+Result<std::string> ProvideCertificate(const fs::path& folder, const Answers& answers) {
+  const fs::path certificate = folder / kCertificateFile;
+  const fs::path key = folder / kKeyFile;
+  const bool has_certificate = fs::exists(fs::symlink_status(certificate));
+  if (has_certificate != fs::exists(fs::symlink_status(key))) {
+    return Fail(Code::kAlreadyExists, "only one of {} and {} exists; move it away",
+                certificate.string(), key.string());
+  }
+  if (has_certificate) return fmt::format("Kept {} and its key.\n", certificate.string());
+  std::vector<std::string> names = NamesOfThisMachine(PublicAddress(answers));
+  for (const std::string& name : Items(answers.at("certificate-names"))) names.push_back(name);
+  ASSIGN_OR_RETURN(const KeyPair pair, MakeCertificate(names));
+  RETURN_IF_ERROR(CreateSecretFile(key, pair.key));
+  RETURN_IF_ERROR(CreateFile(certificate, pair.certificate, 0644));
+  return fmt::format(
+      "Made {0} for {1}.\nSenders use https:// and must trust that file, as with curl --cacert "
+      "{0}.\n",
+      certificate.string(), Join(names, ", "));
 }
 
 // `mistake` is as in "sources.telemetry.on_gap: must be ...".
@@ -239,6 +290,8 @@ class Interview {
 
   bool Applies(const Question& question) const {
     if (question.flag == "lakebase-endpoint") return !answers_.at("lakebase-url").empty();
+    if (question.flag == "certificate") return !PublicAddress(answers_).empty();
+    if (question.flag == "certificate-names") return WantsCertificate(answers_);
     return question.types.empty() || question.types == answers_.at("type");
   }
 
@@ -268,7 +321,7 @@ class Interview {
     }
     std::string& answer = answers_[question.flag];
     if (question.flag == "type") answer = ReplaceAll(Lower(answer), " ", "");
-    if (question.flag == "metered") {
+    if (question.flag == "metered" || question.flag == "certificate") {
       answer = Lower(answer);
       if (answer == "y" || answer == "true") answer = "yes";
       if (answer == "n" || answer == "false") answer = "no";
@@ -297,11 +350,20 @@ class Interview {
   std::vector<std::string> Mistakes() const {
     if (answers_.at("metered") != "yes" && answers_.at("metered") != "no")
       return {"metered: answer yes or no"};
+    if (WantsCertificate(answers_)) {
+      for (const std::string& name : Items(answers_.at("certificate-names"))) {
+        if (!IsWord(name, ".-:*")) return {"certificate-names: expected host names or addresses"};
+      }
+    } else if (!PublicAddress(answers_).empty() && answers_.at("certificate") != "no") {
+      return {"certificate: answer yes or no"};
+    }
     std::string trial = fs::temp_directory_path() / "forebay-init-XXXXXX";
     if (::mkdtemp(trial.data()) == nullptr) return {"cannot create " + trial};
     const fs::path file = fs::path(trial) / "c";
     Status status = CreateFile(file, ConfigText(answers_), 0600);
     status.Update(CreateFile(fs::path(trial) / ".env", EnvText(/*placeholders=*/true), 0600));
+    for (const char* name : {kCertificateFile, kKeyFile})
+      status.Update(CreateFile(fs::path(trial) / name, "", 0600));
     if (status.ok()) status = config::Load(file, app::SourceKinds()).status();
     fs::remove_all(trial);
     std::vector<std::string> mistakes;
@@ -332,13 +394,16 @@ Status Init(const Common& common, const std::map<std::string, std::string>& flag
   Interview interview(file, flags, !common.yes && ::isatty(STDIN_FILENO) == 1);
   RETURN_IF_ERROR(interview.Hold());
   if (file.has_parent_path()) fs::create_directories(file.parent_path());
+  std::string certificate_note;
+  if (WantsCertificate(interview.answers())) {
+    ASSIGN_OR_RETURN(certificate_note, ProvideCertificate(file.parent_path(), interview.answers()));
+  }
   const bool keep_env = fs::exists(fs::symlink_status(env));
-  if (!keep_env) RETURN_IF_ERROR(CreateFile(env, interview.EnvText(/*placeholders=*/false), 0600));
-  if (!keep_env) RETURN_IF_ERROR(GiveToService(env));
+  if (!keep_env) RETURN_IF_ERROR(CreateSecretFile(env, interview.EnvText(/*placeholders=*/false)));
   RETURN_IF_ERROR(CreateFile(file, ConfigText(interview.answers()), 0644));
 
-  std::string text = fmt::format("Wrote {}, and {} {}.\n", file.string(),
-                                 keep_env ? "kept" : "wrote", env.string());
+  std::string text = fmt::format("Wrote {}, and {} {}.\n{}", file.string(),
+                                 keep_env ? "kept" : "wrote", env.string(), certificate_note);
   const config::Variables written(file.parent_path());
   for (const auto& [name, value] : interview.Variables()) {
     const std::string there = written.Expand("${" + name + "}").value_or("");

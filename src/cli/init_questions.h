@@ -39,6 +39,13 @@ inline const std::vector<Question> kQuestions = {
      "queue", "QUEUE_CONNECTION_STRING", true},
     {"queue-name", "queue_name", "The queue's name", "", "queue"},
     {"listen", "listen", "Where to listen for POST /events", "127.0.0.1:8080", "http"},
+    {"certificate", "certificate",
+     "Beyond this machine: make a certificate for TLS (yes), or let the token cross the network in "
+     "the clear (no)",
+     "yes", "http"},
+    {"certificate-names", "certificate-names",
+     "Names or addresses for it besides this machine's own, with commas between them, or none", "",
+     "http", "", false, true},
     {"broker", "broker", "The broker, as mqtt://HOST or mqtts://HOST", "mqtt://127.0.0.1", "mqtt"},
     {"topics", "topics", "The topic filters, with commas between them", "#", "mqtt"},
     {"username", "username", "The user name at the broker, or none", "", "mqtt", "", false, true},

@@ -1,4 +1,6 @@
 // Reads the keys that several kinds of section share: addresses, proxy and trust, and Entra ID.
+#include <arpa/inet.h>
+
 #include "base/text.h"
 #include "config/connection_string.h"
 #include "config/readers.h"
@@ -19,7 +21,13 @@ std::string KeyOrVariable(Section& section, const std::string& key, const std::s
   return section.Require(key).value_or("");
 }
 
-void ReadManagedIdentity(Section& section, Entra& entra) {
+// Such an address is answered by the machine's own host, and no router passes it on.
+bool IsLinkLocal(const std::string& host) {
+  in_addr address{};
+  return inet_pton(AF_INET, host.c_str(), &address) == 1 && ntohl(address.s_addr) >> 16 == 0xA9FE;
+}
+
+void ReadManagedIdentity(Section& section, bool allow_plaintext, Entra& entra) {
   std::string client_id;
   section.Read("client_id", client_id);
   entra.client_id = client_id;
@@ -39,8 +47,12 @@ void ReadManagedIdentity(Section& section, Entra& entra) {
   if (section.Has("identity_endpoint"))
     entra.url = section.Require("identity_endpoint").value_or("");
   const Result<net::Url> url = net::ParseUrl(entra.url, "http");
-  if (url.ok()) entra.url = url->Base();
-  if (!url.ok()) section.Mistake("identity_endpoint", Message(url.status()));
+  if (!url.ok()) return section.Mistake("identity_endpoint", Message(url.status()));
+  entra.url = url->Base();
+  // The address in IDENTITY_ENDPOINT is Azure's own choice, and on the machine that hosts the app.
+  if (!section.Has("identity_endpoint") || IsLinkLocal(url->host)) return;
+  const Status safe = CheckPlaintext(url->host, url->scheme == "https", allow_plaintext);
+  if (!safe.ok()) section.Mistake("identity_endpoint", Message(safe));
 }
 
 void ReadApplication(Section& section, bool allow_plaintext, Entra& entra) {
@@ -96,7 +108,9 @@ net::Route ReadNetwork(Section& root) {
   std::string proxy = either_case("HTTPS_PROXY");
   std::optional<Section> section = root.Table("network");
   const bool from_config = section && section->Has("proxy");
+  bool allow_plaintext = false;
   if (section) {
+    section->Read("allow_plaintext", allow_plaintext);
     if (from_config) proxy = section->Require("proxy").value_or("");
     if (section->Has("no_proxy")) route.no_proxy = section->Require("no_proxy").value_or("");
     section->ReadFileName("ca_file", route.ca_file);
@@ -104,7 +118,14 @@ net::Route ReadNetwork(Section& root) {
     section->RefuseOtherKeys();
   }
   if (proxy.empty() || EqualIgnoringCase(proxy, "none")) return route;
-  if (const Result<net::Proxy> parsed = net::ParseProxy(proxy); parsed.ok()) {
+  Result<net::Proxy> parsed = net::ParseProxy(proxy);
+  if (parsed.ok() && !parsed->credentials.empty() && !allow_plaintext &&
+      !net::IsLoopback(parsed->host)) {
+    parsed = Invalid(
+        "the proxy's password would cross the network without TLS; set allow_plaintext = true "
+        "under [network] if you mean it");
+  }
+  if (parsed.ok()) {
     route.proxy = *parsed;
   } else if (from_config) {
     section->Mistake("proxy", Message(parsed.status()));
@@ -141,7 +162,7 @@ std::optional<Entra> ReadEntra(Section& section, const std::string& type, bool a
                     fmt::format("needs authentication_type = \"{}\"", Join(types, "\" or \"")));
   }
   if (entra && entra->way == Entra::Way::kManagedIdentity) {
-    ReadManagedIdentity(section, *entra);
+    ReadManagedIdentity(section, allow_plaintext, *entra);
   } else if (entra) {
     ReadApplication(section, allow_plaintext, *entra);
   }

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "base/text.h"
-#include "config/connection_string.h"
+#include "config/postgres_access.h"
 #include "config/readers.h"
 #include "net/url.h"
 
@@ -128,23 +128,12 @@ void ReadLakebaseUrl(Section& section, std::map<std::string, std::string>& param
     parameters["sslmode"] = "verify-full";
   }
   if (chosen_mode) parameters["sslmode"] = modes[*chosen_mode];
-  const std::string host = parameters["host"];
-  if (host.starts_with('/')) return;
-  const std::string mode =
-      parameters.try_emplace("sslmode", net::IsLoopback(host) ? "prefer" : "require").first->second;
-  const bool tls = mode == "require" || mode.starts_with("verify-");
-  if (const Status safe = CheckPlaintext(host, tls, allow_plaintext); !safe.ok()) {
+  if (const Status safe = RequireVerifiedServer(parameters, allow_plaintext); !safe.ok()) {
     section.Mistake("url", Message(safe));
   }
 }
 
 }  // namespace
-
-bool IsLocalPostgres(const std::string& url) {
-  const auto parameters = ParsePostgresUrl(url);
-  return parameters.ok() &&
-         (parameters->at("host").starts_with('/') || net::IsLoopback(parameters->at("host")));
-}
 
 Target ReadTarget(Section& section, const net::Route& route) {
   Target target{.route = route, .section = Lower(section.path())};

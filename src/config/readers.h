@@ -26,8 +26,6 @@ void ReadRoots(Section& section, net::Route& route);
 
 Target ReadTarget(Section& section, const net::Route& route);
 Lakebase ReadLakebase(Section& section, const Target& workspace);
-// True if a postgresql:// address names this machine.
-bool IsLocalPostgres(const std::string& url);
 Listen ReadListen(Section& section);
 
 // A route's shape begins with what it inherits from the shape of its `source`.

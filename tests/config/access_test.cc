@@ -51,6 +51,70 @@ TEST(Access, NoProxyIsReadAsOtherToolsReadIt) {
               HasSubstr("only an http:// proxy"));
 }
 
+// libpq's keywords for a [lakebase] section with this url and these keys.
+Result<std::map<std::string, std::string>> Lakebase(const std::string& url,
+                                                    const std::string& keys = "") {
+  ASSIGN_OR_RETURN(const config::Config config,
+                   Read(fmt::format("{}[lakebase]\nurl = '{}'\n{}", kUsual, url, keys)));
+  return config.lakebase->parameters.get();
+}
+
+TEST(Access, LakebaseBeyondThisMachineIsVerifiedHoweverItIsNamed) {
+  for (const char* url :
+       {"postgresql://u@db.example/d", "postgresql://u@db.example/d?sslmode=require",
+        "postgresql://u@db.example/d?sslmode=verify-ca", "postgresql://u@db.example/d?ssl=true",
+        "postgresql://u@db.example/d?gssencmode=require", "postgresql://u@db.example/d?service=s",
+        "postgresql://u@localhost/d?hostaddr=192.0.2.1", "postgresql://u@localhost,db.example/d",
+        "host=/run/postgresql,db.example", "host=/run/postgresql hostaddr=192.0.2.1"}) {
+    for (const char* keys : {"", "sslmode = 'require'"}) {
+      auto parameters = Must(Lakebase(url, keys));
+      EXPECT_EQ(parameters["sslmode"], "verify-full") << url;
+      EXPECT_EQ(parameters["gssencmode"], "disable") << url;
+    }
+  }
+  for (const char* url : {"postgresql://u@localhost/d?hostaddr=192.0.2.1&sslmode=prefer",
+                          "host=/run/postgresql,db.example sslmode=disable"})
+    EXPECT_THAT(Message(Lakebase(url).status()), HasSubstr("allow_plaintext")) << url;
+  EXPECT_EQ(Must(Lakebase("postgresql://u@db.example/d?sslmode=require",
+                          "allow_plaintext = true"))["sslmode"],
+            "require");
+  EXPECT_EQ(Must(Lakebase("postgresql://u@localhost,127.0.0.2/d"))["sslmode"], "prefer");
+}
+
+TEST(Access, AListenerBeyondThisMachineTakesItsTokenOnlyOverTls) {
+  const Scratch folder;
+  const std::string pem = folder.Write("pair.pem", "");
+  for (const char* address : {"0.0.0.0:80", "[::]:80", "192.0.2.1:80"}) {
+    const std::string keys = fmt::format("type = 'http'\nlisten = '{}'\ntoken = 't'\n", address);
+    EXPECT_THAT(Message(SourceWith(keys).status()), HasSubstr("allow_plaintext")) << address;
+    ASSERT_OK(SourceWith(keys + "allow_plaintext = true").status());
+    ASSERT_OK(SourceWith(fmt::format("{0}certificate_file = '{1}'\nkey_file = '{1}'", keys, pem))
+                  .status());
+  }
+  ASSERT_OK(SourceWith(kHttpKeys + "token = 't'").status());
+}
+
+TEST(Access, AProxysPasswordCrossesTheNetworkOnlyIfAllowed) {
+  const std::string proxy = kUsual + "[network]\nproxy = 'http://u:SECRET@proxy.example'\n";
+  EXPECT_THAT(Message(Read(proxy).status()),
+              ::testing::AllOf(HasSubstr("allow_plaintext"), Not(HasSubstr("SECRET"))));
+  ASSERT_OK(Read(proxy + "allow_plaintext = true").status());
+  ASSERT_OK(Read(kUsual + "[network]\nproxy = 'http://u:p@localhost:3128'").status());
+}
+
+TEST(Access, AnIdentityEndpointElsewhereNeedsTls) {
+  const auto with = [](const std::string& endpoint, const std::string& keys = "") {
+    return SourceWith(fmt::format("{}authentication_type = 'managed_identity'\nnamespace = 'n'\n"
+                                  "identity_endpoint = '{}'\n{}",
+                                  kHub, endpoint, keys))
+        .status();
+  };
+  EXPECT_THAT(Message(with("http://tokens.example/t")), HasSubstr("allow_plaintext"));
+  ASSERT_OK(with("http://tokens.example/t", "allow_plaintext = true"));
+  for (const char* endpoint : {"https://tokens.example/t", "http://169.254.1.1/t", "localhost:1/t"})
+    ASSERT_OK(with(endpoint));
+}
+
 TEST(Access, EntraIsNeverChosenForTheUser) {
   EXPECT_THAT(Message(SourceWith(kHub + "namespace = 'n'\nclient_id = 'c'").status()),
               HasSubstr("client_id: needs authentication_type"));

@@ -90,6 +90,12 @@ TEST_F(Deploy, TheChartLintsAndGivesAConfigThatTheRelayTakes) {
                            "runAsNonRoot: true", "path: /healthz", "secretName: \"forebay\""}) {
     EXPECT_THAT(all, HasSubstr(part));
   }
+  Strings with_http = {helm, "template", "a", chart, "-f", values, "--set", "httpPorts.web=8443"};
+  EXPECT_THAT(RunToEnd(with_http).errors, HasSubstr("an HTTP source needs certificate_file"));
+  with_http.insert(with_http.end(),
+                   {"--set", "tlsSecretName=pair,replicas=1,config=certificate_file"});
+  EXPECT_THAT(RunToEnd(with_http).output, ::testing::AllOf(HasSubstr("mountPath: /etc/forebay/tls"),
+                                                           HasSubstr("secretName: \"pair\"")));
   const std::string map =
       RunToEnd({helm, "template", "a", chart, "-f", values, "-s", "templates/configmap.yaml"})
           .output;

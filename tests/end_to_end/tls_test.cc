@@ -69,11 +69,42 @@ TEST_F(Tls, TheSystemsRootsDoNotVouchForIt) {
   AWAIT(CountOf(RelayOutput(), "blocked: the certificate of 127.0.0.1 is not trusted") == 2);
 }
 
-TEST_F(Tls, LakebaseIsVerifiedByTheSystemsRootsIfAskedAndCheckWarnsIfNot) {
+// The host is not this machine's by its name, and hostaddr keeps the traffic on loopback.
+TEST_F(Tls, ALakebaseElsewhereGetsNoPasswordUntilItIsVerified) {
   Keys& lakebase = config_["lakebase"];
   lakebase.erase("ca_file");
-  lakebase["sslmode"] = "'require'";
-  EXPECT_THAT(Forebay({"check"}).output, HasSubstr("the certificate is not checked"));
+  lakebase["url"] =
+      Quote(fmt::format("postgresql://relay:emulator-SECRET-lakebase@lakebase.invalid:{}/"
+                        "databricks_postgres?sslmode=require&hostaddr=127.0.0.1",
+                        postgres_->port()));
+  environment_ = {"PGSSLMODE=disable", "PGSERVICE=weak",
+                  "PGSERVICEFILE=" + folder_.Write("services", "[weak]\nsslmode=disable\n")};
+  StartRelay();
+  AWAIT(Printed("lakebase: blocked: its certificate is not trusted") || Checkpointed() == 40);
+  ASSERT_EQ(Checkpointed(), -1);
+  StopRelay();
+  environment_.push_back("PGSSLROOTCERT=" + folder_ / "certificate.pem");
+  EXPECT_THAT(Forebay({"check"}).output, HasSubstr("does not match host name"));
+
+  lakebase["allow_plaintext"] = "true";
+  EXPECT_THAT(Forebay({"check"}).output, HasSubstr("its name are not checked"));
+  StartRelay();
+  AWAIT(Checkpointed() == 40);
+}
+
+TEST_F(Tls, TheEnvironmentCannotSendALocalLakebasesPasswordElsewhere) {
+  config_["lakebase"].erase("ca_file");
+  const std::string services = folder_.Write("services", "[other]\nhostaddr=127.0.0.2\n");
+  for (const Strings& variables :
+       {Strings{"PGHOSTADDR=127.0.0.2"}, Strings{"PGSERVICE=other", "PGSERVICEFILE=" + services}}) {
+    environment_ = variables;
+    EXPECT_THAT(Forebay({"check"}).output, HasSubstr("the role may use forebay"));
+  }
+}
+
+TEST_F(Tls, LakebaseIsVerifiedByTheSystemsRoots) {
+  Keys& lakebase = config_["lakebase"];
+  lakebase.erase("ca_file");
   lakebase["sslmode"] = "'Verify-Full'";
   EXPECT_THAT(Forebay({"check"}).output, HasSubstr("its certificate is not trusted"));
   environment_ = {"SSL_CERT_FILE=" + folder_ / "certificate.pem"};

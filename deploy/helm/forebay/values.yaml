@@ -21,6 +21,11 @@ log:
   whenFull: pause
   keepDelivered: none
 
+# An existing Secret of type kubernetes.io/tls, for HTTP sources. The config names its files as
+# certificate_file = "tls/tls.crt" and key_file = "tls/tls.key". A source with no certificate needs
+# allow_plaintext = true, which suits a mesh that encrypts the traffic between pods.
+tlsSecretName: ""
+
 # Ports of the config's HTTP sources, by name, for a Service in front of the pods that are ready.
 httpPorts: {}
 

@@ -36,6 +36,14 @@ void ReadOptions(config::Section& section, const net::Route& /*route*/, config::
     section.Mistake(http.key_file.empty() ? "key_file" : "certificate_file",
                     "missing; TLS needs both certificate_file and key_file");
   }
+  bool allow_plaintext = false;
+  section.Read("allow_plaintext", allow_plaintext);
+  if (http.listen.port != 0 && !net::IsLoopback(http.listen.host) && !tokens.empty() &&
+      http.certificate_file.empty() && !allow_plaintext) {
+    section.Mistake("listen",
+                    "the token would cross the network without TLS; set certificate_file and "
+                    "key_file, or allow_plaintext = true if you mean it");
+  }
   section.ReadSize("max_request_size", {1 << 10, 32 << 20}, http.max_request_bytes);
   section.Read("path", http.path);
   if (http.path != kAnyPath && (!http.path.starts_with('/') || !IsWord(http.path, "/-._~%:@+=,")))

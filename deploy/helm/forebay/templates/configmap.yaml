@@ -2,6 +2,9 @@
 {{- if and (gt (int .Values.replicas) 1) (contains "eventhubs" (lower $config)) (not (contains "[lakebase]" (lower $config))) }}
 {{- fail "replicas that read a hub need [lakebase] in the config, to divide its partitions" }}
 {{- end }}
+{{- if and .Values.httpPorts (not (regexMatch "certificate_file|allow_plaintext" (lower $config))) }}
+{{- fail "an HTTP source needs certificate_file and key_file (see tlsSecretName), or allow_plaintext = true" }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

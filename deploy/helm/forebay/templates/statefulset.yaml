@@ -59,12 +59,19 @@ spec:
             {{- if .Values.secretName }}
             - {name: secrets, mountPath: /etc/forebay/secrets, readOnly: true}
             {{- end }}
+            {{- if .Values.tlsSecretName }}
+            - {name: tls, mountPath: /etc/forebay/tls, readOnly: true}
+            {{- end }}
       volumes:
         - name: config
           configMap: {name: {{ $name }}}
         {{- with .Values.secretName }}
         - name: secrets
           secret: {secretName: {{ quote . }}, defaultMode: 288}  # 0440
+        {{- end }}
+        {{- with .Values.tlsSecretName }}
+        - name: tls
+          secret: {secretName: {{ quote . }}, defaultMode: 288}
         {{- end }}
   # A claim outlives its pod and the release, and the backlog with it.
   volumeClaimTemplates:
