@@ -116,9 +116,9 @@ Result<net::HttpResponse> Entra::Ask() {
   return http_.Send(request, stop_);
 }
 
-Result<std::string> Entra::Fetch() {
+Result<TokenCache::Reply> Entra::Fetch() {
   ASSIGN_OR_RETURN(net::HttpResponse response, Ask());
-  if (response.status == 200) return std::move(response.body);
+  if (response.status == 200) return TokenCache::Reply{std::move(response.body)};
   const bool managed = options_.way == Way::kManagedIdentity;
   const std::string said = fmt::format("{} answered HTTP {}{} when asked for a token",
                                        managed ? "the identity endpoint" : "Entra ID",

@@ -27,7 +27,7 @@ class Entra {
   Result<net::HttpRequest> ApplicationRequest() const;
   Result<std::string> Assertion() const;
   Result<net::HttpResponse> Ask();
-  Result<std::string> Fetch();
+  Result<TokenCache::Reply> Fetch();
 
   const config::Entra options_;
   const std::string resource_;

@@ -11,7 +11,8 @@ namespace {
 // The lifetime to assume if a token states none, or only an expiry time that our clock contradicts.
 constexpr std::int64_t kAssumedLifetimeS = 300;
 
-Result<Token> Read(const std::string& body, Instant asked_at) {
+Result<Token> Read(const TokenCache::Reply& reply, Instant asked_at) {
+  const std::string& body = reply.body;
   const std::string value = JsonMember(body, "access_token");
   if (!IsWord(value, "-._~+/=")) {
     return Fail(Code::kUnavailable,
@@ -23,19 +24,20 @@ Result<Token> Read(const std::string& body, Instant asked_at) {
   if (const auto on = ParseNumber(JsonMember(body, "expires_on")); on > now_s) {
     seconds = std::min(*on - now_s, seconds.value_or(*on - now_s));
   }
-  const Duration lifetime = std::chrono::seconds(
+  const Duration stated = std::chrono::seconds(
       std::clamp<std::int64_t>(seconds.value_or(kAssumedLifetimeS), 1, 86'400));
-  const Instant expires_at = asked_at + lifetime;
+  const Instant expires_at = std::min(asked_at + stated, reply.dies_by);
+  const Duration lifetime = expires_at - asked_at;
   return Token{value, expires_at - std::min<Duration>(5min, lifetime / 2), expires_at};
 }
 
 }  // namespace
 
-Result<Token> TokenCache::Get(const std::function<Result<std::string>()>& fetch) {
+Result<Token> TokenCache::Get(const std::function<Result<Reply>()>& fetch) {
   const Instant asked_at = Now();
   if (token_ && asked_at < token_->renew_at) return *token_;
-  const Result<std::string> body = fetch();
-  Result<Token> fetched = body.ok() ? Read(*body, asked_at) : body.status();
+  const Result<Reply> reply = fetch();
+  Result<Token> fetched = reply.ok() ? Read(*reply, asked_at) : reply.status();
   if (fetched.ok()) return *(token_ = *std::move(fetched));
   const Instant now = Now();
   if (!token_ || now >= token_->expires_at) return fetched;

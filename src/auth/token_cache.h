@@ -19,9 +19,14 @@ struct Token {
 
 class TokenCache {
  public:
-  // `fetch` gives the body of a token endpoint's 200. A token that is still valid is kept when
-  // renewal fails.
-  Result<Token> Get(const std::function<Result<std::string>()>& fetch);
+  // A token endpoint's 200.
+  struct Reply {
+    std::string body;
+    Instant dies_by = kNever;  // whatever the body says
+  };
+
+  // A token that is still valid is kept when renewal fails.
+  Result<Token> Get(const std::function<Result<Reply>()>& fetch);
   // The token was refused: the next call fetches another.
   void Forget() { token_.reset(); }
 

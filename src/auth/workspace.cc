@@ -37,14 +37,16 @@ Result<std::string> Workspace::Token(const std::stop_token& stop) {
   return token.value;
 }
 
-Result<std::string> Workspace::Fetch(const std::stop_token& stop) {
+Result<TokenCache::Reply> Workspace::Fetch(const std::stop_token& stop) {
   net::Headers headers = {{"content-type", "application/x-www-form-urlencoded"}};
   std::string form = "scope=all-apis";
   std::string secret = target_.client_secret.get();
+  Instant dies_by = kNever;
   if (target_.entra) {
     ASSIGN_OR_RETURN(const auth::Token subject,
                      Entra(*target_.entra, target_.token_audience, target_.route, stop).Get());
     secret = subject.value;
+    dies_by = subject.expires_at;  // an exchanged token dies with the one that it was given for
     form += fmt::format("&grant_type={}&subject_token_type={}&subject_token={}&client_id={}",
                         PercentEncode("urn:ietf:params:oauth:grant-type:token-exchange"),
                         PercentEncode("urn:ietf:params:oauth:token-type:jwt"),
@@ -64,8 +66,7 @@ Result<std::string> Workspace::Fetch(const std::stop_token& stop) {
       const net::HttpResponse response,
       http_.Send({"POST", target_.workspace_url + "/oidc/v1/token", headers, form}, stop));
   if (response.status != 200) return ExplainRefusal(response, secret);
-
-  return response.body;
+  return TokenCache::Reply{response.body, dies_by};
 }
 
 Status Workspace::ExplainRefusal(const net::HttpResponse& response,

@@ -27,7 +27,7 @@ class Workspace {
                            const std::stop_token& stop);
 
  private:
-  Result<std::string> Fetch(const std::stop_token& stop);
+  Result<TokenCache::Reply> Fetch(const std::stop_token& stop);
   // `secret` is what was sent.
   Status ExplainRefusal(const net::HttpResponse& response, const std::string& secret) const;
 

@@ -1,4 +1,5 @@
 // Entra ID, and changing any credential while the relay runs.
+#include "auth/workspace.h"
 #include "base/text.h"
 #include "tests/support/site.h"
 
@@ -160,6 +161,26 @@ TEST_F(Identity, AManagedIdentityNeedsNoDatabricksSecret) {
   StartRelay();
   ExpectBothFlow();
   AWAIT(Checkpointed() == produced_ + messages_);
+}
+
+TEST_F(Identity, AnExchangedTokenIsRenewedBeforeTheEntraTokenEnds) {
+  CreateTable();
+  Emulator("entra", {{"token_lifetime_s", 3}});
+  const net::Route route{.ca_file = folder_ / "certificate.pem"};
+  auth::Workspace workspace(
+      {.workspace_url = stand_in_,
+       .client_id = std::string("emulator-client"),
+       .entra = config::Entra{.way = config::Entra::Way::kManagedIdentity,
+                              .url = stand_in_ + "/metadata/identity/oauth2/token"},
+       .token_audience = "2ff814a6-3304-4ab8-85cb-cd0e6f879c1d",
+       .route = route},
+      "");
+  const std::string path = "/api/2.1/unity-catalog/tables/" + kTable;
+  const net::HttpRequest with_first_token{
+      "GET", stand_in_ + path, {{"authorization", "Bearer " + Must(workspace.Token({}))}}};
+  Emulator("entra", {{"token_lifetime_s", 3600}});
+  AWAIT(Must(net::HttpClient({route}).Send(with_first_token)).status == 403);
+  ASSERT_OK(workspace.Call(path, "", {}).status());
 }
 
 TEST_F(Identity, AReloadRotatesEveryKeyAndKeepsTheBacklog) {
