@@ -2,6 +2,7 @@
 
 #include <zstd.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "emulator/encoding.h"
@@ -60,22 +61,21 @@ std::string TypeOf(const FlatTable& field) {
   }
 }
 
-Status CheckFields(const std::vector<Field>& columns, const std::vector<FlatTable>& fields) {
-  if (fields.size() != columns.size())
-    return Fail(Code::kInvalidArgument, "expected {} fields, got {}", columns.size(),
-                fields.size());
-  for (std::size_t i = 0; i < fields.size(); ++i) {
-    const Field& column = columns[i];
-    std::string type = column.type == "decimal" ? "string" : column.type;
-    if (type == "variant") type = "struct";
-    if ((!column.name.empty() && fields[i].Items(0) != column.name) || TypeOf(fields[i]) != type ||
-        (fields[i].Get<std::uint8_t>(1) == 1) != column.nullable || fields[i].Has(4)) {
-      return Fail(Code::kInvalidArgument, "field {} ('{}') does not match the table", i,
-                  fields[i].Items(0));
-    }
-    RETURN_IF_ERROR(CheckFields(Inside(column), fields[i].Tables(5)));
-  }
-  return Ok();
+bool Repeats(const Field& field) { return field.type == "array" || field.type == "map"; }
+
+// Databricks' SDK refuses an array or map directly inside another, so the service may too.
+bool Suits(const FlatTable& field, const Field& column) {
+  std::string type = column.type == "decimal" ? "string" : column.type;
+  if (type == "variant") type = "struct";
+  const std::vector<Field> inside = Inside(column);
+  return (column.name.empty() || field.Items(0) == column.name) && TypeOf(field) == type &&
+         (field.Get<std::uint8_t>(1) == 1) == column.nullable && !field.Has(4) &&
+         !(Repeats(column) && Repeats(column.children.back())) &&
+         std::ranges::equal(field.Tables(5), inside, &Suits);
+}
+
+Status Mismatch(const char* cause, std::string_view name) {
+  return Fail(Code::kInvalidArgument, "{}: field '{}'", cause, name);
 }
 
 struct Array {
@@ -210,8 +210,26 @@ FlatTable ContentOf(std::string_view header, int kind) {
 
 }  // namespace
 
-Status CheckArrowSchema(const std::vector<Field>& columns, std::string_view header) try {
-  return CheckFields(columns, ContentOf(header, 1).Tables(1));
+Result<std::vector<Field>> ColumnsOfArrowSchema(const std::vector<Field>& table,
+                                                std::string_view header) try {
+  const std::vector<FlatTable> fields = ContentOf(header, 1).Tables(1);
+  if (fields.size() > table.size()) return Mismatch("FIELD_COUNT_MISMATCH", fields.back().Items(0));
+  std::vector<Field> sent;
+  auto next = table.begin();
+  for (const FlatTable& field : fields) {
+    const std::string_view name = field.Items(0);
+    const auto column = std::ranges::find(table, name, &Field::name);
+    if (column == table.end()) return Mismatch("FIELD_NOT_IN_TABLE", name);
+    if (column < next) return Mismatch("FIELD_OUT_OF_ORDER", name);
+    if (!Suits(field, *column)) return Mismatch("TYPE_INCOMPATIBLE", name);
+    sent.push_back(*column);
+    next = column + 1;
+  }
+  for (const Field& column : table) {
+    if (!column.nullable && std::ranges::count(sent, column.name, &Field::name) == 0)
+      return Mismatch("MISSING_REQUIRED_COLUMN", column.name);
+  }
+  return sent;
 } catch (const std::exception& error) {
   return Fail(Code::kInvalidArgument, "malformed schema: {}", error.what());
 }

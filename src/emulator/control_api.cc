@@ -164,6 +164,7 @@ void ChangeWorkspace(Workspace& workspace, Arguments& arguments)
   arguments.Take("secret_has_all_apis", workspace.secret_has_all_apis);
   arguments.Take("lakebase_password", workspace.lakebase_password);
   arguments.Take("token_lifetime_s", workspace.token_lifetime_s);
+  arguments.Take("rescue_tag_delay_ms", workspace.rescue_tag_delay_ms);
   if (arguments.Or("revoke_tokens", false)) workspace.tokens.clear();
 }
 

@@ -36,8 +36,11 @@ bool IsInteger(Element value, const std::string& type) {
 
 class Checker final : public RowChecker {
  public:
-  Checker(std::vector<Field> columns, ProtoToJson from_proto, bool keep_rows)
-      : columns_(std::move(columns)), from_proto_(std::move(from_proto)), keep_rows_(keep_rows) {}
+  Checker(std::vector<Field> columns, ProtoToJson from_proto, bool json, bool keep_rows)
+      : columns_(std::move(columns)),
+        from_proto_(std::move(from_proto)),
+        json_(json),
+        keep_rows_(keep_rows) {}
 
   Status Add(const std::string& record, Rows& rows) override {
     rows.bytes += std::ssize(record);
@@ -73,10 +76,13 @@ class Checker final : public RowChecker {
   Status CheckObject(Element value, const std::vector<Field>& fields) {
     simdjson::dom::object object;
     if (value.get(object) != simdjson::SUCCESS) return Fail(Code::kInvalidArgument, "invalid type");
-    const bool rescues = !from_proto_ && std::ranges::any_of(fields, &Field::rescue);
+    const auto rescue = std::ranges::find_if(fields, &Field::rescue);
+    const bool rescues = json_ && rescue != fields.end() && Now() >= rescue->rescues_from;
     std::vector<bool> present(fields.size());
     for (const auto member : object) {
       const auto field = std::ranges::find(fields, member.key, &Field::name);
+      if (rescues && field == rescue)
+        return Fail(Code::kInvalidArgument, "the rescue column '{}' cannot be set", member.key);
       if (rescues && (field == fields.end() || field->nullable)) continue;
       if (field == fields.end()) {
         return Fail(Code::kInvalidArgument, "unrecognized field name '{}'", member.key);
@@ -132,6 +138,7 @@ class Checker final : public RowChecker {
 
   const std::vector<Field> columns_;
   const ProtoToJson from_proto_;
+  const bool json_;  // only JSON records have a rescue column
   const bool keep_rows_;
   simdjson::dom::parser parser_;
   simdjson::dom::parser variant_parser_;
@@ -140,13 +147,13 @@ class Checker final : public RowChecker {
 }  // namespace
 
 Result<std::unique_ptr<RowChecker>> RowChecker::Make(std::vector<Field> columns,
-                                                     const std::string& descriptor,
+                                                     const std::string& descriptor, bool json,
                                                      bool keep_rows) {
   ProtoToJson from_proto;
   if (!descriptor.empty()) {
     ASSIGN_OR_RETURN(from_proto, MakeProtoToJson(columns, descriptor));
   }
-  return std::make_unique<Checker>(std::move(columns), std::move(from_proto), keep_rows);
+  return std::make_unique<Checker>(std::move(columns), std::move(from_proto), json, keep_rows);
 }
 
 }  // namespace forebay::emulator

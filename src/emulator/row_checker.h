@@ -11,9 +11,11 @@ namespace forebay::emulator {
 
 class RowChecker {
  public:
-  // An empty `descriptor` means JSON records. Otherwise it must suit the columns.
+  // An empty `descriptor` means records in JSON, which are made from Arrow unless `json`. Any other
+  // must suit the columns.
   static Result<std::unique_ptr<RowChecker>> Make(std::vector<Field> columns,
-                                                  const std::string& descriptor, bool keep_rows);
+                                                  const std::string& descriptor, bool json,
+                                                  bool keep_rows);
   virtual ~RowChecker() = default;
 
   // A failure has the words of the service's.

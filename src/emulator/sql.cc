@@ -85,7 +85,7 @@ class Script {
   Result<Field> Type(std::string name, int depth) {
     static const std::vector<std::string> known = Parts(
         "string boolean tinyint smallint int bigint float double decimal date timestamp "
-        "timestamp_ntz binary variant array map struct",
+        "timestamp_ntz binary variant array map struct interval",
         ' ');
     Field field{std::move(name), LowerCase(Next())};
     if ((field.type == "varchar" || field.type == "char") && Take("(") &&
@@ -121,6 +121,16 @@ class Script {
     return fields;
   }
 
+  Status Properties(std::map<std::string, std::string>& properties) {
+    if (!Take("(")) return Unexpected();
+    do {
+      const std::string name = Next();
+      if (!Take("=")) return Unexpected();
+      properties[name] = Next();
+    } while (Take(","));
+    return Take(")") ? Ok() : Unexpected();
+  }
+
   Status Create() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
     const bool quietly = Take("if not exists");
     const std::string name = Path();
@@ -130,11 +140,14 @@ class Script {
     ASSIGN_OR_RETURN(auto columns, Fields(true, 0));
     if (!Take(")")) return Unexpected();
     Take("using delta");
+    std::map<std::string, std::string> properties;
+    if (Take("tblproperties")) RETURN_IF_ERROR(Properties(properties));
     if (workspace_.tables.contains(name)) {
       return quietly ? Ok() : Fail(Code::kAlreadyExists, "{} exists", name);
     }
     Table& table = workspace_.tables[name];
     table.columns = std::make_shared<const std::vector<Field>>(std::move(columns));
+    table.properties = std::move(properties);
     table.file.open(workspace_.folder / (name + ".jsonl"));
     return Ok();
   }
@@ -147,11 +160,14 @@ class Script {
     return bracketed && !Take(")") ? Unexpected() : Ok();
   }
 
-  Status AlterColumn(std::vector<Field>& columns) {
+  Status AlterColumn(std::vector<Field>& columns) ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
     const auto column = std::ranges::find(columns, Next(), &Field::name);
     if (column == columns.end()) return Fail(Code::kNotFound, "no such column");
     if (Take("set tags ( zerobus-rescue )")) {
       column->rescue = true;
+      column->rescues_from = Now() + std::chrono::milliseconds(workspace_.rescue_tag_delay_ms);
+    } else if (Take("unset tags ( zerobus-rescue )")) {
+      column->rescue = false;
     } else if (Take("drop not null")) {
       column->nullable = true;
     } else if (Take("type")) {
@@ -163,6 +179,7 @@ class Script {
   Status Alter() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
     const auto table = workspace_.tables.find(Path());
     if (table == workspace_.tables.end()) return Fail(Code::kNotFound, "no such table");
+    if (Take("set tblproperties")) return Properties(table->second.properties);
     std::vector<Field> columns = *table->second.columns;
     RETURN_IF_ERROR(Take("alter column") ? AlterColumn(columns) : AddColumns(columns));
     table->second.columns = std::make_shared<const std::vector<Field>>(std::move(columns));

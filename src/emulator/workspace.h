@@ -26,6 +26,7 @@ struct Field {
   bool nullable = true;
   int length = 0;               // of a string that was declared as varchar
   bool rescue = false;          // tagged zerobus-rescue
+  Instant rescues_from;         // when Zerobus begins to heed that tag
   std::vector<Field> children;  // fields, an element, or a key and a value
 };
 
@@ -33,7 +34,6 @@ struct Field {
 struct Rows {
   std::int64_t count = 0;
   std::int64_t bytes = 0;
-  bool cut_short = false;  // by ack_at_most_rows
   std::vector<std::int64_t> enqueued_ms;
   std::string lines;  // JSON Lines; empty when rows are not kept
   std::vector<std::pair<std::string, std::int64_t>> positions;  // partition_id, sequence_number
@@ -41,6 +41,7 @@ struct Rows {
 
 struct Table {
   std::shared_ptr<const std::vector<Field>> columns;
+  std::map<std::string, std::string> properties;
   std::ofstream file;
   std::map<std::string, std::int64_t> counters;
   std::map<std::string, std::vector<bool>> seen;  // by partition, then sequence number
@@ -91,6 +92,7 @@ struct Workspace {
       "emulator-SECRET-lakebase";  // what minting returns
   bool secret_has_all_apis ABSL_GUARDED_BY(mutex) = true;
   std::int64_t token_lifetime_s ABSL_GUARDED_BY(mutex) = 3600;
+  std::int64_t rescue_tag_delay_ms ABSL_GUARDED_BY(mutex) = 0;  // until a new tag applies
   int api_status ABSL_GUARDED_BY(mutex) = 0;      // if set, the answer to every API call
   int catalog_status ABSL_GUARDED_BY(mutex) = 0;  // the same, for table definitions only
   std::map<std::string, Table> tables ABSL_GUARDED_BY(mutex);
@@ -105,7 +107,8 @@ struct Workspace {
   bool MayWrite(const std::string& table) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
 };
 
-// Runs CREATE TABLE, ALTER TABLE with ADD COLUMN or ALTER COLUMN, GRANT and REVOKE.
+// Runs CREATE TABLE, ALTER TABLE with ADD COLUMN, ALTER COLUMN or SET TBLPROPERTIES, GRANT and
+// REVOKE.
 Status RunSql(Workspace& workspace, const std::string& sql)
     ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex);
 

@@ -6,6 +6,7 @@
 
 #include "base/crypto.h"
 #include "emulator/encoding.h"
+#include "emulator/hubs.h"
 #include "emulator/json_reply.h"
 
 namespace forebay::emulator {
@@ -37,20 +38,24 @@ std::string TableAskedFor(const std::string& details) {
   return granted.MayWrite(table) ? table : "";
 }
 
-// Nothing if the caller is known.
+// Nothing if the caller is known. An exchanged token lasts no longer than the one it is given for.
 std::optional<net::HttpResponse> RefuseCaller(Workspace& workspace, const Entra& entra,
                                               const std::string& given,
-                                              std::map<std::string, std::string>& form)
+                                              std::map<std::string, std::string>& form,
+                                              Token& token)
     ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex) {
   // Both refusals echo the credential, as a careless server might, so that tests can look for a
   // leak.
   if (UrlDecode(form["grant_type"]) == "urn:ietf:params:oauth:grant-type:token-exchange") {
     const std::string subject = UrlDecode(form["subject_token"]);
+    const auto expires_ms = entra.Verify(subject, "2ff814a6-3304-4ab8-85cb-cd0e6f879c1d");
     if (given.empty() &&
         UrlDecode(form["subject_token_type"]) == "urn:ietf:params:oauth:token-type:jwt" &&
-        form["client_id"] == workspace.client_id &&
-        entra.Verify(subject, "2ff814a6-3304-4ab8-85cb-cd0e6f879c1d"))
+        form["client_id"] == workspace.client_id && expires_ms) {
+      token.expires_at =
+          std::min(token.expires_at, Now() + std::chrono::milliseconds(*expires_ms - WallMillis()));
       return std::nullopt;
+    }
     return OAuthError(400, "invalid_grant", "No federation policy allows " + subject);
   }
   if (given != "Basic " + EncodeBase64(workspace.client_id + ":" + workspace.client_secret)) {
@@ -68,15 +73,15 @@ net::HttpResponse IssueToken(Workspace& workspace, const Entra& entra,
                              const net::HttpRequest& request)
     ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex) {
   auto form = Pairs(request.body);
-  if (auto refusal =
-          RefuseCaller(workspace, entra, net::Header(request.headers, "authorization"), form))
+  Token token{.expires_at = Now() + std::chrono::seconds(workspace.token_lifetime_s)};
+  if (auto refusal = RefuseCaller(workspace, entra, net::Header(request.headers, "authorization"),
+                                  form, token))
     return *std::move(refusal);
   if (!net::Header(request.headers, "content-type")
            .starts_with("application/x-www-form-urlencoded") ||
       form["scope"] != "all-apis") {
     return OAuthError(400, "invalid_request", "Bad form or scope.");
   }
-  Token token{.expires_at = Now() + std::chrono::seconds(workspace.token_lifetime_s)};
   if (form.contains("resource") || form.contains("authorization_details")) {
     if (UrlDecode(form["resource"]) !=
         "api://databricks/workspaces/" + workspace.id + "/zerobusDirectWriteApi") {
@@ -160,6 +165,7 @@ net::HttpResponse DescribeTable(Workspace& workspace, const std::string& name)
                          {"name", parts[2]},
                          {"table_type", "MANAGED"},
                          {"data_source_format", "DELTA"},
+                         {"properties", table->second.properties},
                          {"columns", columns}});
 }
 

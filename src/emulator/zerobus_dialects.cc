@@ -1,5 +1,8 @@
 #include "emulator/zerobus_dialects.h"
 
+#include <absl/strings/cord.h>
+#include <google/protobuf/unknown_field_set.h>
+
 #include <nlohmann/json.hpp>
 
 #include "base/crypto.h"
@@ -11,6 +14,17 @@ namespace {
 
 namespace wire = databricks::zerobus;
 using Json = nlohmann::json;
+
+constexpr const char* kErrorInfoType = "type.googleapis.com/google.rpc.ErrorInfo";
+
+// A protobuf message whose fields are all strings or messages, by their numbers.
+std::string Serialised(const std::map<int, std::string>& fields) {
+  google::protobuf::UnknownFieldSet message;
+  for (const auto& [number, bytes] : fields) message.AddLengthDelimited(number, bytes);
+  std::string bytes;
+  message.SerializeToString(&bytes);
+  return bytes;
+}
 
 Json AckJson(Acked acked) {
   return {{"ack_up_to_offset", acked.offset}, {"ack_up_to_records", acked.rows}};
@@ -26,6 +40,14 @@ FlightDialect::Response ResultWith(const Json& metadata) {
 
 Status Numbered(Code code, const std::string& text, int number) {
   return Fail(code, "{}. Error Code: {}, Error State: 3.", text, number);
+}
+
+std::string DetailsOf(const Status& status) {
+  const auto info = status.GetPayload(kErrorInfoType);
+  if (!info) return "";
+  const std::string code = {'\x08', static_cast<char>(status.code())};  // field 1, a varint
+  return code + Serialised({{2, Message(status)},
+                            {3, Serialised({{1, kErrorInfoType}, {2, std::string(*info)}})}});
 }
 
 Result<std::string> RecordDialect::Open(const Request& request, const std::string& table,
@@ -75,10 +97,17 @@ RecordDialect::Response RecordDialect::CloseSignal(Acked /*acked*/, std::int64_t
 
 Result<std::string> FlightDialect::Open(const Request& request, const std::string& /*table*/,
                                         const std::vector<Field>& columns) {
-  columns_ = columns;
-  if (const Status suits = CheckArrowSchema(columns_, request.data_header()); !suits.ok())
-    return Numbered(Code::kInvalidArgument, "Arrow schema validation failed: " + Message(suits),
-                    8001);
+  Result<std::vector<Field>> sent = ColumnsOfArrowSchema(columns, request.data_header());
+  if (!sent.ok()) {
+    const std::string why = Message(sent.status());
+    const std::string causes = Serialised({{1, "causes"}, {2, why.substr(0, why.find(':'))}});
+    Status refusal =
+        Numbered(Code::kInvalidArgument, "Arrow schema validation failed: " + why, 8001);
+    refusal.SetPayload(kErrorInfoType,
+                       absl::Cord(Serialised({{1, "SCHEMA_VALIDATION_FAILED"}, {3, causes}})));
+    return refusal;
+  }
+  columns_ = *std::move(sent);
   return "";
 }
 

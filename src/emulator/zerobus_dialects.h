@@ -12,6 +12,9 @@ namespace forebay::emulator {
 // With the ending that the service's messages have.
 Status Numbered(Code code, const std::string& text, int number);
 
+// The status's google.rpc.Status with its ErrorInfo, serialised; empty if it has none.
+std::string DetailsOf(const Status& status);
+
 struct Acked {
   std::int64_t offset = -1;
   std::int64_t rows = 0;

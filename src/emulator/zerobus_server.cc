@@ -87,6 +87,7 @@ class Stream final
   struct Unacked {
     std::int64_t offset;
     std::int64_t count;
+    bool cut_short;  // by ack_at_most_rows
     Instant due;
     Rows rows;
   };
@@ -116,8 +117,11 @@ class Stream final
 
   Status Create() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
     Table& table = workspace_.tables.at(table_);
+    if (table.properties.contains("delta.feature.catalogManaged"))
+      return Numbered(Code::kUnknown, "Failed to open table for write", 1022);
     ASSIGN_OR_RETURN(const std::string descriptor, dialect_.Open(request_, table_, *table.columns));
-    auto checker = RowChecker::Make(*table.columns, descriptor, workspace_.keep_rows);
+    auto checker = RowChecker::Make(*table.columns, descriptor, dialect_.record_type() == "json",
+                                    workspace_.keep_rows);
     if (!checker.ok())
       return Numbered(Code::kInvalidArgument, Message(checker.status()),
                       checker.status().code() == Code::kNotFound ? 4033 : 4000);
@@ -134,11 +138,10 @@ class Stream final
                      dialect_.Records(request_, next_offset_));
     Rows rows;
     for (const std::string* record : records) {
-      if (Dialect::kAcksRows && faults.ack_at_most_rows > 0 &&
-          taken_rows_ >= faults.ack_at_most_rows) {
-        rows.cut_short = true;
-        break;
-      }
+      // Acks are cumulative, so one for any later row would cover those that were not taken.
+      cut_short_ |= Dialect::kAcksRows && faults.ack_at_most_rows > 0 &&
+                    taken_rows_ >= faults.ack_at_most_rows;
+      if (cut_short_) break;
       Status status = checker_->Add(*record, rows);
       if (const std::string& text = faults.refuse_containing;
           !text.empty() && record->find(text) != std::string::npos) {
@@ -170,7 +173,7 @@ class Stream final
     table.counters["message_bytes"] += request_.GetCachedSize();
     const std::int64_t count = rows->count;
     if (faults.keep_unacked) table.Commit(std::exchange(*rows, {}));
-    unacked_.push_back({next_offset_++, count,
+    unacked_.push_back({next_offset_++, count, cut_short_,
                         Now() + std::chrono::milliseconds(faults.ack_delay_ms), *std::move(rows)});
     return Ok();
   }
@@ -179,7 +182,7 @@ class Stream final
     const std::int64_t before = acked_.offset;
     for (; !unacked_.empty() && unacked_.front().due <= Now(); unacked_.pop_front()) {
       const Unacked& request = unacked_.front();
-      acks_used_up_ |= request.rows.cut_short;
+      acks_used_up_ |= request.cut_short;
       if (request.count == 0) continue;
       workspace_.tables.at(table_).Commit(request.rows);
       acked_ = {request.offset, acked_.rows + request.count};
@@ -218,7 +221,8 @@ class Stream final
   void End(const Status& status) {
     if (ending_) return;
     unacked_.clear();
-    ending_.emplace(static_cast<grpc::StatusCode>(status.code()), Message(status));
+    ending_.emplace(static_cast<grpc::StatusCode>(status.code()), Message(status),
+                    DetailsOf(status));
     if (outbox_.empty()) this->Finish(*ending_);
   }
 
@@ -242,6 +246,7 @@ class Stream final
   typename Dialect::Request request_;
   std::unique_ptr<RowChecker> checker_;
   std::int64_t taken_rows_ = 0;
+  bool cut_short_ = false;
   Acked acked_;
   bool acks_used_up_ = false;
   std::int64_t next_offset_ = 0;

@@ -1,6 +1,7 @@
 // The emulator must refuse what the service would, or passing against it would prove nothing.
 #include "base/length_prefix.h"
 #include "net/url.h"
+#include "rows/arrow_ipc.h"
 #include "tests/support/site.h"
 #include "zerobus/sink.h"
 
@@ -9,8 +10,7 @@ namespace {
 
 class EmulatorStrictness : public Site {
  protected:
-  // OK if the row is acknowledged.
-  Code Ingest(const std::string& row) {
+  std::unique_ptr<relay::Sink> MakeSink(config::RecordType type) {
     const config::Target target{
         .workspace_url = settings_["DATABRICKS_WORKSPACE_URL"],
         .zerobus_host = "127.0.0.1",
@@ -18,7 +18,27 @@ class EmulatorStrictness : public Site {
         .zerobus_tls = false,
         .client_id = settings_["DATABRICKS_CLIENT_ID"],
         .client_secret = settings_["DATABRICKS_CLIENT_SECRET"]};
-    const auto sink = zerobus::MakeSink(target, kTable, config::RecordType::kJson, [] {});
+    return zerobus::MakeSink(target, kTable, type, [] {});
+  }
+
+  // An Arrow batch with these columns and so many rows, whose values are NULL or empty.
+  static rows::ArrowColumn Batch(const std::string& columns, int count = 0) {
+    rows::ArrowColumn batch(Must(config::ParseColumnType("struct<" + columns + ">")));
+    for (int i = 0; i < count; ++i) batch.EndContainer();
+    return batch;
+  }
+
+  // Why an Arrow stream with these columns is refused; empty if it opens.
+  std::string ArrowRefusal(const std::string& columns) {
+    const auto sink = MakeSink(config::RecordType::kArrow);
+    const auto stream = sink->Open(rows::ArrowSchemaMessage(Batch(columns)));
+    EXPECT_TRUE(Eventually([&] { return stream->Poll().opened || stream->Poll().ended; }));
+    return Message(stream->Poll().ended.value_or(Ok()));
+  }
+
+  // OK if the row is acknowledged.
+  Code Ingest(const std::string& row) {
+    const auto sink = MakeSink(config::RecordType::kJson);
     const auto stream = sink->Open("");
     EXPECT_TRUE(Eventually([&] { return stream->Poll().writable; }));
     // By hand, since the relay's own writer would not let a row that is too large through.
@@ -46,6 +66,44 @@ TEST_F(EmulatorStrictness, EveryRowIsHeldToTheTablesColumns) {
   }
   EXPECT_EQ(Ingest(R"({"id":1,"s":")" + std::string(10 << 20, 'x') + "\"}"), Code::kOutOfRange);
   EXPECT_EQ(Delivered(), 1);
+}
+
+TEST_F(EmulatorStrictness, TheRescueColumnCatchesFieldsAndCannotBeSet) {
+  Sql("CREATE TABLE main.ingest.events (id INT, rest VARIANT);"
+      "ALTER TABLE main.ingest.events ALTER COLUMN rest SET TAGS ('zerobus-rescue')");
+  CreateTable();
+  EXPECT_EQ(Ingest(R"({"id":"x","other":1})"), Code::kOk);
+  EXPECT_EQ(Ingest(R"({"id":1,"rest":"{}"})"), Code::kInvalidArgument);
+}
+
+TEST_F(EmulatorStrictness, AnArrowSchemaMayLeaveOutOnlyWhatCanBeNull) {
+  Sql("CREATE TABLE main.ingest.events (id INT NOT NULL, s STRING, a ARRAY<ARRAY<INT>>)");
+  CreateTable();
+  EXPECT_EQ(ArrowRefusal("id: int not null"), "");
+  EXPECT_THAT(ArrowRefusal("s: string"), HasSubstr("the rows lack a NOT NULL column"));
+  EXPECT_THAT(ArrowRefusal("id: int not null, x: int"), HasSubstr("the table lacks one"));
+  EXPECT_THAT(ArrowRefusal("s: string, id: int not null"), HasSubstr("in another order"));
+  EXPECT_THAT(ArrowRefusal("id: bigint not null"), HasSubstr("another type"));
+  EXPECT_THAT(ArrowRefusal("id: int not null, a: array<array<int>>"), HasSubstr("nests arrays"));
+  EXPECT_THAT(ArrowRefusal("a: int, b: int, c: int, d: int"), HasSubstr("number of columns"));
+}
+
+TEST_F(EmulatorStrictness, AStreamThatWasCutShortAcknowledgesNothingMore) {
+  Sql("CREATE TABLE main.ingest.events (id INT)");
+  CreateTable();
+  Emulator("zerobus", {{"ack_at_most_rows", 3}, {"grace_ms", 600'000}});
+  const auto sink = MakeSink(config::RecordType::kArrow);
+  const auto stream = sink->Open(rows::ArrowSchemaMessage(Batch("id: int")));
+  AWAIT(stream->Poll().writable);
+  stream->Send(rows::ArrowFlightData(Batch("id: int", 5)), 5);
+  AWAIT(stream->Poll().closing_within && stream->Poll().writable);
+  Emulator("zerobus", {{"ack_at_most_rows", 0}});
+  stream->Send(rows::ArrowFlightData(Batch("id: int", 5)), 5);
+  stream->Finish();
+  AWAIT(stream->Poll().ended.has_value());
+  EXPECT_EQ(stream->Poll().acked_requests, 0);
+  EXPECT_EQ(stream->Poll().acked_rows_of_next, 3);
+  EXPECT_EQ(Delivered(), 3);
 }
 
 }  // namespace
