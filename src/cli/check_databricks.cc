@@ -1,7 +1,10 @@
 // Tests the way to each table, and to Lakebase. It writes no row and creates nothing.
+#include <algorithm>
+
 #include "base/text.h"
 #include "base/worker.h"
 #include "cli/commands.h"
+#include "config/postgres_access.h"
 #include "heartbeat/sql.h"
 #include "lakebase/store.h"
 #include "net/url.h"
@@ -11,6 +14,7 @@
 #include "sources/findings.h"
 #include "zerobus/catalog.h"
 #include "zerobus/sink.h"
+#include "zerobus/table_definition.h"
 
 namespace forebay::cli {
 namespace {
@@ -69,6 +73,15 @@ Status OpenAndClose(const config::Source& source, std::string descriptor) {
   return finished ? Ok() : Fail(Code::kDeadlineExceeded, "no answer while opening a stream");
 }
 
+void CheckCatalogCommits(auth::Workspace& workspace, const std::string& table, Findings& findings) {
+  if (!zerobus::UsesCatalogCommits(zerobus::FetchDefinition(workspace, table, {}).value_or("")))
+    return;
+  findings.Warn("catalog commits",
+                "the table has them (its properties name catalogManaged), and Zerobus is "
+                "documented not to support them",
+                "Use a table without catalog commits, or see that rows reach this one.");
+}
+
 void CheckTable(const config::Source& source, Findings& findings) {
   findings.Begin(fmt::format("table {}, for source {}", source.table, source.full_name()));
   auth::Workspace workspace(source.target, "");
@@ -78,6 +91,7 @@ void CheckTable(const config::Source& source, Findings& findings) {
   if (code == Code::kNotFound) fix = rows::TableSql(source);
   if (code == Code::kPermissionDenied) fix = rows::GrantSql(source);
   if (!findings.Expect("table", columns.status(), "found", fix)) return;
+  CheckCatalogCommits(workspace, source.table, findings);
 
   const std::vector<rows::Misfit> misfits = rows::FindMisfits(source, *columns);
   if (misfits.empty()) findings.Pass("columns", "they suit the rows");
@@ -86,13 +100,16 @@ void CheckTable(const config::Source& source, Findings& findings) {
                 misfit.problem, misfit.fix);
   }
   const Result<std::string> descriptor = rows::Descriptor(source.rows, *columns);
-  const Status opened = OpenAndClose(source, misfits.empty() ? descriptor.value_or("") : "");
+  const bool suits = std::ranges::none_of(misfits, &rows::Misfit::fatal);
+  const Status opened = OpenAndClose(source, suits ? descriptor.value_or("") : "");
   findings.Expect("stream", opened, "opened and closed, with no row",
                   opened.code() == Code::kPermissionDenied ? rows::GrantSql(source) : "");
 }
 
 void CheckHeartbeatTable(const config::Source& heartbeats, Findings& findings) {
   findings.Begin(fmt::format("table {}, for heartbeats", heartbeats.table));
+  auth::Workspace workspace(heartbeats.target, "");
+  CheckCatalogCommits(workspace, heartbeats.table, findings);
   const Status opened = OpenAndClose(heartbeats, "");
   findings.Expect(
       "stream", opened, "opened and closed, with no row",
@@ -103,13 +120,13 @@ void CheckLakebase(config::Lakebase options, Findings& findings) {
   findings.Begin("lakebase");
   options.timeout = std::min(options.timeout, kCheckTimeout);
   std::map<std::string, std::string> parameters = options.parameters.get();
-  const std::string host = parameters["host"];
+  const std::string host = parameters[parameters["hostaddr"].empty() ? "host" : "hostaddr"];
   const int port = ParseNumber<int>(parameters["port"]).value_or(5432);
-  if (parameters["sslmode"] == "require" && !parameters.contains("sslrootcert")) {
+  if (parameters["sslmode"] != "verify-full" && !config::StaysOnThisMachine(parameters)) {
     findings.Warn("TLS",
-                  "the certificate is not checked, so anyone on the path could pose as Lakebase "
-                  "and take the password",
-                  R"(Add sslmode = "verify-full" to [lakebase].)");
+                  "the certificate and its name are not checked, so anyone on the path could pose "
+                  "as Lakebase and take the password",
+                  "Remove allow_plaintext from [lakebase], and set ca_file if need be.");
   }
   // Postgres begins TLS in a way of its own, so the login tests that.
   if (IsWord(host, ".-_:") &&

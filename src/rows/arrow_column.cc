@@ -26,15 +26,15 @@ std::size_t WidthOf(Kind kind) {
   }
 }
 
-// With the names that Databricks gives them.
+// As Databricks' SDK gives them: with these names, and with items and values that may be NULL.
 std::vector<config::Column> ChildrenOf(const config::ColumnType& type) {
   std::vector<config::Column> children = type.children;
   if (type.kind == Kind::kVariant)
     return {{"metadata", {Kind::kBinary}, false}, {"value", {Kind::kBinary}, false}};
-  if (type.kind == Kind::kArray) children[0].name = "item";
+  if (type.kind == Kind::kArray) children[0] = {"item", children[0].type};
   if (type.kind != Kind::kMap) return children;
   children[0] = {"keys", children[0].type, false};
-  children[1].name = "values";
+  children[1] = {"values", children[1].type};
   return {{"entries", {.kind = Kind::kStruct, .children = children}, false}};
 }
 

@@ -43,8 +43,9 @@ class ArrowWriter final : public RecordWriter {
     ColumnOf(slot).AddFixed(&single);
   }
   Result<bool> Variant(const Slot& slot, const Value& value) override {
-    ASSIGN_OR_RETURN(const rows::Variant variant, ToVariant(value));
     ArrowColumn& column = ColumnOf(slot);
+    if (column.kind != Kind::kVariant) return false;
+    ASSIGN_OR_RETURN(const rows::Variant variant, ToVariant(value));
     column.children[0].AddBytes(variant.metadata);
     column.children[1].AddBytes(variant.value);
     column.EndContainer();
@@ -108,7 +109,7 @@ class ArrowWriter final : public RecordWriter {
     std::int64_t bytes_before_last_ = 0;
   };
 
-  // The layout has seen to it that the table has each slot, with the same type.
+  // The layout has seen to it that the table has each slot, with a type that is written alike.
   void Match(const Slot& slot, ArrowColumn& column, const ArrowColumn* parent) {
     places_.resize(std::max(places_.size(), slot.index + 1));
     places_[slot.index] = {&column, parent};

@@ -17,6 +17,8 @@ Status Refuse(const Slot& slot, std::string_view why) {
               slot.sql_type.empty() ? "" : " (" + slot.sql_type + ")", why);
 }
 
+bool IsNumber(Kind kind) { return kind >= Kind::kTinyInt && kind <= Kind::kDecimal; }
+
 bool Textual(const Value& value) {
   return value.kind == Form::kString || value.kind == Form::kField;
 }
@@ -43,7 +45,9 @@ Result<std::int64_t> ToWhole(Kind kind, std::string_view text) {
 
 }  // namespace
 
-void Converter::BeginRow() {
+void Converter::BeginRow(LocalTimes* local_times) {
+  local_times_ = local_times;
+  type_was_too_narrow_ = false;
   drift_ = {};
   rescued_.Clear();
   seen_.clear();
@@ -164,7 +168,10 @@ Status Converter::Write(const Slot& slot, const Value& value) {
   if (slot.kind == Kind::kVariant) return WriteVariant(slot, value);
   if (slot.kind < Kind::kArray) {
     const Status status = WriteScalar(slot, value);
-    return status.ok() ? status : Refuse(slot, Message(status));
+    if (status.ok()) return Ok();
+    type_was_too_narrow_ |=
+        slot.declared || (IsNumber(slot.kind) && ToDouble(Trim(value.text)).ok());
+    return Refuse(slot, Message(status));
   }
   if (!Textual(value)) return WriteContainer(slot, value);
   if (readers_in_use_ == readers_.size()) readers_.emplace_back();
@@ -177,7 +184,8 @@ Status Converter::Write(const Slot& slot, const Value& value) {
 
 Status Converter::WriteVariant(const Slot& slot, const Value& value) {
   const Value* content = &value;
-  if (value.kind == Form::kField) {
+  // Text that the config calls a string may hold JSON, which the table then gets as such.
+  if (value.kind == Form::kField || (Textual(value) && slot.declared == Kind::kString)) {
     if (readers_in_use_ == readers_.size()) readers_.emplace_back();
     content = readers_[readers_in_use_].Read(value.text).value_or(&value);
   }
@@ -242,12 +250,20 @@ Status Converter::WriteEntries(const Slot& map, const Value& object) {
 }
 
 TimeHints Converter::HintsFor(const Slot& slot) const {
-  TimeHints hints{.zone = rules_.zone ? &*rules_.zone : nullptr, .date_order = rules_.date_order};
+  TimeHints hints{.date_order = rules_.date_order};
   if (rules_.epoch_units.empty()) return hints;
   auto unit = rules_.epoch_units.find(Lower(slot.path.substr(0, slot.path.find('.'))));
   if (unit == rules_.epoch_units.end()) unit = rules_.epoch_units.find("");
   if (unit != rules_.epoch_units.end()) hints.epoch_unit = unit->second;
   return hints;
+}
+
+Result<std::int64_t> Converter::ToTimestamp(const Slot& slot, std::string_view text) {
+  ASSIGN_OR_RETURN(const WrittenTime time, ReadTime(text, HintsFor(slot)));
+  if (time.offset_us) return time.local_us - *time.offset_us;
+  if (local_times_ != nullptr) return local_times_->ToUtc(slot, time.local_us);
+  if (rules_.zone) return rules_.zone->ToUtc(time.local_us);
+  return Invalid(R"(it has no zone; say which is meant, as in time_zone = "UTC")");
 }
 
 Status Converter::WriteScalar(const Slot& slot, const Value& value) {
@@ -262,13 +278,13 @@ Status Converter::WriteScalar(const Slot& slot, const Value& value) {
     if (number.ok()) writer_.Integer(slot, *number);
     return number.status();
   };
-  if (slot.kind >= Kind::kTinyInt && slot.kind <= Kind::kDecimal)
+  if (IsNumber(slot.kind))
     return Textual(value) ? WriteNumberInText(slot, value, text) : WriteNumber(slot, value, text);
   switch (slot.kind) {
     case Kind::kDate:
       return integer(ToDate(text, HintsFor(slot)));
     case Kind::kTimestamp:
-      return integer(ToTimestamp(text, HintsFor(slot)));
+      return integer(ToTimestamp(slot, text));
     case Kind::kTimestampNtz:
       return integer(ToLocalTimestamp(text, HintsFor(slot)));
     case Kind::kBinary: {

@@ -8,6 +8,7 @@
 
 #include "config/row_shape.h"
 #include "rows/json_reader.h"
+#include "rows/local_times.h"
 #include "rows/record_writer.h"
 #include "rows/rescue.h"
 #include "rows/scalars.h"
@@ -28,7 +29,8 @@ class Converter {
   Converter(const config::ValueRules& rules, RecordWriter& writer, bool rescue)
       : rules_(rules), writer_(writer), rescue_(rescue) {}
 
-  void BeginRow();
+  // Without `local_times`, a time that the clocks showed twice is refused.
+  void BeginRow(LocalTimes* local_times = nullptr);
   // Matches the members of `record` by name to the first `count` columns of `row`, and returns how
   // many matched. Values that are `taken`, in the order of their addresses, went to other columns.
   Result<std::size_t> Members(const Slot& row, std::size_t count, const Value& record,
@@ -40,6 +42,8 @@ class Converter {
   void OnUnknownRecord(const Value& record, std::span<const Value* const> taken);
 
   const Drift& drift() const { return drift_; }
+  // True if the row had a value that another type in the table might have taken.
+  bool type_was_too_narrow() const { return type_was_too_narrow_; }
   Rescued& rescued() { return rescued_; }
 
  private:
@@ -61,11 +65,14 @@ class Converter {
     if (rescue_) path_.resize(length);
   }
   TimeHints HintsFor(const Slot& slot) const;
+  Result<std::int64_t> ToTimestamp(const Slot& slot, std::string_view text);
 
   const config::ValueRules& rules_;
   RecordWriter& writer_;
   const bool rescue_;
+  LocalTimes* local_times_ = nullptr;
   Drift drift_;
+  bool type_was_too_narrow_ = false;
   Rescued rescued_;
   std::string path_;  // of the value being written, if there is a rescue column
   Buffer scratch_;

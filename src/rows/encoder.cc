@@ -1,5 +1,7 @@
 #include "rows/encoder.h"
 
+#include <algorithm>
+
 #include "rows/drift_report.h"
 #include "rows/row_maker.h"
 
@@ -8,6 +10,15 @@ namespace {
 
 // Rows wait this long for the catalog, and then go unchecked.
 constexpr Duration kLongestWaitForColumns = 10s;
+
+// Zerobus may take this long to heed a new zerobus-rescue tag.
+constexpr Duration kRescueTagAppliesWithin = 5min;
+
+using Columns = std::vector<config::Column>;
+
+bool HasRescueColumn(const relay::Catalog::Columns& table) {
+  return table && std::ranges::any_of(*table, &config::Column::rescue);
+}
 
 class Encoder final : public relay::RowEncoder {
  public:
@@ -27,29 +38,30 @@ class Encoder final : public relay::RowEncoder {
     if (shape_.needs_table()) {
       ASSIGN_OR_RETURN(columns_, view.columns);
       if (!columns_) return std::nullopt;
-    } else if (!view.current && clock_.Now() >= view.looked_at + fresh_for_) {
-      catalog_.Refresh();
+    } else {
+      if (stream_fixes_columns() && AwaitsFirstLook(view)) return std::nullopt;
+      if (!view.current && clock_.Now() >= view.looked_at + fresh_for_) catalog_.Refresh();
+      columns_ = view.columns.value_or(nullptr);
     }
-    Result<Layout> layout = LayOut(shape_, columns_ ? *columns_ : std::vector<config::Column>());
-    if (!layout.ok()) {
-      OnRefused();  // the table may be changed to suit the rows
-      return Within(table_, layout.status());
+    if (const Status made = NewMaker(); !made.ok()) {
+      RefreshSoon();  // the table may be changed to suit the rows
+      return Within(table_, made);
     }
-    layout_ = *std::move(layout);
-    NewMaker();
     return maker_->Descriptor();
   }
 
   bool Outdated() override {
-    return columns_ && catalog_.Latest().columns.value_or(columns_) != columns_;
+    const relay::Catalog::Columns latest = catalog_.Latest().columns.value_or(nullptr);
+    return stream_fixes_columns() && latest && latest != columns_;
   }
 
   void OnRefused() override {
-    if (clock_.Now() >= catalog_.Latest().looked_at + fresh_for_ / 6) catalog_.Refresh();
+    refused_since_tag_ = tag_seen_at_.has_value();
+    RefreshSoon();
   }
 
   std::unique_ptr<relay::BatchWriter> NewBatch(std::int64_t expected_bytes) override {
-    if (!shape_.needs_table()) FollowCatalog();
+    FollowCatalog();
     return maker_->NewBatch(std::bind_front(&Encoder::Write, this), expected_bytes);
   }
 
@@ -66,34 +78,80 @@ class Encoder final : public relay::RowEncoder {
   }
 
  private:
-  void NewMaker() {
+  // Otherwise the rows are JSON by the config's schema, and follow the table from batch to batch.
+  bool stream_fixes_columns() const {
+    return shape_.needs_table() || shape_.record_type == config::RecordType::kProtobuf;
+  }
+
+  bool Overdue(const relay::Catalog::View& view) const {
+    return view.looking_since && clock_.Now() >= *view.looking_since + kLongestWaitForColumns;
+  }
+
+  bool AwaitsFirstLook(const relay::Catalog::View& view) const {
+    return view.columns.ok() && !*view.columns && !Overdue(view);
+  }
+
+  void RefreshSoon() {
+    if (clock_.Now() >= catalog_.Latest().looked_at + fresh_for_ / 6) catalog_.Refresh();
+  }
+
+  // After a failure the earlier maker stays.
+  Status NewMaker() {
+    Columns table = columns_ ? *columns_ : Columns();
+    for (config::Column& column : table) column.rescue &= !tag_in_doubt_;
+    ASSIGN_OR_RETURN(Layout layout, LayOut(shape_, table));
+    const bool checks =
+        checks_rows_ && columns_ && shape_.record_type != config::RecordType::kArrow;
     fates_.reset();
-    maker_.emplace(formats_, shape_, layout_.value(), checked_against_.get())
+    maker_.emplace(formats_, shape_, std::move(layout), checks ? &table : nullptr, arrivals_)
         .LimitBody(config::kMaxRequestBytes);
+    misfit_ = Ok();
+    return Ok();
+  }
+
+  // True while a refusal may mean that Zerobus does not heed the table's rescue tag yet.
+  bool TagInDoubt() {
+    if (!HasRescueColumn(columns_) || shape_.takes_columns_from_table()) {
+      tag_seen_at_.reset();
+      return refused_since_tag_ = false;
+    }
+    if (!tag_seen_at_) tag_seen_at_ = clock_.Now();
+    return refused_since_tag_ && clock_.Now() < *tag_seen_at_ + kRescueTagAppliesWithin;
   }
 
   void FollowCatalog() {
     const relay::Catalog::View view = catalog_.Latest();
-    const bool overdue =
-        view.looking_since && clock_.Now() >= *view.looking_since + kLongestWaitForColumns;
-    awaiting_first_look_ = view.columns.ok() && !*view.columns && !overdue;
-    checked_until_ = view.looked_at + fresh_for_;
-    const relay::Catalog::Columns table = view.current && !overdue ? *view.columns : nullptr;
-    if (std::exchange(checked_against_, table) != table) NewMaker();
+    const relay::Catalog::Columns latest = view.columns.value_or(nullptr);
+    bool changed = !stream_fixes_columns() && std::exchange(columns_, latest) != latest;
+    awaiting_columns_ = AwaitsFirstLook(view) || (latest && latest != columns_);
+    checked_until_ = Overdue(view) ? kNever : view.looked_at + fresh_for_;
+    const bool checks_rows = view.current && !Overdue(view);
+    changed |= std::exchange(checks_rows_, checks_rows) != checks_rows;
+    const bool tag_in_doubt = TagInDoubt();
+    changed |= std::exchange(tag_in_doubt_, tag_in_doubt) != tag_in_doubt;
+    if (changed) misfit_ = NewMaker();
   }
 
   static Status Waiting() { return Fail(Code::kUnavailable, "waiting for the table's columns"); }
 
   Status Write(std::int64_t record, Buffer& out) {
-    if (awaiting_first_look_) return Waiting();
-    RETURN_IF_ERROR(maker_->Make(record, out));
-    if (Status verdict = maker_->TableVerdict(); !verdict.ok()) {
-      if (clock_.Now() < checked_until_) return verdict;
-      catalog_.Refresh();  // the table may have been changed to suit this row
-      return Waiting();
+    if (awaiting_columns_) return Waiting();
+    Status made = misfit_.ok() ? maker_->Make(record, out) : misfit_;
+    if (made.ok()) made = maker_->TableVerdict();
+    if (!misfit_.ok() || maker_->TableWasTooStrict()) {
+      if (clock_.Now() >= checked_until_) {
+        catalog_.Refresh();  // the table may have been changed to suit this row
+        return Waiting();
+      }
+      if (tag_in_doubt_) {
+        return Fail(Code::kFailedPrecondition,
+                    "the row needs the rescue column of {}, and Zerobus takes up to five minutes "
+                    "to heed a new zerobus-rescue tag",
+                    table_);
+      }
     }
-    drift_.Add(*origin_, {sequence_, record}, maker_->drift());
-    return Ok();
+    if (made.ok()) drift_.Add(*origin_, {sequence_, record}, maker_->drift());
+    return made;
   }
 
   const EventFormats& formats_;
@@ -101,12 +159,16 @@ class Encoder final : public relay::RowEncoder {
   const std::string table_;
   const Clock& clock_;
   relay::Catalog& catalog_;
-  const Duration fresh_for_;                 // columns that were read longer ago may refuse no row
-  relay::Catalog::Columns columns_;          // if the rows are laid out by the table
-  relay::Catalog::Columns checked_against_;  // otherwise
+  const Duration fresh_for_;         // columns that were read longer ago may refuse no row
+  relay::Catalog::Columns columns_;  // that the rows are laid out by; null if they are not known
+  bool checks_rows_ = false;         // against `columns_`
   Instant checked_until_;
-  bool awaiting_first_look_ = false;
-  std::optional<Layout> layout_;
+  bool awaiting_columns_ = false;
+  Status misfit_;  // why no row can be laid out by `columns_`
+  std::optional<Instant> tag_seen_at_;
+  bool refused_since_tag_ = false;
+  bool tag_in_doubt_ = false;
+  const std::shared_ptr<ArrivalWatch> arrivals_ = std::make_shared<ArrivalWatch>();
   std::optional<RowMaker> maker_;
   // Of the open event.
   const storage::Origin* origin_ = nullptr;

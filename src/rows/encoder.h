@@ -10,8 +10,8 @@
 
 namespace forebay::rows {
 
-// `catalog` must outlive the result. It gives the rows their columns, or else is what they are
-// checked against.
+// `catalog` must outlive the result. It gives the rows their types, and their columns too if the
+// source has no schema.
 std::unique_ptr<relay::RowEncoder> MakeEncoder(const relay::Context& context,
                                                const EventFormats& formats,
                                                const config::Source& source,

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "rows/converter.h"
+#include "rows/table_types.h"
 
 namespace forebay::rows {
 
@@ -25,42 +26,79 @@ Status Misfit(fmt::format_string<Args...> format, Args&&... args) {
               fmt::format(format, std::forward<Args>(args)...));
 }
 
-Status FitFields(std::vector<config::Column>& fields, const std::vector<config::Column>& table,
-                 const std::string& prefix);
-
-// Arrow's values have the table's own types, so a row's are converted to those.
-Status Fit(config::Column& column, const config::Column& there, const std::string& path) {
-  config::ColumnType& type = column.type;
-  if (!config::WrittenAlike(type.kind, there.type.kind))
-    return Misfit("column {} is {} in the table, which the rows do not suit", path,
-                  SqlType(config::Column{.type = there.type}));
-  column.nullable &= there.nullable;
-  if (type.kind == config::ColumnType::Kind::kStruct)
-    return FitFields(type.children, there.type.children, path + ".");
-  if (type.children.empty()) type = there.type;
-  for (std::size_t i = 0; i < type.children.size(); ++i)
-    RETURN_IF_ERROR(Fit(type.children[i], there.type.children[i], path));
+// A stream of Arrow or protobuf rows names its columns when it opens, so all must suit the table.
+Status CheckFields(const std::vector<config::Column>& fields,
+                   const std::vector<config::Column>& table, const std::string& prefix) {
+  for (const config::Column& field : fields) {
+    const std::string path = prefix + field.name;
+    const config::Column* there = config::FindColumn(table, field.name);
+    if (there == nullptr) return Misfit("the table lacks the column {}", path);
+    if (there->unsupported) return Misfit("column {} has a type that Zerobus does not take", path);
+    if (!Converts(field.type, there->type)) {
+      return Misfit("column {} is {} in the table, which the rows do not suit", path,
+                    SqlType(config::Column{.type = there->type}));
+    }
+    const config::ColumnType* sent = &field.type;
+    const config::ColumnType* wanted = &there->type;
+    while (!sent->children.empty() && sent->kind != Slot::Kind::kStruct) {
+      sent = &sent->children.back().type;
+      wanted = &wanted->children.back().type;
+    }
+    RETURN_IF_ERROR(CheckFields(sent->children, wanted->children, path + "."));
+  }
+  for (const config::Column& there : table) {
+    if (!there.nullable && config::FindColumn(fields, there.name) == nullptr) {
+      return Misfit("the table's column {} is NOT NULL, and the rows lack it",
+                    prefix + Printable(there.name));
+    }
+  }
   return Ok();
 }
 
-Status FitFields(std::vector<config::Column>& fields, const std::vector<config::Column>& table,
-                 const std::string& prefix) {
-  for (config::Column& field : fields) {
-    const config::Column* there = config::FindColumn(table, field.name);
-    if (there == nullptr) return Misfit("the table lacks the column {}", prefix + field.name);
-    RETURN_IF_ERROR(Fit(field, *there, prefix + field.name));
+// Arrow has no way to write a NULL where the table forbids one, so the row must not have one.
+void TakeNotNull(std::vector<config::Column>& fields, const std::vector<config::Column>& table) {
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    config::Column& field = fields[i];
+    const config::Column& there =
+        field.name.empty() ? table[i] : *config::FindColumn(table, field.name);
+    field.nullable &= there.nullable;
+    TakeNotNull(field.type.children, there.type.children);
   }
-  for (const config::Column& there : table) {
-    if (there.unsupported) {
-      return Fail(
-          Code::kFailedPrecondition,
-          R"(Arrow has to name every column, and {} has a name or type that Zerobus does not take; set record_type = "json")",
-          Printable(there.name));
-    }
-    if (!there.nullable && config::FindColumn(fields, there.name) == nullptr)
-      return Misfit("the table's column {} is NOT NULL, and the rows lack it", prefix + there.name);
+}
+
+void NoteDeclaredTypes(Slot& slot, const config::ColumnType& declared) {
+  if (slot.kind != declared.kind || slot.precision != declared.precision ||
+      slot.scale != declared.scale) {
+    slot.declared = declared.kind;
+    slot.sql_type += " in the table";
   }
-  return Ok();
+  for (std::size_t i = 0; i < slot.children.size(); ++i)
+    NoteDeclaredTypes(slot.children[i], declared.children[i].type);
+}
+
+// Those of the table that a source with no schema fills.
+std::vector<config::Column> FillableColumns(const config::RowShape& shape,
+                                            std::vector<config::Column> table) {
+  const std::vector<config::Column> placed = PlacedColumns(shape);
+  const bool by_position =
+      shape.splitting.format == config::Format::kText && !shape.splitting.header;
+  std::erase_if(table, [&](const config::Column& column) {
+    return ((column.unsupported && column.nullable) || (column.rescue && !by_position)) &&
+           config::FindColumn(placed, column.name) == nullptr;
+  });
+  return table;
+}
+
+Status CheckCanBeWritten(const config::Column& column, config::RecordType record_type) {
+  if (column.unsupported) {
+    return Fail(Code::kFailedPrecondition,
+                "column {} has a name or type that Zerobus does not take, and cannot be left out",
+                Printable(column.name));
+  }
+  const Status fits =
+      record_type == config::RecordType::kProtobuf ? CheckFitsProtobuf(column) : Ok();
+  if (fits.ok()) return fits;
+  return Fail(Code::kFailedPrecondition, "column {}: {}", column.name, Message(fits));
 }
 
 // A constant that does not suit its column would make every event a bad one.
@@ -82,7 +120,7 @@ Status CheckConstants(const config::RowShape& shape, const Slot& row) {
 
 Result<Layout> LayOut(const config::RowShape& shape, const std::vector<config::Column>& table) {
   std::vector<config::Column> columns =
-      shape.takes_columns_from_table() ? table : DeclaredColumns(shape);
+      shape.takes_columns_from_table() ? FillableColumns(shape, table) : DeclaredColumns(shape);
   const std::vector<config::Column> placed = PlacedColumns(shape);
   for (const config::Column& wanted : placed) {
     const auto found = std::ranges::find_if(
@@ -93,22 +131,20 @@ Result<Layout> LayOut(const config::RowShape& shape, const std::vector<config::C
     }
     std::rotate(found, found + 1, columns.end());
   }
-  for (const config::Column& column : columns) {
-    if (column.unsupported) {
-      return Fail(Code::kFailedPrecondition,
-                  "column {} has a name or type that Zerobus does not take; give the source a "
-                  "schema that leaves it out",
-                  Printable(column.name));
-    }
-    if (shape.record_type != config::RecordType::kProtobuf) continue;
-    if (const Status fits = CheckFitsProtobuf(column); !fits.ok()) {
-      return Fail(Code::kFailedPrecondition, "column {}: {}", column.name, Message(fits));
-    }
-  }
+  for (const config::Column& column : columns)
+    RETURN_IF_ERROR(CheckCanBeWritten(column, shape.record_type));
+
+  const config::ColumnType declared{.kind = Slot::Kind::kStruct, .children = columns};
+  const bool json = shape.record_type == config::RecordType::kJson;
   const bool arrow = shape.record_type == config::RecordType::kArrow;
-  if (arrow) RETURN_IF_ERROR(FitFields(columns, table, ""));
-  Layout layout{Slot(columns), columns.size() - placed.size(),
-                arrow ? table : std::vector<config::Column>()};
+  if (arrow || (!json && !table.empty())) RETURN_IF_ERROR(CheckFields(columns, table, ""));
+  TakeTableTypes(columns, table, json && std::ranges::any_of(table, &config::Column::rescue));
+  if (arrow) TakeNotNull(columns, table);
+  Layout layout{Slot(columns), columns.size() - placed.size()};
+  NoteDeclaredTypes(layout.row, declared);
+  for (const config::Column& there : table) {
+    if (arrow && layout.row.Find(there.name) != nullptr) layout.table.push_back(there);
+  }
   RETURN_IF_ERROR(CheckConstants(shape, layout.row));
   return layout;
 }

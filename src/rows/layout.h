@@ -14,10 +14,10 @@ namespace forebay::rows {
 struct Layout {
   Slot row;
   std::size_t body_columns = 0;
-  std::vector<config::Column> table;  // for Arrow, whose batches have all of its columns
+  std::vector<config::Column> table;  // for Arrow: the table's columns that are sent, in its order
 };
 
-// `table` is used only by a shape that needs it. A failure says what to fix.
+// `table` may be empty, unless the shape needs it. A failure says what to fix.
 Result<Layout> LayOut(const config::RowShape& shape, const std::vector<config::Column>& table);
 
 }  // namespace forebay::rows

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -31,6 +32,7 @@ struct Slot {
   std::string path;
   std::string sql_type;
   Kind kind;
+  std::optional<Kind> declared;  // in the config, if the slot has another type from the table
   int precision;
   int scale;
   bool nullable;
@@ -85,7 +87,7 @@ class RecordWriter {
 
 std::unique_ptr<RecordWriter> MakeJsonWriter();
 std::unique_ptr<RecordWriter> MakeProtobufWriter();
-// `row` must have been laid out for `table`.
+// `row` must have been laid out for `table`, which has only the columns that are sent.
 std::unique_ptr<RecordWriter> MakeArrowWriter(const Slot& row,
                                               const std::vector<config::Column>& table);
 // The serialised DescriptorProto of what the protobuf writer makes of `row`.

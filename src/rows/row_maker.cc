@@ -54,7 +54,7 @@ std::unique_ptr<TableCheck> CheckIfNeeded(const Slot& row, const std::vector<con
 }  // namespace
 
 RowMaker::RowMaker(const EventFormats& formats, config::RowShape shape, Layout layout,
-                   const std::vector<config::Column>* table)
+                   const std::vector<config::Column>* table, std::shared_ptr<ArrivalWatch> watch)
     : formats_(formats),
       shape_(std::move(shape)),
       layout_(std::move(layout)),
@@ -69,6 +69,9 @@ RowMaker::RowMaker(const EventFormats& formats, config::RowShape shape, Layout l
       router_(shape_, splitter_) {
   for (const config::Field& field : shape_.fields)
     fields_.emplace_back(field.path, shape_.splitting.records);
+  if (shape_.values.zone)
+    local_times_.emplace(*shape_.values.zone, std::move(watch),
+                         std::bind_front(&RowMaker::Survey, this));
 }
 
 Result<Envelope*> RowMaker::EnvelopeOf(const std::string& kind) {
@@ -97,11 +100,34 @@ const std::vector<Fate>& RowMaker::Open(const storage::Origin& origin,
   event_failure_ = OpenEnvelope(origin, event);
   // Nobody can tell whose it is, so each table keeps a dead letter of it.
   if (!event_failure_.ok()) return one_fate_ = {Fate::kRow};
+  if (local_times_) local_times_->Open(origin.partition, ArrivalMicros());
   Facts facts(origin, event_, *envelope_, envelope_->body());
   const std::vector<Fate>& fates = router_.Open(facts, *envelope_);
   if (fates.size() == 1) return fates;
   event_failure_ = CheckRecords(fates);
   return fates.empty() && !event_failure_.ok() ? one_fate_ = {Fate::kRow} : fates;
+}
+
+// A hub or a queue had the event before the relay did, and its clock is right.
+std::int64_t RowMaker::ArrivalMicros() {
+  const Scalar enqueued = envelope_->Get({.fact = Fact::kEnqueuedTime}).value_or(Scalar());
+  const auto* micros = std::get_if<std::int64_t>(&enqueued);
+  return micros != nullptr ? *micros : event_.received_at_us;
+}
+
+// This maker is in the middle of a row, so another does the reading.
+void RowMaker::Survey(LocalTimes& found) {
+  if (!surveyor_) {
+    config::RowShape shape = shape_;
+    shape.record_type = config::RecordType::kJson;
+    surveyor_ = std::make_unique<RowMaker>(formats_, std::move(shape), layout_);
+  }
+  const std::vector<Fate>& fates = surveyor_->Open(*origin_, event_);
+  Buffer unused;
+  for (std::size_t record = 0; record < fates.size(); ++record) {
+    unused.Clear();
+    if (fates[record] == Fate::kRow) surveyor_->WriteRow(record, &found, unused).IgnoreError();
+  }
 }
 
 Status RowMaker::CheckRecords(const std::vector<Fate>& fates) const {
@@ -123,18 +149,21 @@ Status RowMaker::CheckRecords(const std::vector<Fate>& fates) const {
 }
 
 Status RowMaker::Make(std::size_t record, Buffer& out) {
+  began_row_ = false;
   RETURN_IF_ERROR(event_failure_);
-  Status written = WriteRow(record, out);
+  Status written = WriteRow(record, local_times_ ? &*local_times_ : nullptr, out);
   if (written.ok() || splitter_.size() > 1 || !LooksLikeBase64(envelope_->body())) return written;
   return Fail(written.code(),
               R"({}. The message looks like base64; if it is, set message_encoding = "base64")",
               Message(written));
 }
 
-Status RowMaker::WriteRow(std::size_t record, Buffer& out) {
+Status RowMaker::WriteRow(std::size_t record, LocalTimes* local_times, Buffer& out) {
   ASSIGN_OR_RETURN(const Value* value, splitter_.Get(record));
-  converter_.BeginRow();
+  if (local_times != nullptr) local_times->BeginRow(record);
+  converter_.BeginRow(local_times);
   writer_->BeginRecord(out);
+  began_row_ = true;
   if (shape_.splitting.format == config::Format::kText && !shape_.splitting.header) {
     RETURN_IF_ERROR(WriteInOrder(*value));
   } else if (shape_.typed()) {

@@ -18,8 +18,10 @@ namespace forebay::rows {
 class RowMaker {
  public:
   // `formats` must outlive it. If a `table` is given, rows are checked against its columns.
+  // A `watch` carries what is known of late events over from an earlier maker.
   RowMaker(const EventFormats& formats, config::RowShape shape, Layout layout,
-           const std::vector<config::Column>* table = nullptr);
+           const std::vector<config::Column>* table = nullptr,
+           std::shared_ptr<ArrivalWatch> watch = std::make_shared<ArrivalWatch>());
   RowMaker(const RowMaker&) = delete;
 
   // As in RecordWriter.
@@ -41,12 +43,18 @@ class RowMaker {
   // Of the last row made.
   const Drift& drift() const { return converter_.drift(); }
   Status TableVerdict() const { return check_ ? check_->verdict() : Ok(); }
+  // True if the row was refused or lost a value, and a change to the table might prevent that.
+  bool TableWasTooStrict() const {
+    return began_row_ && (converter_.type_was_too_narrow() || !TableVerdict().ok());
+  }
 
  private:
   Result<Envelope*> EnvelopeOf(const std::string& kind);
   Status OpenEnvelope(const storage::Origin& origin, const storage::Event& event);
   Status CheckRecords(const std::vector<relay::Fate>& fates) const;
-  Status WriteRow(std::size_t record, Buffer& out);
+  std::int64_t ArrivalMicros();
+  void Survey(LocalTimes& found);
+  Status WriteRow(std::size_t record, LocalTimes* local_times, Buffer& out);
   Status WriteInOrder(const Value& line);
   Status WriteByName(std::size_t record, const Value& value);
   Status WriteEnvelope(std::size_t record);
@@ -64,6 +72,8 @@ class RowMaker {
   Converter converter_;
   Splitter splitter_;
   Router router_;
+  std::optional<LocalTimes> local_times_;  // if the shape has a zone
+  std::unique_ptr<RowMaker> surveyor_;     // reads the open event a second time, for `local_times_`
   std::vector<PathLookup> fields_;
   std::map<std::string, std::unique_ptr<Envelope>> envelopes_;
 
@@ -75,6 +85,7 @@ class RowMaker {
   Envelope* envelope_ = nullptr;
   Status event_failure_;  // of all its records
   std::vector<relay::Fate> one_fate_;
+  bool began_row_ = false;           // in the last call of Make
   std::vector<const Value*> taken_;  // by `fields_`, of the last record
 };
 

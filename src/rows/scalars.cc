@@ -78,6 +78,8 @@ Result<Real> ToReal(std::string_view text) {
   return *real;
 }
 
+}  // namespace
+
 Result<WrittenTime> ReadTime(std::string_view text, TimeHints hints) {
   const bool dashed = text.size() > 4 && text[4] == '-';
   std::optional<Exact> number = dashed ? std::nullopt : ReadExact(text);
@@ -95,8 +97,6 @@ Result<WrittenTime> ReadTime(std::string_view text, TimeHints hints) {
   }
   return WrittenTime{micros, 0};
 }
-
-}  // namespace
 
 Result<bool> ToBoolean(std::string_view text) {
   for (const std::string_view word : {"true", "1", "yes"}) {
@@ -133,13 +133,6 @@ Result<std::string> ToDecimal(std::string_view text, int precision, int scale) {
   digits.insert(0, std::max<std::int64_t>(0, scale + 1 - std::ssize(digits)), '0');
   if (scale > 0) digits.insert(digits.size() - scale, ".");
   return number->negative ? "-" + digits : digits;
-}
-
-Result<std::int64_t> ToTimestamp(std::string_view text, TimeHints hints) {
-  ASSIGN_OR_RETURN(const WrittenTime time, ReadTime(text, hints));
-  if (time.offset_us) return time.local_us - *time.offset_us;
-  if (hints.zone != nullptr) return hints.zone->ToUtc(time.local_us);
-  return Invalid(R"(it has no zone; say which is meant, as in time_zone = "UTC")");
 }
 
 Result<std::int64_t> ToLocalTimestamp(std::string_view text, TimeHints hints) {

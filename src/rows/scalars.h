@@ -22,11 +22,11 @@ Result<std::string> ToDecimal(std::string_view text, int precision, int scale);
 
 struct TimeHints {
   std::optional<config::EpochUnit> epoch_unit;
-  const TimeZone* zone = nullptr;
   std::optional<DateOrder> date_order;
 };
-// Microseconds since 1970: in UTC, or as on the clock face.
-Result<std::int64_t> ToTimestamp(std::string_view text, TimeHints hints);
+// A time in text, or a number since 1970, which counts as UTC.
+Result<WrittenTime> ReadTime(std::string_view text, TimeHints hints);
+// Microseconds since 1970, as on the clock face.
 Result<std::int64_t> ToLocalTimestamp(std::string_view text, TimeHints hints);
 // Days since 1970.
 Result<std::int64_t> ToDate(std::string_view text, TimeHints hints);

@@ -39,9 +39,11 @@ void AddTime(std::string_view text, SeenValues& seen) {
   if (!month_first.ok() && !day_first.ok()) return;
   seen.month_first_times += month_first.ok() ? 1 : 0;
   seen.day_first_times += day_first.ok() ? 1 : 0;
-  seen.lacks_zone |= !(month_first.ok() ? month_first : day_first)->offset_us;
+  const WrittenTime& time = month_first.ok() ? *month_first : *day_first;
+  seen.lacks_zone |= !time.offset_us;
   seen.needs_date_order |= !ParseTime(text).ok();
-  seen.has_time_of_day |= text.find_first_of(":(T") != std::string_view::npos;
+  seen.has_time_of_day |=
+      text.find_first_of(":(T") != std::string_view::npos || time.local_us % kMicrosPerDay != 0;
 }
 
 void AddScalar(const Value& value, SeenValues& seen) {

@@ -1,11 +1,9 @@
 #include "rows/table_check.h"
 
-#include <absl/strings/numbers.h>
-
 #include <algorithm>
-#include <cmath>
 
 #include "base/text.h"
+#include "rows/table_types.h"
 
 namespace forebay::rows {
 namespace {
@@ -14,20 +12,26 @@ using config::Column;
 using config::ColumnType;
 using Kind = Slot::Kind;
 
-bool IsInteger(Kind kind) { return kind >= Kind::kTinyInt && kind <= Kind::kBigInt; }
-bool IsNumber(Kind kind) { return kind >= Kind::kTinyInt && kind <= Kind::kDouble; }
+bool IsTime(Kind kind) { return kind >= Kind::kDate && kind <= Kind::kTimestampNtz; }
 
-// True if Zerobus refuses every value of the first kind in a column of the second.
-bool NeverSuits(Kind sent, Kind wanted) {
-  const auto object = [](Kind kind) { return kind == Kind::kMap || kind == Kind::kStruct; };
-  return (sent == Kind::kArray) != (wanted == Kind::kArray) || object(sent) != object(wanted) ||
-         (IsNumber(sent) && wanted == Kind::kString);
+bool IsSentAsInteger(Kind kind) {
+  return IsTime(kind) || (kind >= Kind::kTinyInt && kind <= Kind::kBigInt);
 }
 
-std::optional<double> NumberIn(std::string_view text) {
-  double number = 0;
-  return absl::SimpleAtod({text.data(), text.size()}, &number) ? std::optional(number)
-                                                               : std::nullopt;
+// True if Zerobus would take a value as something else, such as days as microseconds. No rescue
+// column catches that.
+bool WouldBeMisread(const Slot& slot, const ColumnType& type) {
+  if (slot.kind != type.kind) {
+    return (IsTime(slot.kind) || IsTime(type.kind)) && IsSentAsInteger(slot.kind) &&
+           IsSentAsInteger(type.kind);
+  }
+  if (slot.kind != Kind::kStruct)
+    return !slot.children.empty() &&
+           WouldBeMisread(slot.children.back(), type.children.back().type);
+  return std::ranges::any_of(type.children, [&slot](const Column& field) {
+    const Slot* sent = slot.Find(field.name);
+    return sent != nullptr && WouldBeMisread(*sent, field.type);
+  });
 }
 
 template <typename... Args>
@@ -56,7 +60,13 @@ void TableCheck::AddFieldRules(const Slot& parent, const std::vector<Column>& fi
       continue;
     }
     in_table[slot - parent.children.data()] = true;
-    if (!field.unsupported && (!rescued || !field.nullable)) AddRules(*slot, field);
+    if (field.rescue) {
+      rules_[slot].misfit =
+          Misfit("column {} is tagged zerobus-rescue, so only Zerobus may fill it", slot->path);
+    } else if (!field.unsupported &&
+               (!rescued || !field.nullable || WouldBeMisread(*slot, field.type))) {
+      AddRules(*slot, field);
+    }
     if (!field.nullable && slot->nullable) rules_[&parent].required_fields.push_back(slot);
   }
   for (std::size_t i = 0; i < in_table.size() && !rescued; ++i) {
@@ -68,47 +78,22 @@ void TableCheck::AddFieldRules(const Slot& parent, const std::vector<Column>& fi
 void TableCheck::AddRules(const Slot& slot, const Column& column) {
   const ColumnType& type = column.type;
   if (!column.nullable && slot.nullable) rules_[&slot].not_null = true;
-  if (NeverSuits(slot.kind, type.kind)) {
+  if (slot.kind != type.kind && (type.kind != Kind::kString || !Converts(slot.kind, type.kind))) {
     rules_[&slot].misfit = Misfit("column {} is {} in the table, which the rows do not suit",
                                   slot.path, config::SqlType({.type = type}));
-  } else if (slot.kind == Kind::kStruct && type.kind == Kind::kStruct) {
+  } else if (slot.kind == Kind::kStruct) {
     AddFieldRules(slot, type.children, /*rescued=*/false);
-  } else if (slot.kind == type.kind && !slot.children.empty()) {
+  } else if (!slot.children.empty()) {
     AddRules(slot.children.back(), type.children.back());
-  } else if (slot.kind != type.kind || slot.precision - slot.scale > type.precision - type.scale) {
-    rules_[&slot].type = type;
   }
 }
 
-void TableCheck::Refuse(const Slot& slot, const ColumnType& type, std::string_view why) {
-  verdict_.Update(Fail(Code::kInvalidArgument, "column {} ({} in the table): {}", slot.path,
-                       config::SqlType({.type = type}), why));
-}
-
-const ColumnType* TableCheck::OnValue(const Slot& slot) {
+void TableCheck::OnValue(const Slot& slot) {
   const auto found = rules_.find(&slot);
-  if (found == rules_.end()) return nullptr;
+  if (found == rules_.end()) return;
   const Rule& rule = found->second;
   if (!rule.misfit.ok()) verdict_ = rule.misfit;
   if (rule.not_null && !slot.name.empty()) written_.push_back(&slot);
-  return rule.type ? &*rule.type : nullptr;
-}
-
-void TableCheck::CheckNumber(const Slot& slot, const ColumnType& type,
-                             std::optional<double> number) {
-  if (!IsNumber(type.kind) && type.kind != Kind::kDecimal) return;
-  if (!number) return Refuse(slot, type, "it is not a number");
-  bool fits = true;
-  if (IsInteger(type.kind)) {
-    const int bits = 8 << (static_cast<int>(type.kind) - static_cast<int>(Kind::kTinyInt));
-    // As a double, the largest BIGINT rounds up to the limit.
-    fits = *number >= -std::ldexp(1, bits - 1) && *number <= std::ldexp(1, bits - 1) - 1;
-    if (*number != std::trunc(*number)) return Refuse(slot, type, "it has a fraction");
-  }
-  if (type.kind == Kind::kFloat) fits = std::abs(*number) < 0x1.ffffffp127;
-  if (type.kind == Kind::kDecimal)
-    fits = std::abs(*number) <= std::pow(10, type.precision - type.scale);
-  if (!fits) Refuse(slot, type, "it is out of range");
 }
 
 void TableCheck::CheckRequiredFields(const Slot& parent) {
@@ -140,11 +125,7 @@ void TableCheck::Undo(const Slot& slot, std::size_t mark) {
 }
 
 void TableCheck::Text(const Slot& slot, std::string_view text) {
-  if (const ColumnType* type = OnValue(slot)) {
-    if (type->kind != Kind::kVariant) CheckNumber(slot, *type, NumberIn(text));
-    if (type->kind == Kind::kVariant && !json_.Read(text).ok())
-      Refuse(slot, *type, "it is not JSON");
-  }
+  OnValue(slot);
   writer_.Text(slot, text);
 }
 
@@ -154,18 +135,18 @@ void TableCheck::Bytes(const Slot& slot, std::string_view bytes) {
 }
 
 void TableCheck::Integer(const Slot& slot, std::int64_t number) {
-  if (const ColumnType* type = OnValue(slot)) CheckNumber(slot, *type, static_cast<double>(number));
+  OnValue(slot);
   writer_.Integer(slot, number);
 }
 
 void TableCheck::Real(const Slot& slot, double number) {
-  if (const ColumnType* type = OnValue(slot)) CheckNumber(slot, *type, number);
+  OnValue(slot);
   writer_.Real(slot, number);
 }
 
 bool TableCheck::RealAsWritten(const Slot& slot, std::string_view digits) {
   if (!writer_.RealAsWritten(slot, digits)) return false;
-  if (const ColumnType* type = OnValue(slot)) CheckNumber(slot, *type, NumberIn(digits));
+  OnValue(slot);
   return true;
 }
 

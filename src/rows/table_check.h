@@ -1,14 +1,12 @@
 // Checks rows against the table's own columns as they are written. Zerobus answers a bad row by
 // ending the stream, without saying which row it was, so it is far cheaper to find such rows here.
-// It refuses only what Zerobus is known to refuse.
+// It refuses only what Zerobus is known to refuse or would misread. The values are in range
+// already, since the layout has the table's types.
 #pragma once
 
-#include <memory>
-#include <optional>
 #include <unordered_map>
 #include <vector>
 
-#include "rows/json_reader.h"
 #include "rows/record_writer.h"
 
 namespace forebay::rows {
@@ -42,25 +40,21 @@ class TableCheck final : public RecordWriter {
  private:
   // How the table is stricter than one slot.
   struct Rule {
-    Status misfit;                           // for any value at all
-    std::optional<config::ColumnType> type;  // the table's, if it is another
+    Status misfit;  // for any value at all
     bool not_null = false;
     std::vector<const Slot*> required_fields;
   };
 
   void AddFieldRules(const Slot& parent, const std::vector<config::Column>& fields, bool rescued);
   void AddRules(const Slot& slot, const config::Column& column);
-  // Notes that the slot has a value. Returns the type to check the value against, if any.
-  const config::ColumnType* OnValue(const Slot& slot);
-  void CheckNumber(const Slot& slot, const config::ColumnType& type, std::optional<double> number);
+  // Notes that the slot has a value.
+  void OnValue(const Slot& slot);
   void CheckRequiredFields(const Slot& parent);
-  void Refuse(const Slot& slot, const config::ColumnType& type, std::string_view why);
 
   const Slot& row_;
   RecordWriter& writer_;
   std::unordered_map<const Slot*, Rule> rules_;
   std::vector<const Slot*> written_;  // required fields of the structs that are being written
-  JsonReader json_;
   Status verdict_;
 };
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "rows/layout.h"
 #include "rows/table_sql.h"
+#include "rows/table_types.h"
 
 namespace forebay::rows {
 namespace {
@@ -12,6 +13,13 @@ namespace {
 using config::Column;
 
 std::string TypeOf(const Column& column) { return SqlType(Column{.type = column.type}); }
+
+Misfit TypesDiffer(const Column& column, const Column& there) {
+  const bool converts = Converts(column.type, there.type);
+  return {fmt::format("column {} is {} in the table, and {} in the rows{}", column.name,
+                      TypeOf(there), TypeOf(column), converts ? "; the table's type applies" : ""),
+          "Give it the table's type in `schema`, or another name in `columns`.", !converts};
+}
 
 }  // namespace
 
@@ -28,6 +36,11 @@ std::vector<Misfit> FindMisfits(const config::Source& source, const std::vector<
       misfits.push_back({"the table lacks the column " + column.name,
                          fmt::format("{} ADD COLUMN `{}` {};", alter, column.name, TypeOf(column)),
                          !rescues});
+    } else if (there->rescue) {
+      misfits.push_back(
+          {fmt::format("column {} is tagged zerobus-rescue, so only Zerobus may fill it",
+                       column.name),
+           fmt::format("{} ALTER COLUMN `{}` UNSET TAGS ('zerobus-rescue');", alter, there->name)});
     } else if (shape.takes_columns_from_table()) {
       continue;
     } else if (there->name != column.name || (TypeOf(*there) != TypeOf(column) &&
@@ -41,21 +54,23 @@ std::vector<Misfit> FindMisfits(const config::Source& source, const std::vector<
           {fmt::format("column {} has a type that Zerobus does not take", column.name),
            "Leave it out of `schema`."});
     } else if (TypeOf(*there) != TypeOf(column)) {
-      misfits.push_back({fmt::format("column {} is {} in the table, and {} in the rows",
-                                     column.name, TypeOf(*there), TypeOf(column)),
-                         "Give it the table's type in `schema`, or another name in `columns`.",
-                         shape.record_type == config::RecordType::kProtobuf ||
-                             !config::WrittenAlike(there->type.kind, column.type.kind)});
+      misfits.push_back(TypesDiffer(column, *there));
     }
   }
   for (const Column& column : table) {
+    if (shape.takes_columns_from_table() && column.unsupported && column.nullable) {
+      misfits.push_back(
+          {fmt::format("column {} has a name or type that Zerobus does not take, so it stays NULL",
+                       Printable(column.name)),
+           "To keep a field of that name, set `rescue_column`.", false});
+    }
     if (shape.takes_columns_from_table() || column.nullable ||
         FindColumn(sent, column.name) != nullptr)
       continue;
     misfits.push_back({fmt::format("column {} is NOT NULL, and the rows lack it", column.name),
                        fmt::format("{} ALTER COLUMN `{}` DROP NOT NULL;", alter, column.name)});
   }
-  if (shape.needs_table() && std::ranges::none_of(misfits, &Misfit::fatal)) {
+  if (std::ranges::none_of(misfits, &Misfit::fatal)) {
     if (const Status laid_out = LayOut(shape, table).status(); !laid_out.ok())
       misfits.push_back({Message(laid_out), "Change the source or the table."});
   }

@@ -20,23 +20,20 @@ using Columns = std::vector<config::Column>;
 
 constexpr std::size_t kMaxCacheBytes = 16 << 20;
 
-// If the tags cannot be read, it assumes so. Zerobus then judges the rows, and no good one is
-// refused.
-bool MayBeRescueColumn(auth::Workspace& workspace, const config::Source& source,
-                       const config::Column& column, const std::stop_token& stop) {
-  const auto same = [&](const config::Column& sent) {
-    return EqualIgnoringCase(sent.name, column.name);
-  };
+// If the tags cannot be read, it assumes what lets Zerobus judge the rows, so that no good one is
+// refused: a column that the rows fill has no tag, and any other has.
+bool IsRescueColumn(auth::Workspace& workspace, const config::Source& source,
+                    const config::Column& column, const std::stop_token& stop) {
   if (column.type.kind != config::ColumnType::Kind::kVariant || !column.nullable ||
-      source.rows.takes_columns_from_table() ||
-      source.rows.record_type != config::RecordType::kJson ||
-      std::ranges::any_of(DeclaredColumns(source.rows), same))
+      column.unsupported || source.rows.record_type != config::RecordType::kJson)
     return false;
   const auto tags =
       workspace.Call(fmt::format("/api/2.1/unity-catalog/entity-tag-assignments/columns/{}.{}/tags",
                                  source.table, column.name),
                      "", stop);
-  return !tags.ok() || tags->find(R"("zerobus-rescue")") != std::string::npos;
+  if (tags.ok()) return tags->find(R"("zerobus-rescue")") != std::string::npos;
+  return !source.rows.takes_columns_from_table() &&
+         FindColumn(DeclaredColumns(source.rows), column.name) == nullptr;
 }
 
 std::filesystem::path CacheFile(const std::filesystem::path& folder, const config::Source& source) {
@@ -132,10 +129,9 @@ class Watcher final : public relay::Catalog {
 
 }  // namespace
 
-Result<Columns> FetchColumns(auth::Workspace& workspace, const config::Source& source,
-                             const std::stop_token& stop) {
-  const std::string& table = source.table;
-  const auto reply = workspace.Call("/api/2.1/unity-catalog/tables/" + table, "", stop);
+Result<std::string> FetchDefinition(auth::Workspace& workspace, const std::string& table,
+                                    const std::stop_token& stop) {
+  Result<std::string> reply = workspace.Call("/api/2.1/unity-catalog/tables/" + table, "", stop);
   const Code code = reply.status().code();
   if (code == Code::kNotFound || code == Code::kPermissionDenied) {
     return Fail(
@@ -144,10 +140,15 @@ Result<Columns> FetchColumns(auth::Workspace& workspace, const config::Source& s
         "SELECT on it",
         table);
   }
-  if (!reply.ok()) return reply.status();
-  ASSIGN_OR_RETURN(Columns columns, ReadColumns(*reply));
+  return reply;
+}
+
+Result<Columns> FetchColumns(auth::Workspace& workspace, const config::Source& source,
+                             const std::stop_token& stop) {
+  ASSIGN_OR_RETURN(const std::string definition, FetchDefinition(workspace, source.table, stop));
+  ASSIGN_OR_RETURN(Columns columns, ReadColumns(definition));
   for (config::Column& column : columns)
-    column.rescue = MayBeRescueColumn(workspace, source, column, stop);
+    column.rescue = IsRescueColumn(workspace, source, column, stop);
   return columns;
 }
 

@@ -15,7 +15,10 @@
 
 namespace forebay::zerobus {
 
-// Waits for the network. `workspace` must be one for the REST API.
+// These wait for the network. `workspace` must be one for the REST API.
+// The definition is as table_definition.h reads it.
+Result<std::string> FetchDefinition(auth::Workspace& workspace, const std::string& table,
+                                    const std::stop_token& stop);
 Result<std::vector<config::Column>> FetchColumns(auth::Workspace& workspace,
                                                  const config::Source& source,
                                                  const std::stop_token& stop);

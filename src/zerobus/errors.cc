@@ -31,9 +31,26 @@ std::string_view RefusalHint(std::string_view text) {
   return "it does not suit the table";
 }
 
+// Why Zerobus refused an Arrow schema, by the causes in its ErrorInfo.
+std::vector<std::string> SchemaFaults(std::string_view details) {
+  std::vector<std::string> faults;
+  if (details.find("SCHEMA_VALIDATION_FAILED") == std::string_view::npos) return faults;
+  for (const auto& [cause, meaning] :
+       {std::pair{"FIELD_NOT_IN_TABLE", "the table lacks one of the columns"},
+        {"MISSING_REQUIRED_COLUMN", "the rows lack a NOT NULL column"},
+        {"FIELD_OUT_OF_ORDER", "the table has its columns in another order"},
+        {"TYPE_INCOMPATIBLE",
+         R"(a column has another type, or nests arrays or maps and needs record_type = "json")"},
+        {"FIELD_COUNT_MISMATCH", "the table has another number of columns"}}) {
+    if (details.find(cause) != std::string_view::npos) faults.emplace_back(meaning);
+  }
+  return faults;
+}
+
 }  // namespace
 
-Ending Explain(Code code, std::string_view text, const std::string& table, bool opened) {
+Ending Explain(Code code, std::string_view text, std::string_view details, const std::string& table,
+               bool opened) {
   if (code == Code::kOk) return {Ok()};
   const int number = ErrorNumber(text);
   const std::string said =
@@ -42,6 +59,12 @@ Ending Explain(Code code, std::string_view text, const std::string& table, bool 
     return {Fail(Code::kUnavailable, "Zerobus has blocked {} for a while after failures ({})",
                  table, said),
             90s};
+  }
+  // The table is at fault and no row is, even if the stream had opened.
+  if (const std::vector<std::string> faults = SchemaFaults(details); !faults.empty()) {
+    return {Fail(Code::kFailedPrecondition,
+                 "Zerobus cannot write these Arrow columns to {}: {} ({})", table,
+                 Join(faults, "; "), said)};
   }
   if (opened && code == Code::kInvalidArgument) {
     return {Fail(code, "Zerobus refused the row: {} ({})", RefusalHint(text), said)};
@@ -60,8 +83,8 @@ Ending Explain(Code code, std::string_view text, const std::string& table, bool 
       kUnusableTable.contains(number)) {
     return {Fail(Code::kFailedPrecondition,
                  "Zerobus cannot write to {} ({}). It must be a managed Delta table with the "
-                 "columns that `forebay sql` prints, and no generated column or CHECK constraint; "
-                 "check zerobus_endpoint too",
+                 "columns that `forebay sql` prints, and no generated column, CHECK constraint "
+                 "or catalog commits; check zerobus_endpoint too",
                  table, said)};
   }
   switch (code) {

@@ -14,7 +14,9 @@ struct Ending {
 };
 
 // Says why a stream ended and what to do about it. The server's `text` may quote a row, so only
-// its error number and phrases known in advance are taken from it.
-Ending Explain(Code code, std::string_view text, const std::string& table, bool opened);
+// its error number and phrases known in advance are taken from it. `details` is the status's
+// serialised google.rpc.Status, if it has one.
+Ending Explain(Code code, std::string_view text, std::string_view details, const std::string& table,
+               bool opened);
 
 }  // namespace forebay::zerobus

@@ -126,7 +126,8 @@ class Stream final : public relay::RowStream {
       if (code == Code::kUnauthenticated || code == Code::kPermissionDenied) {
         table_.workspace.Forget();
       }
-      ending = Explain(code, finished_.error_message(), table_.name, Poll().opened);
+      ending = Explain(code, finished_.error_message(), finished_.error_details(), table_.name,
+                       Poll().opened);
     }
     {
       const MutexLock lock(mutex_);

@@ -43,6 +43,7 @@ config::Column ReadColumn(const Json& entry) {
   config::Column column = read.value_or(config::Column());
   column.name = entry.at("name");
   column.nullable = entry.value("nullable", true);
+  column.rescue = entry.value("rescue", false);  // only WriteDefinition gives it
   column.unsupported = !read.ok() || !IsWord(column.name);
   return column;
 }
@@ -63,6 +64,16 @@ Result<std::vector<config::Column>> ReadColumns(const std::string& definition) {
   columns.reserve(by_position.size());
   for (auto& [position, column] : by_position) columns.push_back(std::move(column));
   return columns;
+}
+
+bool UsesCatalogCommits(const std::string& definition) {
+  const Json table = Json::parse(definition, nullptr, /*allow_exceptions=*/false);
+  const auto properties = table.find("properties");
+  if (properties == table.end() || !properties->is_object()) return false;
+  for (const auto& [name, value] : properties->items()) {
+    if (Lower(name).find("catalogmanaged") != std::string::npos) return true;
+  }
+  return false;
 }
 
 std::string WriteDefinition(const std::string& workspace, const std::string& table,

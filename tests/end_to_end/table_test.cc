@@ -29,7 +29,7 @@ TEST_F(Tables, RowsThatTheTableWouldRefuseBecomeDeadLettersWithNoRoundTrip) {
   StartOn("n INT NOT NULL, note VARCHAR(20), other VARIANT");
   Put({R"({"n":3000000000})", R"({"note":"PRIVATE"})", R"({"n":2})"});
   AWAIT(Delivered() == 2 && Pending() == 0);
-  EXPECT_THAT(Reasons(), ElementsAre("column n (INT in the table): it is out of range",
+  EXPECT_THAT(Reasons(), ElementsAre("column n (INT in the table): it is out of the type's range",
                                      HasSubstr("column n: it is NOT NULL in the table")));
   EXPECT_EQ(Counter("refusals"), 0);
   EXPECT_EQ(Counter("json_streams"), 1);
@@ -62,6 +62,50 @@ TEST_F(Tables, ARescueColumnGetsWhatItCanCatch) {
   Put({R"({"n":3000000000})", R"({"n":2,"note":"x"})"});
   AWAIT(Delivered() == 3);
   EXPECT_EQ(Forebay({"check"}).status, 0);
+}
+
+TEST_F(Tables, RowsWaitForANewRescueTagToApply) {
+  Emulator("workspace", {{"rescue_tag_delay_ms", 300'000}});
+  StartOn("n INT, rest VARIANT",
+          "ALTER TABLE main.ingest.events ALTER COLUMN rest SET TAGS ('zerobus-rescue')");
+  Put({R"({"n":2,"note":"x"})", R"({"n":3})"});
+  AWAIT(Printed("five minutes to heed a new zerobus-rescue tag") || !Reasons().empty());
+  EXPECT_THAT(Reasons(), IsEmpty());
+}
+
+TEST_F(Tables, ARowThatWouldFillTheTaggedRescueColumnIsHeld) {
+  Source()["rescue_column"] = "'rest'";
+  StartOn("n BIGINT, note STRING, rest VARIANT",
+          "ALTER TABLE main.ingest.events ALTER COLUMN rest SET TAGS ('zerobus-rescue')");
+  Put({R"({"n":2,"other":1})", R"({"n":3})"});
+  AWAIT(Printed("only Zerobus may fill it") || !Reasons().empty());
+  const std::string fix =
+      "ALTER TABLE main.ingest.events ALTER COLUMN `rest` UNSET TAGS ('zerobus-rescue');";
+  EXPECT_THAT(Forebay({"check"}).output, HasSubstr(fix));
+  Sql(fix);
+  Emulator("zerobus", {{"rotate", true}});
+  AWAIT(Delivered() == 3);
+  EXPECT_THAT(Reasons(), IsEmpty());
+}
+
+TEST_F(Tables, WithNoSchemaTheTaggedRescueColumnIsLeftToZerobus) {
+  Source()["format"] = "'json'";
+  Sql("CREATE TABLE main.ingest.events (n INT, rest VARIANT);"
+      "ALTER TABLE main.ingest.events ALTER COLUMN rest SET TAGS ('zerobus-rescue')");
+  StartRelay();
+  Put({R"({"n":1,"rest":5})", R"({"n":2})"});
+  AWAIT(Delivered() > 0 && Pending() == 0);
+  EXPECT_EQ(Json(Rows()), Json::parse(R"([{"n":1},{"n":2}])"));
+}
+
+TEST_F(Tables, CheckWarnsOfCatalogCommits) {
+  CreateTable();
+  EXPECT_THAT(Forebay({"check"}).output, Not(HasSubstr("catalog commits")));
+  Sql("ALTER TABLE main.ingest.events SET TBLPROPERTIES ('delta.feature.catalogManaged' = "
+      "'supported')");
+  const std::string output = Forebay({"check"}).output;
+  EXPECT_THAT(output, HasSubstr("its properties name catalogManaged"));
+  EXPECT_THAT(output, HasSubstr("error 1022"));
 }
 
 TEST_F(Tables, WithNoCatalogZerobusJudgesTheRows) {

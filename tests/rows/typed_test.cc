@@ -108,7 +108,7 @@ TEST(TypedRow, TimesAreReadInTheirUsualSpellings) {
                         {R"("2026-01-02T00:00:01Z")", "!time of day"},
                         {"20455", "!epoch_unit"},
                         {R"("02.01.2026")", "!date_order"},
-                        {R"("2-Jan-26")", "!not a valid"}});
+                        {R"("2-Jan-26")", "!not a date"}});
   ExpectValues("timestamp_ntz", {{R"("1970-01-01 00:00:01")", "1000000"},
                                  {R"("1970-01-01 00:00:01+01:00")", "!zone would be lost"}});
 }
@@ -117,7 +117,7 @@ TEST(TypedRow, DeclaredZonesAndUnitsSettleTheRest) {
   ExpectValues("timestamp",
                {{R"("2026-07-01 02:00:00.5")", "1782864000500000"},
                 {R"("2026-07-01 00:00:00Z")", "1782864000000000"},
-                {R"("2026-10-25 02:30:00")", "!skipped or repeated"},
+                {R"("2026-10-25 02:30:00")", "!showed this time twice"},
                 {"1.5", "1500000"},
                 {"1767366240000", "!outside the years"}},
                "time_zone = 'Europe/Berlin'\nepoch_unit = 's'");
