@@ -3,7 +3,7 @@
 namespace forebay::rows {
 namespace {
 
-// A clock that is an hour off shows it before the repeated hour, and stays so through both passes.
+// A clock that is wrong shows it before the repeated hour, and stays so through both passes.
 constexpr std::int64_t kWrongClockMinutes = 130;
 // A backlog's readings take about this long to pass through the times that look live.
 constexpr std::int64_t kBacklogMinutes = 10;
@@ -20,9 +20,10 @@ void ArrivalWatch::Note(const Series& series, Passes newest, std::int64_t arrive
                         std::int64_t setback_us) {
   const std::int64_t delay_us = arrived_us - newest.first;
   const std::int64_t minute = arrived_us / kMicrosPerMinute;
-  if (std::abs(std::abs(delay_us) - setback_us) <= kLiveWithinUs) {
-    if (newest.repeated()) return;  // it may be live after all
-    (delay_us > 0 ? doubts_[series].late : doubts_[series].early).insert(minute);
+  if (delay_us < -2 * kLiveWithinUs && delay_us > -2 * setback_us) {
+    doubts_[series].early.insert(minute);
+  } else if (std::abs(delay_us - setback_us) <= kLiveWithinUs) {
+    if (!newest.repeated()) doubts_[series].late.insert(minute);  // a repeated one may be live
   } else if (delay_us > setback_us / 2 && delay_us < 2 * setback_us) {
     // A slow clock is late by the same each time, whereas a backlog catches up.
     Doubts& doubts = doubts_[series];

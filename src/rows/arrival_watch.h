@@ -1,5 +1,6 @@
-// A reading that arrives an hour late looks like a live one of the repeated hour's second pass. The
-// event itself cannot show this, but the events before it often do. This watches for them.
+// A reading that arrives an hour late looks like a live one of the repeated hour's second pass, and
+// one from a clock that is ahead looks like one of the first. The event itself cannot show this,
+// but the events before it often do. This watches for them.
 #pragma once
 
 #include <map>
@@ -23,7 +24,7 @@ class ArrivalWatch {
 
  private:
   struct Doubts {
-    // The minutes in which events arrived that were an hour late or early, or part of a backlog.
+    // The minutes in which events arrived that were an hour late, from the future, or in a backlog.
     std::set<std::int64_t> late;
     std::set<std::int64_t> early;
     std::set<std::int64_t> catching_up;

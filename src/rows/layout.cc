@@ -95,8 +95,7 @@ Status CheckCanBeWritten(const config::Column& column, config::RecordType record
                 "column {} has a name or type that Zerobus does not take, and cannot be left out",
                 Printable(column.name));
   }
-  const Status fits =
-      record_type == config::RecordType::kProtobuf ? CheckFitsProtobuf(column) : Ok();
+  Status fits = record_type == config::RecordType::kProtobuf ? CheckFitsProtobuf(column) : Ok();
   if (fits.ok()) return fits;
   return Fail(Code::kFailedPrecondition, "column {}: {}", column.name, Message(fits));
 }

@@ -30,7 +30,7 @@ std::int64_t SetbackNear(const TimeZone& zone, std::int64_t time_us);
 
 struct Arrival {
   std::int64_t at_us = 0;
-  // Earlier events show that a reading which looks live may be an hour away from its arrival.
+  // Earlier events show that a reading may be an hour older than its arrival, or newer than it.
   bool may_be_late = false;
   bool may_be_early = false;
 };

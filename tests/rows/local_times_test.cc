@@ -110,12 +110,13 @@ TEST(RepeatedHour, ABacklogOfSingleReadingsNeverGetsAWrongTime) {
   }
 }
 
-TEST(RepeatedHour, ARelayWhoseClockIsAnHourOffGivesNoWrongTime) {
-  for (const int error : {-60, 60}) {
+TEST(RepeatedHour, ARelayWhoseClockIsOffGivesNoWrongTime) {
+  for (int error = -130; error <= 130; ++error) {
     const rows::RowPreview preview = NewPreview();
     for (int minute = -10; minute < 130; ++minute) {
       ASSERT_THAT(Send(preview, Face(minute), At(minute + error)),
-                  ::testing::AnyOf(InUtc(minute), "?"));
+                  ::testing::AnyOf(InUtc(minute), "?"))
+          << error;
     }
   }
 }
