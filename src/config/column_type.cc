@@ -148,10 +148,4 @@ const Column* FindColumn(const std::vector<Column>& columns, std::string_view na
   return found == columns.end() ? nullptr : &*found;
 }
 
-bool WrittenAlike(Kind a, Kind b) {
-  const auto number = [](Kind kind) { return kind >= Kind::kTinyInt && kind <= Kind::kDouble; };
-  const auto text = [](Kind kind) { return kind == Kind::kString || kind == Kind::kVariant; };
-  return a == b || (number(a) && number(b)) || (text(a) && text(b));
-}
-
 }  // namespace forebay::config

@@ -59,8 +59,5 @@ std::string SqlType(const Column& column);
 
 // In any letter case. Null if there is none.
 const Column* FindColumn(const std::vector<Column>& columns, std::string_view name);
-// True if JSON writes the two alike, so that a column of one takes a value of the other that is in
-// its range.
-bool WrittenAlike(ColumnType::Kind a, ColumnType::Kind b);
 
 }  // namespace forebay::config
