@@ -15,6 +15,19 @@ groups:
         annotations:
           summary: "Source {{ $labels.source }} has a new loss record; see `forebay wal ls`"
 
+      - alert: ForebayLostUnknownNumber
+        expr: increase(forebay_losses_of_unknown_size_total[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Source {{ $labels.source }} may have lost an unknown number of events; see `forebay wal ls`"
+
+      - alert: ForebayMostEventsBad
+        expr: forebay_most_events_are_bad == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Most events of source {{ $labels.source }} become dead letters; see `forebay deadletter ls`"
+
       - alert: ForebayBlocked
         expr: forebay_hop_state{state="blocked"} == 1
         for: 5m

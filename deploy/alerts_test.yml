@@ -19,6 +19,8 @@ tests:
     input_series:
       - {series: 'up{job="forebay", instance="b"}', values: 0x90}
       - {series: 'forebay_lost_events_total{source="a"}', values: 0x80 5x9}
+      - {series: 'forebay_losses_of_unknown_size_total{source="a"}', values: 0x80 1x9}
+      - {series: 'forebay_most_events_are_bad{source="a"}', values: 1x90}
       - {series: 'forebay_hop_state{hop="zerobus", source="a", state="blocked"}', values: 1x90}
       - {series: 'forebay_hop_state{hop="log", state="waiting"}', values: 1x90}
       - {series: 'forebay_hop_state{hop="lakebase", state="waiting"}', values: 1x90}
@@ -31,6 +33,8 @@ tests:
         exp_samples:
           - {labels: '{alertname="ForebayDown"}', value: 1}
           - {labels: '{alertname="ForebayLostEvents"}', value: 1}
+          - {labels: '{alertname="ForebayLostUnknownNumber"}', value: 1}
+          - {labels: '{alertname="ForebayMostEventsBad"}', value: 1}
           - {labels: '{alertname="ForebayBlocked"}', value: 1}
           - {labels: '{alertname="ForebayLogFull"}', value: 1}
           - {labels: '{alertname="ForebayLogFillingUp"}', value: 1}

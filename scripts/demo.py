@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Callable, Optional
 
-from harness import FOREBAY, HUB_SOURCE, TABLE, Failure, Site, wait_for
+from harness import FOREBAY, HUB_SOURCE, TABLE, Failure, Site, free_port, wait_for
 
 MADE_UP_EVENTS = 30_000
 MAX_FILE_BYTES = 256 << 20
@@ -147,17 +147,18 @@ class Demo:
         if missing or len(bodies) != len(self.events):
             raise Failure("what was delivered is not what was sent")
 
-    def suggest(self) -> None:
+    def suggest(self, admin: str) -> None:
         site = self.site
         faults = site.settings["DATABRICKS_WORKSPACE_URL"] + "/emulator/zerobus"
         pids = " ".join(str(process.pid) for process in site.processes.values())
         print(f"""
-It is all still running. Try:
+It is all still running. The status page is at http://{admin}/. Try:
 
   cd {site.folder}
   alias forebay={FOREBAY}
   curl -d '{{"outage": true}}' {faults}
   forebay send telemetry --count 1000 --connection-string '${{FOREBAY_SEND_CONNECTION_STRING}}'
+  forebay status
   forebay wal ls
   curl -d '{{"outage": false}}' {faults}
   tail relay.log
@@ -179,7 +180,8 @@ def main() -> int:
         site.start()
         port = site.start_broker()
         plant = PLANT_SOURCE.format(port=port, table=PLANT_TABLE)
-        site.configure(HUB_SOURCE + "poll_timeout_ms = 200\n" + plant,
+        admin = f"127.0.0.1:{free_port()}"
+        site.configure(f'{HUB_SOURCE}poll_timeout_ms = 200\n{plant}[admin]\nlisten = "{admin}"\n',
                        "max_retry_pause_ms = 1000\n")
         site.emulator("sql", site.forebay("sql", "plant"))
         demo = Demo(site, events)
@@ -187,7 +189,7 @@ def main() -> int:
         demo.show_mqtt(port)
         demo.compare()
         if arguments.keep:
-            demo.suggest()
+            demo.suggest(admin)
             site = None
         return 0
     except (Failure, OSError, UnicodeError, KeyboardInterrupt) as error:

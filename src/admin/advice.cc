@@ -27,6 +27,8 @@ std::string Advice(const Condition& trouble) {
       return "Fix delivery, or raise max_size and restart. `forebay wal export` and `wal drop` "
              "carry a backlog away; `forebay deadletter drop` frees dead letters.";
     }
+    if (code == Code::kDeadlineExceeded)
+      return "Check the disk, which is slow or does not answer. The relay goes on once it does.";
     return "Free space on the log's volume, or check the disk. Intake resumes by itself.";
   }
   if (trouble.state == State::kWaiting) {

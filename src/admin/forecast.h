@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "admin/drain_forecast.h"
 #include "admin/report.h"
 #include "relay/space/budget.h"
 
@@ -22,14 +23,21 @@ class Forecast {
     Instant at;
     std::int64_t received = 0;
     std::int64_t delivered = 0;
+    std::map<std::string, std::int64_t> delivered_by_route;
+    std::int64_t dead_letter_bytes = 0;
     std::int64_t pending = 0;
     bool delivering = false;
   };
 
+  static Point PointOf(const SourceReport& source, Instant now);
+  void AddRates(SourceReport& source, Instant now) const;
+  // In bytes a second.
+  double GrowthOfDeadLetters(const SourceReport& source, Instant now) const;
   // In events a second, since delivery last stopped or started.
   std::optional<double> GrowthOf(const SourceReport& source, Instant now) const;
 
   std::map<std::string, std::deque<Point>> points_;  // by source, oldest first
+  std::map<std::string, DrainForecast> drains_;      // by source
 };
 
 }  // namespace forebay::admin

@@ -80,7 +80,11 @@ void AddSource(const SourceReport& source, std::int64_t now_us, Metrics& metrics
       Seconds(now_us - std::min(now_us, source.backlog.oldest_received_at_us.value_or(now_us))));
   add("room_bytes", "How much more the source may store.", source.room_bytes);
   add("dead_letters", "Events that could not become rows, and are kept.", source.dead_letters);
-  add("lost_events_total", "Sequence numbers that loss records name.", source.lost_events);
+  add("most_events_are_bad", "1 while most of the latest events become dead letters.",
+      source.mostly_bad.has_value());
+  add("lost_events_total", "Events that are known to be lost.", source.lost_events);
+  add("losses_of_unknown_size_total", "Losses of an unknown number of events.",
+      source.losses_of_unknown_size);
   for (const auto& [status, count] : counters.refused_requests) {
     metrics.Add("refused_requests_total", "HTTP requests that were answered with an error.", count,
                 {{"source", source.name}, {"status", std::to_string(status)}});

@@ -4,6 +4,7 @@
 
 #include "admin/verdict.h"
 #include "base/text.h"
+#include "base/time_text.h"
 #include "relay/space/space_manager.h"
 #include "storage/log/inspect.h"
 
@@ -13,6 +14,8 @@ namespace {
 using Stage = Part::Stage;
 
 constexpr Duration kSampleEvery = 1s;
+constexpr Duration kWaitForDisk = 4s;
+constexpr Duration kFiguresOldAfter = 7s;
 constexpr Duration kReportRefusalsFor = 30s;
 // Before that, the handshakes of the start would be taken for the usual traffic.
 constexpr std::size_t kMomentsBeforeTrafficCounts = 3;
@@ -51,7 +54,10 @@ void AddCounters(const relay::SharedState& shared, SourceReport& source) {
 }  // namespace
 
 Monitor::Monitor(const relay::Context& context, Setting setting)
-    : context_(context), started_at_us_(context.clock.WallMicros()), setting_(std::move(setting)) {
+    : context_(context),
+      started_at_us_(context.clock.WallMicros()),
+      running_(setting.running),
+      setting_(std::move(setting)) {
   for (const storage::Lane& lane : context.log.Lanes())
     appended_[lane.id] = lane.contents.appended_events;
 }
@@ -120,7 +126,10 @@ Status Monitor::AddSkips(Report& report, bool recount) {
         source.carried_events += skip.events();
       } else {
         ++source.loss_records;
-        source.lost_events += skip.events();
+        source.lost_events += skip.known_events();
+        // Records that were merged or summarised took one number each.
+        if (skip.size_unknown())
+          source.losses_of_unknown_size += skip.known_events() == 0 ? skip.events() : 1;
         source.last_loss_at_us = std::max(source.last_loss_at_us, std::optional(skip.at_us));
       }
       return Ok();
@@ -139,6 +148,7 @@ Status Monitor::AddSkips(Report& report, bool recount) {
     source.carried_events = counted.carried_events;
     source.loss_records = counted.loss_records;
     source.lost_events = counted.lost_events;
+    source.losses_of_unknown_size = counted.losses_of_unknown_size;
     source.last_loss_at_us = counted.last_loss_at_us;
   }
   return Ok();
@@ -184,6 +194,17 @@ void Monitor::ReportRefusals(const SourceReport& source) {
       known.last_at.reset();
       context_.health.Fine(part, "none has been refused for a while");
     }
+  }
+}
+
+void Monitor::ReportMostlyBad(const Report& report) {
+  const std::set<std::string> before = std::exchange(mostly_bad_, {});
+  for (const SourceReport& source : report.sources) {
+    if (!source.mostly_bad) continue;
+    mostly_bad_.insert(source.name);
+    if (before.contains(source.name)) continue;
+    context_.health.Note(Level::kError, relay::SourcePart(source.name).name,
+                         "most events are bad; see `forebay deadletter ls`");
   }
 }
 
@@ -238,6 +259,7 @@ Report Monitor::Compose(bool recount) {
         report.sources.emplace_back(SourceReport{source.name, source.rows.kind, source.table});
     for (const config::Source* to : DestinationsOf(source)) {
       own.max_batch_delay = std::max(own.max_batch_delay, to->target.batching.max_batch_delay);
+      own.max_batch_rows = std::max(own.max_batch_rows, to->target.batching.max_batch_rows);
       if (!source.routes.empty()) own.tables.push_back({to->route(), to->table});
     }
   }
@@ -251,9 +273,14 @@ Report Monitor::Compose(bool recount) {
   for (SourceReport& source : report.sources) {
     const std::int64_t room = std::min(budget.Room(source.name), budget.volume.for_intake);
     source.room_bytes = std::max<std::int64_t>(0, room + source.kept_bytes);
+    source.dead_letter_bytes = budget.UseOf(source.name).dead_letters;
     ReportRefusals(source);
   }
-  if (setting_.running) ReportStranded(report);
+  bad_share_.AddTo(report, context_.clock.Now());
+  if (setting_.running) {
+    ReportStranded(report);
+    ReportMostlyBad(report);
+  }
   AddStates(ConditionsWithPauses(report), setting_.has_lakebase, report);
   forecast_.AddTo(report, budget, context_.clock.Now());
   AddLinks(report);
@@ -262,8 +289,26 @@ Report Monitor::Compose(bool recount) {
 }
 
 Report Monitor::Current() {
-  const MutexLock lock(composing_);
-  return Compose(/*recount=*/true);
+  const auto compose = [this] {
+    const MutexLock lock(composing_);
+    return Compose(/*recount=*/true);
+  };
+  if (!running_) return compose();
+  // A read of a hung disk cannot be interrupted, so another thread makes it, one at a time.
+  const auto deadline = std::chrono::steady_clock::now() + kWaitForDisk;
+  for (bool begun_before_call = true;; begun_before_call = false) {
+    std::shared_future<Report> report;
+    {
+      const MutexLock lock(mutex_);
+      if (!asked_for_.valid() || asked_for_.wait_for(0s) == std::future_status::ready) {
+        asked_for_ = std::async(std::launch::async, compose);
+        begun_before_call = false;
+      }
+      report = asked_for_;
+    }
+    if (report.wait_until(deadline) != std::future_status::ready) return Latest(kWaitForDisk / 2);
+    if (!begun_before_call) return report.get();
+  }
 }
 
 void Monitor::Remember(const Report& report) {
@@ -271,6 +316,7 @@ void Monitor::Remember(const Report& report) {
   forecast_.Sample(report, totals.at);
   const MutexLock lock(mutex_);
   latest_ = report;
+  latest_at_ = totals.at;
   if (!totals_.empty() && totals.at - totals_.back().at < kMomentEvery) return;
   Moment& moment = history_.emplace_back(Moment{report.at_us});
   for (const SourceReport& source : report.sources) {
@@ -299,9 +345,38 @@ Instant Monitor::Step() {
   return context_.clock.Now() + kSampleEvery;
 }
 
-Report Monitor::Latest() const {
-  const MutexLock lock(mutex_);
-  return latest_;
+Report Monitor::Latest() const { return Latest(kFiguresOldAfter); }
+
+Report Monitor::Latest(Duration old_after) const {
+  Report report;
+  Duration age{};
+  {
+    const MutexLock lock(mutex_);
+    report = latest_;
+    if (latest_at_) age = context_.clock.Now() - *latest_at_;
+  }
+  if (age < old_after) return report;
+  report.figures_are_old = true;
+  report.at_us = context_.clock.WallMicros();
+  report.troubles.clear();
+  report.attention.clear();
+  report.warnings.clear();
+  for (SourceReport& source : report.sources) {
+    source.received_per_second = source.delivered_per_second = 0;
+    for (TableReport& table : source.tables) table.delivered_per_second = 0;
+    source.seconds_until_full = source.seconds_to_drain = std::nullopt;
+  }
+  std::vector<Condition> conditions = ConditionsWithPauses(report);
+  conditions.push_back(
+      {{Stage::kLog, "", "status", Part::Kind::kLogUpkeep},
+       State::kWaiting,
+       report.at_us - Micros(age),
+       Fail(Code::kDeadlineExceeded, "the log does not answer a read, so these figures are {} old",
+            FormatSpan(Micros(age))),
+       report.at_us - Micros(age)});
+  AddStates(conditions, report.lakebase.state != "off", report);
+  AddVerdict(report);
+  return report;
 }
 
 std::vector<Moment> Monitor::History() const {

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <deque>
+#include <future>
 
+#include "admin/bad_share.h"
 #include "admin/forecast.h"
 #include "admin/report.h"
 #include "base/mutex.h"
@@ -31,10 +33,12 @@ class Monitor {
 
   // Takes a sample. Call it again by the instant returned.
   Instant Step();
-  // A fresh report. It waits for the disk.
+  // A fresh report. In a running relay it waits only a few seconds for the disk, and then gives
+  // what Latest does.
   Report Current();
 
-  // These never wait for the disk. The report is that of the last Step.
+  // These never wait for the disk. The report is that of the last Step. If that is long ago, the
+  // report says so, and has the parts' present states.
   Report Latest() const;
   std::vector<Moment> History() const;
 
@@ -52,11 +56,13 @@ class Monitor {
     std::optional<Instant> last_at;
   };
 
+  Report Latest(Duration old_after) const;
   Report Compose(bool recount) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
   Status AddBacklogs(Report& report) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
   Status AddSkips(Report& report, bool recount) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
   void ReportStranded(const Report& report) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
   void ReportRefusals(const SourceReport& source) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
+  void ReportMostlyBad(const Report& report) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
   std::vector<Condition> ConditionsWithPauses(Report& report) const;
   void AddLinks(Report& report) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
   void Remember(const Report& report) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
@@ -64,6 +70,7 @@ class Monitor {
   const relay::Context context_;
 
   const std::int64_t started_at_us_;
+  const bool running_;
 
   Mutex composing_;
   Setting setting_ ABSL_GUARDED_BY(composing_);
@@ -74,12 +81,17 @@ class Monitor {
   Instant recount_at_ ABSL_GUARDED_BY(composing_);
   std::set<std::string> stranded_ ABSL_GUARDED_BY(composing_);
   std::map<std::pair<std::string, bool>, Refusals> refusals_ ABSL_GUARDED_BY(composing_);
+  std::set<std::string> mostly_bad_ ABSL_GUARDED_BY(composing_);
+  BadShare bad_share_ ABSL_GUARDED_BY(composing_);
   Forecast forecast_ ABSL_GUARDED_BY(composing_);
   std::deque<Totals> totals_ ABSL_GUARDED_BY(composing_);  // one for each Moment
 
   mutable Mutex mutex_;
   Report latest_ ABSL_GUARDED_BY(mutex_);
+  std::optional<Instant> latest_at_ ABSL_GUARDED_BY(mutex_);
   std::deque<Moment> history_ ABSL_GUARDED_BY(mutex_);
+  // The report that Current asked for last. Its thread uses the other members, so it comes last.
+  std::shared_future<Report> asked_for_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace forebay::admin

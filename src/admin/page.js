@@ -10,16 +10,18 @@
  *   seconds_until_spent: ?number}} Budget
  * @typedef {{pending_events: number, pending_bytes: number, oldest_received_at: ?string,
  *   lag_events: ?number}} Backlog
- * @typedef {Backlog & {partition: string, resend: boolean, given_up: boolean, durable: number,
+ * @typedef {Backlog & {partition: string, purpose: string, state: string, durable: number,
  *   acked: number, checkpointed: number}} Lane
- * @typedef {{name: string, table: string, zerobus: Hop, pending_events: number}} Route
- * @typedef {Backlog & {name: string, type: string, table: ?string, intake: Hop, zerobus: Hop,
+ * @typedef {{table: ?string, zerobus: Hop, pending_events: number,
+ *   delivered_per_second: number}} Table
+ * @typedef {Backlog & {name: string, type: string, table: ?string, intake: Hop, log: Hop,
+ *   zerobus: Hop, most_events_are_bad: boolean, losses_of_unknown_size: number,
  *   received_per_second: number, delivered_per_second: number, seconds_until_full: ?number,
  *   seconds_to_drain: ?number, dead_letters: number, lost_events: number, lanes: Lane[],
- *   routes: Route[]}} Source
+ *   own_table: ?Table, routes: (Table & {name: string})[]}} Source
  * @typedef {{at: string, started_at: string, gateway_name: string, verdict: string,
  *   attention: string[], warnings: string[], troubles: Hop[], links: Link[],
- *   trouble_groups: (Hop & {parts: string[]})[], data_budgets: Budget[], lakebase: Hop,
+ *   trouble_groups: (Hop & {title: string, parts: string[]})[], data_budgets: Budget[], lakebase: Hop,
  *   log: Hop & {size_bytes: number, max_size_bytes: number}, sources: Source[]}} RelayStatus
  * @typedef {{at: string, pending_events: number, received_per_second: number,
  *   delivered_per_second: number}} Moment
@@ -67,7 +69,7 @@ const withCode = (text) =>
   text.split("`").map((piece, index) => (index % 2 ? element("code", "", piece) : piece));
 
 /**
- * Changes only what differs, so that selected text stays selected.
+ * Changes only what differs, so that text which has not changed stays selected.
  * @param {Node} parent @param {Node[]} wanted
  */
 function update(parent, wanted) {
@@ -78,7 +80,7 @@ function update(parent, wanted) {
     else if (present instanceof Element && node instanceof Element) {
       present.className = node.className;
       update(present, Array.from(node.childNodes));
-    } else if (present.nodeValue !== node.nodeValue && !getSelection()?.containsNode(present, true)) {
+    } else if (present.nodeValue !== node.nodeValue) {
       present.nodeValue = node.nodeValue;
     }
   });
@@ -95,42 +97,57 @@ function hopCard(title, hop, figure, ...notes) {
     ...notes.filter(Boolean).map((note) => element("p", "faint", note)));
 }
 
-/** @param {Source} source @param {RelayStatus} report */
-function flow(source, report) {
+/** @param {Source} source */
+function lost({ lost_events: known, losses_of_unknown_size: unknown }) {
+  if (!unknown) return known ? `${count(known)} recorded as lost` : "";
+  return `An unknown number recorded as lost${known ? ` (at least ${count(known)})` : ""}`;
+}
+
+/** One card for each of the source's tables. @param {Source} source */
+function tableCards(source) {
+  /** @param {string} title @param {Table} table */
+  const card = (title, table) =>
+    hopCard(title, table.zerobus, `${count(table.delivered_per_second)} out/s`,
+      table.table ?? "Its source is not in the config",
+      source.own_table ? `${count(table.pending_events)} waiting` : "");
+  return [card("Zerobus", source.own_table ?? source),
+    ...source.routes.map((route) => card(`Route ${route.name}`, route))];
+}
+
+/** @param {Source} source */
+function flow(source) {
   const { seconds_until_full: full, seconds_to_drain: drain, lag_events: lag } = source;
   const arrow = () => element("div", "arrow", "→");
   return element("div", "flow",
     hopCard(source.name, source.intake, `${count(source.received_per_second)} in/s`,
       source.type + (lag === null ? "" : `, ${count(lag)} behind the hub`),
-      source.lost_events ? `${count(source.lost_events)} recorded as lost` : ""),
+      lost(source)),
     arrow(),
-    hopCard("Log", report.log, `${count(source.pending_events)} waiting`,
+    hopCard("Log", source.log, `${count(source.pending_events)} waiting`,
       source.pending_events
         ? `${size(source.pending_bytes)}, oldest ${age(source.oldest_received_at)}` : "",
       full === null ? "" : `Full in ${span(full)} at this rate`,
-      drain ? `Drained in ${span(drain)} at this rate` : ""),
+      drain ? `Drained in ${span(drain)} at this rate` : "",
+      source.dead_letters ? `Dead letters: ${count(source.dead_letters)}` : "",
+      source.most_events_are_bad ? "Most events are bad" : ""),
     arrow(),
-    hopCard("Zerobus", source.zerobus, `${count(source.delivered_per_second)} out/s`,
-      source.table ?? "Its source is not in the config",
-      ...source.routes.map((route) =>
-        `${route.name} → ${route.table}: ${route.zerobus.state}, ${count(route.pending_events)} waiting`),
-      source.dead_letters ? `Dead letters: ${count(source.dead_letters)}` : ""));
+    element("div", "tables", ...tableCards(source)));
 }
 
 /** @param {RelayStatus} report */
 function troubles(report) {
-  const cards = report.trouble_groups.map(({ part, parts, state, last_error: why, advice }) => {
-    const more = parts.length > 1 ? `, and ${parts.length - 1} more like it` : "";
+  const cards = report.trouble_groups.map(({ title, part, parts, state, last_error, advice }) => {
+    const why = `${parts.length > 1 ? `as on ${part}: ` : ""}${last_error}`;
     return element("div", `card trouble ${state}`,
-      element("p", "", element("span", "state", `${part}${more}: `), ...withCode(why ?? "")),
+      element("p", "", element("span", "state", `${title}: `), ...withCode(why)),
       element("p", "faint", ...withCode(advice ?? "")));
   });
   const others = report.attention.filter(
-    (line) => !report.troubles.some((hop) => line.startsWith(`${hop.part}: `)));
+    (line) => !report.troubles.some((hop) => line === `${hop.part}: ${hop.last_error}`));
   /** @param {string} state @param {string[]} lines */
   const notes = (state, lines) =>
     lines.map((line) => element("div", `card trouble ${state}`, ...withCode(line)));
-  return [...cards, ...notes("blocked", others), ...notes("waiting", report.warnings)];
+  return [...notes("blocked", others), ...cards, ...notes("waiting", report.warnings)];
 }
 
 /** @param {RelayStatus} report */
@@ -181,10 +198,10 @@ function chart(id, lines) {
 
 /** @param {Source} source */
 function partitionRows(source) {
-  const inOrder = source.lanes.filter((lane) => !lane.given_up || lane.pending_events).sort(
-    (a, b) => a.partition.localeCompare(b.partition, "en", { numeric: true }));
+  const inOrder = source.lanes.filter((lane) => lane.state !== "handed_over" || lane.pending_events)
+    .sort((a, b) => a.partition.localeCompare(b.partition, "en", { numeric: true }));
   return inOrder.map((lane) => element("tr", "", ...[
-    `${source.name} ${lane.partition}${lane.resend ? " (resent)" : ""}`,
+    `${source.name} ${lane.partition}${lane.purpose === "intake" ? "" : ` (${lane.purpose})`}`,
     count(lane.pending_events), age(lane.oldest_received_at) || "–",
     lane.lag_events === null ? "–" : count(lane.lag_events),
     ...[lane.durable, lane.acked, lane.checkpointed].map((at) => (at < 0 ? "–" : at)),
@@ -206,7 +223,7 @@ function draw(report) {
   else say("ok", "All is well");
   update(byId("uptime"), [new Text(report.gateway_name), new Text(`, up for ${age(report.started_at)}`)]);
   update(byId("troubles"), troubles(report));
-  update(byId("flows"), report.sources.map((source) => flow(source, report)));
+  update(byId("flows"), report.sources.map((source) => flow(source)));
   update(byId("links"), linkLines(report));
   const { log, lakebase } = report;
   update(byId("shared"), [
@@ -225,7 +242,6 @@ async function get(path) {
   return response.json();
 }
 
-// A relay can also answer with an old report, if the thread that makes them is stuck.
 function showAge() {
   const silence = Date.now() - lastNewsAt;
   document.body.classList.toggle("stale", silence > STALE_AFTER_MS);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/health.h"
 #include "base/traffic.h"
 #include "relay/shared_state.h"
@@ -30,6 +31,14 @@ struct TableReport {
   Hop zerobus;
   std::int64_t pending_events = 0;
   std::int64_t rows_delivered = 0;
+  double delivered_per_second = 0;
+};
+
+// Most of the latest events for one table became dead letters.
+struct MostlyBad {
+  std::string route;  // empty for the source's own table
+  std::int64_t bad = 0;
+  std::int64_t of = 0;
 };
 
 struct SourceReport {
@@ -43,9 +52,12 @@ struct SourceReport {
   std::string cause;
   bool delivery_paused = false;
   bool intake_paused = false;
-  Duration max_batch_delay{};  // the longest of its tables'
+  bool full = false;           // its part of the log is full, so that its intake has to wait
+  Duration max_batch_delay{};  // the highest of its tables', like the next
+  std::int64_t max_batch_rows = 0;
 
   Hop intake;
+  Hop log;  // without the faults that only other sources have
   Hop zerobus;
   std::vector<PartitionReport> lanes;
   std::vector<TableReport> tables;  // its own and then its routes', if it has any
@@ -56,16 +68,26 @@ struct SourceReport {
   std::int64_t room_bytes = 0;
   std::int64_t received = 0;       // since the start
   relay::SourceCounters counters;  // with those of its routes
-  // Over the last minute.
+  // Over the last minute, but 0 for a hop that has stopped.
   double received_per_second = 0;
   double delivered_per_second = 0;
   std::optional<double> seconds_until_full;
   std::optional<double> seconds_to_drain;
   std::int64_t dead_letters = 0;
+  std::int64_t dead_letter_bytes = 0;
+  std::optional<MostlyBad> mostly_bad;
   std::int64_t carried_events = 0;  // dropped after an export, and not counted as lost
   std::int64_t loss_records = 0;
-  std::int64_t lost_events = 0;  // sequence numbers, some of which may have had no event
+  std::int64_t lost_events = 0;             // sequence numbers, some of which may have had no event
+  std::int64_t losses_of_unknown_size = 0;  // their events are not in `lost_events`
   std::optional<std::int64_t> last_loss_at_us;
+
+  bool delivering() const { return zerobus.state == "ok"; }
+  // True while delivery works and the backlog is too young to say that it is falling behind.
+  bool on_its_way(std::int64_t now_us) const {
+    return delivering() &&
+           now_us - backlog.oldest_received_at_us.value_or(now_us) < Micros(max_batch_delay + 10s);
+  }
 };
 
 struct LinkReport {
@@ -86,6 +108,7 @@ struct BudgetReport {
 struct TroubleGroup {
   Condition first;
   std::vector<std::string> parts;
+  std::string title;  // names them all, such as "source a partitions 0 to 3, 7"
 };
 
 // How the running relay differs from its config file.
@@ -99,6 +122,7 @@ struct Report {
   std::int64_t at_us = 0;
   std::int64_t started_at_us = 0;
   std::string gateway_name;
+  bool figures_are_old = false;  // the disk does not answer, so only the states are of `at_us`
   Hop log;
   Hop lakebase;
   std::int64_t size_bytes = 0;
@@ -132,6 +156,12 @@ constexpr double kSecondsInAMonth = 30 * 86'400;
 
 // What to do about a part in trouble, beyond what its error says.
 std::string Advice(const Condition& trouble);
+
+// Such as "3 events" or "an unknown number of events (at least 3)".
+std::string DescribeLost(std::int64_t lost_events, std::int64_t losses_of_unknown_size);
+// The words for these in JSON.
+std::string_view NameOf(storage::Purpose purpose);
+std::string_view NameOf(storage::LaneState state);
 
 std::string ToJson(const Report& report);
 std::string ToJson(const std::vector<Moment>& history);

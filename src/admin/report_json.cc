@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -47,8 +48,8 @@ Json LaneJson(const PartitionReport& partition) {
                {"acked", lane.acked()},
                {"checkpointed", lane.checkpointed.sequence},
                {"truncated", lane.truncated.sequence},
-               {"resend", !lane.is_intake()},
-               {"given_up", lane.state == storage::LaneState::kHandedOver}};
+               {"purpose", NameOf(lane.purpose)},
+               {"state", NameOf(lane.state)}};
   json.update(BacklogJson(partition.backlog, partition.lag_events));
   return json;
 }
@@ -81,6 +82,7 @@ Json SourceJson(const SourceReport& source) {
                {"delivery_paused", source.delivery_paused},
                {"intake_paused", source.intake_paused},
                {"intake", HopJson(source.intake)},
+               {"log", HopJson(source.log)},
                {"zerobus", HopJson(source.zerobus)}};
   json.update(BacklogJson(source.backlog, source.lag_events));
   json.update({{"received_per_second", Rounded(source.received_per_second)},
@@ -88,9 +90,11 @@ Json SourceJson(const SourceReport& source) {
                {"seconds_until_full", Maybe(source.seconds_until_full)},
                {"seconds_to_drain", Maybe(source.seconds_to_drain)},
                {"dead_letters", source.dead_letters},
+               {"most_events_are_bad", source.mostly_bad.has_value()},
                {"carried_events", source.carried_events},
                {"loss_records", source.loss_records},
                {"lost_events", source.lost_events},
+               {"losses_of_unknown_size", source.losses_of_unknown_size},
                {"missing_fields", source.counters.missing_fields},
                {"unknown_fields", source.counters.unknown_fields},
                {"bad_values", source.counters.bad_values},
@@ -108,6 +112,7 @@ Json SourceJson(const SourceReport& source) {
     place.update({{"table", table.table},
                   {"zerobus", HopJson(table.zerobus)},
                   {"pending_events", table.pending_events},
+                  {"delivered_per_second", Rounded(table.delivered_per_second)},
                   {"delivered_rows", table.rows_delivered}});
   }
   for (const auto& [status, count] : source.counters.refused_requests)
@@ -120,8 +125,19 @@ Json SourceJson(const SourceReport& source) {
 
 }  // namespace
 
+std::string_view NameOf(storage::Purpose purpose) {
+  constexpr std::array kNames = {"intake", "replay", "import", "retry", "refetch"};
+  return kNames.at(static_cast<std::size_t>(purpose));
+}
+
+std::string_view NameOf(storage::LaneState state) {
+  constexpr std::array kNames = {"open", "handed_over", "superseded", "retired"};
+  return kNames.at(static_cast<std::size_t>(state));
+}
+
 std::string ToJson(const Report& report) {
   Json json = {{"running", report.running},
+               {"version", FOREBAY_VERSION},
                {"at", Time(report.at_us)},
                {"started_at", report.running ? Time(report.started_at_us) : Json()},
                {"needs_attention", !report.attention.empty()},
@@ -146,8 +162,9 @@ std::string ToJson(const Report& report) {
     json["troubles"].push_back(HopJson({std::string(NameOf(trouble.state)), trouble}));
   }
   for (const TroubleGroup& group : report.trouble_groups) {
-    json["trouble_groups"].emplace_back(
-        HopJson({std::string(NameOf(group.first.state)), group.first}))["parts"] = group.parts;
+    json["trouble_groups"]
+        .emplace_back(HopJson({std::string(NameOf(group.first.state)), group.first}))
+        .update({{"title", group.title}, {"parts", group.parts}});
   }
   for (const LinkReport& link : report.links) json["links"].push_back(LinkJson(link));
   for (const BudgetReport& budget : report.budgets)

@@ -1,5 +1,7 @@
 #include "admin/server.h"
 
+#include "admin/verdict.h"
+#include "base/text.h"
 #include "net/http_server.h"
 
 namespace forebay::admin {
@@ -45,6 +47,16 @@ Status Ready(const Report& report) {
   return Fail(Code::kResourceExhausted, "the log is full");
 }
 
+// The status code tells a load balancer where to send events, so most faults leave it at 200. The
+// text is for people, and is "ok" only if all is well.
+net::HttpResponse Readiness(const Report& report) {
+  const Status ready = Ready(report);
+  if (!ready.ok() || report.verdict() == "ok") return Verdict(ready);
+  std::string text = report.verdict() + ": the log takes events, but not all is well\n";
+  for (const std::string& problem : Problems(report)) text += Printable(problem) + "\n";
+  return Content("text/plain; charset=utf-8", text);
+}
+
 class Listener final : public Server {
  public:
   explicit Listener(std::function<Status()> alive) : alive_(std::move(alive)) {}
@@ -78,7 +90,7 @@ class Listener final : public Server {
     if (monitor_ == nullptr) return net::Refusal(503, "the relay is starting or stopping");
     if (path == "/history") return Content("application/json", ToJson(monitor_->History()));
     const Report report = monitor_->Latest();
-    if (path == "/readyz") return Verdict(Ready(report));
+    if (path == "/readyz") return Readiness(report);
     if (path == "/status") return Content("application/json", ToJson(report));
     return Content("text/plain; version=0.0.4; charset=utf-8", ToMetrics(report));
   }

@@ -1,5 +1,7 @@
 #include "admin/verdict.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "base/time_text.h"
 
@@ -39,12 +41,34 @@ Hop ZerobusHop(const std::vector<Condition>& all, const std::string& source,
   return hop.state == "ok" && !has_stream ? Hop{"starting"} : hop;
 }
 
-void AddSourceStates(const std::vector<Condition>& all, SourceReport& source) {
+std::string Describe(const MostlyBad& share) {
+  return fmt::format("MOST EVENTS ARE BAD: {} of the last {}{} became dead letters", share.bad,
+                     share.of, share.route.empty() ? "" : " for route " + share.route);
+}
+
+std::string Describe(const Condition& trouble, const std::vector<TroubleGroup>& groups) {
+  const auto group = std::ranges::find_if(groups, [&](const TroubleGroup& candidate) {
+    return std::ranges::count(candidate.parts, trouble.part.name) > 0;
+  });
+  const std::string text = trouble.part.name + ": " + Message(trouble.last_error);
+  return group->parts.size() == 1 ? text : fmt::format("{} (the same on {})", text, group->title);
+}
+
+void AddSourceStates(const std::vector<Condition>& all, const std::vector<TroubleGroup>& groups,
+                     SourceReport& source) {
   const bool served = !source.table.empty();
   const auto its_intake = [&](const Part& part) {
     return part.stage == Stage::kSource && part.source == source.name;
   };
   source.intake = served || source.stranded ? Worst(all, its_intake) : Hop{"off"};
+  source.log = Worst(all, [&](const Part& part) {
+    return part.stage == Stage::kLog && (part.source.empty() || part.source == source.name);
+  });
+  source.full = std::ranges::any_of(all, [&](const Condition& c) {
+    return c.state != State::kOk &&
+           (c.part.kind == Part::Kind::kVolume ||
+            (c.part.kind == Part::Kind::kRoom && c.part.source == source.name));
+  });
   source.zerobus = served ? ZerobusHop(all, source.name, nullptr) : Hop{"off"};
   for (TableReport& table : source.tables) {
     table.zerobus = ZerobusHop(all, source.name, &table.route);
@@ -56,9 +80,13 @@ void AddSourceStates(const std::vector<Condition>& all, SourceReport& source) {
            (part.source == source.name || (part.source.empty() && part.stage == Stage::kLog));
   });
   source.state = served ? "ok" : "off";
-  if (worst.condition && worst.condition->state != State::kOk) {
+  source.cause.clear();
+  if (source.mostly_bad && worst.state != "blocked") {
+    source.state = "blocked";
+    source.cause = Describe(*source.mostly_bad);
+  } else if (worst.condition && worst.condition->state != State::kOk) {
     source.state = worst.condition->part.kind == Part::Kind::kPause ? "paused" : worst.state;
-    source.cause = worst.condition->part.name + ": " + Message(worst.condition->last_error);
+    source.cause = Describe(*worst.condition, groups);
   } else if (source.intake.state == "starting" || source.zerobus.state == "starting") {
     source.state = "starting";
     source.cause = fmt::format("it has not connected to {} yet",
@@ -73,6 +101,40 @@ std::string Likeness(const Condition& trouble) {
   return trouble.part.source + " " + text;
 }
 
+// Such as "0 to 3, 7".
+std::string Ranges(std::vector<std::int64_t> numbers) {
+  std::ranges::sort(numbers);
+  std::vector<std::string> ranges;
+  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
+    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) ++last;
+    ranges.push_back(first == last ? std::to_string(numbers[first])
+                                   : fmt::format("{} to {}", numbers[first], numbers[last]));
+  }
+  return Join(ranges, ", ");
+}
+
+// Names that differ only in their partition are written once, with a list of the partitions.
+std::string TitleOf(const std::vector<std::string>& names) {
+  constexpr std::string_view kWord = " partition ";
+  std::map<std::pair<std::string, std::string>, std::vector<std::int64_t>> by_ends;
+  std::vector<std::string> titles;
+  for (const std::string& name : names) {
+    const std::size_t word = name.rfind(kWord);
+    const std::size_t start = word == std::string::npos ? name.size() : word + kWord.size();
+    const std::size_t end = std::min(name.find(' ', start), name.size());
+    if (const auto number = ParseNumber(name.substr(start, end - start))) {
+      by_ends[{name.substr(0, word), name.substr(end)}].push_back(*number);
+    } else {
+      titles.push_back(name);
+    }
+  }
+  for (const auto& [ends, numbers] : by_ends) {
+    titles.push_back(fmt::format("{} partition{} {}{}", ends.first, numbers.size() > 1 ? "s" : "",
+                                 Ranges(numbers), ends.second));
+  }
+  return Join(titles, "; ");
+}
+
 std::vector<TroubleGroup> Group(const std::vector<Condition>& troubles) {
   std::vector<TroubleGroup> groups;
   std::map<std::string, std::size_t> places;
@@ -81,6 +143,7 @@ std::vector<TroubleGroup> Group(const std::vector<Condition>& troubles) {
     if (first) groups.push_back({trouble});
     groups[place->second].parts.push_back(trouble.part.name);
   }
+  for (TroubleGroup& group : groups) group.title = TitleOf(group.parts);
   std::ranges::stable_sort(groups, std::greater(),
                            [](const TroubleGroup& group) { return group.first.state; });
   return groups;
@@ -92,6 +155,13 @@ void AddSourceVerdict(const SourceReport& source, Report& report) {
   const auto warn = [&](const std::string& text) {
     report.warnings.push_back(fmt::format("source {}: {}", source.name, text));
   };
+  if (source.mostly_bad) {
+    report.attention.insert(
+        report.attention.begin(),
+        fmt::format("source {}: {}. `forebay deadletter ls` says why; fix the mapping or the "
+                    "sender, then retry them",
+                    source.name, Describe(*source.mostly_bad)));
+  }
   if (source.dead_letters > 0) {
     report.attention.push_back(fmt::format("source {} has {}; see `forebay deadletter ls`",
                                            source.name,
@@ -101,11 +171,18 @@ void AddSourceVerdict(const SourceReport& source, Report& report) {
   if (source.seconds_until_full && *source.seconds_until_full < kFullSoonSeconds)
     warn(fmt::format("the log will be full in {}", Span(*source.seconds_until_full)));
   if (source.last_loss_at_us && std::abs(report.at_us - *source.last_loss_at_us) < kRecentLossUs)
-    warn(fmt::format("events were lost in the last hour, and {} in all; see `forebay wal ls`",
-                     source.lost_events));
+    warn(fmt::format(
+        "a loss was recorded in the last hour, which makes {} in all; see `forebay wal ls`",
+        DescribeLost(source.lost_events, source.losses_of_unknown_size)));
 }
 
 }  // namespace
+
+std::string DescribeLost(std::int64_t lost_events, std::int64_t losses_of_unknown_size) {
+  if (losses_of_unknown_size == 0) return Counted(lost_events, "event");
+  return "an unknown number of events" +
+         (lost_events == 0 ? "" : fmt::format(" (at least {})", lost_events));
+}
 
 void AddStates(const std::vector<Condition>& conditions, bool has_lakebase, Report& report) {
   std::ranges::copy_if(conditions, std::back_inserter(report.troubles),
@@ -116,7 +193,7 @@ void AddStates(const std::vector<Condition>& conditions, bool has_lakebase, Repo
     for (SourceReport& source : report.sources) {
       source.state = "stopped";
       source.cause = "the relay is not running";
-      source.intake = source.zerobus = {"stopped"};
+      source.intake = source.log = source.zerobus = {"stopped"};
       for (TableReport& table : source.tables) table.zerobus = {"stopped"};
     }
     return;
@@ -126,7 +203,8 @@ void AddStates(const std::vector<Condition>& conditions, bool has_lakebase, Repo
   };
   report.log = hop(Stage::kLog);
   report.lakebase = has_lakebase ? hop(Stage::kLakebase) : Hop{"off"};
-  for (SourceReport& source : report.sources) AddSourceStates(conditions, source);
+  for (SourceReport& source : report.sources)
+    AddSourceStates(conditions, report.trouble_groups, source);
 }
 
 void AddVerdict(Report& report) {
@@ -158,6 +236,19 @@ void AddVerdict(Report& report) {
   if (!report.reload.needs_restart.empty())
     report.warnings.push_back("these changes need a restart: " +
                               Join(report.reload.needs_restart, ", "));
+}
+
+std::vector<std::string> Problems(const Report& report) {
+  std::vector<std::string> problems = report.attention;
+  std::erase_if(problems, [&](const std::string& reason) {
+    return std::ranges::any_of(report.troubles, [&](const Condition& trouble) {
+      return reason == trouble.part.name + ": " + Message(trouble.last_error);
+    });
+  });
+  for (const TroubleGroup& group : report.trouble_groups)
+    problems.push_back(Describe(group.first, report.trouble_groups));
+  problems.insert(problems.end(), report.warnings.begin(), report.warnings.end());
+  return problems;
 }
 
 }  // namespace forebay::admin

@@ -10,4 +10,7 @@ void AddStates(const std::vector<Condition>& conditions, bool has_lakebase, Repo
 // Adds to `attention` and `warnings`. The rest of the report must be complete.
 void AddVerdict(Report& report);
 
+// Every reason why the verdict is not "ok", each in a sentence, and the worst first.
+std::vector<std::string> Problems(const Report& report);
+
 }  // namespace forebay::admin

@@ -14,13 +14,13 @@ namespace {
 // Prints the status in a form that suits a narrow terminal and a slow link.
 class Text {
  public:
-  explicit Text(const Json& report) : now_us_(*ParseInstant(report.value("at", ""))) {
+  explicit Text(const Json& report) : now_us_(*ParseInstant(report["at"].get<std::string>())) {
     const bool running = report["running"];
-    const Json name = report.value("gateway_name", Json());
+    const Json& name = report["gateway_name"];
     Line("{}{}.",
          running ? "Forebay has run for " + Age(report["started_at"]) : "Forebay is not running",
          name.is_null() ? "" : " on " + name.get<std::string>());
-    for (const Json& source : report["sources"]) AddSource(source, running);
+    for (const Json& source : report["sources"]) AddSource(source);
     const Json& log = report["log"];
     Line("");
     AddHop(
@@ -48,34 +48,37 @@ class Text {
     return FormatSpan(static_cast<std::int64_t>(std::min(seconds.get<double>(), 1e9) * 1e6));
   }
 
-  void AddHop(const std::string& name, Json hop, const std::string& figures) {
-    const std::string state = hop["kind"] == "pause" ? "paused" : hop["state"];
-    Line("{:10} {}{}{}{}", name, state == "blocked" ? "BLOCKED" : state,
-         hop["since"].is_null() ? "" : " for " + Age(hop["since"]), figures.empty() ? "" : "; ",
-         figures);
+  static std::string StateOf(const Json& hop) {
+    if (hop["kind"] == "pause") return "paused";
+    return hop["state"] == "blocked" ? "BLOCKED" : hop["state"];
+  }
+  static std::string Rate(const Json& hop, double number, const char* way) {
+    if (hop["state"] == "stopped") return "";
+    return fmt::format("{:.{}f}/s {}", number, number < 10 ? 1 : 0, way);
+  }
+
+  void AddHop(const std::string& name, const Json& hop, const std::string& figures) {
+    const std::string state = StateOf(hop);
+    Line("{:10} {}{}{}{}", name, state, hop["since"].is_null() ? "" : " for " + Age(hop["since"]),
+         figures.empty() ? "" : "; ", figures);
     if (state != "ok" || hop["last_error"].is_null()) return;
     Line("{:10} last error, {} ago: {}", "", Age(hop["last_error_at"]),
          hop.value("last_error", ""));
   }
 
-  void AddSource(const Json& source, bool running) {
-    const auto rate = [&](const char* member, const char* way) {
-      const double number = source[member];
-      return running ? fmt::format("{:.{}f}/s {}", number, number < 10 ? 1 : 0, way) : "";
-    };
+  void AddSource(const Json& source) {
     Line("");
     Line("{} ({}){}{}", source.value("name", ""), source.value("type", ""),
          source["table"].is_null() ? "" : " -> " + source.value("table", ""),
          source["stranded"] == true ? ", stranded: the config has no such source" : "");
     const Json& lag = source["lag_events"];
     AddHop("  intake", source["intake"],
-           rate("received_per_second", "in") +
+           Rate(source["intake"], source["received_per_second"], "in") +
                (lag.is_null() ? ""
                               : fmt::format(", {} behind the hub in {}", lag.dump(),
                                             Counted(std::ssize(source["reading"]), "partition"))));
     std::vector<std::string> refused;
-    const Json by_status = source.value("refused_requests", Json::object());
-    for (const auto& [status, count] : by_status.items())
+    for (const auto& [status, count] : source["refused_requests"].items())
       refused.push_back(fmt::format("{} with {}", Counted(count, "request"), status));
     if (!refused.empty()) Line("{:10} {}", "  refused", Join(refused, ", "));
     std::string backlog = "none";
@@ -89,49 +92,61 @@ class Text {
       if (!drained.is_null()) backlog += "; drained in " + Span(drained);
     }
     Line("{:10} {}", "  backlog", backlog);
-    AddHop("  zerobus", source["zerobus"], rate("delivered_per_second", "out"));
     AddTables(source);
+    AddCounts(source);
     if (source["dead_letters"] > 0) {
-      Line("{:10} {}", "  bad", Counted(source["dead_letters"], "dead letter"));
+      Line("{:10} {}{}", "  bad", Counted(source["dead_letters"], "dead letter"),
+           source["most_events_are_bad"] == true ? "; MOST EVENTS ARE BAD" : "");
     }
     if (source["carried_events"] > 0) {
       Line("{:10} {}, by export", "  carried", Counted(source["carried_events"], "event"));
     }
     if (source["loss_records"] > 0) {
       Line("{:10} {} in {}; see `forebay wal ls`", "  lost",
-           Counted(source["lost_events"], "event"), Counted(source["loss_records"], "record"));
+           admin::DescribeLost(source["lost_events"], source["losses_of_unknown_size"]),
+           Counted(source["loss_records"], "record"));
     }
   }
 
+  // The source's heading names its own table, so the line "zerobus" is of that table alone.
   void AddTables(const Json& source) {
-    const auto add = [this](const std::string& name, const Json& table) {
-      const std::string state = table["zerobus"]["state"];
-      Line("{:10} {} -> {}: {}; {} pending", "  route", name, table.value("table", ""),
-           state == "blocked" ? "BLOCKED" : state, Counted(table["pending_events"], "event"));
+    const auto rate = [](const Json& table) {
+      return Rate(table["zerobus"], table["delivered_per_second"], "out");
     };
-    // A relay of release 0.1.0 reports none of these.
-    for (const Json& route : source.value("routes", Json::array())) add(route["name"], route);
-    if (const Json own = source.value("own_table", Json()); !own.is_null()) add("(the rest)", own);
+    const auto figures = [&](const Json& table) {
+      return fmt::format("{} pending{}{}", Counted(table["pending_events"], "event"),
+                         rate(table).empty() ? "" : ", ", rate(table));
+    };
+    const Json& own = source["own_table"];
+    if (own.is_null()) return AddHop("  zerobus", source["zerobus"], rate(source));
+    AddHop("  zerobus", own["zerobus"], figures(own));
+    for (const Json& route : source["routes"]) {
+      Line("{:10} {} -> {}: {}; {}", "  route", route.value("name", ""), route.value("table", ""),
+           StateOf(route["zerobus"]), figures(route));
+    }
+  }
+
+  void AddCounts(const Json& source) {
     for (const auto& [member, label, noun] :
          {std::tuple("filtered_records", "  filtered", "record"),
           {"bad_values", "  nulled", "bad value"},
           {"unresolved_aliases", "  unnamed", "Sparkplug metric"},
           {"sequence_gaps", "  skipped", "Sparkplug seq gap"}}) {
-      if (const std::int64_t count = source.value(member, std::int64_t{0}); count > 0)
+      if (const std::int64_t count = source[member]; count > 0)
         Line("{:10} {}", label, Counted(count, noun));
     }
   }
 
   void AddLinks(const Json& report) {
     const char* label = "link";
-    for (const Json& link : report.value("links", Json::array())) {
+    for (const Json& link : report["links"]) {
       const Json& month = link["bytes_a_month"];
       Line("{:10} {}: {} sent, {} received{}", std::exchange(label, ""),
            Trim(link.value("hop", "") + " " + link.value("name", "")),
            FormatBytes(link["sent_bytes"]), FormatBytes(link["received_bytes"]),
            month.is_null() ? "" : "; " + FormatBytes(month) + " a month at this rate");
     }
-    for (const Json& budget : report.value("data_budgets", Json::array())) {
+    for (const Json& budget : report["data_budgets"]) {
       const Json& left = budget["seconds_until_spent"];
       const bool spent = budget["spent_bytes"] >= budget["bytes"];
       Line("{:10} {}: {} of {} spent{}; renews at {}", "budget", budget.value("target", ""),
@@ -143,29 +158,26 @@ class Text {
 
   void AddTroubles(const Json& report) {
     const Json& troubles = report["troubles"];
-    // A relay of release 0.1.0 reports no groups.
-    for (const Json& group : report.value("trouble_groups", troubles)) {
-      const std::size_t parts = group.value("parts", Json::array()).size();
+    for (const Json& group : report["trouble_groups"]) {
       Line("");
-      Line("{}{}: {} for {}", group.value("part", ""),
-           parts > 1 ? fmt::format(", and {} more like it", parts - 1) : "",
-           group.value("state", ""), Age(group["since"]));
-      Line("  why: {}", group.value("last_error", ""));
+      Line("{}: {} for {}", group.value("title", ""), group.value("state", ""),
+           Age(group["since"]));
+      Line("  why: {}{}",
+           group["parts"].size() > 1 ? "as on " + group.value("part", "") + ": " : "",
+           group.value("last_error", ""));
       Line("  do:  {}", group.value("advice", ""));
     }
     Line("");
     for (const std::string reason : report["attention"]) {
       const auto shown = [&](const Json& t) {
-        return reason.starts_with(t.value("part", "") + ": ");
+        return reason == t.value("part", "") + ": " + t.value("last_error", "");
       };
       if (std::ranges::none_of(troubles, shown)) Line("Note: {}.", reason);
     }
-    for (const std::string warning : report.value("warnings", Json::array()))
-      Line("Warning: {}.", warning);
+    for (const std::string warning : report["warnings"]) Line("Warning: {}.", warning);
     if (report["needs_attention"] == true) return Line("This needs a person.");
-    Line("{}", report.value("verdict", "") == "warning"
-                   ? "Not all is well, but nothing needs a person yet."
-                   : "Nothing needs a person.");
+    Line("{}", report["verdict"] == "warning" ? "Not all is well, but nothing needs a person yet."
+                                              : "Nothing needs a person.");
   }
 
   const std::int64_t now_us_;
@@ -212,6 +224,13 @@ Status ShowStatus(const Common& common, bool watch) {
       if (!watch) return report.status();
       Warn(Message(report.status()));
       continue;
+    }
+    // The program is replaced before the relay restarts, and reports differ between releases.
+    if (!common.json && report->value("version", "") != FOREBAY_VERSION) {
+      return Fail(Code::kFailedPrecondition,
+                  "the running relay is not of this command's release, {}; restart the relay, or "
+                  "add --json",
+                  FOREBAY_VERSION);
     }
     const Status printed = Print(
         common.json ? JsonLine(*report) : (redraw ? "\033[H\033[2J" : "") + Text(*report).text());

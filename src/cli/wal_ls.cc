@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "admin/report.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -8,23 +9,23 @@
 namespace forebay::cli {
 namespace {
 
-const char* PurposeOf(const wire::Lane& lane) {
-  constexpr std::array kNames = {"intake", "replay", "import", "retry", "refetch"};
-  return kNames.at(static_cast<std::size_t>(control::FromWire(lane).purpose));
-}
-
 // A cursor also passes events that are lost or carried away, and those were never acknowledged.
-std::int64_t NotDelivered(const wire::Lane& lane, const std::vector<wire::Loss>& losses) {
+// Nothing if their number is unknown.
+using Undelivered = std::optional<std::int64_t>;
+
+Undelivered NotDelivered(const wire::Lane& lane, const std::vector<wire::Loss>& losses) {
   std::int64_t events = 0;
   for (const wire::Loss& loss : losses) {
     if (loss.lane() != lane.id() || loss.first() > lane.acked() || loss.last() <= lane.start())
       continue;
+    if (loss.size_unknown()) return std::nullopt;
     events += std::min(loss.events(), lane.acked() - loss.first() + 1);
   }
   return events;
 }
 
-Json ToJson(const wire::Lane& lane, const Json& stranded, std::int64_t not_delivered) {
+Json ToJson(const wire::Lane& lane, const Json& stranded, Undelivered not_delivered) {
+  const storage::Lane stored = control::FromWire(lane);
   const bool pending = lane.has_oldest_received_at_us();
   Json cursors = Json::array();
   for (const wire::Cursor& cursor : lane.cursors()) {
@@ -40,34 +41,35 @@ Json ToJson(const wire::Lane& lane, const Json& stranded, std::int64_t not_deliv
       {"durable", lane.durable()},
       {"acked", lane.acked()},
       {"checkpointed", lane.checkpointed()},
-      {"passed_undelivered", not_delivered},
+      {"passed_undelivered", not_delivered ? Json(*not_delivered) : Json()},
       {"truncated", lane.truncated()},
       {"pending_events", lane.pending_events()},
       {"pending_bytes", lane.pending_bytes()},
       {"oldest_received_at", pending ? Json(FormatMicros(lane.oldest_received_at_us())) : Json()},
       {"appended_bytes", lane.appended_bytes()},
-      {"purpose", PurposeOf(lane)},
-      {"resend", lane.resend()},
-      {"closed", lane.closed()},
-      {"given_up", lane.given_up()},
+      {"purpose", admin::NameOf(stored.purpose)},
+      {"state", admin::NameOf(stored.state)},
       {"fetch_through", lane.has_fetch_through() ? Json(lane.fetch_through()) : Json()},
       {"stranded", stranded},
       {"cursors", cursors}};
 }
 
-std::vector<std::string> ToRow(const wire::Lane& lane, bool stranded, std::int64_t not_delivered) {
-  std::string note = lane.resend() ? PurposeOf(lane) : "";
-  if (control::FromWire(lane).purpose == storage::Purpose::kRetry) note = "retried dead letters";
+std::vector<std::string> ToRow(const wire::Lane& lane, bool stranded, Undelivered not_delivered) {
+  const storage::Lane stored = control::FromWire(lane);
+  std::string note(stored.is_intake() ? "" : admin::NameOf(stored.purpose));
+  if (stored.purpose == storage::Purpose::kRetry) note = "retried dead letters";
   if (lane.has_fetch_through())
     note = fmt::format("damaged; fetched again to {}", lane.fetch_through());
-  if (lane.given_up()) note = "another relay reads this partition";
-  if (lane.closed()) note = "closed: a later lane reads this partition";
+  if (stored.state == storage::LaneState::kHandedOver) note = "another relay reads this partition";
+  if (stored.state == storage::LaneState::kSuperseded)
+    note = "closed: a later lane reads this partition";
   if (stranded) note = "stranded: its source is not in the config";
+  const std::string count = not_delivered ? std::to_string(*not_delivered) : "an unknown number";
   return {lane.origin().source(),
           lane.origin().partition(),
           std::to_string(lane.durable()),
           std::to_string(lane.acked()) +
-              (not_delivered == 0 ? "" : fmt::format(" ({} not delivered)", not_delivered)),
+              (not_delivered == 0 ? "" : fmt::format(" ({} not delivered)", count)),
           std::to_string(lane.checkpointed()),
           std::to_string(lane.truncated()),
           std::to_string(lane.pending_events()),
@@ -118,7 +120,7 @@ Status ListLog(const Common& common, const Selection& selection) {
   for (const wire::Lane& lane : lanes) {
     const bool known = common.wal_folder.empty();
     const bool stranded = known && Stranded(outline, lane);
-    const std::int64_t not_delivered = NotDelivered(lane, losses);
+    const Undelivered not_delivered = NotDelivered(lane, losses);
     if (common.json)
       RETURN_IF_ERROR(PrintJson(ToJson(lane, known ? Json(stranded) : Json(), not_delivered)));
     rows.push_back(ToRow(lane, stranded, not_delivered));
@@ -139,15 +141,18 @@ Status PrintRange(const Common& common, const std::string& type, const wire::Los
       {"first", range.first()}, {"last", range.last()},     {"cause", range.cause()}};
   if (type == "loss")
     line.update({{"at", FormatMicros(range.at_us())},
-                 {"events", range.events()},
+                 {"events", range.size_unknown() ? Json() : Json(range.events())},
                  {"size_unknown", range.size_unknown()}});
   if (common.json) return PrintJson(line);
+  const std::string place = range.size_unknown() && range.first() == range.last()
+                                ? fmt::format("at sequence {}", range.first())
+                                : fmt::format("sequence {} to {}", range.first(), range.last());
   return PrintTable({{fmt::format(
-      "{}: source {} partition {} sequence {} to {}: {}",
+      "{}: source {} partition {} {}: {}",
       type == "loss" ? fmt::format("{} at {}", range.carried_away() ? "CARRIED" : "LOST",
                                    FormatMicros(range.at_us()))
                      : "DAMAGED",
-      range.source(), range.partition(), range.first(), range.last(), range.cause())}});
+      range.source(), range.partition(), place, range.cause())}});
 }
 
 }  // namespace forebay::cli

@@ -111,7 +111,8 @@ void CheckName(Section& section) {
 // The keys that a source and each of its routes take, besides those of their rows.
 void ReadDeliveryKeys(Section& section, Source& source) {
   section.Read("on_bad_event", {"dead_letter", "stop"}, source.bad_events.action);
-  section.Read("max_bad_in_a_row", {1, 1'000'000'000}, source.bad_events.max_in_a_row);
+  if (section.Has("max_bad_in_a_row"))
+    section.Read("max_bad_in_a_row", {1, 1'000'000'000}, source.bad_events.max_in_a_row);
   section.Read("priority", {0, kUrgentPriority}, source.priority);
   section.Read("drain_order", {"oldest_first", "fresh_first"}, source.drain_order);
 }

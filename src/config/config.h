@@ -4,6 +4,7 @@
 #include <any>
 #include <cstdint>
 #include <filesystem>
+#include <limits>
 #include <map>
 #include <optional>
 #include <set>
@@ -116,7 +117,7 @@ enum class OnBadEvent { kDeadLetter, kStop };
 
 struct BadEvents {
   OnBadEvent action = OnBadEvent::kDeadLetter;
-  std::int64_t max_in_a_row = 1000;
+  std::int64_t max_in_a_row = std::numeric_limits<std::int64_t>::max();
 };
 
 class Section;

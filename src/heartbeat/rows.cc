@@ -2,10 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "admin/verdict.h"
 #include "base/crypto.h"
 #include "base/text.h"
 #include "relay/ledger/causes.h"
 #include "relay/ledger/ledger.h"
+#include "relay/ledger/tallies.h"
 
 namespace forebay::heartbeat {
 namespace {
@@ -30,6 +32,7 @@ Json Summary(const admin::Report& report, const admin::SourceReport& source) {
   std::int64_t received = 0;
   storage::Outcomes outcomes;
   for (const admin::PartitionReport& partition : source.lanes) {
+    if (!partition.lane.is_intake()) continue;
     received += partition.lane.contents.appended_events;
     for (const storage::Cursor& cursor : partition.lane.cursors) outcomes += cursor.outcomes;
   }
@@ -43,27 +46,30 @@ Json Summary(const admin::Report& report, const admin::SourceReport& source) {
               {"pending_events", source.backlog.events},
               {"pending_bytes", source.backlog.bytes},
               {"dead_letters", source.dead_letters},
-              {"lost_events", source.lost_events},
               {"received_events", received},
               {"delivered_events", outcomes.delivered},
               {"filtered_events", outcomes.filtered},
               {"dead_lettered_events", outcomes.dead_letters}};
+  if (source.losses_of_unknown_size == 0) row["lost_events"] = source.lost_events;
   if (!source.cause.empty()) row["cause"] = source.cause.substr(0, kMaxTextBytes);
   if (source.backlog.oldest_received_at_us)
     row["oldest_pending_at"] = *source.backlog.oldest_received_at_us;
   if (source.seconds_until_full)
     row["seconds_until_full"] = std::llround(*source.seconds_until_full);
-  std::vector<std::string> notes = report.warnings;
-  for (const admin::TroubleGroup& group : report.trouble_groups) {
-    if (group.first.part.source.empty())
-      notes.push_back(group.first.part.name + ": " + Message(group.first.last_error));
-  }
+  // Each source's own troubles are in its `cause`, and the link may be paid for by the byte.
+  admin::Report shared{.troubles = report.troubles,
+                       .trouble_groups = report.trouble_groups,
+                       .attention = report.attention,
+                       .warnings = report.warnings};
+  std::erase_if(shared.trouble_groups,
+                [](const admin::TroubleGroup& group) { return !group.first.part.source.empty(); });
+  const std::vector<std::string> notes = admin::Problems(shared);
   if (!notes.empty()) row["warnings"] = Join(notes, "; ").substr(0, kMaxTextBytes);
   return row;
 }
 
 Json PositionOf(const admin::SourceReport& source, const storage::Lane& lane,
-                const storage::Cursor& cursor) {
+                const storage::Cursor& cursor, bool exact) {
   Json position = {{"table_name", TableOf(source, cursor.consumer)},
                    {"route", cursor.consumer},
                    {"partition_id", lane.origin.partition},
@@ -72,8 +78,9 @@ Json PositionOf(const admin::SourceReport& source, const storage::Lane& lane,
                    {"passed_through", cursor.acked.sequence},
                    {"received_through", lane.durable.sequence},
                    {"delivered", cursor.outcomes.delivered},
-                   {"filtered", cursor.outcomes.filtered},
-                   {"dead_lettered", cursor.outcomes.dead_letters}};
+                   {"filtered", cursor.outcomes.filtered}};
+  // Its absence tells the views that the table may have rows which `delivered` does not count.
+  if (exact) position["dead_lettered"] = cursor.outcomes.dead_letters;
   for (const storage::Range& range : cursor.ahead)
     position["passed_ahead"].push_back(
         {{"first_sequence", range.first}, {"last_sequence", range.last}});
@@ -81,13 +88,11 @@ Json PositionOf(const admin::SourceReport& source, const storage::Lane& lane,
 }
 
 Json LossOf(const storage::Skip& loss) {
-  return {{"partition_id", loss.origin.partition},
-          {"lane", loss.lane},
-          {"first_sequence", loss.first},
-          {"last_sequence", loss.last},
-          {"events", loss.events()},
-          {"cause", relay::DescribeCause(loss)},
-          {"lost_at", loss.at_us}};
+  Json json = {{"partition_id", loss.origin.partition}, {"lane", loss.lane},
+               {"first_sequence", loss.first},          {"last_sequence", loss.last},
+               {"cause", relay::DescribeCause(loss)},   {"lost_at", loss.at_us}};
+  if (!loss.size_unknown()) json["events"] = loss.events();
+  return json;
 }
 
 }  // namespace
@@ -113,6 +118,11 @@ Rows RowMaker::Make(const admin::Report& report) {
     rows.summary.rows.push_back(Dump(row));
     rows.summary.states = Digest(fmt::format("{} {}", rows.summary.states, source.state));
   }
+  // Reading the details would wait for the same disk.
+  if (report.figures_are_old) {
+    rows.detailed = rows.summary.rows;
+    return rows;
+  }
   // Losses go first, since they explain the gaps in positions. If they cannot be read, the report
   // already says so.
   context_.ledger.losses
@@ -124,8 +134,9 @@ Rows RowMaker::Make(const admin::Report& report) {
   for (const admin::SourceReport& source : report.sources) {
     for (const admin::PartitionReport& partition : source.lanes) {
       if (!partition.lane.is_intake() || source.table.empty()) continue;
+      const bool exact = relay::TalliesAreExact(context_.log, partition.lane.id);
       for (const storage::Cursor& cursor : partition.lane.cursors)
-        add_detail(source.name, "positions", PositionOf(source, partition.lane, cursor));
+        add_detail(source.name, "positions", PositionOf(source, partition.lane, cursor, exact));
     }
     rows.detailed.push_back(Dump(by_source[source.name]));
   }

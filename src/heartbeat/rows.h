@@ -1,4 +1,5 @@
-// Turns a status report into rows of the heartbeat table, which fleet.sql defines.
+// Turns a status report into rows of the heartbeat table, which fleet.sql defines. Zerobus refuses
+// a row with a field that the table lacks, so a new field would stop the heartbeats of every fleet.
 #pragma once
 
 #include <set>

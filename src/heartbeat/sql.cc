@@ -19,12 +19,24 @@ std::string ColumnOf(const config::Source& to, config::Fact fact) {
   return found == to.rows.envelope.end() ? "" : rows::SqlName(found->column.name);
 }
 
+// Text that differs between two events with one sequence number. For a hub it sorts by time. Empty
+// if the rows have no column for it.
+std::string EventKey(const config::Source& to) {
+  if (to.replayable) {
+    const std::string time = ColumnOf(to, config::Fact::kEnqueuedTime);
+    return time.empty() ? "" : fmt::format("lpad(CAST(unix_micros({}) AS STRING), 20, '0')", time);
+  }
+  const std::string run = ColumnOf(to, config::Fact::kRunId);
+  return run.empty() ? ColumnOf(to, config::Fact::kMessageId) : run;
+}
+
 // What has arrived in one table, or else a comment that says why that cannot be told.
 Result<std::string> Arrivals(const config::Source& to) {
   const std::string gateway = ColumnOf(to, config::Fact::kGatewayName);
   const std::string sequence = ColumnOf(to, config::Fact::kSequence);
   const std::string partition = to.replayable ? ColumnOf(to, config::Fact::kPartition) : "'0'";
-  if (gateway.empty() || sequence.empty() || partition.empty()) {
+  const std::string key = EventKey(to);
+  if (gateway.empty() || sequence.empty() || partition.empty() || key.empty()) {
     return Fail(Code::kNotFound,
                 "-- {} cannot be checked. Give it columns = {{ identity = true, gateway_name = "
                 "true{} }}.\n",
@@ -38,8 +50,8 @@ Result<std::string> Arrivals(const config::Source& to) {
           : fmt::format(" WHERE {} = '{}'", entity,
                         ReplaceAll(ReplaceAll(to.scope[1], "\\", "\\\\"), "'", "\\'"));
   // The config allows no quote in the name of a source or a table.
-  return fmt::format("SELECT DISTINCT '{}', '{}', {}, {}, {} FROM {}{}", to.name, to.table, gateway,
-                     partition, sequence, rows::SqlPath(to.table), own);
+  return fmt::format("SELECT DISTINCT '{}', '{}', {}, {}, {}, {} FROM {}{}", to.name, to.table,
+                     gateway, partition, sequence, key, rows::SqlPath(to.table), own);
 }
 
 }  // namespace

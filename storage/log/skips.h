@@ -48,7 +48,17 @@ struct Skip {
 
   bool dead_letter() const { return cause == SkipCause::kDeadLetter; }
   bool summary() const { return summarised_events > 0; }
+  // The sequence numbers that it stands for.
   std::int64_t events() const { return summary() ? summarised_events : last - first + 1; }
+  // Nobody can say how many events were lost. It may be none.
+  bool size_unknown() const {
+    return cause == SkipCause::kUnknownCount || cause == SkipCause::kSourceRecreated;
+  }
+  // The events that it stands for at least. The end of a re-created hub takes one number even if
+  // no event was known to be unread.
+  std::int64_t known_events() const {
+    return cause == SkipCause::kUnknownCount || (size_unknown() && first == last) ? 0 : events();
+  }
 };
 
 // A skip of `lane`, recorded under its original lane.

@@ -105,7 +105,6 @@ TEST_F(DeadLetters, TheCommandsWorkAlikeRunningOrStopped) {
 }
 
 TEST_F(DeadLetters, APagerOrAPromptDoesNotKeepTheRelayFromStarting) {
-  Source()["max_bad_in_a_row"] = "10000";
   Put(Strings(5000, "bad"));
   StartRelay();
   AWAIT(Total("acked") == 5000 - 4);

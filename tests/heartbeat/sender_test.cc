@@ -105,6 +105,22 @@ TEST_F(Heartbeats, TheyCountEachOutcomeAndSendEachPositionAndLossOnce) {
   EXPECT_EQ(losses, Json::parse("[[7, 8]]"));
 }
 
+TEST_F(Heartbeats, ALossOfUnknownSizeHasNoCount) {
+  StartHealthy();
+  StartSender();
+  disk.on_synced = [](auto /*batch*/) {};  // the auditor would find this loss invented
+  const storage::Skip loss =
+      SkipOf(LaneOf(kHttp), SkipCause::kUnknownCount, {5, 5}, world.clock.WallMicros());
+  context().log.Stage(
+      [&](storage::Change& change) { context().ledger.losses.Record(change, {loss}); });
+  Minutes(1);
+  const Json& row = beats_.rows.at(0);
+  EXPECT_FALSE(row.contains("lost_events"));
+  EXPECT_FALSE(row.at("losses").at(0).contains("events"));
+  for (const std::string text : {row.at("warnings"), row.at("losses").at(0).at("cause")})
+    EXPECT_THAT(text, ::testing::HasSubstr("an unknown number of events"));
+}
+
 TEST_F(Heartbeats, AnOutagesHistoryIsThinnedOutlivesARestartAndFollowsTheNewest) {
   StartHealthy();
   StartSender();

@@ -11,6 +11,8 @@ namespace {
 
 using Cause = storage::SkipCause;
 
+const std::string kUnknownNumber = "an unknown number";
+
 struct Wording {
   Cause cause;
   std::string_view text;
@@ -40,12 +42,15 @@ constexpr auto kWordings = std::to_array<Wording>({
 
 std::string DescribeCause(const storage::Skip& skip) {
   if (skip.summary()) {
-    return fmt::format("a summary of old loss records: {} in this range {}",
-                       Counted(skip.events(), "event"),
-                       IsCarriedAway(skip.cause) ? "went into exports" : "never arrived");
+    return fmt::format(
+        "a summary of old loss records: {} in this range {}",
+        skip.size_unknown() ? kUnknownNumber + " of events" : Counted(skip.events(), "event"),
+        IsCarriedAway(skip.cause) ? "went into exports" : "never arrived");
   }
   const auto* const found = std::ranges::find(kWordings, skip.cause, &Wording::cause);
-  return found == kWordings.end() ? skip.reason : std::string(found->text);
+  std::string text = found == kWordings.end() ? skip.reason : std::string(found->text);
+  if (!skip.size_unknown() || text.find(kUnknownNumber) != std::string::npos) return text;
+  return fmt::format("{} ({} of events)", text, kUnknownNumber);
 }
 
 bool IsCarriedAway(Cause cause) {
@@ -63,9 +68,11 @@ void Normalise(const std::vector<storage::Rename>& renames, storage::Skip& skip)
 
 void ReportLoss(Health& health, const storage::Skip& loss) {
   const bool lost = !IsCarriedAway(loss.cause);
+  const std::string place = loss.known_events() == 0
+                                ? fmt::format("at sequence {}", loss.first)
+                                : fmt::format("sequence {} to {}", loss.first, loss.last);
   health.Note(lost ? Level::kError : Level::kInfo, PartitionPart(loss.origin).name,
-              fmt::format("{}sequence {} to {}: {}", lost ? "LOST " : "", loss.first, loss.last,
-                          DescribeCause(loss)));
+              fmt::format("{}{}: {}", lost ? "LOST " : "", place, DescribeCause(loss)));
 }
 
 }  // namespace forebay::relay

@@ -8,6 +8,7 @@
 
 namespace forebay::relay {
 
+// For a loss of unknown size, the text always has the words "an unknown number".
 std::string DescribeCause(const storage::Skip& skip);
 
 // True if the events have a copy in an export, and so do not count as lost.

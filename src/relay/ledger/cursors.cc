@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "relay/ledger/oldest.h"
+#include "relay/ledger/tallies.h"
 
 namespace forebay::relay {
 namespace {
@@ -91,6 +92,12 @@ void PassForEveryConsumer(storage::Change& change, storage::LaneId lane,
   }
 }
 
+std::optional<SentAgain> SentAgainBy(const storage::Log& log, const std::string& consumer,
+                                     const Passage& passage) {
+  return FindSentAgain(log, passage.lane, consumer, {passage.after + 1, passage.through},
+                       passage.outcomes);
+}
+
 }  // namespace
 
 Cursors::Claimed Cursors::Claim(storage::LaneId lane, const std::string& consumer, Sequence after,
@@ -161,6 +168,7 @@ Result<Passed> Cursors::Pass(const std::string& consumer, Passage passage, bool 
         (fetch ? passed.to_fetch_again : passed.losses),
         Undelivered(*lane, {passage.after + 1, passage.through}, *passage.unreadable, now_us));
   }
+  const auto sent_again = SentAgainBy(log_, consumer, passage);
   log_.Stage([&](storage::Change& change) {
     const Lane* lane = change.Find(passage.lane);
     if (lane == nullptr || lane->cursor(consumer).acked.sequence != passage.after) return;
@@ -175,6 +183,7 @@ Result<Passed> Cursors::Pass(const std::string& consumer, Passage passage, bool 
     if (passage.dead_letters)
       FileLetters(change, cursor.letter_lane, passage.dead_letters->listing);
     change.MoveCursor(lane->id, cursor);
+    if (sent_again) AddToTallies(change, *sent_again);
     if (passage.dead_letters) dead_letters_.Add(change, lane->id, *std::move(passage.dead_letters));
     PassForEveryConsumer(change, lane->id, passed.to_fetch_again);
     PassForEveryConsumer(change, lane->id, passed.losses);
@@ -191,12 +200,14 @@ void Cursors::PassAhead(const std::string& consumer, Passage passage,
                         storage::LaneId& letter_lane) {
   if (passage.through == passage.after) return;
   const MutexLock lock(mutex_);
+  const auto sent_again = SentAgainBy(log_, consumer, passage);
   log_.Stage([&](storage::Change& change) {
     if (change.Find(passage.lane) == nullptr) return;
     storage::Cursor cursor = change.Find(passage.lane)->cursor(consumer);
     cursor.AddAhead({passage.after + 1, passage.through});
     cursor.outcomes += passage.outcomes;
     change.MoveCursor(passage.lane, cursor);
+    if (sent_again) AddToTallies(change, *sent_again);
     if (!passage.dead_letters) return;
     FileLetters(change, letter_lane, passage.dead_letters->listing);
     dead_letters_.Add(change, passage.lane, *std::move(passage.dead_letters));

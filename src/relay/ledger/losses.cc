@@ -27,13 +27,19 @@ std::int64_t StoredBytes(const std::vector<SkipPage>& pages) {
 
 Result<std::int64_t> SizeOf(const storage::Entry& entry) { return StoredBytes(entry.value.size()); }
 
+// Losses of unknown size get a summary of their own, so that they never pass for a count of events.
+storage::SkipCause CauseOfSummary(const Skip& loss) {
+  if (loss.size_unknown()) return storage::SkipCause::kUnknownCount;
+  return IsCarriedAway(loss.cause) ? storage::SkipCause::kSummaryOfCarriedAway
+                                   : storage::SkipCause::kSummaryOfLosses;
+}
+
 // Replaces the older half of `losses` by a summary for each partition. A re-created hub has other
 // events under the same numbers, and so summaries of its own.
 std::vector<Skip> SummariseOldest(const storage::Log& log, std::vector<Skip> losses) {
   // The end of a re-created hub stands for "any later ones" too, which a summary could not say. And
   // a queue, in order to keep their messages, has yet to see the newest losses and those that its
-  // lane
-  // still reaches over.
+  // lane still reaches over.
   const std::int64_t newest_us = std::ranges::max(losses, {}, &Skip::at_us).at_us;
   const auto still_in_lane = [&](const Skip& loss) {
     const std::optional<storage::Lane> lane = log.Find(loss.lane);
@@ -46,16 +52,15 @@ std::vector<Skip> SummariseOldest(const storage::Log& log, std::vector<Skip> los
   std::ranges::stable_sort(losses.begin(), exempt, {},
                            [](const Skip& s) { return std::pair(!s.summary(), s.at_us); });
   const auto newer = std::min(exempt, losses.begin() + std::ssize(losses) / 2);
-  std::map<std::tuple<std::string, std::string, std::int64_t, bool>, Skip> summaries;
+  std::map<std::tuple<std::string, std::string, std::int64_t, storage::SkipCause>, Skip> summaries;
   for (const Skip& loss : std::ranges::subrange(losses.begin(), newer)) {
-    const bool carried = IsCarriedAway(loss.cause);
+    const storage::SkipCause cause = CauseOfSummary(loss);
     Skip& sum = summaries[{loss.origin.source, loss.origin.partition,
-                           loss.origin.generation.created_at_ms, carried}];
+                           loss.origin.generation.created_at_ms, cause}];
     const Skip before = sum.summary() ? sum : Skip{.first = loss.first, .last = -1};
     // The summary takes the lane of its highest range, so that its key is no other record's.
     if (loss.last > before.last) sum = loss;
-    sum.cause =
-        carried ? storage::SkipCause::kSummaryOfCarriedAway : storage::SkipCause::kSummaryOfLosses;
+    sum.cause = cause;
     sum.reason.clear();
     sum.first = std::min(before.first, loss.first);
     sum.at_us = std::max(before.at_us, loss.at_us);

@@ -17,8 +17,7 @@ class Losses {
       : log_(log), journal_(journal), max_bytes_(max_bytes) {}
 
   // The losses must be of one lane, and in order. A loss that continues the last one extends it.
-  // What is
-  // on record already is left out.
+  // What is on record already is left out.
   void Record(storage::Change& change, const std::vector<storage::Skip>& reported);
 
   // The committed losses of a lane that reach into `range`, in order.
