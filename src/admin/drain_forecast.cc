@@ -18,6 +18,19 @@ std::int64_t GivenUp(const SourceReport& source) {
   return source.lost_events + source.carried_events;
 }
 
+// A log counts as full until a good part of it is free again, long after intake has resumed.
+bool OutOfRoom(const SourceReport& source) {
+  return source.full && source.room_bytes < source.backlog.bytes / 16;
+}
+
+bool ReadPastKnownEnd(const SourceReport& source) {
+  return std::ranges::any_of(source.lanes, [&](const PartitionReport& partition) {
+    const auto end = source.counters.hub_ends.find(partition.lane.origin.partition);
+    return partition.lag_events && end != source.counters.hub_ends.end() &&
+           partition.lane.durable.sequence > end->second;
+  });
+}
+
 }  // namespace
 
 void DrainForecast::Sample(const SourceReport& source, Instant now) {
@@ -35,7 +48,7 @@ void DrainForecast::Sample(const SourceReport& source, Instant now) {
   if (!source.delivering()) return;
   const bool lags =
       source.intake.state == "ok" && source.lag_events.value_or(0) > source.backlog.events / 20;
-  points_.push_back({now, source.received, source.backlog.events, lags || source.full});
+  points_.push_back({now, source.received, source.backlog.events, lags || OutOfRoom(source)});
   if (points_.size() > kPointsKept) points_.pop_front();
 }
 
@@ -93,7 +106,7 @@ std::optional<double> DrainForecast::SecondsWithHub(const SourceReport& source,
                                                     const Point& now) const {
   const Upstream upstream = UpstreamOf(source, now.at);
   // The log is full because the hub has more, but the hub has not said how much yet.
-  if (source.full && upstream.events == 0) return std::nullopt;
+  if (OutOfRoom(source) && upstream.events == 0 && ReadPastKnownEnd(source)) return std::nullopt;
   const auto began = std::ranges::find_if(
       points_, [this](const Point& point) { return point.passed() > points_.front().passed(); });
   const auto gain = SteadyGain(began, now, upstream.added_per_second);

@@ -153,7 +153,8 @@ function troubles(report) {
 /** @param {RelayStatus} report */
 function linkLines(report) {
   const hops = report.links.map((link) =>
-    `${link.hop} ${link.name}: ${size(link.sent_bytes)} sent, ${size(link.received_bytes)} received`
+    `${link.hop} ${link.name}`.trim()
+    + `: ${size(link.sent_bytes)} sent, ${size(link.received_bytes)} received`
     + (link.bytes_a_month === null ? "" : `; ${size(link.bytes_a_month)} a month at this rate`));
   const budgets = report.data_budgets.map((budget) =>
     `Data budget of ${budget.target}: ${size(budget.spent_bytes)} of ${size(budget.bytes)} spent`

@@ -97,7 +97,7 @@ void AddSourceStates(const std::vector<Condition>& all, const std::vector<Troubl
 // Faults are alike if their parts and messages differ only in numbers.
 std::string Likeness(const Condition& trouble) {
   std::string text = trouble.part.name + Message(trouble.last_error);
-  std::erase_if(text, [](char c) { return c >= '0' && c <= '9'; });
+  std::erase_if(text, [](char c) { return c == '-' || (c >= '0' && c <= '9'); });
   return trouble.part.source + " " + text;
 }
 

@@ -153,7 +153,9 @@ TEST_F(StatusReport, EventsThatWaitForTheirBatchHaveNoDrainTime) {
   StartHealthy();
   Watch();
   for (int second = 0; second < 150; ++second) {
-    Flow(1, {kHttp}, 2);
+    // Events keep coming while a batch goes, so no sample finds the log empty.
+    for (second_ += 1s; world.Now() < second_; Step(100ms)) Send(kHttp, 1);
+    monitor_->Step();
     EXPECT_EQ(Http().seconds_to_drain.value_or(0), 0) << "after " << second << " s";
   }
 }
