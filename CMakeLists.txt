@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(forebay VERSION 0.2.0 LANGUAGES C CXX)
+project(forebay VERSION 0.3.0 LANGUAGES C CXX)
 
 option(FOREBAY_TESTS "Build the tests and benchmarks" ON)
 set(FOREBAY_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")

@@ -12,8 +12,8 @@ libraries=(
   libtomlplusplus-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
 )
 demo_packages=(mosquitto mosquitto-clients postgresql python3 curl)
-test_packages=("${demo_packages[@]}" chromium collectd-core groff-base libcurl3-gnutls libyajl2
-  openssl pgbouncer python3-venv systemd tinyproxy-bin)
+test_packages=("${demo_packages[@]}" chromium collectd-core groff-base libcurl3-gnutls libfaketime
+  libyajl2 openssl pgbouncer python3-venv systemd tinyproxy-bin)
 lint_packages=(clang-format-19 flake8 mypy shellcheck)
 
 as_root() {

@@ -66,6 +66,8 @@ void AddSource(const SourceReport& source, std::int64_t now_us, Metrics& metrics
   add("filtered_records_total", "Records that drop_when left out.", counters.filtered);
   add("unresolved_aliases_total", "Sparkplug metrics that no known birth names.",
       counters.unresolved_aliases);
+  add("unknown_signs_total", "Sparkplug integers kept as text, since their sign is not known.",
+      counters.unknown_signs);
   add("sequence_gaps_total", "Times that a Sparkplug node's seq skipped.", counters.sequence_gaps);
   for (const TableReport& table : source.tables) {
     const Labels labels = {{"source", source.name}, {"route", table.route}};

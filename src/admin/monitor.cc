@@ -55,7 +55,7 @@ void AddCounters(const relay::SharedState& shared, SourceReport& source) {
 
 Monitor::Monitor(const relay::Context& context, Setting setting)
     : context_(context),
-      started_at_us_(context.clock.WallMicros()),
+      started_at_(context.clock),
       running_(setting.running),
       setting_(std::move(setting)) {
   for (const storage::Lane& lane : context.log.Lanes())
@@ -251,8 +251,8 @@ void Monitor::AddLinks(Report& report) const {
 }
 
 Report Monitor::Compose(bool recount) {
-  Report report{setting_.running, context_.clock.WallMicros(), started_at_us_,
-                setting_.gateway_name};
+  Report report{setting_.running, context_.clock.WallMicros(),
+                started_at_.WallMicros(context_.clock), setting_.gateway_name};
   report.reload = setting_.reload;
   for (const config::Source& source : setting_.sources) {
     SourceReport& own =

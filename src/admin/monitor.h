@@ -69,7 +69,7 @@ class Monitor {
 
   const relay::Context context_;
 
-  const std::int64_t started_at_us_;
+  const PastMoment started_at_;
   const bool running_;
 
   Mutex composing_;

@@ -100,6 +100,7 @@ Json SourceJson(const SourceReport& source) {
                {"bad_values", source.counters.bad_values},
                {"filtered_records", source.counters.filtered},
                {"unresolved_aliases", source.counters.unresolved_aliases},
+               {"unknown_signs", source.counters.unknown_signs},
                {"sequence_gaps", source.counters.sequence_gaps},
                {"own_table", nullptr},
                {"routes", Json::array()},

@@ -44,6 +44,21 @@ const sources::Kind& KindOf(const config::Source& source) {
   return *found;
 }
 
+std::vector<std::string_view> MemoTopicsOf(const std::string& kind) {
+  for (const sources::Kind& each : TheRegistry().kinds) {
+    if (each.config.name == kind) return each.memo_topics;
+  }
+  return {};
+}
+
+std::set<std::string> ReplayableKinds() {
+  std::set<std::string> names;
+  for (const config::SourceKind* kind : SourceKinds()) {
+    if (kind->replayable) names.insert(kind->name);
+  }
+  return names;
+}
+
 const config::SourceKinds& SourceKinds() { return TheRegistry().config_kinds; }
 const rows::EventFormats& EventFormats() { return TheRegistry().formats; }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 
 #include "sources/kind.h"
 
@@ -9,6 +10,11 @@ namespace forebay::app {
 
 // `source` must come from a config that was read without mistakes.
 const sources::Kind& KindOf(const config::Source& source);
+
+// By the kind's name, as a lane's origin has it. Empty if there is no such kind.
+std::vector<std::string_view> MemoTopicsOf(const std::string& kind);
+// The names of the kinds whose events can be read again.
+std::set<std::string> ReplayableKinds();
 
 // For config::Load, and for making rows.
 const config::SourceKinds& SourceKinds();

@@ -155,7 +155,7 @@ Result<int> Serve(RunningRelay& relay, const sigset_t& signals, const RunOptions
     } else if (received > 0) {
       return received;
     }
-    relay.RetryStarts();
+    relay.Tend();
     if (!options.on_catching_up) continue;
     const relay::CatchUp::Progress progress = relay.CheckCatchUp();
     if (progress.done) return kCaughtUp;

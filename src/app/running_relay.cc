@@ -4,6 +4,7 @@
 
 #include "app/clock_thread.h"
 #include "app/heartbeat_thread.h"
+#include "app/leftovers.h"
 #include "app/registry.h"
 #include "app/running_source.h"
 #include "base/crypto.h"
@@ -92,14 +93,9 @@ class Assembly final : public RunningRelay {
                  text);
   }
 
-  void RetryStarts() override {
-    for (const auto& source : sources()) {
-      const Status started = source->StartIntake(*checkpointer_, config_.sources);
-      if (started.ok()) continue;
-      context().health.Trouble(
-          relay::SourcePart(source->name()),
-          Fail(Code::kFailedPrecondition, "it cannot start: {}", Message(started)));
-    }
+  void Tend() override {
+    RetryStarts();
+    RemoveLeftovers(context(), config_);
   }
 
   const config::Config& config() const override { return config_; }
@@ -128,6 +124,16 @@ class Assembly final : public RunningRelay {
 
  private:
   relay::Context context() { return core_->context(seed_++); }
+
+  void RetryStarts() {
+    for (const auto& source : sources()) {
+      const Status started = source->StartIntake(*checkpointer_, config_.sources);
+      if (started.ok()) continue;
+      context().health.Trouble(
+          relay::SourcePart(source->name()),
+          Fail(Code::kFailedPrecondition, "it cannot start: {}", Message(started)));
+    }
+  }
 
   Status OpenLog(std::function<void(const Status&)> on_damage) {
     const config::Wal& wal = config_.wal;
@@ -205,13 +211,9 @@ class Assembly final : public RunningRelay {
 
   void PrepareCheckpoints() {
     const std::optional<config::Lakebase>& lakebase = config_.lakebase;
-    std::set<std::string> replayable_kinds;
-    for (const config::SourceKind* kind : SourceKinds()) {
-      if (kind->replayable) replayable_kinds.insert(kind->name);
-    }
     if (lakebase)
       store_ = lakebase::MakeStore(*lakebase, context().log.id(), config_.gateway.name,
-                                   replayable_kinds, context().health, cut_lakebase_.get_token());
+                                   ReplayableKinds(), context().health, cut_lakebase_.get_token());
 
     checkpointer_.emplace(
         context(), store_.get(), lakebase ? lakebase->checkpoint_interval : 1s,

@@ -38,7 +38,7 @@ void Health::Fine(const Part& part, const std::string& message) {
   if (!first && condition.state == State::kOk) return;
   condition.part = part;
   condition.state = State::kOk;
-  condition.since_us = clock_.WallMicros();
+  entry->second.since = PastMoment(clock_);
   entry->second.causes_printed.clear();
   if (first && message.empty()) return;
   output_(Level::kInfo, part.name, NameOf(State::kOk), message.empty() ? "working again" : message);
@@ -48,12 +48,12 @@ void Health::Trouble(const Part& part, const Status& cause) {
   const Code code = cause.code();
   const bool passing = code == Code::kUnavailable || code == Code::kDeadlineExceeded ||
                        code == Code::kResourceExhausted || code == Code::kAborted;
-  const std::int64_t now_us = clock_.WallMicros();
   const MutexLock lock(mutex_);
   Entry& entry = entries_[part.name];
-  const bool was_fine = entry.condition.state == State::kOk;
-  entry.condition = {part, passing ? State::kWaiting : State::kBlocked,
-                     was_fine ? now_us : entry.condition.since_us, cause, now_us};
+  entry.last_error_at = PastMoment(clock_);
+  if (entry.condition.state == State::kOk) entry.since = entry.last_error_at;
+  entry.condition = {
+      .part = part, .state = passing ? State::kWaiting : State::kBlocked, .last_error = cause};
   if (!entry.causes_printed.insert(code).second) return;
   output_(passing ? Level::kWarning : Level::kError, part.name, NameOf(entry.condition.state),
           Message(cause));
@@ -84,7 +84,12 @@ std::vector<Condition> Health::Conditions() const {
   const MutexLock lock(mutex_);
   std::vector<Condition> conditions;
   conditions.reserve(entries_.size());
-  for (const auto& [name, entry] : entries_) conditions.push_back(entry.condition);
+  for (const auto& [name, entry] : entries_) {
+    Condition& condition = conditions.emplace_back(entry.condition);
+    condition.since_us = entry.since.WallMicros(clock_);
+    if (!condition.last_error.ok())
+      condition.last_error_at_us = entry.last_error_at.WallMicros(clock_);
+  }
   for (Watch* watch : watches_) AddIfOverdue(*watch, conditions);
   return conditions;
 }
@@ -98,19 +103,19 @@ void Health::AddIfOverdue(Watch& watch, std::vector<Condition>& conditions) cons
   const Instant since = watch.since_;
   const Instant now = clock_.Now();
   if (in_trouble || since > now - Watch::kPatience) {
-    if (std::exchange(watch.overdue_since_us_, std::nullopt) && !in_trouble)
+    if (std::exchange(watch.overdue_since_, std::nullopt) && !in_trouble)
       output_(Level::kInfo, name, NameOf(State::kOk), "working again");
     return;
   }
-  const std::int64_t now_us = clock_.WallMicros();
   const Status cause =
       Fail(Code::kDeadlineExceeded, "{} for {}", watch.complaint_, FormatSpan(Micros(now - since)));
-  if (!watch.overdue_since_us_) {
-    watch.overdue_since_us_ = now_us - Micros(now - since);
+  if (!watch.overdue_since_) {
+    watch.overdue_since_ = PastMoment(clock_, now - since);
     output_(Level::kWarning, name, NameOf(State::kWaiting), Message(cause));
   }
   (reported == conditions.end() ? conditions.emplace_back() : *reported) = {
-      watch.part_, State::kWaiting, *watch.overdue_since_us_, cause, now_us};
+      watch.part_, State::kWaiting, watch.overdue_since_->WallMicros(clock_), cause,
+      clock_.WallMicros()};
 }
 
 }  // namespace forebay

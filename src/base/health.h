@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/messages.h"
 #include "base/mutex.h"
+#include "base/past_moment.h"
 #include "base/status.h"
 
 namespace forebay {
@@ -84,7 +85,7 @@ class Health {
     const Part part_;
     const std::string complaint_;
     const std::atomic<Instant>& since_;
-    std::optional<std::int64_t> overdue_since_us_;  // under the lock of `health_`
+    std::optional<PastMoment> overdue_since_;  // under the lock of `health_`
   };
 
   explicit Health(Output output = WriteMessage, const Clock& clock = SystemClock())
@@ -109,7 +110,9 @@ class Health {
 
  private:
   struct Entry {
-    Condition condition;
+    Condition condition;  // without its times
+    PastMoment since;
+    PastMoment last_error_at;
     std::set<Code> causes_printed;  // since it was last fine
   };
 

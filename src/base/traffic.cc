@@ -27,6 +27,12 @@ void CountTraffic(const NetworkHop& hop, WireBytes more) {
   sum.received += more.received;
 }
 
+void ForgetTraffic(const NetworkHop& hop) {
+  Counters& counters = TheCounters();
+  const MutexLock lock(counters.mutex);
+  counters.by_hop.erase(hop);
+}
+
 std::map<NetworkHop, WireBytes> TrafficByHop() {
   Counters& counters = TheCounters();
   const MutexLock lock(counters.mutex);

@@ -24,6 +24,8 @@ struct WireBytes {
 };
 
 void CountTraffic(const NetworkHop& hop, WireBytes more);
+// The hop is no longer in use.
+void ForgetTraffic(const NetworkHop& hop);
 // Since the process started.
 std::map<NetworkHop, WireBytes> TrafficByHop();
 

@@ -33,10 +33,11 @@ void CheckClock(const config::Target& target, Findings& findings) {
   if (std::abs(error_us) <= kTolerableClockErrorUs) {
     findings.Pass("clock", "agrees with the workspace's");
   } else {
-    findings.Warn("clock",
-                  fmt::format("{} {} the workspace's, and so are the rows' ingested_at",
-                              FormatSpan(std::abs(error_us)), error_us < 0 ? "behind" : "ahead of"),
-                  "Turn on time synchronisation: timedatectl set-ntp true");
+    findings.Warn(
+        "clock",
+        fmt::format("{} {} the workspace's, which the relay goes by once it has reached it",
+                    FormatSpan(std::abs(error_us)), error_us < 0 ? "behind" : "ahead of"),
+        "Turn on time synchronisation: timedatectl set-ntp true");
   }
 }
 

@@ -28,7 +28,7 @@ Result<storage::Sequence> ReadAfter(const relay::PartitionFacts& facts, const st
 relay::TimeSearch SearchFor(std::int64_t at_us, const std::vector<LaneRange>& ranges) {
   relay::TimeSearch search{at_us / 1000};
   for (const LaneRange& range : ranges) {
-    if (!range.lane.resend() && range.lane.epoch() != 0)
+    if (control::FromWire(range.lane).is_intake() && range.lane.epoch() != 0)
       search.epochs[range.origin.partition] = range.lane.epoch();
   }
   return search;
@@ -90,7 +90,9 @@ Status KeepToOwnPartitions(const std::vector<LaneRange>& ranges, wire::Reset& re
     return Ok();
   std::map<std::string, bool> owned;
   for (const LaneRange& range : ranges) {
-    if (!range.lane.resend()) owned[range.origin.partition] = !range.lane.given_up();
+    const storage::Lane lane = control::FromWire(range.lane);
+    if (lane.is_intake())
+      owned[range.origin.partition] = lane.state != storage::LaneState::kHandedOver;
   }
   auto& moves = *reset.mutable_moves();
   moves.erase(std::remove_if(moves.begin(), moves.end(),

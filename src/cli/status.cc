@@ -131,6 +131,7 @@ class Text {
          {std::tuple("filtered_records", "  filtered", "record"),
           {"bad_values", "  nulled", "bad value"},
           {"unresolved_aliases", "  unnamed", "Sparkplug metric"},
+          {"unknown_signs", "  as text", "Sparkplug integer"},
           {"sequence_gaps", "  skipped", "Sparkplug seq gap"}}) {
       if (const std::int64_t count = source[member]; count > 0)
         Line("{:10} {}", label, Counted(count, noun));

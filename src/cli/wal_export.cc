@@ -16,8 +16,10 @@ struct Exported {
   bool cut_short = false;
 };
 
+// An export tells only replays and imports apart from other lanes.
 storage::Purpose CopyOf(const LaneRange& range) {
-  return static_cast<storage::Purpose>(range.lane.copy());
+  const storage::Purpose purpose = control::FromWire(range.lane).purpose;
+  return purpose <= storage::Purpose::kImport ? purpose : storage::Purpose::kIntake;
 }
 
 Status ExportRange(const config::Wal& wal, const LaneRange& range, std::int64_t max_size,

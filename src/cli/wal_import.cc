@@ -211,7 +211,9 @@ Status ImportLog(const Common& common, const ImportArguments& arguments) {
 Status ReplayLog(const Common& common, const Selection& selection) {
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
   ASSIGN_OR_RETURN(auto ranges, Select(outline, selection, Stage::kAcked));
-  std::erase_if(ranges, [](const LaneRange& s) { return s.through <= s.after || s.lane.resend(); });
+  std::erase_if(ranges, [](const LaneRange& s) {
+    return s.through <= s.after || !control::FromWire(s.lane).is_intake();
+  });
   if (ranges.empty()) {
     return Fail(Code::kNotFound,
                 "the log keeps no delivered event in that range. keep_delivered under [wal] keeps "

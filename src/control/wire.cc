@@ -53,13 +53,10 @@ wire::Lane ToWire(const storage::LaneBacklog& state) {
   wire::Lane out;
   out.set_id(lane.id);
   *out.mutable_origin() = ToWire(lane.origin);
-  out.set_resend(!lane.is_intake());
-  out.set_given_up(lane.state == storage::LaneState::kHandedOver);
-  out.set_closed(lane.state == storage::LaneState::kSuperseded);
+  out.set_purpose(static_cast<std::uint32_t>(lane.purpose));
+  out.set_state(static_cast<std::uint32_t>(lane.state));
   out.set_appended_bytes(lane.stored_bytes());
   out.set_epoch(lane.reading.epoch);
-  if (lane.purpose <= storage::Purpose::kImport)
-    out.set_copy(static_cast<std::uint32_t>(lane.purpose));
   if (lane.purpose == storage::Purpose::kRefetch) out.set_fetch_through(lane.refetch.through);
   out.set_start(lane.start);
   out.set_durable(lane.durable.sequence);
@@ -87,20 +84,16 @@ storage::Origin FromWire(const wire::Origin& origin) {
 }
 
 storage::Lane FromWire(const wire::Lane& lane) {
-  storage::Lane out{.id = lane.id(),
-                    .origin = FromWire(lane.origin()),
-                    .purpose = static_cast<storage::Purpose>(lane.copy()),
-                    .start = lane.start(),
-                    .durable = {lane.durable()},
-                    .cursors = {{.acked = {lane.acked()}}},
-                    .checkpointed = {lane.checkpointed()},
-                    .truncated = {lane.truncated()},
-                    .reading = {.epoch = lane.epoch()}};
-  if (lane.resend() && out.is_intake())
-    out.purpose = lane.has_fetch_through() ? storage::Purpose::kRefetch : storage::Purpose::kRetry;
-  if (lane.given_up()) out.state = storage::LaneState::kHandedOver;
-  if (lane.closed()) out.state = storage::LaneState::kSuperseded;
-  return out;
+  return {.id = lane.id(),
+          .origin = FromWire(lane.origin()),
+          .purpose = static_cast<storage::Purpose>(lane.purpose()),
+          .state = static_cast<storage::LaneState>(lane.state()),
+          .start = lane.start(),
+          .durable = {lane.durable()},
+          .cursors = {{.acked = {lane.acked()}}},
+          .checkpointed = {lane.checkpointed()},
+          .truncated = {lane.truncated()},
+          .reading = {.epoch = lane.epoch()}};
 }
 
 storage::SealedBlock FromWire(const wire::Block& block) {

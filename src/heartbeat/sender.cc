@@ -1,5 +1,6 @@
 #include "heartbeat/sender.h"
 
+#include "relay/timekeeper.h"
 #include "rows/record_batch.h"
 
 namespace forebay::heartbeat {
@@ -8,6 +9,7 @@ namespace {
 // By then the other parts have usually connected, so the first heartbeat says more than "starting".
 constexpr Duration kFirstBeatAfter = 3s;
 constexpr std::size_t kOldBeatsInARequest = 16;
+constexpr Duration kOldestReport = 30s;
 
 }  // namespace
 
@@ -28,10 +30,14 @@ Sender::Sender(const relay::Context& context, const config::Gateway& gateway, re
 
 Instant Sender::Step() {
   const Instant now = context_.clock.Now();
+  // Opening the stream may have shown what the time is.
+  context_.timekeeper.Step();
   if (now >= beat_at_) {
     beat_at_ = now + gateway_.heartbeat_interval;
     MakeBeat(report_());
   }
+  // The newest beat's details have times too, so a corrected one goes without them.
+  if (unsent_.FollowClock(context_.timekeeper.era())) newest_id_ = 0;
   if (!stream_ && !unsent_.beats().empty()) {
     if (now < open_at_) return std::min(open_at_, beat_at_);
     stream_ = sink_.Open("");
@@ -53,6 +59,11 @@ void Sender::Stop() {
 
 void Sender::MakeBeat(const admin::Report& report) {
   newest_ = maker_.Make(report);
+  // The report may be from just before a correction of the clock.
+  storage::Era& era = newest_.summary.era = context_.timekeeper.era();
+  if (const std::int64_t behind_us = context_.clock.WallMicros() - report.at_us;
+      era.id != 0 && std::abs(behind_us) > Micros(kOldestReport))
+    era.shift_us -= behind_us;
   newest_id_ = unsent_.Add(newest_.summary);
   // A healthy relay writes none to its flash.
   if (failing_ || unsent_.beats().size() > 1) unsent_.Store();

@@ -1,5 +1,6 @@
 #include "heartbeat/unsent.h"
 
+#include <nlohmann/json.hpp>
 #include "base/crypto.h"
 #include "base/text.h"
 #include "storage/log/memos.h"
@@ -10,7 +11,16 @@ namespace {
 storage::Memos Stored() { return storage::Memos(Digest("unsent heartbeats")); }
 
 std::string Encode(const Beat& beat) {
-  return fmt::format("{}\n{}\n{}", beat.at_us, beat.states, Join(beat.rows, "\n"));
+  return fmt::format("{} {} {}\n{}\n{}", beat.at_us, beat.era.id, beat.era.shift_us, beat.states,
+                     Join(beat.rows, "\n"));
+}
+
+std::string WithTimesMoved(const std::string& row, std::int64_t by_us) {
+  auto json = nlohmann::ordered_json::parse(row);
+  for (const char* column : {"reported_at", "oldest_pending_at"}) {
+    if (json.contains(column)) json[column] = json[column].get<std::int64_t>() + by_us;
+  }
+  return json.dump();
 }
 
 }  // namespace
@@ -19,9 +29,13 @@ Status Unsent::Load() {
   return Stored().ForEach(log_.reader(), [this](const storage::Memo& memo) {
     const std::vector<std::string_view> lines = Split(memo.value, '\n');
     if (lines.size() < 3) return;
-    beats_[memo.name] = {ParseNumber(lines[0]).value_or(0),
-                         ParseNumber<std::uint64_t>(lines[1]).value_or(0),
-                         {lines.begin() + 2, lines.end()}};
+    std::vector<std::string_view> time = Split(lines[0], ' ');
+    time.resize(3);  // a beat may have been stored without its era
+    beats_[memo.name] = {
+        ParseNumber(time[0]).value_or(0),
+        ParseNumber<std::uint64_t>(lines[1]).value_or(0),
+        {lines.begin() + 2, lines.end()},
+        {ParseNumber<std::uint64_t>(time[1]).value_or(0), ParseNumber(time[2]).value_or(0)}};
     stored_through_ = memo.name;
     next_id_ = memo.name + 1;
   });
@@ -37,6 +51,23 @@ void Unsent::Remove(std::uint64_t id) {
   if (beats_.erase(id) == 0 || id > stored_through_) return;
   log_.Stage(
       [&](storage::Change& change) { change.Write(Stored().Delete(id), storage::Sync::kNo); });
+}
+
+bool Unsent::FollowClock(storage::Era era) {
+  constexpr std::int64_t kWorthCorrectingUs = 5'000'000;
+  bool corrected = false;
+  for (auto& [id, beat] : beats_) {
+    const std::int64_t change_us = era.shift_us - beat.era.shift_us;
+    if (beat.era.id != era.id || std::abs(change_us) < kWorthCorrectingUs) continue;
+    corrected = true;
+    beat.era = era;
+    beat.at_us += change_us;
+    for (std::string& row : beat.rows) row = WithTimesMoved(row, change_us);
+    if (id > stored_through_) continue;
+    const storage::Mutation memo = Stored().Put({id, Encode(beat)});
+    log_.Stage([&](storage::Change& change) { change.Write(memo, storage::Sync::kNo); });
+  }
+  return corrected;
 }
 
 void Unsent::Store() {

@@ -12,6 +12,7 @@ struct Beat {
   std::int64_t at_us = 0;
   std::uint64_t states = 0;       // a digest; a beat that changes it is thinned out last
   std::vector<std::string> rows;  // JSON, one for each source
+  storage::Era era;               // of the clock that gave its times
 };
 
 class Unsent {
@@ -25,6 +26,9 @@ class Unsent {
   // Returns its id. Ids rise.
   std::uint64_t Add(Beat beat);
   void Remove(std::uint64_t id);
+  // Corrects the times of the beats that were made in this era under another shift. Returns true if
+  // there were any.
+  bool FollowClock(storage::Era era);
   // Stages those that are only in memory.
   void Store();
   const std::map<std::uint64_t, Beat>& beats() const { return beats_; }

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "base/mutex.h"
@@ -79,6 +80,11 @@ class SharedState {
   void Count(const std::string& source, const Change& change) {
     const MutexLock lock(mutex_);
     change(counters_[source]);
+  }
+  // `names` are those of the sources and routes in the config.
+  void ForgetCountersBut(const std::set<std::string>& names) {
+    const MutexLock lock(mutex_);
+    std::erase_if(counters_, [&](const auto& entry) { return !names.contains(entry.first); });
   }
   SourceCounters counters(const std::string& source) const {
     const MutexLock lock(mutex_);

@@ -86,6 +86,11 @@ std::int64_t Timekeeper::StampMicros() const {
   return health_ == nullptr ? machine_.WallMicros() : SinceBootMicros() + stamp_offset_us_;
 }
 
+storage::Era Timekeeper::era() const {
+  const MutexLock lock(mutex_);
+  return memory_.era;
+}
+
 bool Timekeeper::confirmed() const {
   const MutexLock lock(mutex_);
   return memory_.told.has_value();

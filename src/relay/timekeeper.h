@@ -40,6 +40,8 @@ class Timekeeper final : public Clock {
   // Takes in any step of the machine's clock, and any new word from the server. It is quick. Call
   // it about once a second, and before making rows.
   void Step();
+  // When its shift changes, so do all the times that WallMicros gave during it.
+  storage::Era era() const;
   // True once a server has told the time in this boot.
   bool confirmed() const;
   // True if the machine's clock has stepped since the server last told the time.

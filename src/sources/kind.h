@@ -61,6 +61,8 @@ struct Kind {
   Result<relay::HubFacts> (*describe)(const config::Source& source, const std::string& partition,
                                       std::optional<relay::TimeSearch> search) = nullptr;
   bool has_topics = false;
+  // Those of Memos::Of under which its sources store memos, so that they can go with the source.
+  std::vector<std::string_view> memo_topics;
 };
 
 // Where a source's events come from. A kind with no partitions has the partition "0".

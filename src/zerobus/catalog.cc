@@ -36,8 +36,10 @@ bool IsRescueColumn(auth::Workspace& workspace, const config::Source& source,
          FindColumn(DeclaredColumns(source.rows), column.name) == nullptr;
 }
 
+constexpr const char* kCachePrefix = "columns-";
+
 std::filesystem::path CacheFile(const std::filesystem::path& folder, const config::Source& source) {
-  return folder / ("columns-" + source.full_name() + ".json");
+  return folder / (kCachePrefix + source.full_name() + ".json");
 }
 
 class Watcher final : public relay::Catalog {
@@ -163,6 +165,21 @@ Result<Columns> CachedColumns(const std::filesystem::path& log_folder,
     return Fail(Code::kNotFound, "those of another table");
   }
   return columns;
+}
+
+void RemoveOtherCachedColumns(const std::filesystem::path& log_folder,
+                              const std::vector<const config::Source*>& in_use) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator file(log_folder, error), end; !error && file != end;
+       file.increment(error)) {
+    const std::filesystem::path& path = file->path();
+    const auto is_its_file = [&](const config::Source* to) {
+      return CacheFile(log_folder, *to) == path;
+    };
+    if (path.filename().string().starts_with(kCachePrefix) && path.extension() == ".json" &&
+        std::ranges::none_of(in_use, is_its_file))
+      std::filesystem::remove(path, error);
+  }
 }
 
 std::unique_ptr<relay::Catalog> WatchColumns(const std::filesystem::path& log_folder,

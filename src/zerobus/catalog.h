@@ -27,6 +27,10 @@ Result<std::vector<config::Column>> FetchColumns(auth::Workspace& workspace,
 Result<std::vector<config::Column>> CachedColumns(const std::filesystem::path& log_folder,
                                                   const config::Source& source);
 
+// Deletes what was learnt of the tables of any other source or route. Failures are ignored.
+void RemoveOtherCachedColumns(const std::filesystem::path& log_folder,
+                              const std::vector<const config::Source*>& in_use);
+
 // Looks at the table on a thread of its own, and calls `wake` each time. For a source that takes
 // its columns from there, it looks again regularly. For any other it looks again only when asked
 // to, which spares a metered link. Rows that need the table use the cached columns while the

@@ -1,5 +1,6 @@
 #include "storage/log/memos.h"
 
+#include "base/crypto.h"
 #include "schemas/log_generated.h"
 #include "storage/log/checksum.h"
 
@@ -13,6 +14,10 @@ Result<Memo> DecodeMemo(const Entry& entry) {
 }
 
 }  // namespace
+
+Memos Memos::Of(std::string_view topic, std::string_view owner) {
+  return Memos(Digest(fmt::format("{} of {}", topic, owner)));
+}
 
 std::string Memos::KeyOf(std::uint64_t name) const {
   return Key(Tag::kMemo, owner_, static_cast<Sequence>(name));

@@ -21,6 +21,8 @@ class Memos {
  public:
   explicit Memos(std::uint64_t owner) : owner_(owner) {}
 
+  // What `owner`, such as a source, remembers about `topic`.
+  static Memos Of(std::string_view topic, std::string_view owner);
   static std::uint64_t NameOf(std::uint64_t digest) { return digest >> 2; }
 
   Mutation Put(const Memo& memo) const;

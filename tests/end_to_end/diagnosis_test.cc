@@ -102,7 +102,7 @@ TEST_F(Diagnosis, TheSqlThatCheckPrintsFixesTheTableAndLakebase) {
   EXPECT_THAT(Failed(), IsEmpty());
   ExpectAllDelivered(/*allow_duplicates=*/true);
 
-  Sql("ALTER TABLE main.ingest.events ADD COLUMNS (site STRING NOT NULL, n INT)");
+  Sql("ALTER TABLE main.ingest.events ADD COLUMNS (site STRING NOT NULL, n ARRAY<INT>)");
   Source()["columns"] = "{ 'property.n' = 'n' }";
   EXPECT_THAT(Found().at("columns"), HasSubstr("ALTER COLUMN `site` DROP NOT NULL"));
   EXPECT_THAT(Found().at("columns"), HasSubstr("the table's type"));

@@ -38,6 +38,45 @@ TEST_F(Operating, APauseShowsInTheStatusAndOutlivesAKill) {
   EXPECT_EQ(Post("3").status, 200);
 }
 
+TEST_F(Operating, RenamingADrainedSourceAgainAndAgainLeavesNothingBehind) {
+  const auto entries = [](const std::string& folder) {
+    return std::distance(std::filesystem::directory_iterator(folder), {});
+  };
+  UseHttpSource();
+  Source()["idempotency_window"] = "'1h'";
+  const net::Headers key = {{"idempotency-key", "k"}};
+  StartRelay();
+  const std::string descriptors = fmt::format("/proc/{}/fd", relay_->pid());
+  AWAIT(Post("first", key).status == 200);
+  AWAIT(Delivered() == 1);
+  const auto descriptors_at_first = entries(descriptors);
+  const auto files_at_first = entries(folder_ / "log");
+
+  constexpr int kRenames = 40;
+  std::string name = "telemetry";
+  const auto rename_to = [&](const std::string& next) {
+    const Keys keys = config_.extract("sources." + std::exchange(name, next)).mapped();
+    Source(next) = keys;
+    ReloadRelay();
+  };
+  for (int i = 1; i <= kRenames; ++i) {
+    const std::string next = fmt::format("name{}", i);
+    rename_to(next);
+    AWAIT(Post(next, key).status == 200);
+    AWAIT(Delivered() == 1 + i);
+  }
+  AWAIT(entries(descriptors) < descriptors_at_first + 10 &&
+        entries(folder_ / "log") < files_at_first + 15 && Lanes().size() < 12);
+
+  // A source that comes back soon still knows its keys. One that was forgotten starts afresh.
+  rename_to(fmt::format("name{}", kRenames - 1));
+  AWAIT(Post(name, key).status == 200);
+  rename_to("telemetry");
+  AWAIT(Post("first", key).status == 200);
+  AWAIT(Pending() == 0);
+  EXPECT_EQ(Delivered(), 2 + kRenames);
+}
+
 TEST_F(Operating, AReloadAddsChangesAndRemovesSourcesAndTouchesNoOther) {
   UseLakebase();
   const Keys hub = Source();
@@ -160,7 +199,8 @@ TEST_F(Operating, ABackfillStartsAtATimeAndExitsOnceItIsCheckpointed) {
                 .status,
             2);
   StartRelay();
-  AWAIT(std::ranges::none_of(Lanes(), [](const Json& lane) { return lane["given_up"] == true; }));
+  AWAIT(std::ranges::none_of(Lanes(),
+                             [](const Json& lane) { return lane.at("state") == "handed_over"; }));
   const Outcome reset = Forebay({"partition", "reset", "telemetry", "--all", "--to", first, "-y"});
   EXPECT_THAT(reset.output, HasSubstr("Partition 3 will be read from sequence 10."))
       << reset.errors;

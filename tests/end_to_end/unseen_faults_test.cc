@@ -214,11 +214,15 @@ TEST_F(SteppedClock, EventsFromBeforeTheClockWasSetGetTrueTimesAfterARestart) {
   const Keys databricks = config_["databricks"];
   CreateTable();
   create_table_ = false;
+  const std::string heartbeats = "main.ops.heartbeats";
+  config_["gateway"] = {{"heartbeat_table", Quote(heartbeats)}};
+  const std::string fleet = Forebay({"sql", "--fleet"}).output;
+  Sql(fleet.substr(0, fleet.find("CREATE OR REPLACE VIEW")));
   config_["databricks"]["workspace_url"] = fmt::format("'http://127.0.0.1:{}'", FreePort());
   SetClock("-5y");
   StartOnThatClock();
   AWAIT(Post("early").status == 200);
-  KillRelay();
+  StopRelay();
   EXPECT_EQ(Forebay({"wal", "cat", "--since", "1h"}).output, "");
 
   SetClock("+0");
@@ -229,6 +233,8 @@ TEST_F(SteppedClock, EventsFromBeforeTheClockWasSetGetTrueTimesAfterARestart) {
   config_["databricks"] = databricks;
   StartRelay();
   ExpectRowsWithTrueTimes(2);
+  AWAIT(Delivered(heartbeats) >= 2);
+  for (const Json& row : Rows(heartbeats)) EXPECT_GT(row["reported_at"], began_at_us_ - 10s / 1us);
 }
 
 TEST_F(SteppedClock, TheWorkspaceIsAskedAboutAStepAndOverrulesAWrongOne) {

@@ -153,7 +153,8 @@ class UpgradeFromRelease2 : public Upgrade {
     AWAIT(Pending() == 4 && Printed("the data_budget of 9.8 KiB is spent"));
     EXPECT_THAT(Column("n"), UnorderedElementsAre(20, 22, 24, 30));
     EXPECT_EQ(Delivered(kBirths), 2);
-    AWAIT(Delivered(kHeartbeats) > 0 && Rows(kHeartbeats).front()["version"] == "0.2.0");
+    AWAIT(std::ranges::any_of(Rows(kHeartbeats),
+                              [](const Json& row) { return row.at("version") == "0.2.0"; }));
 
     const std::string sent_before = R"({"records": [{"n": 20}, {"n": 21, "type": "alarm"}]})";
     EXPECT_EQ(Post(sent_before, {{"idempotency-key", "shift-7"}}).status, 200);

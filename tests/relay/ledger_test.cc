@@ -37,6 +37,25 @@ TEST_F(Ledger, AdjacentLossesBecomeOneRecord) {
   EXPECT_THAT(Ranges(Losses()), ElementsAre("1 to 200"));
 }
 
+TEST_F(Ledger, ADropSurvivesAReloadThatRenamesARouteInTheMiddleOfIt) {
+  settings.route = 0;
+  StartHealthy();
+  table.down_until = route_table.down_until = kNever;
+  Send(kHttp, 20);
+  RUN_UNTIL(Pending() == 20);
+  const storage::LaneId lane = LaneOf(kHttp).id;
+  bool renamed = false;
+  // The drop reads the loss records after it has looked at the cursors, and before it moves them.
+  disk.read_fault = [&] {
+    if (!std::exchange(renamed, true)) context().log.SetConsumers(kHttpKind, {{"renamed", 1}});
+    return Ok();
+  };
+  const auto losses = context().ledger.cursors.Drop(lane, 20, SkipCause::kDroppedByOperator, 0);
+  EXPECT_TRUE(renamed);
+  EXPECT_THAT(Ranges(losses.value()), ElementsAre("1 to 20"));
+  EXPECT_EQ(LaneOf(kHttp).cursor("renamed").acked.sequence, 20);
+}
+
 TEST_F(Ledger, LossRecordsThatCannotMergeStayBoundedAndKeepTheirCount) {
   constexpr int kLosses = 17'000;
   settings.max_size = 1 << 20;

@@ -2,5 +2,5 @@ apiVersion: v2
 name: forebay
 description: Relays events from Event Hubs, queues and HTTP into Databricks through a durable log
 type: application
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0

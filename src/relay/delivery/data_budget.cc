@@ -4,7 +4,6 @@
 
 #include <numeric>
 
-#include "base/crypto.h"
 #include "base/text.h"
 #include "relay/timekeeper.h"
 
@@ -34,7 +33,7 @@ std::pair<std::int64_t, std::int64_t> PeriodOf(config::DataBudget::Period period
 }  // namespace
 
 DataBudget::DataBudget(const Context& context, const std::string& target)
-    : context_(context), memos_(Digest("data budget of " + target)) {}
+    : context_(context), memos_(storage::Memos::Of("data budget", target)) {}
 
 Status DataBudget::Load() {
   std::array<Period, 2> stored;

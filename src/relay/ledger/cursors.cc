@@ -222,23 +222,30 @@ Result<std::vector<Skip>> Cursors::Drop(storage::LaneId lane, Sequence through,
 
 Result<std::vector<Skip>> Cursors::DropLocked(storage::LaneId id, Sequence through,
                                               storage::SkipCause cause, std::int64_t now_us) {
-  const std::optional<Lane> committed = log_.Find(id);
-  const std::optional<Lane> lane = log_.FindStaged(id);
-  if (!committed || !lane) return std::vector<Skip>();
-  through = std::min(through, committed->durable.sequence);
-  if (through <= lane->acked()) return std::vector<Skip>();
-  ASSIGN_OR_RETURN(auto losses, Undelivered(*lane, {lane->acked() + 1, through}, cause, now_us));
-  log_.Stage([&](storage::Change& change) {
-    for (storage::Cursor cursor : lane->cursors) {
-      if (cursor.acked.sequence >= through) continue;
-      cursor.MoveTo(through);
-      change.MoveCursor(id, cursor);
-    }
-    change.Edit(id).contents.kept = {{through, kLongAgo}};
-    losses_.Record(change, losses);
-    ++drops_;
-  });
-  return losses;
+  // A reload can change the lane's consumers while the losses are being worked out.
+  while (true) {
+    const std::optional<Lane> committed = log_.Find(id);
+    const std::optional<Lane> lane = log_.FindStaged(id);
+    if (!committed || !lane) return std::vector<Skip>();
+    through = std::min(through, committed->durable.sequence);
+    if (through <= lane->acked()) return std::vector<Skip>();
+    ASSIGN_OR_RETURN(auto losses, Undelivered(*lane, {lane->acked() + 1, through}, cause, now_us));
+    bool applied = false;
+    log_.Stage([&](storage::Change& change) {
+      const Lane* now = change.Find(id);
+      applied = now != nullptr && now->cursors == lane->cursors && now->origin == lane->origin;
+      if (!applied) return;
+      for (storage::Cursor cursor : lane->cursors) {
+        if (cursor.acked.sequence >= through) continue;
+        cursor.MoveTo(through);
+        change.MoveCursor(id, cursor);
+      }
+      change.Edit(id).contents.kept = {{through, kLongAgo}};
+      losses_.Record(change, losses);
+      ++drops_;
+    });
+    if (applied) return losses;
+  }
 }
 
 Result<std::vector<Skip>> Cursors::Evict(const std::string& source, std::int64_t needed,

@@ -5,6 +5,7 @@
 #include "sources/http/details.h"
 #include "sources/http/event.h"
 #include "sources/http/producer.h"
+#include "sources/http/recent_requests.h"
 #include "sources/http/source.h"
 
 namespace forebay::http {
@@ -63,7 +64,8 @@ sources::Kind MakeKind() {
           .envelope = &MakeEnvelope,
           .start = &StartSource,
           .check = &Check,
-          .producer = &ProducerFor};
+          .producer = &ProducerFor,
+          .memo_topics = {RecentRequests::kMemoTopic}};
 }
 
 }  // namespace forebay::http

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/crypto.h"
 #include "base/text.h"
 
 namespace forebay::http {
@@ -17,7 +16,10 @@ constexpr Duration kLongestPlausibleStop = 30 * 24h;
 
 RecentRequests::RecentRequests(const relay::Context& context, const std::string& source,
                                Duration window, std::size_t most)
-    : context_(context), memos_(Digest("requests of " + source)), window_(window), most_(most) {}
+    : context_(context),
+      memos_(storage::Memos::Of(kMemoTopic, source)),
+      window_(window),
+      most_(most) {}
 
 Status RecentRequests::Load() {
   std::vector<storage::Memo> memos;

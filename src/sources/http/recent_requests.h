@@ -13,6 +13,7 @@ namespace forebay::http {
 // A request is known by a digest. Thread-safe.
 class RecentRequests {
  public:
+  static constexpr std::string_view kMemoTopic = "requests";
   enum class Seen { kNever, kStored, kBeingStored };
 
   // Past `most` requests it forgets the oldest early.

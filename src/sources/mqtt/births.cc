@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/crypto.h"
+#include "sources/mqtt/memo_topics.h"
 #include "sources/mqtt/sparkplug.pb.h"
 
 namespace forebay::mqtt {
@@ -109,7 +110,7 @@ std::string SummariseBirth(const std::string& key, const sparkplug::Payload& bir
 }
 
 Births::Births(const std::string& source, std::size_t max_bytes)
-    : memos_(Digest("births of " + source)), max_bytes_(max_bytes) {}
+    : memos_(storage::Memos::Of(kBirthsTopic, source)), max_bytes_(max_bytes) {}
 
 Status Births::Load(const storage::LogReader& reader) {
   return memos_.ForEach(reader, [this](const storage::Memo& memo) { Index(memo.value); });

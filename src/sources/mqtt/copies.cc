@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "base/crypto.h"
+#include "sources/mqtt/memo_topics.h"
 #include "sources/mqtt/packets.h"
 
 namespace forebay::mqtt {
@@ -40,7 +41,9 @@ std::uint64_t TakeNumber(int bytes, std::string_view& in) {
 }  // namespace
 
 Copies::Copies(const std::string& source, const Clock& clock)
-    : memos_(Digest("packets of " + source)), clock_(clock), stored_state_(EncodeState()) {}
+    : memos_(storage::Memos::Of(kPacketsTopic, source)),
+      clock_(clock),
+      stored_state_(EncodeState()) {}
 
 Status Copies::Load(const storage::LogReader& reader) {
   return memos_.ForEach(reader, [this](const storage::Memo& memo) {

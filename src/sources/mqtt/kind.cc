@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "sources/mqtt/client.h"
 #include "sources/mqtt/event.h"
+#include "sources/mqtt/memo_topics.h"
 #include "sources/mqtt/producer.h"
 #include "sources/mqtt/source.h"
 #include "sources/mqtt/sparkplug_records.h"
@@ -58,7 +59,8 @@ sources::Kind MakeKind() {
           .start = &StartSource,
           .check = &Check,
           .producer = &OpenProducer,
-          .has_topics = true};
+          .has_topics = true,
+          .memo_topics = {kBirthsTopic, kNodesTopic, kPacketsTopic, kSubscriptionsTopic}};
 }
 
 }  // namespace forebay::mqtt

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "base/crypto.h"
+#include "sources/mqtt/memo_topics.h"
 #include "sources/mqtt/sparkplug.pb.h"
 #include "sources/mqtt/topics.h"
 
@@ -33,7 +34,7 @@ std::optional<std::uint64_t> BdSeqOf(const sparkplug::Payload& payload) {
 }  // namespace
 
 Nodes::Nodes(const std::string& source, const Clock& clock, Options options, Output output)
-    : memos_(Digest("nodes of " + source)),
+    : memos_(storage::Memos::Of(kNodesTopic, source)),
       clock_(clock),
       options_(std::move(options)),
       output_(std::move(output)),

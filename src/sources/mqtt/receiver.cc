@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/time_text.h"
 #include "sources/kind.h"
+#include "sources/mqtt/memo_topics.h"
 
 namespace forebay::mqtt {
 namespace {
@@ -31,7 +32,7 @@ Receiver::Receiver(const relay::Context& context, const config::Source& source,
       part_(relay::SourcePart(source.name)),
       address_(source.as<Options>().address()),
       version_(source.as<Options>().version),
-      memos_(Digest("subscriptions of " + source.name)),
+      memos_(storage::Memos::Of(kSubscriptionsTopic, source.name)),
       store_(context, sources::OriginOf(source, "0"), NodeOptions(context, source.as<Options>()),
              std::move(wait)) {}
 

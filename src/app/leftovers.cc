@@ -1,0 +1,38 @@
+#include "app/leftovers.h"
+
+#include "app/registry.h"
+#include "base/traffic.h"
+#include "relay/ledger/departed.h"
+#include "zerobus/catalog.h"
+
+namespace forebay::app {
+
+void RemoveLeftovers(const relay::Context& context, const config::Config& config) {
+  const auto memos_of = [](const storage::Origin& origin) {
+    std::vector<storage::Memos> memos;
+    for (const std::string_view topic : MemoTopicsOf(origin.kind))
+      memos.push_back(storage::Memos::Of(topic, origin.source));
+    return memos;
+  };
+  // While the log cannot be written, the deletes would be staged again and again.
+  if (!context.log.uncommitted().failing) {
+    relay::ForgetDepartedSources(context, NamesOf(config.sources), ReplayableKinds(), memos_of)
+        .IgnoreError();
+  }
+
+  std::set<std::string> names;
+  std::vector<const config::Source*> destinations;
+  for (const config::Source& source : config.sources) {
+    for (const config::Source* to : DestinationsOf(source)) {
+      names.insert(to->full_name());
+      destinations.push_back(to);
+    }
+  }
+  zerobus::RemoveOtherCachedColumns(config.wal.path, destinations);
+  context.shared.ForgetCountersBut(names);
+  for (const auto& [hop, bytes] : TrafficByHop()) {
+    if (hop.kind == "source" && !names.contains(hop.name)) ForgetTraffic(hop);
+  }
+}
+
+}  // namespace forebay::app
