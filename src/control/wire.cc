@@ -43,7 +43,7 @@ wire::Loss ToWire(const storage::Skip& range) {
   out.set_carried_away(relay::IsCarriedAway(range.cause));
   out.set_events(range.events());
   out.set_lane(range.lane);
-  out.set_size_unknown(range.cause == storage::SkipCause::kUnknownCount);
+  out.set_size_unknown(range.size_unknown());
   out.set_at_us(range.at_us);
   return out;
 }

@@ -113,8 +113,9 @@ Request RefusalSearch::NextProbe(BatchWriter& batch) {
       if (!request.empty()) return request;
     }
   }
-  // Waiting would stop the source for good, whereas a dead letter can be retried.
-  if (log_is_full_()) {
+  // Waiting would stop the source for good, whereas a dead letter can be retried. But a table
+  // that has refused other rows too is at fault itself, and its rows stay in the log.
+  if (log_is_full_() && refused_probes_.empty()) {
     phase_ = Phase::kConfirming;
     return CandidateAlone(batch);
   }
