@@ -6,8 +6,8 @@ namespace forebay::admin {
 namespace {
 
 // Enough to even out devices that send a burst every minute.
-constexpr std::size_t kPointsKept = 300;
-constexpr Duration kShortestTrend = 5s;
+constexpr std::size_t kDrainPointsKept = 300;
+constexpr Duration kShortestDrainTrend = 5s;
 // A rate is steady if neither half of its time had less than this part of the other's.
 constexpr double kSteady = 0.7;
 constexpr Duration kStalledAfter = 3s;
@@ -49,7 +49,7 @@ void DrainForecast::Sample(const SourceReport& source, Instant now) {
   const bool lags =
       source.intake.state == "ok" && source.lag_events.value_or(0) > source.backlog.events / 20;
   points_.push_back({now, source.received, source.backlog.events, lags || OutOfRoom(source)});
-  if (points_.size() > kPointsKept) points_.pop_front();
+  if (points_.size() > kDrainPointsKept) points_.pop_front();
 }
 
 DrainForecast::Upstream DrainForecast::UpstreamOf(const SourceReport& source, Instant now) const {
@@ -93,8 +93,8 @@ std::optional<double> DrainForecast::SteadyGain(const Points::const_iterator& fi
     const auto middle = from + (points_.end() - from - 1) / 2;
     const auto [low, high] = std::minmax({gain(*from, *middle), gain(*middle, now)});
     // A narrow lead takes longer to tell from the unevenness of batches.
-    const bool long_enough =
-        gain(*from, now) * Seconds(now.at - from->at) >= out(*from, now) * Seconds(kShortestTrend);
+    const bool long_enough = gain(*from, now) * Seconds(now.at - from->at) >=
+                             out(*from, now) * Seconds(kShortestDrainTrend);
     if (low > 0 && low > kSteady * high && long_enough) return gain(*from, now);
   }
   return std::nullopt;
@@ -133,7 +133,7 @@ std::optional<double> DrainForecast::SecondsLeft(const SourceReport& source, std
   });
   if (before == points_.rend() || before->passed() >= present.passed()) return std::nullopt;
   const bool held_back = std::ranges::any_of(points_, [&](const Point& point) {
-    return point.held_back && now - point.at <= kShortestTrend + 1s;
+    return point.held_back && now - point.at <= kShortestDrainTrend + 1s;
   });
   // Only a hub can say how much it holds.
   if (held_back) return source.lag_events ? SecondsWithHub(source, present) : std::nullopt;

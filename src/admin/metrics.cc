@@ -41,7 +41,7 @@ class Metrics {
   std::vector<prometheus::MetricFamily> families_;
 };
 
-double Seconds(std::int64_t micros) { return static_cast<double>(micros) / 1e6; }
+double MicrosAsSeconds(std::int64_t micros) { return static_cast<double>(micros) / 1e6; }
 
 void AddSource(const SourceReport& source, std::int64_t now_us, Metrics& metrics) {
   const auto add = [&](const char* name, const char* help, auto value) {
@@ -79,7 +79,8 @@ void AddSource(const SourceReport& source, std::int64_t now_us, Metrics& metrics
   add("pending_events", "Events in the log that are not acknowledged.", source.backlog.events);
   add("pending_bytes", "Their size in the log.", source.backlog.bytes);
   add("pending_age_seconds", "The age of the oldest of them; 0 with none.",
-      Seconds(now_us - std::min(now_us, source.backlog.oldest_received_at_us.value_or(now_us))));
+      MicrosAsSeconds(now_us -
+                      std::min(now_us, source.backlog.oldest_received_at_us.value_or(now_us))));
   add("room_bytes", "How much more the source may store.", source.room_bytes);
   add("dead_letters", "Events that could not become rows, and are kept.", source.dead_letters);
   add("most_events_are_bad", "1 while most of the latest events become dead letters.",
@@ -121,7 +122,8 @@ void AddLinks(const Report& report, Metrics& metrics) {
 std::string ToMetrics(const Report& report) {
   Metrics metrics;
   metrics.Add("build_info", "Always 1.", 1, {{"version", FOREBAY_VERSION}});
-  metrics.Add("start_time_seconds", "When the relay started.", Seconds(report.started_at_us));
+  metrics.Add("start_time_seconds", "When the relay started.",
+              MicrosAsSeconds(report.started_at_us));
   metrics.Add("needs_attention", "1 when `forebay status` would exit 1.",
               !report.attention.empty());
   metrics.Add("all_is_well", "1 when there is no trouble and no warning.",

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "amqp/message.h"
+#include "amqp/proton_bytes.h"
 
 namespace forebay::amqp {
 namespace {
@@ -14,7 +15,6 @@ namespace {
 using OwnedMessage = std::unique_ptr<pn_message_t, decltype(&pn_message_free)>;
 
 OwnedMessage NewMessage() { return {pn_message(), &pn_message_free}; }
-pn_bytes_t Bytes(std::string_view text) { return pn_bytes(text.size(), text.data()); }
 
 std::string Encode(pn_message_t* message, std::size_t content_size) {
   std::string encoded(content_size + 1024, '\0');

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "amqp/proton_bytes.h"
 #include "base/buffer.h"
 #include "base/crypto.h"
 #include "base/text.h"
@@ -36,8 +37,6 @@ std::size_t FindHeader(std::string_view bytes) {
   return std::min(bytes.find({"AMQP\3\1\0\0", kHeaderBytes}),
                   bytes.find({"AMQP\0\1\0\0", kHeaderBytes}));
 }
-
-pn_bytes_t Bytes(std::string_view text) { return pn_bytes(text.size(), text.data()); }
 
 Error ErrorOf(pn_condition_t* condition) {
   const char* name = pn_condition_get_name(condition);

@@ -1,27 +1,8 @@
 #include "app/clock_thread.h"
 
-#include <ctime>
-
-#include "base/crypto.h"
-#include "base/files.h"
 #include "net/http_client.h"
 
 namespace forebay::app {
-namespace {
-
-Duration SinceBoot() {
-  timespec time{};
-  FOREBAY_CHECK(::clock_gettime(CLOCK_BOOTTIME, &time) == 0);
-  return 1s * time.tv_sec + 1ns * time.tv_nsec;
-}
-
-}  // namespace
-
-relay::TimeSources TimeSourcesOfThisMachine() {
-  // Without the kernel's id, each start of the relay counts as a boot.
-  return {ReadFile("/proc/sys/kernel/random/boot_id", 100).value_or(RandomUuid()), &SinceBoot,
-          &LatestServerTime};
-}
 
 ClockThread::ClockThread(relay::Timekeeper& timekeeper, config::Target target, std::uint64_t seed)
     : timekeeper_(timekeeper),
@@ -36,8 +17,7 @@ Instant ClockThread::Step() {
     backoff_.Reset();
     ask_at_ = {};
   } else if (Now() >= ask_at_) {
-    // Any answer has the Date, which the client passes on.
-    net::HttpClient({target_.route})
+    net::HttpClient({.route = target_.route, .tells_time = true})
         .Send({"HEAD", target_.workspace_url + "/"}, stop_.get_token())
         .IgnoreError();
     timekeeper_.Step();

@@ -11,8 +11,6 @@
 
 namespace forebay::app {
 
-relay::TimeSources TimeSourcesOfThisMachine();
-
 class ClockThread {
  public:
   ClockThread(relay::Timekeeper& timekeeper, config::Target target, std::uint64_t seed);

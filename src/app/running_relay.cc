@@ -163,7 +163,7 @@ class Assembly final : public RunningRelay {
                                    .on_staged = [this] { commit_wake_.Notify(); },
                                    .on_committed = [this] { OnCommitted(); },
                                    .on_damage = std::move(on_damage)},
-                           .time = TimeSourcesOfThisMachine()}));
+                           .time = relay::TimeSourcesOfThisMachine(&LatestServerTime)}));
     return Ok();
   }
 

@@ -30,7 +30,9 @@ std::string Privileges(const std::string& table) {
 }  // namespace
 
 Workspace::Workspace(config::Target target, std::string table)
-    : target_(std::move(target)), table_(std::move(table)), http_({target_.route}) {}
+    : target_(std::move(target)),
+      table_(std::move(table)),
+      http_({.route = target_.route, .tells_time = true}) {}
 
 Result<std::string> Workspace::Token(const std::stop_token& stop) {
   ASSIGN_OR_RETURN(const auth::Token token, cache_.Get([&] { return Fetch(stop); }));

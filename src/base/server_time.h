@@ -1,5 +1,5 @@
 // The time that the workspace last gave in a Date header. It tells whether this machine's clock is
-// right. Thread-safe.
+// right. No other server is asked, since the tables' other times are on that clock. Thread-safe.
 #pragma once
 
 #include <cstdint>

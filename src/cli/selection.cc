@@ -142,7 +142,12 @@ Result<std::optional<storage::SealedBlock>> BlockReader::Next() {
   return block;
 }
 
-std::uint64_t DigestOf(const storage::Origin& origin, const storage::Event& event) {
+std::uint64_t DigestOf(const storage::Origin& origin, storage::Event event) {
+  event.received_at_us = 0;
+  return DigestWithTimeOf(origin, event);
+}
+
+std::uint64_t DigestWithTimeOf(const storage::Origin& origin, const storage::Event& event) {
   return Digest(fmt::format("{}\n{}\n{}\n{}\n{}", Join(origin.scope, "\n"), origin.partition,
                             event.sequence, event.received_at_us, event.bytes));
 }

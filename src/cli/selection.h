@@ -58,8 +58,11 @@ class BlockReader {
   std::vector<storage::Sequence> dead_letters_;
 };
 
-// A digest that identifies an event, whichever log or block holds it.
-std::uint64_t DigestOf(const storage::Origin& origin, const storage::Event& event);
+// A digest that identifies an event, whichever log or block holds it. It leaves out the time,
+// which may be corrected between two exports.
+std::uint64_t DigestOf(const storage::Origin& origin, storage::Event event);
+// The digest in the import receipts that 0.2.0 stored.
+std::uint64_t DigestWithTimeOf(const storage::Origin& origin, const storage::Event& event);
 
 // Prints a warning about a damaged block on standard error.
 void WarnOfDamage(const LaneRange& range, const storage::Extent& extent, const Status& cause);

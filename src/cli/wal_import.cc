@@ -95,8 +95,11 @@ class Importer {
       in_file_ += extent.events;
       for (const storage::Event& event : block.After(extent.after)) {
         if (!ends.contains(event.sequence)) continue;
-        const auto found = receipts.find({DigestOf(from.origin, event), event.sequence});
-        if (found != receipts.end()) taken_[from.lane].push_back(found->second);
+        for (const auto digest :
+             {DigestOf(from.origin, event), DigestWithTimeOf(from.origin, event)}) {
+          const auto found = receipts.find({digest, event.sequence});
+          if (found != receipts.end()) taken_[from.lane].push_back(found->second);
+        }
       }
       return Ok();
     });

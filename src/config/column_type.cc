@@ -11,7 +11,7 @@ namespace {
 
 using Kind = ColumnType::Kind;
 
-constexpr int kMaxDepth = 16;
+constexpr int kMaxTypeDepth = 16;
 constexpr std::size_t kMaxFields = 2000;
 // In the order of Kind.
 constexpr std::array<std::string_view, 17> kNames = {
@@ -41,7 +41,8 @@ class Parser {
   bool done() const { return rest_.empty(); }
 
   Result<Column> Next(int depth) {
-    if (depth > kMaxDepth) return Fail(Code::kInvalidArgument, "nested over {} deep", kMaxDepth);
+    if (depth > kMaxTypeDepth)
+      return Fail(Code::kInvalidArgument, "nested over {} deep", kMaxTypeDepth);
     const std::string name = Lower(Word());
     const auto found = KindsByName().find(name);
     if (found == KindsByName().end()) {
@@ -112,7 +113,7 @@ class Parser {
   std::string_view rest_;
 };
 
-std::string Format(const Column& column, bool inner_not_null) {
+std::string TypeText(const Column& column, bool inner_not_null) {
   const ColumnType& type = column.type;
   std::string text(kNames.at(static_cast<std::size_t>(type.kind)));
   if (type.kind == Kind::kDecimal) text += fmt::format("({}, {})", type.precision, type.scale);
@@ -121,7 +122,7 @@ std::string Format(const Column& column, bool inner_not_null) {
   for (Column child : type.children) {
     child.nullable = child.nullable || !inner_not_null;
     children.push_back((child.name.empty() ? "" : "`" + child.name + "`: ") +
-                       Format(child, inner_not_null));
+                       TypeText(child, inner_not_null));
   }
   if (!children.empty()) text += "<" + Join(children, ", ") + ">";
   return column.nullable ? text : text + " NOT NULL";
@@ -137,10 +138,10 @@ Result<Column> ParseColumnType(std::string_view text) {
 }
 
 std::string FormatColumnType(const Column& column) {
-  return Format(column, /*inner_not_null=*/true);
+  return TypeText(column, /*inner_not_null=*/true);
 }
 
-std::string SqlType(const Column& column) { return Format(column, /*inner_not_null=*/false); }
+std::string SqlType(const Column& column) { return TypeText(column, /*inner_not_null=*/false); }
 
 const Column* FindColumn(const std::vector<Column>& columns, std::string_view name) {
   const auto found = std::ranges::find_if(

@@ -7,7 +7,7 @@
 namespace forebay::config {
 namespace {
 
-using Kind = PathStep::Kind;
+using StepKind = PathStep::Kind;
 
 constexpr std::size_t kMaxSteps = 64;
 
@@ -18,7 +18,7 @@ Result<PathStep> DottedStep(std::string_view& rest) {
   if (name != "*" && name.find_first_of(" \t\r\n'\"]()*,?") != std::string_view::npos)
     return Invalid("write such a name in brackets, as in ['Flow Rate']");
   rest.remove_prefix(name.size());
-  return name == "*" ? PathStep{Kind::kEach} : PathStep{Kind::kName, std::string(name)};
+  return name == "*" ? PathStep{StepKind::kEach} : PathStep{StepKind::kName, std::string(name)};
 }
 
 Result<PathStep> QuotedName(std::string_view& rest) {
@@ -46,7 +46,7 @@ Result<PathStep> BracketedStep(std::string_view& rest) {
     if (!index && inside != "*")
       return Invalid(
           "brackets hold a name in quotes, an index or *; filters and slices are not supported");
-    step = index ? PathStep{.kind = Kind::kIndex, .index = *index} : PathStep{Kind::kEach};
+    step = index ? PathStep{.kind = StepKind::kIndex, .index = *index} : PathStep{StepKind::kEach};
     rest.remove_prefix(inside.size());
   }
   skip_spaces();
@@ -84,10 +84,11 @@ Result<JsonPath> ParseJsonPath(std::string_view text) {
 std::string FormatJsonPath(const JsonPath& path) {
   std::string text = path.from_record ? "@" : "$";
   for (const PathStep& step : path.steps) {
-    if (step.kind == Kind::kEach) {
+    if (step.kind == StepKind::kEach) {
       text += "[*]";
     } else {
-      text += step.kind == Kind::kIndex ? fmt::format("[{}]", step.index) : FormatName(step.name);
+      text +=
+          step.kind == StepKind::kIndex ? fmt::format("[{}]", step.index) : FormatName(step.name);
     }
   }
   return text;

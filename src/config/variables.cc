@@ -8,7 +8,7 @@
 namespace forebay::config {
 namespace {
 
-constexpr std::size_t kMaxFileBytes = 1 << 20;
+constexpr std::size_t kMaxEnvFileBytes = 1 << 20;
 
 Result<std::string> Unquote(std::string_view written) {
   const std::string_view value = Trim(written);
@@ -36,7 +36,7 @@ Result<std::string> Unquote(std::string_view written) {
 
 Variables::Variables(std::filesystem::path folder) : folder_(std::move(folder)) {
   const std::filesystem::path file = folder_ / ".env";
-  const Result<std::string> text = ReadTextFile(file, kMaxFileBytes);
+  const Result<std::string> text = ReadTextFile(file, kMaxEnvFileBytes);
   if (!text.ok()) {
     if (text.status().code() != Code::kNotFound) mistakes_.push_back(Message(text.status()));
     return;
@@ -69,7 +69,7 @@ Status Variables::ReadLine(std::string_view line) {
 Result<std::string> Variables::Resolve(std::string_view reference) const {
   if (reference.starts_with("file:")) {
     ASSIGN_OR_RETURN(const std::string text,
-                     ReadTextFile(folder_ / Trim(reference.substr(5)), kMaxFileBytes));
+                     ReadTextFile(folder_ / Trim(reference.substr(5)), kMaxEnvFileBytes));
     return std::string(Trim(text));
   }
   if (!IsWord(reference)) {
@@ -104,7 +104,8 @@ Result<std::string> Variables::Expand(std::string_view text) const {
       }
       ASSIGN_OR_RETURN(const std::string value, Resolve(Trim(text.substr(2, close - 2))));
       out += value;
-      if (out.size() > kMaxFileBytes) return Fail(Code::kInvalidArgument, "the value is too long");
+      if (out.size() > kMaxEnvFileBytes)
+        return Fail(Code::kInvalidArgument, "the value is too long");
       text.remove_prefix(close + 1);
     } else {
       out += text.front();

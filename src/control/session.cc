@@ -61,7 +61,8 @@ Result<std::unique_ptr<Session>> OpenStopped(Lock lock, const config::Outline& o
                                                 .sources = config::NamesOf(outline.sources),
                                                 .keep_delivered = wal.keep_delivered},
                                       .log = {.id_if_new = RandomUuid()},
-                                      .output = silent}));
+                                      .output = silent,
+                                      .time = relay::TimeSourcesOfThisMachine(nullptr)}));
   return std::make_unique<StoppedLog>(std::move(lock), std::move(core), std::move(reporter));
 }
 
@@ -74,7 +75,7 @@ Status RunOnce(const config::Wal& wal, const wire::Command& command, const OnRep
 }
 
 // Where the store itself is damaged, its raw files tell better what is missing.
-Status Verify(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply) {
+Status VerifyStore(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply) {
   std::vector<wire::Reply> ranges;
   Status status = RunOnce(wal, command, [&](const wire::Reply& range) {
     if (!range.has_loss()) return on_reply(range);
@@ -134,7 +135,7 @@ Result<std::unique_ptr<Session>> Session::Open(const config::Outline& outline, P
 }
 
 Status RunCommand(const config::Wal& wal, const wire::Command& command, const OnReply& on_reply) {
-  return (command.has_verify() ? Verify : RunOnce)(wal, command, on_reply);
+  return (command.has_verify() ? VerifyStore : RunOnce)(wal, command, on_reply);
 }
 
 Result<storage::Salvaged> SalvageStopped(const config::Wal& wal) {

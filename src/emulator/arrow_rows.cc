@@ -12,7 +12,7 @@
 namespace forebay::emulator {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 constexpr std::size_t kMaxBufferBytes = 256 << 20;
 
@@ -154,20 +154,20 @@ std::string_view BytesAt(const Array& array, std::size_t index) {
   return Exactly(array.data, start, Item<std::size_t>(array.offsets, index + 1) - start);
 }
 
-Json ValueAt(const Array& array, std::size_t index);
+OrderedJson ValueAt(const Array& array, std::size_t index);
 
-Json ObjectAt(const std::vector<Array>& fields, std::size_t index) {
-  Json object = Json::object();
+OrderedJson ObjectAt(const std::vector<Array>& fields, std::size_t index) {
+  OrderedJson object = OrderedJson::object();
   for (const Array& field : fields) {
-    if (Json value = ValueAt(field, index); !value.is_null())
+    if (OrderedJson value = ValueAt(field, index); !value.is_null())
       object[field.field.name] = std::move(value);
   }
   return object;
 }
 
-Json ListAt(const Array& array, std::size_t index) {
+OrderedJson ListAt(const Array& array, std::size_t index) {
   const bool map = array.field.type == "map";
-  Json list = map ? Json::object() : Json::array();
+  OrderedJson list = map ? OrderedJson::object() : OrderedJson::array();
   const Array& items = array.children[0];
   for (std::size_t i = Item<std::uint32_t>(array.offsets, index);
        i < Item<std::uint32_t>(array.offsets, index + 1); ++i) {
@@ -175,13 +175,13 @@ Json ListAt(const Array& array, std::size_t index) {
       list.push_back(ValueAt(items, i));
       continue;
     }
-    const Json key = ValueAt(items.children[0], i);
+    const OrderedJson key = ValueAt(items.children[0], i);
     list[key.is_string() ? key.get<std::string>() : key.dump()] = ValueAt(items.children[1], i);
   }
   return list;
 }
 
-Json ValueAt(const Array& array, std::size_t index) {
+OrderedJson ValueAt(const Array& array, std::size_t index) {
   if (index >= array.length) throw std::out_of_range("an array is too short");
   if (array.has_nulls && !Bit(array.validity, index)) return nullptr;
   const std::string& type = array.field.type;

@@ -100,14 +100,14 @@ std::string Sized(char short_code, std::string_view bytes) {
          BigEndian(bytes.size(), small ? 1 : 4) + std::string(bytes);
 }
 
-std::string Descriptor(std::uint64_t code) { return {'\0', '\x53', static_cast<char>(code)}; }
+std::string SectionHead(std::uint64_t code) { return {'\0', '\x53', static_cast<char>(code)}; }
 
 }  // namespace
 
 std::int64_t WallMillis() { return SystemClock().WallMicros() / 1000 + clock_ahead_s * 1000; }
 void SetClockAhead(std::int64_t seconds) { clock_ahead_s = seconds; }
 
-std::string DataMessage(std::string_view body) { return Descriptor(kData) + Sized('\xA0', body); }
+std::string DataMessage(std::string_view body) { return SectionHead(kData) + Sized('\xA0', body); }
 
 void Partition::Append(std::string_view message, const std::optional<std::string>& partition_key) {
   last = {next_sequence++, next_offset, WallMillis()};
@@ -123,7 +123,7 @@ void Partition::Append(std::string_view message, const std::optional<std::string
   std::string entries;
   std::size_t count = 2 * stamps.size();
   for (const auto& [name, value] : stamps) entries += Sized('\xA3', name) + value;
-  while (!message.starts_with(Descriptor(kData))) {
+  while (!message.starts_with(SectionHead(kData))) {
     const auto section = FirstSection(message);
     if (!section || section->code > kAnnotations) break;
     message.remove_prefix(section->whole.size());
@@ -138,7 +138,7 @@ void Partition::Append(std::string_view message, const std::optional<std::string
   events.push_back(last);
   std::string& stored = events.back().message;
   stored.reserve(header.size() + 12 + entries.size() + message.size());
-  stored.append(header).append(Descriptor(kAnnotations)).append("\xD1");
+  stored.append(header).append(SectionHead(kAnnotations)).append("\xD1");
   stored.append(BigEndian(entries.size() + 4, 4)).append(BigEndian(count, 4));
   stored.append(entries).append(message);
 }

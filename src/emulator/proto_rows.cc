@@ -13,7 +13,7 @@ namespace forebay::emulator {
 namespace {
 
 namespace pb = google::protobuf;
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 using Wire = pb::FieldDescriptor;
 
 Status CheckMessage(const pb::Descriptor& message, const std::vector<Field>& columns);
@@ -53,16 +53,16 @@ Status CheckMessage(const pb::Descriptor& message, const std::vector<Field>& col
   return Ok();
 }
 
-Json ToJson(const pb::Message& message);
+OrderedJson ToJson(const pb::Message& message);
 
 // Through its shortest text, so that a float reads as it would have been written in JSON.
 template <typename Real>
-Json RealJson(Real number) {
-  return std::isfinite(number) ? Json(std::stod(fmt::format("{}", number))) : Json();
+OrderedJson RealJson(Real number) {
+  return std::isfinite(number) ? OrderedJson(std::stod(fmt::format("{}", number))) : OrderedJson();
 }
 
 // `index` is -1 unless the field is repeated.
-Json ToJson(const pb::Message& m, const Wire* wire, int index) {
+OrderedJson ToJson(const pb::Message& m, const Wire* wire, int index) {
   const pb::Reflection& r = *m.GetReflection();
   const bool one = index < 0;
   switch (wire->cpp_type()) {
@@ -84,19 +84,19 @@ Json ToJson(const pb::Message& m, const Wire* wire, int index) {
   }
 }
 
-Json ToJson(const pb::Message& message) {
+OrderedJson ToJson(const pb::Message& message) {
   std::vector<const Wire*> present;
   message.GetReflection()->ListFields(message, &present);
-  Json object = Json::object();
+  OrderedJson object = OrderedJson::object();
   if (!message.GetReflection()->GetUnknownFields(message).empty()) object["(unknown field)"] = 0;
   for (const Wire* wire : present) {
-    Json& member = object[wire->name()];
+    OrderedJson& member = object[wire->name()];
     if (!wire->is_repeated()) member = ToJson(message, wire, -1);
     for (int i = 0; wire->is_repeated() && i < message.GetReflection()->FieldSize(message, wire);
          ++i) {
-      Json item = ToJson(message, wire, i);
+      OrderedJson item = ToJson(message, wire, i);
       if (wire->is_map()) {
-        const Json key = item["key"];
+        const OrderedJson key = item["key"];
         member[key.is_string() ? key.get<std::string>() : key.dump()] = item["value"];
       } else {
         member.push_back(std::move(item));
@@ -139,7 +139,7 @@ Result<ProtoToJson> MakeProtoToJson(const std::vector<Field>& columns,
     }
     try {
       return ToJson(*schema->message).dump();
-    } catch (const Json::exception&) {
+    } catch (const OrderedJson::exception&) {
       return Fail(Code::kInvalidArgument, "a string is not UTF-8");
     }
   };

@@ -17,7 +17,7 @@ namespace {
 
 namespace asio = boost::asio;
 namespace beast = boost::beast;
-using Error = boost::system::error_code;
+using ErrorCode = boost::system::error_code;
 using Tcp = asio::ip::tcp;
 using Local = asio::local::stream_protocol::socket;
 
@@ -39,7 +39,7 @@ class Bridge : public std::enable_shared_from_this<Bridge> {
     std::shared_ptr<Bridge> self;
     void (Bridge::*next)();
 
-    void operator()(const Error& error, std::size_t count = 0) const {
+    void operator()(const ErrorCode& error, std::size_t count = 0) const {
       self->transferred_ = count;
       error ? self->HangUp() : ((*self).*next)();
     }
@@ -123,7 +123,7 @@ class WebSocketServer final : public Listener {
 
  private:
   void Accept() {
-    acceptor_.async_accept([this](const Error& error, Tcp::socket socket) {
+    acceptor_.async_accept([this](const ErrorCode& error, Tcp::socket socket) {
       if (!error)
         std::make_shared<Bridge>(std::move(socket), hubs_)->Start(tls_ ? &*tls_ : nullptr);
       Accept();

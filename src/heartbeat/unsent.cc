@@ -17,9 +17,9 @@ std::string Encode(const Beat& beat) {
 
 std::string WithTimesMoved(const std::string& row, std::int64_t by_us) {
   auto json = nlohmann::ordered_json::parse(row);
-  for (const char* column : {"reported_at", "oldest_pending_at"}) {
-    if (json.contains(column)) json[column] = json[column].get<std::int64_t>() + by_us;
-  }
+  json["reported_at"] = json.at("reported_at").get<std::int64_t>() + by_us;
+  json.erase(
+      "oldest_pending_at");  // that event may be of another boot, which the step leaves alone
   return json.dump();
 }
 

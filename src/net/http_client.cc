@@ -131,9 +131,7 @@ Result<HttpResponse> OutcomeOf(Transfer& transfer, CURLcode code) {
   return std::move(transfer.response);
 }
 
-// Only the workspace is asked the time: its clock is the one that the tables' other times are on.
-void NoteDate(const Transfer& transfer, const Route& route) {
-  if (route.hop.kind != "workspace") return;
+void NoteDate(const Transfer& transfer) {
   const std::time_t date = curl_getdate(Header(transfer.response.headers, "date").c_str(), nullptr);
   if (date > 0) NoteServerDate(date, transfer.began);
 }
@@ -174,7 +172,7 @@ struct HttpPool::State {
     while (const CURLMsg* message = curl_multi_info_read(multi.get(), &count)) {
       const auto entry = transfers.extract(message->easy_handle);
       Transfer& transfer = *entry.mapped();
-      if (message->data.result == CURLE_OK) NoteDate(transfer, options.route);
+      if (message->data.result == CURLE_OK && options.tells_time) NoteDate(transfer);
       ended.emplace_back(std::move(transfer.done), OutcomeOf(transfer, message->data.result));
       curl_multi_remove_handle(multi.get(), entry.key());
     }

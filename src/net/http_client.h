@@ -19,6 +19,7 @@ namespace forebay::net {
 struct HttpOptions {
   Route route;
   Duration timeout = 30s;
+  bool tells_time = false;  // the Date of each answer is passed to NoteServerDate
 };
 
 // Many requests at once, each on a connection of its own, driven by one thread.

@@ -10,7 +10,7 @@
 namespace forebay::net {
 namespace {
 
-std::string Part(CURLU* url, CURLUPart which) {
+std::string UrlPart(CURLU* url, CURLUPart which) {
   char* text = nullptr;
   curl_url_get(url, which, &text, 0);
   const std::unique_ptr<char, decltype(&curl_free)> owned(text, &curl_free);
@@ -45,11 +45,11 @@ Result<Url> ParseUrl(std::string_view text, std::string_view default_scheme) {
   if (code != CURLUE_OK) {
     return Fail(Code::kInvalidArgument, "not a valid address ({})", Lower(curl_url_strerror(code)));
   }
-  Url url{.scheme = Lower(Part(parsed.get(), CURLUPART_SCHEME)),
-          .host = Lower(Part(parsed.get(), CURLUPART_HOST)),
-          .port = ParseNumber<int>(Part(parsed.get(), CURLUPART_PORT)).value_or(0),
-          .path = Part(parsed.get(), CURLUPART_PATH),
-          .query = Part(parsed.get(), CURLUPART_QUERY)};
+  Url url{.scheme = Lower(UrlPart(parsed.get(), CURLUPART_SCHEME)),
+          .host = Lower(UrlPart(parsed.get(), CURLUPART_HOST)),
+          .port = ParseNumber<int>(UrlPart(parsed.get(), CURLUPART_PORT)).value_or(0),
+          .path = UrlPart(parsed.get(), CURLUPART_PATH),
+          .query = UrlPart(parsed.get(), CURLUPART_QUERY)};
   if (url.host.starts_with('[')) url.host = url.host.substr(1, url.host.size() - 2);
   if (!IsWord(url.host, ".-_:")) return Fail(Code::kInvalidArgument, "not a valid host name");
   while (url.path.ends_with('/')) url.path.pop_back();

@@ -1,9 +1,11 @@
 #include "relay/timekeeper.h"
 
 #include <cstdlib>
+#include <ctime>
 #include <sstream>
 
 #include "base/crypto.h"
+#include "base/files.h"
 #include "base/time_text.h"
 #include "storage/log/memos.h"
 
@@ -25,7 +27,19 @@ const char* const kComponent = "clock";
 
 storage::Memos Stored() { return storage::Memos(Digest("the clock")); }
 
+Duration SinceBoot() {
+  timespec time{};
+  FOREBAY_CHECK(::clock_gettime(CLOCK_BOOTTIME, &time) == 0);
+  return 1s * time.tv_sec + 1ns * time.tv_nsec;
+}
+
 }  // namespace
+
+TimeSources TimeSourcesOfThisMachine(std::function<std::optional<ServerTime>()> server) {
+  // Without the kernel's id, each start of the relay counts as a boot.
+  return {ReadFile("/proc/sys/kernel/random/boot_id", 100).value_or(RandomUuid()), &SinceBoot,
+          std::move(server)};
+}
 
 std::string Timekeeper::Memory::Encode() const {
   const Told server = told.value_or(Told());
@@ -52,6 +66,7 @@ Status Timekeeper::Start(TimeSources sources, Health& health) {
   Memory stored;
   RETURN_IF_ERROR(Stored().ForEach(
       log_.reader(), [&](const storage::Memo& memo) { stored = Memory::Decode(memo.value); }));
+  if (!sources.server && stored.boot != Digest(sources.boot_id)) return Ok();
   sources_ = std::move(sources);
   {
     const MutexLock lock(mutex_);
@@ -83,7 +98,12 @@ std::int64_t Timekeeper::WallMicros() const {
 }
 
 std::int64_t Timekeeper::StampMicros() const {
-  return health_ == nullptr ? machine_.WallMicros() : SinceBootMicros() + stamp_offset_us_;
+  if (health_ == nullptr) return machine_.WallMicros();
+  const std::int64_t now_us = SinceBootMicros() + stamp_offset_us_;
+  std::int64_t last_us = last_stamp_us_;
+  while (last_us < now_us && !last_stamp_us_.compare_exchange_weak(last_us, now_us)) {
+  }
+  return std::max(last_us, now_us);
 }
 
 storage::Era Timekeeper::era() const {
@@ -105,8 +125,9 @@ void Timekeeper::Step() {
   if (health_ == nullptr) return;
   const MutexLock lock(mutex_);
   bool changed = FollowMachine();
-  changed |= FollowServer();
-  changed |= Believe(BestOffset());
+  const bool past_was_right = memory_.told && !in_doubt_;
+  changed |= sources_.server && FollowServer();
+  changed |= Believe(BestOffset(), past_was_right);
   if (changed) Remember();
   ReportOnMachine();
 }
@@ -170,20 +191,24 @@ std::int64_t Timekeeper::BestOffset() const {
   return follow ? machine_offset_us_ : believed_us;
 }
 
-bool Timekeeper::Believe(std::int64_t offset_us) {
+bool Timekeeper::Believe(std::int64_t offset_us, bool past_was_right) {
   const std::int64_t change_us = offset_us - believed_offset_us_.exchange(offset_us);
   if (change_us == 0) return false;
+  // A small step makes up for recent drift. Such steps add up, so they must not move old events.
+  if (std::abs(change_us) <= kAgreementUs) {
+    stamp_offset_us_ = memory_.stamp_offset_us += change_us;
+    return true;
+  }
+  if (past_was_right) BeginEra();
   memory_.era.shift_us += change_us;
   memory_.corrected_at_us = WallMicros();
   log_.CorrectEra(memory_.era);
-  if (std::abs(change_us) > kAgreementUs) {
-    health_->Note(
-        Level::kWarning, kComponent,
-        fmt::format("the time is {}, so the relay's was {} {}; the events in the log that "
-                    "were received by that time are corrected",
-                    FormatMicros(WallMicros()), FormatSpan(std::abs(change_us)),
-                    change_us > 0 ? "behind" : "ahead"));
-  }
+  health_->Note(
+      Level::kWarning, kComponent,
+      fmt::format(
+          "the time is {}, so the relay's was {} {}{}", FormatMicros(WallMicros()),
+          FormatSpan(std::abs(change_us)), change_us > 0 ? "behind" : "ahead",
+          past_was_right ? "" : "; the times of this boot's events in the log are corrected"));
   return true;
 }
 

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,12 +21,15 @@ namespace forebay::relay {
 struct TimeSources {
   std::string boot_id;
   std::function<Duration()> since_boot;  // it never steps, and goes on through a suspend
+  // A command has none. It goes on from what a relay has left in this boot, if one has run.
   std::function<std::optional<ServerTime>()> server;
 };
 
+TimeSources TimeSourcesOfThisMachine(std::function<std::optional<ServerTime>()> server);
+
 class Timekeeper final : public Clock {
  public:
-  // Until Start, it is the machine's clock and corrects nothing. That suits a command.
+  // Until Start, it is the machine's clock and corrects nothing.
   Timekeeper(storage::Log& log, const Clock& machine) : log_(log), machine_(machine) {}
   // Call it before any other thread has this. It may stage a memo.
   Status Start(TimeSources sources, Health& health);
@@ -33,8 +37,8 @@ class Timekeeper final : public Clock {
   Instant Now() const override { return machine_.Now(); }
   // The best estimate of the true time.
   std::int64_t WallMicros() const override;
-  // The time to store with an event that is received now. It never steps within a boot, and the
-  // log corrects it when the event is read.
+  // The time to store with an event that is received now. It never goes back, follows only small
+  // steps, and is corrected by the log when the event is read.
   std::int64_t StampMicros() const;
 
   // Takes in any step of the machine's clock, and any new word from the server. It is quick. Call
@@ -78,7 +82,7 @@ class Timekeeper final : public Clock {
   // Each returns true if the memory has changed.
   bool FollowMachine() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool FollowServer() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  bool Believe(std::int64_t offset_us) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool Believe(std::int64_t offset_us, bool past_was_right) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::int64_t BestOffset() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void BeginEra() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ReportOnMachine() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -89,8 +93,9 @@ class Timekeeper final : public Clock {
   // Set by Start.
   Health* health_ = nullptr;
   TimeSources sources_;
-  std::int64_t stamp_offset_us_ = 0;
 
+  std::atomic<std::int64_t> stamp_offset_us_ = 0;
+  mutable std::atomic<std::int64_t> last_stamp_us_ = std::numeric_limits<std::int64_t>::min();
   std::atomic<std::int64_t> believed_offset_us_ = 0;
   mutable Mutex mutex_;  // taken before the log's lock
   Memory memory_ ABSL_GUARDED_BY(mutex_);

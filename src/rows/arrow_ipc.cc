@@ -88,7 +88,7 @@ std::vector<std::uint8_t> PackBits(std::string_view flags) {
 }
 
 // A batch's body, and the description of it that goes into the header.
-class Body {
+class MessageBody {
  public:
   void AddColumn(const ArrowColumn& column) {
     const std::int64_t nulls = std::ranges::count(column.valid.view(), '\0');
@@ -151,7 +151,7 @@ std::string ArrowSchemaMessage(const ArrowColumn& row) {
 }
 
 Buffer ArrowFlightData(const ArrowColumn& row) {
-  Body body;
+  MessageBody body;
   for (const ArrowColumn& column : row.children) body.AddColumn(column);
   Builder builder;
   const auto batch =

@@ -5,6 +5,7 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
+#include "rows/table_types.h"
 
 namespace forebay::rows {
 namespace {
@@ -16,8 +17,6 @@ Status Refuse(const Slot& slot, std::string_view why) {
   return Fail(Code::kInvalidArgument, "column {}{}: {}", slot.path,
               slot.sql_type.empty() ? "" : " (" + slot.sql_type + ")", why);
 }
-
-bool IsNumber(Kind kind) { return kind >= Kind::kTinyInt && kind <= Kind::kDecimal; }
 
 bool Textual(const Value& value) {
   return value.kind == Form::kString || value.kind == Form::kField;

@@ -11,6 +11,7 @@ namespace {
 // Rows wait this long for the catalog, and then go unchecked.
 constexpr Duration kLongestWaitForColumns = 10s;
 
+constexpr Duration kAskForUnknownColumnsEvery = 10min;
 // Zerobus may take this long to heed a new zerobus-rescue tag.
 constexpr Duration kRescueTagAppliesWithin = 5min;
 
@@ -39,9 +40,10 @@ class Encoder final : public relay::RowEncoder {
       ASSIGN_OR_RETURN(columns_, view.columns);
       if (!columns_) return std::nullopt;
     } else {
-      if (stream_fixes_columns() && AwaitsFirstLook(view)) return std::nullopt;
+      if (stream_fixes_columns() && AwaitsFirstColumns(view)) return std::nullopt;
       if (!view.current && clock_.Now() >= view.looked_at + fresh_for_) catalog_.Refresh();
       columns_ = view.columns.value_or(nullptr);
+      stream_is_new_ = true;
     }
     if (const Status made = NewMaker(); !made.ok()) {
       RefreshSoon();  // the table may be changed to suit the rows
@@ -61,6 +63,7 @@ class Encoder final : public relay::RowEncoder {
   }
 
   std::unique_ptr<relay::BatchWriter> NewBatch(std::int64_t expected_bytes) override {
+    LookAgainIfColumnsAreUnknown();
     FollowCatalog();
     return maker_->NewBatch(std::bind_front(&Encoder::Write, this), expected_bytes);
   }
@@ -87,8 +90,8 @@ class Encoder final : public relay::RowEncoder {
     return view.looking_since && clock_.Now() >= *view.looking_since + kLongestWaitForColumns;
   }
 
-  bool AwaitsFirstLook(const relay::Catalog::View& view) const {
-    return view.columns.ok() && !*view.columns && !Overdue(view);
+  bool AwaitsFirstColumns(const relay::Catalog::View& view) const {
+    return !view.columns.value_or(nullptr) && view.looking_since && !Overdue(view);
   }
 
   void RefreshSoon() {
@@ -100,8 +103,9 @@ class Encoder final : public relay::RowEncoder {
     Columns table = columns_ ? *columns_ : Columns();
     for (config::Column& column : table) column.rescue &= !tag_in_doubt_;
     ASSIGN_OR_RETURN(Layout layout, LayOut(shape_, table));
-    const bool checks =
-        checks_rows_ && columns_ && shape_.record_type != config::RecordType::kArrow;
+    // Zerobus judges the rest better than old columns can, but it does not refuse what it misreads.
+    const bool checks = columns_ && shape_.record_type != config::RecordType::kArrow &&
+                        (checks_rows_ || WouldMisreadAny(layout.row, table));
     fates_.reset();
     maker_.emplace(formats_, shape_, std::move(layout), checks ? &table : nullptr, arrivals_)
         .LimitBody(config::kMaxRequestBytes);
@@ -119,11 +123,19 @@ class Encoder final : public relay::RowEncoder {
     return refused_since_tag_ && clock_.Now() < *tag_seen_at_ + kRescueTagAppliesWithin;
   }
 
+  // The last look may have failed only because the link was down, and a backlog is about to go.
+  void LookAgainIfColumnsAreUnknown() {
+    const relay::Catalog::View view = catalog_.Latest();
+    const bool due = std::exchange(stream_is_new_, false) ||
+                     clock_.Now() >= view.looked_at + kAskForUnknownColumnsEvery;
+    if (due && !view.columns.ok()) catalog_.Refresh();
+  }
+
   void FollowCatalog() {
     const relay::Catalog::View view = catalog_.Latest();
     const relay::Catalog::Columns latest = view.columns.value_or(nullptr);
     bool changed = !stream_fixes_columns() && std::exchange(columns_, latest) != latest;
-    awaiting_columns_ = AwaitsFirstLook(view) || (latest && latest != columns_);
+    awaiting_columns_ = AwaitsFirstColumns(view) || (latest && latest != columns_);
     checked_until_ = Overdue(view) ? kNever : view.looked_at + fresh_for_;
     const bool checks_rows = view.current && !Overdue(view);
     changed |= std::exchange(checks_rows_, checks_rows) != checks_rows;
@@ -164,6 +176,7 @@ class Encoder final : public relay::RowEncoder {
   bool checks_rows_ = false;         // against `columns_`
   Instant checked_until_;
   bool awaiting_columns_ = false;
+  bool stream_is_new_ = false;
   Status misfit_;  // why no row can be laid out by `columns_`
   std::optional<Instant> tag_seen_at_;
   bool refused_since_tag_ = false;

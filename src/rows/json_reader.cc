@@ -8,7 +8,7 @@ namespace forebay::rows {
 namespace {
 
 namespace json = simdjson::ondemand;
-using Kind = Value::Kind;
+using ValueKind = Value::Kind;
 
 constexpr int kMaxDepth = 64;
 
@@ -85,7 +85,7 @@ class JsonReader::State {
   static bool Fine(simdjson::error_code error) { return error == simdjson::SUCCESS; }
 
   // Filled in place: copying a value that was only just written stalls the processor.
-  Value& Push(Kind kind, std::string_view key) {
+  Value& Push(ValueKind kind, std::string_view key) {
     Value& value = values_.emplace_back();
     value.kind = kind;
     value.key = key;
@@ -107,18 +107,18 @@ class JsonReader::State {
     if (type == json::json_type::array || type == json::json_type::object) {
       const std::size_t at = values_.size();
       const bool array = type == json::json_type::array;
-      Push(array ? Kind::kArray : Kind::kObject, key);
+      Push(array ? ValueKind::kArray : ValueKind::kObject, key);
       if (!(array ? AddItems(from, depth + 1) : AddMembers(from, depth + 1))) return false;
       values_[at].inside = static_cast<std::uint32_t>(values_.size() - at - 1);
       return true;
     }
-    Value& value = Push(Kind::kString, key);
+    Value& value = Push(ValueKind::kString, key);
     if (type == json::json_type::string) return ReadString(from, value.text);
     value.text = from.raw_json_token();
     while (!value.text.empty() && IsSpace(value.text.back())) value.text.remove_suffix(1);
-    value.kind = type == json::json_type::number ? Kind::kNumber : Kind::kBoolean;
-    if (value.text == "null") value.kind = Kind::kNull;
-    if (value.kind == Kind::kNumber) return IsJsonNumber(value.text);
+    value.kind = type == json::json_type::number ? ValueKind::kNumber : ValueKind::kBoolean;
+    if (value.text == "null") value.kind = ValueKind::kNull;
+    if (value.kind == ValueKind::kNumber) return IsJsonNumber(value.text);
     return value.text == "true" || value.text == "false" || value.text == "null";
   }
 

@@ -20,23 +20,18 @@ std::vector<config::Column> PlacedColumns(const config::RowShape& shape) {
   return placed;
 }
 
-template <typename... Args>
-Status Misfit(fmt::format_string<Args...> format, Args&&... args) {
-  return Fail(Code::kFailedPrecondition, "{}; `forebay check` prints the fix",
-              fmt::format(format, std::forward<Args>(args)...));
-}
-
 // A stream of Arrow or protobuf rows names its columns when it opens, so all must suit the table.
 Status CheckFields(const std::vector<config::Column>& fields,
                    const std::vector<config::Column>& table, const std::string& prefix) {
   for (const config::Column& field : fields) {
     const std::string path = prefix + field.name;
     const config::Column* there = config::FindColumn(table, field.name);
-    if (there == nullptr) return Misfit("the table lacks the column {}", path);
-    if (there->unsupported) return Misfit("column {} has a type that Zerobus does not take", path);
+    if (there == nullptr) return MustAlterTable("the table lacks the column {}", path);
+    if (there->unsupported)
+      return MustAlterTable("column {} has a type that Zerobus does not take", path);
     if (!Converts(field.type, there->type)) {
-      return Misfit("column {} is {} in the table, which the rows do not suit", path,
-                    SqlType(config::Column{.type = there->type}));
+      return MustAlterTable("column {} is {} in the table, which the rows do not suit", path,
+                            SqlType(config::Column{.type = there->type}));
     }
     const config::ColumnType* sent = &field.type;
     const config::ColumnType* wanted = &there->type;
@@ -48,8 +43,8 @@ Status CheckFields(const std::vector<config::Column>& fields,
   }
   for (const config::Column& there : table) {
     if (!there.nullable && config::FindColumn(fields, there.name) == nullptr) {
-      return Misfit("the table's column {} is NOT NULL, and the rows lack it",
-                    prefix + Printable(there.name));
+      return MustAlterTable("the table's column {} is NOT NULL, and the rows lack it",
+                            prefix + Printable(there.name));
     }
   }
   return Ok();

@@ -8,7 +8,7 @@
 namespace forebay::rows {
 namespace {
 
-constexpr int kMaxDepth = 8;
+constexpr int kMaxSampledDepth = 8;
 constexpr std::size_t kMaxMembers = 500;
 
 // The unit in which the number lies between the years 2001 and 2096, or "".
@@ -65,8 +65,8 @@ void SeenValues::Add(const Value& value, JsonDocuments& json, int depth) {
   const bool is_array = content.kind == Value::Kind::kArray;
   ++(is_array ? arrays : objects);
   std::vector<SeenValues>& inside = is_array ? element : members;
-  for (const Value* child = content.first_child(); depth < kMaxDepth && child != content.next();
-       child = child->next()) {
+  for (const Value* child = content.first_child();
+       depth < kMaxSampledDepth && child != content.next(); child = child->next()) {
     auto known = std::ranges::find(inside, child->key, &SeenValues::name);
     if (known == inside.end() && inside.size() < kMaxMembers)
       known = inside.insert(known, {std::string(child->key)});

@@ -28,19 +28,17 @@ bool WouldBeMisread(const Slot& slot, const ColumnType& type) {
   if (slot.kind != Kind::kStruct)
     return !slot.children.empty() &&
            WouldBeMisread(slot.children.back(), type.children.back().type);
-  return std::ranges::any_of(type.children, [&slot](const Column& field) {
-    const Slot* sent = slot.Find(field.name);
-    return sent != nullptr && WouldBeMisread(*sent, field.type);
-  });
-}
-
-template <typename... Args>
-Status Misfit(fmt::format_string<Args...> format, Args&&... args) {
-  return Fail(Code::kFailedPrecondition, "{}; `forebay check` prints the fix",
-              fmt::format(format, std::forward<Args>(args)...));
+  return WouldMisreadAny(slot, type.children);
 }
 
 }  // namespace
+
+bool WouldMisreadAny(const Slot& row, const std::vector<Column>& table) {
+  return std::ranges::any_of(table, [&row](const Column& field) {
+    const Slot* sent = row.Find(field.name);
+    return sent != nullptr && WouldBeMisread(*sent, field.type);
+  });
+}
 
 TableCheck::TableCheck(const Slot& row, const std::vector<Column>& table, RecordWriter& writer)
     : row_(row), writer_(writer) {
@@ -55,14 +53,14 @@ void TableCheck::AddFieldRules(const Slot& parent, const std::vector<Column>& fi
     const Slot* slot = parent.Find(field.name);
     if (slot == nullptr) {
       if (!field.nullable)
-        rules_[&parent].misfit = Misfit("the table's column {} is NOT NULL, and the rows lack it",
-                                        Printable(field.name));
+        rules_[&parent].misfit = MustAlterTable(
+            "the table's column {} is NOT NULL, and the rows lack it", Printable(field.name));
       continue;
     }
     in_table[slot - parent.children.data()] = true;
     if (field.rescue) {
-      rules_[slot].misfit =
-          Misfit("column {} is tagged zerobus-rescue, so only Zerobus may fill it", slot->path);
+      rules_[slot].misfit = MustAlterTable(
+          "column {} is tagged zerobus-rescue, so only Zerobus may fill it", slot->path);
     } else if (!field.unsupported &&
                (!rescued || !field.nullable || WouldBeMisread(*slot, field.type))) {
       AddRules(*slot, field);
@@ -71,7 +69,8 @@ void TableCheck::AddFieldRules(const Slot& parent, const std::vector<Column>& fi
   }
   for (std::size_t i = 0; i < in_table.size() && !rescued; ++i) {
     const Slot& slot = parent.children[i];
-    if (!in_table[i]) rules_[&slot].misfit = Misfit("the table lacks the column {}", slot.path);
+    if (!in_table[i])
+      rules_[&slot].misfit = MustAlterTable("the table lacks the column {}", slot.path);
   }
 }
 
@@ -79,8 +78,9 @@ void TableCheck::AddRules(const Slot& slot, const Column& column) {
   const ColumnType& type = column.type;
   if (!column.nullable && slot.nullable) rules_[&slot].not_null = true;
   if (slot.kind != type.kind && (type.kind != Kind::kString || !Converts(slot.kind, type.kind))) {
-    rules_[&slot].misfit = Misfit("column {} is {} in the table, which the rows do not suit",
-                                  slot.path, config::SqlType({.type = type}));
+    rules_[&slot].misfit =
+        MustAlterTable("column {} is {} in the table, which the rows do not suit", slot.path,
+                       config::SqlType({.type = type}));
   } else if (slot.kind == Kind::kStruct) {
     AddFieldRules(slot, type.children, /*rescued=*/false);
   } else if (!slot.children.empty()) {

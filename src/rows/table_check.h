@@ -11,6 +11,10 @@
 
 namespace forebay::rows {
 
+// True if Zerobus would take some value of such a row as something else, such as days as
+// microseconds.
+bool WouldMisreadAny(const Slot& row, const std::vector<config::Column>& table);
+
 class TableCheck final : public RecordWriter {
  public:
   // `row` and `writer` must outlive it.

@@ -7,8 +7,6 @@ using config::Column;
 using config::ColumnType;
 using Kind = ColumnType::Kind;
 
-bool IsNumber(Kind kind) { return kind >= Kind::kTinyInt && kind <= Kind::kDecimal; }
-
 // Their own spelling is text already, which a STRING column takes as it is.
 bool IsSentAsText(Kind kind) { return kind == Kind::kDecimal || kind == Kind::kVariant; }
 

@@ -8,6 +8,17 @@
 
 namespace forebay::rows {
 
+// The table must be changed before it can take the rows.
+template <typename... Args>
+Status MustAlterTable(fmt::format_string<Args...> format, Args&&... args) {
+  return Fail(Code::kFailedPrecondition, "{}; `forebay check` prints the fix",
+              fmt::format(format, std::forward<Args>(args)...));
+}
+
+inline bool IsNumber(config::ColumnType::Kind kind) {
+  return kind >= config::ColumnType::Kind::kTinyInt && kind <= config::ColumnType::Kind::kDecimal;
+}
+
 // True if what is declared as one kind can go into a column of the other with its meaning intact.
 bool Converts(config::ColumnType::Kind declared, config::ColumnType::Kind in_table);
 // The same for all that is inside the two. Fields that only one of two structs has are ignored.

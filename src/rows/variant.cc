@@ -10,7 +10,7 @@
 namespace forebay::rows {
 namespace {
 
-using Kind = Value::Kind;
+using ValueKind = Value::Kind;
 __extension__ using Wide = __int128;
 
 // The low two bits of a value's first byte.
@@ -71,11 +71,11 @@ Status AppendNumber(std::string_view text, std::string& out) {
   return Ok();
 }
 
-class Encoder {
+class VariantEncoder {
  public:
-  explicit Encoder(const Value& root) {
+  explicit VariantEncoder(const Value& root) {
     for (const Value* value = &root; value != root.next(); ++value) {
-      if (value->kind != Kind::kObject) continue;
+      if (value->kind != ValueKind::kObject) continue;
       for (const Value* member = value->first_child(); member != value->next();
            member = member->next())
         keys_.push_back(member->key);
@@ -100,10 +100,10 @@ class Encoder {
 
   Status Append(const Value& value, std::string& out) const {
     if (value.container()) return AppendContainer(value, out);
-    if (value.kind == Kind::kNumber) return AppendNumber(value.text, out);
-    if (value.kind == Kind::kNull || value.kind == Kind::kBoolean) {
+    if (value.kind == ValueKind::kNumber) return AppendNumber(value.text, out);
+    if (value.kind == ValueKind::kNull || value.kind == ValueKind::kBoolean) {
       const Primitive truth = value.text == "true" ? kTrue : kFalse;
-      AppendHeader(kPrimitive, value.kind == Kind::kNull ? kNull : truth, out);
+      AppendHeader(kPrimitive, value.kind == ValueKind::kNull ? kNull : truth, out);
       return Ok();
     }
     if (value.text.size() <= kMaxShortStringBytes) {
@@ -118,7 +118,7 @@ class Encoder {
 
  private:
   Status AppendContainer(const Value& value, std::string& out) const {
-    const bool object = value.kind == Kind::kObject;
+    const bool object = value.kind == ValueKind::kObject;
     std::vector<const Value*> items;
     for (const Value* item = value.first_child(); item != value.next(); item = item->next())
       items.push_back(item);
@@ -154,7 +154,7 @@ class Encoder {
 }  // namespace
 
 Result<Variant> ToVariant(const Value& value) {
-  const Encoder encoder(value);
+  const VariantEncoder encoder(value);
   Variant variant{encoder.Metadata()};
   RETURN_IF_ERROR(encoder.Append(value, variant.value));
   return variant;

@@ -78,7 +78,7 @@ class Watcher final : public relay::Catalog {
     auto columns = FetchColumns(workspace_, source_, stop_.get_token());
     if (stop_.stop_requested()) return kNever;
     const Status status = columns.status();
-    if (shapes_rows && !status.ok() && known_text_.empty()) {
+    if (!status.ok() && known_text_.empty()) {
       if (auto cached = CachedColumns(folder_, source_); cached.ok()) columns = *std::move(cached);
     }
     Result<Columns> latest = Latest().columns;
@@ -105,8 +105,7 @@ class Watcher final : public relay::Catalog {
     const std::filesystem::path file = CacheFile(folder_, source_);
     // A failure to cache matters only to a start without a network, and the next refresh tries
     // again.
-    if (source_.rows.needs_table() && ReadFile(file, kMaxCacheBytes).value_or("") != text)
-      ReplaceFile(file, text).IgnoreError();
+    if (ReadFile(file, kMaxCacheBytes).value_or("") != text) ReplaceFile(file, text).IgnoreError();
     if (text == known_text_) return;
     if (!known_text_.empty())
       health_.Note(Level::kInfo, part_.name, source_.table + " has changed");

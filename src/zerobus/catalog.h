@@ -33,8 +33,8 @@ void RemoveOtherCachedColumns(const std::filesystem::path& log_folder,
 
 // Looks at the table on a thread of its own, and calls `wake` each time. For a source that takes
 // its columns from there, it looks again regularly. For any other it looks again only when asked
-// to, which spares a metered link. Rows that need the table use the cached columns while the
-// workspace is unreachable.
+// to, which spares a metered link. While the workspace is unreachable, it gives the cached
+// columns.
 std::unique_ptr<relay::Catalog> WatchColumns(const std::filesystem::path& log_folder,
                                              const config::Source& source, Health& health,
                                              std::function<void()> wake);

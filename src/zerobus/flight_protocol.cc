@@ -7,7 +7,7 @@
 namespace forebay::zerobus {
 namespace {
 
-namespace wire = arrow::flight::protocol;
+namespace flight = arrow::flight::protocol;
 
 std::optional<std::int64_t> NumberOf(const nlohmann::json& object, const char* name) {
   const auto found = object.find(name);
@@ -22,14 +22,14 @@ class FlightProtocol final : public Protocol {
 
   std::string FirstRequest(const std::string& /*table*/,
                            const std::string& descriptor) const override {
-    wire::FlightData request;
+    flight::FlightData request;
     request.set_data_header(descriptor);
     return request.SerializeAsString();
   }
 
   // The batch is the rest of the FlightData, and protobuf takes fields in any order.
   Buffer NextRequestHead(std::size_t /*batch_bytes*/, std::int64_t rows) override {
-    wire::FlightData request;
+    flight::FlightData request;
     request.set_app_metadata(fmt::format(R"({{"offset_id":{}}})", sent_requests_++));
     unacked_.push_back(rows);
     sent_rows_ += rows;
@@ -40,7 +40,7 @@ class FlightProtocol final : public Protocol {
 
   // It goes by the count of records, since an ack may cover only a part of the batch at its offset.
   Status TakeResponse(std::string_view bytes, relay::StreamState& state) override {
-    wire::PutResult result;
+    flight::PutResult result;
     const bool parsed = result.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
     const auto ack =
         nlohmann::json::parse(result.app_metadata(), nullptr, /*allow_exceptions=*/false);

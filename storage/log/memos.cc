@@ -46,4 +46,6 @@ bool Memos::Has(const LogReader& reader, std::uint64_t name) const {
   return reader.Get(kMetaSpace, KeyOf(name)).value_or(std::nullopt).has_value();
 }
 
+std::uint64_t Memos::NameOf(std::string_view key) { return NameOf(Digest(key)); }
+
 }  // namespace forebay::storage

@@ -24,6 +24,7 @@ class Memos {
   // What `owner`, such as a source, remembers about `topic`.
   static Memos Of(std::string_view topic, std::string_view owner);
   static std::uint64_t NameOf(std::uint64_t digest) { return digest >> 2; }
+  static std::uint64_t NameOf(std::string_view key);
 
   Mutation Put(const Memo& memo) const;
   Mutation Delete(std::uint64_t name) const;

@@ -7,7 +7,7 @@ namespace forebay::storage {
 namespace {
 
 // A file is pages of frames: a masked CRC-32C of type and payload, a length, the type, the payload.
-constexpr std::size_t kPageBytes = 32768;
+constexpr std::size_t kFramePageBytes = 32768;
 constexpr std::size_t kHeaderBytes = 7;
 constexpr char kFirstPart = 2;
 constexpr char kMiddlePart = 3;
@@ -34,8 +34,8 @@ std::size_t TrueLength(std::string_view page) {
 
 template <typename Visit>
 void ForEachFrame(std::string_view file, Visit visit) {
-  for (std::size_t at = 0; at < file.size(); at += kPageBytes) {
-    for (std::string_view page = file.substr(at, kPageBytes); page.size() >= kHeaderBytes;) {
+  for (std::size_t at = 0; at < file.size(); at += kFramePageBytes) {
+    for (std::string_view page = file.substr(at, kFramePageBytes); page.size() >= kHeaderBytes;) {
       const std::size_t stated = LittleEndian(page.substr(4, 2));
       const std::size_t proven = TrueLength(page);
       const bool fills_page = page[6] == kFirstPart || page[6] == kMiddlePart;

@@ -169,7 +169,7 @@ std::uintmax_t TotalSize(const std::vector<fs::path>& files) {
 }
 
 // The damaged files count against the cap, so the largest go until they take little of it.
-void Trim(const fs::path& kept, std::int64_t max_bytes) {
+void TrimFolder(const fs::path& kept, std::int64_t max_bytes) {
   std::vector<fs::path> files = FilesIn(kept, HoldsRecords);
   std::ranges::sort(files, {}, [](const fs::path& file) { return fs::file_size(file); });
   for (; std::cmp_greater(TotalSize(files), max_bytes); files.pop_back()) fs::remove(files.back());
@@ -212,7 +212,7 @@ Result<Salvaged> Rebuild(RocksOptions options, Keep keep, Damage damage) {
   // Blocks that could not be placed must outlast the next salvage.
   const bool for_good = keep == Keep::kEverything || inventory.unplaced() > 0;
   const fs::path kept = PutAway(options.folder, old, for_good ? Keep::kEverything : keep);
-  if (!for_good) Trim(kept, options.max_size / 16);
+  if (!for_good) TrimFolder(kept, options.max_size / 16);
   return Salvaged{inventory.missing(), kept, keep == Keep::kEverything, inventory.unplaced()};
 }
 

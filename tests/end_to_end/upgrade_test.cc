@@ -95,7 +95,7 @@ TEST_F(Upgrade, AStoreWithBlobFilesOpensWhole) {
   EXPECT_THAT(Column("n"), UnorderedElementsAre(10, 11, 13, 20, 21, 31, 32));
 }
 
-const std::string kAlarms = "main.ingest.alarms";
+const std::string kAlarmsTable = "main.ingest.alarms";
 const std::string kData = "main.ingest.data";
 const std::string kBirths = "main.ingest.births";
 const std::string kMeter = "main.ingest.meter";
@@ -124,7 +124,7 @@ class UpgradeFromRelease2 : public Upgrade {
     for (const auto& [source, path] : {std::pair("line", "@.type"), std::pair("lab", "$.type")}) {
       Source(fmt::format("{}.routes.alarms", source)) = {
           {"when", fmt::format("{{ '{}' = 'alarm' }}", path)},
-          {"table", Quote(kAlarms)},
+          {"table", Quote(kAlarmsTable)},
           {"schema", "{ n = 'int' }"}};
     }
     Source("plant") = {{"type", "'mqtt'"},
@@ -163,7 +163,7 @@ class UpgradeFromRelease2 : public Upgrade {
     EXPECT_EQ(JsonLines(Forebay({"deadletter", "ls", "--json"}).output).at(0)["missing_records"],
               Json::array({1}));
     EXPECT_EQ(Delivered(), 4);
-    EXPECT_EQ(Delivered(kAlarms) + Delivered(kData) + Delivered(kMeter), 0);
+    EXPECT_EQ(Delivered(kAlarmsTable) + Delivered(kData) + Delivered(kMeter), 0);
   }
 
   const int broker_port_ = FreePort();
@@ -196,7 +196,7 @@ TEST_F(UpgradeFromRelease2, SoDoesOneThatHasToBeSalvagedFirst) {
 TEST_F(UpgradeFromRelease2, AnExportIsImported) {
   EXPECT_EQ(Forebay({"wal", "import", Released("export.forebay")}).status, 0);
   StartRelay();
-  AWAIT(Delivered() == 2 && Delivered(kAlarms) == 2);
+  AWAIT(Delivered() == 2 && Delivered(kAlarmsTable) == 2);
   EXPECT_THAT(Column("n"), ElementsAre(20, 22));
 }
 

@@ -275,6 +275,30 @@ TEST_F(SparkplugNodes, EveryNodeIsAskedInTurnAndNoneTooOften) {
   for (const auto& [topic, count] : requests) EXPECT_THAT(count, ::testing::AnyOf(2, 3)) << topic;
 }
 
+TEST_F(SparkplugNodes, ANodeWhoseBirthsDoNotHelpIsAskedLessAndLessUntilAGap) {
+  int requests = 0;
+  for (int minute = 0; minute < 200; ++minute) {
+    Receive("NDATA/n", Data(minute));
+    requests += Asked().empty() ? 0 : 1;
+    Wait(1min);
+  }
+  EXPECT_EQ(requests, 9);
+  Receive("NDATA/n", Data(210));
+  Wait();
+  EXPECT_EQ(Asked(), "spBv1.0/g/NCMD/n");
+}
+
+TEST_F(SparkplugNodes, DataThatCannotBeReadIsNoGap) {
+  BornWithData();
+  for (const int seq : {3, 4}) {  // the first took a seq, and the second did not
+    Receive("NDATA/n", "\xff");
+    Receive("NDATA/n", Data(seq));
+  }
+  Wait();
+  EXPECT_EQ(Out(), "?0 T3 ?0 T4");
+  EXPECT_THAT(gaps_, IsEmpty());
+}
+
 TEST_F(SparkplugNodes, ABrokerThatHangsUpOnRequestsGetsNoneForAnHour) {
   for (int round = 0; round < 2; ++round) {
     Wait(1min);

@@ -102,6 +102,29 @@ TEST_F(MqttSubscriptions, ACoveredFilterIsLeftOutAndOldOnesGoLast) {
   EXPECT_THAT(requests_, ElementsAre("#", "a/#", "not $share/g/a/c"));
 }
 
+TEST_F(MqttSubscriptions, ARefusedFilterIsAskedForAgainOnTheSameConnection) {
+  Restart({"a/#", "a/b"});
+  state_->OnConnected(false);
+  state_->OnAnswer(state_->TakeRequests().at(0), 0x87);
+  Answer();
+  state_->RetryRefused();
+  Answer();
+  EXPECT_THAT(requests_, ElementsAre("a/b", "a/#", "not a/b"));
+  EXPECT_TRUE(state_->Refusals().ok());
+}
+
+TEST_F(MqttSubscriptions, TheSessionOfAnIdThatAnotherClientHasIsLeftToIt) {
+  Restart({"a"});
+  Connect(false);
+  state_->OnDisconnected(/*evicted=*/true);
+  Restart({"a"}, "two");
+  Restart({"a"}, "two");
+  EXPECT_TRUE(state_->old_session_has_rival());
+  state_->OnMoved();
+  Restart({"a"}, "three");
+  EXPECT_FALSE(state_->old_session_has_rival());
+}
+
 TEST_F(MqttSubscriptions, ABrokerNeedNotGiveCertificates) {
   certificates_ = true;
   Restart({"a"});

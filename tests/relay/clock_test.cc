@@ -156,6 +156,29 @@ TEST_F(WrongClock, AMachineThatWasFrozenKeepsItsEarlierTimesAndCorrectsItsLaterO
   EXPECT_FALSE(context().timekeeper.in_doubt());
 }
 
+TEST_F(WrongClock, DailyStepsThatMakeUpForDriftMoveNoEarlierEvent) {
+  BootOffline(0);
+  Receive();
+  for (int day = 1; day <= 30; ++day) {
+    SetClockOffBy(day * 2s / 1us);
+    RunFor(2s);
+  }
+  const std::int64_t sent_at_us = TrueTime() + 60s / 1us;
+  sent_at_us_[Produce(kHttp, world.NewBody("good"))] = sent_at_us;
+  DeliverAndExpectTrueTimes();
+}
+
+TEST_F(WrongClock, DriftThatOnlyTheServerShowsMovesNoEarlierEvent) {
+  BootOffline(0);
+  HearFromTheServer();
+  Receive();
+  server_time = {world.Now(), TrueTime() + 60s / 1us, 1s};
+  RunFor(2s);
+  const std::int64_t sent_at_us = TrueTime() + 60s / 1us;
+  sent_at_us_[Produce(kHttp, world.NewBody("good"))] = sent_at_us;
+  DeliverAndExpectTrueTimes();
+}
+
 TEST_F(WrongClock, ASearchByTimeAndAnExportGoByTheCorrectedTimes) {
   BootOffline(0);
   Receive();

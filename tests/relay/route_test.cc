@@ -146,14 +146,14 @@ TEST_F(Routes, ARefusedRowOfARareRouteBecomesALetterOnceTheLogHasNoRoomForALater
   settings.max_size = 1 << 20;
   world.padding = 6000;
   StartHealthy();
-  Produce(kHttp, NewRecord("poison", /*routed=*/true));
+  for (int i = 0; i < 2; ++i) Produce(kHttp, NewRecord("poison", /*routed=*/true));
   RUN_UNTIL(Printed("No later row has been accepted"));
   while (refused_posts == 0) {
     ASSERT_EQ(Letters(), 0);
     Produce(kHttp, NewRecord("good", /*routed=*/false));
     Step();
   }
-  RUN_UNTIL(Letters() == 1 && Pending() == 0);
+  RUN_UNTIL(Letters() == 2 && Pending() == 0);
 }
 
 TEST_F(Routes, UnderDropOldestARouteThatIsDownCostsTheOtherTableNothing) {

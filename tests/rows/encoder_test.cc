@@ -8,49 +8,79 @@
 namespace forebay::testing {
 namespace {
 
-// Its columns have always just been read.
-class FreshCatalog final : public relay::Catalog {
- public:
-  FreshCatalog(const Clock& clock, std::vector<config::Column> columns)
-      : clock_(clock),
-        columns_(std::make_shared<const std::vector<config::Column>>(std::move(columns))) {}
+using Kind = config::ColumnType::Kind;
 
-  View Latest() const override { return {columns_, true, clock_.Now()}; }
-  void Refresh() override {}
+class FakeCatalog final : public relay::Catalog {
+ public:
+  explicit FakeCatalog(const Clock& clock) : clock_(clock) {}
+  // Columns that are current have always just been read.
+  View Latest() const override { return {columns_, current_, clock_.Now(), looking_since_}; }
+  void Refresh() override { looking_since_ = looking_since_.value_or(clock_.Now()); }
+
+  void EndLook(std::vector<config::Column> columns, bool current) {
+    columns_ = std::make_shared<const std::vector<config::Column>>(std::move(columns));
+    current_ = current;
+    looking_since_.reset();
+  }
 
  private:
   const Clock& clock_;
-  const Columns columns_;
+  Result<Columns> columns_ = Fail(Code::kUnavailable, "the link is down");
+  bool current_ = false;
+  std::optional<Instant> looking_since_;
 };
 
-TEST(Encoder, ARefusalHoldsRowsThatNeedANewRescueColumnForFiveMinutes) {
-  using Kind = config::ColumnType::Kind;
-  ManualClock clock;
-  MemoryDisk disk;
-  const auto core = Must(OpenCore(std::make_unique<MemoryEngine>(disk), clock, {1 << 30}));
-  FreshCatalog catalog(
-      clock, {{"n", {Kind::kInt}}, {.name = "rest", .type = {Kind::kVariant}, .rescue = true}});
-  const auto encoder = rows::MakeEncoder(
-      core->context(), app::EventFormats(),
-      Must(SourceWith(kHttpKeys + "schema = { n = 'bigint', note = 'string' }")), catalog);
-  const auto add = [&](const std::string& body) {
+class Encoder : public ::testing::Test {
+ protected:
+  void OpenStream(const std::string& schema) {
+    encoder_ = rows::MakeEncoder(core_->context(), app::EventFormats(),
+                                 Must(SourceWith(kHttpKeys + "schema = " + schema)), catalog_);
+    ASSERT_TRUE(Must(encoder_->Prepare()));
+  }
+  Code Add(const std::string& body) {
     const storage::Origin origin{"s", "http"};
     const std::string event = http::Encode(http::HttpEvent{"run", "", body});
-    const auto batch = encoder->NewBatch(0);
-    encoder->Open(origin, {0, event}, /*again=*/false);
+    const auto batch = encoder_->NewBatch(0);
+    encoder_->Open(origin, {0, event}, /*again=*/false);
     return batch->Add(0).code();
-  };
+  }
+
+  ManualClock clock_;
+  MemoryDisk disk_;
+  std::unique_ptr<relay::Core> core_ =
+      Must(OpenCore(std::make_unique<MemoryEngine>(disk_), clock_, {1 << 30}));
+  FakeCatalog catalog_{clock_};
+  std::unique_ptr<relay::RowEncoder> encoder_;
+};
+
+TEST_F(Encoder, ADateIsNotSentToATimestampColumnThoughTheCatalogIsDown) {
+  catalog_.EndLook({{"day", {Kind::kTimestamp}}}, /*current=*/false);
+  OpenStream("{ day = 'date' }");
+  EXPECT_EQ(Add(R"({"day":"2026-03-18"})"), Code::kFailedPrecondition);
+}
+
+TEST_F(Encoder, ABacklogOfAnOfflineStartWaitsForAnotherLookAtTheTable) {
+  OpenStream("{ day = 'date' }");
+  EXPECT_EQ(Add(R"({"day":"2026-03-18"})"), Code::kUnavailable);
+  clock_.now += 10s;
+  EXPECT_EQ(Add(R"({"day":"2026-03-18"})"), Code::kOk);
+}
+
+TEST_F(Encoder, ARefusalHoldsRowsThatNeedANewRescueColumnForFiveMinutes) {
+  catalog_.EndLook(
+      {{"n", {Kind::kInt}}, {.name = "rest", .type = {Kind::kVariant}, .rescue = true}},
+      /*current=*/true);
+  OpenStream("{ n = 'bigint', note = 'string' }");
   const auto expect_rescued_rows = [&](Code code) {
-    EXPECT_EQ(add(R"({"n":3000000000})"), code);
-    EXPECT_EQ(add(R"({"note":"x"})"), code);
-    EXPECT_EQ(add(R"({"n":1})"), Code::kOk);
+    EXPECT_EQ(Add(R"({"n":3000000000})"), code);
+    EXPECT_EQ(Add(R"({"note":"x"})"), code);
+    EXPECT_EQ(Add(R"({"n":1})"), Code::kOk);
   };
-  ASSERT_OK(encoder->Prepare().status());
   expect_rescued_rows(Code::kOk);
-  encoder->OnRefused();
-  clock.now += 299s;
+  encoder_->OnRefused();
+  clock_.now += 299s;
   expect_rescued_rows(Code::kFailedPrecondition);
-  clock.now += 1s;
+  clock_.now += 1s;
   expect_rescued_rows(Code::kOk);
 }
 

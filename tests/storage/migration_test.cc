@@ -8,7 +8,7 @@
 namespace forebay::testing {
 namespace {
 
-constexpr std::int64_t kCap = 16 << 20;
+constexpr std::int64_t kMigrationCap = 16 << 20;
 
 class Migration : public ::testing::Test {
  protected:
@@ -17,10 +17,10 @@ class Migration : public ::testing::Test {
   }
 
   Result<std::unique_ptr<relay::Core>> Open(const Scratch& folder, FailingDisk& disk) const {
-    ASSIGN_OR_RETURN(
-        auto engine,
-        storage::OpenRocksEngine({.folder = folder.path(), .max_size = kCap, .env = disk.env()}));
-    return OpenCore(std::move(engine), clock_, {kCap});
+    ASSIGN_OR_RETURN(auto engine,
+                     storage::OpenRocksEngine(
+                         {.folder = folder.path(), .max_size = kMigrationCap, .env = disk.env()}));
+    return OpenCore(std::move(engine), clock_, {kMigrationCap});
   }
 
   // Rewrites every lane's record, as a relay's first minutes do.
@@ -86,7 +86,7 @@ TEST_F(Migration, SurvivesAPowerCutAtEveryCall) {
     disk.CutPowerAfter(0);
     disk.Reboot(calls);
     auto core = Open(folder, disk);
-    const bool salvaged = disk.SalvageIfManifestIsTorn(core.status(), kCap);
+    const bool salvaged = disk.SalvageIfManifestIsTorn(core.status(), kMigrationCap);
     if (salvaged) core = Open(folder, disk);
     ASSERT_OK(core.status());
     // A salvage can bring back a dead letter that had been retried.
@@ -99,8 +99,9 @@ TEST_F(Migration, SurvivesAPowerCutAtEveryCall) {
 TEST_F(Migration, ASalvageReadsAReleasedStoreWhole) {
   const Scratch folder;
   CopyTheReleasedStore(folder);
-  EXPECT_THAT(Must(storage::Salvage({folder.path(), kCap}, storage::Keep::kWhatIsDamaged)).missing,
-              IsEmpty());
+  EXPECT_THAT(
+      Must(storage::Salvage({folder.path(), kMigrationCap}, storage::Keep::kWhatIsDamaged)).missing,
+      IsEmpty());
   FailingDisk disk(folder.path());
   EXPECT_THAT(Contents(*Must(Open(folder, disk))), ::testing::IsSupersetOf(ReleasedContents()));
 }

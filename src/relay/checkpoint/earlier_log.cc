@@ -8,13 +8,14 @@
 namespace forebay::relay {
 namespace {
 
-storage::Origin Named(storage::Origin origin, const std::vector<storage::Origin>& sources) {
-  origin.source = origin.scope.at(1);
+std::optional<storage::Origin> Named(storage::Origin origin,
+                                     const std::vector<storage::Origin>& sources) {
   for (storage::Origin source : sources) {
     source.scope.resize(origin.scope.size());
-    if (SameScope(source, origin)) origin.source = source.source;
+    origin.source = source.source;
+    if (SameScope(source, origin)) return origin;
   }
-  return origin;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -24,17 +25,18 @@ void RecordEarlierLog(const Context& context, const std::vector<storage::Origin>
   const storage::Memos recorded(Digest("earlier logs"));
   const std::uint64_t name = storage::Memos::NameOf(Digest(
       fmt::format("{} {} {}", earlier.id, earlier.origin.kind, Join(earlier.origin.scope, " "))));
-  if (recorded.Has(context.log.reader(), name)) return;
+  const std::optional<storage::Origin> origin = Named(earlier.origin, sources);
+  if (!origin || recorded.Has(context.log.reader(), name)) return;
   storage::Skip loss{
-      .origin = Named(earlier.origin, sources),
+      .origin = *origin,
       .cause = storage::SkipCause::kUnknownCount,
       .first = earlier.delivered_through + 1,
       .last = earlier.delivered_through + 1,
       .at_us = context.clock.WallMicros(),
       .reason = fmt::format(
           "this gateway's earlier log {} is gone, as when its folder is deleted or its disk "
-          "replaced. "
-          "Its last checkpoint was at {}. Any backlog and dead letters that it had are lost",
+          "replaced. Its last checkpoint was at {}. Any backlog and dead letters that it had are "
+          "lost",
           Printable(earlier.id), FormatMicros(earlier.at_us)),
       // As with an import, the number is another log's, and names none of this log's events.
       .purpose = storage::Purpose::kImport};

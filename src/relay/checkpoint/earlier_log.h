@@ -10,7 +10,8 @@
 namespace forebay::relay {
 
 // Stages a loss record for what that log may still have held, unless there is one already. It is
-// named after whichever of `sources` reads the same place.
+// named after whichever of `sources` reads the same place. If none does, that log is taken to be
+// another relay's on the same host, since a gateway's default name is its host's.
 void RecordEarlierLog(const Context& context, const std::vector<storage::Origin>& sources,
                       const EarlierLog& earlier);
 

@@ -10,6 +10,8 @@ namespace {
 constexpr std::int64_t kFewRows = 32;
 constexpr Duration kRefusalHoldsFor = 1min;
 constexpr std::size_t kMaxRefusedProbes = 1000;
+// A table that refuses this many other rows, and accepts none, is at fault itself.
+constexpr std::size_t kRefusalsThatBlameTheTable = 8;
 
 }  // namespace
 
@@ -113,9 +115,9 @@ Request RefusalSearch::NextProbe(BatchWriter& batch) {
       if (!request.empty()) return request;
     }
   }
-  // Waiting would stop the source for good, whereas a dead letter can be retried. But a table
-  // that has refused other rows too is at fault itself, and its rows stay in the log.
-  if (log_is_full_() && refused_probes_.empty()) {
+  // Waiting would stop the source for good, whereas a dead letter can be retried. But the rows
+  // of a table that is at fault stay in the log.
+  if (log_is_full_() && refused_probes_.size() < kRefusalsThatBlameTheTable) {
     phase_ = Phase::kConfirming;
     return CandidateAlone(batch);
   }

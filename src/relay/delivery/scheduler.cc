@@ -10,7 +10,7 @@ constexpr Duration kRetryHeldLane = 2s;
 constexpr Duration kTakeLanesEvery = 100ms;
 // Each skipped backlog adds a range to the cursor, which every commit writes. A link that is too
 // slow may use a few of them, and the rest are kept for outages.
-constexpr std::size_t kMaxRangesAhead = 256;
+constexpr std::size_t kMaxFreshRanges = 256;
 constexpr std::size_t kMaxRangesAheadOnOneStream = 32;
 
 bool InFlight(const Head& head) { return head.sent > head.settled; }
@@ -87,7 +87,7 @@ void Scheduler::SkipToFresh(std::int64_t tolerated) {
   std::int64_t stale = 0;
   for (auto& [id, progress] : lanes_) stale += stale_events(progress);
   const std::size_t most_ranges =
-      std::exchange(on_new_stream_, false) ? kMaxRangesAhead : kMaxRangesAheadOnOneStream;
+      std::exchange(on_new_stream_, false) ? kMaxFreshRanges : kMaxRangesAheadOnOneStream;
   for (auto& [id, progress] : lanes_) {
     const bool behind = stale > tolerated && stale_events(progress) > 0;
     // The cursor's head would send again the first records of an event that was left unfinished.
@@ -183,7 +183,9 @@ Scheduler::Choice Scheduler::Next() {
   const auto consider = [&](LaneProgress& progress, Head& head) {
     if (!Ready(progress, head)) return;
     const bool fresh = progress.leads_with_fresh_events && &head == &progress.leading_head();
-    const std::tuple rank(!fresh, head.sent.records == 0, head.next->extent.received_at_us);
+    const storage::Extent& extent = head.next->extent;
+    const std::tuple rank(!fresh, head.sent.records == 0,
+                          extent.received_at_us + progress.lane.times.ShiftOf(extent.last));
     if (best.head != nullptr && rank >= best_rank) return;
     best = {&progress, &head};
     best_rank = rank;

@@ -285,7 +285,7 @@ void PartitionReader::OnEvent(storage::Sequence sequence, std::string_view bytes
     held_.clear();
     confirmed_ = joined_up_ = true;
     expected_fingerprint_ = 0;
-    skips_next_check_ = hub_last_ > position();
+    fruitless_checks_ = hub_last_ > position() ? fruitless_checks_ + 1 : 0;
   } else if (confirmed_ && held_.empty() && !MayFollowLoss(sequence)) {
     TakePastHole(sequence, bytes);
   } else {
@@ -307,7 +307,7 @@ void PartitionReader::Take(storage::Sequence sequence, std::string_view bytes) {
   if (sequence == position() && expected_fingerprint_ != 0) return OnLastEventChanged();
   if (sequence <= position()) return;
   expected_fingerprint_ = 0;
-  skips_next_check_ = false;
+  fruitless_checks_ = 0;
   if (block_.empty()) {
     const Instant now = hub_.context.clock.Now();
     if (hub_.seal_at <= now || hub_.seal_at_set_by == lane_) {
@@ -403,7 +403,11 @@ void PartitionReader::Attach() {
   if (hub_.options.exclusive) epoch = 0;
   if (hub_.epochs.contains(origin_.partition)) epoch = hub_.epochs.at(origin_.partition);
   if (!parked_.empty()) return hub_.link->Attach(origin_.partition, storage::kBeforeFirst, epoch);
-  if (!refetching() && !skips_next_check_) expected_fingerprint_ = LastFingerprint();
+  // If every attachment began with the check, a link that breaks after each event would never get
+  // further.
+  constexpr int kMostFruitlessChecks = 3;
+  if (!refetching() && fruitless_checks_ < kMostFruitlessChecks)
+    expected_fingerprint_ = LastFingerprint();
   hub_.link->Attach(origin_.partition, position() - (expected_fingerprint_ == 0 ? 0 : 1), epoch);
 }
 

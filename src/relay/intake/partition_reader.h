@@ -149,9 +149,8 @@ class PartitionReader {
   // An attachment first reads the last event again, to see that a fail-over has not given its
   // number to another. This is what that event should be, or 0 if there is nothing to check.
   std::uint64_t expected_fingerprint_ = 0;
-  // The last attachment carried only that event, though the hub had more. If the next one began
-  // with it too, a link that breaks after each event would never get further.
-  bool skips_next_check_ = false;
+  // Attachments in a row that carried only that event, though the hub had more.
+  int fruitless_checks_ = 0;
   Instant settled_at_ = kNever;
   storage::Sequence hub_last_ = storage::kBeforeFirst;
   std::optional<storage::Sequence> first_end_;

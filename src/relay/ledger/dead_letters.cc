@@ -30,7 +30,7 @@ void VisitChosen(const StoredLetters& group, const std::vector<bool>& chosen,
 }
 
 // `retried_through` is where the retry lane for this group's lane ends so far, if it has begun.
-void Split(Removal& removal, bool retry, std::optional<Sequence>& retried_through) {
+void SplitGroup(Removal& removal, bool retry, std::optional<Sequence>& retried_through) {
   const storage::SkipPage& listing = removal.group.listing;
   storage::SkipPage rest;
   storage::BlockBuilder staying(listing.front().first - 1);
@@ -141,7 +141,7 @@ Result<DeadLetters::More> DeadLetters::Remove(const DeadLetterChoice& choice, Li
                    ForEachGroup(choice, limits, [&](StoredLetters group, std::vector<bool> chosen) {
                      Removal& removal =
                          removals.emplace_back(Removal{std::move(group), std::move(chosen)});
-                     Split(removal, retry, retried_through[removal.group.lane()]);
+                     SplitGroup(removal, retry, retried_through[removal.group.lane()]);
                    }));
 
   log_.Stage([&](storage::Change& change) {

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "base/crypto.h"
+#include "base/text.h"
 #include "relay/ledger/ledger.h"
 
 namespace forebay::relay {
 namespace {
 
-// Oldest first.
 std::vector<storage::Origin> Forgettable(const std::vector<storage::Lane>& lanes,
                                          const std::vector<std::string>& configured,
                                          const std::set<std::string>& replayable_kinds) {
@@ -25,6 +26,23 @@ std::vector<storage::Origin> Forgettable(const std::vector<storage::Lane>& lanes
   return origins;
 }
 
+// Puts first the source that left the config first. The log remembers the order.
+Status OrderByDeparture(storage::Log& log, std::vector<storage::Origin>& origins) {
+  const storage::Memos memos(Digest("departed sources"));
+  std::string stored;
+  RETURN_IF_ERROR(
+      memos.ForEach(log.reader(), [&](storage::Memo memo) { stored = std::move(memo.value); }));
+  const std::vector<std::string_view> known = Split(stored, '\n');
+  std::ranges::stable_sort(origins, {}, [&](const storage::Origin& origin) {
+    return std::ranges::find(known, origin.source) - known.begin();
+  });
+  std::string names;
+  for (const storage::Origin& origin : origins) names += origin.source + "\n";
+  if (names != stored)
+    log.Stage([&](storage::Change& change) { change.Write(memos.Put({0, names})); });
+  return Ok();
+}
+
 }  // namespace
 
 Status ForgetDepartedSources(const Context& context, const std::vector<std::string>& configured,
@@ -32,6 +50,7 @@ Status ForgetDepartedSources(const Context& context, const std::vector<std::stri
                              const MemosOfSource& memos_of) {
   std::vector<storage::Origin> origins =
       Forgettable(context.log.StagedLanes(), configured, replayable_kinds);
+  RETURN_IF_ERROR(OrderByDeparture(context.log, origins));
   origins.resize(origins.size() - std::min(origins.size(), kDepartedSourcesRemembered));
   for (const storage::Origin& origin : origins) {
     // One by one, since a salvage does not see the delete of a range.

@@ -17,8 +17,8 @@ constexpr std::size_t kDepartedSourcesRemembered = 8;
 // The memos that a source of this origin may have.
 using MemosOfSource = std::function<std::vector<storage::Memos>(const storage::Origin&)>;
 
-// Stages the removal of the oldest sources that are not `configured` and have nothing left to
-// deliver, apart from the newest few. Their dead letters and loss records stay. So does the
+// Stages the removal of the sources that are not `configured` and have nothing left to deliver,
+// apart from the last few to leave. Their dead letters and loss records stay. So does the
 // position of a source of `replayable_kinds`, which could not be found again. No source may be
 // starting.
 Status ForgetDepartedSources(const Context& context, const std::vector<std::string>& configured,

@@ -149,7 +149,7 @@ Result<std::optional<storage::Skip>> Lanes::Supersede(storage::LaneId id, const 
     if (unread.first <= unread.last) {
       storage::BlockBuilder block(old.durable.sequence);
       block.PassThrough(unread.last);
-      change.Append(id, block.Seal(now_us));
+      change.Append(id, block.Seal(now_us - old.times.ShiftOf(unread.last)));
       loss = storage::SkipOf(old, cause, unread, now_us);
       if (failed_over) {
         (*loss)->cause = storage::SkipCause::kUnknownCount;

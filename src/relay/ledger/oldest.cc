@@ -20,7 +20,8 @@ Result<std::vector<BlockRun>> ChooseOldest(const storage::LogReader& reader,
       ASSIGN_OR_RETURN(const auto blocks, reader.Index(runs[i].lane, runs[i].last, kBlocksPerRead));
       ahead[i].assign(blocks.begin(), blocks.end());
     }
-    by_age.emplace(ahead[i].front().entry.extent.received_at_us, i);
+    const storage::Extent& extent = ahead[i].front().entry.extent;
+    by_age.emplace(extent.received_at_us + runs[i].lane.times.ShiftOf(extent.last), i);
     return Ok();
   };
   for (std::size_t i = 0; i < runs.size(); ++i) RETURN_IF_ERROR(look_ahead(i));

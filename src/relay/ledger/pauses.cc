@@ -11,8 +11,6 @@ storage::Memos MemosOf(Pauses::Stage stage) {
   return storage::Memos(Digest(stage == Pauses::kIntake ? "paused intake" : "paused delivery"));
 }
 
-std::uint64_t NameOf(const std::string& source) { return storage::Memos::NameOf(Digest(source)); }
-
 }  // namespace
 
 Status Pauses::Load() {
@@ -43,14 +41,17 @@ void Pauses::Pause(const std::string& source, Stage stage, std::int64_t now_us) 
   const MutexLock lock(mutex_);
   if (!paused_.try_emplace({source, stage}, now_us).second) return;
   log_.Stage([&](storage::Change& change) {
-    change.Write(MemosOf(stage).Put({NameOf(source), fmt::format("{} {}", now_us, source)}));
+    change.Write(
+        MemosOf(stage).Put({storage::Memos::NameOf(source), fmt::format("{} {}", now_us, source)}));
   });
 }
 
 void Pauses::Resume(const std::string& source, Stage stage) {
   const MutexLock lock(mutex_);
   if (paused_.erase({source, stage}) == 0) return;
-  log_.Stage([&](storage::Change& change) { change.Write(MemosOf(stage).Delete(NameOf(source))); });
+  log_.Stage([&](storage::Change& change) {
+    change.Write(MemosOf(stage).Delete(storage::Memos::NameOf(source)));
+  });
 }
 
 }  // namespace forebay::relay

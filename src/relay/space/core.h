@@ -14,7 +14,7 @@ struct CoreOptions {
   SpaceOptions space;
   storage::LogOptions log;
   Health::Output output = WriteMessage;
-  // Without these, as for a command, the clock is taken at its word.
+  // Without these, the clock is taken at its word.
   std::optional<TimeSources> time;
 };
 

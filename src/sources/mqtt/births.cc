@@ -25,8 +25,6 @@ constexpr std::size_t kBirthOverheadBytes = 64;
 // A message that repeats aliases could otherwise grow far past what a block holds.
 constexpr std::size_t kMaxNamesBytes = 8 << 20;
 
-std::uint64_t MemoName(const std::string& key) { return storage::Memos::NameOf(Digest(key)); }
-
 // A `Holder` is a payload or a template.
 template <typename Holder>
 void CopyNames(const Holder& from, Holder& to) {
@@ -130,7 +128,7 @@ bool Births::Remember(const std::string& key, const std::string& summary) {
   Forget(key);
   if (bytes_ + summary.size() > max_bytes_) return false;
   Index(summary);
-  changes_.push_back(memos_.Put({MemoName(key), summary}));
+  changes_.push_back(memos_.Put({storage::Memos::NameOf(key), summary}));
   return true;
 }
 
@@ -138,7 +136,7 @@ void Births::Forget(const std::string& key) {
   for (auto old = births_.lower_bound(key); old != births_.end() && KeyIncludes(key, old->first);
        old = births_.erase(old)) {
     bytes_ -= old->second.bytes;
-    changes_.push_back(memos_.Delete(MemoName(old->first)));
+    changes_.push_back(memos_.Delete(storage::Memos::NameOf(old->first)));
   }
 }
 

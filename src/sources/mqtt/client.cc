@@ -6,7 +6,6 @@ namespace forebay::mqtt {
 namespace {
 
 constexpr Duration kWelcomeTimeout = 20s;
-constexpr Duration kLookForStopEvery = 100ms;
 constexpr Duration kLongestClose = 1s;
 constexpr std::size_t kEnoughBytesRead = 1 << 20;
 constexpr std::size_t kMaxPublishBytes = 255 << 20;

@@ -14,8 +14,6 @@ namespace {
 constexpr std::size_t kNodeOverheadBytes = 128;
 constexpr std::size_t kMostWaitingBytes = 8 << 20;
 
-std::uint64_t MemoName(const std::string& key) { return storage::Memos::NameOf(Digest(key)); }
-
 // One that cannot be read is empty. As a birth, it then still makes the earlier one void.
 sparkplug::Payload PayloadOf(const MqttMessage& message) {
   sparkplug::Payload payload;
@@ -69,12 +67,12 @@ Nodes::News Nodes::TakeNews() {
   for (const std::string& key : std::exchange(changed_, {})) {
     const auto found = nodes_.find(key);
     if (found == nodes_.end()) {
-      news_.memos.push_back(memos_.Delete(MemoName(key)));
+      news_.memos.push_back(memos_.Delete(storage::Memos::NameOf(key)));
       continue;
     }
     const Node& node = found->second;
     news_.memos.push_back(
-        memos_.Put({MemoName(key),
+        memos_.Put({storage::Memos::NameOf(key),
                     fmt::format("{} {:d} {} {} {}\n{}", node.order.next() ? *node.order.next() : -1,
                                 node.sent_data, node.born_at_ms, node.heard_at_us,
                                 births_.DigestOf(key), key)}));
@@ -157,6 +155,9 @@ void Nodes::OnMessage(MqttMessage message) {
     births_.Forget(entry.first);
   if (numbered) return Order(entry, *topic, payload, message);
   TakeTurns(entry, node.order.GiveUp());
+  // Data that cannot be read has had a seq all the same. If it had none, the next one is a repeat.
+  if (const auto next = node.order.next(); next && topic->type.ends_with("DATA") && !node.was_away)
+    node.order = SeqOrder(*next + 1);
   if (node.coverage == Coverage::kShared) Void(entry.first);
   if (node.coverage == Coverage::kSomeTopics || topic->type == "NBIRTH") node.order = SeqOrder();
   Follow(entry, *topic, payload);
@@ -298,10 +299,11 @@ void Nodes::PutOut(Entry* entry, MqttMessage& message, const sparkplug::Payload&
   auto& [node_key, node] = *entry;
   // One time in 256, seq goes on by chance across a missed birth. A new birth settles that.
   const bool in_doubt = resolution.used_birth && std::exchange(node.unverified, false);
-  if ((in_doubt || resolution.unresolved_aliases + resolution.unknown_signs > 0) &&
-      !node.lacks_room &&
-      Receives(TopicOf(topic.key(), topic.device.empty() ? "NBIRTH" : "DBIRTH")))
-    rebirths_.Want(node_key);
+  const bool lacks_birth = resolution.unresolved_aliases + resolution.unknown_signs > 0;
+  if ((!in_doubt && !lacks_birth) || node.lacks_room ||
+      !Receives(TopicOf(topic.key(), topic.device.empty() ? "NBIRTH" : "DBIRTH")))
+    return;
+  in_doubt ? rebirths_.Want(node_key) : rebirths_.WantPatiently(node_key);
 }
 
 void Nodes::Void(const std::string& key) {

@@ -10,6 +10,7 @@ namespace {
 constexpr Duration kBetweenAnyRequests = 1s;
 constexpr Duration kRefusalComesWithin = 2s;
 constexpr Duration kRestAfterRefusals = 1h;
+constexpr Duration kLongestWait = 1h;
 constexpr Duration kForgetNodesAfter = 1h;
 constexpr std::uint32_t kBooleanType = 11;
 
@@ -26,6 +27,14 @@ MqttMessage RequestTo(const std::string& node_key, std::int64_t now_ms) {
 }  // namespace
 
 void Rebirths::Want(const std::string& node_key) {
+  if (!interval_) return;
+  Node& node = nodes_[node_key];
+  node.wanted = true;
+  node.may_ask_at = std::min(node.may_ask_at, node.asked_at + *interval_);
+  node.wait = {};
+}
+
+void Rebirths::WantPatiently(const std::string& node_key) {
   if (interval_) nodes_[node_key].wanted = true;
 }
 
@@ -49,7 +58,8 @@ std::optional<MqttMessage> Rebirths::TakeRequest() {
       chosen = node;
   }
   if (chosen == nodes_.end()) return std::nullopt;
-  chosen->second = {.may_ask_at = now + *interval_};
+  const Duration wait = std::max(*interval_, std::min(2 * chosen->second.wait, kLongestWait));
+  chosen->second = {.asked_at = now, .may_ask_at = now + wait, .wait = wait};
   asked_at_ = now;
   return RequestTo(chosen->first, clock_.WallMicros() / 1000);
 }

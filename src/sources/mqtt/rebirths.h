@@ -18,6 +18,9 @@ class Rebirths {
 
   // Keys are those of SparkplugTopic.
   void Want(const std::string& node_key);
+  // For a metric that no birth describes. The node may never describe it, so each such request
+  // doubles the wait before the next, up to an hour.
+  void WantPatiently(const std::string& node_key);
   void Cancel(const std::string& node_key);
   // The request to publish now, if one is due.
   std::optional<MqttMessage> TakeRequest();
@@ -28,7 +31,9 @@ class Rebirths {
  private:
   struct Node {
     bool wanted = false;
+    Instant asked_at;
     Instant may_ask_at;
+    Duration wait{};  // after the last request
   };
 
   const Clock& clock_;

@@ -18,7 +18,6 @@ using Tcp = asio::ip::tcp;
 constexpr std::size_t kReadBytes = 128 << 10;
 // A broker that reads nothing is not read from either, so what waits to be sent stays bounded.
 constexpr std::size_t kMostQueuedBytes = 1 << 20;
-constexpr Duration kLookForStopEvery = 100ms;
 
 class AsioSocket final : public Socket {
  public:

@@ -12,6 +12,8 @@
 
 namespace forebay::mqtt {
 
+constexpr Duration kLookForStopEvery = 100ms;
+
 class Socket {
  public:
   // Gives up at the deadline, or when a stop is requested.

@@ -106,8 +106,13 @@ class MqttSource final : public relay::Source {
       // Publishing fails only for a node whose name no topic may have.
       if (const auto request = receiver_.store().nodes().rebirths().TakeRequest())
         client->Publish(*request).IgnoreError();
-      return stop_.stop_requested() ||
-             (since_asking > kRetryRefusedAfter && !subscriptions().Refusals().ok());
+      if (stop_.stop_requested()) return true;
+      if (since_asking < kRetryRefusedAfter || subscriptions().Refusals().ok()) return false;
+      // Some brokers apply new rights only to a new connection, but that would lose QoS 0 messages.
+      if (!subscriptions().sends_qos_0()) return true;
+      subscriptions().RetryRefused();
+      RETURN_IF_ERROR(receiver_.Ask(*client));
+      return false;
     });
   }
 
@@ -119,6 +124,8 @@ class MqttSource final : public relay::Source {
       context_.health.Trouble(
           part_, Fail(Code::kUnavailable, "emptying the session of {}, before it connects as {}",
                       old_id, subscriptions().next_client_id()));
+    if (subscriptions().old_session_has_rival())
+      return OnOldSessionFailed(Fail(Code::kAborted, "another client seems to have that id"));
     const auto old = Connect(old_id);
     if (!old.ok()) return OnOldSessionFailed(old.status());
     const Instant switch_by = Now() + kLongestCatchUp;
@@ -172,7 +179,8 @@ class MqttSource final : public relay::Source {
     if (stop_.stop_requested()) return cause;
     ASSIGN_OR_RETURN(const auto next, Connect(subscriptions().next_client_id()));
     next->Close();
-    if (++failed_moves_ < kTriesToEmptyASession) return cause;
+    if (++failed_moves_ < kTriesToEmptyASession && !subscriptions().old_session_has_rival())
+      return cause;
     RETURN_IF_ERROR(receiver_.store().RecordLoss(fmt::format(
         "the session of the old client id {} could not be emptied ({}), so an unknown number of "
         "messages may be left in it, above all those published {}",

@@ -38,7 +38,7 @@ constexpr std::size_t kMaxBooleans = 4 << 20;
 constexpr std::uint64_t kLatestMillis = 253'402'300'799'999;
 
 // Signed values travel in unsigned fields, and senders differ in how far they extend the sign.
-Json Integer(std::uint64_t bits, std::uint32_t type) {
+Json IntegerJson(std::uint64_t bits, std::uint32_t type) {
   switch (type) {
     case kInt8:
       return static_cast<std::int8_t>(bits);
@@ -70,8 +70,8 @@ template <typename Holder>
 Json ScalarOf(const Holder& value, std::uint32_t type) {
   if (type == 0 && SignDependsOnType(value))
     return std::to_string(value.has_int_value() ? value.int_value() : value.long_value());
-  if (value.has_int_value()) return Integer(value.int_value(), type);
-  if (value.has_long_value()) return Integer(value.long_value(), type);
+  if (value.has_int_value()) return IntegerJson(value.int_value(), type);
+  if (value.has_long_value()) return IntegerJson(value.long_value(), type);
   if (value.has_float_value()) return Number(value.float_value());
   if (value.has_double_value()) return Number(value.double_value());
   if (value.has_boolean_value()) return value.boolean_value();

@@ -77,13 +77,19 @@ Subscriptions::Subscriptions(Wanted wanted, const Clock& clock, const std::strin
   next_client_id_ = stored.value("next_client_id", "");
   if (next_client_id_.empty() && client_id_ != wanted_.client_id)
     next_client_id_ = wanted_.client_id;
+  old_session_has_rival_ = is_moving() && stored.value("has_rival", false);
 }
 
 std::string Subscriptions::memory() const {
-  return Json{{"client_id", client_id_},     {"next_client_id", next_client_id_},
-              {"broker", broker_},           {"asked", asked_},
-              {"granted", granted_},         {"settled", settled_},
-              {"heard_at_us", heard_at_us_}, {"sends_qos_0", sends_qos_0_}}
+  return Json{{"client_id", client_id_},
+              {"next_client_id", next_client_id_},
+              {"broker", broker_},
+              {"asked", asked_},
+              {"granted", granted_},
+              {"settled", settled_},
+              {"heard_at_us", heard_at_us_},
+              {"sends_qos_0", sends_qos_0_},
+              {"has_rival", old_session_has_rival_ || being_evicted()}}
       .dump();
 }
 
@@ -98,6 +104,7 @@ void Subscriptions::OnMoved() {
   client_id_ = std::exchange(next_client_id_, "");
   if (client_id_ != wanted_.client_id) next_client_id_ = wanted_.client_id;
   short_connections_ = 0;
+  old_session_has_rival_ = false;
 }
 
 std::string Subscriptions::SinceLastRead() const {
@@ -172,13 +179,24 @@ std::vector<Subscriptions::Request> Subscriptions::TakeRequests() {
   return requests;
 }
 
+void Subscriptions::RetryRefused() {
+  for (const auto& [filter, code] : refused_) requested_.erase(filter);
+}
+
 void Subscriptions::OnAnswer(const Request& request, int code) {
   const std::string& filter = request.subscription.filter;
   --unanswered_;
   answered_at_ = clock_.Now();
   // The new session has these filters now. And a broker need not have certificates.
   if (leaving_ || std::exchange(awaits_certificates_, false)) return;
-  if (request.subscribe && !ExplainGrant(filter, code).ok()) refused_[filter] = code;
+  if (request.subscribe && !ExplainGrant(filter, code).ok()) {
+    refused_[filter] = code;
+  } else if (refused_.erase(filter) > 0) {
+    // The narrower filters that stood in for it can go.
+    for (const std::string& wanted : wanted_.filters) {
+      if (!IsNeeded(wanted)) requested_.erase(wanted);
+    }
+  }
   if (request.subscribe && code < kFirstRefusal) {
     granted_.insert(filter);
     return;

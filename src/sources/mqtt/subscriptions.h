@@ -39,6 +39,8 @@ class Subscriptions {
   // The session that is to take its place; empty if there is none.
   const std::string& next_client_id() const { return next_client_id_; }
   bool is_moving() const { return !next_client_id_.empty(); }
+  // True if another client had the old id too. Its session must then be left to that client.
+  bool old_session_has_rival() const { return old_session_has_rival_; }
   // What that session must have before this one lets go.
   std::vector<Subscription> InForce() const;
   // The requests that follow end every subscription of the old session.
@@ -50,6 +52,8 @@ class Subscriptions {
   // What to ask of the broker now. Call it after connecting and after answers, and store the memory
   // before sending these.
   std::vector<Request> TakeRequests();
+  // The next requests ask again for the filters that were refused.
+  void RetryRefused();
   // `code` is a QoS, or a refusal of 128 or more.
   void OnAnswer(const Request& request, int code);
   // Call it for each message. False if it is not to be stored: a retained one that is stored
@@ -97,6 +101,7 @@ class Subscriptions {
   std::set<std::string> granted_;  // it has said so
   std::set<std::string> settled_;  // and their retained messages are stored
   std::int64_t heard_at_us_ = 0;
+  bool old_session_has_rival_ = false;
   bool sends_qos_0_ = false;
 
   bool may_send_qos_0_ = false;  // the memory did not say
