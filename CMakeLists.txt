@@ -2,6 +2,9 @@ cmake_minimum_required(VERSION 3.25)
 project(forebay VERSION 0.3.0 LANGUAGES C CXX)
 
 option(FOREBAY_TESTS "Build the tests and benchmarks" ON)
+# The files of a folder use the same templates, so compiling them together takes a third of the
+# time. In return, a name in an anonymous namespace must be unique within its folder.
+option(FOREBAY_UNITY "Compile each folder as one translation unit" ON)
 set(FOREBAY_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -20,6 +23,8 @@ add_link_options(-Wl,--as-needed)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 sees overlapping copies in plain std::string concatenation (GCC bug 105329).
   add_compile_options(-Wno-restrict)
+  # It takes the files of a unity build for headers.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 if(FOREBAY_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG -fno-omit-frame-pointer")

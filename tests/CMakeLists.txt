@@ -9,11 +9,16 @@ add_subdirectory(support)
 # forebay_tests(NAME FOLDERS folders... LIBRARIES libs...): one program from those folders' tests.
 function(forebay_tests name)
   cmake_parse_arguments(arg "" "" "FOLDERS;LIBRARIES" ${ARGN})
-  list(TRANSFORM arg_FOLDERS APPEND /*.cc OUTPUT_VARIABLE sources)
+  add_executable(${name})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ${FOREBAY_UNITY} UNITY_BUILD_MODE GROUP)
+  foreach(folder ${arg_FOLDERS})
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+    target_sources(${name} PRIVATE ${sources})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
   list(TRANSFORM arg_FOLDERS APPEND /*.h OUTPUT_VARIABLE headers)
-  file(GLOB sources CONFIGURE_DEPENDS ${sources})
   file(GLOB headers CONFIGURE_DEPENDS ${headers})
-  add_executable(${name} ${sources})
   forebay_headers(${name} ${headers})
   target_link_libraries(${name} PRIVATE forebay_test_support GTest::gmock_main ${arg_LIBRARIES})
   # Most tests take longer to compile with optimisation than to run without it.
@@ -26,7 +31,6 @@ forebay_tests(unit_tests
               LIBRARIES forebay_amqp forebay_auth forebay_eventhubs forebay_export forebay_fuzz_targets
                         forebay_http forebay_mqtt forebay_queue forebay_rows forebay_salvage
                         forebay_heartbeat forebay_simulation
- 
                         PkgConfig::rocksdb ${PROTON})
 target_sources(unit_tests PRIVATE fuzz/corpus_test.cc)
 

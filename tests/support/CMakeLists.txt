@@ -3,4 +3,4 @@ forebay_library(forebay_test_support
                        nlohmann_json::nlohmann_json)
 target_compile_definitions(forebay_test_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                         BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
-set_source_files_properties(azurite.cc postgres.cc process.cc site.cc PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_options(forebay_test_support PRIVATE -O1)
