@@ -14,8 +14,7 @@ std::string Advice(const Condition& trouble) {
              "the relay (SIGHUP).";
     case Part::Kind::kEviction:
       return "Events are being lost. Fix delivery, raise max_size and restart, or carry the "
-             "backlog "
-             "away with `forebay wal export`. `forebay wal ls` lists what was lost.";
+             "backlog away with `forebay wal export`. `forebay wal ls` lists what was lost.";
     case Part::Kind::kRefusedRequests:
       return "Each answer tells its sender the reason. A 503 is the relay's fault or a pause, and "
              "the sender should try again. For any other, fix the sender's token, path or body.";

@@ -14,20 +14,22 @@ constexpr std::int64_t kEnoughEvents = 20;
 BadShare::Count BadShare::Update(Table& table, const SourceReport& source, const std::string& route,
                                  Instant now) {
   Count added{now};
-  const auto before = std::exchange(table.last_seen, {});
+  auto before = std::exchange(table.last_seen, {});
   for (const PartitionReport& partition : source.lanes) {
     const storage::Lane& lane = partition.lane;
     const auto cursor = std::ranges::find(lane.cursors, route, &storage::Cursor::consumer);
     if (!lane.is_intake() || cursor == lane.cursors.end()) continue;
     const storage::Outcomes& outcomes = table.last_seen[lane.id] = cursor->outcomes;
-    if (const auto known = before.find(lane.id); known != before.end()) {
-      added.good += std::max<std::int64_t>(0, outcomes.delivered - known->second.delivered);
-      added.bad += std::max<std::int64_t>(0, outcomes.dead_letters - known->second.dead_letters);
-    } else if (before.empty()) {
+    if (table.seen) {
+      const storage::Outcomes& known = before[lane.id];
+      added.good += std::max<std::int64_t>(0, outcomes.delivered - known.delivered);
+      added.bad += std::max<std::int64_t>(0, outcomes.dead_letters - known.dead_letters);
+    } else {
       // After a restart, this is all that the log can say about recent events.
       added.bad += cursor->bad_in_a_row;
     }
   }
+  table.seen = true;
   std::deque<Count>& recent = table.recent;
   if (!recent.empty() && now - recent.back().at < 1s) {
     recent.back().good += added.good;

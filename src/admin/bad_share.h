@@ -22,6 +22,7 @@ class BadShare {
     std::int64_t bad = 0;
   };
   struct Table {
+    bool seen = false;
     std::map<storage::LaneId, storage::Outcomes> last_seen;
     std::deque<Count> recent;  // oldest first
   };

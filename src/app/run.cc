@@ -82,9 +82,10 @@ Status Rebuild(const config::Wal& wal, storage::Damage damage) {
     WriteMessage(Level::kWarning, relay::PartitionPart(range.origin).name, "",
                  fmt::format("sequence {} to {}: {}", range.first, range.last, range.reason));
   }
-  WriteMessage(Level::kWarning, "log", "rebuilt",
-               fmt::format("{} ranges are missing; the old files are in {}",
-                           salvaged.missing.size(), salvaged.original.string()));
+  WriteMessage(
+      Level::kWarning, "log", "rebuilt",
+      fmt::format("it lacks {}; the old files are in {}",
+                  Counted(std::ssize(salvaged.missing), "range"), salvaged.original.string()));
   return Ok();
 }
 
@@ -93,7 +94,7 @@ Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config,
                                             const admin::ReloadReport& reload, admin::Server* admin,
                                             DamageFound& damage) {
   const auto report = [](const Status& cause) {
-    WriteMessage(Level::kError, "log", "damaged", Message(cause) + "; rebuilding it");
+    WriteMessage(Level::kError, "log", "rebuilding", Message(cause));
   };
   const auto on_damage = [report, &damage,
                           once = std::make_shared<std::once_flag>()](const Status& cause) {

@@ -40,8 +40,8 @@ inline const std::vector<Question> kQuestions = {
     {"queue-name", "queue_name", "The queue's name", "", "queue"},
     {"listen", "listen", "Where to listen for POST /events", "127.0.0.1:8080", "http"},
     {"certificate", "certificate",
-     "Beyond this machine: make a certificate for TLS (yes), or let the token cross the network in "
-     "the clear (no)",
+     "For senders on other machines: make a certificate for TLS (yes), or let the token cross the "
+     "network in the clear (no)",
      "yes", "http"},
     {"certificate-names", "certificate-names",
      "Names or addresses for it besides this machine's own, with commas between them, or none", "",

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <set>
 
 #include "base/files.h"
@@ -57,6 +58,7 @@ class FileWatch::FileSystem final : public rocksdb::FileSystemWrapper {
                                     std::unique_ptr<rocksdb::FSWritableFile>* result,
                                     rocksdb::IODebugContext* debug) override {
     rocksdb::IOStatus status = target()->NewWritableFile(path, options, result, debug);
+    ++changes_;
     if (status.ok()) Expect(fs::path(path).filename());
     return status;
   }
@@ -66,11 +68,14 @@ class FileWatch::FileSystem final : public rocksdb::FileSystemWrapper {
     {
       const std::string name = fs::path(path).filename();
       const MutexLock lock(mutex_);
+      ++changes_;
       write_ahead_.erase(name);
       others_.erase(name);
     }
     return target()->DeleteFile(path, options, debug);
   }
+
+  std::uint64_t changes() const { return changes_; }
 
   // It looks under the lock, so that RocksDB's own deletes are never taken for another program's.
   std::vector<std::string> Missing(const fs::path& folder, bool write_ahead_only) const {
@@ -100,6 +105,7 @@ class FileWatch::FileSystem final : public rocksdb::FileSystemWrapper {
     if (IsWatched(name)) (name.ends_with(".log") ? write_ahead_ : others_).insert(name);
   }
 
+  std::atomic<std::uint64_t> changes_ = 0;
   mutable Mutex mutex_;
   std::set<std::string> write_ahead_ ABSL_GUARDED_BY(mutex_);
   std::set<std::string> others_ ABSL_GUARDED_BY(mutex_);
@@ -112,6 +118,8 @@ FileWatch::FileWatch(rocksdb::Env& env, const fs::path& folder)
       env_(rocksdb::NewCompositeEnv(files_)) {}
 
 FileWatch::~FileWatch() = default;
+
+std::uint64_t FileWatch::changes() const { return files_->changes(); }
 
 bool FileWatch::WriteAheadFilesExist() const {
   return files_->Missing(folder_, /*write_ahead_only=*/true).empty();

@@ -30,6 +30,8 @@ class FileWatch {
   // RocksDB must use this, so that the watch learns of the files that it creates and deletes.
   rocksdb::Env* env() const { return env_.get(); }
 
+  // Rises whenever RocksDB creates or deletes a file.
+  std::uint64_t changes() const;
   // Looks only at the write-ahead files, and so is quick enough to follow every sync.
   bool WriteAheadFilesExist() const;
   // The names of all the files that should exist and do not.

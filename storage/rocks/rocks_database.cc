@@ -156,19 +156,34 @@ std::vector<Database::Family> Database::All() {
   return all;
 }
 
-Status Database::Write(std::span<const Mutation> batch, const char* commits_key,
-                       std::optional<std::uint64_t> commits) {
+Status Database::CreateSpaces(std::span<const Mutation> batch) {
+  for (const Mutation& mutation : batch) RETURN_IF_ERROR(FindOrCreate(mutation.space).status());
+  return Ok();
+}
+
+std::string Database::DescribeManifest() {
+  std::vector<std::string> files;
+  std::uint64_t bytes = 0;
+  db_->GetLiveFiles(files, &bytes, /*flush_memtable=*/false).PermitUncheckedError();
+  for (const std::string& file : files) {
+    if (file.starts_with("/MANIFEST-")) return fmt::format("{} {}", file.substr(1), bytes);
+  }
+  return "";
+}
+
+Status Database::Write(std::span<const Mutation> batch, std::span<const Entry> notes, bool sync) {
   // Sized at once, since growing would hold a large block twice.
-  std::size_t bytes = 64;
+  std::size_t bytes = 128;
   for (const Mutation& mutation : batch) bytes += mutation.key.size() + mutation.value.size() + 16;
   rocksdb::WriteBatch writes(bytes);
   for (const Mutation& mutation : batch) {
-    ASSIGN_OR_RETURN(const Family family, FindOrCreate(mutation.space));
+    const Family family = Find(mutation.space);
+    FOREBAY_CHECK(family != nullptr);
     RETURN_IF_ERROR(Convert(Add(mutation, family.get(), writes)));
   }
-  if (commits) RETURN_IF_ERROR(Convert(writes.Put(commits_key, std::to_string(*commits))));
+  for (const Entry& note : notes) RETURN_IF_ERROR(Convert(writes.Put(note.key, note.value)));
   rocksdb::WriteOptions options;
-  options.sync = commits.has_value();
+  options.sync = sync;
   return Convert(db_->Write(options, &writes));
 }
 

@@ -38,9 +38,12 @@ class Database {
 
   std::vector<Family> All();
 
-  // With `commits`, it also stores that number under `commits_key`, and syncs.
-  Status Write(std::span<const Mutation> batch, const char* commits_key,
-               std::optional<std::uint64_t> commits);
+  // Creates the spaces that `batch` needs.
+  Status CreateSpaces(std::span<const Mutation> batch);
+  // `notes` go into the default space, in the same atomic write.
+  Status Write(std::span<const Mutation> batch, std::span<const Entry> notes, bool sync);
+  // The manifest's name and how many bytes of it are synced, with a space between them.
+  std::string DescribeManifest();
   Result<std::optional<std::string>> Get(const std::string& space, const std::string& key);
   Result<std::vector<Entry>> Scan(const std::string& space, const KeyRange& range,
                                   std::size_t limit);

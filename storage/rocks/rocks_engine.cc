@@ -21,6 +21,9 @@ using Family = Database::Family;
 
 // Holds the number of synced commits, in decimal.
 constexpr const char* kCommitsKey = "#";
+// Holds what Database::DescribeManifest gave. RocksDB takes a manifest that is cut short for a torn
+// write, and would delete the files and column families that the rest of it named.
+constexpr const char* kManifestKey = "#manifest";
 // With less free space, opening for writing would only leave broken files behind.
 constexpr std::int64_t kLeastToWrite = 64 << 10;
 
@@ -48,12 +51,16 @@ class RocksEngine final : public Engine {
     const MutexLock writing(write_mutex_);
     RETURN_IF_ERROR(writable_);
     RETURN_IF_ERROR(Deleted());
-    const auto commits = sync == Sync::kNo ? std::nullopt : std::optional(++commits_);
-    RETURN_IF_ERROR(database_->Write(batch, kCommitsKey, commits));
-    if (!commits) return Ok();
+    RETURN_IF_ERROR(database_->CreateSpaces(batch));
+    std::vector<Entry> notes = NoteManifest();
+    if (sync != Sync::kNo) notes.push_back({kCommitsKey, std::to_string(++commits_)});
+    last_write_succeeded_ = false;
+    RETURN_IF_ERROR(database_->Write(batch, notes, sync != Sync::kNo));
+    last_write_succeeded_ = true;
+    if (sync == Sync::kNo) return Ok();
     // The caller is about to release events, and a sync succeeds on a deleted file too.
     if (!watch_->WriteAheadFilesExist()) RETURN_IF_ERROR(HandleMissingFiles());
-    return witness_->Record(*commits, summary, sync == Sync::kYes);
+    return witness_->Record(commits_, summary, sync == Sync::kYes);
   }
 
   Status Recover() override {
@@ -102,7 +109,10 @@ class RocksEngine final : public Engine {
     for (const std::string& space : spaces) {
       if (const Family family = database_->Find(space)) RETURN_IF_ERROR(database_->Compact(family));
     }
-    return Ok();
+    const MutexLock writing(write_mutex_);
+    const std::vector<Entry> notes = NoteManifest();
+    return notes.empty() || !last_write_succeeded_ ? Ok()
+                                                   : database_->Write({}, notes, /*sync=*/false);
   }
 
   Status Remove(const std::string& space) override {
@@ -161,6 +171,23 @@ class RocksEngine final : public Engine {
     std::vector<std::string> names;
     env_.GetChildren(folder, &names).PermitUncheckedError();
     return names;
+  }
+
+  // Empty unless the manifest may have changed since the last call.
+  std::vector<Entry> NoteManifest() ABSL_SHARED_LOCKS_REQUIRED(reopening_)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_) {
+    const std::uint64_t changes = watch_->changes();
+    if (std::exchange(noted_changes_, changes) == changes) return {};
+    return {{kManifestKey, database_->DescribeManifest()}};
+  }
+
+  static Status CheckManifest(Database& database, const std::string& name,
+                              std::string_view content) {
+    ASSIGN_OR_RETURN(const auto noted, database.Get(kMetaSpace, kManifestKey));
+    if (!noted || !noted->starts_with(name + " ") ||
+        IsWholeThrough(content, ParseNumber(noted->substr(name.size() + 1)).value_or(0)))
+      return Ok();
+    return StoreDamage("the end of the manifest is missing");
   }
 
   Status Deleted() {
@@ -225,6 +252,7 @@ class RocksEngine final : public Engine {
                                                               : Database::Access::kWrite));
     RETURN_IF_ERROR(witness_->OpenForWriting());
     watch_ = std::move(watch);
+    noted_changes_ = 0;
     database_ = std::move(database);
     return Ok();
   }
@@ -241,6 +269,7 @@ class RocksEngine final : public Engine {
     if (HasDamagedLength(text)) return StoreDamage("a record of the manifest has a wrong length");
 
     ASSIGN_OR_RETURN(auto database, Database::Open(options_, Database::Access::kRead));
+    RETURN_IF_ERROR(CheckManifest(*database, manifest, text));
     const rocksdb::Status read = database->db().Get({}, kCommitsKey, &text);
     if (!read.IsNotFound()) RETURN_IF_ERROR(ConvertRead(read));
     commits_ = read.ok() ? std::strtoull(text.c_str(), nullptr, 10) : 0;
@@ -268,6 +297,9 @@ class RocksEngine final : public Engine {
   Mutex write_mutex_ ABSL_ACQUIRED_AFTER(reopening_);
   std::optional<Witness> witness_ ABSL_GUARDED_BY(write_mutex_);
   std::uint64_t commits_ ABSL_GUARDED_BY(write_mutex_) = 0;
+
+  std::uint64_t noted_changes_ ABSL_GUARDED_BY(write_mutex_) = 0;
+  bool last_write_succeeded_ ABSL_GUARDED_BY(write_mutex_) = true;
 
   Mutex missing_mutex_ ABSL_ACQUIRED_AFTER(write_mutex_);
   Status deleted_ ABSL_GUARDED_BY(missing_mutex_);  // once it is a failure, it stays one

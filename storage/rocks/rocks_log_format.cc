@@ -32,6 +32,8 @@ std::size_t TrueLength(std::string_view page) {
   return std::string_view::npos;
 }
 
+enum class Frame { kWhole, kWrongLength, kBroken };
+
 template <typename Visit>
 void ForEachFrame(std::string_view file, Visit visit) {
   for (std::size_t at = 0; at < file.size(); at += kFramePageBytes) {
@@ -42,7 +44,9 @@ void ForEachFrame(std::string_view file, Visit visit) {
       const std::size_t length =
           proven < page.size() ? proven : (fills_page ? page.size() : stated);
       const std::string_view payload = page.substr(kHeaderBytes, length);
-      visit(payload, proven < page.size() && proven != stated);
+      visit(payload, proven >= page.size() ? Frame::kBroken
+                     : proven == stated    ? Frame::kWhole
+                                           : Frame::kWrongLength);
       page.remove_prefix(kHeaderBytes + payload.size());
     }
   }
@@ -53,15 +57,23 @@ void ForEachFrame(std::string_view file, Visit visit) {
 std::string Unframe(std::string_view file) {
   std::string content;
   content.reserve(file.size());
-  ForEachFrame(file, [&](std::string_view payload, bool /*wrong_length*/) { content += payload; });
+  ForEachFrame(file, [&](std::string_view payload, Frame /*frame*/) { content += payload; });
   return content;
 }
 
 bool HasDamagedLength(std::string_view file) {
   bool found = false;
-  ForEachFrame(file,
-               [&](std::string_view /*payload*/, bool wrong_length) { found |= wrong_length; });
+  ForEachFrame(file, [&](std::string_view /*payload*/, Frame frame) {
+    found |= frame == Frame::kWrongLength;
+  });
   return found;
+}
+
+bool IsWholeThrough(std::string_view file, std::size_t bytes) {
+  bool whole = bytes <= file.size();
+  ForEachFrame(file.substr(0, bytes),
+               [&](std::string_view /*payload*/, Frame frame) { whole &= frame == Frame::kWhole; });
+  return whole;
 }
 
 }  // namespace forebay::storage

@@ -13,4 +13,7 @@ std::string Unframe(std::string_view file);
 // torn write, and forgets the rest of the file.
 bool HasDamagedLength(std::string_view file);
 
+// True if the file begins with `bytes` of whole frames.
+bool IsWholeThrough(std::string_view file, std::size_t bytes);
+
 }  // namespace forebay::storage

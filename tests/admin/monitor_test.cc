@@ -220,6 +220,17 @@ TEST_F(StatusReport, ItSaysThatMostEventsAreBadUntilMostAreGoodAgain) {
   EXPECT_FALSE(Http().mostly_bad);
 }
 
+TEST_F(StatusReport, ABurstOfBadEventsAtTheFirstStartIsSeenToo) {
+  Boot();
+  Watch();
+  monitor_->Step();
+  Send(kHttp, 100, "bad");
+  Send(kHttp, 5);
+  RunFor(10s);
+  monitor_->Step();
+  EXPECT_TRUE(Http().mostly_bad);
+}
+
 TEST_F(StatusReport, DeadLettersThatWillFillTheLogAreForecast) {
   settings.max_size = 16 << 20;
   world.padding = 1000;

@@ -123,7 +123,7 @@ TEST_F(Damage, ARunningRelayRebuildsALogWhoseIndexIsDamaged) {
   Flip(".sst", std::string("I\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0\5", 17));
   Emulator("zerobus", {{"outage", false}});
   StartRelay();
-  AWAIT(Printed("log: rebuilt: 0 ranges are missing"));
+  AWAIT(Printed("log: rebuilt: it lacks 0 ranges"));
   ExpectDeliveredExcept({});
   AWAIT(Post("more").status == 200);
 }

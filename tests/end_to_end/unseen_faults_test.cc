@@ -223,7 +223,8 @@ TEST_F(SteppedClock, EventsFromBeforeTheClockWasSetGetTrueTimesAfterARestart) {
   StartOnThatClock();
   AWAIT(Post("early").status == 200);
   StopRelay();
-  EXPECT_EQ(Forebay({"wal", "cat", "--since", "1h"}).output, "");
+  // A command's clock is right already.
+  EXPECT_THAT(Forebay({"wal", "cat", "--since", "1h"}).output, HasSubstr("early"));
 
   SetClock("+0");
   StartOnThatClock();

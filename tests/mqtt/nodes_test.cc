@@ -266,13 +266,13 @@ TEST_F(SparkplugNodes, FiltersThatBringOnlyPartOfANodeShowNoLoss) {
 
 TEST_F(SparkplugNodes, EveryNodeIsAskedInTurnAndNoneTooOften) {
   std::map<std::string, int> requests;
-  for (int second = 0; second < 170; ++second) {
+  for (int second = 0; second < 160; ++second) {
     for (int node = 0; node < 80; ++node)
       nodes_->OnMessage({fmt::format("spBv1.0/g/NDATA/{}", node), Data(second)});
     ++requests[Asked()];
   }
   EXPECT_EQ(requests.size(), 80);
-  for (const auto& [topic, count] : requests) EXPECT_THAT(count, ::testing::AnyOf(2, 3)) << topic;
+  for (const auto& [topic, count] : requests) EXPECT_EQ(count, 2) << topic;
 }
 
 TEST_F(SparkplugNodes, ANodeWhoseBirthsDoNotHelpIsAskedLessAndLessUntilAGap) {

@@ -53,17 +53,17 @@ class Encoder : public ::testing::Test {
   std::unique_ptr<relay::RowEncoder> encoder_;
 };
 
-TEST_F(Encoder, ADateIsNotSentToATimestampColumnThoughTheCatalogIsDown) {
-  catalog_.EndLook({{"day", {Kind::kTimestamp}}}, /*current=*/false);
-  OpenStream("{ day = 'date' }");
-  EXPECT_EQ(Add(R"({"day":"2026-03-18"})"), Code::kFailedPrecondition);
+TEST_F(Encoder, ANumberIsNotSentToATimestampColumnThoughTheCatalogIsDown) {
+  catalog_.EndLook({{"at", {Kind::kTimestamp}}}, /*current=*/false);
+  OpenStream("{ at = 'bigint' }");
+  EXPECT_EQ(Add(R"({"at":1767225600})"), Code::kFailedPrecondition);
 }
 
 TEST_F(Encoder, ABacklogOfAnOfflineStartWaitsForAnotherLookAtTheTable) {
-  OpenStream("{ day = 'date' }");
-  EXPECT_EQ(Add(R"({"day":"2026-03-18"})"), Code::kUnavailable);
+  OpenStream("{ at = 'bigint' }");
+  EXPECT_EQ(Add(R"({"at":1767225600})"), Code::kUnavailable);
   clock_.now += 10s;
-  EXPECT_EQ(Add(R"({"day":"2026-03-18"})"), Code::kOk);
+  EXPECT_EQ(Add(R"({"at":1767225600})"), Code::kOk);
 }
 
 TEST_F(Encoder, ARefusalHoldsRowsThatNeedANewRescueColumnForFiveMinutes) {

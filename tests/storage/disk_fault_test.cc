@@ -330,6 +330,18 @@ TEST_F(DamagedFile, AByteOfAnyOtherFileCostsNothing) {
   for (const char* kind : {"witness", "OPTIONS", "IDENTITY"}) FlipInEvery(kind, 2001, 0);
 }
 
+TEST_F(DamagedFile, AManifestThatIsCutShortCostsNothing) {
+  for (const auto& file : fs::directory_iterator(folder_.path())) {
+    const std::string name = file.path().filename();
+    for (std::uintmax_t size = 0; name.starts_with("MANIFEST") && size < file.file_size();
+         size += 13) {
+      SCOPED_TRACE(size);
+      ASSERT_EQ(Survive([&](const fs::path& copy) { fs::resize_file(copy / name, size); }), 0);
+    }
+  }
+  EXPECT_GT(salvages_, 50);
+}
+
 TEST_F(DamagedFile, AMissingFileNeverMakesAnEmptyLog) {
   for (const auto& file : fs::directory_iterator(folder_.path())) {
     const fs::path name = file.path().filename();

@@ -71,7 +71,9 @@ class MqttSource final : public relay::Source {
       receiver_.Remember();
       if (outcome.ok() || stop_.stop_requested()) continue;
       receiver_.ReportRivals();
-      context_.health.Trouble(part_, outcome);
+      // An operator's pause is reported by itself.
+      if (context_.space.RoomFor(part_.source) != relay::Room::kPaused)
+        context_.health.Trouble(part_, outcome);
       for (const Instant until = Now() + backoff_.Next(); Now() < until && Wait(until);) {
       }
     }
