@@ -7,18 +7,26 @@ export CLANG_TIDY
 
 files() { find src storage tests bench scripts -type f -name "$1" | sort; }
 
-# Checks one source file, unless it has passed since it, its headers or the rules last changed.
+# Each translation unit and its object file, the largest first. Most are a whole folder.
+units() {
+  python3 -c '
+import json, os
+units = [(unit["file"], unit["directory"] + "/" + unit["command"].split(" -o ")[1].split()[0])
+         for unit in json.load(open("build/release/compile_commands.json"))
+         if "/generated/" not in unit["file"]]
+for source, output in sorted(units, key=lambda unit: -os.path.getsize(unit[1])):
+    print(source, output, sep="\n")'
+}
+
+# tidy SOURCE OBJECT: checks it, unless it has passed since it or the rules last changed.
 tidy() {
-  local stamp=build/release/tidy/$1.passed object
-  object=$(find "build/release/${1%%/*}" -name "${1##*/}.o" -newer "$stamp" -print -quit 2>/dev/null)
-  [[ -f $stamp && -z $object && $stamp -nt .clang-tidy && $stamp -nt $1 ]] && return
-  mkdir -p "${stamp%/*}"
-  touch "$stamp.begun"
-  if ! output=$("$CLANG_TIDY" --quiet -p build/release "$1" 2>&1); then
+  local stamp=$2.tidy
+  [[ $stamp -nt $2 && $stamp -nt .clang-tidy ]] && return
+  if ! output=$("$CLANG_TIDY" --quiet --config-file=.clang-tidy -p build/release "$1" 2>&1); then
     echo "$output"
     return 1
   fi
-  mv "$stamp.begun" "$stamp"
+  touch "$stamp"
 }
 export -f tidy
 
@@ -35,5 +43,5 @@ node_modules/.bin/tsc --project bench
 node_modules/.bin/tsc --project src/admin
 echo "clang-tidy"
 # shellcheck disable=SC2016
-files '*.cc' | xargs -P "$(nproc)" -n 1 bash -c 'tidy "$1"' tidy
+units | xargs -d '\n' -P "$(nproc)" -n 2 bash -c 'tidy "$@"' tidy
 echo "Lint passed."
