@@ -110,7 +110,7 @@ class Assembly final : public RunningRelay {
     HandOver(sources(), Now() + for_acks / 2);
     for (const auto& source : sources()) source->StopIntake();
     StopDelivery(sources(), deadline);
-    RETURN_IF_ERROR(context().log.Commit(storage::Sync::kYes));
+    RETURN_IF_ERROR(context().log.Commit(storage::Sync::kWithWitness));
     stopping_ = true;
     checkpoint_wake_.Notify();
     if (heartbeats_) heartbeats_->Stop(Now() + kLastHeartbeat);
@@ -119,7 +119,7 @@ class Assembly final : public RunningRelay {
                             "Lakebase is behind, and catches up at the next start");
     }
     for (const auto& source : sources()) source->Join();
-    return context().log.Commit(storage::Sync::kYes);
+    return context().log.Commit(storage::Sync::kWithWitness);
   }
 
  private:
@@ -161,7 +161,7 @@ class Assembly final : public RunningRelay {
                            .log = {.id_if_new = RandomUuid(),
                                    .consumers = relay::ConsumersOf(config_.sources),
                                    .on_staged = [this] { commit_wake_.Notify(); },
-                                   .on_committed = [this] { OnCommitted(); },
+                                   .on_committed = [this](const auto& what) { OnCommitted(what); },
                                    .on_damage = std::move(on_damage)},
                            .time = relay::TimeSourcesOfThisMachine(&LatestServerTime)}));
     return Ok();
@@ -196,7 +196,7 @@ class Assembly final : public RunningRelay {
 
   std::shared_ptr<RunningSource> Add(const config::Source& source) {
     auto added = std::make_shared<RunningSource>([this] { return context(); }, config_, source,
-                                                 uplinks_, [this] { WakeCheckpointer(); });
+                                                 uplinks_, pool_, [this] { WakeCheckpointer(); });
     const WriterLock lock(sources_mutex_);
     return sources_.emplace_back(std::move(added));
   }
@@ -351,11 +351,17 @@ class Assembly final : public RunningRelay {
     return kNever;
   }
 
-  // A commit that has only acks gives delivery nothing to do.
-  void OnCommitted() {
-    const storage::Log& log = core_->context().log;
-    const std::uint64_t revision = log.appends_revision() + log.skips_revision();
-    Wake(/*delivery=*/woken_at_revision_.exchange(revision) != revision);
+  void OnCommitted(const storage::Committed& what) {
+    if (what.skips_changed) return Wake(/*delivery=*/true);
+    if (core_->context().space.TakeWaitsForCommit()) Wake(/*delivery=*/false);
+    const ReaderLock lock(sources_mutex_);
+    for (const auto& source : sources_) {
+      const auto changed = what.sources.find(source->name());
+      if (changed == what.sources.end()) continue;
+      source->WakeIntake();
+      // A commit that has only acks gives delivery nothing to do.
+      if (changed->second) source->WakeDelivery();
+    }
   }
 
   void WakeCheckpointer() {
@@ -377,7 +383,6 @@ class Assembly final : public RunningRelay {
 
   admin::Server* const admin_;
   std::atomic<std::uint64_t> seed_ = RandomSeed();
-  std::atomic<std::uint64_t> woken_at_revision_ = 0;
   Signal commit_wake_;
   Signal space_wake_;
   Signal checkpoint_wake_;
@@ -397,6 +402,7 @@ class Assembly final : public RunningRelay {
   std::atomic<bool> checkpointed_ = false;
   Latch last_checkpoint_;
 
+  Pool pool_{"pool", std::clamp(std::thread::hardware_concurrency(), 2U, 8U)};
   mutable SharedMutex sources_mutex_;
   Sources sources_ ABSL_GUARDED_BY(sources_mutex_);
   std::optional<HeartbeatThread> heartbeats_;

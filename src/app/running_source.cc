@@ -15,10 +15,8 @@ std::string NameOfThisRun() { return Printable(HostName()) + "/" + RandomUuid();
 
 RunningSource::RunningSource(const std::function<relay::Context()>& context,
                              const config::Config& config, const config::Source& source,
-                             Uplinks& uplinks, const std::function<void()>& wake_checkpointer)
-    : context_(context()), source_(source) {
-  for (const config::Source* to : DestinationsOf(source_))
-    deliveries_.emplace_back(context(), *to, config.wal.path, uplinks.Of(to->target));
+                             Uplinks& uplinks, Pool& pool, const std::function<void()>& wake_checkpointer)
+    : context_(context()), source_(source), pool_(pool), delivery_(context, source_, config.wal.path, uplinks, pool) {
   if (!TakesLeases(config, source)) return;
   relay::SharedHub hub{sources::OriginOf(source), source.compacted, source.streams};
   for (const config::Source& route : source.routes) hub.consumers.push_back(route.route());
@@ -27,19 +25,17 @@ RunningSource::RunningSource(const std::function<relay::Context()>& context,
 }
 
 void RunningSource::StartDelivery(const relay::Checkpointer& checkpointer) {
-  for (DeliveryThreads& delivery : deliveries_) {
-    // Another relay may have delivered the backlog while this one was away.
-    delivery.Start([this, &checkpointer] {
-      return !ownership_ || ownership_->has_read_store() || checkpointer.unreachable();
-    });
-  }
+  // Another relay may have delivered the backlog while this one was away.
+  delivery_.Start([this, &checkpointer] {
+    return !ownership_ || ownership_->has_read_store() || checkpointer.unreachable();
+  });
 }
 
 Status RunningSource::StartIntake(relay::Checkpointer& checkpointer,
                                   const std::vector<config::Source>& all) {
   if (const MutexLock lock(mutex_); intake_) return Ok();
   ASSIGN_OR_RETURN(auto started,
-                   KindOf(source_).start({context_, checkpointer, ownership_.get(), all}, source_));
+                   KindOf(source_).start({context_, checkpointer, ownership_.get(), all, pool_}, source_));
   const MutexLock lock(mutex_);
   intake_ = std::move(started);
   // It may have missed a wake-up while it was starting.
@@ -57,22 +53,9 @@ void RunningSource::WakeIntake() {
   if (intake_) intake_->Wake();
 }
 
-void RunningSource::WakeDelivery() {
-  for (DeliveryThreads& delivery : deliveries_) delivery.Wake();
-}
-
 void RunningSource::StopIntake() {
   const MutexLock lock(mutex_);
   if (intake_) intake_->StopIntake();
-}
-
-void RunningSource::StopDelivery() {
-  for (DeliveryThreads& delivery : deliveries_) delivery.Stop();
-}
-
-bool RunningSource::AwaitAcks(Instant deadline) {
-  return std::ranges::all_of(
-      deliveries_, [=](DeliveryThreads& delivery) { return delivery.WaitUntil(deadline); });
 }
 
 void RunningSource::Join() {
@@ -82,7 +65,7 @@ void RunningSource::Join() {
     leaving = std::move(intake_);
   }
   leaving.reset();
-  for (DeliveryThreads& delivery : deliveries_) delivery.Join();
+  delivery_.Join();
 }
 
 }  // namespace forebay::app

@@ -2,9 +2,7 @@
 // reload replaces these one by one.
 #pragma once
 
-#include <list>
-
-#include "app/delivery_threads.h"
+#include "app/delivery.h"
 #include "app/uplinks.h"
 #include "relay/checkpoint/checkpointer.h"
 #include "relay/fleet/ownership.h"
@@ -15,9 +13,10 @@ namespace forebay::app {
 // The Wake methods are for any thread, and the rest for the one that made it.
 class RunningSource {
  public:
-  // It starts no thread. `wake_checkpointer` is for its Ownership.
+  // It starts nothing. `pool` is for steps that never wait for the network.
+  // `wake_checkpointer` is for its Ownership.
   RunningSource(const std::function<relay::Context()>& context, const config::Config& config,
-                const config::Source& source, Uplinks& uplinks,
+                const config::Source& source, Uplinks& uplinks, Pool& pool,
                 const std::function<void()>& wake_checkpointer);
   ~RunningSource() { Join(); }
 
@@ -32,21 +31,22 @@ class RunningSource {
   Status ReloadCertificate();
 
   void WakeIntake();
-  void WakeDelivery();
+  void WakeDelivery() { delivery_.Wake(); }
 
   // Intake takes no new event, but still releases those that it has.
   void StopIntake();
-  void StopDelivery();
+  void StopDelivery() { delivery_.Stop(); }
   // After StopDelivery: true once all that was sent is accounted for.
-  bool AwaitAcks(Instant deadline);
+  bool AwaitAcks(Instant deadline) { return delivery_.WaitUntil(deadline); }
   // Ends all of its threads. All that it took in is then staged.
   void Join();
 
  private:
   const relay::Context context_;
   const config::Source source_;
+  Pool& pool_;
   std::shared_ptr<relay::Ownership> ownership_;
-  std::list<DeliveryThreads> deliveries_;
+  Delivery delivery_;
   Mutex mutex_;
   std::unique_ptr<relay::Source> intake_ ABSL_GUARDED_BY(mutex_);
 };

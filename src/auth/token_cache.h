@@ -27,6 +27,8 @@ class TokenCache {
 
   // A token that is still valid is kept when renewal fails.
   Result<Token> Get(const std::function<Result<Reply>()>& fetch);
+  // True if Get would fetch nothing, also a moment from now.
+  bool is_fresh() const { return token_ && Now() + 1s < token_->renew_at; }
   // The token was refused: the next call fetches another.
   void Forget() { token_.reset(); }
 

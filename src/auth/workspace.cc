@@ -31,8 +31,12 @@ std::string Privileges(const std::string& table) {
 
 Workspace::Workspace(config::Target target, std::string table)
     : target_(std::move(target)),
-      table_(std::move(table)),
-      http_({.route = target_.route, .tells_time = true}) {}
+      table_(std::move(table)) {}
+
+net::HttpClient& Workspace::http() {
+  if (!http_) http_.emplace(net::HttpOptions{.route = target_.route, .tells_time = true});
+  return *http_;
+}
 
 Result<std::string> Workspace::Token(const std::stop_token& stop) {
   ASSIGN_OR_RETURN(const auth::Token token, cache_.Get([&] { return Fetch(stop); }));
@@ -66,7 +70,7 @@ Result<TokenCache::Reply> Workspace::Fetch(const std::stop_token& stop) {
   }
   ASSIGN_OR_RETURN(
       const net::HttpResponse response,
-      http_.Send({"POST", target_.workspace_url + "/oidc/v1/token", headers, form}, stop));
+      http().Send({"POST", target_.workspace_url + "/oidc/v1/token", headers, form}, stop));
   if (response.status != 200) return ExplainRefusal(response, secret);
   return TokenCache::Reply{response.body, dies_by};
 }
@@ -122,7 +126,7 @@ Result<std::string> Workspace::Call(const std::string& path, const std::string& 
                            {{"authorization", "Bearer " + token}},
                            json_body};
   if (!json_body.empty()) request.headers["content-type"] = "application/json";
-  ASSIGN_OR_RETURN(net::HttpResponse response, http_.Send(request, stop));
+  ASSIGN_OR_RETURN(net::HttpResponse response, http().Send(request, stop));
   if (response.status == 200) return std::move(response.body);
   Code code = response.status == 404 ? Code::kNotFound : Code::kPermissionDenied;
   if (WorthRetrying(response.status)) code = Code::kUnavailable;

@@ -19,6 +19,8 @@ class Workspace {
 
   // A cached token, renewed before it expires. One still valid is kept if renewal fails.
   Result<std::string> Token(const std::stop_token& stop);
+  // True if Token would not wait.
+  bool has_fresh_token() const { return cache_.is_fresh(); }
   // The token was refused: the next call fetches another.
   void Forget() { cache_.Forget(); }
 
@@ -26,14 +28,18 @@ class Workspace {
   Result<std::string> Call(const std::string& path, const std::string& json_body,
                            const std::stop_token& stop);
 
+  // Frees the descriptors that calls leave open for the next one.
+  void Disconnect() { http_.reset(); }
+
  private:
+  net::HttpClient& http();
   Result<TokenCache::Reply> Fetch(const std::stop_token& stop);
   // `secret` is what was sent.
   Status ExplainRefusal(const net::HttpResponse& response, const std::string& secret) const;
 
   const config::Target target_;
   const std::string table_;
-  net::HttpClient http_;
+  std::optional<net::HttpClient> http_;
   TokenCache cache_;
 };
 

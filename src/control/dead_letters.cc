@@ -79,16 +79,6 @@ Result<relay::DeadLetterChoice> ChoiceOf(const relay::Context& context,
 }
 
 // Each retry opens lanes, which take room until they are delivered.
-Status CheckRoomForRetry(const relay::Context& context) {
-  const relay::Budget budget = context.space.budget();
-  if (budget.total <= budget.max_size - budget.headroom() / 4 ||
-      std::ranges::count(context.log.Lanes(), storage::Purpose::kRetry, &storage::Lane::purpose) ==
-          0)
-    return Ok();
-  return Fail(Code::kResourceExhausted,
-              "the log is full; retry the rest once the letters of earlier retries are delivered");
-}
-
 }  // namespace
 
 Status Execute(const relay::Context& context, const wire::DeadLetters& command,
@@ -105,7 +95,7 @@ Status Execute(const relay::Context& context, const wire::DeadLetters& command,
   limits.stored_bytes = std::min(limits.stored_bytes, context.space.options().max_size / 128);
   DeadLetters::More more;
   if (command.action() == Action::RETRY) {
-    RETURN_IF_ERROR(CheckRoomForRetry(context));
+    RETURN_IF_ERROR(context.space.CheckRoomForRetry());
     ASSIGN_OR_RETURN(more, letters.Retry(choice, limits, describe));
   } else if (command.action() == Action::DROP) {
     ASSIGN_OR_RETURN(more, letters.Drop(choice, limits, describe));

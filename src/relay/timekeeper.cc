@@ -229,7 +229,7 @@ void Timekeeper::ReportOnMachine() {
 
 void Timekeeper::Remember() {
   const storage::Mutation memo = Stored().Put({0, memory_.Encode()});
-  log_.Stage([&](storage::Change& change) { change.Write(memo, storage::Sync::kWithoutWitness); });
+  log_.Stage([&](storage::Change& change) { change.Write(memo, storage::Sync::kYes); });
 }
 
 }  // namespace forebay::relay

@@ -13,6 +13,7 @@
 #include "relay/intake/source.h"
 #include "rows/envelope.h"
 #include "sources/findings.h"
+#include "base/pool.h"
 
 namespace forebay::relay {
 class Checkpointer;
@@ -27,6 +28,7 @@ struct Services {
   relay::Checkpointer& checkpointer;
   relay::Ownership* ownership;             // null unless the source takes leases
   const std::vector<config::Source>& all;  // of the config
+  Pool& pool;                              // for steps that never wait for the network
 };
 
 // What `forebay check` knows of the relay on this machine.

@@ -8,9 +8,9 @@
 #include "base/files.h"
 #include "base/mutex.h"
 #include "base/text.h"
-#include "base/worker.h"
 #include "relay/parts.h"
 #include "zerobus/table_definition.h"
+#include "zerobus/threads.h"
 
 namespace forebay::zerobus {
 namespace {
@@ -53,7 +53,7 @@ class Watcher final : public relay::Catalog {
         wake_(std::move(wake)),
         workspace_(source.target, ""),
         backoff_(200ms, source.target.batching.max_retry_pause, RandomSeed()),
-        worker_("catalog", signal_, [this] { return Look(); }) {}
+        task_(CatalogPool(source.target.workspace_url), [this] { return Look(); }) { task_.Wake(); }
 
   ~Watcher() override { stop_.request_stop(); }
 
@@ -66,7 +66,7 @@ class Watcher final : public relay::Catalog {
     const MutexLock lock(mutex_);
     if (view_.looking_since) return;
     view_.looking_since = Now();
-    signal_.Notify();
+    task_.Wake();
   }
 
  private:
@@ -76,6 +76,7 @@ class Watcher final : public relay::Catalog {
     if (!keeps_looking && !Latest().looking_since && !(shapes_rows && known_text_.empty()))
       return kNever;
     auto columns = FetchColumns(workspace_, source_, stop_.get_token());
+    workspace_.Disconnect();
     if (stop_.stop_requested()) return kNever;
     const Status status = columns.status();
     if (!status.ok() && known_text_.empty()) {
@@ -124,8 +125,7 @@ class Watcher final : public relay::Catalog {
   mutable Mutex mutex_;
   View view_ ABSL_GUARDED_BY(mutex_) = {.looking_since = Now()};
   std::stop_source stop_;
-  Signal signal_;
-  Worker worker_;
+  Task task_;
 };
 
 }  // namespace

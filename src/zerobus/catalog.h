@@ -31,7 +31,7 @@ Result<std::vector<config::Column>> CachedColumns(const std::filesystem::path& l
 void RemoveOtherCachedColumns(const std::filesystem::path& log_folder,
                               const std::vector<const config::Source*>& in_use);
 
-// Looks at the table on a thread of its own, and calls `wake` each time. For a source that takes
+// Looks at the table on another thread, and calls `wake` each time. For a source that takes
 // its columns from there, it looks again regularly. For any other it looks again only when asked
 // to, which spares a metered link. While the workspace is unreachable, it gives the cached
 // columns.

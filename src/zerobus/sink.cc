@@ -5,16 +5,16 @@
 #include <grpcpp/security/credentials.h>
 
 #include <array>
-#include <thread>
+#include <condition_variable>
 
 #include "auth/workspace.h"
 #include "base/files.h"
 #include "base/mutex.h"
 #include "base/redact.h"
-#include "base/worker.h"
 #include "net/url.h"
 #include "zerobus/errors.h"
 #include "zerobus/protocol.h"
+#include "zerobus/threads.h"
 
 namespace forebay::zerobus {
 namespace {
@@ -70,7 +70,7 @@ struct Table {
   std::function<void()> wake;
 };
 
-// Its thread fetches the token, then serves the call's completions.
+// A task fetches the token and begins the call. The shared queue then serves its completions.
 class Stream final : public relay::RowStream {
  public:
   Stream(Table& table, std::string descriptor)
@@ -79,7 +79,20 @@ class Stream final : public relay::RowStream {
         protocol_(table.record_type == config::RecordType::kArrow
                       ? MakeFlightProtocol()
                       : MakeRecordProtocol(table.record_type)),
-        thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+        opening_(TokenPool(table.target.workspace_url), [this] { return Open(), kNever; }) {
+    for (const Operation operation : {kStart, kWrite, kHalfClose, kRead, kFinish})
+      tags_.at(operation) = [this, operation](bool ok) { OnCompleted(operation, ok); };
+    // While the workspace is silent, a stream that needs nothing from it must not queue for it.
+    table.workspace.has_fresh_token() ? Open() : opening_.Wake();
+  }
+
+  ~Stream() override {
+    stop_.request_stop();
+    opening_.End();
+    const MutexLock lock(mutex_);
+    if (pending_ > 0) context_.TryCancel();
+    while (pending_ > 0) all_completed_.wait(mutex_);
+  }
 
   relay::StreamState Poll() override {
     const MutexLock lock(mutex_);
@@ -118,54 +131,47 @@ class Stream final : public relay::RowStream {
     if (!broken_) call_->WritesDone(Begin(kHalfClose));
   }
 
-  void Run(const std::stop_token& stop) {
-    NameThisThread("zerobus");
-    Ending ending{Call(stop)};
-    if (ending.status.ok()) {
-      const auto code = static_cast<Code>(finished_.error_code());
-      if (code == Code::kUnauthenticated || code == Code::kPermissionDenied) {
-        table_.workspace.Forget();
-      }
-      ending = Explain(code, finished_.error_message(), finished_.error_details(), table_.name,
-                       Poll().opened);
-    }
-    {
-      const MutexLock lock(mutex_);
-      // The server's words are often all that names the cause, and as yet they can quote no row.
-      if (!has_sent_rows_ && !finished_.ok() && !finished_.error_message().empty()) {
-        ending.status = Fail(ending.status.code(), "{}. The answer was: {}", Message(ending.status),
-                             Redacted(finished_.error_message(), {token_}));
-      }
-      broken_ = true;
-      state_.ended = ending.status;
-      state_.pause_at_least = ending.pause_at_least;
-    }
-    table_.wake();
-  }
-
-  // Returns a failure that arose on this side. The server's status is left in finished_.
-  Status Call(const std::stop_token& stop) {
-    ASSIGN_OR_RETURN(token_, table_.workspace.Token(stop));
-    ASSIGN_OR_RETURN(const auto channel, Connect(table_.target));
+  void Open() {
+    const Result<std::string> token = table_.workspace.Token(stop_.get_token());
+    table_.workspace.Disconnect();
+    const auto channel = token.ok() ? Connect(table_.target) : token.status();
+    const MutexLock lock(mutex_);
+    if (!channel.ok()) return End(channel.status());
+    token_ = *token;
     context_.AddMetadata("authorization", "Bearer " + token_);
     context_.AddMetadata("x-databricks-zerobus-table-name", table_.name);
-    const std::stop_callback cancel(stop, [this] { context_.TryCancel(); });
+    call_ = grpc::GenericStub(*channel).PrepareCall(&context_, protocol_->method(), &SharedQueue());
+    call_->StartCall(Begin(kStart));
+  }
 
-    {
-      const MutexLock lock(mutex_);
-      call_ = grpc::GenericStub(channel).PrepareCall(&context_, protocol_->method(), &queue_);
-      call_->StartCall(Begin(kStart));
+  void OnCompleted(Operation operation, bool ok) {
+    const MutexLock lock(mutex_);
+    --pending_;
+    OnDone(operation, ok);
+    if (pending_ > 0) return table_.wake();
+    End(violation_);
+    all_completed_.notify_all();
+  }
+
+  // `failure` is one that arose on this side. The server's status is in finished_.
+  void End(const Status& failure) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    Ending ending{failure};
+    if (failure.ok()) {
+      const auto code = static_cast<Code>(finished_.error_code());
+      if (code == Code::kUnauthenticated || code == Code::kPermissionDenied)
+        table_.workspace.Forget();
+      ending = Explain(code, finished_.error_message(), finished_.error_details(), table_.name,
+                       state_.opened);
     }
-    while (true) {
-      table_.wake();
-      void* tag = nullptr;
-      bool ok = false;
-      FOREBAY_CHECK(queue_.Next(&tag, &ok));
-      const MutexLock lock(mutex_);
-      --pending_;
-      OnDone(*static_cast<Operation*>(tag), ok);
-      if (pending_ == 0) return violation_;
+    // The server's words are often all that names the cause, and as yet they can quote no row.
+    if (!has_sent_rows_ && !finished_.ok() && !finished_.error_message().empty()) {
+      ending.status = Fail(ending.status.code(), "{}. The answer was: {}", Message(ending.status),
+                           Redacted(finished_.error_message(), {token_}));
     }
+    broken_ = true;
+    state_.ended = ending.status;
+    state_.pause_at_least = ending.pause_at_least;
+    table_.wake();
   }
 
   void OnDone(Operation operation, bool ok) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -200,8 +206,7 @@ class Stream final : public relay::RowStream {
 
   Table& table_;
   const std::string descriptor_;
-  std::array<Operation, 5> tags_ = {kStart, kWrite, kHalfClose, kRead, kFinish};
-  grpc::CompletionQueue queue_;
+  std::array<zerobus::OnCompleted, 5> tags_;
   grpc::ClientContext context_;
   grpc::ByteBuffer response_;
   grpc::Status finished_;
@@ -215,11 +220,13 @@ class Stream final : public relay::RowStream {
   bool has_sent_rows_ ABSL_GUARDED_BY(mutex_) = false;
   bool writing_ ABSL_GUARDED_BY(mutex_) = false;
   bool finishing_ ABSL_GUARDED_BY(mutex_) = false;
-  bool broken_ ABSL_GUARDED_BY(mutex_) =
-      false;  // no operation may be started but the last read and Finish
+  // No operation may be started but the last read and Finish.
+  bool broken_ ABSL_GUARDED_BY(mutex_) = false;
   Status violation_ ABSL_GUARDED_BY(mutex_);
 
-  std::jthread thread_;
+  std::condition_variable_any all_completed_;
+  std::stop_source stop_;
+  Task opening_;
 };
 
 class TableSink final : public relay::Sink {
@@ -233,7 +240,6 @@ class TableSink final : public relay::Sink {
   }
 
  private:
-  const grpc::CompletionQueue keeps_grpc_initialised_;
   Table table_;
 };
 

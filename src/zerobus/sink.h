@@ -9,8 +9,8 @@
 
 namespace forebay::zerobus {
 
-// Streams rows into `table`. `wake` is called, on another thread, whenever a stream's state
-// changes. The sink has one stream at a time, and must outlive it.
+// Streams rows into `table`. `wake` is called, on any thread, whenever a stream's state
+// changes, and must not call the stream. The sink has one stream at a time, and must outlive it.
 std::unique_ptr<relay::Sink> MakeSink(const config::Target& target, const std::string& table,
                                       config::RecordType record_type, std::function<void()> wake);
 

@@ -97,7 +97,7 @@ void Change::MoveCursor(LaneId id, const Cursor& cursor) {
 // record would be written again, and the blocks would stay for good.
 void Change::DeleteBlocks(const Lane& lane, Sequence after, Sequence through, std::int64_t bytes) {
   for (const Tag tag : {Tag::kIndex, Tag::kBlock}) {
-    Write(Delete(BlockSpace(lane), Keys(tag, lane.id, after, through)), Sync::kWithoutWitness,
+    Write(Delete(BlockSpace(lane), Keys(tag, lane.id, after, through)), Sync::kYes,
           tag == Tag::kBlock ? bytes : 1);
   }
 }
@@ -115,9 +115,9 @@ void Change::Truncate(LaneId id, Sequence through, std::int64_t bytes) {
 void Change::Replace(LaneId id, const IndexEntry& entry, std::string block, std::int64_t bytes) {
   const Lane& lane = Edit(id);
   DeleteBlocks(lane, entry.extent.after, entry.extent.last, bytes);
-  Write(Put(lane, entry), Sync::kWithoutWitness);
+  Write(Put(lane, entry), Sync::kYes);
   Write(Put(BlockSpace(lane), Key(Tag::kBlock, id, entry.extent.last), std::move(block)),
-        Sync::kWithoutWitness);
+        Sync::kYes);
 }
 
 void Change::Write(Mutation mutation, Sync sync, std::int64_t deleted_bytes) {

@@ -56,8 +56,8 @@ inline std::int64_t Headroom(std::int64_t max_size) {
 
 enum class Sync {
   kNo,
-  kWithoutWitness,  // damage to this write may go unnoticed if a power cut follows it closely
-  kYes,
+  kYes,          // one sync, after which the write survives a power cut
+  kWithWitness,  // a second sync makes the summary durable too
 };
 
 // Harm to what holds the store together, which only Salvage repairs. A DataLoss status, by

@@ -132,7 +132,7 @@ Traffic Log::traffic() const {
 Uncommitted Log::uncommitted() const {
   const MutexLock lock(mutex_);
   return {failed_ || !staged_.batch.empty(), staged_.batch.bytes + writing_bytes_,
-          last_sync_ != Sync::kYes, failed_, staged_.batch.sync != Sync::kNo};
+          last_sync_ != Sync::kWithWitness, failed_, staged_.batch.sync != Sync::kNo};
 }
 
 void Log::Stage(absl::FunctionRef<void(Change&)> edit) {
@@ -202,7 +202,7 @@ Status Log::WriteBatch(Sync sync, const std::vector<Lane>& changed, const StoreR
   return status;
 }
 
-Result<bool> Log::CommitStaged(Sync at_least) {
+Result<std::optional<Committed>> Log::CommitStaged(Sync at_least) {
   std::vector<Lane> changed;
   StoreRecord store;
   bool recover = false;
@@ -211,13 +211,13 @@ Result<bool> Log::CommitStaged(Sync at_least) {
     writing_.Absorb(std::exchange(staged_.batch, {}));
     writing_bytes_ = writing_.bytes;
     recover = failed_;
-    if (!recover && writing_.empty() && at_least <= last_sync_) return false;
+    if (!recover && writing_.empty() && at_least <= last_sync_) return std::nullopt;
     // A failure may have taken earlier unsynced cursor moves with it, so every lane is written
     // again. The same write upgrades a store of an older version, in one atomic step.
     if (recover || !version_is_stored_) {
       for (const auto& [id, lane] : staged_.lanes) writing_.lanes.insert(id);
       writing_.store_changed = true;
-      writing_.sync = Sync::kYes;
+      writing_.sync = Sync::kWithWitness;
     }
     for (const LaneId id : writing_.lanes) {
       if (staged_.lanes.contains(id)) changed.push_back(staged_.lanes.at(id));
@@ -229,7 +229,7 @@ Result<bool> Log::CommitStaged(Sync at_least) {
   Status status = recover ? engine_->Recover() : Ok();
   if (status.ok()) status = WriteBatch(sync, changed, store);
   writing_since_ = kNever;
-  const bool skips_changed = writing_.skips_changed || writing_.store_changed;
+  Committed committed{.skips_changed = writing_.skips_changed || writing_.store_changed};
   if (status.ok()) writing_ = {};
 
   const MutexLock lock(mutex_);
@@ -238,32 +238,35 @@ Result<bool> Log::CommitStaged(Sync at_least) {
   version_is_stored_ = true;
   last_sync_ = sync;
   writing_bytes_ = 0;
-  skips_revision_ += skips_changed ? 1 : 0;
+  skips_revision_ += committed.skips_changed ? 1 : 0;
   for (Lane& lane : changed) {
+    bool& appended = committed.sources[lane.origin.source];
     if (lane.finished()) {
       committed_.erase(lane.id);
       staged_.lanes.erase(lane.id);
     } else {
       Lane& before = committed_[lane.id];
-      appends_revision_ += before.id == 0 || before.durable != lane.durable ? 1 : 0;
+      const bool grew = before.id == 0 || before.durable != lane.durable;
+      appended |= grew;
+      appends_revision_ += grew ? 1 : 0;
       before = std::move(lane);
     }
   }
-  return true;
+  return committed;
 }
 
 Status Log::Commit(Sync at_least) {
-  Result<bool> wrote;
+  Result<std::optional<Committed>> wrote;
   {
     const MutexLock committing(commit_mutex_);
     wrote = CommitStaged(at_least);
   }
-  if (wrote.value_or(false)) options_.on_committed();
+  if (wrote.ok() && *wrote) options_.on_committed(**wrote);
   return Reported(wrote.status());
 }
 
 Status Log::Compact(const std::vector<std::string>& spaces) {
-  RETURN_IF_ERROR(Commit(Sync::kYes));
+  RETURN_IF_ERROR(Commit(Sync::kWithWitness));
   const Status status = Reported(engine_->Compact(spaces));
   if (status.ok()) return Ok();
   const MutexLock committing(commit_mutex_);
@@ -278,7 +281,7 @@ Result<bool> Log::RemoveIfEmpty(const std::string& space) {
   };
   if (!is_empty().value_or(false)) return false;
   // The lanes' records must not come back from before the deletes.
-  RETURN_IF_ERROR(Commit(Sync::kYes));
+  RETURN_IF_ERROR(Commit(Sync::kWithWitness));
   const MutexLock committing(commit_mutex_);
   if (const Uncommitted work = uncommitted(); work.failing || work.unsynced) return false;
   if (!is_empty().value_or(false)) return false;

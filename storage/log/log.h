@@ -23,13 +23,20 @@
 
 namespace forebay::storage {
 
+// Whom a commit concerns.
+struct Committed {
+  // The sources that have a lane which changed, each with whether events were added.
+  std::map<std::string, bool> sources;
+  bool skips_changed = false;  // loss records or dead letters, of any source
+};
+
 struct LogOptions {
   std::string id_if_new;  // what id() will be, should the store be empty
   Consumers consumers;
   const Clock* clock = &SystemClock();  // it only times the writes
   // The log holds none of its own locks when it calls these. They must not wait.
   std::function<void()> on_staged = [] {};
-  std::function<void()> on_committed = [] {};
+  std::function<void(const Committed&)> on_committed = [](const Committed& /*what*/) {};
   // The store should be closed and salvaged.
   std::function<void(const Status&)> on_damage = [](const Status& /*cause*/) {};
 };
@@ -103,8 +110,8 @@ class Log {
   void TakeStagedTimes(Lane& committed) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // After a failure of the engine outside a commit.
   Status Failed(Status status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
-  // Returns whether it wrote anything.
-  Result<bool> CommitStaged(Sync at_least) ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
+  // Nothing if there was nothing to write.
+  Result<std::optional<Committed>> CommitStaged(Sync at_least) ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
   Status WriteBatch(Sync sync, const std::vector<Lane>& changed, const StoreRecord& store)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
 
@@ -128,7 +135,7 @@ class Log {
   std::int64_t writing_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   std::uint64_t skips_revision_ ABSL_GUARDED_BY(mutex_) = 0;
   std::uint64_t appends_revision_ ABSL_GUARDED_BY(mutex_) = 0;
-  Sync last_sync_ ABSL_GUARDED_BY(mutex_) = Sync::kYes;
+  Sync last_sync_ ABSL_GUARDED_BY(mutex_) = Sync::kWithWitness;
   bool failed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 

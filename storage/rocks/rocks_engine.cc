@@ -60,7 +60,7 @@ class RocksEngine final : public Engine {
     if (sync == Sync::kNo) return Ok();
     // The caller is about to release events, and a sync succeeds on a deleted file too.
     if (!watch_->WriteAheadFilesExist()) RETURN_IF_ERROR(HandleMissingFiles());
-    return witness_->Record(commits_, summary, sync == Sync::kYes);
+    return witness_->Record(commits_, summary, sync == Sync::kWithWitness);
   }
 
   Status Recover() override {

@@ -112,7 +112,7 @@ class Rebuilder {
           rocksdb::VerifySstFileChecksum({}, {}, file).ok())) {
       return Ok();
     }
-    RETURN_IF_ERROR(Flush(Sync::kYes));
+    RETURN_IF_ERROR(Flush(Sync::kWithWitness));
     fs::remove(file);
     // A flush frees the write-ahead file, which on a full volume the next file needs.
     return engine_.Compact({});
@@ -127,7 +127,7 @@ class Rebuilder {
       AddToSummary(put, summary);
       batch_.push_back(std::move(put));
     }
-    return Flush(Sync::kYes, summary);
+    return Flush(Sync::kWithWitness, summary);
   }
 
  private:

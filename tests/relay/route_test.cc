@@ -25,7 +25,7 @@ TEST_F(Records, AnEventSpansRequestsAndARestartGoesOnInsideIt) {
   RUN_UNTIL(world.rows.size() >= 30);
   table.down_until = world.Now() + 1min;
   RunFor(30s);
-  ASSERT_OK(context().log.Commit(storage::Sync::kYes));
+  ASSERT_OK(context().log.Commit(storage::Sync::kWithWitness));
   EXPECT_EQ(LaneOf(kHttp).acked(), 0);
   Boot();
   RUN_UNTIL(Pending() == 0);
@@ -78,7 +78,7 @@ class Routes : public Records {
     Trickle(kPartition0, 30);
     RUN_UNTIL(LaneOf(kPartition0).cursor("").acked.sequence == 30);
     RunFor(10s);
-    ASSERT_OK(context().log.Commit(storage::Sync::kYes));
+    ASSERT_OK(context().log.Commit(storage::Sync::kWithWitness));
     ASSERT_EQ(Delivered(), 4 + 20);
   }
 };

@@ -45,9 +45,9 @@ void Fleet::StopIfDue(Box& box) {
   for (relay::Drainer& drainer : process.drainers) drainer.Stop();
   if (!std::ranges::all_of(process.drainers, &relay::Drainer::stopped)) return;
   process.intake.Close();
-  process.context.log.Commit(storage::Sync::kYes).IgnoreError();
+  process.context.log.Commit(storage::Sync::kWithWitness).IgnoreError();
   process.checkpointer.Finish().IgnoreError();
-  process.context.log.Commit(storage::Sync::kYes).IgnoreError();
+  process.context.log.Commit(storage::Sync::kWithWitness).IgnoreError();
   Say("a clean stop");
   box.process.reset();
   box.idle_until = world.Now() + 1s * world.Below(30);

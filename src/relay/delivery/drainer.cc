@@ -5,6 +5,7 @@
 #include "base/time_text.h"
 #include "config/digests.h"
 #include "relay/timekeeper.h"
+#include "relay/space/space_manager.h"
 
 namespace forebay::relay {
 namespace {
@@ -54,7 +55,7 @@ Drainer::Drainer(const Context& context, const config::Source& source, RowEncode
       builder_(context, source.bad_events, scheduler_, encoder),
       settler_(context, source, scheduler_),
       search_(scheduler_, builder_, context.clock, 2 * batching_.max_retry_pause,
-              [this] { return context_.health.state(RoomPart(source_)) == State::kWaiting; }),
+              [this] { return context_.space.IsFull(source_); }),
       backoff_(kFirstPause, batching_.max_retry_pause, context.seed) {}
 
 bool Drainer::Paused() const { return context_.ledger.pauses.Has(source_, Pauses::kDelivery); }

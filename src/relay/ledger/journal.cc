@@ -63,7 +63,7 @@ void Journal::Restart(storage::Change& change, bool drop_notices) {
   resume_at_.reset();
   record_.store_writes = 0;
   // If this were lost, the store's count could rise past the old one again and hide a restore.
-  change.Write(storage::Put(record_), Sync::kWithoutWitness);
+  change.Write(storage::Put(record_), Sync::kYes);
 }
 
 void Journal::ResendAll() {
@@ -172,7 +172,7 @@ void Journal::Confirm(const Batch& batch, std::int64_t store_writes) {
     }
     if (batch.next_notice > record_.first) {
       change.Write(storage::Delete(kMetaSpace, NoticeKeys(record_.first, batch.next_notice)),
-                   Sync::kWithoutWitness, batch.bytes);
+                   Sync::kYes, batch.bytes);
       record_.first = batch.next_notice;
       record_.bytes -= batch.bytes;
     }

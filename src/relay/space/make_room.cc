@@ -31,12 +31,14 @@ std::int64_t CostOf(const Budget::Space& space) {
   return static_cast<std::int64_t>(live * static_cast<double>(space.index_bytes));
 }
 
+bool IsMostlyDeadLetters(const Budget::Use& use) { return use.dead_letters > 4 * use.events; }
+
 Status FullMessage(const Budget& budget, const std::string& source) {
   const Budget::Use use = budget.UseOf(source);
   const std::string full =
       fmt::format("its part of the log is full at {} (max_size is {}, some of it kept free)",
                   FormatBytes(budget.Used(source)), FormatBytes(budget.max_size));
-  if (use.dead_letters <= 4 * use.events) {
+  if (!IsMostlyDeadLetters(use)) {
     return Fail(Code::kResourceExhausted, "{}, so intake pauses until rows are delivered", full);
   }
   return Fail(
@@ -300,11 +302,14 @@ void SpaceManager::Conclude(const Demand& demand) {
   for (const std::string& source : budget.sources) {
     // The margin keeps a log that hovers at its cap from being reported over and over.
     const std::int64_t margin = options_.drop_oldest ? 0 : budget.max_size / 8;
-    if (std::ranges::count(full, source) > 0) {
-      health_.Trouble(RoomPart(source), FullMessage(budget, source));
-    } else if (budget.Room(source) > std::min(margin, budget.PartOf(source) / 4)) {
-      health_.Fine(RoomPart(source));
-    }
+    const bool is_full = std::ranges::count(full, source) > 0;
+    if (!is_full && budget.Room(source) <= std::min(margin, budget.PartOf(source) / 4)) continue;
+    is_full ? health_.Trouble(RoomPart(source), FullMessage(budget, source))
+            : health_.Fine(RoomPart(source));
+    const MutexLock lock(mutex_);
+    full_sources_.erase(source);
+    // Where dead letters fill it, more of them would not help.
+    if (is_full && !IsMostlyDeadLetters(budget.UseOf(source))) full_sources_.insert(source);
   }
 }
 

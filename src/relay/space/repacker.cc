@@ -62,7 +62,7 @@ void Apply(storage::Change& change, storage::LaneId id, Piece piece) {
   contents.repacked_through = piece.blocks.back().entry.extent.last;
   if (!piece.merged) {
     if (contents.repack_saved_bytes != 0)
-      change.Write(storage::Put(lane, entry), storage::Sync::kWithoutWitness);
+      change.Write(storage::Put(lane, entry), storage::Sync::kYes);
     return;
   }
   std::int64_t bytes = 0;

@@ -63,13 +63,34 @@ Room SpaceManager::VolumeRoomFor(const Budget& budget) {
   return Room::kWait;
 }
 
+bool SpaceManager::DiskIsBehindBy(std::int64_t bytes) {
+  if (log_.uncommitted().bytes <= bytes) return false;
+  waits_for_commit_ = true;
+  // A commit that ended just now has not seen that.
+  return log_.uncommitted().bytes > bytes;
+}
+
+bool SpaceManager::IsFull(const std::string& source) {
+  const MutexLock lock(mutex_);
+  return full_sources_.contains(source);
+}
+
+Status SpaceManager::CheckRoomForRetry() const {
+  const Budget budget = meter_.budget();
+  if (budget.total <= budget.max_size - budget.headroom() / 4 ||
+      std::ranges::count(log_.Lanes(), storage::Purpose::kRetry, &storage::Lane::purpose) == 0)
+    return Ok();
+  return Fail(Code::kResourceExhausted,
+              "the log is full; retry the rest once the letters of earlier retries are delivered");
+}
+
 Room SpaceManager::RoomFor(const std::string& source) {
   if (ledger_.pauses.Has(source, Pauses::kIntake)) return Room::kPaused;
   const MutexLock lock(mutex_);
   const Budget budget = meter_.budget();
   if (const Room room = VolumeRoomFor(budget); room != Room::kOpen) return room;
   if (budget.Room(source) <= 0) return Refuse(source, 1);
-  return log_.uncommitted().bytes > kBusyBytes ? Room::kWait : Room::kOpen;
+  return DiskIsBehindBy(kBusyBytes) ? Room::kWait : Room::kOpen;
 }
 
 Status SpaceManager::Append(const std::string& source, storage::LaneId lane,
@@ -89,7 +110,7 @@ Status SpaceManager::Append(const std::string& source, storage::LaneId lane,
   }
   if (const Room volume = VolumeRoomFor(budget); volume != Room::kOpen)
     return AsStatus(volume, "volume");
-  if (log_.uncommitted().bytes > kMaxUncommittedBytes) {
+  if (DiskIsBehindBy(kMaxUncommittedBytes)) {
     return Fail(Code::kUnavailable, "the disk is not keeping up");
   }
   return ledger_.lanes.Append(lane, std::move(block), sync, loss, memos);

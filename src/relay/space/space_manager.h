@@ -11,6 +11,8 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <set>
+#include <atomic>
 
 #include "base/clock.h"
 #include "base/health.h"
@@ -52,6 +54,10 @@ class SpaceManager {
 
   // Sources should pause unless this is kOpen. Append still takes what was already on its way.
   Room RoomFor(const std::string& source);
+  // True while the source's backlog leaves it no room, so that only delivery can let it go on.
+  bool IsFull(const std::string& source);
+  // True if anyone was told to wait for the disk since the last call. Call it after each commit.
+  bool TakeWaitsForCommit() { return waits_for_commit_.exchange(false); }
   // Stages `block` in an intake or refetch lane, as Lanes::Append does, and moves from it. A
   // failure leaves it as it is: Unavailable means to wait, and ResourceExhausted that there is no
   // room.
@@ -75,6 +81,8 @@ class SpaceManager {
   // For an import or a replay: makes room for `bytes` with some to spare, or fails. It never
   // evicts.
   Status MakeRoomForCopy(const std::string& source, std::int64_t bytes, bool may_give_up_kept);
+  // Fails while the letters of earlier retries leave no room for more.
+  Status CheckRoomForRetry() const;
   // Before each step of a command that frees room, so that it can write even on a full volume.
   Status PrepareToFreeRoom();
   // Returns the room of everything that is deleted to the file system.
@@ -91,6 +99,7 @@ class SpaceManager {
   };
 
   Room Refuse(const std::string& source, std::int64_t wanted) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool DiskIsBehindBy(std::int64_t bytes);
   Room VolumeRoomFor(const Budget& budget) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool Blocked(const Budget& budget, const Demand& demand) const;
 
@@ -130,11 +139,14 @@ class SpaceManager {
   // The last run may have stopped between a delete and its compaction.
   bool garbage_unknown_ ABSL_GUARDED_BY(maintenance_) = true;
 
+  std::atomic<bool> waits_for_commit_ = false;
+
   Mutex mutex_;  // taken before the meter's and the log's locks
   Demand demand_ ABSL_GUARDED_BY(mutex_);
   bool anyone_waits_ ABSL_GUARDED_BY(mutex_) = false;
   // By source, the smallest amount that Step has tried and failed to make room for.
   std::map<std::string, std::int64_t> no_room_for_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::string> full_sources_ ABSL_GUARDED_BY(mutex_);
   bool volume_full_ ABSL_GUARDED_BY(mutex_) = false;
   bool nothing_left_to_free_ ABSL_GUARDED_BY(mutex_) = false;  // as dead letters last needed
   std::int64_t reserved_for_letters_ ABSL_GUARDED_BY(mutex_) = 0;

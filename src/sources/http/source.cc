@@ -1,6 +1,5 @@
 #include "sources/http/source.h"
 
-#include "base/worker.h"
 #include "net/url.h"
 #include "sources/http/listener.h"
 
@@ -9,27 +8,25 @@ namespace {
 
 class HttpSource final : public relay::Source {
  public:
-  HttpSource(std::shared_ptr<Listener> listener, std::shared_ptr<Receiver> receiver)
-      : listener_(std::move(listener)), receiver_(std::move(receiver)) {
-    worker_.emplace("http answers", wake_, [this] { return receiver_->intake().Step(); });
+  HttpSource(std::shared_ptr<Listener> listener, std::shared_ptr<Receiver> receiver, Pool& pool)
+      : listener_(std::move(listener)), receiver_(std::move(receiver)), task_(pool, [this] { return receiver_->intake().Step(); }) {
     listener_->Add(receiver_);
   }
 
   ~HttpSource() override {
     listener_->Remove(*receiver_);
-    worker_.reset();
+    task_.End();
     receiver_->intake().Close();
   }
 
-  void Wake() override { wake_.Notify(); }
+  void Wake() override { task_.Wake(); }
   Status ReloadCertificate() override { return listener_->ReloadCertificate(); }
   void StopIntake() override { receiver_->intake().StopIntake(); }
 
  private:
   const std::shared_ptr<Listener> listener_;
   const std::shared_ptr<Receiver> receiver_;
-  Signal wake_;
-  std::optional<Worker> worker_;
+  Task task_;
 };
 
 }  // namespace
@@ -42,7 +39,7 @@ Result<std::unique_ptr<relay::Source>> StartSource(const sources::Services& serv
   RETURN_IF_ERROR(receiver->Load());
   auto listener = Listener::For(source, services.all);
   if (!listener.ok()) return Within(part.name, listener.status());
-  auto started = std::make_unique<HttpSource>(*std::move(listener), std::move(receiver));
+  auto started = std::make_unique<HttpSource>(*std::move(listener), std::move(receiver), services.pool);
   // Senders push, so there is nothing to fetch.
   services.context.shared.Count(source.name, [](relay::SourceCounters& counters) {
     counters.has_read_initial_backlog = true;
