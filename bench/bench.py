@@ -6,6 +6,7 @@ import sys
 import bounds
 import gateway
 import mqtt
+import sources
 import strain
 import wire
 from flows import CAP_BYTES_PER_SECOND, FLOWS, RATIOS
@@ -61,6 +62,8 @@ def main() -> int:
     parser.add_argument("--strain", action="store_true",
                         help="instead: a thin link, a huge hub, bad rows, and many senders")
     parser.add_argument("--mqtt", action="store_true", help="instead: beside mosquitto_sub")
+    parser.add_argument("--sources", action="store_true",
+                        help="instead: many sources, and the cost of one answer")
     parser.add_argument("--wire", action="store_true", help="instead: bytes on the link")
     parser.add_argument("--idle", type=int, metavar="MINUTES",
                         help="instead: bytes on the link with no events")
@@ -72,6 +75,8 @@ def main() -> int:
             gateway.report(arguments.seconds)
         elif arguments.strain:
             strain.report()
+        elif arguments.sources:
+            sources.report()
         elif arguments.wire:
             wire.report()
         elif arguments.idle:

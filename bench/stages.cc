@@ -82,8 +82,7 @@ void Store(benchmark::State& state, bool timed_is_reading) {
   for (std::int64_t i = 0; timed_is_reading ? i < 2000 : state.KeepRunningBatch(kEventsInABlock);
        ++i) {
     block.extent = {i * kEventsInABlock - 1, (i + 1) * kEventsInABlock - 1, kEventsInABlock};
-    log->Stage(
-        [&](storage::Change& change) { change.Append(1, block, storage::Sync::kYes); });
+    log->Stage([&](storage::Change& change) { change.Append(1, block, storage::Sync::kYes); });
     FOREBAY_CHECK(i % 10 != 9 || log->Commit().ok());
   }
   for (std::int64_t i = 0; timed_is_reading && state.KeepRunningBatch(kEventsInABlock); ++i) {

@@ -36,7 +36,7 @@ Occupant OccupantOf(const SourceReport& source, double growth, double growth_of_
 
 // What the folder holds besides the sources' own bytes, such as its reserve files.
 double OtherBytes(const Report& report, const relay::Budget& budget) {
-  std::int64_t bytes = budget.total - budget.unmeasured / 2 - budget.garbage();
+  std::int64_t bytes = budget.total - budget.unmeasured / 2 - budget.all_garbage;
   for (const SourceReport& source : report.sources) bytes -= budget.Used(source.name);
   return static_cast<double>(std::max<std::int64_t>(0, bytes));
 }

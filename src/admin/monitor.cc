@@ -119,37 +119,19 @@ Status Monitor::AddSkips(Report& report, bool recount) {
   const Instant began = context_.clock.Now();
   const std::uint64_t revision = context_.log.skips_revision();
   if (revision != skips_revision_ && (recount || began >= recount_at_)) {
-    Report counted;
-    const auto count = [&](const storage::Skip& skip) {
-      SourceReport& source = Named(counted, skip.origin.source);
-      if (relay::IsCarriedAway(skip.cause)) {
-        source.carried_events += skip.events();
-      } else {
-        ++source.loss_records;
-        source.lost_events += skip.known_events();
-        // Records that were merged or summarised took one number each.
-        if (skip.size_unknown())
-          source.losses_of_unknown_size += skip.known_events() == 0 ? skip.events() : 1;
-        source.last_loss_at_us = std::max(source.last_loss_at_us, std::optional(skip.at_us));
-      }
-      return Ok();
-    };
-    RETURN_IF_ERROR(context_.ledger.losses.ForEach(count));
-    ASSIGN_OR_RETURN(const auto letters, context_.ledger.dead_letters.CountBySource());
-    for (const auto& [source, number] : letters) Named(counted, source).dead_letters = number;
-    skips_ = std::move(counted);
+    ASSIGN_OR_RETURN(letters_, context_.ledger.dead_letters.CountBySource());
     skips_revision_ = revision;
     // Counting is spaced out so that it uses at most a twentieth of this thread's time.
     recount_at_ = began + 20 * (context_.clock.Now() - began);
   }
-  for (const SourceReport& counted : skips_.sources) {
-    SourceReport& source = Named(report, counted.name);
-    source.dead_letters = counted.dead_letters;
-    source.carried_events = counted.carried_events;
-    source.loss_records = counted.loss_records;
-    source.lost_events = counted.lost_events;
-    source.losses_of_unknown_size = counted.losses_of_unknown_size;
-    source.last_loss_at_us = counted.last_loss_at_us;
+  for (const auto& [name, letters] : letters_) Named(report, name).dead_letters = letters;
+  for (const auto& [name, losses] : context_.ledger.losses.Totals()) {
+    SourceReport& source = Named(report, name);
+    source.carried_events = losses.carried_events;
+    source.loss_records = losses.records;
+    source.lost_events = losses.events;
+    source.losses_of_unknown_size = losses.of_unknown_size;
+    source.last_loss_at_us = losses.last_at_us;
   }
   return Ok();
 }

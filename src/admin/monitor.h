@@ -76,7 +76,7 @@ class Monitor {
   Setting setting_ ABSL_GUARDED_BY(composing_);
   std::map<storage::LaneId, std::int64_t> appended_ ABSL_GUARDED_BY(composing_);  // as last seen
   std::map<std::string, std::int64_t> received_ ABSL_GUARDED_BY(composing_);
-  Report skips_ ABSL_GUARDED_BY(composing_);  // only the counts of dead letters and losses
+  std::map<std::string, std::int64_t> letters_ ABSL_GUARDED_BY(composing_);  // by source
   std::optional<std::uint64_t> skips_revision_ ABSL_GUARDED_BY(composing_);
   Instant recount_at_ ABSL_GUARDED_BY(composing_);
   std::set<std::string> stranded_ ABSL_GUARDED_BY(composing_);

@@ -14,6 +14,7 @@
 #include "lakebase/store.h"
 #include "relay/checkpoint/checkpointer.h"
 #include "relay/delivery/consumers.h"
+#include "relay/ledger/unreadable_end.h"
 #include "relay/space/committer.h"
 #include "relay/space/core.h"
 #include "storage/rocks/rocks_engine.h"
@@ -49,6 +50,7 @@ class Assembly final : public RunningRelay {
   Status Start(std::function<void(const Status&)> on_damage) {
     RETURN_IF_ERROR(OpenLog(std::move(on_damage)));
     AdoptRenamedSources();
+    relay::RecordUnreadableEnd(context(), ReplayableKinds());
     RETURN_IF_ERROR(uplinks_.Configure(context(), config_));
     monitor_.emplace(context(), MonitorSetting());
     catch_up_.emplace(context());

@@ -15,8 +15,12 @@ std::string NameOfThisRun() { return Printable(HostName()) + "/" + RandomUuid();
 
 RunningSource::RunningSource(const std::function<relay::Context()>& context,
                              const config::Config& config, const config::Source& source,
-                             Uplinks& uplinks, Pool& pool, const std::function<void()>& wake_checkpointer)
-    : context_(context()), source_(source), pool_(pool), delivery_(context, source_, config.wal.path, uplinks, pool) {
+                             Uplinks& uplinks, Pool& pool,
+                             const std::function<void()>& wake_checkpointer)
+    : context_(context()),
+      source_(source),
+      pool_(pool),
+      delivery_(context, source_, config.wal.path, uplinks, pool) {
   if (!TakesLeases(config, source)) return;
   relay::SharedHub hub{sources::OriginOf(source), source.compacted, source.streams};
   for (const config::Source& route : source.routes) hub.consumers.push_back(route.route());
@@ -34,8 +38,9 @@ void RunningSource::StartDelivery(const relay::Checkpointer& checkpointer) {
 Status RunningSource::StartIntake(relay::Checkpointer& checkpointer,
                                   const std::vector<config::Source>& all) {
   if (const MutexLock lock(mutex_); intake_) return Ok();
-  ASSIGN_OR_RETURN(auto started,
-                   KindOf(source_).start({context_, checkpointer, ownership_.get(), all, pool_}, source_));
+  ASSIGN_OR_RETURN(
+      auto started,
+      KindOf(source_).start({context_, checkpointer, ownership_.get(), all, pool_}, source_));
   const MutexLock lock(mutex_);
   intake_ = std::move(started);
   // It may have missed a wake-up while it was starting.

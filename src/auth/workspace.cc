@@ -30,8 +30,7 @@ std::string Privileges(const std::string& table) {
 }  // namespace
 
 Workspace::Workspace(config::Target target, std::string table)
-    : target_(std::move(target)),
-      table_(std::move(table)) {}
+    : target_(std::move(target)), table_(std::move(table)) {}
 
 net::HttpClient& Workspace::http() {
   if (!http_) http_.emplace(net::HttpOptions{.route = target_.route, .tells_time = true});

@@ -1,4 +1,5 @@
-// A few threads that take turns at many state machines, so that threads do not grow with the config.
+// A few threads that take turns at many state machines, so that threads do not grow with the
+// config.
 #pragma once
 
 #include <condition_variable>
@@ -42,8 +43,8 @@ class Pool {
   std::vector<std::jthread> threads_;
 };
 
-// Calls `step` after each Wake, and when the instant that it last returned has come. Two steps of one
-// task never overlap. A step that waits holds one of the pool's threads meanwhile.
+// Calls `step` after each Wake, and when the instant that it last returned has come. Two steps of
+// one task never overlap. A step that waits holds one of the pool's threads meanwhile.
 class Task {
  public:
   // The first step follows the first Wake.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/pool.h"
 #include "config/config.h"
 #include "relay/context.h"
 #include "relay/intake/hub_link.h"
@@ -13,7 +14,6 @@
 #include "relay/intake/source.h"
 #include "rows/envelope.h"
 #include "sources/findings.h"
-#include "base/pool.h"
 
 namespace forebay::relay {
 class Checkpointer;

@@ -53,7 +53,9 @@ class Watcher final : public relay::Catalog {
         wake_(std::move(wake)),
         workspace_(source.target, ""),
         backoff_(200ms, source.target.batching.max_retry_pause, RandomSeed()),
-        task_(CatalogPool(source.target.workspace_url), [this] { return Look(); }) { task_.Wake(); }
+        task_(CatalogPool(source.target.workspace_url), [this] { return Look(); }) {
+    task_.Wake();
+  }
 
   ~Watcher() override { stop_.request_stop(); }
 

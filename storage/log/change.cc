@@ -124,6 +124,7 @@ void Change::Write(Mutation mutation, Sync sync, std::int64_t deleted_bytes) {
   const auto bytes = std::ssize(mutation.key) + std::ssize(mutation.value);
   SpaceTraffic& traffic = staged_.traffic[mutation.space];
   traffic.written += bytes;
+  staged_.written_bytes += bytes;
   traffic.deleted += deleted_bytes;
   const Tag tag = TagOf(mutation.key);
   staged_.batch.skips_changed |= tag == Tag::kLoss || tag == Tag::kDeadLetterListing;

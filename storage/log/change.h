@@ -38,7 +38,8 @@ struct Staged {
   std::map<LaneId, Lane> lanes;
   Batch batch;
   Traffic traffic;
-  Era era;  // of the events that are being received now
+  std::int64_t written_bytes = 0;  // in all spaces, also removed ones
+  Era era;                         // of the events that are being received now
 };
 
 class Change {

@@ -129,6 +129,11 @@ Traffic Log::traffic() const {
   return staged_.traffic;
 }
 
+std::int64_t Log::written_bytes() const {
+  const MutexLock lock(mutex_);
+  return staged_.written_bytes;
+}
+
 Uncommitted Log::uncommitted() const {
   const MutexLock lock(mutex_);
   return {failed_ || !staged_.batch.empty(), staged_.batch.bytes + writing_bytes_,
@@ -286,10 +291,8 @@ Result<bool> Log::RemoveIfEmpty(const std::string& space) {
   if (const Uncommitted work = uncommitted(); work.failing || work.unsynced) return false;
   if (!is_empty().value_or(false)) return false;
   if (const Status status = engine_->Remove(space); !status.ok()) return Failed(status);
-  // The total of what was written must not fall.
   const MutexLock lock(mutex_);
-  if (const auto removed = staged_.traffic.extract(space))
-    staged_.traffic[""].written += removed.mapped().written;
+  staged_.traffic.erase(space);
   return true;
 }
 

@@ -92,6 +92,7 @@ class Log {
 
   // For the space manager. The engine's contract describes these.
   Traffic traffic() const;
+  std::int64_t written_bytes() const;
   DiskUsage Measure() const { return engine_->Measure(); }
   VolumeRoom CheckVolume() const { return engine_->CheckVolume(); }
   void ReleaseCommandReserve() const { engine_->ReleaseCommandReserve(); }
@@ -111,7 +112,8 @@ class Log {
   // After a failure of the engine outside a commit.
   Status Failed(Status status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
   // Nothing if there was nothing to write.
-  Result<std::optional<Committed>> CommitStaged(Sync at_least) ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
+  Result<std::optional<Committed>> CommitStaged(Sync at_least)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
   Status WriteBatch(Sync sync, const std::vector<Lane>& changed, const StoreRecord& store)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
 

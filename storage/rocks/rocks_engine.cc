@@ -3,6 +3,7 @@
 #include <rocksdb/env.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "base/mutex.h"
@@ -257,6 +258,20 @@ class RocksEngine final : public Engine {
     return Ok();
   }
 
+  Result<bool> HasWrongLastLength(const std::vector<std::string>& files) {
+    for (const std::string& name : files | std::views::filter(IsWriteAheadFile)) {
+      std::uint64_t size = 0;
+      std::unique_ptr<rocksdb::RandomAccessFile> file;
+      RETURN_IF_ERROR(ConvertRead(env_.GetFileSize(options_.folder / name, &size)));
+      RETURN_IF_ERROR(ConvertRead(env_.NewRandomAccessFile(options_.folder / name, &file, {})));
+      std::string room(size - LastPageAt(size), '\0');
+      rocksdb::Slice page;
+      RETURN_IF_ERROR(ConvertRead(file->Read(LastPageAt(size), room.size(), &page, room.data())));
+      if (HasDamagedLength(page.ToStringView())) return true;
+    }
+    return false;
+  }
+
   Status OpenForReading() ABSL_EXCLUSIVE_LOCKS_REQUIRED(reopening_, write_mutex_) {
     std::string text;
     RETURN_IF_ERROR(
@@ -268,7 +283,10 @@ class RocksEngine final : public Engine {
         ConvertRead(rocksdb::ReadFileToString(&env_, options_.folder / manifest, &text)));
     if (HasDamagedLength(text)) return StoreDamage("a record of the manifest has a wrong length");
 
-    ASSIGN_OR_RETURN(auto database, Database::Open(options_, Database::Access::kRead));
+    auto opened = Database::Open(options_, Database::Access::kReadStrictly);
+    const bool refused = IsStoreDamage(opened.status());
+    if (refused) opened = Database::Open(options_, Database::Access::kRead);
+    ASSIGN_OR_RETURN(auto database, std::move(opened));
     RETURN_IF_ERROR(CheckManifest(*database, manifest, text));
     const rocksdb::Status read = database->db().Get({}, kCommitsKey, &text);
     if (!read.IsNotFound()) RETURN_IF_ERROR(ConvertRead(read));
@@ -281,6 +299,11 @@ class RocksEngine final : public Engine {
                          std::ranges::any_of(files, IsWriteAheadFile) ? Damage::kCorruption
                                                                       : Damage::kDeletedFiles);
     }
+    // After a power cut, the witness may lack the last second's commits. A write that the cut tore
+    // is merely short, so anything else is taken for damage.
+    ASSIGN_OR_RETURN(const bool wrong_length, HasWrongLastLength(files));
+    if (refused || wrong_length)
+      return StoreDamage("the end of a write-ahead file cannot be read", Damage::kUnreadableEnd);
     database_ = std::move(database);
     return Ok();
   }

@@ -1,5 +1,6 @@
 #include "storage/rocks/rocks_log_format.h"
 
+#include <algorithm>
 #include <boost/crc.hpp>
 #include <cstdint>
 
@@ -67,6 +68,10 @@ bool HasDamagedLength(std::string_view file) {
     found |= frame == Frame::kWrongLength;
   });
   return found;
+}
+
+std::uint64_t LastPageAt(std::uint64_t file_size) {
+  return (std::max<std::uint64_t>(file_size, 1) - 1) / kFramePageBytes * kFramePageBytes;
 }
 
 bool IsWholeThrough(std::string_view file, std::size_t bytes) {

@@ -66,13 +66,13 @@ TEST(Pool, ATaskThatIsAlwaysDueStarvesNoOtherAndCanBeEnded) {
   Task other(pool, [&] { return other_ran = true, kNever; });
   busy.Wake();
   other.Wake();
-  AWAIT(other_ran);
+  AWAIT(other_ran.load());
   busy.End();
   const int at_end = busy_steps;
   other_ran = false;
   busy.Wake();
   other.Wake();
-  AWAIT(other_ran);
+  AWAIT(other_ran.load());
   EXPECT_EQ(busy_steps, at_end);
 }
 

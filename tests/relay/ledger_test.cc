@@ -1,4 +1,6 @@
 // The life of lanes, loss records and dead letters.
+#include <random>
+#include <set>
 #include "tests/simulation/scenario.h"
 
 namespace forebay::simulation {
@@ -35,6 +37,35 @@ TEST_F(Ledger, AdjacentLossesBecomeOneRecord) {
   for (int through = 1; through <= 200; ++through)
     ASSERT_OK(DropBacklog(*this, LaneOf(kHttp).id, through));
   EXPECT_THAT(Ranges(Losses()), ElementsAre("1 to 200"));
+}
+
+TEST_F(Ledger, EachLostEventIsRecordedOnceAndNoRecordIsReadAgain) {
+  StartHealthy();
+  disk.on_synced = [](auto /*batch*/) {};  // the auditor would find these losses invented
+  const storage::Lane lane = LaneOf(kPartition0);
+  std::mt19937 random(7);
+  std::set<std::int64_t> lost;
+  const auto record = [&] {
+    const std::int64_t first = random() % 3000;
+    const std::int64_t last = first + random() % 20;
+    for (std::int64_t sequence = first; sequence <= last; ++sequence) lost.insert(sequence);
+    context().log.Stage([&](storage::Change& change) {
+      context().ledger.losses.Record(change, {SkipOf(lane, SkipCause::kExpired, {first, last}, 0)});
+    });
+  };
+  for (int start = 0; start < 3; ++start) {
+    record();
+    int reads = 0;
+    disk.read_fault = [&] { return ++reads, Ok(); };
+    for (int i = 0; i < 100; ++i) record();
+    const relay::LossTotals totals = context().ledger.losses.Totals().at(kHubKind);
+    EXPECT_EQ(reads, 0);
+    disk.read_fault = [] { return Ok(); };
+    ASSERT_OK(context().log.Commit());
+    EXPECT_EQ(totals.events, lost.size());
+    EXPECT_EQ(totals.records, Losses().size());
+    Restart();
+  }
 }
 
 TEST_F(Ledger, ADropSurvivesAReloadThatRenamesARouteInTheMiddleOfIt) {
@@ -76,6 +107,8 @@ TEST_F(Ledger, LossRecordsThatCannotMergeStayBoundedAndKeepTheirCount) {
   std::int64_t events = 0;
   for (const storage::Skip& loss : Losses()) events += loss.events();
   EXPECT_EQ(events, kLosses);
+  // The end of the re-created hub is of unknown size.
+  EXPECT_EQ(context().ledger.losses.Totals().at(kHubKind).events, kLosses - 1);
   EXPECT_THAT(Ranges(Losses()), ::testing::Contains("33998 to 33998")) << "the newest stay exact";
   EXPECT_THAT(Ranges(Losses()), ::testing::Contains("2 to 2")) << "and so does the end of a hub";
 }

@@ -1,6 +1,8 @@
 // The real store under power cuts, a full volume, failed syncs and flipped bytes.
+#include <rocksdb/env.h>
 #include <fstream>
 
+#include "relay/ledger/unreadable_end.h"
 #include "storage/log/inspect.h"
 #include "storage/log/log.h"
 #include "storage/rocks/file_watch.h"
@@ -120,6 +122,8 @@ class Story {
     return static_cast<int>(named.size());
   }
 
+  relay::Context context() { return core_->context(); }
+
   Log* log = nullptr;
   std::map<LaneId, Sequence> released;
   std::map<LaneId, Sequence> delivered;
@@ -175,7 +179,7 @@ std::pair<bool, bool> CutTwice(std::int64_t calls, std::int64_t recovery_calls) 
   disk.Reboot(recovery_calls);
 
   Status opened = story.Open(folder.path(), disk.env());
-  if (disk.SalvageIfManifestIsTorn(opened, kCap)) opened = story.Open(folder.path(), disk.env());
+  if (disk.SalvageIfTornIntoRubbish(opened, kCap)) opened = story.Open(folder.path(), disk.env());
   EXPECT_EQ(opened, Ok());
   if (!story.log) return {};
   EXPECT_EQ(story.ExpectConserved(), 0);
@@ -261,6 +265,59 @@ TEST_F(DiskFault, WithEvenTheReserveTakenTheLogOpensAndCanBeRead) {
   ASSERT_OK(story_.Commit());
   story_.space().Step();
   ASSERT_OK(story_.Add(1));
+}
+
+// The last commit was synced and released, and the power cut took the witness's record of it.
+TEST_F(DiskFault, NoByteOfTheLastCommitBeforeAPowerCutIsLostUnnoticed) {
+  ASSERT_OK(story_.Compact());
+  ASSERT_OK(story_.Add(2));
+  const testing::Scratch older;
+  for (const char* name : {"witness-0", "witness-1"}) fs::copy(folder_ / name, older.path());
+  ASSERT_OK(story_.Add(1));
+  story_.Close();
+  fs::path write_ahead;
+  for (const auto& file : fs::directory_iterator(folder_.path())) {
+    if (file.path().extension() == ".log") write_ahead = file.path();
+  }
+  fs::copy(older.path(), folder_.path(), fs::copy_options::overwrite_existing);
+  const std::string whole = testing::Slurp(write_ahead);
+  std::map<Damage, int> found;
+  for (std::size_t at = 0; at < whole.size(); at += at + 400 < whole.size() ? 29 : 3) {
+    std::string damaged = whole;
+    damaged[at] ^= static_cast<char>(1 << at % 8);
+    std::ofstream(write_ahead) << damaged;
+    const auto damage = DamageOf(OpenRocksEngine({folder_.path(), kCap, true}).status());
+    ASSERT_TRUE(damage) << "byte " << at;
+    ++found[*damage];
+  }
+  EXPECT_GT(found[Damage::kUnreadableEnd], 100);
+
+  std::ofstream(write_ahead) << whole.substr(0, whole.size() - 200) << std::string(200, 'x');
+  ASSERT_OK(Salvage({folder_.path(), kCap}, Keep::kWhatIsDamaged, Damage::kUnreadableEnd).status());
+  ASSERT_OK(story_.Open(folder_.path(), rocksdb::Env::Default()));
+  EXPECT_EQ(story_.ExpectConserved(), 0);
+  for (int start = 0; start < 2; ++start) {
+    relay::RecordUnreadableEnd(story_.context(), {});
+    ASSERT_OK(story_.Commit());
+  }
+  EXPECT_EQ(story_.ledger().losses.Totals().at("http").of_unknown_size, 1);
+}
+
+TEST_F(DiskFault, ALengthThatReachesPastTheEndOfTheLastCommitIsNoTornWrite) {
+  ASSERT_OK(story_.Compact());
+  const testing::Scratch older;
+  for (const char* name : {"witness-0", "witness-1"}) fs::copy(folder_ / name, older.path());
+  ASSERT_OK(story_.Add(1));
+  story_.Close();
+  fs::copy(older.path(), folder_.path(), fs::copy_options::overwrite_existing);
+  for (const auto& file : fs::directory_iterator(folder_.path())) {
+    if (file.path().extension() != ".log") continue;
+    std::string damaged = testing::Slurp(file.path());
+    damaged[5] ^= 0x40;
+    std::ofstream(file.path()) << damaged;
+  }
+  EXPECT_EQ(DamageOf(OpenRocksEngine({folder_.path(), kCap, true}).status()),
+            Damage::kUnreadableEnd);
 }
 
 // A closed store with tables, blob files and a write-ahead file, for each test to copy and damage.

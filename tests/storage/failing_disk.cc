@@ -35,6 +35,7 @@ struct FailingDisk::Model {
   std::int64_t calls_left = std::numeric_limits<std::int64_t>::max();
   std::int64_t quota = std::int64_t{1} << 40;
   bool fail_next_sync = false;
+  bool left_rubbish = false;  // in some torn write
 
   void Load() {
     history = {{}};
@@ -199,12 +200,13 @@ class FileSystem final : public rocksdb::FileSystemWrapper {
 };
 
 // A part of the new bytes, then rubbish as far as the file had grown.
-std::string Tear(const Model::File& file, std::mt19937_64& random) {
+std::string Tear(const Model::File& file, std::mt19937_64& random, bool& left_rubbish) {
   std::string content = file.synced;
   const auto [differs, unused] = std::ranges::mismatch(file.current, file.synced);
   const std::size_t from = differs - file.current.begin();
   const std::size_t whole = random() % (file.current.size() - from + 1);
   const std::size_t rubbish = random() % (file.current.size() - from - whole + 1) * (random() % 2);
+  left_rubbish |= rubbish > 0;
   return content.replace(from, whole + rubbish,
                          file.current.substr(from, whole) + RandomBytes(rubbish, random()));
 }
@@ -237,14 +239,18 @@ void FailingDisk::Reboot(std::uint64_t seed) {
   std::filesystem::create_directory(model_->folder);
   for (const auto& [name, file] : model_->history[random() % model_->history.size() * (seed % 2)]) {
     std::ofstream(name, std::ios::binary)
-        << (file == model_->last_written ? Tear(*file, random) : file->synced);
+        << (file == model_->last_written ? Tear(*file, random, model_->left_rubbish)
+                                         : file->synced);
   }
   model_->Load();
   CutPowerAfter(std::numeric_limits<std::int64_t>::max());
 }
 
-bool FailingDisk::SalvageIfManifestIsTorn(const Status& opened, std::int64_t max_size) {
-  if (!storage::IsStoreDamage(opened) || CountOf(Message(opened), "MANIFEST-") == 0) return false;
+bool FailingDisk::SalvageIfTornIntoRubbish(const Status& opened, std::int64_t max_size) {
+  const auto damage = storage::DamageOf(opened);
+  if (!damage || !model_->left_rubbish ||
+      (damage != storage::Damage::kUnreadableEnd && CountOf(Message(opened), "MANIFEST-") == 0))
+    return false;
   EXPECT_THAT(
       Must(storage::Salvage({model_->folder, max_size}, storage::Keep::kWhatIsDamaged)).missing,
       IsEmpty());

@@ -37,7 +37,7 @@ class FailingDisk {
 
   // Rubbish at the end of a torn manifest looks like damage to RocksDB. If that is why `opened`
   // failed, this salvages the store, as the relay does when it starts, and returns true.
-  bool SalvageIfManifestIsTorn(const Status& opened, std::int64_t max_size);
+  bool SalvageIfTornIntoRubbish(const Status& opened, std::int64_t max_size);
 
   struct Model;
 

@@ -86,7 +86,7 @@ TEST_F(Migration, SurvivesAPowerCutAtEveryCall) {
     disk.CutPowerAfter(0);
     disk.Reboot(calls);
     auto core = Open(folder, disk);
-    const bool salvaged = disk.SalvageIfManifestIsTorn(core.status(), kMigrationCap);
+    const bool salvaged = disk.SalvageIfTornIntoRubbish(core.status(), kMigrationCap);
     if (salvaged) core = Open(folder, disk);
     ASSERT_OK(core.status());
     // A salvage can bring back a dead letter that had been retried.

@@ -27,7 +27,7 @@ void RecordEarlierLog(const Context& context, const std::vector<storage::Origin>
       fmt::format("{} {} {}", earlier.id, earlier.origin.kind, Join(earlier.origin.scope, " "))));
   const std::optional<storage::Origin> origin = Named(earlier.origin, sources);
   if (!origin || recorded.Has(context.log.reader(), name)) return;
-  storage::Skip loss{
+  const storage::Skip loss{
       .origin = *origin,
       .cause = storage::SkipCause::kUnknownCount,
       .first = earlier.delivered_through + 1,
@@ -37,12 +37,9 @@ void RecordEarlierLog(const Context& context, const std::vector<storage::Origin>
           "this gateway's earlier log {} is gone, as when its folder is deleted or its disk "
           "replaced. Its last checkpoint was at {}. Any backlog and dead letters that it had are "
           "lost",
-          Printable(earlier.id), FormatMicros(earlier.at_us)),
-      // As with an import, the number is another log's, and names none of this log's events.
-      .purpose = storage::Purpose::kImport};
+          Printable(earlier.id), FormatMicros(earlier.at_us))};
   context.log.Stage([&](storage::Change& change) {
-    loss.lane = change.EditStore().next_lane++;
-    context.ledger.losses.Record(change, {loss});
+    context.ledger.losses.RecordApart(change, loss);
     change.Write(recorded.Put({name, earlier.id}));
   });
   ReportLoss(context.health, loss);

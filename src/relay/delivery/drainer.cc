@@ -4,8 +4,8 @@
 
 #include "base/time_text.h"
 #include "config/digests.h"
-#include "relay/timekeeper.h"
 #include "relay/space/space_manager.h"
+#include "relay/timekeeper.h"
 
 namespace forebay::relay {
 namespace {

@@ -332,9 +332,7 @@ void PartitionReader::Seal(const std::optional<storage::Skip>& loss) {
   sealed.fingerprint = fingerprint;
   if (hub_.replicated) hub_.context.ledger.lanes.MarkReplicated(lane_);
   // The hub can send these events again, so the commit need not also sync the witness file.
-  if (!hub_.context.space
-           .Append(origin_.source, lane_, sealed, storage::Sync::kYes, loss)
-           .ok()) {
+  if (!hub_.context.space.Append(origin_.source, lane_, sealed, storage::Sync::kYes, loss).ok()) {
     block_ = storage::BlockBuilder(staged_);
     parked_.clear();  // they follow the events that were just discarded
     return Detach(Ok(), backoff_.Next());

@@ -12,7 +12,7 @@
 namespace forebay::relay {
 
 struct Ledger {
-  // `max_size` is the log's cap. Call journal.Load and pauses.Load before anything else.
+  // `max_size` is the log's cap. Load the journal, the losses and the pauses before anything else.
   Ledger(storage::Log& log, std::int64_t max_size)
       : journal(log, max_size / 64),
         losses(log, journal, std::min<std::int64_t>(max_size / 16, 2 << 20)),

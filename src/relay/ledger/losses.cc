@@ -12,8 +12,6 @@ using storage::Skip;
 using storage::SkipPage;
 using storage::Tag;
 
-constexpr std::size_t kRecentRanges = 1024;
-
 // Both copies, with their keys and RocksDB's framing.
 std::int64_t StoredBytes(std::size_t value_bytes) {
   return 2 * (static_cast<std::int64_t>(value_bytes) + 32);
@@ -86,22 +84,12 @@ SkipPage Losses::PageEndingAt(storage::LaneId lane, storage::Sequence last) cons
 // An event can be lost twice over: by two routes, or as an event and as a dead letter. A page's key
 // is its last number, so the second record could overwrite a whole page of others.
 std::vector<Skip> Losses::NotYetRecorded(const std::vector<Skip>& losses) {
-  if (losses.empty()) return {};
-  const storage::LaneId lane = losses.front().lane;
-  const storage::Range span{losses.front().first, losses.back().last};
-  std::vector<storage::Range> known = Within(lane, span).value_or(std::vector<storage::Range>());
-  for (const auto& [its_lane, range] : recent_) {
-    if (its_lane == lane && range.last >= span.first && range.first <= span.last)
-      known.push_back(range);
-  }
   std::vector<Skip> fresh;
   for (const Skip& loss : losses) {
-    for (const storage::Range& range : storage::Outside(known, {loss.first, loss.last})) {
+    for (const storage::Range& range : index_.Unrecorded(loss.lane, {loss.first, loss.last})) {
       Skip& part = fresh.emplace_back(loss);
       part.first = range.first;
       part.last = range.last;
-      recent_.emplace_back(lane, range);
-      if (recent_.size() > kRecentRanges) recent_.pop_front();
     }
   }
   return fresh;
@@ -137,9 +125,35 @@ void Losses::Record(storage::Change& change, const std::vector<Skip>& reported) 
   }
   for (const Skip& loss : losses) {
     if (!page.empty() && !continues_page(loss)) write(storage::PutLosses(std::exchange(page, {})));
-    if (page.empty() || !storage::Merge(page.back(), loss)) page.push_back(loss);
+    const Skip before = page.empty() ? Skip() : page.back();
+    if (!page.empty() && storage::Merge(page.back(), loss)) {
+      index_.Extend(before, page.back());
+    } else {
+      index_.Add(page.emplace_back(loss));
+    }
   }
   write(storage::PutLosses(page));
+}
+
+void Losses::RecordApart(storage::Change& change, Skip loss) {
+  // As with an import, the numbers get a lane of their own.
+  loss.purpose = storage::Purpose::kImport;
+  loss.lane = change.EditStore().next_lane++;
+  Record(change, {loss});
+}
+
+Status Losses::Load() {
+  LossIndex index;
+  RETURN_IF_ERROR(ForEach([&](const Skip& loss) { return index.Add(loss), Ok(); }));
+  const MutexLock lock(mutex_);
+  index_ = std::move(index);
+  return Ok();
+}
+
+std::map<std::string, LossTotals> Losses::Totals() const {
+  const std::vector<storage::Rename> renames = log_.store().renames;
+  const MutexLock lock(mutex_);
+  return index_.Totals(renames);
 }
 
 Result<std::vector<storage::Range>> Losses::Within(storage::LaneId lane,
@@ -197,7 +211,9 @@ Status Losses::Bound() {
     for (const Tag tag : {Tag::kLoss, Tag::kLossCopy})
       change.Write(storage::Delete(kMetaSpace, storage::AllKeys(tag)), storage::Sync::kYes,
                    bytes / 2);
+    index_ = {};
     for (const SkipPage& page : pages) {
+      for (const Skip& loss : page) index_.Add(loss);
       for (storage::Mutation& put : storage::PutLosses(page)) change.Write(std::move(put));
       // An empty page keeps Record from extending one that is committed and about to be deleted.
       last_pages_[page.front().lane];

@@ -4,10 +4,16 @@
 
 namespace forebay::relay {
 
-std::int64_t Budget::garbage() const {
-  std::int64_t bytes = 0;
-  for (const auto& [name, space] : spaces) bytes += space.garbage;
-  return bytes;
+void Budget::AddUp() {
+  for (const auto& [name, space] : spaces) all_garbage += space.garbage;
+  for (const std::string& source : sources) owed_to_all += OwedTo(source);
+  least_room = max_size;
+  for (const std::string& source : sources) least_room = std::min(least_room, Room(source));
+}
+
+std::int64_t Budget::OwedTo(const std::string& source) const {
+  if (!std::ranges::binary_search(sources, source)) return 0;
+  return std::max<std::int64_t>(0, reserved_for_each() - Used(source));
 }
 
 Budget::Use Budget::UseOf(const std::string& source) const {
@@ -25,12 +31,8 @@ std::int64_t Budget::reserved_for_each() const {
 }
 
 std::int64_t Budget::Room(const std::string& source) const {
-  std::int64_t owed_to_others = 0;
-  for (const std::string& other : sources) {
-    if (other != source)
-      owed_to_others += std::max<std::int64_t>(0, reserved_for_each() - Used(other));
-  }
-  const std::int64_t free = usable() - total + std::min(garbage(), garbage_allowance());
+  const std::int64_t owed_to_others = owed_to_all - OwedTo(source);
+  const std::int64_t free = usable() - total + std::min(all_garbage, garbage_allowance());
   return std::max(free - owed_to_others, std::min(free, reserved_for_each() - Used(source)));
 }
 
@@ -40,11 +42,6 @@ std::int64_t Budget::PartOf(const std::string& source) const {
     if (other != source) part -= std::max(reserved_for_each(), Used(other));
   }
   return std::max(part, reserved_for_each());
-}
-
-bool Budget::Tight() const {
-  return std::ranges::any_of(
-      sources, [this](const std::string& source) { return Room(source) < max_size / 16; });
 }
 
 }  // namespace forebay::relay

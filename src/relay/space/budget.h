@@ -26,7 +26,7 @@ struct Budget {
   };
 
   std::int64_t max_size = 0;
-  std::vector<std::string> sources;  // those that share the cap
+  std::vector<std::string> sources;  // those that share the cap, in order
   std::int64_t total = 0;            // every file in the folder
   std::int64_t unmeasured = 0;       // the part of `total` that is an estimate, and too high
   std::int64_t unflushed = 0;        // the part that is in write-ahead files
@@ -34,8 +34,13 @@ struct Budget {
   std::map<std::string, Space> spaces;
   std::map<std::string, Use> by_source;
 
+  // Call it once the fields above are filled in. It sets the next three.
+  void AddUp();
+  std::int64_t all_garbage = 0;
+  std::int64_t owed_to_all = 0;  // what the sources have yet to use of their reserves
+  std::int64_t least_room = 0;   // that any source has
+
   std::int64_t headroom() const { return storage::Headroom(max_size); }
-  std::int64_t garbage() const;
   // Up to this much garbage counts as free already, so that room returns as soon as events are
   // delivered, and compaction can wait until it is worth its writes.
   std::int64_t garbage_allowance() const { return headroom() / 4; }
@@ -51,10 +56,11 @@ struct Budget {
   // How much more may be written for dead letters, which can use a part of the headroom.
   std::int64_t RoomForDeadLetters() const { return max_size - headroom() / 2 - total; }
   // True when some source is out of room, or nearly.
-  bool Tight() const;
+  bool Tight() const { return least_room < max_size / 16; }
 
   std::int64_t usable() const { return max_size - headroom(); }
   std::int64_t reserved_for_each() const;
+  std::int64_t OwedTo(const std::string& source) const;
 };
 
 }  // namespace forebay::relay

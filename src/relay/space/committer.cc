@@ -36,7 +36,8 @@ Instant Committer::Step() {
   write_acks_at_ = kNever;
   gather_until_ = now + min_interval_;
   if (work.bytes >= kHeavyCommitBytes) rest_until_ = now + kBetweenHeavyCommits;
-  const Status status = context_.log.Commit(sync ? storage::Sync::kWithWitness : storage::Sync::kNo);
+  const Status status =
+      context_.log.Commit(sync ? storage::Sync::kWithWitness : storage::Sync::kNo);
   if (status.ok()) {
     backoff_.Reset();
     context_.health.Fine(kLogPart);

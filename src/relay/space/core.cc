@@ -17,6 +17,7 @@ Result<std::unique_ptr<Core>> Core::Open(std::unique_ptr<storage::Engine> engine
   ASSIGN_OR_RETURN(auto log, storage::Log::Open(std::move(engine), options.log));
   auto core = std::unique_ptr<Core>(new Core(std::move(log), clock, std::move(options)));
   RETURN_IF_ERROR(core->ledger_.journal.Load());
+  RETURN_IF_ERROR(core->ledger_.losses.Load());
   RETURN_IF_ERROR(core->ledger_.pauses.Load());
   if (time) RETURN_IF_ERROR(core->timekeeper_.Start(*std::move(time), core->health_));
   return core;

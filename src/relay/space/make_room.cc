@@ -151,7 +151,7 @@ Status SpaceManager::CompactIfWorthwhile(const Demand& demand) {
     garbage_unknown_ = false;
     return Ok();
   }
-  const std::int64_t garbage = budget.garbage();
+  const std::int64_t garbage = budget.all_garbage;
   const bool needed =
       demand.dead_letters || (budget.Tight() && garbage > budget.garbage_allowance());
   const std::int64_t least =
@@ -286,7 +286,7 @@ void SpaceManager::Conclude(const Demand& demand) {
     }
     volume_full_ = budget.volume.for_intake <= 0;
     nothing_left_to_free_ =
-        demand.dead_letters ? !kept : nothing_left_to_free_ && budget.garbage() == 0;
+        demand.dead_letters ? !kept : nothing_left_to_free_ && budget.all_garbage == 0;
     wake = std::exchange(anyone_waits_, Blocked(budget, {}));
   }
   if (wake) options_.on_room();
@@ -345,7 +345,7 @@ Status SpaceManager::PrepareToFreeRoom() {
   const Budget budget = meter_.budget();
   const bool short_of_room =
       std::min(budget.RoomForDeadLetters(), budget.volume.for_delivery) < budget.headroom() / 8;
-  return short_of_room && budget.garbage() > 0 ? CompactAllGarbage() : Ok();
+  return short_of_room && budget.all_garbage > 0 ? CompactAllGarbage() : Ok();
 }
 
 Status SpaceManager::FreeRoom() {

@@ -86,10 +86,12 @@ Status SpaceManager::CheckRoomForRetry() const {
 
 Room SpaceManager::RoomFor(const std::string& source) {
   if (ledger_.pauses.Has(source, Pauses::kIntake)) return Room::kPaused;
-  const MutexLock lock(mutex_);
-  const Budget budget = meter_.budget();
-  if (const Room room = VolumeRoomFor(budget); room != Room::kOpen) return room;
-  if (budget.Room(source) <= 0) return Refuse(source, 1);
+  if (!meter_.AllHaveRoomFor(0)) {
+    const MutexLock lock(mutex_);
+    const Budget budget = meter_.budget();
+    if (const Room room = VolumeRoomFor(budget); room != Room::kOpen) return room;
+    if (budget.Room(source) <= 0) return Refuse(source, 1);
+  }
   return DiskIsBehindBy(kBusyBytes) ? Room::kWait : Room::kOpen;
 }
 
@@ -98,18 +100,20 @@ Status SpaceManager::Append(const std::string& source, storage::LaneId lane,
                             const std::optional<storage::Skip>& loss,
                             std::span<const storage::Mutation> memos) {
   const MutexLock lock(mutex_);
-  const Budget budget = meter_.budget();
-  const std::int64_t room = budget.Room(source);
+  if (!meter_.AllHaveRoomFor(2 * std::ssize(block.bytes))) {
+    const Budget budget = meter_.budget();
+    const std::int64_t room = budget.Room(source);
 
-  const std::int64_t wanted = 2 * std::ssize(block.bytes) - budget.overrun();
-  if (wanted > room) {
-    // A block too large ever to fit would stop its lane for good, so a quiet log takes it anyway.
-    const bool quiet =
-        room > budget.Used(source) && log_.FindStaged(lane).value_or(storage::Lane()).drained();
-    if (!quiet) return AsStatus(Refuse(source, std::max<std::int64_t>(1, wanted)), "log");
+    const std::int64_t wanted = 2 * std::ssize(block.bytes) - budget.overrun();
+    if (wanted > room) {
+      // A block too large ever to fit would stop its lane for good, so a quiet log takes it anyway.
+      const bool quiet =
+          room > budget.Used(source) && log_.FindStaged(lane).value_or(storage::Lane()).drained();
+      if (!quiet) return AsStatus(Refuse(source, std::max<std::int64_t>(1, wanted)), "log");
+    }
+    if (const Room volume = VolumeRoomFor(budget); volume != Room::kOpen)
+      return AsStatus(volume, "volume");
   }
-  if (const Room volume = VolumeRoomFor(budget); volume != Room::kOpen)
-    return AsStatus(volume, "volume");
   if (DiskIsBehindBy(kMaxUncommittedBytes)) {
     return Fail(Code::kUnavailable, "the disk is not keeping up");
   }
@@ -167,6 +171,7 @@ Result<SpaceManager::Reservation> SpaceManager::ReserveForDeadLetters(const std:
 }
 
 bool SpaceManager::ShortOfRoom(const std::string& source, std::int64_t waiting_bytes) const {
+  if (meter_.AllHaveRoomFor(2 * waiting_bytes)) return false;
   const Budget budget = meter_.budget();
   // As much again may come while those are on their way, and it is written twice.
   return std::min(budget.Room(source), budget.volume.for_intake) <= 2 * waiting_bytes;

@@ -5,14 +5,14 @@
 // Step and the calls for commands wait for the disk. The others never do. Thread-safe.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
-#include <set>
-#include <atomic>
 
 #include "base/clock.h"
 #include "base/health.h"

@@ -9,7 +9,9 @@ namespace {
 class HttpSource final : public relay::Source {
  public:
   HttpSource(std::shared_ptr<Listener> listener, std::shared_ptr<Receiver> receiver, Pool& pool)
-      : listener_(std::move(listener)), receiver_(std::move(receiver)), task_(pool, [this] { return receiver_->intake().Step(); }) {
+      : listener_(std::move(listener)),
+        receiver_(std::move(receiver)),
+        task_(pool, [this] { return receiver_->intake().Step(); }) {
     listener_->Add(receiver_);
   }
 
@@ -39,7 +41,8 @@ Result<std::unique_ptr<relay::Source>> StartSource(const sources::Services& serv
   RETURN_IF_ERROR(receiver->Load());
   auto listener = Listener::For(source, services.all);
   if (!listener.ok()) return Within(part.name, listener.status());
-  auto started = std::make_unique<HttpSource>(*std::move(listener), std::move(receiver), services.pool);
+  auto started =
+      std::make_unique<HttpSource>(*std::move(listener), std::move(receiver), services.pool);
   // Senders push, so there is nothing to fetch.
   services.context.shared.Count(source.name, [](relay::SourceCounters& counters) {
     counters.has_read_initial_backlog = true;
