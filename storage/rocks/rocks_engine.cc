@@ -263,6 +263,7 @@ class RocksEngine final : public Engine {
       std::uint64_t size = 0;
       std::unique_ptr<rocksdb::RandomAccessFile> file;
       RETURN_IF_ERROR(ConvertRead(env_.GetFileSize(options_.folder / name, &size)));
+      if (size == 0) continue;
       RETURN_IF_ERROR(ConvertRead(env_.NewRandomAccessFile(options_.folder / name, &file, {})));
       std::string room(size - LastPageAt(size), '\0');
       rocksdb::Slice page;

@@ -12,7 +12,7 @@ namespace forebay::storage {
 namespace {
 
 constexpr std::size_t kPageBytes = 4096;
-constexpr std::uint64_t kShrinkEveryCommits = 101;  // odd, so that both files get their turn
+constexpr std::uint64_t kShrinkEveryCommits = 100;
 
 // A file grows by whole pages, and shrinks only now and then. So rewriting it rarely needs free
 // space.
@@ -68,8 +68,9 @@ Status Witness::OpenForWriting() {
 
 Status Witness::Record(std::uint64_t commits, std::string_view summary, bool sync) {
   // A file that once held many lanes would cost an extra page with every commit.
-  if (sync && commits % kShrinkEveryCommits == 0 &&
+  if (sync && commits >= may_shrink_at_[next_] &&
       Encode(commits, summary, 0).size() < contents_[next_].size()) {
+    may_shrink_at_[next_] = commits + kShrinkEveryCommits;
     contents_[next_].clear();
     RETURN_IF_ERROR(Convert(rocksdb::WriteStringToFile(&env_, "", Path(next_))));
     RETURN_IF_ERROR(Convert(env_.NewRandomRWFile(Path(next_), &files_[next_], {})));

@@ -51,6 +51,7 @@ class Witness {
   int found_ = 0;
   std::array<bool, 2> whole_{};
   std::array<std::string, 2> contents_;
+  std::array<std::uint64_t, 2> may_shrink_at_{};  // a number of commits
   std::array<std::unique_ptr<rocksdb::RandomRWFile>, 2> files_;
   std::size_t next_ = 0;  // the other holds the last synced record
 };

@@ -239,7 +239,10 @@ TEST_F(DiskFault, TheWitnessShrinksAgainAfterManyLanesHaveEnded) {
   story_.log->Stage([&](Change& change) {
     for (const LaneId id : lanes) change.Edit(id).purpose = Purpose::kRetry;
   });
-  for (int commit = 0; commit < 250; ++commit) ASSERT_OK(story_.Add(2));
+  for (int second = 0; second < 3; ++second) {
+    ASSERT_OK(story_.Add(2));
+    ASSERT_OK(story_.log->Commit(Sync::kWithWitness));
+  }
   EXPECT_EQ(witness_bytes(), at_first);
 }
 
