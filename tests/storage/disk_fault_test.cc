@@ -282,7 +282,8 @@ TEST_F(DiskFault, NoByteOfTheLastCommitBeforeAPowerCutIsLostUnnoticed) {
   for (const auto& file : fs::directory_iterator(folder_.path())) {
     if (file.path().extension() == ".log") write_ahead = file.path();
   }
-  fs::copy(older.path(), folder_.path(), fs::copy_options::overwrite_existing);
+  fs::copy(older.path(), folder_.path(),
+           fs::copy_options::overwrite_existing | fs::copy_options::recursive);
   const std::string whole = testing::Slurp(write_ahead);
   std::map<Damage, int> found;
   for (std::size_t at = 0; at < whole.size(); at += at + 400 < whole.size() ? 29 : 3) {
@@ -312,7 +313,8 @@ TEST_F(DiskFault, ALengthThatReachesPastTheEndOfTheLastCommitIsNoTornWrite) {
   for (const char* name : {"witness-0", "witness-1"}) fs::copy(folder_ / name, older.path());
   ASSERT_OK(story_.Add(1));
   story_.Close();
-  fs::copy(older.path(), folder_.path(), fs::copy_options::overwrite_existing);
+  fs::copy(older.path(), folder_.path(),
+           fs::copy_options::overwrite_existing | fs::copy_options::recursive);
   for (const auto& file : fs::directory_iterator(folder_.path())) {
     if (file.path().extension() != ".log") continue;
     std::string damaged = testing::Slurp(file.path());
