@@ -1,2 +1,3 @@
-forebay_library(forebay_base PRIVATE absl::strings absl::time OpenSSL::Crypto simdjson::simdjson
-                                     spdlog::spdlog PkgConfig::zstd ZLIB::ZLIB)
+forebay_library(forebay_base PUBLIC protobuf::libprotobuf
+                PRIVATE absl::strings absl::time Boost::headers CURL::libcurl OpenSSL::Crypto
+                        simdjson::simdjson spdlog::spdlog PkgConfig::zstd ZLIB::ZLIB)

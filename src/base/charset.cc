@@ -2,6 +2,7 @@
 
 #include <iconv.h>
 
+#include <boost/beast/http/rfc7230.hpp>
 #include <cstdint>
 #include <memory>
 
@@ -29,11 +30,11 @@ Status ToUtf8(std::string_view bytes, const std::string& charset, Buffer& out) {
 }
 
 std::string DeclaredCharset(std::string_view content_type) {
-  if (content_type.find(';') == std::string_view::npos) return "";
-  for (const std::string_view parameter : Split(content_type, ';')) {
-    const auto sides = Split(parameter, '=');
-    if (sides.size() != 2 || !EqualIgnoringCase(Trim(sides[0]), "charset")) continue;
-    const std::string name = Lower(Trim(ReplaceAll(sides[1], "\"", "")));
+  const std::string_view parameters =
+      content_type.substr(std::min(content_type.find(';'), content_type.size()));
+  for (const auto& [key, value] : boost::beast::http::param_list(parameters)) {
+    if (!EqualIgnoringCase(key, "charset")) continue;
+    const std::string name = Lower(value);
     return name == "utf-8" || name == "utf8" || name == "binary" ? "" : name;
   }
   return "";

@@ -4,16 +4,13 @@
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
 
+#include <algorithm>
+#include <boost/uuid/random_generator.hpp>
+#include <boost/uuid/uuid_io.hpp>
+
 #include "base/status.h"
 
 namespace forebay {
-namespace {
-
-void FillRandomly(void* bytes, int count) {
-  FOREBAY_CHECK(RAND_bytes(static_cast<unsigned char*>(bytes), count) == 1);
-}
-
-}  // namespace
 
 std::string HmacSha256(std::string_view key, std::string_view message) {
   std::string digest(32, '\0');
@@ -40,25 +37,17 @@ bool SecretsEqual(std::string_view a, std::string_view b) {
 
 std::uint64_t RandomSeed() {
   std::uint64_t seed = 0;
-  FillRandomly(&seed, sizeof seed);
+  FOREBAY_CHECK(RAND_bytes(reinterpret_cast<unsigned char*>(&seed), sizeof seed) == 1);
   return seed;
 }
 
-std::string RandomUuid() {
-  std::string bytes(16, '\0');
-  FillRandomly(bytes.data(), 16);
-  bytes[6] = static_cast<char>((bytes[6] & 0x0F) | 0x40);  // version 4
-  bytes[8] = static_cast<char>((bytes[8] & 0x3F) | 0x80);
-  return FormatUuid(bytes);
-}
+std::string RandomUuid() { return to_string(boost::uuids::random_generator()()); }
 
 std::string FormatUuid(std::string_view bytes) {
-  std::string text;
-  for (std::size_t i = 0; i < bytes.size(); ++i) {
-    if (i == 4 || i == 6 || i == 8 || i == 10) text += '-';
-    text += fmt::format("{:02x}", static_cast<unsigned char>(bytes[i]));
-  }
-  return text;
+  boost::uuids::uuid id{};
+  FOREBAY_CHECK(bytes.size() == id.size());
+  std::ranges::copy(bytes, id.begin());
+  return to_string(id);
 }
 
 }  // namespace forebay

@@ -1,6 +1,8 @@
 // Protobuf's varints, and lengths that precede bytes not yet written.
 #pragma once
 
+#include <google/protobuf/io/coded_stream.h>
+
 #include <array>
 #include <cstdint>
 #include <cstring>
@@ -12,9 +14,8 @@ namespace forebay {
 constexpr std::size_t kLongestVarint = 10;
 
 inline char* WriteVarint(std::uint64_t number, char* to) {
-  for (; number >= 0x80; number >>= 7) *to++ = static_cast<char>(number | 0x80);
-  *to++ = static_cast<char>(number);
-  return to;
+  return reinterpret_cast<char*>(google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(
+      number, reinterpret_cast<std::uint8_t*>(to)));
 }
 
 inline void AppendVarint(std::uint64_t number, Buffer& out) {

@@ -8,13 +8,20 @@
 #include <fmt/core.h>
 #include <simdjson.h>
 
+#include <absl/strings/str_split.h>
+#include <curl/curl.h>
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <memory>
 #include <numeric>
+
+#include "base/status.h"
 
 namespace forebay {
 namespace {
+
+using CurlText = std::unique_ptr<char, decltype(&curl_free)>;
 
 absl::string_view Absl(std::string_view text) { return {text.data(), text.size()}; }
 
@@ -82,11 +89,10 @@ bool EqualIgnoringCase(std::string_view a, std::string_view b) {
 
 std::vector<std::string_view> Split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
-  for (std::size_t end = 0; (end = text.find(separator)) != std::string_view::npos;) {
-    parts.push_back(text.substr(0, end));
-    text.remove_prefix(end + 1);
-  }
-  parts.push_back(text);
+  // Abseil would give no part at all for a view of null.
+  for (const absl::string_view part :
+       absl::StrSplit(text.data() == nullptr ? "" : Absl(text), separator))
+    parts.emplace_back(part.data(), part.size());
   return parts;
 }
 
@@ -127,13 +133,22 @@ std::optional<std::string> FromBase64(std::string_view text) {
   return bytes;
 }
 
+// libcurl takes a length of 0 to mean "up to a NUL", so it is never given one.
 std::string PercentEncode(std::string_view text) {
-  std::string out;
-  for (const char& c : text) {
-    out += IsWord({&c, 1}, "-._~") ? std::string(1, c)
-                                   : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  }
-  return out;
+  if (text.empty()) return "";
+  const CurlText encoded(curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())),
+                         &curl_free);
+  FOREBAY_CHECK(encoded != nullptr);
+  return encoded.get();
+}
+
+std::string PercentDecode(std::string_view text) {
+  if (text.empty()) return "";
+  int size = 0;
+  const CurlText decoded(
+      curl_easy_unescape(nullptr, text.data(), static_cast<int>(text.size()), &size), &curl_free);
+  FOREBAY_CHECK(decoded != nullptr);
+  return {decoded.get(), static_cast<std::size_t>(size)};
 }
 
 std::string FormatBytes(std::int64_t bytes) {

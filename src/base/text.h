@@ -15,6 +15,7 @@ std::string_view WithoutBom(std::string_view text);
 bool StartsAsUtf16(std::string_view bytes);
 std::string Lower(std::string_view text);
 bool EqualIgnoringCase(std::string_view a, std::string_view b);
+// Gives at least one part.
 std::vector<std::string_view> Split(std::string_view text, char separator);
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
 std::string ReplaceAll(std::string_view text, std::string_view from, std::string_view to);
@@ -39,6 +40,8 @@ std::string Base64(std::string_view bytes);
 std::optional<std::string> FromBase64(std::string_view text);
 // Escapes all but the characters that RFC 3986 calls unreserved.
 std::string PercentEncode(std::string_view text);
+// A % that two hexadecimal digits do not follow stays as it is.
+std::string PercentDecode(std::string_view text);
 
 // "1.5 MiB"
 std::string FormatBytes(std::int64_t bytes);

@@ -1,6 +1,4 @@
 // Reads the keys that several kinds of section share: addresses, proxy and trust, and Entra ID.
-#include <arpa/inet.h>
-
 #include "base/text.h"
 #include "config/connection_string.h"
 #include "config/readers.h"
@@ -22,10 +20,7 @@ std::string KeyOrVariable(Section& section, const std::string& key, const std::s
 }
 
 // Such an address is answered by the machine's own host, and no router passes it on.
-bool IsLinkLocal(const std::string& host) {
-  in_addr address{};
-  return inet_pton(AF_INET, host.c_str(), &address) == 1 && ntohl(address.s_addr) >> 16 == 0xA9FE;
-}
+bool IsLinkLocal(const std::string& host) { return net::IsInNetwork(host, "169.254.0.0/16"); }
 
 void ReadManagedIdentity(Section& section, bool allow_plaintext, Entra& entra) {
   std::string client_id;

@@ -5,12 +5,13 @@
 #include <atomic>
 #include <boost/asio/connect.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/read_until.hpp>
 #include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/read.hpp>
 #include <boost/beast/websocket/stream.hpp>
 #include <deque>
 
-#include "base/text.h"
 #include "net/socket_layer.h"
 #include "net/socket_meter.h"
 #include "net/url.h"
@@ -101,26 +102,25 @@ class SocketStream final : public ByteStream {
       writing_.clear();
       if (Failed(error, "the proxy gave no tunnel to", address_)) return;
       // The client speaks first in every protocol here, so nothing follows the proxy's answer.
-      asio::async_read_until(layer_.socket,
-                             asio::dynamic_buffer(proxy_answer_, kMaxProxyAnswerBytes), "\r\n\r\n",
-                             [this](Error unread, std::size_t) { OnTunnel(unread); });
+      proxy_answer_.skip(true);  // only its head is read
+      proxy_answer_.header_limit(kMaxProxyAnswerBytes);
+      boost::beast::http::async_read_header(
+          layer_.socket, proxy_input_, proxy_answer_,
+          [this](Error unread, std::size_t) { OnTunnel(unread); });
     });
   }
 
   void OnTunnel(const Error& error) {
     if (Failed(error, "the proxy gave no tunnel to", address_)) return;
-    const int status =
-        ParseNumber<int>(proxy_answer_.substr(proxy_answer_.find(' ') + 1, 3)).value_or(0);
+    const auto status = static_cast<int>(proxy_answer_.get().result_int());
     if (status / 100 == 2) return StartTls();
     failure_ = ExplainProxyRefusal(status, address_);
   }
 
   // What TLS and HTTP call the server.
   const std::string& HostName() const {
-    Error not_an_address;
-    asio::ip::make_address(endpoint_.host, not_an_address);
-    return not_an_address || endpoint_.service_name.empty() ? endpoint_.host
-                                                            : endpoint_.service_name;
+    return IsIpAddress(endpoint_.host) && !endpoint_.service_name.empty() ? endpoint_.service_name
+                                                                          : endpoint_.host;
   }
 
   void StartTls() {
@@ -198,7 +198,8 @@ class SocketStream final : public ByteStream {
   std::vector<char> read_buffer_ = std::vector<char>(kReadBytes);
   std::deque<std::string> queued_;
   std::string writing_;
-  std::string proxy_answer_;
+  boost::beast::flat_buffer proxy_input_;
+  boost::beast::http::response_parser<boost::beast::http::empty_body> proxy_answer_;
 
   asio::io_context io_{1};
   Tcp::resolver resolver_{io_};

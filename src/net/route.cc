@@ -1,7 +1,6 @@
 #include "net/route.h"
 
-#include <arpa/inet.h>
-#include <curl/curl.h>
+#include <absl/strings/str_split.h>
 #include <openssl/x509.h>
 
 #include <algorithm>
@@ -12,27 +11,8 @@
 namespace forebay::net {
 namespace {
 
-std::string PercentDecode(std::string_view text) {
-  int size = 0;
-  const std::unique_ptr<char, decltype(&curl_free)> plain(
-      curl_easy_unescape(nullptr, std::string(text).c_str(), 0, &size), &curl_free);
-  return plain ? std::string(plain.get(), size) : "";
-}
-
-// `block` is written as in 10.0.0.0/8.
-bool InBlock(const std::string& host, std::string_view block) {
-  const auto parts = Split(block, '/');
-  const int bits = ParseNumber<int>(parts.back()).value_or(-1);
-  in_addr address{};
-  in_addr network{};
-  return parts.size() == 2 && bits >= 0 && bits <= 32 &&
-         inet_pton(AF_INET, host.c_str(), &address) == 1 &&
-         inet_pton(AF_INET, std::string(parts[0]).c_str(), &network) == 1 &&
-         std::uint64_t{ntohl(address.s_addr ^ network.s_addr)} >> (32 - bits) == 0;
-}
-
 bool Exempts(std::string_view entry, const std::string& host, int port) {
-  if (entry == "*" || InBlock(host, entry)) return true;
+  if (entry == "*" || IsInNetwork(host, entry)) return true;
   entry.remove_prefix(std::min(entry.size(), entry.find_first_not_of("*.")));
   const std::string domain = "." + std::string(entry);
   return !entry.empty() &&
@@ -87,9 +67,8 @@ Status ExplainProxyRefusal(int status, const std::string& host) {
 std::optional<Proxy> Route::ProxyFor(const std::string& host, int port) const {
   Proxy now = proxy.get();
   if (now.host.empty() || (IsLoopback(host) && !IsLoopback(now.host))) return std::nullopt;
-  const std::string list = Lower(ReplaceAll(ReplaceAll(no_proxy, " ", ","), ";", ","));
-  for (const std::string_view entry : Split(list, ',')) {
-    if (Exempts(entry, host, port)) return std::nullopt;
+  for (const absl::string_view entry : absl::StrSplit(no_proxy, absl::ByAnyChar(", ;"))) {
+    if (Exempts(Lower({entry.data(), entry.size()}), host, port)) return std::nullopt;
   }
   return now;
 }

@@ -1,8 +1,10 @@
 #include "net/url.h"
 
-#include <arpa/inet.h>
+#include <absl/strings/str_split.h>
 #include <curl/curl.h>
 
+#include <boost/asio/ip/address.hpp>
+#include <boost/asio/ip/network_v4.hpp>
 #include <memory>
 
 #include "base/text.h"
@@ -17,13 +19,14 @@ std::string UrlPart(CURLU* url, CURLUPart which) {
   return owned ? owned.get() : "";
 }
 
-std::string FormDecode(std::string_view text) {
-  const std::string spaced = ReplaceAll(text, "+", " ");
-  int size = 0;
-  const std::unique_ptr<char, decltype(&curl_free)> decoded(
-      curl_easy_unescape(nullptr, spaced.c_str(), static_cast<int>(spaced.size()), &size),
-      &curl_free);
-  return {decoded.get(), static_cast<std::size_t>(size)};
+std::string FormDecode(const std::string& text) {
+  return PercentDecode(ReplaceAll(text, "+", " "));
+}
+
+std::optional<boost::asio::ip::address> ParseAddress(const std::string& host) {
+  boost::system::error_code error;
+  const auto address = boost::asio::ip::make_address(host, error);
+  return error ? std::nullopt : std::optional(address);
 }
 
 std::string Bracketed(const std::string& host) {
@@ -57,10 +60,10 @@ Result<Url> ParseUrl(std::string_view text, std::string_view default_scheme) {
 }
 
 std::optional<std::string> QueryParameter(std::string_view query, std::string_view name) {
-  for (const std::string_view parameter : Split(query, '&')) {
-    const std::string_view key = parameter.substr(0, parameter.find('='));
-    if (FormDecode(key) == name)
-      return FormDecode(parameter.substr(std::min(parameter.size(), key.size() + 1)));
+  for (const absl::string_view parameter : absl::StrSplit(std::string(query), '&')) {
+    const std::pair<std::string, std::string> sides =
+        absl::StrSplit(parameter, absl::MaxSplits('=', 1));
+    if (FormDecode(sides.first) == name) return FormDecode(sides.second);
   }
   return std::nullopt;
 }
@@ -69,12 +72,20 @@ std::string HostAndPort(const std::string& host, int port) {
   return fmt::format("{}:{}", Bracketed(host), port);
 }
 
+bool IsIpAddress(const std::string& host) { return ParseAddress(host).has_value(); }
+
 bool IsLoopback(const std::string& host) {
-  in_addr v4{};
-  in6_addr v6{};
-  if (inet_pton(AF_INET, host.c_str(), &v4) == 1) return ntohl(v4.s_addr) >> 24 == 127;
-  if (inet_pton(AF_INET6, host.c_str(), &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
-  return host == "localhost";
+  const auto address = ParseAddress(host);
+  return address ? address->is_loopback() : host == "localhost";
+}
+
+bool IsInNetwork(const std::string& host, std::string_view network) {
+  namespace ip = boost::asio::ip;
+  boost::system::error_code error;
+  const ip::network_v4 block = ip::make_network_v4(std::string(network), error);
+  const auto address = ParseAddress(host);
+  return !error && address && address->is_v4() &&
+         ip::network_v4(address->to_v4(), block.prefix_length()).network() == block.network();
 }
 
 }  // namespace forebay::net

@@ -28,6 +28,9 @@ std::optional<std::string> QueryParameter(std::string_view query, std::string_vi
 
 // "host:port", with brackets around an IPv6 address.
 std::string HostAndPort(const std::string& host, int port);
+bool IsIpAddress(const std::string& host);
 bool IsLoopback(const std::string& host);
+// True if `host` is an IPv4 address in `network`, which is written as in 10.0.0.0/8.
+bool IsInNetwork(const std::string& host, std::string_view network);
 
 }  // namespace forebay::net

@@ -3,6 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "base/charset.h"
+#include "base/crypto.h"
 #include "base/json_text.h"
 #include "base/length_prefix.h"
 #include "base/redact.h"
@@ -46,6 +48,32 @@ TEST(LengthPrefix, IsTheShortestVarintForEveryLength) {
 
 TEST(Text, PrintableCannotDriveATerminal) {
   EXPECT_EQ(Printable("é\x1b[2J\xc2\x9b\xff\n"), "é\\x1b[2J\\xc2\\x9b\\xff\\x0a");
+}
+
+TEST(Text, SplitKeepsEmptyParts) {
+  EXPECT_THAT(Split(",a,,b", ','), ElementsAre("", "a", "", "b"));
+  EXPECT_THAT(Split({}, ','), ElementsAre(""));
+}
+
+TEST(Text, PercentEncodingLeavesOnlyWhatIsUnreserved) {
+  const std::string text("aZ9-._~ +/ä\0", 13);
+  EXPECT_EQ(PercentEncode(text), "aZ9-._~%20%2B%2F%C3%A4%00");
+  EXPECT_EQ(PercentDecode(PercentEncode(text)), text);
+  EXPECT_EQ(PercentEncode(std::string_view(text).substr(0, 0)), "");
+}
+
+TEST(Text, AContentTypesCharsetIsFoundAmongItsParameters) {
+  for (const char* type : {"text/csv;charset=latin1", "text/csv ; a=b; CharSet = \"Latin1\" ",
+                           "text/csv; a=\"x;charset=koi8-r\"; charset=latin1;"})
+    EXPECT_EQ(DeclaredCharset(type), "latin1") << type;
+  for (const char* type : {"", "text/csv", "text/csv;", "text/csv; charset=UTF-8", "a; charset=\""})
+    EXPECT_EQ(DeclaredCharset(type), "") << type;
+}
+
+TEST(Text, AUuidHasItsUsualForm) {
+  EXPECT_EQ(FormatUuid("0123456789abcde\xFF"), "30313233-3435-3637-3839-6162636465ff");
+  EXPECT_THAT(RandomUuid(), ::testing::MatchesRegex(".{8}-.{4}-4.{3}-[89ab].{3}-.{12}"));
+  EXPECT_NE(RandomUuid(), RandomUuid());
 }
 
 TEST(Redacted, RemovesSecretsAlsoInPartOrEscapedAndGivesOneShortLine) {

@@ -1,5 +1,7 @@
 #include "sources/http/body.h"
 
+#include <absl/strings/str_split.h>
+
 #include <algorithm>
 #include <array>
 
@@ -17,22 +19,19 @@ bool IsLines(std::string_view content_type) {
 
 Result<std::vector<std::string_view>> SplitLines(std::string_view body) {
   body = body.substr(0, body.find_last_not_of('\0') + 1);
-  if (StartsAsUtf16(body) || body.find('\0') < body.size()) {
-    return Fail(Code::kInvalidArgument, "the lines are UTF-16 or binary; send UTF-8");
-  }
-  if (body.starts_with("\x1F\x8B")) {
-    return Fail(Code::kInvalidArgument, "the body is zipped; add Content-Encoding: gzip");
+  if (body.find('\0') < body.size()) {
+    return Invalid(
+        "the lines hold a NUL byte; send UTF-8, and name any compression in Content-Encoding");
   }
   std::vector<std::string_view> lines;
-  while (!body.empty()) {
-    const auto* end = std::ranges::find_if(body, [](char c) { return c == '\n' || c == '\r'; });
-    const std::string_view line(body.begin(), end);
-    body.remove_prefix(std::min(body.size(), line.size() + 1));
-    if (Trim(WithoutBom(line)).empty()) continue;
+  for (const absl::string_view piece :
+       absl::StrSplit(absl::string_view(body.data(), body.size()), absl::ByAnyChar("\r\n"))) {
+    const std::string_view line = WithoutBom({piece.data(), piece.size()});
+    if (Trim(line).empty()) continue;
     if (lines.size() == kMaxEventsPerRequest) {
       return Fail(Code::kOutOfRange, "the request has over {} events", kMaxEventsPerRequest);
     }
-    lines.push_back(WithoutBom(line));
+    lines.push_back(line);
   }
   return lines;
 }
