@@ -83,13 +83,20 @@ TEST_F(ConfigTest, NestingPastTheLimitIsRefusedInEveryForm) {
     for (int i = 0; i < times; ++i) all += text;
     return all;
   };
-  constexpr int kDeep = 120'000;
-  for (const std::string& line :
-       {"[" + repeated("a.", kDeep) + "a]", "[[" + repeated("a.", kDeep) + "a]]",
-        repeated("a.", kDeep) + "a = 1", repeated("'a' . ", kDeep) + "a = 1",
-        "a = " + repeated("[", kDeep), "a = " + repeated("{a=", kDeep),
-        "a = {" + repeated("a.", kDeep) + "a = 1}"}) {
-    EXPECT_THAT(Mistakes(kClean + line), HasSubstr("64")) << line.substr(0, 20);
+  // The second is the deepest that toml++ is given, and the third would overflow its stack.
+  for (const int deep : {65, 14'900, 120'000}) {
+    for (const std::string& line :
+         {"[" + repeated("a.", deep) + "a]", "[[" + repeated("a.", deep) + "a]]",
+          repeated("a.", deep) + "a = 1", repeated("'a' . ", deep) + "a = 1",
+          "a = " + repeated("[", deep) + repeated("]", deep),
+          "a = " + repeated("{a=", deep) + "1" + repeated("}", deep),
+          "a = {" + repeated("a.", deep) + "a = 1}"}) {
+      EXPECT_THAT(
+          Mistakes(kClean + line),
+          ::testing::ContainsRegex(deep == 65 ? "^f.toml:13: nested too deeply"
+                                              : "^f.toml:13: (nested|not valid|the file has)"))
+          << line.substr(0, 20);
+    }
   }
   EXPECT_EQ(Mistakes(kClean + "# " + repeated("a.[{", 1000)), "");
 }
@@ -108,9 +115,15 @@ TEST_F(ConfigTest, ReadsFilesAsPeopleSaveThem) {
     EXPECT_EQ(source.as<eventhubs::Options>().start_mode, relay::StartMode::kLatest);
     EXPECT_EQ(source.as<eventhubs::Options>().prefetch_count, 500);
   }
-  std::string wide = "\xFF\xFE";
-  for (const char c : kClean) wide += {c, '\0'};
-  EXPECT_TRUE(Load(wide).ok());
+  for (const bool big_endian : {false, true}) {
+    const auto utf16 = [big_endian](const std::string& text) {
+      std::string wide = big_endian ? "\xFE\xFF" : "\xFF\xFE";
+      for (const char c : text) wide += big_endian ? std::string{'\0', c} : std::string{c, '\0'};
+      return wide;
+    };
+    const config::Config read = Must(Load(utf16(kClean), utf16("FOREBAY_TEST_SECRET=\xE4\r\n")));
+    EXPECT_EQ(read.sources.at(0).target.client_secret.get(), "ä");
+  }
   EXPECT_THAT(Message(Load(kClean, "FOREBAY_TEST_SECRET=a\nFOREBAY_TEST_SECRET=b").status()),
               HasSubstr(".env:2: this name was given another value"));
 }
