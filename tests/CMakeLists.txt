@@ -27,7 +27,7 @@ function(forebay_tests name)
 endfunction()
 
 forebay_tests(unit_tests
-              FOLDERS admin amqp auth base config heartbeat mqtt relay rows storage
+              FOLDERS admin amqp auth base config control heartbeat mqtt net relay rows storage
               LIBRARIES forebay_amqp forebay_auth forebay_eventhubs forebay_export forebay_fuzz_targets
                         forebay_http forebay_mqtt forebay_queue forebay_rows forebay_salvage
                         forebay_heartbeat forebay_simulation

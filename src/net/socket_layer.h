@@ -1,11 +1,15 @@
-// A socket, with or without TLS, as one type of Asio stream. Only source files include this.
+// A socket, with or without TLS, as one type of Asio stream, for an io_context that one thread
+// runs. Only source files include this.
 #pragma once
 
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/ssl.hpp>
 #include <boost/beast/core/role.hpp>
+#include <functional>
+#include <memory>
 #include <optional>
+#include <vector>
 
 namespace forebay::net {
 
@@ -18,19 +22,36 @@ struct SocketLayer {
 
   executor_type get_executor() { return socket.get_executor(); }
 
+  // These erase the types of their arguments. Otherwise each of Beast's many operations would
+  // compile Asio's TLS and socket code again.
   template <typename Buffers, typename Handler>
   void async_read_some(const Buffers& buffers, Handler&& handler) {
-    tls ? tls->async_read_some(buffers, std::forward<Handler>(handler))
-        : socket.async_read_some(buffers, std::forward<Handler>(handler));
+    ReadSome(
+        {boost::asio::buffer_sequence_begin(buffers), boost::asio::buffer_sequence_end(buffers)},
+        Erased(std::forward<Handler>(handler)));
   }
   template <typename Buffers, typename Handler>
   void async_write_some(const Buffers& buffers, Handler&& handler) {
-    tls ? tls->async_write_some(buffers, std::forward<Handler>(handler))
-        : socket.async_write_some(buffers, std::forward<Handler>(handler));
+    WriteSome(
+        {boost::asio::buffer_sequence_begin(buffers), boost::asio::buffer_sequence_end(buffers)},
+        Erased(std::forward<Handler>(handler)));
   }
 
   Socket socket;
   std::optional<boost::asio::ssl::stream<Socket&>> tls;
+
+ private:
+  using Done = std::function<void(const boost::system::error_code&, std::size_t)>;
+
+  // A handler may not be copyable, which std::function needs.
+  template <typename Handler>
+  static Done Erased(Handler handler) {
+    return
+        [held = std::make_shared<Handler>(std::move(handler))](
+            const boost::system::error_code& error, std::size_t count) { (*held)(error, count); };
+  }
+  void ReadSome(const std::vector<boost::asio::mutable_buffer>& room, Done done);
+  void WriteSome(const std::vector<boost::asio::const_buffer>& bytes, Done done);
 };
 
 // How Beast ends a WebSocket on this layer.

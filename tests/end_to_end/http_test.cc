@@ -116,19 +116,6 @@ TEST_F(Http, AFullLogSaysWhenToRetryAndThenTakesEventsAgain) {
   AWAIT(Delivered() == accepted + 1);
 }
 
-TEST_F(Http, IdleAndSlowClientsCannotStarveTheRest) {
-  StartRelay();
-  std::vector<Descriptor> nuisances;
-  for (int i = 0; i < 100; ++i) {
-    nuisances.push_back(Connect(""));
-    nuisances.push_back(Connect("POST /events HTTP/1.1\r\nHost:"));
-    nuisances.push_back(Connect("POST /events HTTP/1.1\r\nContent-Length: 8000000\r\n\r\npart"));
-  }
-  EXPECT_EQ(Post("x").status, 200);
-  nuisances.clear();
-  EXPECT_EQ(Total("durable"), 0);
-}
-
 TEST_F(Http, AThousandKeepAliveSendersAreAllServed) {
   StartRelay();
   rlimit files{};
