@@ -1,4 +1,4 @@
--- The raw table for an Event Hubs source; docs/rows.md describes the columns.
+-- The raw table for an Event Hubs source; docs/sources/event-hubs.md describes the columns.
 -- `forebay sql SOURCE` prints this for your own table, with the grants of grants.sql.
 CREATE TABLE IF NOT EXISTS main.ingest.eventhub_events (
   `namespace` STRING,

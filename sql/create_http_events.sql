@@ -1,4 +1,4 @@
--- The raw table for an HTTP source; docs/rows.md describes the columns.
+-- The raw table for an HTTP source; docs/sources/http.md describes the columns.
 -- `forebay sql SOURCE` prints this for your own table, with the grants of grants.sql.
 CREATE TABLE IF NOT EXISTS main.ingest.http_events (
   `source_name` STRING,

@@ -1,4 +1,4 @@
--- The raw table for a Queue Storage source; docs/rows.md describes the columns.
+-- The raw table for a Queue Storage source; docs/sources/queue-storage.md describes the columns.
 -- `forebay sql SOURCE` prints this for your own table, with the grants of grants.sql.
 CREATE TABLE IF NOT EXISTS main.ingest.queue_messages (
   `account_name` STRING,

@@ -1,4 +1,5 @@
-// AMQP values as JSON, with nothing rounded or left out. docs/rows.md has the table of types.
+// AMQP values as JSON, with nothing rounded or left out. docs/sources/event-hubs.md lists the
+// types.
 #pragma once
 
 #include <string_view>

@@ -1,9 +1,9 @@
-// Holds the manual's tables of keys to the code that reads them.
+// Holds the manual to the code that reads a config, and its links to their targets.
 
 #include "app/registry.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "tests/support/basics.h"
+#include "tests/support/manual_pages.h"
 
 namespace forebay::testing {
 namespace {
@@ -39,9 +39,8 @@ topics = ["#"]
 )";
 
 // By key, what the Default column says in each table that has it.
-std::map<std::string, std::set<std::string>> Documented() {
+std::map<std::string, std::set<std::string>> Documented(const std::string& text) {
   std::map<std::string, std::set<std::string>> keys;
-  const std::string text = Slurp(InProject("docs/configuration.md"));
   bool in_table = false;
   for (const std::string_view line : Split(text, '\n')) {
     in_table = line.starts_with("| Key | Default |") || (in_table && line.starts_with('|'));
@@ -64,11 +63,80 @@ TEST(ConfigReference, HasEveryKeyWithItsDefaultAndNoOther) {
                               "lakebase", "sources", "routes", "a", "b", "c", "d", "r"}) {
     read.erase(section);
   }
-  auto documented = Documented();
+  auto documented = Documented(WholeManual());
   for (const auto& [key, usual] : documented) EXPECT_TRUE(read.contains(key)) << key;
   for (const auto& [key, defaults] : read) {
     EXPECT_TRUE(documented.contains(key)) << key;
     EXPECT_THAT(documented[key], ::testing::IsSupersetOf(defaults)) << key;
+  }
+}
+
+// Each piece of `text` that lies between `open` and the next `close`.
+std::vector<std::string> Enclosed(const std::string& text, const std::string& open,
+                                  const std::string& close) {
+  std::vector<std::string> pieces;
+  for (auto at = text.find(open); at != std::string::npos; at = text.find(open, at)) {
+    at += open.size();
+    pieces.push_back(text.substr(at, text.find(close, at) - at));
+  }
+  return pieces;
+}
+
+// With the secrets and files that the manual's examples name.
+Result<config::Config> LoadExample(const std::string& text) {
+  const Scratch folder;
+  folder.Write(".env", R"(DATABRICKS_CLIENT_ID=i
+DATABRICKS_CLIENT_SECRET=s
+EVENTHUB_CONNECTION_STRING=Endpoint=sb://n/;SharedAccessKeyName=n;SharedAccessKey=k
+QUEUE_CONNECTION_STRING=UseDevelopmentStorage=true
+FOREBAY_HTTP_TOKEN=t
+MQTT_PASSWORD=p)");
+  for (const char* file : {"certificate.pem", "key.pem"}) folder.Write(file, "PEM");
+  return config::Load(folder.Write("forebay.toml", text), app::SourceKinds());
+}
+
+TEST(ConfigReference, EachSourcesPageHasTheSameHeadingsAWorkingConfigAndItsOwnKeys) {
+  const auto pages = ManualPages("docs/sources");
+  EXPECT_EQ(pages.size(), app::SourceKinds().size());
+  for (const auto& [path, text] : pages) {
+    SCOPED_TRACE(path);
+    EXPECT_THAT(Enclosed(text, "\n## ", "\n"), ElementsAre("A config that works", "Keys", "Rows",
+                                                           "What it promises", "What goes wrong"));
+    const auto read = Must(LoadExample(Enclosed(text, "```toml\n", "```").at(0))).defaults;
+    EXPECT_THAT(Documented(text), Not(IsEmpty()));
+    for (const auto& [key, usual] : Documented(text)) EXPECT_TRUE(read.contains(key)) << key;
+  }
+}
+
+TEST(ConfigReference, ItsOwnExampleLoads) {
+  const std::string page = Slurp(InProject("docs/configuration.md"));
+  ASSERT_OK(LoadExample(Enclosed(page, "```toml\n", "```").at(0)).status());
+}
+
+// As GitHub makes them from the headings.
+std::set<std::string> AnchorsOf(const std::string& text) {
+  std::set<std::string> anchors;
+  for (const std::string& heading : Enclosed(text, "\n#", "\n")) {
+    std::string anchor = ReplaceAll(Lower(heading.substr(heading.find(' ') + 1)), " ", "-");
+    std::erase_if(anchor, [](char c) { return !IsWord({&c, 1}, "-_"); });
+    anchors.insert(anchor);
+  }
+  return anchors;
+}
+
+TEST(ManualLinks, EachLeadsToAFileAndAHeading) {
+  auto pages = ManualPages();
+  for (const char* name : {"README.md", "CHANGELOG.md"})
+    pages[InProject(name)] = Slurp(InProject(name));
+  for (const auto& [path, text] : pages) {
+    for (const std::string& link : Enclosed(text, "](", ")")) {
+      if (link.starts_with("http")) continue;
+      const auto parts = Split(link, '#');
+      const auto target = parts[0].empty() ? path : path.parent_path() / parts[0];
+      EXPECT_TRUE(std::filesystem::exists(target) &&
+                  (parts.size() == 1 || AnchorsOf(Slurp(target)).contains(std::string(parts[1]))))
+          << path << " links to " << link;
+    }
   }
 }
 

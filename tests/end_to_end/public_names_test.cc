@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "tests/support/manual_pages.h"
 #include "tests/support/site.h"
 
 namespace forebay::testing {
@@ -70,7 +71,7 @@ class PublicNames : public Site {
 
   // The manual's tables are held to the code that reads the config by ConfigReference.*.
   void AddConfigKeys() {
-    const std::string manual = Slurp(InProject("docs/configuration.md"));
+    const std::string manual = WholeManual();
     bool in_table = false;
     for (const std::string_view line : Split(manual, '\n')) {
       in_table = line.starts_with("| Key | Default |") || (in_table && line.starts_with('|'));
@@ -120,10 +121,7 @@ class PublicNames : public Site {
   // columns and metrics. A member of JSON or a column in Lakebase is public only if the docs name
   // it.
   Strings Documented() const {
-    std::string docs = Slurp(InProject("README.md"));
-    for (const auto& page : std::filesystem::directory_iterator(InProject("docs"))) {
-      if (page.path().extension() == ".md") docs += Slurp(page.path());
-    }
+    const std::string docs = Slurp(InProject("README.md")) + WholeManual();
     Strings documented;
     for (const std::string& name : names_) {
       const std::string last = name.substr(name.find_last_of(". ") + 1);

@@ -1,4 +1,4 @@
-// The config of an Event Hubs source. docs/configuration.md describes each key.
+// The config of an Event Hubs source. docs/sources/event-hubs.md describes each key.
 #pragma once
 
 #include <optional>

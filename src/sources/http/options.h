@@ -1,4 +1,4 @@
-// The config of an HTTP source. docs/configuration.md describes each key.
+// The config of an HTTP source. docs/sources/http.md describes each key.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// The config of an MQTT source. docs/configuration.md describes each key.
+// The config of an MQTT source. docs/sources/mqtt.md describes each key.
 #pragma once
 
 #include <string>

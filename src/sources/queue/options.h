@@ -1,4 +1,4 @@
-// The config of a Queue Storage source. docs/configuration.md describes each key.
+// The config of a Queue Storage source. docs/sources/queue-storage.md describes each key.
 #pragma once
 
 #include <optional>
