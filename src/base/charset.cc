@@ -30,9 +30,13 @@ Status ToUtf8(std::string_view bytes, const std::string& charset, Buffer& out) {
 }
 
 std::string DeclaredCharset(std::string_view content_type) {
-  const std::string_view parameters =
-      content_type.substr(std::min(content_type.find(';'), content_type.size()));
-  for (const auto& [key, value] : boost::beast::http::param_list(parameters)) {
+  // One at a time, since senders also write parameters that would end a strict parse of the list.
+  for (std::size_t at = 0; (at = content_type.find(';', at)) != std::string_view::npos; ++at) {
+    const boost::beast::http::param_list rest(content_type.substr(at));
+    const auto first = rest.begin();
+    if (first == rest.end()) continue;
+    const auto& [key, value] = *first;
+    at += value.size();  // a quoted one may have a semicolon
     if (!EqualIgnoringCase(key, "charset")) continue;
     const std::string name = Lower(value);
     return name == "utf-8" || name == "utf8" || name == "binary" ? "" : name;

@@ -22,9 +22,10 @@ Status CheckDots(std::string_view text) {
   int number = 0;
   for (const std::string_view line : Split(text, '\n')) {
     ++number;
-    dots += std::ranges::count(line, '.');
+    const bool is_header = Trim(line).starts_with('[');
+    dots += std::ranges::count(is_header ? line : line.substr(0, line.rfind('=') + 1), '.');
     if (dots > kMaxDots)
-      return Fail(Code::kInvalidArgument, "{}: the file has over {} dots", number, kMaxDots);
+      return Fail(Code::kInvalidArgument, "{}: the keys have over {} dots", number, kMaxDots);
   }
   return Ok();
 }

@@ -61,7 +61,10 @@ class Watcher final : public relay::Catalog {
 
   View Latest() const override {
     const MutexLock lock(mutex_);
-    return view_;
+    View view = view_;
+    // A look that waits behind other tables' is not overdue.
+    if (view.looking_since && !asking_) view.looking_since = Now();
+    return view;
   }
 
   void Refresh() override {
@@ -72,13 +75,23 @@ class Watcher final : public relay::Catalog {
   }
 
  private:
+  Result<std::vector<config::Column>> Ask() {
+    {
+      const MutexLock lock(mutex_);
+      asking_ = true;
+      if (view_.looking_since) view_.looking_since = Now();
+    }
+    auto columns = FetchColumns(workspace_, source_, stop_.get_token());
+    workspace_.Disconnect();
+    return columns;
+  }
+
   Instant Look() {
     const bool shapes_rows = source_.rows.needs_table();
     const bool keeps_looking = source_.rows.takes_columns_from_table();
     if (!keeps_looking && !Latest().looking_since && !(shapes_rows && known_text_.empty()))
       return kNever;
-    auto columns = FetchColumns(workspace_, source_, stop_.get_token());
-    workspace_.Disconnect();
+    auto columns = Ask();
     if (stop_.stop_requested()) return kNever;
     const Status status = columns.status();
     if (!status.ok() && known_text_.empty()) {
@@ -90,6 +103,7 @@ class Watcher final : public relay::Catalog {
     {
       const MutexLock lock(mutex_);
       view_ = {std::move(latest), status.ok(), Now()};
+      asking_ = false;
     }
     wake_();
     if (!keeps_looking)
@@ -126,6 +140,7 @@ class Watcher final : public relay::Catalog {
   std::string known_text_;
   mutable Mutex mutex_;
   View view_ ABSL_GUARDED_BY(mutex_) = {.looking_since = Now()};
+  bool asking_ ABSL_GUARDED_BY(mutex_) = false;
   std::stop_source stop_;
   Task task_;
 };

@@ -10,7 +10,7 @@
 namespace forebay::zerobus {
 namespace {
 
-constexpr std::size_t kCallsAtOnce = 2;
+constexpr std::size_t kCallsAtOnce = 4;
 
 Pool& PoolOf(const char* name, const std::string& workspace_url) {
   static auto* const mutex = new Mutex;

@@ -62,12 +62,7 @@ enum class Sync {
 
 // Harm to what holds the store together, which only Salvage repairs. A DataLoss status, by
 // contrast, concerns only the one value that was read.
-enum class Damage {
-  kCorruption,
-  kDeletedFiles,
-  kUnreadableEnd,  // of commits that the witness does not know, so they may or may not have been
-                   // synced
-};
+enum class Damage { kCorruption, kDeletedFiles };
 Status StoreDamage(std::string_view what, Damage damage = Damage::kCorruption);
 // Marks an existing failure as store damage.
 Status AsStoreDamage(Status status, Damage damage);

@@ -5,8 +5,8 @@
 
 namespace forebay::storage {
 
-// A salvage leaves one memo here after Damage::kUnreadableEnd, since it cannot name the events that
-// may be gone. The relay turns the memo into loss records.
+// A salvage leaves one memo here if damage reaches past the last commit that the witness knows,
+// since it cannot name the events that may be gone. The relay turns the memo into loss records.
 inline Memos UnreadableEnd() { return Memos(Digest("an unreadable end")); }
 
 }  // namespace forebay::storage

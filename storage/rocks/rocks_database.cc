@@ -25,6 +25,8 @@ rocksdb::DBOptions StoreOptions(const RocksOptions& options) {
   rocksdb::DBOptions store;
   store.env = options.env;
   store.create_missing_column_families = true;
+  // The stricter modes refuse an ordinary torn write.
+  store.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   store.info_log = std::make_shared<SilentLogger>();
   store.stats_dump_period_sec = 0;
   store.stats_persist_period_sec = 0;
@@ -110,9 +112,6 @@ Result<std::unique_ptr<Database>> Database::Open(const RocksOptions& options, Ac
   rocksdb::DBOptions store = StoreOptions(options);
   store.create_if_missing = access == Access::kCreate;
   store.avoid_flush_during_recovery = access == Access::kWriteWithoutFlush;
-  store.wal_recovery_mode = access == Access::kReadStrictly
-                                ? rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords
-                                : rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   const std::string path = options.folder;
   std::vector<std::string> names = {kMetaSpace};
   if (access != Access::kCreate) {
@@ -126,7 +125,7 @@ Result<std::unique_ptr<Database>> Database::Open(const RocksOptions& options, Ac
   }
   std::vector<rocksdb::ColumnFamilyHandle*> handles;
   rocksdb::DB* db = nullptr;
-  RETURN_IF_ERROR(ConvertOpen(access == Access::kRead || access == Access::kReadStrictly
+  RETURN_IF_ERROR(ConvertOpen(access == Access::kRead
                                   ? rocksdb::DB::OpenForReadOnly(store, path, spaces, &handles, &db)
                                   : rocksdb::DB::Open(store, path, spaces, &handles, &db)));
   self->db_.reset(db);

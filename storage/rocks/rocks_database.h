@@ -24,13 +24,12 @@ class Database {
   using Family = std::shared_ptr<rocksdb::ColumnFamilyHandle>;
   enum class Access {
     kRead,
-    kReadStrictly,  // fails if a write-ahead file has a record that is all there, yet wrong
     kWrite,
     kWriteWithoutFlush,  // needs the least free space
     kCreate,
   };
 
-  // Otherwise a torn or damaged write-ahead file is read up to that point.
+  // A torn or damaged write-ahead file is read up to that point: the caller must judge the result.
   static Result<std::unique_ptr<Database>> Open(const RocksOptions& options, Access access);
 
   rocksdb::DB& db() { return *db_; }

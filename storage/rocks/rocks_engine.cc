@@ -20,8 +20,6 @@ namespace {
 
 using Family = Database::Family;
 
-// Holds the number of synced commits, in decimal.
-constexpr const char* kCommitsKey = "#";
 // Holds what Database::DescribeManifest gave. RocksDB takes a manifest that is cut short for a torn
 // write, and would delete the files and column families that the rest of it named.
 constexpr const char* kManifestKey = "#manifest";
@@ -258,21 +256,6 @@ class RocksEngine final : public Engine {
     return Ok();
   }
 
-  Result<bool> HasWrongLastLength(const std::vector<std::string>& files) {
-    for (const std::string& name : files | std::views::filter(IsWriteAheadFile)) {
-      std::uint64_t size = 0;
-      std::unique_ptr<rocksdb::RandomAccessFile> file;
-      RETURN_IF_ERROR(ConvertRead(env_.GetFileSize(options_.folder / name, &size)));
-      if (size == 0) continue;
-      RETURN_IF_ERROR(ConvertRead(env_.NewRandomAccessFile(options_.folder / name, &file, {})));
-      std::string room(size - LastPageAt(size), '\0');
-      rocksdb::Slice page;
-      RETURN_IF_ERROR(ConvertRead(file->Read(LastPageAt(size), room.size(), &page, room.data())));
-      if (HasDamagedLength(page.ToStringView())) return true;
-    }
-    return false;
-  }
-
   Status OpenForReading() ABSL_EXCLUSIVE_LOCKS_REQUIRED(reopening_, write_mutex_) {
     std::string text;
     RETURN_IF_ERROR(
@@ -284,10 +267,7 @@ class RocksEngine final : public Engine {
         ConvertRead(rocksdb::ReadFileToString(&env_, options_.folder / manifest, &text)));
     if (HasDamagedLength(text)) return StoreDamage("a record of the manifest has a wrong length");
 
-    auto opened = Database::Open(options_, Database::Access::kReadStrictly);
-    const bool refused = IsStoreDamage(opened.status());
-    if (refused) opened = Database::Open(options_, Database::Access::kRead);
-    ASSIGN_OR_RETURN(auto database, std::move(opened));
+    ASSIGN_OR_RETURN(auto database, Database::Open(options_, Database::Access::kRead));
     RETURN_IF_ERROR(CheckManifest(*database, manifest, text));
     const rocksdb::Status read = database->db().Get({}, kCommitsKey, &text);
     if (!read.IsNotFound()) RETURN_IF_ERROR(ConvertRead(read));
@@ -300,11 +280,11 @@ class RocksEngine final : public Engine {
                          std::ranges::any_of(files, IsWriteAheadFile) ? Damage::kCorruption
                                                                       : Damage::kDeletedFiles);
     }
-    // After a power cut, the witness may lack the last second's commits. A write that the cut tore
-    // is merely short, so anything else is taken for damage.
-    ASSIGN_OR_RETURN(const bool wrong_length, HasWrongLastLength(files));
-    if (refused || wrong_length)
-      return StoreDamage("the end of a write-ahead file cannot be read", Damage::kUnreadableEnd);
+    // After a power cut, the witness may lack the last second's commits.
+    for (const std::string& name : files | std::views::filter(IsWriteAheadFile)) {
+      RETURN_IF_ERROR(ConvertRead(rocksdb::ReadFileToString(&env_, options_.folder / name, &text)));
+      if (DamagedThrough(text) > 0) return StoreDamage(name + " has a record that is wrong");
+    }
     database_ = std::move(database);
     return Ok();
   }

@@ -1,1 +1,2 @@
-forebay_library(forebay_salvage PUBLIC forebay_rocks PRIVATE PkgConfig::rocksdb ZLIB::ZLIB)
+forebay_library(forebay_salvage PUBLIC forebay_rocks 
+                PRIVATE PkgConfig::rocksdb protobuf::libprotobuf ZLIB::ZLIB)

@@ -1,6 +1,7 @@
 #include "storage/salvage/carve.h"
 
 #include <fcntl.h>
+#include <google/protobuf/io/coded_stream.h>
 
 #include <thread>
 
@@ -31,13 +32,12 @@ constexpr std::size_t kLongestVarint = 5;
 constexpr std::string_view kSalvagedTags = "FLXYBEGDM";
 
 std::uint64_t TakeVarint(std::string_view& bytes) {
+  const std::string_view head = bytes.substr(0, kLongestVarint);
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const std::uint8_t*>(head.data()),
+                                               static_cast<int>(head.size()));
   std::uint64_t number = 0;
-  for (std::size_t i = 0; i < kLongestVarint && !bytes.empty(); ++i) {
-    const auto byte = static_cast<std::uint8_t>(bytes.front());
-    bytes.remove_prefix(1);
-    number |= std::uint64_t{byte & 0x7FU} << (7 * i);
-    if (byte < 0x80) break;
-  }
+  if (!input.ReadVarint64(&number)) return 0;
+  bytes.remove_prefix(input.CurrentPosition());
   return number;
 }
 

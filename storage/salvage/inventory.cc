@@ -156,7 +156,7 @@ Status Inventory::Finish(const Write& write) {
   for (auto& [key, memo] : memos_) {
     if (!memo.deleted) RETURN_IF_ERROR(write(Put(kMetaSpace, key, std::move(memo.entry.value))));
   }
-  if (damage_ == Damage::kUnreadableEnd) RETURN_IF_ERROR(write(UnreadableEnd().Put({0, ""})));
+  if (end_is_unreadable_) RETURN_IF_ERROR(write(UnreadableEnd().Put({0, ""})));
   std::vector<Skip> losses;
   losses.reserve(losses_.size());
   for (auto& [key, loss] : losses_) losses.push_back(std::move(loss));

@@ -26,6 +26,7 @@ class Inventory {
   void NoteLanes(const Entry& entry);
   // Write-ahead files must come oldest first. Any record but a memo is ignored.
   void NoteMemo(Carved found);
+  void NoteUnreadableEnd() { end_is_unreadable_ = true; }
   bool written_by_newer_version() const { return newest_version_ > kFormatVersion; }
 
   // Second: every record again. Returns what a rebuilt store should have of it.
@@ -61,6 +62,7 @@ class Inventory {
   Status FinishLetters(const Write& write);
 
   const Damage damage_;
+  bool end_is_unreadable_ = false;
   StoreRecord store_;
   std::uint32_t newest_version_ = 0;
   LaneId witnessed_below_ = 0;

@@ -7,9 +7,11 @@
 #include <algorithm>
 
 #include "base/descriptor.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "storage/rocks/file_watch.h"
 #include "storage/rocks/reserve.h"
+#include "storage/rocks/rocks_log_format.h"
 #include "storage/rocks/witness.h"
 #include "storage/salvage/carve.h"
 #include "storage/salvage/inventory.h"
@@ -51,10 +53,28 @@ void MoveAside(const fs::path& folder, const fs::path& old) {
   SyncFolder(old);
 }
 
+// True if there may have been commits that the witness does not know, and that cannot be read.
+bool IsDamagedPast(std::uint64_t commit, const std::vector<fs::path>& places) {
+  bool damaged = false;
+  for (const fs::path& place : places) {
+    for (const fs::path& file : FilesIn(place, HoldsRecords)) {
+      if (file.extension() != ".log") continue;
+      const std::string content = ReadFile(file, fs::file_size(file)).value_or("");
+      const std::size_t through = DamagedThrough(content);
+      const std::optional<std::size_t> end = EndOfCommit(content, commit);
+      damaged = end ? through > *end : damaged || through > 0;
+    }
+  }
+  return damaged;
+}
+
 // The first pass. After an interruption, a part of the records is already in `folder`.
 Status FindLanes(const fs::path& folder, const fs::path& old, Inventory& inventory) {
   const Witness witness(*rocksdb::Env::Default(), fs::exists(old / kAllMoved) ? old : folder);
   if (witness.latest()) RETURN_IF_ERROR(inventory.NoteSummary(witness.latest()->summary));
+  if (IsDamagedPast(witness.latest().value_or(WitnessRecord()).commits,
+                    fs::exists(old / kAllMoved) ? std::vector{old} : std::vector{old, folder}))
+    inventory.NoteUnreadableEnd();
   for (const fs::path& place : {old, folder}) {
     for (const fs::path& file : FilesIn(place, HoldsRecords)) {
       if (file.extension() == ".blob") continue;

@@ -63,8 +63,10 @@ TEST(Text, PercentEncodingLeavesOnlyWhatIsUnreserved) {
 }
 
 TEST(Text, AContentTypesCharsetIsFoundAmongItsParameters) {
-  for (const char* type : {"text/csv;charset=latin1", "text/csv ; a=b; CharSet = \"Latin1\" ",
-                           "text/csv; a=\"x;charset=koi8-r\"; charset=latin1;"})
+  for (const char* type :
+       {"text/csv;charset=latin1", "text/csv;;charset=latin1", "a/b; action=urn:x; charset=latin1",
+        "text/csv ; a=b; CharSet = \"Latin1\" ",
+        "text/csv; a=\"x;charset=koi8-r\"; charset=latin1;"})
     EXPECT_EQ(DeclaredCharset(type), "latin1") << type;
   for (const char* type : {"", "text/csv", "text/csv;", "text/csv; charset=UTF-8", "a; charset=\""})
     EXPECT_EQ(DeclaredCharset(type), "") << type;

@@ -270,59 +270,73 @@ TEST_F(DiskFault, WithEvenTheReserveTakenTheLogOpensAndCanBeRead) {
   ASSERT_OK(story_.Add(1));
 }
 
-// The last commit was synced and released, and the power cut took the witness's record of it.
-TEST_F(DiskFault, NoByteOfTheLastCommitBeforeAPowerCutIsLostUnnoticed) {
-  ASSERT_OK(story_.Compact());
-  ASSERT_OK(story_.Add(2));
-  const testing::Scratch older;
-  for (const char* name : {"witness-0", "witness-1"}) fs::copy(folder_ / name, older.path());
-  ASSERT_OK(story_.Add(1));
-  story_.Close();
-  fs::path write_ahead;
-  for (const auto& file : fs::directory_iterator(folder_.path())) {
-    if (file.path().extension() == ".log") write_ahead = file.path();
+// The last commit was synced and released, and a power cut took the witness's record of it.
+class LastCommit : public DiskFault {
+ protected:
+  void SetUp() override {
+    DiskFault::SetUp();
+    ASSERT_OK(story_.Compact());
+    ASSERT_OK(story_.Add(2));
+    const testing::Scratch older;
+    for (const char* name : {"witness-0", "witness-1"}) fs::copy(folder_ / name, older.path());
+    for (const auto& file : fs::directory_iterator(folder_.path())) {
+      if (file.path().extension() == ".log") write_ahead_ = file.path();
+    }
+    begins_at_ = fs::file_size(write_ahead_);
+    ASSERT_OK(story_.Add(1));
+    story_.Close();
+    fs::copy(older.path(), folder_.path(),
+             fs::copy_options::overwrite_existing | fs::copy_options::recursive);
+    whole_ = testing::Slurp(write_ahead_);
   }
-  fs::copy(older.path(), folder_.path(),
-           fs::copy_options::overwrite_existing | fs::copy_options::recursive);
-  const std::string whole = testing::Slurp(write_ahead);
-  std::map<Damage, int> found;
-  for (std::size_t at = 0; at < whole.size(); at += at + 400 < whole.size() ? 29 : 3) {
-    std::string damaged = whole;
-    damaged[at] ^= static_cast<char>(1 << at % 8);
-    std::ofstream(write_ahead) << damaged;
-    const auto damage = DamageOf(OpenRocksEngine({folder_.path(), kCap, true}).status());
-    ASSERT_TRUE(damage) << "byte " << at;
-    ++found[*damage];
+  Status OpenWith(const std::string& content) {
+    std::ofstream(write_ahead_) << content;
+    return OpenRocksEngine({folder_.path(), kCap, /*read_only=*/true}).status();
   }
-  EXPECT_GT(found[Damage::kUnreadableEnd], 100);
+  // Returns how many possible losses the relay then records.
+  std::int64_t SalvageWithRubbishFrom(std::size_t at, std::size_t until) {
+    EXPECT_TRUE(IsStoreDamage(OpenWith(whole_.replace(at, until - at, until - at, 'x'))));
+    EXPECT_EQ(Salvage({folder_.path(), kCap}, Keep::kWhatIsDamaged).status(), Ok());
+    EXPECT_EQ(story_.Open(folder_.path(), rocksdb::Env::Default()), Ok());
+    for (int start = 0; start < 2; ++start) {
+      relay::RecordUnreadableEnd(story_.context(), {});
+      EXPECT_EQ(story_.Commit(), Ok());
+    }
+    return story_.ledger().losses.Totals()["http"].of_unknown_size;
+  }
 
-  std::ofstream(write_ahead) << whole.substr(0, whole.size() - 200) << std::string(200, 'x');
-  ASSERT_OK(Salvage({folder_.path(), kCap}, Keep::kWhatIsDamaged, Damage::kUnreadableEnd).status());
-  ASSERT_OK(story_.Open(folder_.path(), rocksdb::Env::Default()));
-  EXPECT_EQ(story_.ExpectConserved(), 0);
-  for (int start = 0; start < 2; ++start) {
-    relay::RecordUnreadableEnd(story_.context(), {});
-    ASSERT_OK(story_.Commit());
+  fs::path write_ahead_;
+  std::size_t begins_at_ = 0;
+  std::string whole_;
+};
+
+TEST_F(LastCommit, NoWrongBytePassesForATornWrite) {
+  for (std::size_t at = begins_at_; at < whole_.size(); at += at < begins_at_ + 8 ? 1 : 23) {
+    for (const char bit : {0x01, 0x40}) {
+      std::string damaged = whole_;
+      damaged[at] = static_cast<char>(damaged[at] ^ bit);
+      ASSERT_TRUE(IsStoreDamage(OpenWith(damaged))) << "byte " << at;
+    }
   }
-  EXPECT_EQ(story_.ledger().losses.Totals().at("http").of_unknown_size, 1);
 }
 
-TEST_F(DiskFault, ALengthThatReachesPastTheEndOfTheLastCommitIsNoTornWrite) {
-  ASSERT_OK(story_.Compact());
-  const testing::Scratch older;
-  for (const char* name : {"witness-0", "witness-1"}) fs::copy(folder_ / name, older.path());
-  ASSERT_OK(story_.Add(1));
-  story_.Close();
-  fs::copy(older.path(), folder_.path(),
-           fs::copy_options::overwrite_existing | fs::copy_options::recursive);
-  for (const auto& file : fs::directory_iterator(folder_.path())) {
-    if (file.path().extension() != ".log") continue;
-    std::string damaged = testing::Slurp(file.path());
-    damaged[5] ^= 0x40;
-    std::ofstream(file.path()) << damaged;
+TEST_F(LastCommit, OneThatIsShortOrEndsInEmptySectorsIsATornWrite) {
+  for (std::size_t at = begins_at_; at < whole_.size(); at = at / 512 * 512 + 512) {
+    ASSERT_OK(OpenWith(whole_.substr(0, at + 3)));
+    ASSERT_OK(OpenWith(whole_.substr(0, at) + std::string(whole_.size() - at, '\0')));
   }
-  EXPECT_EQ(DamageOf(OpenRocksEngine({folder_.path(), kCap, true}).status()),
-            Damage::kUnreadableEnd);
+}
+
+TEST_F(LastCommit, DamageThatHidesItsEventsIsAPossibleLoss) {
+  EXPECT_EQ(SalvageWithRubbishFrom(begins_at_ + 100, whole_.size()), 1);
+}
+
+TEST_F(LastCommit, AlsoIfItBeginsInACommitThatTheWitnessKnows) {
+  EXPECT_EQ(SalvageWithRubbishFrom(begins_at_ - 100, whole_.size()), 1);
+}
+
+TEST_F(LastCommit, DamageBeforeItIsNamedExactly) {
+  EXPECT_EQ(SalvageWithRubbishFrom(begins_at_ - 600, begins_at_ - 590), 0);
 }
 
 // A closed store with tables, blob files and a write-ahead file, for each test to copy and damage.

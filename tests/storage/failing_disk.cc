@@ -249,7 +249,8 @@ void FailingDisk::Reboot(std::uint64_t seed) {
 bool FailingDisk::SalvageIfTornIntoRubbish(const Status& opened, std::int64_t max_size) {
   const auto damage = storage::DamageOf(opened);
   if (!damage || !model_->left_rubbish ||
-      (damage != storage::Damage::kUnreadableEnd && CountOf(Message(opened), "MANIFEST-") == 0))
+      CountOf(Message(opened), "MANIFEST-") + CountOf(Message(opened), "a record that is wrong") ==
+          0)
     return false;
   EXPECT_THAT(
       Must(storage::Salvage({model_->folder, max_size}, storage::Keep::kWhatIsDamaged)).missing,

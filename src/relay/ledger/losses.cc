@@ -69,6 +69,18 @@ std::vector<Skip> SummariseOldest(const storage::Log& log, std::vector<Skip> los
   return losses;
 }
 
+Status ForEachLoss(const storage::Log& log, const std::vector<storage::Rename>& renames,
+                   const std::function<Status(const Skip&)>& visit) {
+  return log.reader().ForEach(kMetaSpace, storage::AllKeys(Tag::kLoss), &storage::DecodeSkips,
+                              [&](SkipPage page) {
+                                for (Skip& loss : page) {
+                                  Normalise(renames, loss);
+                                  RETURN_IF_ERROR(visit(loss));
+                                }
+                                return Ok();
+                              });
+}
+
 }  // namespace
 
 // For a lane that has recorded nothing since the log was opened. If the page cannot be read, the
@@ -144,7 +156,7 @@ void Losses::RecordApart(storage::Change& change, Skip loss) {
 
 Status Losses::Load() {
   LossIndex index;
-  RETURN_IF_ERROR(ForEach([&](const Skip& loss) { return index.Add(loss), Ok(); }));
+  RETURN_IF_ERROR(ForEachLoss(log_, {}, [&](const Skip& loss) { return index.Add(loss), Ok(); }));
   const MutexLock lock(mutex_);
   index_ = std::move(index);
   return Ok();
@@ -172,15 +184,7 @@ Result<std::vector<storage::Range>> Losses::Within(storage::LaneId lane,
 }
 
 Status Losses::ForEach(const std::function<Status(const Skip&)>& visit) const {
-  const std::vector<storage::Rename> renames = log_.store().renames;
-  return log_.reader().ForEach(kMetaSpace, storage::AllKeys(Tag::kLoss), &storage::DecodeSkips,
-                               [&](SkipPage page) {
-                                 for (Skip& loss : page) {
-                                   Normalise(renames, loss);
-                                   RETURN_IF_ERROR(visit(loss));
-                                 }
-                                 return Ok();
-                               });
+  return ForEachLoss(log_, log_.store().renames, visit);
 }
 
 Status Losses::Bound() {

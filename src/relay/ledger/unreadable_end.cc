@@ -14,8 +14,8 @@ void RecordUnreadableEnd(const Context& context, const std::set<std::string>& re
     const storage::Sequence next = lane.durable.sequence + 1;
     losses.push_back({lane.origin, storage::SkipCause::kUnknownCount, next, next,
                       context.clock.WallMicros(),
-                      "the end of the log could not be read after a power cut, so events of the "
-                      "last second before the cut may be lost"});
+                      "the end of the log is damaged. If the power was cut, events of the last "
+                      "second before the cut may be lost"});
   }
   context.log.Stage([&](storage::Change& change) {
     for (const storage::Skip& loss : losses) context.ledger.losses.RecordApart(change, loss);
