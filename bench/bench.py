@@ -6,6 +6,7 @@ import sys
 import bounds
 import gateway
 import mqtt
+import routes
 import sources
 import strain
 import wire
@@ -61,6 +62,8 @@ def main() -> int:
     parser.add_argument("--seconds", type=int, default=120, help="of each trickle")
     parser.add_argument("--strain", action="store_true",
                         help="instead: a thin link, a huge hub, bad rows, and many senders")
+    parser.add_argument("--routes", action="store_true",
+                        help="instead: one large event, and many small ones, through 16 routes")
     parser.add_argument("--mqtt", action="store_true", help="instead: beside mosquitto_sub")
     parser.add_argument("--sources", action="store_true",
                         help="instead: many sources, and the cost of one answer")
@@ -77,6 +80,8 @@ def main() -> int:
             strain.report()
         elif arguments.sources:
             sources.report()
+        elif arguments.routes:
+            routes.report(arguments.events // 4)
         elif arguments.wire:
             wire.report()
         elif arguments.idle:

@@ -9,7 +9,8 @@
 #include "base/crypto.h"
 #include "base/json_text.h"
 #include "base/telemetry.h"
-#include "rows/row_maker.h"
+#include "formats/json/json_documents.h"
+#include "rows/table/row_maker.h"
 #include "storage/log/log.h"
 #include "storage/rocks/rocks_engine.h"
 
@@ -106,9 +107,10 @@ BENCHMARK_CAPTURE(Escape, vectorised, &AppendJsonString);
 BENCHMARK_CAPTURE(Escape, portable, &AppendJsonStringPortable);
 
 config::RowShape Typed(config::RecordType record_type) {
+  static const config::Format json = formats::JsonFormat();
   return {
       .kind = kOrigin.kind,
-      .splitting = {config::Format::kJson},
+      .splitting = {&json},
       .schema = config::ParseColumnType(
                     "struct<event_id: string, device: string, time: timestamp, reading: double, "
                     "sensors: array<struct<name: string, value: double, unit: string>>>")

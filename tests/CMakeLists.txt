@@ -30,7 +30,7 @@ forebay_tests(unit_tests
               FOLDERS admin amqp auth base config heartbeat mqtt relay rows storage
               LIBRARIES forebay_amqp forebay_auth forebay_eventhubs forebay_export forebay_fuzz_targets
                         forebay_http forebay_mqtt forebay_queue forebay_rows forebay_salvage
-                        forebay_heartbeat forebay_simulation
+                        forebay_emulation forebay_heartbeat forebay_simulation
                         PkgConfig::rocksdb ${PROTON})
 target_sources(unit_tests PRIVATE fuzz/corpus_test.cc)
 

@@ -6,7 +6,8 @@
 #include "base/worker.h"
 #include "relay/delivery/drainer.h"
 #include "relay/delivery/striped_sink.h"
-#include "rows/encoder.h"
+#include "rows/route/router.h"
+#include "rows/table/encoder.h"
 #include "zerobus/catalog.h"
 #include "zerobus/sink.h"
 
@@ -14,6 +15,12 @@ namespace forebay::app {
 namespace {
 
 constexpr Duration kLongestWaitToBegin = 3s;
+
+// The process has one memory. Never destroyed, so that it outlives every thread.
+relay::ReadingMemory& TheReadingMemory() {
+  static auto* const memory = new relay::ReadingMemory;
+  return *memory;
+}
 
 }  // namespace
 
@@ -32,13 +39,18 @@ struct Delivery::Strand {
 
   Task task;  // the sinks wake it until they are destroyed
   Latch stopped;
+  std::optional<relay::SharedReader> reader;
   std::list<Stream> streams;
 };
 
 Delivery::Delivery(const std::function<relay::Context()>& context, const config::Source& source,
                    const std::filesystem::path& log_folder, Uplinks& uplinks, Pool& pool) {
-  for (std::int64_t i = 0; i < source.streams_by_partition(); ++i)
-    strands_.emplace_back(*this, pool);
+  for (std::int64_t i = 0; i < source.streams_by_partition(); ++i) {
+    const relay::Context shared = context();
+    strands_.emplace_back(*this, pool)
+        .reader.emplace(shared.log, shared.clock, TheReadingMemory(), source.routes.size(),
+                        rows::SplitEventsOf(EventFormats(), source));
+  }
   for (const config::Source* to : DestinationsOf(source)) {
     relay::Catalog& catalog = *catalogs_.emplace_back(
         zerobus::WatchColumns(log_folder, *to, context().health, [this] { Wake(); }));
@@ -55,8 +67,8 @@ Delivery::Delivery(const std::function<relay::Context()>& context, const config:
       stream.sink =
           sinks.size() == 1 ? std::move(sinks.front()) : relay::MakeStripedSink(std::move(sinks));
       stream.encoder = rows::MakeEncoder(context(), EventFormats(), *to, catalog);
-      stream.drainer.emplace(context(), *to, *stream.encoder, *stream.sink, uplinks.Of(to->target),
-                             index++);
+      stream.drainer.emplace(context(), *to, *strand.reader, *stream.encoder, *stream.sink,
+                             uplinks.Of(to->target), index++);
     }
   }
 }
@@ -84,7 +96,10 @@ Instant Delivery::Step(Strand& strand) {
     stopped &= stream.drainer->stopped();
   }
   if (stopped) strand.stopped.Set();
-  return next;
+  const relay::SharedReader::Tidied tidied = strand.reader->Tidy();
+  if (!tidied.turn_has_come) return std::min(next, tidied.again_at);
+  for (Stream& stream : strand.streams) stream.woken = true;
+  return Now();
 }
 
 void Delivery::Wake() {

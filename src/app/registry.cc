@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "formats/json/json_documents.h"
+#include "formats/sparkplug/format.h"
+#include "formats/text/format.h"
 #include "sources/eventhubs/kind.h"
 #include "sources/http/kind.h"
 #include "sources/mqtt/kind.h"
@@ -12,13 +15,20 @@ namespace {
 
 struct Registry {
   Registry() {
-    for (const sources::Kind& kind : kinds) {
+    for (sources::Kind& kind : kinds) {
+      kind.config.formats = config::FormatsFor(kind.config, body_formats);
       config_kinds.push_back(&kind.config);
       formats[kind.config.name] = {kind.envelope, kind.config.raw_columns};
     }
   }
 
-  const std::vector<sources::Kind> kinds = {
+  // The first is the default for typed rows.
+  const std::vector<config::Format> body_formats = {
+      formats::JsonFormat(),
+      formats::TextFormat(),
+      sparkplug::Format(),
+  };
+  std::vector<sources::Kind> kinds = {
       eventhubs::MakeKind(),
       queue::MakeKind(),
       http::MakeKind(),

@@ -163,9 +163,7 @@ std::vector<std::pair<std::string, std::string>> PathsInColumns(const config::So
   std::vector<std::pair<std::string, std::string>> found;
   for (const config::Source* to : DestinationsOf(source)) {
     for (const config::EnvelopeColumn& column : to->rows.envelope) {
-      if (column.fact != config::Fact::kAnnotationOrProperty ||
-          column.key.find('.') == std::string::npos)
-        continue;
+      if (!column.named_loosely || column.key.find('.') == std::string::npos) continue;
       found.emplace_back(
           fmt::format(R"(columns."{}" of {} names a property of the event, not a part of its body)",
                       column.key, to->full_name()),

@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "control/session.h"
-#include "rows/preview.h"
+#include "rows/table/preview.h"
 
 namespace forebay::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "app/registry.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "rows/layout.h"
+#include "rows/table/layout.h"
 
 namespace forebay::cli {
 

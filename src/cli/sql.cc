@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/selection.h"
-#include "rows/body_decoder.h"
-#include "rows/mapping_sample.h"
-#include "rows/table_sql.h"
+#include "rows/propose/mapping_sample.h"
+#include "rows/route/body_decoder.h"
+#include "rows/table/table_sql.h"
 
 namespace forebay::cli {
 namespace {

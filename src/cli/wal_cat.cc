@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/selection.h"
-#include "rows/preview.h"
+#include "rows/table/preview.h"
 #include "zerobus/catalog.h"
 
 namespace forebay::cli {

@@ -122,8 +122,8 @@ Routing RoutingWithoutRoutes(Section& section, const Source& source) {
   const RowShape& rows = source.rows;
   Routing routing{.splitting = rows.splitting,
                   .drop_when = ReadCondition(section, "drop_when", *source.kind, rows)};
-  if (!rows.typed()) routing.splitting.format = Format::kJson;
-  if (rows.splitting.format != Format::kText || rows.splitting.header) return routing;
+  if (!rows.typed()) routing.splitting.format = source.kind->formats.front();
+  if (!rows.splitting.fills_by_position()) return routing;
   for (const Column& column : rows.schema) {
     const auto fills_it = [&](const EnvelopeColumn& other) {
       return EqualIgnoringCase(other.column.name, column.name);

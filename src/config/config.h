@@ -130,10 +130,9 @@ struct SourceKind {
   // for every relay. Any other source releases an event once the log has synced it.
   bool replayable = false;
   std::vector<EnvelopeColumn> raw_columns;
-  bool has_properties = false;  // `columns` may name an event's own properties
-  // A `format` that its envelope turns into JSON records, and the columns of those. May be empty.
-  std::string own_format;
-  std::vector<Column> own_format_columns;
+  std::string column_advice;  // follows the message about a key of `columns` that is not known
+  // Those that it can have; the registry fills them in. The first is the default for typed rows.
+  std::vector<const Format*> formats;
 
   // Reads the kind's keys into `options`, and fills in the fields of Source that follow it.
   void (*read)(Section& section, const net::Route& route, Source& source) = nullptr;
@@ -148,6 +147,8 @@ struct SourceKind {
   void (*check_beside)(Section& section, const Source& source, const Source& earlier) = nullptr;
 };
 using SourceKinds = std::vector<const SourceKind*>;
+// Those of `all` that the kind can have.
+std::vector<const Format*> FormatsFor(const SourceKind& kind, const std::vector<Format>& all);
 
 struct Source {
   std::string name;

@@ -1,4 +1,6 @@
 // The keys that say how to read a body: how it splits into records, and what its values mean.
+#include <algorithm>
+
 #include "base/charset.h"
 #include "base/text.h"
 #include "config/readers.h"
@@ -6,15 +8,28 @@
 namespace forebay::config {
 namespace {
 
-void ReadDelimiter(Section& section, Splitting& splitting) {
-  const Node* node = section.Find("field_delimiter");
-  if (node == nullptr) return;
-  // Taken as written, since a space or a tab is a delimiter like any other.
-  const bool tab = node->text == "\\t" || EqualIgnoringCase(node->text, "tab");
-  splitting.field_delimiter = tab ? "\t" : node->text;
-  if (node->kind != Node::Kind::kString || node->text.empty() || node->text.size() > 8 ||
-      node->text.find_first_of("\"\r\n") != std::string::npos) {
-    section.Mistake(*node, "must be 1 to 8 bytes, with no double quote or line break");
+const Format* ReadFormat(Section& section, const SourceKind& kind, const Format* inherited) {
+  std::vector<const Format*> formats = {nullptr};
+  std::vector<std::string> names = {"raw"};
+  for (const Format* format : kind.formats) names.push_back(formats.emplace_back(format)->name);
+  if (inherited == nullptr && section.Has("schema")) inherited = kind.formats.front();
+  auto chosen = static_cast<std::size_t>(std::ranges::find(formats, inherited) - formats.begin());
+  section.Read("format", names, chosen);
+  return formats[chosen];
+}
+
+void ReadFormatKeys(Section& section, const SourceKind& kind, Splitting& splitting) {
+  const Format* chosen = splitting.format;
+  if (chosen != nullptr && chosen->read_keys != nullptr)
+    chosen->read_keys(section, splitting.options);
+  std::set<std::string> keys;
+  for (const Format* format : kind.formats) keys.insert(format->keys.begin(), format->keys.end());
+  for (const std::string& key : keys) {
+    const auto takes_it = [&](const Format& format) {
+      return std::ranges::count(format.keys, key) > 0;
+    };
+    if (section.Has(key) && (chosen == nullptr || !takes_it(*chosen)))
+      section.Mistake(key, "applies only to format = " + FormatNames(kind, takes_it));
   }
 }
 
@@ -62,24 +77,37 @@ std::optional<JsonPath> ReadPath(Section& section, const Node& node) {
   return std::nullopt;
 }
 
+std::vector<const Format*> FormatsFor(const SourceKind& kind, const std::vector<Format>& all) {
+  std::vector<const Format*> formats;
+  for (const Format& format : all) {
+    const auto is_needed = [&](const EnvelopeColumn& raw) {
+      return raw.column.name == format.needs_column;
+    };
+    if (format.needs_column.empty() || std::ranges::any_of(kind.raw_columns, is_needed))
+      formats.push_back(&format);
+  }
+  return formats;
+}
+
+std::string FormatNames(const SourceKind& kind, const std::function<bool(const Format&)>& wanted) {
+  std::vector<std::string> names;
+  for (const Format* format : kind.formats) {
+    if (wanted(*format)) names.push_back(fmt::format(R"("{}")", format->name));
+  }
+  return Join(names, " or ");
+}
+
 void ReadSplitting(Section& section, const SourceKind& kind, Splitting& splitting) {
-  Format format = splitting.format;
-  if (format == Format::kRaw && section.Has("schema")) format = Format::kJson;
-  std::vector<std::string> formats = {"raw", "json", "text"};
-  if (!kind.own_format.empty()) formats.push_back(kind.own_format);
-  section.Read("format", formats, format);
+  const Format* format = ReadFormat(section, kind, splitting.format);
   if (format != splitting.format) splitting = {format, splitting.compression, splitting.charset};
   section.Read("body_compression", {"none", "gzip", "deflate", "zstd"}, splitting.compression);
   ReadCharset(section, splitting);
-  ReadDelimiter(section, splitting);
-  section.Read("header", splitting.header);
-  for (const char* key : {"field_delimiter", "header"}) {
-    if (section.Has(key) && format != Format::kText)
-      section.Mistake(key, R"(applies only to format = "text")");
-  }
+  ReadFormatKeys(section, kind, splitting);
   if (const Node* records = section.Find("records")) {
     splitting.records = ReadPath(section, *records);
-    if (format != Format::kJson) section.Mistake(*records, R"(needs a schema, or format = "json")");
+    if (format == nullptr || !format->has_nested_records)
+      section.Mistake(*records, "needs a schema, or format = " +
+                                    FormatNames(kind, &Format::has_nested_records));
     if (splitting.records && splitting.records->from_record)
       section.Mistake(*records, "must begin with $");
   }

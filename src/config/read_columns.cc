@@ -9,31 +9,32 @@ namespace {
 
 std::vector<EnvelopeColumn> NamedFacts(const SourceKind& kind) {
   std::vector<EnvelopeColumn> facts = kind.raw_columns;
-  facts.push_back(IdentityColumn("record_index", Fact::kRecordIndex, ColumnType::Kind::kInt));
+  facts.push_back(
+      Identity(PlainColumn("record_index", Fact::kRecordIndex, ColumnType::Kind::kInt)));
   facts.push_back(PlainColumn("gateway_name", Fact::kGatewayName));
   return facts;
 }
 
-bool HasIdentityUnasked(Format format) {
-  return format == Format::kRaw || format == Format::kOfKind;
+bool HasIdentityUnasked(const Splitting& splitting) {
+  return splitting.format == nullptr || splitting.has_own_columns();
 }
 
 // True if the rows have it without `columns` naming it.
-bool IsUsual(const EnvelopeColumn& column, Format format, bool identity) {
+bool IsUsual(const EnvelopeColumn& column, const Splitting& splitting, bool identity) {
   // Tables made for release 0.1.0 lack it, so it has to be asked for by name.
-  if (column.fact == Fact::kRecordIndex) return format == Format::kOfKind;
+  if (column.fact == Fact::kRecordIndex) return splitting.has_own_columns();
   if (column.fact == Fact::kGatewayName) return false;
-  return column.identity ? identity : format == Format::kRaw;
+  return column.identity ? identity : splitting.format == nullptr;
 }
 
 class ColumnsReader {
  public:
-  ColumnsReader(Section& section, const SourceKind& kind, Format format)
+  ColumnsReader(Section& section, const SourceKind& kind, const Splitting& splitting)
       : section_(section), kind_(kind), columns_(NamedFacts(kind)) {
-    bool identity = HasIdentityUnasked(format);
+    bool identity = HasIdentityUnasked(splitting);
     section_.Read("identity", identity);
     for (EnvelopeColumn& column : columns_) {
-      if (!IsUsual(column, format, identity)) column.column.name.clear();
+      if (!IsUsual(column, splitting, identity)) column.column.name.clear();
     }
   }
 
@@ -55,7 +56,7 @@ class ColumnsReader {
     if (!found.ok()) return section_.Mistake(node, Message(found.status()));
     const auto usual_end = columns_.begin() + std::ssize(NamedFacts(kind_));
     const auto usual = std::find_if(columns_.begin(), usual_end, [&](const EnvelopeColumn& column) {
-      return column.fact == found->fact && column.key == found->key;
+      return column.SameFact(*found);
     });
     EnvelopeColumn& column = usual != usual_end ? *usual : columns_.emplace_back(*found);
     const std::string text = section_.Text(node).value_or("false");
@@ -81,21 +82,8 @@ Result<EnvelopeColumn> FindFact(const SourceKind& kind, const std::string& key) 
     if (Result<EnvelopeColumn> own = kind.find_column(key); own.status().code() != Code::kNotFound)
       return own;
   }
-  // A plain word is more likely a misspelt column than a property.
-  if (!kind.has_properties || IsWord(key)) {
-    return Fail(Code::kInvalidArgument, "not a raw column; did you mean {}?{}", Nearest(key, names),
-                kind.has_properties
-                    ? R"( For one of the event's own, write "property.NAME" or "annotation.NAME")"
-                    : "");
-  }
-  EnvelopeColumn column{.fact = Fact::kAnnotationOrProperty, .key = key};
-  const std::size_t dot = key.find('.');
-  const std::string prefix = dot == std::string::npos ? "" : Lower(key.substr(0, dot));
-  if (prefix == "property" || prefix == "properties") column.fact = Fact::kProperty;
-  if (prefix == "annotation" || prefix == "annotations") column.fact = Fact::kAnnotation;
-  if (column.fact != Fact::kAnnotationOrProperty) column.key = key.substr(dot + 1);
-  column.column.name = ReplaceAll(ReplaceAll(column.key, "-", "_"), ".", "_");
-  return column;
+  return Fail(Code::kInvalidArgument, "not a raw column; did you mean {}?{}{}", Nearest(key, names),
+              kind.column_advice.empty() ? "" : " ", kind.column_advice);
 }
 
 bool CheckColumnName(Section& section, const Node& node, const std::string& name) {
@@ -104,11 +92,13 @@ bool CheckColumnName(Section& section, const Node& node, const std::string& name
   return valid;
 }
 
-std::vector<EnvelopeColumn> ReadColumns(Section& section, const SourceKind& kind, Format format) {
-  if (auto columns = section.Table("columns")) return ColumnsReader(*columns, kind, format).Read();
+std::vector<EnvelopeColumn> ReadColumns(Section& section, const SourceKind& kind,
+                                        const Splitting& splitting) {
+  if (auto columns = section.Table("columns"))
+    return ColumnsReader(*columns, kind, splitting).Read();
   std::vector<EnvelopeColumn> usual = NamedFacts(kind);
-  std::erase_if(usual, [=](const EnvelopeColumn& column) {
-    return !IsUsual(column, format, HasIdentityUnasked(format));
+  std::erase_if(usual, [&](const EnvelopeColumn& column) {
+    return !IsUsual(column, splitting, HasIdentityUnasked(splitting));
   });
   return usual;
 }

@@ -58,8 +58,7 @@ std::optional<Comparisons> ReadCondition(Section& section, const std::string& ke
   std::optional<Section> entries = section.Table(key);
   if (!entries) return std::nullopt;
   if (entries->members().empty()) section.Mistake(key, "is empty, and so would match every record");
-  const bool nameless_fields =
-      source.splitting.format == Format::kText && !source.splitting.header && source.schema.empty();
+  const bool nameless_fields = source.splitting.fills_by_position() && source.schema.empty();
   Comparisons all;
   const auto add = [&](const std::string& subject, const Node& node) {
     Result<Comparison> entry = FindSubject(subject, kind, source);

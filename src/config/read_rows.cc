@@ -40,7 +40,7 @@ void ReadFields(Section& fields, RowShape& shape) {
       shape.fields.push_back({member.key, *std::move(path)});
     }
   }
-  if (shape.splitting.format == Format::kText && !shape.splitting.header)
+  if (shape.splitting.fills_by_position())
     fields.Mistake("", "the fields of text have names only with header = true");
 }
 
@@ -94,11 +94,13 @@ RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* 
   for (const char* key : {"schema", "fields", "time_zone", "epoch_unit", "date_order",
                           "decimal_mark", "on_bad_value", "rescue_column"}) {
     if (section.Has(key) && !shape.typed())
-      section.Mistake(key, R"(needs format = "json" or "text")");
+      section.Mistake(key, "needs format = " + FormatNames(kind, [](const Format& format) {
+                             return format.columns.empty();
+                           }));
   }
   if (auto schema = section.Table("schema")) ReadSchema(*schema, shape);
-  const bool own_format = shape.splitting.format == Format::kOfKind;
-  if (own_format && !section.Has("schema")) shape.schema = kind.own_format_columns;
+  const bool own_columns = shape.splitting.has_own_columns();
+  if (own_columns && !section.Has("schema")) shape.schema = shape.splitting.format->columns;
   if (auto fields = section.Table("fields")) ReadFields(*fields, shape);
   ReadValueRules(section, shape);
 
@@ -107,11 +109,11 @@ RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* 
     CheckColumnName(section, *section.Find("rescue_column"), shape.rescue_column);
   section.ReadSeconds("schema_refresh_seconds", {1, 86'400}, shape.schema_refresh);
   if (section.Has("schema_refresh_seconds") &&
-      (!shape.typed() || own_format || section.Has("schema"))) {
+      (!shape.typed() || own_columns || section.Has("schema"))) {
     section.Mistake("schema_refresh_seconds", "applies only to a format with no schema");
   }
 
-  shape.envelope = ReadColumns(section, kind, shape.splitting.format);
+  shape.envelope = ReadColumns(section, kind, shape.splitting);
   if (auto constants = section.Table("constants")) ReadConstants(*constants, shape);
   CheckNames(section, shape);
   return shape;

@@ -1,6 +1,7 @@
 // Each reads one kind of section, noting mistakes in it.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "config/config.h"
@@ -32,11 +33,14 @@ Listen ReadListen(Section& section);
 RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* source = nullptr);
 // These read the keys that are present, over what they are given.
 void ReadSplitting(Section& section, const SourceKind& kind, Splitting& splitting);
+// As in `"json" or "text"`: the names of those of the kind's formats that are `wanted`.
+std::string FormatNames(const SourceKind& kind, const std::function<bool(const Format&)>& wanted);
 void ReadValueRules(Section& section, RowShape& shape);
 std::optional<JsonPath> ReadPath(Section& section, const Node& node);
 // Reads `columns`.
-std::vector<EnvelopeColumn> ReadColumns(Section& section, const SourceKind& kind, Format format);
-// The raw column, property or annotation that a key of `columns` or of a condition names.
+std::vector<EnvelopeColumn> ReadColumns(Section& section, const SourceKind& kind,
+                                        const Splitting& splitting);
+// The raw column, or other column of the kind, that a key of `columns` or of a condition names.
 Result<EnvelopeColumn> FindFact(const SourceKind& kind, const std::string& key);
 // Notes a mistake at `node` unless a column may have this name.
 bool CheckColumnName(Section& section, const Node& node, const std::string& name);

@@ -12,17 +12,29 @@ using Kind = ColumnType::Kind;
 }  // namespace
 
 EnvelopeColumn PlainColumn(const char* name, Fact fact, Kind kind) {
-  return {{name, {kind}}, fact};
+  return {.column = {name, {kind}}, .fact = fact, .names_event = fact == Fact::kSequence};
 }
 
-EnvelopeColumn IdentityColumn(const char* name, Fact fact, Kind kind) {
-  return {{name, {kind}}, fact, /*identity=*/true};
+EnvelopeColumn ScopeColumn(const char* name, int index) {
+  return {.column = {name}, .fact = Fact::kScope, .key = std::to_string(index)};
 }
 
-EnvelopeColumn ColumnOfKind(const std::string& key, Kind kind) {
-  return {.column = {ReplaceAll(ReplaceAll(key, "-", "_"), ".", "_"), {kind}},
-          .fact = Fact::kOfKind,
-          .key = key};
+EnvelopeColumn ColumnOfKind(const std::string& key, Kind kind, const char* name) {
+  return {
+      .column = {name != nullptr ? name : ReplaceAll(ReplaceAll(key, "-", "_"), ".", "_"), {kind}},
+      .fact = Fact::kOfKind,
+      .key = key};
+}
+
+EnvelopeColumn ColumnInGroup(const std::string& group, const std::string& key) {
+  EnvelopeColumn column = ColumnOfKind(key);
+  column.group = group;
+  return column;
+}
+
+EnvelopeColumn Identity(EnvelopeColumn column) {
+  column.identity = true;
+  return column;
 }
 
 bool RowShape::Has(Fact fact) const {

@@ -11,49 +11,43 @@
 #include "base/time_text.h"
 #include "base/unzip.h"
 #include "config/column_type.h"
+#include "config/format.h"
 #include "config/json_path.h"
 
 namespace forebay::config {
 
 // Something known about an event besides the fields of its body.
 enum class Fact : std::uint8_t {
-  kNamespace,
-  kEntity,
-  kConsumerGroup,
+  kScope,  // a part of what its source reads; the key is the index of that part
   kPartition,
-  kOffset,
   kSequence,
-  kEnqueuedTime,
-  kPartitionKey,
-  kContentType,
   kBody,
   kBodyEncoding,
-  kProperties,
-  kSystemProperties,
   kIngestedAt,
-  kMessageId,
-  kExpirationTime,
-  kDequeueCount,
-  kRunId,
-  kProperty,
-  kAnnotation,
-  kAnnotationOrProperty,
   kRecordIndex,
-  kConstant,
-  kOfKind,  // only its kind of source knows it, by its key
-  kGatewayName,
+  kConstant,     // the key is its value
+  kGatewayName,  // the key is its value
+  kOfKind,       // the envelope of its kind of source finds it, by its group and key
 };
 
 struct EnvelopeColumn {
   Column column;
   Fact fact = Fact::kBody;
   bool identity = false;  // the identity columns together tell this event from every other
-  std::string key;        // of a property or annotation; or the value of a constant or gateway_name
+  // Kinds that have the same thing give it the same group and key, since a backlog may be of
+  // another kind than its source is now. Both go into stored digests.
+  std::string key;
+  std::string group;           // empty, unless the sender chooses the keys, as for "property"
+  bool names_event = false;    // alone it nearly tells this event from every other
+  bool named_loosely = false;  // the config did not say which group it is in
   // How a condition compares it, if not by equality.
   bool (*matches)(std::string_view wanted, std::string_view value) = nullptr;
+
+  bool SameFact(const EnvelopeColumn& other) const {
+    return fact == other.fact && key == other.key && group == other.group;
+  }
 };
 
-enum class Format { kRaw, kJson, kText, kOfKind };
 enum class RecordType { kJson, kProtobuf, kArrow };
 enum class MessageEncoding { kNone, kBase64 };
 enum class EpochUnit { kSeconds, kMillis, kMicros, kNanos };
@@ -64,12 +58,17 @@ enum class OnBadValue { kBadEvent, kNull };
 struct Splitting {
   static constexpr std::string_view kDeclaredCharset = "declared";
 
-  Format format = Format::kRaw;
+  const Format* format = nullptr;  // null for a raw body
   Compression compression = Compression::kNone;
   std::string charset;  // in lower case; empty for UTF-8
-  std::string field_delimiter = ",";
-  bool header = false;
+  FormatOptions options;
   std::optional<JsonPath> records;
+
+  bool fills_by_position() const {
+    return format != nullptr && format->fills_by_position != nullptr &&
+           format->fills_by_position(options);
+  }
+  bool has_own_columns() const { return format != nullptr && !format->columns.empty(); }
   bool operator==(const Splitting&) const = default;
 };
 
@@ -108,7 +107,7 @@ struct Routing {
     Comparisons when;
   };
   Splitting splitting;                   // gives the records that are tested; never raw
-  std::vector<std::string> field_names;  // of text that has no header
+  std::vector<std::string> field_names;  // where fields fill the columns by position
   std::optional<Comparisons> drop_when;
   std::vector<Route> routes;
 };
@@ -127,7 +126,7 @@ struct RowShape {
   Routing routing;
   std::string route;  // empty for the source's own table
 
-  bool typed() const { return splitting.format != Format::kRaw; }
+  bool typed() const { return splitting.format != nullptr; }
   bool takes_columns_from_table() const { return typed() && schema.empty(); }
   // True if no row can be made before the table's columns are known.
   bool needs_table() const {
@@ -139,11 +138,14 @@ struct RowShape {
 // For a kind of source to list its raw columns.
 EnvelopeColumn PlainColumn(const char* name, Fact fact,
                            ColumnType::Kind kind = ColumnType::Kind::kString);
-EnvelopeColumn IdentityColumn(const char* name, Fact fact,
-                              ColumnType::Kind kind = ColumnType::Kind::kString);
-
+EnvelopeColumn ScopeColumn(const char* name, int index);
+// It is named after its key, unless it is given a `name`.
 EnvelopeColumn ColumnOfKind(const std::string& key,
-                            ColumnType::Kind kind = ColumnType::Kind::kString);
+                            ColumnType::Kind kind = ColumnType::Kind::kString,
+                            const char* name = nullptr);
+EnvelopeColumn ColumnInGroup(const std::string& group, const std::string& key);
+// The same column, as one of the identity.
+EnvelopeColumn Identity(EnvelopeColumn column);
 
 // The columns that the shape itself names, in the order of the table that `forebay sql` prints.
 std::vector<Column> DeclaredColumns(const RowShape& shape);

@@ -1,7 +1,7 @@
 #include "heartbeat/sender.h"
 
 #include "relay/timekeeper.h"
-#include "rows/record_batch.h"
+#include "rows/write/record_batch.h"
 
 namespace forebay::heartbeat {
 namespace {

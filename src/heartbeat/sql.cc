@@ -1,7 +1,7 @@
 #include "heartbeat/sql.h"
 
 #include "base/text.h"
-#include "rows/table_sql.h"
+#include "rows/table/table_sql.h"
 
 namespace forebay::heartbeat {
 namespace {
@@ -14,20 +14,24 @@ constexpr const char* kAlerts =
     ;
 
 // Quoted, or empty if the rows have no such column.
-std::string ColumnOf(const config::Source& to, config::Fact fact) {
-  const auto found = std::ranges::find(to.rows.envelope, fact, &config::EnvelopeColumn::fact);
+std::string ColumnOf(const config::Source& to, config::Fact fact, std::string_view key = {}) {
+  const auto found = std::ranges::find_if(to.rows.envelope, [&](const auto& column) {
+    return column.fact == fact && (key.empty() || column.key == key);
+  });
   return found == to.rows.envelope.end() ? "" : rows::SqlName(found->column.name);
 }
 
-// Text that differs between two events with one sequence number. For a hub it sorts by time. Empty
-// if the rows have no column for it.
+// Text that differs between two events with one sequence number: the identity column that is the
+// kind's own. If that is a time, the text sorts by it. Empty if the rows lack the column.
 std::string EventKey(const config::Source& to) {
-  if (to.replayable) {
-    const std::string time = ColumnOf(to, config::Fact::kEnqueuedTime);
-    return time.empty() ? "" : fmt::format("lpad(CAST(unix_micros({}) AS STRING), 20, '0')", time);
+  for (const config::EnvelopeColumn& column : to.rows.envelope) {
+    if (!column.identity || column.fact != config::Fact::kOfKind) continue;
+    const std::string name = rows::SqlName(column.column.name);
+    return column.column.type.kind == config::ColumnType::Kind::kTimestamp
+               ? fmt::format("lpad(CAST(unix_micros({}) AS STRING), 20, '0')", name)
+               : name;
   }
-  const std::string run = ColumnOf(to, config::Fact::kRunId);
-  return run.empty() ? ColumnOf(to, config::Fact::kMessageId) : run;
+  return "";
 }
 
 // What has arrived in one table, or else a comment that says why that cannot be told.
@@ -43,7 +47,7 @@ Result<std::string> Arrivals(const config::Source& to) {
                 to.full_name(), to.replayable ? "" : ", sequence_number = true");
   }
   // Several sources can share a table.
-  const std::string entity = ColumnOf(to, config::Fact::kEntity);
+  const std::string entity = ColumnOf(to, config::Fact::kScope, "1");
   const std::string own =
       entity.empty() || to.scope.size() < 2
           ? ""

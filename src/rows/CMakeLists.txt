@@ -1,3 +1,5 @@
-forebay_library(forebay_rows PUBLIC forebay_delivery
-                PRIVATE absl::strings protobuf::libprotobuf simdjson::simdjson
-                        forebay_schemas PkgConfig::zstd)
+forebay_library(forebay_rows PUBLIC forebay_formats forebay_log)
+
+foreach(folder route write convert table propose)
+  add_subdirectory(${folder})
+endforeach()

@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "config/row_shape.h"
+#include "formats/reader.h"
 #include "storage/log/block.h"
 
 namespace forebay::rows {
@@ -24,10 +25,15 @@ inline Scalar TextOrNull(std::string_view text) {
 
 struct Body {
   std::string_view bytes;
-  bool structured = false;  // `bytes` is the JSON form of something that was not bytes
-  bool may_be_base64 =
-      false;  // producers often encode it so, and the config does not say that they do
+  bool structured = false;        // `bytes` is the JSON form of something that was not bytes
+  std::string_view encoding_key;  // a key of its kind that says how bodies are encoded, if any
 };
+
+// The keys of two columns that rows heed, if the kind has them. The first may declare the body's
+// charset. The second says when a service, whose clock is right, had the event before the relay
+// did.
+constexpr std::string_view kContentType = "content_type";
+constexpr std::string_view kEnqueuedTime = "enqueued_time";
 
 // Failures quote nothing of the event.
 class Envelope {
@@ -37,13 +43,10 @@ class Envelope {
   // `event` must outlive the calls that follow.
   virtual Status Open(std::string_view event) = 0;
   virtual std::optional<Body> body() const = 0;
-  // The facts that are inside the event; NULL for any other. Text lasts until the next call.
+  // For a column whose fact is kOfKind. NULL if this kind has no such thing. Text lasts until the
+  // next call.
   virtual Result<Scalar> Get(const config::EnvelopeColumn& column) = 0;
-  // For the kind's own format: the records of the decoded `body`, as JSON. It lasts until the next
-  // call.
-  virtual Result<std::string_view> RecordsOf(std::string_view /*body*/) {
-    return Invalid("it came from a kind of source that has no such format");
-  }
+  virtual formats::Hints hints() const { return {}; }
   // The source's own name for the position of `event`, if it has one. It needs no Open.
   virtual std::string Label(std::string_view /*event*/) const { return ""; }
 };

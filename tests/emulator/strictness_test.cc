@@ -1,7 +1,7 @@
 // The emulator must refuse what the service would, or passing against it would prove nothing.
 #include "base/length_prefix.h"
 #include "net/url.h"
-#include "rows/arrow_ipc.h"
+#include "rows/write/arrow_ipc.h"
 #include "tests/support/site.h"
 #include "zerobus/sink.h"
 

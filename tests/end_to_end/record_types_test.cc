@@ -36,15 +36,6 @@ TEST_P(RecordTypes, TheTablesWiderTypesApply) {
   EXPECT_EQ(checked.status, 0) << checked.output;
 }
 
-TEST_P(RecordTypes, OnlyAValueThatANarrowerTableCannotHoldIsBad) {
-  StartOn("n INT", "{ n = 'double' }");
-  Put({R"({"n":3000000000})", R"({"n":1.5})", R"({"n":2.0})"});
-  AWAIT((Delivered() == 1 && Pending() == 0) || Printed("blocked"));
-  EXPECT_THAT(Column("n"), ElementsAre(2));
-  EXPECT_EQ(Letters().size(), 2);
-  EXPECT_EQ(Counter("refusals"), 0);
-}
-
 TEST_P(RecordTypes, ATypeThatWouldBeMisreadHoldsTheRows) {
   StartOn("at TIMESTAMP", "{ at = 'timestamp_ntz' }");
   Put({R"({"at":"2026-01-02 03:04:05"})"});

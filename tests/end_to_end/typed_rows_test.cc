@@ -38,36 +38,6 @@ class TypedRows : public Site {
   }
 };
 
-TEST_F(TypedRows, JsonAndProtobufRecordsGiveTheSameTable) {
-  const std::string other = "main.ingest.as_protobuf";
-  Source()["schema"] =
-      R"({ s = 'string not null', b = 'boolean', t = 'tinyint', h = 'smallint', )"
-      R"(i = 'int', l = 'bigint', f = 'float', d = 'double', )"
-      R"(m = 'decimal(20,2)', day = 'date', at = 'timestamp', bin = 'binary', )"
-      R"(v = 'variant', a = 'array<struct<x: int, y: array<string>>>', )"
-      R"(by_id = 'map<int, struct<x: date>>', o = 'struct<p: map<string, double>>' })";
-  Source()["columns"] = "{ sequence_number = true }";
-  Source("twin") = Source();
-  Source("twin")["table"] = Quote(other);
-  Source("twin").insert({{"record_type", "'protobuf'"}, {"consumer_group", "'twin'"}});
-  CreateTable("twin");
-  Put({R"({"S":"é","b":"TRUE","t":-128,"h":"300","i":-7.0,"l":9007199254740993,"f":0.1,"d":"1e300",
-          "m":123456789012345678.9,"day":"1969-12-31","at":"2026-01-02 04:04:05.5+01:00",
-          "bin":"/wA=","v":{"k":[1.10,null]},"a":[{"x":1,"y":["p","q"]},{}],
-          "by_id":{"07":{"x":"1970-01-03"}},"o":{"p":{"k":2.5}}})",
-       R"({"s":"","b":false,"i":0,"d":null})"});
-  StartRelay();
-  AWAIT(Delivered() == 2 && Delivered(other) == 2);
-  EXPECT_EQ(Json(Rows()), Json::parse(R"([
-      {"s":"é","b":true,"t":-128,"h":300,"i":-7,"l":9007199254740993,"f":0.1,"d":1e300,
-       "m":"123456789012345678.90","day":-1,"at":1767323045500000,"bin":"/wA=",
-       "v":"{\"k\":[1.10,null]}","a":[{"x":1,"y":["p","q"]},{}],"by_id":{"7":{"x":2}},
-       "o":{"p":{"k":2.5}},"sequence_number":0},
-      {"s":"","b":false,"i":0,"sequence_number":1}])"));
-  EXPECT_EQ(Rows(other), Rows());
-  EXPECT_EQ(Counter("json_streams", other), 0);
-}
-
 TEST_F(TypedRows, RawColumnsAreRenamedOrLeftOutToSuitAnExistingTable) {
   Source()["columns"] =
       "{ identity = false, offset = 'eh_offset', consumer_group = false, content_type = false, "

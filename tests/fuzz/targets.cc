@@ -4,14 +4,16 @@
 
 #include "app/registry.h"
 #include "base/text.h"
-#include "rows/mapping_sample.h"
-#include "rows/row_maker.h"
+#include "formats/json/json_documents.h"
+#include "formats/sparkplug/format.h"
+#include "formats/text/format.h"
+#include "rows/propose/mapping_sample.h"
+#include "rows/table/row_maker.h"
 #include "schemas/log_generated.h"
 #include "sources/eventhubs/options.h"
 #include "sources/http/body.h"
 #include "sources/http/event.h"
 #include "sources/mqtt/event.h"
-#include "sources/mqtt/sparkplug_records.h"
 #include "sources/queue/access.h"
 #include "sources/queue/event.h"
 #include "sources/queue/xml.h"
@@ -20,11 +22,14 @@
 namespace forebay::testing {
 namespace {
 
+const config::Format kJson = formats::JsonFormat();
+const config::Format kText = formats::TextFormat();
+
 // Whatever becomes a JSON row must be valid JSON.
 void MakeRow(rows::RowMaker& maker, const std::string& kind, std::string_view event) {
-  static rows::JsonReader reader;
+  static formats::JsonReader reader;
   const storage::Origin origin{"s", kind};
-  const std::vector<relay::Fate>& fates = maker.Open(origin, {0, event});
+  const std::span<const relay::Fate> fates = maker.Open(origin, {0, event});
   for (std::size_t record = 0; record < fates.size(); ++record) {
     Buffer row;
     if (fates[record] == relay::Fate::kRow && maker.Make(record, row).ok() &&
@@ -44,7 +49,7 @@ config::RowShape RawShape(const std::string& kind) {
 void AmqpSections(std::string_view bytes) {
   static const auto maker = [] {
     config::RowShape shape = RawShape("eventhubs");
-    shape.envelope.push_back({{"p"}, config::Fact::kAnnotationOrProperty, false, "p"});
+    shape.envelope.push_back(config::ColumnInGroup("annotation_or_property", "p"));
     return Maker(shape);
   }();
   MakeRow(*maker, "eventhubs", bytes);
@@ -86,7 +91,7 @@ void ConnectionString(std::string_view text) {
 
 void RowConversion(std::string_view body) {
   static const auto makers = [] {
-    config::RowShape shape{.kind = "http", .splitting = {config::Format::kJson}};
+    config::RowShape shape{.kind = "http", .splitting = {&kJson}};
     shape.schema = config::ParseColumnType(
                        "struct<s: string, b: boolean, i: tinyint, l: bigint, f: float, d: double, "
                        "m: decimal(38,9), y: date, t: timestamp, n: timestamp_ntz, x: binary, "
@@ -96,7 +101,7 @@ void RowConversion(std::string_view body) {
     shape.values = {*TimeZone::Find("+01:00"), {{"t", config::EpochUnit::kMillis}}};
     std::vector<std::unique_ptr<rows::RowMaker>> all;
     all.push_back(Maker(shape));
-    shape.splitting.format = config::Format::kText;
+    shape.splitting.format = &kText;
     all.push_back(Maker(shape));
     shape.record_type = config::RecordType::kProtobuf;
     all.push_back(Maker(shape));
@@ -120,8 +125,7 @@ void Splitting(std::string_view input) {
     input.remove_prefix(std::min(input.size(), line.size() + 1));
     return config::ParseJsonPath(line).value_or(config::JsonPath());
   };
-  config::RowShape shape{
-      .kind = "http", .splitting = {config::Format::kJson}, .rescue_column = "r"};
+  config::RowShape shape{.kind = "http", .splitting = {&kJson}, .rescue_column = "r"};
   shape.schema = config::ParseColumnType("struct<a: int, l: array<struct<x: int>>, f: variant>")
                      ->type.children;
   shape.envelope = {config::PlainColumn("body", config::Fact::kBody)};
@@ -137,7 +141,8 @@ void Splitting(std::string_view input) {
   shape.splitting.records.reset();
   MakeRow(*Maker(shape), "http", event);
   shape.route.clear();
-  shape.routing.splitting = shape.splitting = {.format = config::Format::kText, .header = true};
+  shape.routing.splitting = shape.splitting = {
+      .format = &kText, .options = formats::TextOptions{.header = true}.ToOptions()};
   MakeRow(*Maker(shape), "http", event);
   rows::MappingSample sample({});
   sample.AddBody(input);
@@ -145,8 +150,9 @@ void Splitting(std::string_view input) {
 }
 
 void Sparkplug(std::string_view body) {
-  static const auto maker = Maker(
-      {.kind = "mqtt", .splitting = {config::Format::kOfKind}, .schema = mqtt::SparkplugColumns()});
+  static const config::Format format = sparkplug::Format();
+  static const auto maker =
+      Maker({.kind = "mqtt", .splitting = {&format}, .schema = format.columns});
   MakeRow(*maker, "mqtt", mqtt::Encode("run", {"spBv1.0/g/NDATA/n", std::string(body)}));
   MakeRow(*maker, "mqtt", body);
 }

@@ -2,7 +2,7 @@
 // and by pysparkplug 0.6.1.
 #include <nlohmann/json.hpp>
 
-#include "rows/preview.h"
+#include "rows/table/preview.h"
 #include "schemas/events_generated.h"
 #include "sources/mqtt/event.h"
 #include "sources/mqtt/nodes.h"

@@ -1,6 +1,8 @@
-#include "rows/encoder.h"
+#include "rows/table/encoder.h"
 
+#include "rows/route/router.h"
 #include "sources/http/event.h"
+#include "tests/rows/fake_catalog.h"
 #include "tests/support/config_text.h"
 #include "tests/support/memory_engine.h"
 #include "tests/support/test_log.h"
@@ -10,38 +12,20 @@ namespace {
 
 using Kind = config::ColumnType::Kind;
 
-class FakeCatalog final : public relay::Catalog {
- public:
-  explicit FakeCatalog(const Clock& clock) : clock_(clock) {}
-  // Columns that are current have always just been read.
-  View Latest() const override { return {columns_, current_, clock_.Now(), looking_since_}; }
-  void Refresh() override { looking_since_ = looking_since_.value_or(clock_.Now()); }
-
-  void EndLook(std::vector<config::Column> columns, bool current) {
-    columns_ = std::make_shared<const std::vector<config::Column>>(std::move(columns));
-    current_ = current;
-    looking_since_.reset();
-  }
-
- private:
-  const Clock& clock_;
-  Result<Columns> columns_ = Fail(Code::kUnavailable, "the link is down");
-  bool current_ = false;
-  std::optional<Instant> looking_since_;
-};
-
 class Encoder : public ::testing::Test {
  protected:
   void OpenStream(const std::string& schema) {
-    encoder_ = rows::MakeEncoder(core_->context(), app::EventFormats(),
-                                 Must(SourceWith(kHttpKeys + "schema = " + schema)), catalog_);
+    const config::Source source = Must(SourceWith(kHttpKeys + "schema = " + schema));
+    encoder_ = rows::MakeEncoder(core_->context(), app::EventFormats(), source, catalog_);
+    split_ = rows::SplitEventsOf(app::EventFormats(), source)();
     ASSERT_TRUE(Must(encoder_->Prepare()));
   }
   Code Add(const std::string& body) {
     const storage::Origin origin{"s", "http"};
     const std::string event = http::Encode(http::HttpEvent{"run", "", body});
     const auto batch = encoder_->NewBatch(0);
-    encoder_->Open(origin, {0, event}, /*again=*/false);
+    split_->Open(origin, {0, event}, relay::SplitEvent::kAnyRoom);
+    encoder_->Open(origin, *split_);
     return batch->Add(0).code();
   }
 
@@ -51,6 +35,7 @@ class Encoder : public ::testing::Test {
       Must(OpenCore(std::make_unique<MemoryEngine>(disk_), clock_, {1 << 30}));
   FakeCatalog catalog_{clock_};
   std::unique_ptr<relay::RowEncoder> encoder_;
+  std::unique_ptr<relay::SplitEvent> split_;
 };
 
 TEST_F(Encoder, ANumberIsNotSentToATimestampColumnThoughTheCatalogIsDown) {

@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "rows/row_maker.h"
+#include "rows/table/row_maker.h"
 #include "tests/support/config_text.h"
 #include "tests/support/hex.h"
 

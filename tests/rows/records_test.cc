@@ -1,8 +1,11 @@
 // From a body to its records, and from those to rows and tables.
 #include <nlohmann/json.hpp>
 
+#include "base/crypto.h"
 #include "config/digests.h"
-#include "rows/mapping_sample.h"
+#include "formats/json_reader.h"
+#include "rows/propose/mapping_sample.h"
+#include "sources/queue/event.h"
 #include "tests/rows/rows_of.h"
 #include "tests/support/process.h"
 
@@ -232,6 +235,86 @@ TEST(Routing, EveryKeyThatCanSendARecordElsewhereChangesTheDigest) {
         "body_compression = 'gzip'", "format = 'json'\nrecords = '$.a'"})
     EXPECT_NE(digest(keys), digest("")) << keys;
   EXPECT_EQ(digest(kA), digest(""));
+}
+
+// The expected text is what release 0.2.0 took its digests of.
+TEST(Routing, DigestsAreThoseThatRelease2Stored) {
+  const std::string hub =
+      "type = 'eventhubs'\nconnection_string = "
+      "'Endpoint=sb://n/;SharedAccessSignature=s;EntityPath=h'\n";
+  const std::string queue =
+      "type = 'queue'\nqueue_name = 'jobs'\nconnection_string = 'UseDevelopmentStorage=true'\n";
+  const std::string mqtt = "type = 'mqtt'\nbroker = 'mqtt://b'\ntopics = ['#']\n";
+  const std::vector<std::pair<std::string, std::string>> splittings = {
+      {hub, "0\n0\n0\n\n,\nfalse\n"},
+      {hub + "format = 'json'\nrecords = '$.a[*]'\nbody_compression = 'zstd'",
+       "0\n1\n3\n\n,\nfalse\n$.a[*]"},
+      {queue + "format = 'text'\nheader = true\nfield_delimiter = ';'\ncharset = 'latin1'\n"
+               "message_encoding = 'base64'\nbody_compression = 'deflate'",
+       "1\n2\n2\nlatin1\n;\ntrue\n"},
+      {mqtt + "format = 'sparkplug'\nbody_compression = 'gzip'", "0\n3\n1\n\n,\nfalse\n"}};
+  for (const auto& [keys, text] : splittings)
+    EXPECT_EQ(SplittingDigest(Must(SourceWith(keys)).rows), Digest(text)) << keys;
+
+  const std::vector<std::array<std::string, 3>> subjects = {
+      {hub, "namespace", "0 "},
+      {hub, "event_hub_name", "1 "},
+      {hub, "consumer_group", "2 "},
+      {hub, "partition_id", "3 "},
+      {hub, "offset", "4 "},
+      {hub, "sequence_number", "5 "},
+      {hub, "enqueued_time", "6 "},
+      {queue, "insertion_time", "6 "},
+      {hub, "partition_key", "7 "},
+      {mqtt, "content_type", "8 "},
+      {hub, "body", "9 "},
+      {hub, "body_encoding", "10 "},
+      {mqtt, "properties", "11 "},
+      {hub, "system_properties", "12 "},
+      {hub, "ingested_at", "13 "},
+      {queue, "message_id", "14 "},
+      {queue, "expiration_time", "15 "},
+      {queue, "dequeue_count", "16 "},
+      {kHttpKeys, "run_id", "17 "},
+      {hub, "property.offset", "18 offset"},
+      {mqtt, "property.p", "18 p"},
+      {hub, "annotation.a", "19 a"},
+      {hub, "x-y", "20 x-y"},
+      {mqtt, "topic.2", "23 topic.2"},
+      {kHttpKeys, "header.X-Site", "23 header.x-site"}};
+  for (const auto& [keys, column, text] : subjects) {
+    const std::string route =
+        fmt::format("routes.r = {{ table = 'a.b.c', when = {{ '{}' = 'v' }} }}", column);
+    EXPECT_EQ(RoutingDigest(Must(SourceWith(keys + route)).rows),
+              Digest(fmt::format("r 0 {} 0", Digest(text + "\nfalse\nv"))))
+        << column;
+  }
+}
+
+TEST(Splitting, TheLimitOnValuesIsExactAndCommasInStringsDoNotCount) {
+  const auto array_of = [](std::size_t items, std::string_view last) {
+    std::string text = "[";
+    for (std::size_t i = 1; i < items; ++i) text += "0,";
+    return text.append(last).append("]");
+  };
+  formats::JsonReader reader;
+  EXPECT_EQ(reader.Read(array_of(formats::kMaxValues - 1, R"("\",,[{")")).status(), Ok());
+  EXPECT_EQ(reader.Read(array_of(formats::kMaxValues - 1, "[ ]")).status(), Ok());
+  EXPECT_EQ(reader.Read(array_of(formats::kMaxValues - 1, "[0]")).status().code(),
+            Code::kOutOfRange);
+  EXPECT_EQ(reader.bytes(), 0);
+}
+
+TEST(Splitting, ABodyThatCannotBeReadNamesTheKindsOwnEncodingKey) {
+  const config::Source source = Must(SourceWith(
+      "type = 'queue'\nqueue_name = 'jobs'\nconnection_string = 'UseDevelopmentStorage=true'\n" +
+      kA));
+  const std::string event = queue::Encode(queue::QueueEvent{.text = Base64(k1)});
+  Status failure;
+  Must(rows::PreviewRows(app::EventFormats(), source.rows, {}))(
+      {"s", "queue"}, {0, event},
+      [&](std::size_t, const Result<std::string>& row) { failure = row.status(); });
+  EXPECT_THAT(Message(failure), HasSubstr("message_encoding"));
 }
 
 TEST(Routing, ARawEventIsDroppedOnlyIfAllOfItsRecordsAre) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "rows/preview.h"
+#include "rows/table/preview.h"
 #include "sources/http/event.h"
 #include "tests/support/config_text.h"
 #include "tests/support/process.h"

@@ -1,8 +1,8 @@
 #include <random>
 
 #include "base/text.h"
-#include "rows/json_reader.h"
-#include "rows/row_maker.h"
+#include "formats/json_reader.h"
+#include "rows/table/row_maker.h"
 #include "sources/http/event.h"
 #include "tests/support/config_text.h"
 
@@ -150,7 +150,7 @@ TEST(TypedRow, JsonBodiesAreTakenAsSavedButNeverMisread) {
                  {" ", "!empty"},
                  {"", "!empty"},
                  {"{\"z\":\"\xE9\"}", "!not UTF-8"},
-                 {"\xFF\xFE{", "!UTF-16"},
+                 {"\xFF\xFE{", "!charset"},
                  {"{\"z\":" + deep + "}", "!nested"}};
   for (const char* body :
        {R"({"a":1},{"a":2})", R"({"a":1}],[{})", R"({"a":1)", R"({"a":1,})", R"({"a":01})",
@@ -167,12 +167,12 @@ TEST(TypedRow, JsonReadsTheSameWithAndWithoutEscapes) {
                                            ",",      "[",        "]",     "{",        "}",
                                            "1",      " ",        "null",  R"({"a":)", R"(,"k":)"};
   std::mt19937 random(1);
-  rows::JsonReader reader;
+  formats::JsonReader reader;
   const auto read = [&](std::string_view first, const std::string& rest) -> std::string {
-    const Result<const rows::Value*> value = reader.Read(fmt::format("[{},{}]", first, rest));
+    const Result<const formats::Value*> value = reader.Read(fmt::format("[{},{}]", first, rest));
     if (!value.ok()) return "refused";
     Buffer out;
-    rows::AppendJson(**value, out);
+    formats::AppendJson(**value, out);
     return std::string(out.view());
   };
   int accepted = 0;

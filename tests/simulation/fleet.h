@@ -41,8 +41,8 @@ struct Process {
     source.target.batching = {.ack_timeout = 10s, .max_retry_pause = 3s};
     source.rows.kind = kHub.kind;
     for (std::int64_t stream = 0; stream < source.streams; ++stream)
-      drainers.emplace_back(context, source, encoders.emplace_back(world), tables[stream], uplink,
-                            stream);
+      drainers.emplace_back(context, source, reader, encoders.emplace_back(world), tables[stream],
+                            uplink, stream);
   }
 
   std::unique_ptr<relay::Core> core;
@@ -52,6 +52,9 @@ struct Process {
   relay::Checkpointer checkpointer;
   relay::HubIntake intake;
   relay::Uplink uplink{context, ""};
+  relay::ReadingMemory reading_memory;
+  relay::SharedReader reader{context.log, context.clock, reading_memory, /*routes=*/0,
+                             [] { return std::make_unique<SplitEvent>(RouteRule()); }};
   std::list<Encoder> encoders;
   std::list<relay::Drainer> drainers;
   std::optional<HubConnection> connection;

@@ -104,6 +104,11 @@ struct Gateway::Relay {
     Require(uplink.budget().Load().ok(), "the data budget can be read");
     uplink.Configure(sources.front().target, sources);
     for (const config::Source& source : sources) {
+      const std::size_t first_reader = readers.size();
+      for (std::int64_t stream = 0; stream < source.streams_by_partition(); ++stream)
+        readers.emplace_back(
+            context.log, context.clock, reading_memory, source.routes.size(),
+            [rule = settings.route] { return std::make_unique<SplitEvent>(rule); });
       for (const config::Source* to : DestinationsOf(source)) {
         const bool is_route = to != &source;
         std::vector<std::unique_ptr<relay::Sink>> stripes(source.streams /
@@ -112,9 +117,9 @@ struct Gateway::Relay {
           stripe = std::make_unique<Stripe>(is_route ? gateway.route_table : gateway.table);
         sinks.push_back(relay::MakeStripedSink(std::move(stripes)));
         for (std::int64_t stream = 0; stream < source.streams_by_partition(); ++stream)
-          drainers.emplace_back(context, *to,
-                                encoders.emplace_back(gateway.world, settings.route, is_route),
-                                *sinks.back(), uplink, stream);
+          drainers.emplace_back(context, *to, readers[first_reader + stream],
+                                encoders.emplace_back(gateway.world, is_route), *sinks.back(),
+                                uplink, stream);
       }
     }
   }
@@ -130,6 +135,8 @@ struct Gateway::Relay {
   relay::PushIntake push_intake;
   relay::Uplink uplink;
   std::vector<std::unique_ptr<relay::Sink>> sinks;
+  relay::ReadingMemory reading_memory{{.for_blocks = 256 << 10}};
+  std::deque<relay::SharedReader> readers;
   std::list<Encoder> encoders;
   std::list<relay::Drainer> drainers;
   std::optional<HubConnection> connection;
@@ -248,6 +255,7 @@ void Gateway::Step(Duration longest) {
   turn(relay.queue_intake);
   turn(relay.push_intake);
   turn(relay.committer);
+  for (relay::SharedReader& reader : relay.readers) reader.Tidy();
   for (relay::Drainer& drainer : relay.drainers) {
     // It sends one request a step, and asks for the next step at once if it has more.
     for (int request = 0; request < 3 && !world.OneIn(4) && drainer.Step() <= world.Now();)

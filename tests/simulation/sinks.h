@@ -11,28 +11,61 @@
 
 namespace forebay::simulation {
 
+class SplitEvent final : public relay::SplitEvent {
+ public:
+  explicit SplitEvent(RouteRule rule) : rule_(rule) {}
+
+  bool Open(const storage::Origin& /*origin*/, const storage::Event& event,
+            std::size_t /*room*/) override {
+    event_ = event;
+    records_ = RecordsOf(BodyOf(event.bytes));
+    return true;
+  }
+  relay::Tables tables() const override {
+    relay::Tables all = 0;
+    for (const std::string& record : records_) all |= TableOf(record);
+    return all;
+  }
+  std::size_t bytes() const override { return event_.bytes.size() + 1; }
+
+  const storage::Event& event() const { return event_; }
+  const std::vector<std::string>& records() const { return records_; }
+  relay::Tables TableOf(const std::string& record) const {
+    const bool routed = !record.starts_with("noise") && IsRouted(record, rule_);
+    return routed ? relay::TableOfRoute(0) : relay::kOwnTable;
+  }
+
+ private:
+  const RouteRule rule_;
+  storage::Event event_;
+  std::vector<std::string> records_;
+};
+
 // A row is a record, on a line of its own. The rows count as being as large as their event.
 class Encoder final : public relay::RowEncoder {
  public:
-  explicit Encoder(World& world, RouteRule rule = {}, bool of_route = false)
-      : world_(world), rule_(rule), of_route_(of_route) {}
+  explicit Encoder(World& world, bool of_route = false) : world_(world), of_route_(of_route) {}
 
   Result<std::optional<std::string>> Prepare() override { return std::string(); }
   bool Outdated() override { return false; }
   std::unique_ptr<relay::BatchWriter> NewBatch(std::int64_t /*expected_bytes*/) override {
     return std::make_unique<Batch>(*this);
   }
-  std::span<const relay::Fate> Open(const storage::Origin& /*origin*/, const storage::Event& event,
-                                    bool again) override {
-    std::vector<std::string> records = RecordsOf(BodyOf(event.bytes));
-    Require(!again || records == records_, "only the open event is opened again");
-    records_ = std::move(records);
+  relay::Tables table() const override {
+    return of_route_ ? relay::TableOfRoute(0) : relay::kOwnTable;
+  }
+  std::span<const relay::Fate> Open(const storage::Origin& /*origin*/,
+                                    relay::SplitEvent& opened) override {
+    const auto& split = static_cast<const SplitEvent&>(opened);
+    const storage::Event& event = split.event();
+    records_ = split.records();
+    Require(records_ == RecordsOf(BodyOf(event.bytes)), "an event outlives its split");
     world_.received_at_us[BodyOf(event.bytes)] = event.received_at_us;
     row_bytes_ = std::ssize(event.bytes) / std::ssize(records_);
     fates_.clear();
     for (const std::string& record : records_) {
       const bool noise = record.starts_with("noise");
-      const bool mine = (!noise && IsRouted(record, rule_)) == of_route_;
+      const bool mine = split.TableOf(record) == table();
       fates_.push_back(!mine   ? relay::Fate::kElsewhere
                        : noise ? relay::Fate::kFiltered
                                : relay::Fate::kRow);
@@ -72,7 +105,6 @@ class Encoder final : public relay::RowEncoder {
   };
 
   World& world_;
-  const RouteRule rule_;
   const bool of_route_;
   std::vector<std::string> records_;  // of the open event
   std::vector<relay::Fate> fates_;

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "sources/mqtt/sparkplug.pb.h"
+#include "formats/sparkplug/sparkplug.pb.h"
 
 namespace forebay::testing {
 

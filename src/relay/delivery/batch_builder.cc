@@ -13,7 +13,6 @@ constexpr std::size_t kMaxBlocksSearched = 64;
 // About what a group of dead letters takes besides its events: a listing and a notice.
 constexpr std::int64_t kGroupOverheadBytes = 1024;
 constexpr std::int64_t kLetterOverheadBytes = 24;
-constexpr std::size_t kLargeBlockBytes = 1 << 20;
 constexpr std::size_t kMaxRangesAhead = 64;
 constexpr Place kNoEnd = {storage::kLastPossible};
 
@@ -33,23 +32,17 @@ void AddPassage(LaneProgress& progress, Head& head, Passage passage, Request& re
 }  // namespace
 
 Status BatchBuilder::Load(const storage::Lane& lane, Sequence after, storage::IndexEntry& entry) {
-  if (block_lane_ == lane.id && block_.extent() == entry.extent &&
-      block_times_revision_ == lane.times.revision)
-    return Ok();
-  block_lane_ = 0;
-  open_event_ = nullptr;
-  RETURN_IF_ERROR(context_.log.reader().Load(lane, after, entry, block_));
-  block_lane_ = lane.id;
-  block_times_revision_ = lane.times.revision;
+  ASSIGN_OR_RETURN(block_, reader_.Load(lane, after, entry));
   return Ok();
 }
 
-void BatchBuilder::CloseBlock() {
-  block_.Close();
-  block_lane_ = 0;
+void BatchBuilder::PassBlock() {
+  if (block_ != nullptr) reader_.Pass(*std::exchange(block_, nullptr), table_);
 }
 
 Request BatchBuilder::Fill(Limits limits, BatchWriter& batch) {
+  searching_ = false;
+  weight_ = 0;
   Request request;
   while (request.passages.size() < kMaxPassagesPerRequest) {
     const auto [progress, head] = scheduler_.Next();
@@ -57,10 +50,18 @@ Request BatchBuilder::Fill(Limits limits, BatchWriter& batch) {
         TakeBlock({*progress, *head, limits, batch, request}, kNoEnd) == Outcome::kBatchEnds)
       break;
   }
+  encoder_.EndBatch();
   return request;
 }
 
 Request BatchBuilder::Refill(const Request& earlier, Limits limits, BatchWriter& batch) {
+  searching_ = true;
+  Request request = RefillPassages(earlier, limits, batch);
+  encoder_.EndBatch();
+  return request;
+}
+
+Request BatchBuilder::RefillPassages(const Request& earlier, Limits limits, BatchWriter& batch) {
   Request request;
   for (const Passage& passage : earlier.passages) {
     LaneProgress* progress = scheduler_.Find(passage.lane);
@@ -100,6 +101,7 @@ BatchBuilder::Outcome BatchBuilder::TakeBlock(Taking taking, Place until) {
   until = std::min(until, Place{progress.EndFor(head)});
   if (PassSentAhead(taking, until)) return Outcome::kTaken;
   const Sequence sent = head.sent.through;
+  if (!searching_ && reader_.MustWait(progress.lane.id, sent)) return Outcome::kBatchEnds;
   const Status loaded = Load(progress.lane, sent, *head.next);
   if (loaded.code() == Code::kNotFound) return Outcome::kBatchEnds;  // it has just been dropped
   // Only the cursor's head deals with damage.
@@ -123,7 +125,7 @@ BatchBuilder::Outcome BatchBuilder::TakeBlock(Taking taking, Place until) {
     return Outcome::kTaken;
   }
   const Outcome outcome = TakeEvents(taking, std::min(until, Place{entry.extent.last}));
-  if (!head.next && block_.bytes() > kLargeBlockBytes) CloseBlock();
+  if (!head.next) PassBlock();
   return outcome;
 }
 
@@ -132,7 +134,7 @@ BatchBuilder::Outcome BatchBuilder::TakeEvents(Taking& taking, Place until) {
   Outcome outcome = Outcome::kTaken;
   Place reached = taking.head.sent;
   const storage::Event* last = nullptr;
-  for (const storage::Event& event : block_.After(taking.head.sent.through)) {
+  for (const storage::Event& event : block().After(taking.head.sent.through)) {
     const Place start = std::max(reached, Place{event.sequence - 1});
     if (start >= until) break;
     Place place = start;
@@ -164,16 +166,22 @@ BatchBuilder::Outcome BatchBuilder::TakeEvents(Taking& taking, Place until) {
   return outcome;
 }
 
-std::span<const Fate> BatchBuilder::Open(const LaneProgress& progress,
-                                         const storage::Event& event) {
-  const bool again = std::exchange(open_event_, &event) == &event;
-  const std::span<const Fate> fates = encoder_.Open(progress.lane.origin, event, again);
+std::optional<std::span<const Fate>> BatchBuilder::Open(const LaneProgress& progress,
+                                                        const storage::Event& event) {
+  using Patience = SharedReader::Patience;
+  const auto [split, must_wait] =
+      reader_.Read(*block_, progress.lane.origin, event, table_,
+                   searching_ ? Patience::kSplitForOneStep : Patience::kWait);
+  if (must_wait) return std::nullopt;
+  if (split == nullptr) return std::span<const Fate>();
+  const std::span<const Fate> fates = encoder_.Open(progress.lane.origin, *split);
   const auto remainder =
       event.remainder.empty() ? std::nullopt : storage::DecodeRemainder(event.remainder);
   if (!remainder) return fates;
   const Assignment& mine = scheduler_.assignment();
   // If the routes have changed, any table may now be the one that should get those records.
-  if (remainder->routing == mine.routing && remainder->consumer != mine.consumer) return {};
+  if (remainder->routing == mine.routing && remainder->consumer != mine.consumer)
+    return std::span<const Fate>();
   if (remainder->splitting != mine.splitting || remainder->missing.size() != fates.size())
     return fates;
   fates_of_retry_.assign(fates.begin(), fates.end());
@@ -181,6 +189,12 @@ std::span<const Fate> BatchBuilder::Open(const LaneProgress& progress,
     if (!remainder->missing[i]) fates_of_retry_[i] = Fate::kElsewhere;
   }
   return fates_of_retry_;
+}
+
+void BatchBuilder::FinishEvent(const storage::Event& event) {
+  weight_ += SharedReader::WeightOf(*block_, event);
+  reader_.Finish(*block_, event, table_);
+  if (!fates_of_retry_.empty()) fates_of_retry_ = std::vector<Fate>();
 }
 
 BatchBuilder::Outcome BatchBuilder::TakeEvent(Taking& taking, const storage::Event& event,
@@ -192,7 +206,11 @@ BatchBuilder::Outcome BatchBuilder::TakeEvent(Taking& taking, const storage::Eve
     place = {event.sequence};
     return Outcome::kTaken;
   }
-  const std::span<const Fate> fates = Open(progress, event);
+  if (!searching_ && weight_ > reader_.stride() && SharedReader::WeightOf(*block_, event) == 0)
+    return Outcome::kBatchEnds;
+  const std::optional<std::span<const Fate>> opened = Open(progress, event);
+  if (!opened) return Outcome::kBatchEnds;
+  const std::span<const Fate> fates = *opened;
   bool met_refusal = false;
   for (; place.records < std::ssize(fates) && place < until && !met_refusal; ++place.records) {
     const Fate fate = fates[place.records];
@@ -215,6 +233,7 @@ BatchBuilder::Outcome BatchBuilder::TakeEvent(Taking& taking, const storage::Eve
     const std::int64_t rows = std::ranges::count(fates, Fate::kRow);
     taking.outcomes += {rows > bad_rows ? 1 : 0, rows == 0 ? 1 : 0, bad_rows > 0 ? 1 : 0};
     place = {event.sequence};
+    FinishEvent(event);
   }
   return met_refusal ? Outcome::kBatchEnds : Outcome::kTaken;
 }
@@ -296,7 +315,7 @@ BatchBuilder::Outcome BatchBuilder::ReserveForLetters(Taking& taking, RowId row)
   if (taking.letters.room) return Outcome::kTaken;
   // A part of a block hardly takes more than the whole block does.
   const std::int64_t bytes =
-      block_.stored_bytes() + kGroupOverheadBytes + kLetterOverheadBytes * block_.extent().events;
+      block().stored_bytes() + kGroupOverheadBytes + kLetterOverheadBytes * block().extent().events;
   const storage::Lane& lane = taking.progress.lane;
   const auto is_behind = [&](const storage::Cursor& other) {
     return other.consumer != scheduler_.consumer() && other.acked < taking.progress.cursor.acked;
@@ -329,14 +348,21 @@ storage::DeadLetterGroup BatchBuilder::Seal(const Head& head, Letters& letters) 
   storage::BlockBuilder builder(letters.events.front().first->sequence - 1);
   for (const auto& [event, remainder] : letters.events)
     builder.Add({event->sequence, event->bytes, event->received_at_us, remainder});
-  // Compressing needs two more copies, so a large block that has been used up goes first.
-  const bool used_up = builder.last() == head.next->extent.last;
-  if (used_up && block_.bytes() > kLargeBlockBytes) CloseBlock();
+  // Compressing needs two more copies, so a block that has been used up goes first.
+  if (builder.last() == head.next->extent.last) PassBlock();
   return {std::move(letters.listing), builder.SealCopies().bytes};
 }
 
 Request BatchBuilder::Single(RowId from, const std::function<bool(RowId)>& wanted,
                              BatchWriter& batch) {
+  searching_ = true;
+  Request request = FindSingle(from, wanted, batch);
+  encoder_.EndBatch();
+  return request;
+}
+
+Request BatchBuilder::FindSingle(RowId from, const std::function<bool(RowId)>& wanted,
+                                 BatchWriter& batch) {
   LaneProgress* progress = scheduler_.Find(from.lane);
   if (progress == nullptr) return {};
   const storage::Lane& lane = progress->lane;
@@ -379,10 +405,12 @@ void BatchBuilder::PassRowless(LaneProgress& progress, storage::Range range,
 Request BatchBuilder::SingleInBlock(LaneProgress& progress, RowId from,
                                     const std::function<bool(RowId)>& wanted, BatchWriter& batch) {
   Sequence previous = from.sequence - 1;
-  for (const storage::Event& event : block_.After(previous)) {
+  for (const storage::Event& event : block().After(previous)) {
     const storage::Range with_holes{std::exchange(previous, event.sequence) + 1, event.sequence};
     if (progress.Delivered(event.sequence)) continue;
-    const std::span<const Fate> fates = Open(progress, event);
+    const std::optional<std::span<const Fate>> opened = Open(progress, event);
+    FOREBAY_CHECK(opened.has_value());  // a search never waits
+    const std::span<const Fate> fates = *opened;
     if (std::ranges::count(fates, Fate::kRow) == 0)
       PassRowless(progress, with_holes, std::ranges::count(fates, Fate::kFiltered));
     std::int64_t record =
@@ -399,6 +427,7 @@ Request BatchBuilder::SingleInBlock(LaneProgress& progress, RowId from,
                 .out_of_turn = true,
                 .only_row_of_event = fates.size() == 1};
     }
+    FinishEvent(event);
   }
   return {};
 }

@@ -7,6 +7,7 @@
 
 #include "config/config.h"
 #include "relay/delivery/scheduler.h"
+#include "relay/delivery/shared_reader.h"
 #include "relay/delivery/sink.h"
 
 namespace forebay::relay {
@@ -14,8 +15,13 @@ namespace forebay::relay {
 class BatchBuilder {
  public:
   BatchBuilder(const Context& context, config::BadEvents bad_events, Scheduler& scheduler,
-               RowEncoder& encoder)
-      : context_(context), bad_events_(bad_events), scheduler_(scheduler), encoder_(encoder) {}
+               SharedReader& reader, RowEncoder& encoder)
+      : context_(context),
+        bad_events_(bad_events),
+        scheduler_(scheduler),
+        reader_(reader),
+        encoder_(encoder),
+        table_(encoder.table()) {}
 
   // The next rows.
   Request Fill(Limits limits, BatchWriter& batch);
@@ -55,9 +61,15 @@ class BatchBuilder {
   };
 
   Status Load(const storage::Lane& lane, Sequence after, storage::IndexEntry& entry);
-  void CloseBlock();
+  void PassBlock();
+  const storage::Block& block() const { return block_->block(); }
   // Opens the event. For a dead letter that is being retried, only its missing records are rows.
-  std::span<const Fate> Open(const LaneProgress& progress, const storage::Event& event);
+  // Nothing if the event is large and has to wait for memory.
+  std::optional<std::span<const Fate>> Open(const LaneProgress& progress,
+                                            const storage::Event& event);
+  void FinishEvent(const storage::Event& event);
+  Request RefillPassages(const Request& earlier, Limits limits, BatchWriter& batch);
+  Request FindSingle(RowId from, const std::function<bool(RowId)>& wanted, BatchWriter& batch);
   Outcome TakeBlock(Taking taking, Place until);
   // Passes, without reading them, the events that the head has reached and that were sent ahead.
   bool PassSentAhead(Taking& taking, Place until);
@@ -78,12 +90,15 @@ class BatchBuilder {
   const Context context_;
   const config::BadEvents bad_events_;
   Scheduler& scheduler_;
+  SharedReader& reader_;
   RowEncoder& encoder_;
-  storage::Block block_;
-  LaneId block_lane_ = 0;
-  std::int64_t block_times_revision_ = 0;
-  const storage::Event* open_event_ = nullptr;  // while `block_` still holds it
+  const Tables table_;
 
+  // Of the batch being filled. Other streams use the reader between batches.
+  SharedReader::OpenBlock* block_ = nullptr;
+  // A search for refused rows would take an empty batch to mean that there is no row.
+  bool searching_ = false;
+  std::size_t weight_ = 0;  // of the events that it has passed
   std::vector<Fate> fates_of_retry_;
 };
 

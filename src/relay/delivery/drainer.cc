@@ -40,8 +40,8 @@ Assignment AssignmentOf(const config::Source& source, std::int64_t stream) {
 
 }  // namespace
 
-Drainer::Drainer(const Context& context, const config::Source& source, RowEncoder& encoder,
-                 Sink& sink, Uplink& uplink, std::int64_t stream)
+Drainer::Drainer(const Context& context, const config::Source& source, SharedReader& reader,
+                 RowEncoder& encoder, Sink& sink, Uplink& uplink, std::int64_t stream)
     : context_(context),
       source_(source.name),
       part_(StreamPart(source.name, source.route(), stream)),
@@ -52,7 +52,7 @@ Drainer::Drainer(const Context& context, const config::Source& source, RowEncode
       sink_(sink),
       pacer_(context, source, uplink, stream),
       scheduler_(context, AssignmentOf(source, stream)),
-      builder_(context, source.bad_events, scheduler_, encoder),
+      builder_(context, source.bad_events, scheduler_, reader, encoder),
       settler_(context, source, scheduler_),
       search_(scheduler_, builder_, context.clock, 2 * batching_.max_retry_pause,
               [this] { return context_.space.IsFull(source_); }),

@@ -19,8 +19,8 @@ namespace forebay::relay {
 class Drainer {
  public:
   // `source` may be a route. `stream` is one of its streams_by_partition.
-  Drainer(const Context& context, const config::Source& source, RowEncoder& encoder, Sink& sink,
-          Uplink& uplink, std::int64_t stream = 0);
+  Drainer(const Context& context, const config::Source& source, SharedReader& reader,
+          RowEncoder& encoder, Sink& sink, Uplink& uplink, std::int64_t stream = 0);
 
   // Does all that can be done now. Call it again by the instant returned, and whenever the log
   // commits events, there is new room, a pause changes, or the stream changes.

@@ -20,6 +20,28 @@ enum class Fate : std::uint8_t {
   kElsewhere,  // it is another table's business
 };
 
+// Some of one source's tables, with a bit for each.
+using Tables = std::uint32_t;
+constexpr Tables kOwnTable = 1;
+constexpr Tables TableOfRoute(std::size_t index) { return Tables{2} << index; }
+
+// An event that has been split into records and routed, once for all of its source's tables. Only
+// their encoders know what is inside it.
+class SplitEvent {
+ public:
+  static constexpr std::size_t kAnyRoom = ~std::size_t{0};
+  virtual ~SplitEvent() = default;
+
+  // Takes another event, whose bytes must outlive its use. Returns false, before it has taken the
+  // memory, if that might come to more than `room`. It then holds no event.
+  virtual bool Open(const storage::Origin& origin, const storage::Event& event,
+                    std::size_t room) = 0;
+  // Those that it concerns. For any other table, the fate of every record is kElsewhere.
+  virtual Tables tables() const = 0;
+  // About how much memory it holds; or, after Open has returned false, might need.
+  virtual std::size_t bytes() const = 0;
+};
+
 // Builds one request. How its rows are laid out is known only to the writer and the sink.
 class BatchWriter {
  public:
@@ -55,10 +77,13 @@ class RowEncoder {
 
   // Only one may be in use at a time, and none across a Prepare.
   virtual std::unique_ptr<BatchWriter> NewBatch(std::int64_t expected_bytes) = 0;
-  // Splits an event for the batch in use, and gives the fate of each record. The arguments must
-  // outlive the calls of Add. `again` says that they are those of the last call, and have lived on.
-  virtual std::span<const Fate> Open(const storage::Origin& origin, const storage::Event& event,
-                                     bool again) = 0;
+  // The bit of its table.
+  virtual Tables table() const = 0;
+  // Makes `event` the open one for the batch in use, and gives the fate of each record. The
+  // arguments must outlive the calls of Add. No other encoder may use the event meanwhile.
+  virtual std::span<const Fate> Open(const storage::Origin& origin, SplitEvent& event) = 0;
+  // No more rows will be added to the batch in use.
+  virtual void EndBatch() {}
   // The source's own name for the event's position, if it has one.
   virtual std::string Label(const storage::Origin& origin, const storage::Event& event) = 0;
 };

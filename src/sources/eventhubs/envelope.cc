@@ -12,7 +12,6 @@ namespace forebay::eventhubs {
 namespace {
 
 using amqp::Type;
-using config::Fact;
 using rows::Body;
 using rows::Scalar;
 
@@ -24,6 +23,11 @@ constexpr std::array<std::string_view, 13> kPropertyNames = {
     "creation_time",    "group_id",         "group_sequence",
     "reply_to_group_id"};
 constexpr std::size_t kContentTypeIndex = 6;
+
+// The groups of the columns whose keys the sender chooses.
+constexpr const char* kPropertyGroup = "property";
+constexpr const char* kAnnotationGroup = "annotation";
+constexpr const char* kEitherGroup = "annotation_or_property";
 
 Status Malformed(std::string_view what) {
   return Fail(Code::kInvalidArgument, "malformed AMQP {}", what);
@@ -54,41 +58,33 @@ class AmqpEnvelope final : public rows::Envelope {
   }
 
   Result<Scalar> Get(const config::EnvelopeColumn& column) override {
-    switch (column.fact) {
-      case Fact::kOffset:
-        return AsText(offset_);
-      case Fact::kPartitionKey:
-        return AsText(partition_key_);
-      case Fact::kContentType:
-        return AsText(content_type_);
-      case Fact::kEnqueuedTime: {
-        std::int64_t micros = 0;
-        const auto millis = enqueued_time_.Integer();
-        if (!millis) return Scalar();
-        if (__builtin_mul_overflow(*millis, 1000, &micros)) return Malformed("enqueued time");
-        return Scalar(micros);
-      }
-      case Fact::kProperties:
-        if (sections_.application_properties.type == Type::kNull) return Scalar("{}");
-        return AsText(sections_.application_properties);
-      case Fact::kSystemProperties:
-        return Scalar(system_.view());
-      case Fact::kProperty:
-      case Fact::kAnnotation:
-      case Fact::kAnnotationOrProperty:
-        return AsPlainText(Find(column));
-      default:
-        return Scalar();
-    }
+    const std::string_view key = column.key;
+    if (!column.group.empty()) return AsPlainText(Find(column));
+    if (key == "offset") return AsText(offset_);
+    if (key == "partition_key") return AsText(partition_key_);
+    if (key == rows::kContentType) return AsText(content_type_);
+    if (key == rows::kEnqueuedTime) return EnqueuedTime();
+    if (key == "system_properties") return Scalar(system_.view());
+    if (key != "properties") return Scalar();
+    if (sections_.application_properties.type == Type::kNull) return Scalar("{}");
+    return AsText(sections_.application_properties);
   }
 
  private:
+  Result<Scalar> EnqueuedTime() const {
+    std::int64_t micros = 0;
+    const auto millis = enqueued_time_.Integer();
+    if (!millis) return Scalar();
+    if (__builtin_mul_overflow(*millis, 1000, &micros)) return Malformed("enqueued time");
+    return Scalar(micros);
+  }
+
   // Annotations come first: the service writes those, and a device cannot.
   amqp::Value Find(const config::EnvelopeColumn& column) const {
-    if (column.fact != Fact::kProperty) {
+    if (column.group != kPropertyGroup) {
       if (const auto found = amqp::Find(sections_.annotations, column.key)) return *found;
     }
-    if (column.fact == Fact::kAnnotation) return {};
+    if (column.group == kAnnotationGroup) return {};
     if (const auto found = amqp::Find(sections_.application_properties, column.key)) return *found;
     amqp::Cursor cursor(sections_.properties.bytes);
     for (std::size_t i = 0; i < kPropertyNames.size() && !cursor.done(); ++i) {
@@ -217,6 +213,20 @@ class AmqpEnvelope final : public rows::Envelope {
 
 std::unique_ptr<rows::Envelope> MakeEnvelope(const config::RowShape& /*shape*/) {
   return std::make_unique<AmqpEnvelope>();
+}
+
+Result<config::EnvelopeColumn> FindProperty(const std::string& key) {
+  // A plain word is more likely a misspelt column than a property.
+  if (IsWord(key)) return Fail(Code::kNotFound, "");
+  const std::size_t dot = key.find('.');
+  const std::string prefix = dot == std::string::npos ? "" : Lower(key.substr(0, dot));
+  if (prefix == "property" || prefix == "properties")
+    return config::ColumnInGroup(kPropertyGroup, key.substr(dot + 1));
+  if (prefix == "annotation" || prefix == "annotations")
+    return config::ColumnInGroup(kAnnotationGroup, key.substr(dot + 1));
+  config::EnvelopeColumn column = config::ColumnInGroup(kEitherGroup, key);
+  column.named_loosely = true;
+  return column;
 }
 
 }  // namespace forebay::eventhubs

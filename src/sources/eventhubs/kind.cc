@@ -11,23 +11,25 @@ namespace forebay::eventhubs {
 namespace {
 
 std::vector<config::EnvelopeColumn> RawColumns() {
+  using config::ColumnOfKind;
   using config::Fact;
-  using config::IdentityColumn;
+  using config::Identity;
   using config::PlainColumn;
+  using config::ScopeColumn;
   using Type = config::ColumnType::Kind;
-  return {IdentityColumn("namespace", Fact::kNamespace),
-          IdentityColumn("event_hub_name", Fact::kEntity),
-          PlainColumn("consumer_group", Fact::kConsumerGroup),
-          IdentityColumn("partition_id", Fact::kPartition),
-          PlainColumn("offset", Fact::kOffset),
-          IdentityColumn("sequence_number", Fact::kSequence, Type::kBigInt),
-          IdentityColumn("enqueued_time", Fact::kEnqueuedTime, Type::kTimestamp),
-          PlainColumn("partition_key", Fact::kPartitionKey),
-          PlainColumn("content_type", Fact::kContentType),
+  return {Identity(ScopeColumn("namespace", 0)),
+          Identity(ScopeColumn("event_hub_name", 1)),
+          ScopeColumn("consumer_group", 2),
+          Identity(PlainColumn("partition_id", Fact::kPartition)),
+          ColumnOfKind("offset"),
+          Identity(PlainColumn("sequence_number", Fact::kSequence, Type::kBigInt)),
+          Identity(ColumnOfKind("enqueued_time", Type::kTimestamp)),
+          ColumnOfKind("partition_key"),
+          ColumnOfKind("content_type"),
           PlainColumn("body", Fact::kBody),
           PlainColumn("body_encoding", Fact::kBodyEncoding),
-          PlainColumn("properties", Fact::kProperties),
-          PlainColumn("system_properties", Fact::kSystemProperties),
+          ColumnOfKind("properties"),
+          ColumnOfKind("system_properties"),
           PlainColumn("ingested_at", Fact::kIngestedAt, Type::kTimestamp)};
 }
 
@@ -61,9 +63,10 @@ sources::Kind MakeKind() {
   return {.config = {.name = "eventhubs",
                      .replayable = true,
                      .raw_columns = RawColumns(),
-                     .has_properties = true,
+                     .column_advice = kColumnAdvice,
                      .read = &ReadOptions,
-                     .rotate = &RotateCredentials},
+                     .rotate = &RotateCredentials,
+                     .find_column = &FindProperty},
           .envelope = &MakeEnvelope,
           .start = &StartSource,
           .check = &Check,

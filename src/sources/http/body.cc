@@ -17,12 +17,8 @@ bool IsLines(std::string_view content_type) {
 
 Result<std::vector<std::string_view>> SplitLines(std::string_view body) {
   body = body.substr(0, body.find_last_not_of('\0') + 1);
-  if (StartsAsUtf16(body) || body.find('\0') < body.size()) {
-    return Fail(Code::kInvalidArgument, "the lines are UTF-16 or binary; send UTF-8");
-  }
-  if (body.starts_with("\x1F\x8B")) {
-    return Fail(Code::kInvalidArgument, "the body is zipped; add Content-Encoding: gzip");
-  }
+  if (body.find('\0') < body.size())
+    return Invalid("the lines are not text; send UTF-8, and name any zip in Content-Encoding");
   std::vector<std::string_view> lines;
   while (!body.empty()) {
     const auto* end = std::ranges::find_if(body, [](char c) { return c == '\n' || c == '\r'; });

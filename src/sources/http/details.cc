@@ -34,7 +34,8 @@ Result<config::EnvelopeColumn> FindDetail(const std::string& key) {
 std::set<std::string> ChosenDetails(const config::Source& source) {
   std::set<std::string> keys;
   const auto add = [&keys](const config::EnvelopeColumn& column) {
-    if (column.fact == config::Fact::kOfKind) keys.insert(column.key);
+    if (column.fact == config::Fact::kOfKind && FindDetail(column.key).ok())
+      keys.insert(column.key);
   };
   for (const config::Source* to : DestinationsOf(source))
     std::ranges::for_each(to->rows.envelope, add);

@@ -9,7 +9,6 @@
 namespace forebay::http {
 namespace {
 
-using config::Fact;
 using rows::Body;
 using rows::Scalar;
 using rows::TextOrNull;
@@ -24,13 +23,12 @@ class HttpEnvelope final : public rows::Envelope {
   std::optional<Body> body() const override { return Body{event_.body}; }
 
   Result<Scalar> Get(const config::EnvelopeColumn& column) override {
-    if (column.fact == Fact::kRunId) return TextOrNull(event_.run_id);
-    if (column.fact == Fact::kOfKind) {
-      const auto detail =
-          std::ranges::find(event_.details, column.key, &sources::Pairs::value_type::first);
-      return detail == event_.details.end() ? Scalar() : TextOrNull(detail->second);
-    }
-    return column.fact == Fact::kContentType ? TextOrNull(event_.content_type) : Scalar();
+    const std::string_view key = column.key;
+    if (!column.group.empty()) return Scalar();
+    if (key == "run_id") return TextOrNull(event_.run_id);
+    if (key == rows::kContentType) return TextOrNull(event_.content_type);
+    const auto detail = std::ranges::find(event_.details, key, &sources::Pairs::value_type::first);
+    return detail == event_.details.end() ? Scalar() : TextOrNull(detail->second);
   }
 
  private:

@@ -12,14 +12,16 @@ namespace forebay::http {
 namespace {
 
 std::vector<config::EnvelopeColumn> RawColumns() {
+  using config::ColumnOfKind;
   using config::Fact;
-  using config::IdentityColumn;
+  using config::Identity;
   using config::PlainColumn;
+  using config::ScopeColumn;
   using Type = config::ColumnType::Kind;
-  return {IdentityColumn("source_name", Fact::kEntity),
-          IdentityColumn("run_id", Fact::kRunId),
-          IdentityColumn("sequence_number", Fact::kSequence, Type::kBigInt),
-          PlainColumn("content_type", Fact::kContentType),
+  return {Identity(ScopeColumn("source_name", 1)),
+          Identity(ColumnOfKind("run_id")),
+          Identity(PlainColumn("sequence_number", Fact::kSequence, Type::kBigInt)),
+          ColumnOfKind("content_type"),
           PlainColumn("body", Fact::kBody),
           PlainColumn("body_encoding", Fact::kBodyEncoding),
           PlainColumn("ingested_at", Fact::kIngestedAt, Type::kTimestamp)};

@@ -3,8 +3,8 @@
 #include <unordered_map>
 
 #include "base/crypto.h"
+#include "formats/sparkplug/sparkplug.pb.h"
 #include "sources/mqtt/memo_topics.h"
-#include "sources/mqtt/sparkplug.pb.h"
 
 namespace forebay::mqtt {
 

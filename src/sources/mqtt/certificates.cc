@@ -1,7 +1,7 @@
 #include "sources/mqtt/certificates.h"
 
+#include "formats/sparkplug/sparkplug.pb.h"
 #include "sources/mqtt/births.h"
-#include "sources/mqtt/sparkplug.pb.h"
 
 namespace forebay::mqtt {
 

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "sources/mqtt/sparkplug.h"
-#include "sources/mqtt/sparkplug_records.h"
 #include "sources/mqtt/topics.h"
 #include "sources/stored_table.h"
 
@@ -32,36 +31,26 @@ class MqttEnvelope final : public rows::Envelope {
   }
 
   Result<Scalar> Get(const config::EnvelopeColumn& column) override {
-    switch (column.fact) {
-      case Fact::kRunId:
-        return TextOrNull(TextOf(message_->run_id()));
-      case Fact::kContentType:
-        return TextOrNull(TextOf(message_->content_type()));
-      case Fact::kProperties:
-        return Properties();
-      case Fact::kProperty:
-        return Property(column.key);
-      case Fact::kOfKind:
-        return OwnFact(column.key);
-      default:
-        return Scalar();
-    }
+    if (column.group.empty()) return OwnFact(column.key);
+    return column.group == "property" ? Property(column.key) : Scalar();
   }
 
-  Result<std::string_view> RecordsOf(std::string_view body) override {
-    std::vector<KnownMetric> known;
+  formats::Hints hints() const override {
+    formats::Hints hints{.topic = TextOf(message_->topic()),
+                         .splits_nested = message_->splits_templates()};
     const auto* names = message_->metric_names();
     const auto* types = message_->metric_types();
     for (flatbuffers::uoffset_t i = 0;
          names != nullptr && types != nullptr && i < std::min(names->size(), types->size()); ++i)
-      known.push_back({names->Get(i)->str(), types->Get(i)});
-    ASSIGN_OR_RETURN(records_, SparkplugRecords(TextOf(message_->topic()), body, known,
-                                                message_->splits_templates()));
-    return records_;
+      hints.fields.push_back({TextOf(names->Get(i)), types->Get(i)});
+    return hints;
   }
 
  private:
-  Scalar OwnFact(const std::string& key) const {
+  Scalar OwnFact(std::string_view key) {
+    if (key == "run_id") return TextOrNull(TextOf(message_->run_id()));
+    if (key == rows::kContentType) return TextOrNull(TextOf(message_->content_type()));
+    if (key == "properties") return Properties();
     if (key == "topic") return TextOrNull(TextOf(message_->topic()));
     if (key == "qos") return std::int64_t{message_->qos()};
     if (key == "retained") return std::int64_t{message_->retained() ? 1 : 0};
@@ -95,7 +84,6 @@ class MqttEnvelope final : public rows::Envelope {
   const disk::MqttMessage* message_ = nullptr;
   Buffer scratch_;
   std::string text_;
-  std::string records_;
 };
 
 }  // namespace
@@ -127,19 +115,21 @@ std::unique_ptr<rows::Envelope> MakeEnvelope(const config::RowShape& /*shape*/) 
 }
 
 std::vector<config::EnvelopeColumn> RawColumns() {
-  using config::IdentityColumn;
+  using config::ColumnOfKind;
+  using config::Identity;
   using config::PlainColumn;
+  using config::ScopeColumn;
   using Type = config::ColumnType::Kind;
   config::EnvelopeColumn topic = config::ColumnOfKind("topic");
   topic.matches = &Matches;
-  return {IdentityColumn("source_name", Fact::kEntity),
-          IdentityColumn("run_id", Fact::kRunId),
-          IdentityColumn("sequence_number", Fact::kSequence, Type::kBigInt),
+  return {Identity(ScopeColumn("source_name", 1)),
+          Identity(ColumnOfKind("run_id")),
+          Identity(PlainColumn("sequence_number", Fact::kSequence, Type::kBigInt)),
           topic,
-          config::ColumnOfKind("qos", Type::kInt),
-          config::ColumnOfKind("retained", Type::kBoolean),
-          PlainColumn("content_type", Fact::kContentType),
-          PlainColumn("properties", Fact::kProperties),
+          ColumnOfKind("qos", Type::kInt),
+          ColumnOfKind("retained", Type::kBoolean),
+          ColumnOfKind("content_type"),
+          ColumnOfKind("properties"),
           PlainColumn("body", Fact::kBody),
           PlainColumn("body_encoding", Fact::kBodyEncoding),
           PlainColumn("ingested_at", Fact::kIngestedAt, Type::kTimestamp)};
@@ -153,9 +143,7 @@ Result<config::EnvelopeColumn> FindColumn(const std::string& key) {
         R"(a topic's level is a number: "topic.0" is the first, and "topic.-1" the last)");
   }
   if (!lower.starts_with(kProperty)) return Fail(Code::kNotFound, "");
-  config::EnvelopeColumn column = config::ColumnOfKind(key.substr(kProperty.size()));
-  column.fact = Fact::kProperty;
-  return column;
+  return config::ColumnInGroup("property", key.substr(kProperty.size()));
 }
 
 }  // namespace forebay::mqtt

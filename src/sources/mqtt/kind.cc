@@ -7,7 +7,6 @@
 #include "sources/mqtt/memo_topics.h"
 #include "sources/mqtt/producer.h"
 #include "sources/mqtt/source.h"
-#include "sources/mqtt/sparkplug_records.h"
 #include "sources/mqtt/subscriptions.h"
 #include "sources/mqtt/topics.h"
 
@@ -49,8 +48,6 @@ void Check(const config::Source& source, const sources::LocalRelay& /*local*/,
 sources::Kind MakeKind() {
   return {.config = {.name = "mqtt",
                      .raw_columns = RawColumns(),
-                     .own_format = "sparkplug",
-                     .own_format_columns = SparkplugColumns(),
                      .read = &ReadOptions,
                      .rotate = &RotateCredentials,
                      .find_column = &FindColumn,

@@ -4,8 +4,8 @@
 #include <sstream>
 
 #include "base/crypto.h"
+#include "formats/sparkplug/sparkplug.pb.h"
 #include "sources/mqtt/memo_topics.h"
-#include "sources/mqtt/sparkplug.pb.h"
 #include "sources/mqtt/topics.h"
 
 namespace forebay::mqtt {

@@ -1,7 +1,7 @@
 #include "sources/mqtt/rebirths.h"
 
+#include "formats/sparkplug/sparkplug.pb.h"
 #include "sources/mqtt/sparkplug.h"
-#include "sources/mqtt/sparkplug.pb.h"
 
 namespace forebay::mqtt {
 namespace {

@@ -19,7 +19,7 @@ constexpr int kTriesToEmptyASession = 5;
 Subscriptions::Wanted WantedBy(const config::Source& source, const std::string& log_id) {
   const auto& options = source.as<Options>();
   const auto has_the_format = [](const config::Source* to) {
-    return to->rows.splitting.format == config::Format::kOfKind;
+    return to->rows.typed() && to->rows.splitting.format->name == "sparkplug";
   };
   const auto is_for_sparkplug = [](const std::string& filter) {
     return filter.starts_with(kSparkplugRoot);

@@ -7,7 +7,6 @@
 namespace forebay::queue {
 namespace {
 
-using config::Fact;
 using rows::Body;
 using rows::Scalar;
 using rows::TextOrNull;
@@ -28,24 +27,17 @@ class QueueEnvelope final : public rows::Envelope {
   }
 
   std::optional<Body> body() const override {
-    return Body{.bytes = message_.text,
-                .may_be_base64 = encoding_ == config::MessageEncoding::kNone};
+    return Body{.bytes = message_.text, .encoding_key = "message_encoding"};
   }
 
   Result<Scalar> Get(const config::EnvelopeColumn& column) override {
     const auto time = [](std::int64_t micros) { return micros == 0 ? Scalar() : Scalar(micros); };
-    switch (column.fact) {
-      case Fact::kMessageId:
-        return TextOrNull(message_.id);
-      case Fact::kEnqueuedTime:
-        return time(message_.inserted_at_us);
-      case Fact::kExpirationTime:
-        return time(message_.expires_at_us);
-      case Fact::kDequeueCount:
-        return Scalar(message_.dequeue_count);
-      default:
-        return Scalar();
-    }
+    const std::string_view key = column.key;
+    if (!column.group.empty()) return Scalar();
+    if (key == "message_id") return TextOrNull(message_.id);
+    if (key == rows::kEnqueuedTime) return time(message_.inserted_at_us);
+    if (key == "expiration_time") return time(message_.expires_at_us);
+    return key == "dequeue_count" ? Scalar(message_.dequeue_count) : Scalar();
   }
 
  private:

@@ -12,16 +12,20 @@ namespace forebay::queue {
 namespace {
 
 std::vector<config::EnvelopeColumn> RawColumns() {
+  using config::ColumnOfKind;
   using config::Fact;
-  using config::IdentityColumn;
+  using config::Identity;
   using config::PlainColumn;
+  using config::ScopeColumn;
   using Type = config::ColumnType::Kind;
-  return {IdentityColumn("account_name", Fact::kNamespace),
-          IdentityColumn("queue_name", Fact::kEntity),
-          IdentityColumn("message_id", Fact::kMessageId),
-          PlainColumn("insertion_time", Fact::kEnqueuedTime, Type::kTimestamp),
-          PlainColumn("expiration_time", Fact::kExpirationTime, Type::kTimestamp),
-          PlainColumn("dequeue_count", Fact::kDequeueCount, Type::kBigInt),
+  config::EnvelopeColumn id = Identity(ColumnOfKind("message_id"));
+  id.names_event = true;
+  return {Identity(ScopeColumn("account_name", 0)),
+          Identity(ScopeColumn("queue_name", 1)),
+          id,
+          ColumnOfKind("enqueued_time", Type::kTimestamp, "insertion_time"),
+          ColumnOfKind("expiration_time", Type::kTimestamp),
+          ColumnOfKind("dequeue_count", Type::kBigInt),
           PlainColumn("body", Fact::kBody),
           PlainColumn("body_encoding", Fact::kBodyEncoding),
           PlainColumn("ingested_at", Fact::kIngestedAt, Type::kTimestamp)};

@@ -1,0 +1,1 @@
+forebay_library(forebay_format_json PUBLIC forebay_formats)

@@ -1,0 +1,151 @@
+#include "formats/json/json_documents.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "formats/nested_json.h"
+
+namespace forebay::formats {
+namespace {
+
+constexpr int kMaxWrappings = 3;
+// Looking for the end of an unclosed value reads all the rest. So after this many bad pieces, a
+// value must end on its own line.
+constexpr int kMaxLongSearches = 4;
+constexpr std::size_t kNone = std::string_view::npos;
+// NULs end C strings, which devices also join.
+constexpr std::string_view kSpace{" \t\r\n\0", 5};
+
+Status TooMany() { return Fail(Code::kOutOfRange, "it has over {} values", kMaxValues); }
+
+// Where the string, array or object that `text` begins with is closed. It checks nothing else.
+std::size_t EndOfValue(std::string_view text, bool may_span_lines) {
+  std::int64_t depth = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '\n' && (in_string || !may_span_lines)) break;
+    if (c == '"') {
+      in_string = !in_string;
+    } else if (in_string) {
+      at += c == '\\' && text.substr(at + 1, 1) != "\n" ? 1 : 0;
+    } else {
+      depth += c == '{' || c == '[' ? 1 : 0;
+      depth -= c == '}' || c == ']' ? 1 : 0;
+    }
+    if (!in_string && depth == 0) return at + 1;
+  }
+  return kNone;
+}
+
+// The length of what may be the first document of `text`, or kNone.
+std::size_t EndOfPiece(std::string_view text, bool may_span_lines) {
+  constexpr std::string_view kOpeners = "{[\"";
+  if (kOpeners.find(text.front()) == kNone) return std::min(text.size(), text.find('\n'));
+  const std::size_t end = EndOfValue(text, may_span_lines);
+  if (end == kNone) return kNone;
+  const std::size_t next = text.find_first_not_of(kSpace, end);
+  const bool stands_alone = next == kNone || kOpeners.find(text[next]) != kNone ||
+                            text.substr(end, next - end).find('\n') != kNone;
+  return stands_alone ? end : kNone;
+}
+
+// The next line that begins a document, as opposed to an element of the broken one.
+std::size_t NextDocument(std::string_view text) {
+  for (std::size_t at = text.find('\n'); at != kNone; at = text.find('\n', at + 1)) {
+    const std::string_view line = text.substr(at + 1);
+    if (!line.starts_with('{') && !line.starts_with('[') && !line.starts_with("\"{")) continue;
+    const std::string_view before = Trim(text.substr(0, at));
+    if (!before.ends_with('[') && !before.ends_with("},") && !before.ends_with("],")) return at + 1;
+  }
+  return text.size();
+}
+
+}  // namespace
+
+config::Format JsonFormat() {
+  return {.name = "json",
+          .stored_as = "1",
+          .has_nested_records = true,
+          .make_reader = [](const config::FormatOptions& /*options*/,
+                            const std::vector<std::string>& /*field_names*/)
+              -> std::unique_ptr<Reader> { return std::make_unique<JsonDocuments>(); }};
+}
+
+Status JsonDocuments::Read(std::string_view body, const Hints& /*hints*/) {
+  Empty(documents_);
+  kept_.Clear();
+  values_ = 0;
+  ASSIGN_OR_RETURN(const std::string_view text, TrimmedText(body));
+  if (const Status read = ReadText(text); !read.ok()) return Invalid("the body: " + Message(read));
+  const auto valid = [](const Document& document) { return document.value != nullptr; };
+  if (std::ranges::any_of(documents_, valid)) return Ok();
+  return IsUtf8(text) ? Fail(Code::kDataLoss, "the body: it is not valid JSON") : NotUtf8();
+}
+
+Result<const Value*> JsonDocuments::Get(std::size_t document) {
+  const auto& [value, text] = documents_[document];
+  if (value != nullptr) return value;
+  return IsUtf8(text) ? Invalid("it is not valid JSON") : NotUtf8();
+}
+
+std::size_t JsonDocuments::bytes() const {
+  return whole_.bytes() + piece_.bytes() + kept_.bytes() + BytesOf(documents_);
+}
+
+Status JsonDocuments::ReadText(std::string_view text) {
+  const std::string_view first_line = text.substr(0, text.find('\n'));
+  const bool has_lines =
+      Trim(first_line).ends_with('}') && text.substr(first_line.size()).starts_with("\n{");
+  const Result<const Value*> whole = has_lines ? Invalid("") : whole_.Read(text);
+  if (whole.ok()) return Add(**whole, text, 0);
+  return ReadPieces(text, 0);
+}
+
+Status JsonDocuments::Add(const Value& value, std::string_view text, int wrappings) {
+  values_ += 1 + value.inside;
+  if (values_ > kMaxValues) return TooMany();
+  if (value.kind == Value::Kind::kString && wrappings < kMaxWrappings && HoldsJson(value.text))
+    return ReadPieces(WithoutBom(value.text), wrappings + 1);
+  documents_.push_back({&value, text});
+  return Ok();
+}
+
+Status JsonDocuments::ReadPieces(std::string_view text, int wrappings) {
+  int bad_pieces = 0;
+  bool is_first = true;
+  for (std::size_t at = text.find_first_not_of(kSpace); at != kNone;
+       at = text.find_first_not_of(kSpace)) {
+    const bool begins_line = std::exchange(is_first, false) || text.substr(0, at).ends_with('\n');
+    text.remove_prefix(at);
+    // Most often a line is one document, which spares the search for its end.
+    const std::string_view line = begins_line ? Trim(text.substr(0, text.find('\n'))) : "";
+    if (const Value* alone = line.ends_with('}') ? piece_.Read(line).value_or(nullptr) : nullptr) {
+      RETURN_IF_ERROR(Add(*kept_.Keep(piece_, *alone, line), line, wrappings));
+      text.remove_prefix(line.data() + line.size() - text.data());
+      continue;
+    }
+    std::size_t end = EndOfPiece(text, bad_pieces < kMaxLongSearches);
+    const Result<const Value*> value =
+        end == kNone ? Invalid("") : piece_.Read(text.substr(0, end));
+    if (value.ok()) {
+      RETURN_IF_ERROR(
+          Add(*kept_.Keep(piece_, **value, text.substr(0, end)), text.substr(0, end), wrappings));
+    } else if (value.status().code() == Code::kOutOfRange && documents_.empty() &&
+               Trim(text.substr(end)).empty()) {
+      return value.status();
+    } else {
+      ++bad_pieces;
+      // What is closed on its own line is one document, even if it is not valid.
+      const bool closed =
+          end != kNone && text.front() == '{' && text.substr(0, end).find('\n') == kNone;
+      if (!closed) end = NextDocument(text);
+      if (++values_ > kMaxValues) return TooMany();
+      documents_.push_back({nullptr, text.substr(0, end)});
+    }
+    text.remove_prefix(end);
+  }
+  return Ok();
+}
+
+}  // namespace forebay::formats

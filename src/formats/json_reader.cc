@@ -1,0 +1,217 @@
+#include "formats/json_reader.h"
+
+#include <simdjson.h>
+
+#include <vector>
+
+#include "formats/reader.h"
+
+namespace forebay::formats {
+namespace {
+
+namespace json = simdjson::ondemand;
+using ValueKind = Value::Kind;
+
+constexpr int kMaxDepth = 64;
+
+constexpr std::size_t kLargeText = 256 << 10;
+
+bool IsSpace(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
+
+// simdjson has already checked that every string is closed.
+std::string_view UpToQuote(const char* begin) {
+  const char* end = begin;
+  while (*end != '"') ++end;
+  return {begin, end};
+}
+
+// simdjson checks a number only by converting it, which refuses those past 64 bits.
+bool IsJsonNumber(std::string_view text) {
+  std::size_t at = 0;
+  const auto take = [&](char a, char b) {
+    const bool found = at < text.size() && (text[at] == a || text[at] == b);
+    at += found ? 1 : 0;
+    return found;
+  };
+  const auto digits = [&] {
+    const std::size_t from = at;
+    while (at < text.size() && text[at] >= '0' && text[at] <= '9') ++at;
+    return at > from;
+  };
+  take('-', '-');
+  if (!take('0', '0') && !digits()) return false;
+  if (take('.', '.') && !digits()) return false;
+  if (take('e', 'E')) {
+    take('+', '-');
+    if (!digits()) return false;
+  }
+  return at == text.size();
+}
+
+// Counts without parsing, since simdjson first takes four bytes for every token of the whole text.
+// Valid JSON has exactly this many values. Nothing if `text` has more tokens than kMaxValues of
+// them can have.
+std::optional<std::size_t> CountValues(std::string_view text) {
+  constexpr std::size_t kMostTokensOfAValue = 5;  // a key, a colon, two brackets and a comma
+  std::size_t values = 1;
+  std::size_t tokens = 0;
+  bool in_word = false;
+  bool just_opened = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    const bool was_in_word = std::exchange(in_word, false);
+    if (IsSpace(c)) continue;
+    const bool closes = c == ']' || c == '}';
+    values += c == ',' || (just_opened && !closes) ? 1 : 0;
+    just_opened = c == '[' || c == '{';
+    if (c == '"') {
+      for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\' ? 1 : 0;
+    } else {
+      in_word = !closes && !just_opened && c != ',' && c != ':';
+    }
+    tokens += in_word && was_in_word ? 0 : 1;
+  }
+  if (tokens > kMostTokensOfAValue * kMaxValues) return std::nullopt;
+  return values;
+}
+
+Status OverALimit() {
+  return Fail(Code::kOutOfRange, "it is nested over {} deep, or has over {} values", kMaxDepth,
+              kMaxValues);
+}
+
+}  // namespace
+
+// Fills a reader's values from its padded text.
+class JsonReader::Parse {
+ public:
+  Parse(JsonReader& reader, bool has_escapes)
+      : padded_(reader.padded_), values_(reader.values_), has_escapes_(has_escapes) {}
+
+  Status With(json::parser& parser) {
+    json::document document;
+    json::value whole;
+    const bool valid = Fine(parser
+                                .iterate(padded_.data(), padded_.size(),
+                                         padded_.size() + simdjson::SIMDJSON_PADDING)
+                                .get(document)) &&
+                       Fine(document.get_value().get(whole)) && Add(whole, {}, 0) &&
+                       document.current_location().error() == simdjson::OUT_OF_BOUNDS;
+    if (too_much_) return OverALimit();
+    if (!valid || values_.size() < 2 || values_[1].next() != values_[0].next())
+      return Invalid("it is not valid JSON");
+    return Ok();
+  }
+
+ private:
+  static bool Fine(simdjson::error_code error) { return error == simdjson::SUCCESS; }
+
+  // Filled in place: copying a value that was only just written stalls the processor.
+  Value& Push(ValueKind kind, std::string_view key) {
+    Value& value = values_.emplace_back();
+    value.kind = kind;
+    value.key = key;
+    return value;
+  }
+
+  // The parser's own copy of `unescaped` goes with its next text. A string is never longer than it
+  // was written, so it fits in its old place.
+  std::string_view PutBack(std::string_view unescaped, const char* written) {
+    char* place = padded_.data() + (written - padded_.data());
+    std::memcpy(place, unescaped.data(), unescaped.size());
+    return {place, unescaped.size()};
+  }
+
+  bool ReadString(json::value from, std::string_view& text) {
+    if (has_escapes_) {
+      const char* written = from.raw_json_token().data() + 1;
+      if (!Fine(from.get_string().get(text))) return false;
+      text = PutBack(text, written);
+      return true;
+    }
+    json::raw_json_string raw;
+    if (!Fine(from.get_raw_json_string().get(raw))) return false;
+    text = UpToQuote(raw.raw());
+    return true;
+  }
+
+  bool Add(json::value from, std::string_view key, int depth) {
+    too_much_ = depth > kMaxDepth + 1 || values_.size() > kMaxValues;
+    auto type = json::json_type::null;
+    if (too_much_ || !Fine(from.type().get(type))) return false;
+    if (type == json::json_type::array || type == json::json_type::object) {
+      const std::size_t at = values_.size();
+      const bool array = type == json::json_type::array;
+      Push(array ? ValueKind::kArray : ValueKind::kObject, key);
+      if (!(array ? AddItems(from, depth + 1) : AddMembers(from, depth + 1))) return false;
+      values_[at].inside = static_cast<std::uint32_t>(values_.size() - at - 1);
+      return true;
+    }
+    Value& value = Push(ValueKind::kString, key);
+    if (type == json::json_type::string) return ReadString(from, value.text);
+    value.text = from.raw_json_token();
+    while (!value.text.empty() && IsSpace(value.text.back())) value.text.remove_suffix(1);
+    value.kind = type == json::json_type::number ? ValueKind::kNumber : ValueKind::kBoolean;
+    if (value.text == "null") value.kind = ValueKind::kNull;
+    if (value.kind == ValueKind::kNumber) return IsJsonNumber(value.text);
+    return value.text == "true" || value.text == "false" || value.text == "null";
+  }
+
+  bool AddItems(json::value from, int depth) {
+    json::array array;
+    if (!Fine(from.get_array().get(array))) return false;
+    for (auto next : array) {
+      json::value item;
+      if (!Fine(std::move(next).get(item)) || !Add(item, {}, depth)) return false;
+    }
+    return true;
+  }
+
+  bool AddMembers(json::value from, int depth) {
+    json::object object;
+    if (!Fine(from.get_object().get(object))) return false;
+    for (auto next : object) {
+      json::field member;
+      std::string_view key;
+      if (!Fine(std::move(next).get(member))) return false;
+      const char* written = member.key().raw();
+      if (has_escapes_ && !Fine(member.unescaped_key().get(key))) return false;
+      key = has_escapes_ ? PutBack(key, written) : UpToQuote(written);
+      if (!Add(member.value(), key, depth)) return false;
+    }
+    return true;
+  }
+
+  Buffer& padded_;
+  std::vector<Value>& values_;
+  const bool has_escapes_;  // without any, strings are used as they lie
+  bool too_much_ = false;
+};
+
+Result<const Value*> JsonReader::Read(std::string_view text) {
+  Empty(values_);
+  padded_.Clear();
+  const bool large = text.size() > kLargeText;
+  if (large) {
+    const std::optional<std::size_t> count = CountValues(text);
+    if (!count || *count > kMaxValues) return OverALimit();
+    values_.reserve(*count + 1);
+  }
+  // Inside brackets, a lone string or number is read like any other value.
+  padded_.Reserve(text.size() + 2 + simdjson::SIMDJSON_PADDING);
+  padded_.Append('[');
+  padded_.Append(text);
+  padded_.Append(']');
+  std::memset(padded_.Reserve(simdjson::SIMDJSON_PADDING), ' ', simdjson::SIMDJSON_PADDING);
+
+  // A parser takes six times its longest text, so readers share one, and a large text has its own.
+  thread_local json::parser shared;
+  json::parser own;
+  const Status parsed =
+      Parse(*this, text.find('\\') != std::string_view::npos).With(large ? own : shared);
+  if (parsed.ok()) return &values_[1];
+  if (large) *this = JsonReader();
+  return parsed;
+}
+
+}  // namespace forebay::formats

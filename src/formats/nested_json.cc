@@ -1,0 +1,29 @@
+#include "formats/nested_json.h"
+
+#include "base/text.h"
+
+namespace forebay::formats {
+
+bool HoldsJson(std::string_view string) {
+  const std::string_view text = Trim(WithoutBom(string));
+  return text.starts_with('{') || text.starts_with('[') || text.starts_with("\"{");
+}
+
+void NestedJson::Clear(std::size_t values) {
+  if (!inside_.empty()) inside_ = decltype(inside_)();
+  kept_.Clear();
+  values_ = values;
+}
+
+const Value* NestedJson::Inside(const Value* string) {
+  if (!HoldsJson(string->text)) return string;
+  if (const auto known = inside_.find(string); known != inside_.end()) return known->second;
+  if (values_ >= kMaxValues) return string;
+  const Value*& found = inside_[string] = string;
+  const Value* inner = reader_.Read(WithoutBom(string->text)).value_or(nullptr);
+  if (inner == nullptr || !inner->container()) return string;
+  values_ += 1 + inner->inside;
+  return found = kept_.Keep(reader_, *inner, WithoutBom(string->text));
+}
+
+}  // namespace forebay::formats

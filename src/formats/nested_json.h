@@ -1,0 +1,35 @@
+// A string or a field of any format may hold JSON, which paths lead into.
+#pragma once
+
+#include <unordered_map>
+
+#include "formats/kept_values.h"
+
+namespace forebay::formats {
+
+// True if `string` begins as an array, an object, or an object inside a JSON string.
+bool HoldsJson(std::string_view string);
+
+class NestedJson {
+ public:
+  // The array or object that a string holds as JSON. Any other value is returned as it is, and so
+  // is every new string once the event has kMaxValues.
+  const Value* Unwrap(const Value* value) {
+    return value->kind == Value::Kind::kString || value->kind == Value::Kind::kField ? Inside(value)
+                                                                                     : value;
+  }
+  // Call it when the strings have gone, since it knows them by their addresses. The next event has
+  // `values` outside its strings.
+  void Clear(std::size_t values = 0);
+  std::size_t bytes() const { return reader_.bytes() + kept_.bytes(); }
+
+ private:
+  const Value* Inside(const Value* string);
+
+  JsonReader reader_;
+  KeptValues kept_;
+  std::size_t values_ = 0;
+  std::unordered_map<const Value*, const Value*> inside_;
+};
+
+}  // namespace forebay::formats

@@ -1,0 +1,90 @@
+#include "formats/text/text_reader.h"
+
+#include "base/text.h"
+
+namespace forebay::formats {
+namespace {
+
+constexpr std::size_t kMaxFields = 10'000;
+
+bool AtLineEnd(std::string_view rest) {
+  return rest.empty() || rest.front() == '\r' || rest.front() == '\n';
+}
+
+}  // namespace
+
+void TextReader::SkipSpace(std::string_view& rest) const {
+  while ((rest.starts_with(' ') || rest.starts_with('\t')) && !rest.starts_with(delimiter_)) {
+    rest.remove_prefix(1);
+  }
+}
+
+Result<Value> TextReader::Quoted(std::string_view& rest) {
+  const std::size_t start = unquoted_.size();
+  while (rest.starts_with('"')) {
+    const std::size_t close = rest.find('"', 1);
+    if (close == std::string_view::npos)
+      return Fail(Code::kInvalidArgument, "a quote is not closed");
+    unquoted_.Append(rest.substr(1, close - 1));
+    rest.remove_prefix(close + 1);
+    if (rest.starts_with('"')) unquoted_.Append('"');
+  }
+  SkipSpace(rest);
+  if (!rest.empty() && !rest.starts_with(delimiter_)) {
+    return Fail(Code::kInvalidArgument, "there is text after a closing quote");
+  }
+  return Value::Field(unquoted_.view().substr(start));
+}
+
+Value TextReader::Bare(std::string_view& rest) const {
+  const std::string_view written = rest.substr(0, rest.find(delimiter_));
+  rest.remove_prefix(written.size());
+  const std::string_view text = Trim(written);
+  return text.empty() ? Value() : Value::Field(text);
+}
+
+void TextReader::SkipQuoted(std::string_view& rest) const {
+  std::string_view after = rest;
+  while (after.starts_with('"')) {
+    const std::size_t close = after.find('"', 1);
+    if (close == std::string_view::npos) return;
+    after.remove_prefix(close + 1);
+  }
+  SkipSpace(after);
+  if (AtLineEnd(after) || after.starts_with(delimiter_)) rest = after;
+}
+
+std::string_view TextReader::TakeLine(std::string_view& rest) const {
+  const std::string_view all = rest;
+  while (!AtLineEnd(rest)) {
+    SkipSpace(rest);
+    if (rest.starts_with('"')) SkipQuoted(rest);
+    while (!AtLineEnd(rest) &&
+           (rest.front() != delimiter_.front() || !rest.starts_with(delimiter_)))
+      rest.remove_prefix(1);
+    if (!AtLineEnd(rest)) rest.remove_prefix(delimiter_.size());
+  }
+  const std::string_view line = all.substr(0, all.size() - rest.size());
+  if (!rest.empty()) rest.remove_prefix(1);
+  return line;
+}
+
+Result<const Value*> TextReader::Read(std::string_view line,
+                                      const std::vector<std::string>& names) {
+  values_.assign(1, {Value::Kind::kObject});
+  unquoted_.Clear();
+  unquoted_.Reserve(line.size());  // so that earlier fields stay where they are
+  for (bool more = true; more;) {
+    const std::size_t index = values_[0].inside++;
+    if (index == kMaxFields)
+      return Fail(Code::kInvalidArgument, "it has over {} fields", kMaxFields);
+    SkipSpace(line);
+    ASSIGN_OR_RETURN(values_.emplace_back(), line.starts_with('"') ? Quoted(line) : Bare(line));
+    if (index < names.size()) values_.back().key = names[index];
+    more = !line.empty();
+    if (more) line.remove_prefix(delimiter_.size());
+  }
+  return values_.data();
+}
+
+}  // namespace forebay::formats

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/buffer.h"
+#include "base/status.h"
+#include "formats/value.h"
+
+namespace forebay::formats {
+
+// Reads delimited text, with quotes as in CSV. Space around a field is not part of it, and an empty
+// field is null; quotes keep both.
+class TextReader {
+ public:
+  explicit TextReader(std::string delimiter) : delimiter_(std::move(delimiter)) {}
+
+  // Takes the next line off `rest`. A line break inside quotes is part of the line, unless those
+  // quotes are not properly closed.
+  std::string_view TakeLine(std::string_view& rest) const;
+  // The line's fields as an object, of which the first have `names`. It lasts until the next call.
+  Result<const Value*> Read(std::string_view line, const std::vector<std::string>& names);
+
+ private:
+  // Each takes one field off the front of `rest`, up to its delimiter.
+  Result<Value> Quoted(std::string_view& rest);
+  Value Bare(std::string_view& rest) const;
+  void SkipSpace(std::string_view& rest) const;
+  // If `rest` begins with a whole quoted field, takes that off.
+  void SkipQuoted(std::string_view& rest) const;
+
+  const std::string delimiter_;
+  std::vector<Value> values_;
+  Buffer unquoted_;
+};
+
+}  // namespace forebay::formats

@@ -1,0 +1,1 @@
+forebay_library(forebay_convert PUBLIC forebay_write)

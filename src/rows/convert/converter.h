@@ -1,0 +1,88 @@
+// Writes the fields of a body as columns. A failure names the column and quotes nothing.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <vector>
+
+#include "config/row_shape.h"
+#include "formats/json_reader.h"
+#include "rows/convert/local_times.h"
+#include "rows/convert/rescue.h"
+#include "rows/scalars.h"
+#include "rows/write/record_writer.h"
+
+namespace forebay::rows {
+
+// How one record differed from the columns.
+struct Drift {
+  std::int64_t missing = 0;
+  std::int64_t unknown = 0;
+  std::int64_t bad_values = 0;  // that became NULL
+  const Slot* a_missing_column = nullptr;
+};
+
+class Converter {
+ public:
+  // `rules` and `writer` must outlive it.
+  Converter(const config::ValueRules& rules, RecordWriter& writer, bool rescue)
+      : rules_(rules), writer_(writer), rescue_(rescue) {}
+
+  // Without `local_times`, a time that the clocks showed twice is refused.
+  void BeginRow(LocalTimes* local_times = nullptr);
+  // Matches the members of `record` by name to the first `count` columns of `row`, and returns how
+  // many matched. Values that are `taken`, in the order of their addresses, went to other columns.
+  Result<std::size_t> Members(const Slot& row, std::size_t count, const Value& record,
+                              std::span<const Value* const> taken = {});
+  // A value of the body, which may be null. on_bad_value applies to it.
+  Status Field(const Slot& slot, const Value* value);
+  Status Column(const Slot& slot, const Value& value);
+  // In place of Members, for a record that is not an object.
+  void OnUnknownRecord(const Value& record, std::span<const Value* const> taken);
+
+  // Between rows: frees what a large value may have left behind.
+  void FreeScratch();
+
+  const Drift& drift() const { return drift_; }
+  // True if the row had a value that another type in the table might have taken.
+  bool type_was_too_narrow() const { return type_was_too_narrow_; }
+  Rescued& rescued() { return rescued_; }
+
+ private:
+  Status Write(const Slot& slot, const Value& value);
+  Status WriteScalar(const Slot& slot, const Value& value);
+  Status WriteVariant(const Slot& slot, const Value& value);
+  Status WriteContainer(const Slot& slot, const Value& value);
+  Status WriteEntries(const Slot& map, const Value& object);
+  Status WriteItem(const Slot& slot, const Value& value);
+  Status WriteElements(const Slot& array, const Value& value);
+  Status WriteNumber(const Slot& slot, const Value& value, std::string_view text);
+  Status WriteNumberInText(const Slot& slot, const Value& value, std::string_view text);
+  Status Present(const Slot& slot, const Value& value);
+  void OnUnknown(const Value& member, std::span<const Value* const> taken);
+  // Each extends `path_`, and returns its length before.
+  std::size_t Enter(std::string_view name);
+  std::size_t Enter(std::size_t index);
+  void Leave(std::size_t length) {
+    if (rescue_) path_.resize(length);
+  }
+  TimeHints HintsFor(const Slot& slot) const;
+  Result<std::int64_t> ToTimestamp(const Slot& slot, std::string_view text);
+
+  const config::ValueRules& rules_;
+  RecordWriter& writer_;
+  const bool rescue_;
+  LocalTimes* local_times_ = nullptr;
+  Drift drift_;
+  bool type_was_too_narrow_ = false;
+  Rescued rescued_;
+  std::string path_;  // of the value being written, if there is a rescue column
+  Buffer scratch_;
+  std::vector<char> seen_;  // a range of this for each struct being written
+  // For JSON inside a string, which may hold more of the same.
+  std::deque<formats::JsonReader> readers_;
+  std::size_t readers_in_use_ = 0;
+};
+
+}  // namespace forebay::rows

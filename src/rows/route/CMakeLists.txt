@@ -1,0 +1,1 @@
+forebay_library(forebay_route PUBLIC forebay_delivery forebay_rows)

@@ -1,0 +1,47 @@
+#include "rows/route/body_decoder.h"
+
+#include "base/charset.h"
+#include "base/text.h"
+#include "base/unzip.h"
+
+namespace forebay::rows {
+namespace {
+
+std::string CharsetOf(Envelope& envelope) {
+  static const config::EnvelopeColumn kColumn = config::ColumnOfKind(std::string(kContentType));
+  const Scalar type = envelope.Get(kColumn).value_or(Scalar());
+  const auto* text = std::get_if<std::string_view>(&type);
+  return text == nullptr ? "" : DeclaredCharset(*text);
+}
+
+}  // namespace
+
+Result<std::string_view> BodyDecoder::Decode(const config::Splitting& keys, const Body& body,
+                                             Envelope& envelope) {
+  std::string_view bytes = body.bytes;
+  if (body.structured || bytes.empty()) return bytes;
+  if (keys.compression != Compression::kNone) {
+    std::string().swap(unzipped_);
+    Result<std::string> unzipped = Unzip(keys.compression, bytes, kMaxUnzippedBytes);
+    if (unzipped.status().code() == Code::kOutOfRange)
+      return Fail(Code::kInvalidArgument, "the body unzips to more than {}",
+                  FormatBytes(kMaxUnzippedBytes));
+    if (!unzipped.ok())
+      return Invalid("the body is cut short, or is not zipped as body_compression says");
+    bytes = unzipped_ = *std::move(unzipped);
+  }
+  if (keys.charset.empty()) return bytes;
+  const bool declared = keys.charset == config::Splitting::kDeclaredCharset;
+  const std::string charset = declared ? CharsetOf(envelope) : keys.charset;
+  if (charset.empty()) return bytes;
+  const Status converted = ToUtf8(bytes, charset, converted_);
+  if (converted.code() == Code::kNotFound)
+    return Invalid(
+        "the content type declares a charset that is not known; set charset to the right one");
+  if (!converted.ok())
+    return Fail(Code::kInvalidArgument, "the body is not valid in the {} charset",
+                declared ? "declared" : "configured");
+  return converted_.view();
+}
+
+}  // namespace forebay::rows

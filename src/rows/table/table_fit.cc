@@ -1,0 +1,80 @@
+#include "rows/table/table_fit.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "rows/convert/table_types.h"
+#include "rows/table/layout.h"
+#include "rows/table/table_sql.h"
+
+namespace forebay::rows {
+namespace {
+
+using config::Column;
+
+std::string TypeOf(const Column& column) { return SqlType(Column{.type = column.type}); }
+
+Misfit TypesDiffer(const Column& column, const Column& there) {
+  const bool converts = Converts(column.type, there.type);
+  return {fmt::format("column {} is {} in the table, and {} in the rows{}", column.name,
+                      TypeOf(there), TypeOf(column), converts ? "; the table's type applies" : ""),
+          "Give it the table's type in `schema`, or another name in `columns`.", !converts};
+}
+
+}  // namespace
+
+std::vector<Misfit> FindMisfits(const config::Source& source, const std::vector<Column>& table) {
+  const config::RowShape& shape = source.rows;
+  const std::vector<Column> sent = DeclaredColumns(shape);
+  const std::string alter = "ALTER TABLE " + SqlPath(source.table);
+  const bool rescues =
+      shape.record_type == config::RecordType::kJson && std::ranges::any_of(table, &Column::rescue);
+  std::vector<Misfit> misfits;
+  for (const Column& column : sent) {
+    const Column* there = FindColumn(table, column.name);
+    if (there == nullptr) {
+      misfits.push_back({"the table lacks the column " + column.name,
+                         fmt::format("{} ADD COLUMN `{}` {};", alter, column.name, TypeOf(column)),
+                         !rescues});
+    } else if (there->rescue) {
+      misfits.push_back(
+          {fmt::format("column {} is tagged zerobus-rescue, so only Zerobus may fill it",
+                       column.name),
+           fmt::format("{} ALTER COLUMN `{}` UNSET TAGS ('zerobus-rescue');", alter, there->name)});
+    } else if (shape.takes_columns_from_table()) {
+      continue;
+    } else if (there->name != column.name || (TypeOf(*there) != TypeOf(column) &&
+                                              EqualIgnoringCase(TypeOf(*there), TypeOf(column)))) {
+      misfits.push_back(
+          {fmt::format("the table has {} {} and the rows {} {}, which differ in letter case",
+                       there->name, TypeOf(*there), column.name, TypeOf(column)),
+           "Spell it as the table does, in `schema` or `columns`."});
+    } else if (there->unsupported) {
+      misfits.push_back(
+          {fmt::format("column {} has a type that Zerobus does not take", column.name),
+           "Leave it out of `schema`."});
+    } else if (TypeOf(*there) != TypeOf(column)) {
+      misfits.push_back(TypesDiffer(column, *there));
+    }
+  }
+  for (const Column& column : table) {
+    if (shape.takes_columns_from_table() && column.unsupported && column.nullable) {
+      misfits.push_back(
+          {fmt::format("column {} has a name or type that Zerobus does not take, so it stays NULL",
+                       Printable(column.name)),
+           "To keep a field of that name, set `rescue_column`.", false});
+    }
+    if (shape.takes_columns_from_table() || column.nullable ||
+        FindColumn(sent, column.name) != nullptr)
+      continue;
+    misfits.push_back({fmt::format("column {} is NOT NULL, and the rows lack it", column.name),
+                       fmt::format("{} ALTER COLUMN `{}` DROP NOT NULL;", alter, column.name)});
+  }
+  if (std::ranges::none_of(misfits, &Misfit::fatal)) {
+    if (const Status laid_out = LayOut(shape, table).status(); !laid_out.ok())
+      misfits.push_back({Message(laid_out), "Change the source or the table."});
+  }
+  return misfits;
+}
+
+}  // namespace forebay::rows

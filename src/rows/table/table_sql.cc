@@ -1,0 +1,77 @@
+#include "rows/table/table_sql.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace forebay::rows {
+
+std::string SqlName(std::string_view name) { return "`" + ReplaceAll(name, "`", "``") + "`"; }
+
+std::string SqlPath(const std::string& table, std::size_t parts) {
+  std::vector<std::string> names;
+  for (const std::string_view name : Split(table, '.')) {
+    if (names.size() < parts) names.push_back(IsWord(name) ? std::string(name) : SqlName(name));
+  }
+  return Join(names, ".");
+}
+
+std::string GrantSql(const config::Source& source) {
+  return fmt::format(
+      "GRANT USE CATALOG ON CATALOG {0} TO {3};\n"
+      "GRANT USE SCHEMA ON SCHEMA {1} TO {3};\n"
+      "GRANT SELECT, MODIFY ON TABLE {2} TO {3};\n",
+      SqlPath(source.table, 1), SqlPath(source.table, 2), SqlPath(source.table),
+      SqlName(source.target.client_id.get()));
+}
+
+std::string TableSql(const config::Source& source) {
+  std::vector<std::string> columns;
+  for (const config::Column& column : DeclaredColumns(source.rows)) {
+    columns.push_back(fmt::format("  {} {}", SqlName(column.name), SqlType(column)));
+  }
+  const std::string table = SqlPath(source.table);
+  std::string create = fmt::format("CREATE TABLE IF NOT EXISTS {} (\n{}\n) USING DELTA;\n", table,
+                                   Join(columns, ",\n"));
+  if (source.rows.takes_columns_from_table()) {
+    create = fmt::format("-- This source takes its columns from {}, which must exist.\n", table);
+    for (const std::string& column : columns)
+      create += "-- It needs the column" + column.substr(1) + "\n";
+  }
+  return create + "\n" + GrantSql(source);
+}
+
+Result<std::string> ViewSql(const config::Source& source) {
+  std::vector<std::string> identity;
+  std::string order;
+  for (const config::EnvelopeColumn& column : source.rows.envelope) {
+    if (column.identity) identity.push_back(SqlName(column.column.name));
+    if (column.fact == config::Fact::kIngestedAt) order = SqlName(column.column.name);
+  }
+  if (std::ssize(identity) - (source.rows.Has(config::Fact::kRecordIndex) ? 1 : 0) <
+      std::ranges::count(source.kind->raw_columns, true, &config::EnvelopeColumn::identity)) {
+    return Fail(Code::kInvalidArgument,
+                "the rows of {} lack some identity columns, so copies cannot be told; add "
+                "columns = {{ identity = true }}",
+                source.full_name());
+  }
+  std::vector<std::string> names;
+  for (const config::Column& column : DeclaredColumns(source.rows)) {
+    names.push_back(SqlName(column.name));
+  }
+  return fmt::format(
+      "CREATE OR REPLACE VIEW {0}_distinct AS\n"
+      "SELECT\n  {1}\n"
+      "FROM (\n"
+      "  SELECT *, row_number() OVER (\n"
+      "    PARTITION BY {2}\n"
+      "    ORDER BY {3}) AS forebay_copy\n"
+      "  FROM {0}\n"
+      ") AS numbered\n"
+      "WHERE forebay_copy = 1;\n",
+      SqlPath(source.table),
+      source.rows.takes_columns_from_table() ? "* EXCEPT (forebay_copy)" : Join(names, ",\n  "),
+      Join(identity, ", "), order.empty() ? identity.front() : order);
+}
+
+}  // namespace forebay::rows
