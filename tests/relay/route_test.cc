@@ -179,6 +179,7 @@ TEST_F(Routes, ALossIsRecordedOnceWhenBothTablesMeetItBeforeTheDiskTakesTheRecor
     Send(kHttp, 1);
     RUN_UNTIL(Pending() == count);
   }
+  RunFor(10s);  // or else the copy that delivery has opened would still arrive whole
   DamageBlocks(kHttpKind, [](storage::Sequence last) { return last == 2; });
   auditor.allowed_causes.insert(SkipCause::kDamaged);
   disk_fails_until = world.Now() + 1min;
