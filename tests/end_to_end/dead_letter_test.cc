@@ -87,7 +87,8 @@ TEST_F(DeadLetters, TheCommandsWorkAlikeRunningOrStopped) {
     EXPECT_THAT(Forebay({"deadletter", "show", "1:0"}).output, HasSubstr("\\x1b[2Jbad"));
     const Json shown = Json::parse(Forebay({"deadletter", "show", "1:0", "--json"}).output);
     EXPECT_EQ(shown["event"]["body"], "\x1B[2Jbad");
-    EXPECT_EQ(shown["reason"], "the body: it is not valid JSON");
+    EXPECT_EQ(shown["reason"],
+              "the body: it is not valid JSON; check format, charset and body_compression");
     const std::size_t before = Letters().size();
     EXPECT_EQ(Forebay({"deadletter", "drop", "--yes"}).status, 2);
     EXPECT_EQ(Forebay({"deadletter", "drop", id}).errors,
