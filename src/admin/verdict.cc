@@ -94,11 +94,12 @@ void AddSourceStates(const std::vector<Condition>& all, const std::vector<Troubl
   }
 }
 
-// Faults are alike if their parts and messages differ only in numbers.
-std::string Likeness(const Condition& trouble) {
-  std::string text = trouble.part.name + Message(trouble.last_error);
-  std::erase_if(text, [](char c) { return c == '-' || (c >= '0' && c <= '9'); });
-  return trouble.part.source + " " + text;
+// Faults are alike if one job fails with one code, on whichever partition or stream.
+auto Likeness(const Condition& trouble) {
+  Part job = trouble.part;
+  job.partition.clear();
+  job.stream = 0;
+  return std::pair(job.key(), trouble.last_error.code());
 }
 
 // Such as "0 to 3, 7".
@@ -113,37 +114,31 @@ std::string Ranges(std::vector<std::int64_t> numbers) {
   return Join(ranges, ", ");
 }
 
-// Names that differ only in their partition are written once, with a list of the partitions.
-std::string TitleOf(const std::vector<std::string>& names) {
-  constexpr std::string_view kWord = " partition ";
-  std::map<std::pair<std::string, std::string>, std::vector<std::int64_t>> by_ends;
-  std::vector<std::string> titles;
-  for (const std::string& name : names) {
-    const std::size_t word = name.rfind(kWord);
-    const std::size_t start = word == std::string::npos ? name.size() : word + kWord.size();
-    const std::size_t end = std::min(name.find(' ', start), name.size());
-    if (const auto number = ParseNumber(name.substr(start, end - start))) {
-      by_ends[{name.substr(0, word), name.substr(end)}].push_back(*number);
-    } else {
-      titles.push_back(name);
-    }
+// Numbered partitions share one name, with a list of the numbers.
+std::string TitleOf(const std::vector<Part>& parts) {
+  std::vector<std::int64_t> numbers;
+  std::vector<std::string> names;
+  for (const Part& part : parts) {
+    if (const auto number = ParseNumber(part.partition)) numbers.push_back(*number);
+    names.push_back(part.name);
   }
-  for (const auto& [ends, numbers] : by_ends) {
-    titles.push_back(fmt::format("{} partition{} {}{}", ends.first, numbers.size() > 1 ? "s" : "",
-                                 Ranges(numbers), ends.second));
-  }
-  return Join(titles, "; ");
+  if (parts.size() == 1 || numbers.size() < parts.size()) return Join(names, "; ");
+  return ReplaceAll(names.front(), " partition " + parts.front().partition,
+                    " partitions " + Ranges(numbers));
 }
 
 std::vector<TroubleGroup> Group(const std::vector<Condition>& troubles) {
   std::vector<TroubleGroup> groups;
-  std::map<std::string, std::size_t> places;
+  std::vector<std::vector<Part>> parts;
+  std::map<std::pair<Part::Key, Code>, std::size_t> places;
   for (const Condition& trouble : troubles) {
     const auto [place, first] = places.try_emplace(Likeness(trouble), groups.size());
     if (first) groups.push_back({trouble});
+    parts.resize(groups.size());
     groups[place->second].parts.push_back(trouble.part.name);
+    parts[place->second].push_back(trouble.part);
   }
-  for (TroubleGroup& group : groups) group.title = TitleOf(group.parts);
+  for (std::size_t i = 0; i < groups.size(); ++i) groups[i].title = TitleOf(parts[i]);
   std::ranges::stable_sort(groups, std::greater(),
                            [](const TroubleGroup& group) { return group.first.state; });
   return groups;

@@ -33,7 +33,7 @@ Health::Watch::~Watch() {
 
 void Health::Fine(const Part& part, const std::string& message) {
   const MutexLock lock(mutex_);
-  const auto [entry, first] = entries_.try_emplace(part.name);
+  const auto [entry, first] = entries_.try_emplace(part.key());
   Condition& condition = entry->second.condition;
   if (!first && condition.state == State::kOk) return;
   condition.part = part;
@@ -49,7 +49,7 @@ void Health::Trouble(const Part& part, const Status& cause) {
   const bool passing = code == Code::kUnavailable || code == Code::kDeadlineExceeded ||
                        code == Code::kResourceExhausted || code == Code::kAborted;
   const MutexLock lock(mutex_);
-  Entry& entry = entries_[part.name];
+  Entry& entry = entries_[part.key()];
   entry.last_error_at = PastMoment(clock_);
   if (entry.condition.state == State::kOk) entry.since = entry.last_error_at;
   entry.condition = {
@@ -61,7 +61,7 @@ void Health::Trouble(const Part& part, const Status& cause) {
 
 void Health::Forget(const Part& part) {
   const MutexLock lock(mutex_);
-  entries_.erase(part.name);
+  entries_.erase(part.key());
 }
 
 void Health::ForgetSource(const std::string& source) {
@@ -76,7 +76,7 @@ void Health::Note(Level level, const std::string& component, const std::string& 
 
 State Health::state(const Part& part) const {
   const MutexLock lock(mutex_);
-  const auto entry = entries_.find(part.name);
+  const auto entry = entries_.find(part.key());
   return entry == entries_.end() ? State::kOk : entry->second.condition.state;
 }
 
@@ -84,20 +84,22 @@ std::vector<Condition> Health::Conditions() const {
   const MutexLock lock(mutex_);
   std::vector<Condition> conditions;
   conditions.reserve(entries_.size());
-  for (const auto& [name, entry] : entries_) {
+  for (const auto& [key, entry] : entries_) {
     Condition& condition = conditions.emplace_back(entry.condition);
     condition.since_us = entry.since.WallMicros(clock_);
     if (!condition.last_error.ok())
       condition.last_error_at_us = entry.last_error_at.WallMicros(clock_);
   }
+  std::ranges::sort(conditions, {},
+                    [](const Condition& each) { return std::string_view(each.part.name); });
   for (Watch* watch : watches_) AddIfOverdue(*watch, conditions);
   return conditions;
 }
 
 void Health::AddIfOverdue(Watch& watch, std::vector<Condition>& conditions) const {
   const std::string& name = watch.part_.name;
-  const auto reported =
-      std::ranges::find(conditions, name, [](const Condition& each) { return each.part.name; });
+  const auto reported = std::ranges::find(conditions, watch.part_.key(),
+                                          [](const Condition& each) { return each.part.key(); });
   // A part that has named a fault of its own says more than that it is waiting.
   const bool in_trouble = reported != conditions.end() && reported->state != State::kOk;
   const Instant since = watch.since_;

@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "base/clock.h"
@@ -50,6 +51,14 @@ struct Part {
   std::string name;
   Kind kind = Kind::kOther;
   std::string route;  // empty unless it delivers to a route of the source
+  // These three are for a part that is one of several with the same job.
+  std::string job;
+  std::string partition;
+  std::int64_t stream = 0;
+
+  // Parts are the same if their keys are. One that has no `job` is the only one with its name.
+  using Key = std::tuple<Stage, std::string, std::string, std::string, std::string, std::int64_t>;
+  Key key() const { return {stage, source, route, job.empty() ? name : job, partition, stream}; }
 };
 
 std::string_view NameOf(Part::Kind kind);
@@ -122,7 +131,7 @@ class Health {
   const Output output_;
   const Clock& clock_;
   mutable Mutex mutex_;
-  std::map<std::string, Entry> entries_ ABSL_GUARDED_BY(mutex_);  // by name
+  std::map<Part::Key, Entry> entries_ ABSL_GUARDED_BY(mutex_);
   std::vector<Watch*> watches_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -9,8 +9,11 @@ Part SourcePart(const std::string& source, const std::string& prefix) {
 }
 
 Part PartitionPart(const storage::Origin& origin, Part::Stage stage, const std::string& prefix) {
-  return {stage, origin.source,
-          fmt::format("{}source {} partition {}", prefix, origin.source, origin.partition)};
+  return {.stage = stage,
+          .source = origin.source,
+          .name = fmt::format("{}source {} partition {}", prefix, origin.source, origin.partition),
+          .job = prefix + "partition",
+          .partition = origin.partition};
 }
 
 Part ZerobusPart(const std::string& source, const std::string& route, const std::string& prefix) {
@@ -25,13 +28,18 @@ Part StreamPart(const std::string& source, const std::string& route, std::int64_
       ZerobusPart(source, route,
                   index == 0 ? "zerobus for " : fmt::format("zerobus stream {} for ", index + 1));
   part.kind = Part::Kind::kStream;
+  part.job = "stream";
+  part.stream = index;
   return part;
 }
 
 Part RefusalsPart(const std::string& source, const std::string& route, std::int64_t index) {
-  return ZerobusPart(
+  Part part = ZerobusPart(
       source, route,
       index == 0 ? "refused rows of " : fmt::format("refused rows on stream {} of ", index + 1));
+  part.job = "refusals";
+  part.stream = index;
+  return part;
 }
 
 Part DeliveryPart(const storage::Lane& lane, const std::string& route) {

@@ -275,8 +275,8 @@ BatchBuilder::Outcome BatchBuilder::Hold(Taking& taking, RowId row, const Status
 BatchBuilder::Outcome BatchBuilder::OnBadRecord(Taking& taking, RowId row, std::size_t records,
                                                 const Status& failure) {
   LaneProgress& progress = taking.progress;
-  if (failure.code() == Code::kUnavailable) return Outcome::kBatchEnds;
-  if (failure.code() == Code::kFailedPrecondition) return Hold(taking, row, failure);
+  if (BlameFor(failure) == Blame::kMoment) return Outcome::kBatchEnds;
+  if (BlameFor(failure) == Blame::kSetUp) return Hold(taking, row, failure);
   if (const auto bad = taking.head.bad.find(row.sequence); bad != taking.head.bad.end()) {
     bad->second.missing.at(row.record) = true;
     return Outcome::kTaken;

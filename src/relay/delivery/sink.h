@@ -42,15 +42,28 @@ class SplitEvent {
   virtual std::size_t bytes() const = 0;
 };
 
+// Why a record gave no row.
+enum class Blame {
+  kRecord,  // it becomes a dead letter
+  kMoment,  // try again shortly
+  kSetUp,   // such as a table that does not suit the config; the lane is held
+};
+
+// Only a failure that is known to be the record's gives it up.
+inline Blame BlameFor(const Status& failure) {
+  const Code code = failure.code();
+  if (code == Code::kInvalidArgument || code == Code::kOutOfRange || code == Code::kDataLoss)
+    return Blame::kRecord;
+  return code == Code::kUnavailable ? Blame::kMoment : Blame::kSetUp;
+}
+
 // Builds one request. How its rows are laid out is known only to the writer and the sink.
 class BatchWriter {
  public:
   virtual ~BatchWriter() = default;
 
   // Adds the row of a record of the encoder's open event. A failure adds nothing, and its message
-  // holds none of the event's content. Unavailable means to try again shortly, and
-  // FailedPrecondition that the table does not suit the config. Any other code means that this
-  // record cannot be a row.
+  // holds none of the event's content. BlameFor says what follows from it.
   virtual Status Add(std::int64_t record) = 0;
   // Takes back the last Add, when that has made the batch too large.
   virtual void RemoveLast() = 0;
