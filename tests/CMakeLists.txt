@@ -27,11 +27,11 @@ function(forebay_tests name)
 endfunction()
 
 forebay_tests(unit_tests
-              FOLDERS admin amqp auth base config heartbeat mqtt relay rows storage
+              FOLDERS admin amqp auth base config heartbeat mqtt relay rows sources storage
               LIBRARIES forebay_amqp forebay_auth forebay_eventhubs forebay_export forebay_fuzz_targets
                         forebay_http forebay_mqtt forebay_queue forebay_rows forebay_salvage
                         forebay_heartbeat forebay_simulation
-                        PkgConfig::rocksdb ${PROTON})
+                        PkgConfig::rocksdb ZLIB::ZLIB ${PROTON})
 target_sources(unit_tests PRIVATE fuzz/corpus_test.cc)
 
 # A program of its own: beside unoptimised tests, the linker would give it their slow copies of

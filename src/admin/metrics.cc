@@ -64,11 +64,6 @@ void AddSource(const SourceReport& source, std::int64_t now_us, Metrics& metrics
   add("unknown_fields_total", "Fields that had no column.", counters.unknown_fields);
   add("bad_values_total", "Values that became NULL under on_bad_value.", counters.bad_values);
   add("filtered_records_total", "Records that drop_when left out.", counters.filtered);
-  add("unresolved_aliases_total", "Sparkplug metrics that no known birth names.",
-      counters.unresolved_aliases);
-  add("unknown_signs_total", "Sparkplug integers kept as text, since their sign is not known.",
-      counters.unknown_signs);
-  add("sequence_gaps_total", "Times that a Sparkplug node's seq skipped.", counters.sequence_gaps);
   for (const TableReport& table : source.tables) {
     const Labels labels = {{"source", source.name}, {"route", table.route}};
     metrics.Add("route_pending_events", "Events that one of a source's tables has not passed.",
@@ -88,15 +83,24 @@ void AddSource(const SourceReport& source, std::int64_t now_us, Metrics& metrics
   add("lost_events_total", "Events that are known to be lost.", source.lost_events);
   add("losses_of_unknown_size_total", "Losses of an unknown number of events.",
       source.losses_of_unknown_size);
-  for (const auto& [status, count] : counters.refused_requests) {
-    metrics.Add("refused_requests_total", "HTTP requests that were answered with an error.", count,
-                {{"source", source.name}, {"status", std::to_string(status)}});
-  }
   for (const PartitionReport& partition : source.lanes) {
     if (!partition.lag_events) continue;
     metrics.Add("hub_lag_events", "Events in the hub that are not yet in the log.",
                 *partition.lag_events,
                 {{"source", source.name}, {"partition", partition.lane.origin.partition}});
+  }
+}
+
+void AddCountersOfKinds(const relay::Counters& counters, const SourceReport& source,
+                        Metrics& metrics) {
+  for (const relay::Counter& counter : counters) {
+    relay::Counts counts = source.counters.CountsOf(counter);
+    if (counter.label == nullptr) counts.try_emplace("", 0);
+    for (const auto& [value, count] : counts) {
+      Labels labels = {{"source", source.name}};
+      if (counter.label != nullptr) labels.push_back({counter.label, value});
+      metrics.Add(std::string(counter.name) + "_total", counter.help, count, std::move(labels));
+    }
   }
 }
 
@@ -137,7 +141,10 @@ std::string ToMetrics(const Report& report) {
               report.volume_spare_bytes);
   metrics.AddHop("log", "", report.log);
   metrics.AddHop("lakebase", "", report.lakebase);
-  for (const SourceReport& source : report.sources) AddSource(source, report.at_us, metrics);
+  for (const SourceReport& source : report.sources) {
+    AddSource(source, report.at_us, metrics);
+    AddCountersOfKinds(report.counters_of_kinds, source, metrics);
+  }
   return metrics.Text();
 }
 

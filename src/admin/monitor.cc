@@ -154,24 +154,25 @@ void Monitor::ReportStranded(const Report& report) {
 }
 
 // A sender that is turned away may not try again, so for a while afterwards the source is not ok.
-void Monitor::ReportRefusals(const SourceReport& source) {
+void Monitor::ReportRefusals(const SourceReport& source, const relay::Counter& counter) {
+  if (counter.refusal_part == nullptr) return;
   const Instant now = context_.clock.Now();
-  for (const bool busy : {true, false}) {
-    std::int64_t count = 0;
-    std::vector<std::string> statuses;
-    for (const auto& [status, times] : source.counters.refused_requests) {
-      if ((status == 503) != busy) continue;
-      count += times;
-      statuses.push_back(std::to_string(status));
-    }
-    Part part = relay::SourcePart(source.name, busy ? "requests to " : "bad requests to ");
+  std::map<std::string, std::pair<std::int64_t, std::vector<std::string>>> by_part;
+  for (const auto& [reason, times] : source.counters.CountsOf(counter)) {
+    auto& [count, reasons] = by_part[counter.refusal_part(reason)];
+    count += times;
+    reasons.push_back(reason);
+  }
+  for (const auto& [prefix, refused] : by_part) {
+    const auto& [count, reasons] = refused;
+    Part part = relay::SourcePart(source.name, prefix);
     part.kind = Part::Kind::kRefusedRequests;
-    Refusals& known = refusals_[{source.name, busy}];
+    Refusals& known = refusals_[part.name];
     if (std::exchange(known.count, count) < count) {
       known.last_at = now;
       context_.health.Trouble(part,
                               Fail(Code::kAborted, "senders are being refused with {}: {} so far",
-                                   Join(statuses, ", "), Counted(count, "request")));
+                                   Join(reasons, ", "), Counted(count, counter.noun)));
     } else if (known.last_at && now >= *known.last_at + kReportRefusalsFor) {
       known.last_at.reset();
       context_.health.Fine(part, "none has been refused for a while");
@@ -234,7 +235,8 @@ void Monitor::AddLinks(Report& report) const {
 
 Report Monitor::Compose(bool recount) {
   Report report{setting_.running, context_.clock.WallMicros(),
-                started_at_.WallMicros(context_.clock), setting_.gateway_name};
+                started_at_.WallMicros(context_.clock), setting_.gateway_name,
+                setting_.counters_of_kinds};
   report.reload = setting_.reload;
   for (const config::Source& source : setting_.sources) {
     SourceReport& own =
@@ -256,7 +258,7 @@ Report Monitor::Compose(bool recount) {
     const std::int64_t room = std::min(budget.Room(source.name), budget.volume.for_intake);
     source.room_bytes = std::max<std::int64_t>(0, room + source.kept_bytes);
     source.dead_letter_bytes = budget.UseOf(source.name).dead_letters;
-    ReportRefusals(source);
+    for (const relay::Counter& counter : report.counters_of_kinds) ReportRefusals(source, counter);
   }
   bad_share_.AddTo(report, context_.clock.Now());
   if (setting_.running) {

@@ -25,6 +25,7 @@ class Monitor {
     std::string gateway_name;
     ReloadReport reload;
     std::function<std::vector<BudgetReport>()> budgets = [] { return std::vector<BudgetReport>(); };
+    relay::Counters counters_of_kinds;
   };
 
   Monitor(const relay::Context& context, Setting setting);
@@ -50,7 +51,7 @@ class Monitor {
     std::int64_t delivered = 0;
     std::map<NetworkHop, std::int64_t> wire_bytes;
   };
-  // The requests that an HTTP source has refused, either with 503 or for their own fault.
+  // The senders that a source has turned away, for reasons that share a health part.
   struct Refusals {
     std::int64_t count = 0;
     std::optional<Instant> last_at;
@@ -61,7 +62,8 @@ class Monitor {
   Status AddBacklogs(Report& report) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
   Status AddSkips(Report& report, bool recount) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
   void ReportStranded(const Report& report) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
-  void ReportRefusals(const SourceReport& source) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
+  void ReportRefusals(const SourceReport& source, const relay::Counter& counter)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
   void ReportMostlyBad(const Report& report) ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
   std::vector<Condition> ConditionsWithPauses(Report& report) const;
   void AddLinks(Report& report) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(composing_);
@@ -80,7 +82,7 @@ class Monitor {
   std::optional<std::uint64_t> skips_revision_ ABSL_GUARDED_BY(composing_);
   Instant recount_at_ ABSL_GUARDED_BY(composing_);
   std::set<std::string> stranded_ ABSL_GUARDED_BY(composing_);
-  std::map<std::pair<std::string, bool>, Refusals> refusals_ ABSL_GUARDED_BY(composing_);
+  std::map<std::string, Refusals> refusals_ ABSL_GUARDED_BY(composing_);  // by that part's name
   std::set<std::string> mostly_bad_ ABSL_GUARDED_BY(composing_);
   BadShare bad_share_ ABSL_GUARDED_BY(composing_);
   Forecast forecast_ ABSL_GUARDED_BY(composing_);

@@ -122,7 +122,8 @@ struct Report {
   std::int64_t at_us = 0;
   std::int64_t started_at_us = 0;
   std::string gateway_name;
-  bool figures_are_old = false;  // the disk does not answer, so only the states are of `at_us`
+  relay::Counters counters_of_kinds;  // every source shows them all, whatever its own kind
+  bool figures_are_old = false;       // the disk does not answer, so only the states are of `at_us`
   Hop log;
   Hop lakebase;
   std::int64_t size_bytes = 0;

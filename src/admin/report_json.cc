@@ -72,7 +72,7 @@ Json BudgetJson(const BudgetReport& budget) {
           {"seconds_until_spent", Maybe(budget.seconds_until_spent)}};
 }
 
-Json SourceJson(const SourceReport& source) {
+Json SourceJson(const SourceReport& source, const relay::Counters& counters_of_kinds) {
   Json json = {{"name", source.name},
                {"type", source.kind},
                {"table", source.table.empty() ? Json() : Json(source.table)},
@@ -99,12 +99,8 @@ Json SourceJson(const SourceReport& source) {
                {"unknown_fields", source.counters.unknown_fields},
                {"bad_values", source.counters.bad_values},
                {"filtered_records", source.counters.filtered},
-               {"unresolved_aliases", source.counters.unresolved_aliases},
-               {"unknown_signs", source.counters.unknown_signs},
-               {"sequence_gaps", source.counters.sequence_gaps},
                {"own_table", nullptr},
                {"routes", Json::array()},
-               {"refused_requests", Json::object()},
                {"reading", Json::array()},
                {"lanes", Json::array()}});
   for (const TableReport& table : source.tables) {
@@ -116,8 +112,10 @@ Json SourceJson(const SourceReport& source) {
                   {"delivered_per_second", Rounded(table.delivered_per_second)},
                   {"delivered_rows", table.rows_delivered}});
   }
-  for (const auto& [status, count] : source.counters.refused_requests)
-    json["refused_requests"][std::to_string(status)] = count;
+  for (const relay::Counter& counter : counters_of_kinds) {
+    relay::Counts counts = source.counters.CountsOf(counter);
+    json[counter.name] = counter.label == nullptr ? Json(counts[""]) : Json(counts);
+  }
   for (const auto& [partition, end] : source.counters.hub_ends)
     json["reading"].push_back(partition);
   for (const PartitionReport& lane : source.lanes) json["lanes"].push_back(LaneJson(lane));
@@ -158,7 +156,8 @@ std::string ToJson(const Report& report) {
       {{"size_bytes", report.size_bytes},
        {"max_size_bytes", report.max_size_bytes},
        {"volume_spare_bytes", report.running ? Json(report.volume_spare_bytes) : Json()}});
-  for (const SourceReport& source : report.sources) json["sources"].push_back(SourceJson(source));
+  for (const SourceReport& source : report.sources)
+    json["sources"].push_back(SourceJson(source, report.counters_of_kinds));
   for (const Condition& trouble : report.troubles) {
     json["troubles"].push_back(HopJson({std::string(NameOf(trouble.state)), trouble}));
   }

@@ -1,4 +1,4 @@
 forebay_library(forebay_app
                 PUBLIC forebay_admin forebay_sources
-                PRIVATE forebay_control forebay_eventhubs forebay_heartbeat forebay_http
-                        forebay_lakebase forebay_mqtt forebay_queue forebay_zerobus PkgConfig::systemd)
+                PRIVATE forebay_control forebay_heartbeat forebay_kinds forebay_lakebase
+                        forebay_zerobus PkgConfig::systemd)

@@ -8,16 +8,9 @@
 namespace forebay::app {
 
 void RemoveLeftovers(const relay::Context& context, const config::Config& config) {
-  const auto memos_of = [](const storage::Origin& origin) {
-    std::vector<storage::Memos> memos;
-    for (const std::string_view topic : MemoTopicsOf(origin.kind))
-      memos.push_back(storage::Memos::Of(topic, origin.source));
-    return memos;
-  };
   // While the log cannot be written, the deletes would be staged again and again.
   if (!context.log.uncommitted().failing) {
-    relay::ForgetDepartedSources(context, NamesOf(config.sources), ReplayableKinds(), memos_of)
-        .IgnoreError();
+    relay::ForgetDepartedSources(context, NamesOf(config.sources), ReplayableKinds()).IgnoreError();
   }
 
   std::set<std::string> names;

@@ -44,11 +44,20 @@ const sources::Kind& KindOf(const config::Source& source) {
   return *found;
 }
 
-std::vector<std::string_view> MemoTopicsOf(const std::string& kind) {
-  for (const sources::Kind& each : TheRegistry().kinds) {
-    if (each.config.name == kind) return each.memo_topics;
-  }
-  return {};
+const std::vector<sources::Kind>& Kinds() { return TheRegistry().kinds; }
+
+relay::Counters CountersOfKinds() {
+  relay::Counters all;
+  for (const sources::Kind& kind : Kinds())
+    all.insert(all.end(), kind.counters.begin(), kind.counters.end());
+  return all;
+}
+
+std::set<std::string> HarmlessKeysOfKinds() {
+  std::set<std::string> all;
+  for (const sources::Kind& kind : Kinds())
+    all.insert(kind.harmless_keys.begin(), kind.harmless_keys.end());
+  return all;
 }
 
 std::set<std::string> ReplayableKinds() {

@@ -11,8 +11,11 @@ namespace forebay::app {
 // `source` must come from a config that was read without mistakes.
 const sources::Kind& KindOf(const config::Source& source);
 
-// By the kind's name, as a lane's origin has it. Empty if there is no such kind.
-std::vector<std::string_view> MemoTopicsOf(const std::string& kind);
+// In the order that `init` offers them.
+const std::vector<sources::Kind>& Kinds();
+// Those of every kind.
+relay::Counters CountersOfKinds();
+std::set<std::string> HarmlessKeysOfKinds();
 // The names of the kinds whose events can be read again.
 std::set<std::string> ReplayableKinds();
 

@@ -59,7 +59,7 @@ class Assembly final : public RunningRelay {
     StartWorkers();
     for (const auto& source : sources()) source->StartDelivery(*checkpointer_);
     for (const auto& source : sources())
-      RETURN_IF_ERROR(source->StartIntake(*checkpointer_, config_.sources));
+      RETURN_IF_ERROR(source->StartIntake(*checkpointer_, addresses_, config_.sources));
     OpenToOperators();
     StartHeartbeats();
     return Ok();
@@ -68,12 +68,7 @@ class Assembly final : public RunningRelay {
   void Reload(const Result<config::Config>& next) override {
     Status status = next.status();
     config::ReloadPlan plan;
-    if (status.ok()) {
-      for (const auto& source : sources()) {
-        if (config::KeepsCertificateFiles(config_, *next, source->name()))
-          status.Update(source->ReloadCertificate());
-      }
-    }
+    if (status.ok()) status = addresses_.ReloadCertificates(next->sources);
     if (status.ok()) {
       plan = config::PlanReload(config_, *next, config::Rotate(config_, *next));
       CarryOut(plan, *next);
@@ -128,8 +123,11 @@ class Assembly final : public RunningRelay {
   relay::Context context() { return core_->context(seed_++); }
 
   void RetryStarts() {
+    // A source loads its state from what is committed, so what it staged before a reload must be
+    // written first. The committer reports the failure.
+    if (context().log.uncommitted().failing) return;
     for (const auto& source : sources()) {
-      const Status started = source->StartIntake(*checkpointer_, config_.sources);
+      const Status started = source->StartIntake(*checkpointer_, addresses_, config_.sources);
       if (started.ok()) continue;
       context().health.Trouble(
           relay::SourcePart(source->name()),
@@ -180,6 +178,8 @@ class Assembly final : public RunningRelay {
                             fmt::format("it reads what the source {} read, which is no longer in "
                                         "the config, so it takes over that backlog and position",
                                         rename.from));
+      // The source loads the state that it has inherited from what is committed.
+      context().log.Commit().IgnoreError();
     }
   }
 
@@ -188,7 +188,8 @@ class Assembly final : public RunningRelay {
             .has_lakebase = config_.lakebase.has_value(),
             .gateway_name = config_.gateway.name,
             .reload = reload_,
-            .budgets = [this] { return uplinks_.Budgets(); }};
+            .budgets = [this] { return uplinks_.Budgets(); },
+            .counters_of_kinds = CountersOfKinds()};
   }
 
   Sources sources() const {
@@ -309,6 +310,7 @@ class Assembly final : public RunningRelay {
       const WriterLock lock(sources_mutex_);
       std::erase(sources_, source);
     }
+    addresses_.Keep(config_.sources);
     for (const auto& [source, consumers] : relay::ConsumersOf(config_.sources)) {
       if (changed.contains(source)) context().log.SetConsumers(source, consumers);
     }
@@ -405,6 +407,7 @@ class Assembly final : public RunningRelay {
   Latch last_checkpoint_;
 
   Pool pool_{"pool", std::clamp(std::thread::hardware_concurrency(), 2U, 8U)};
+  Addresses addresses_;
   mutable SharedMutex sources_mutex_;
   Sources sources_ ABSL_GUARDED_BY(sources_mutex_);
   std::optional<HeartbeatThread> heartbeats_;

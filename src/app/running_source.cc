@@ -35,22 +35,18 @@ void RunningSource::StartDelivery(const relay::Checkpointer& checkpointer) {
   });
 }
 
-Status RunningSource::StartIntake(relay::Checkpointer& checkpointer,
+Status RunningSource::StartIntake(relay::Checkpointer& checkpointer, Addresses& addresses,
                                   const std::vector<config::Source>& all) {
   if (const MutexLock lock(mutex_); intake_) return Ok();
-  ASSIGN_OR_RETURN(
-      auto started,
-      KindOf(source_).start({context_, checkpointer, ownership_.get(), all, pool_}, source_));
+  const Result<sources::Listener*> listener = addresses.Open(source_, all);
+  if (!listener.ok()) return Within(relay::SourcePart(name()).name, listener.status());
+  const relay::Port port(context_, sources::OriginOf(source_), &checkpointer, ownership_.get());
+  ASSIGN_OR_RETURN(auto started, KindOf(source_).start({port, pool_, *listener}, source_));
   const MutexLock lock(mutex_);
   intake_ = std::move(started);
   // It may have missed a wake-up while it was starting.
   intake_->Wake();
   return Ok();
-}
-
-Status RunningSource::ReloadCertificate() {
-  const MutexLock lock(mutex_);
-  return intake_ ? intake_->ReloadCertificate() : Ok();
 }
 
 void RunningSource::WakeIntake() {

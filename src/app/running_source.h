@@ -2,6 +2,7 @@
 // reload replaces these one by one.
 #pragma once
 
+#include "app/addresses.h"
 #include "app/delivery.h"
 #include "app/uplinks.h"
 #include "relay/checkpoint/checkpointer.h"
@@ -27,8 +28,8 @@ class RunningSource {
   void StartDelivery(const relay::Checkpointer& checkpointer);
   // It fails if a listener cannot be opened, and may then be called again. Once it has succeeded,
   // it does nothing.
-  Status StartIntake(relay::Checkpointer& checkpointer, const std::vector<config::Source>& all);
-  Status ReloadCertificate();
+  Status StartIntake(relay::Checkpointer& checkpointer, Addresses& addresses,
+                     const std::vector<config::Source>& all);
 
   void WakeIntake();
   void WakeDelivery() { delivery_.Wake(); }

@@ -19,6 +19,7 @@ class Loss;
 
 namespace forebay::sources {
 class Findings;
+struct SendFlag;
 }  // namespace forebay::sources
 
 namespace forebay::cli {
@@ -49,7 +50,7 @@ struct PauseArguments {
 Status Pause(const Common& common, const PauseArguments& arguments, bool resume);
 
 Status WriteSupportBundle(const Common& common, const std::string& file, bool offline);
-// `flags` has answers, by the flags of kQuestions.
+// `flags` has answers, by the flags of InitQuestions.
 Status Init(const Common& common, const std::map<std::string, std::string>& flags);
 Status Check(const Common& common);
 Status CheckOffline(const Common& common);
@@ -66,10 +67,10 @@ struct SendArguments {
   std::optional<std::int64_t> count;
   std::string file;
   std::string connection_string;
-  std::string partition;
-  std::string partition_key;
-  std::string topic;
+  std::map<std::string, std::string> flags_of_kinds;  // has each of SendFlagsOfKinds, by name
 };
+// The help of each says which kind it is for.
+std::vector<sources::SendFlag> SendFlagsOfKinds();
 Status Send(const Common& common, const SendArguments& arguments);
 
 Status VerifyLog(const Common& common);

@@ -8,55 +8,14 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/grammar_help.h"
 #include "cli/init_questions.h"
 #include "cli/manual.h"
 #include "cli/output.h"
+#include "sources/kind.h"
 
 namespace forebay::cli {
 namespace {
-
-void ListCommands(const CLI::App& app, const std::string& path, std::vector<CommandHelp>& all) {
-  CommandHelp help{path, app.get_description(), app.get_footer()};
-  for (const CLI::Option* option : app.get_options()) {
-    OptionHelp& described =
-        help.options.emplace_back(OptionHelp{.description = option->get_description()});
-    for (const std::string& name : option->get_snames()) described.flags.push_back("-" + name);
-    for (const std::string& name : option->get_lnames()) described.flags.push_back("--" + name);
-    const std::string type = option->get_type_name();
-    if (option->get_expected_min() > 0) described.value = type.substr(0, type.find(':'));
-    if (described.flags.empty()) described.value = option->get_name();
-  }
-  const auto subcommands = app.get_subcommands({});
-  for (const CLI::App* command : subcommands) help.subcommands.push_back(command->get_name());
-  all.push_back(std::move(help));
-  for (const CLI::App* command : subcommands)
-    ListCommands(*command, path + " " + command->get_name(), all);
-}
-
-// For the first word of a failed call that is no command or flag. Empty if there is none.
-std::string DidYouMean(const CLI::App& command, const std::string& path = "forebay") {
-  const std::vector<std::string> unknown = command.remaining();
-  if (unknown.empty()) {
-    const std::vector<CLI::App*> chosen = command.get_subcommands();
-    return chosen.empty() ? ""
-                          : DidYouMean(*chosen.front(), path + " " + chosen.front()->get_name());
-  }
-  const std::string word = unknown.front().substr(0, unknown.front().find('='));
-  if (word == "reload")
-    return "Send the relay SIGHUP to reload it, as `systemctl reload forebay` does.";
-  std::vector<std::string> known;
-  if (word.starts_with('-')) {
-    for (const CLI::Option* option : command.get_options()) {
-      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
-    }
-  } else {
-    for (const CLI::App* inner : command.get_subcommands({})) known.push_back(inner->get_name());
-  }
-  if (known.empty()) return "";
-  return fmt::format("`{}` has no {} {}; did you mean {}? `{} --help` lists them.", path,
-                     word.starts_with('-') ? "flag" : "command", Printable(word),
-                     Nearest(word, known), path);
-}
 
 // CLI11 would read 010 as eight.
 CLI::Validator Decimal(std::int64_t least, std::int64_t most) {
@@ -196,9 +155,9 @@ class CommandLine {
     CLI::App& init =
         Add(app_, "init", "Write a config and a private .env, by questions or flags",
             "  forebay init\n"
-            "  forebay init --yes --type http --workspace-url URL --zerobus-endpoint URL",
+            "  forebay init --yes --type TYPE --workspace-url URL --zerobus-endpoint URL",
             [this] { return Init(common_, answers_); });
-    for (const Question& question : kQuestions) {
+    for (const Question& question : InitQuestions()) {
       if (answers_.contains(question.flag)) continue;
       const std::string usual =
           question.variable.empty() ? question.usual : "$" + question.variable;
@@ -274,11 +233,11 @@ class CommandLine {
     send.add_option("--connection-string", send_.connection_string,
                     "A credential that may send; ${NAME} and ${file:PATH} are filled in. Default: "
                     "FOREBAY_SEND_CONNECTION_STRING");
-    send.add_option("--partition", send_.partition, "Event Hubs: send to this partition");
-    send.add_option("--partition-key", send_.partition_key, "Event Hubs: route by this key")
-        ->excludes("--partition");
-    send.add_option("--topic", send_.topic,
-                    "MQTT: publish here; default: a topic that the first filter matches");
+    for (const sources::SendFlag& flag : SendFlagsOfKinds()) {
+      CLI::Option* option =
+          send.add_option("--" + flag.name, send_.flags_of_kinds[flag.name], flag.help);
+      if (!flag.excludes.empty()) option->excludes("--" + flag.excludes);
+    }
     AddJson(send);
   }
 

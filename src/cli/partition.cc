@@ -41,7 +41,13 @@ Result<wire::Reset> Plan(const config::Source& source, const std::vector<LaneRan
   const std::optional<storage::Sequence> number = ParseNumber(to);
   const std::optional<std::int64_t> time_us =
       number ? std::nullopt : ParseInstant(Trim(arguments.to));
-  if (describe == nullptr) return Fail(Code::kInvalidArgument, "only Event Hubs has partitions");
+  if (describe == nullptr) {
+    std::vector<std::string> titles;
+    for (const sources::Kind& kind : app::Kinds()) {
+      if (kind.describe != nullptr) titles.push_back(kind.title);
+    }
+    return Fail(Code::kInvalidArgument, "only {} has partitions", Join(titles, " or "));
+  }
   if (arguments.all != arguments.partition.empty()) {
     return Fail(Code::kInvalidArgument, "name one partition, or give --all");
   }

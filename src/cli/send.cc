@@ -53,7 +53,26 @@ Status SendSamples(std::int64_t count, relay::Producer& producer) {
   return Ok();
 }
 
+Status RefuseFlagsOfOtherKinds(const sources::Kind& kind, const SendArguments& arguments) {
+  for (const sources::Kind& other : app::Kinds()) {
+    for (const sources::SendFlag& flag : other.send_flags) {
+      if (&other != &kind && !arguments.flags_of_kinds.at(flag.name).empty())
+        return Fail(Code::kInvalidArgument, "only {} has {}", other.title, flag.needs);
+    }
+  }
+  return Ok();
+}
+
 }  // namespace
+
+std::vector<sources::SendFlag> SendFlagsOfKinds() {
+  std::vector<sources::SendFlag> all;
+  for (const sources::Kind& kind : app::Kinds()) {
+    for (const sources::SendFlag& flag : kind.send_flags)
+      all.emplace_back(flag).help = kind.title + ": " + flag.help;
+  }
+  return all;
+}
 
 Status Send(const Common& common, const SendArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Source source, LoadSource(common, arguments.source));
@@ -75,15 +94,12 @@ Status Send(const Common& common, const SendArguments& arguments) {
   }
 
   const sources::Kind& kind = app::KindOf(source);
-  if (kind.describe == nullptr && !(arguments.partition + arguments.partition_key).empty()) {
-    return Invalid("only Event Hubs has partitions");
-  }
-  if (!kind.has_topics && !arguments.topic.empty()) return Invalid("only MQTT has topics");
+  RETURN_IF_ERROR(RefuseFlagsOfOtherKinds(kind, arguments));
   ASSIGN_OR_RETURN(
       const auto producer,
       kind.producer(
           source, {*credential, variables.Expand("${FOREBAY_SEND_CONNECTION_STRING}").value_or(""),
-                   arguments.partition, arguments.partition_key, arguments.topic}));
+                   arguments.flags_of_kinds}));
   Status status = arguments.count ? SendSamples(*arguments.count, *producer)
                                   : SendLines(file.is_open() ? file : std::cin, *producer);
   status.Update(producer->Flush());

@@ -83,7 +83,7 @@ Status PrintFleetSql(const Common& common) {
   if (config.gateway.heartbeat_table.empty())
     return Invalid(
         R"(the config sends no heartbeats; add [gateway] with heartbeat_table = "main.ops.gateways")");
-  return Print(heartbeat::FleetSql(config));
+  return Print(heartbeat::FleetSql(config, app::ReplayableKinds()));
 }
 
 Status ProposeMapping(const Common& common, const std::string& name, const std::string& file) {

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "admin/monitor.h"
+#include "app/registry.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -77,10 +78,7 @@ class Text {
                (lag.is_null() ? ""
                               : fmt::format(", {} behind the hub in {}", lag.dump(),
                                             Counted(std::ssize(source["reading"]), "partition"))));
-    std::vector<std::string> refused;
-    for (const auto& [status, count] : source["refused_requests"].items())
-      refused.push_back(fmt::format("{} with {}", Counted(count, "request"), status));
-    if (!refused.empty()) Line("{:10} {}", "  refused", Join(refused, ", "));
+    AddCountsByLabel(source);
     std::string backlog = "none";
     if (source["pending_events"] > 0) {
       backlog =
@@ -126,15 +124,26 @@ class Text {
     }
   }
 
+  void AddCountsByLabel(const Json& source) {
+    for (const relay::Counter& counter : app::CountersOfKinds()) {
+      if (counter.label == nullptr) continue;
+      const Json by_value = source.value(counter.name, Json::object());
+      std::vector<std::string> counts;
+      for (const auto& [value, count] : by_value.items())
+        counts.push_back(fmt::format("{} with {}", Counted(count, counter.noun), value));
+      if (!counts.empty()) Line("  {:8} {}", counter.heading, Join(counts, ", "));
+    }
+  }
+
   void AddCounts(const Json& source) {
-    for (const auto& [member, label, noun] :
-         {std::tuple("filtered_records", "  filtered", "record"),
-          {"bad_values", "  nulled", "bad value"},
-          {"unresolved_aliases", "  unnamed", "Sparkplug metric"},
-          {"unknown_signs", "  as text", "Sparkplug integer"},
-          {"sequence_gaps", "  skipped", "Sparkplug seq gap"}}) {
-      if (const std::int64_t count = source[member]; count > 0)
-        Line("{:10} {}", label, Counted(count, noun));
+    const auto add = [&](const char* member, const char* heading, const char* noun) {
+      if (const auto count = source.value(member, std::int64_t{0}); count > 0)
+        Line("  {:8} {}", heading, Counted(count, noun));
+    };
+    add("filtered_records", "filtered", "record");
+    add("bad_values", "nulled", "bad value");
+    for (const relay::Counter& counter : app::CountersOfKinds()) {
+      if (counter.label == nullptr) add(counter.name, counter.heading, counter.noun);
     }
   }
 
@@ -192,7 +201,8 @@ Result<Json> FetchReport(const Common& common, const config::Outline& outline) {
     admin::Monitor monitor(context, {.sources = outline.sources,
                                      .running = false,
                                      .sources_known = common.wal_folder.empty(),
-                                     .gateway_name = outline.gateway_name});
+                                     .gateway_name = outline.gateway_name,
+                                     .counters_of_kinds = app::CountersOfKinds()});
     return admin::ToJson(monitor.Current());
   };
   const auto session =

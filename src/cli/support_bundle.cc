@@ -2,6 +2,7 @@
 #include <openssl/crypto.h>
 #include <sys/utsname.h>
 
+#include "app/registry.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -76,7 +77,7 @@ Status WriteSupportBundle(const Common& common, const std::string& file, bool of
   const Json bundle = {
       {"written_at", FormatMicros(SystemClock().WallMicros())},
       {"versions", Versions()},
-      {"config", OrError(config::RedactedLines(config_file))},
+      {"config", OrError(config::RedactedLines(config_file, app::HarmlessKeysOfKinds()))},
       {"status", OrError(outline.ok() ? FetchReport(common, *outline) : outline.status())},
       {"messages", OrError(outline.ok() ? Messages(*outline) : outline.status())},
       {"check", OrError(Findings(common, offline))}};

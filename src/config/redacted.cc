@@ -10,12 +10,10 @@ namespace {
 
 // It lists what may be shown, so that a new or mistyped key is hidden until someone decides.
 constexpr std::string_view kHarmlessKeys =
-    " authentication_type body_compression ca_file charset consumer_group data_budget date_order"
-    " decimal_mark drain_order event_hub_name field_delimiter format heartbeat_table"
-    " keep_delivered listen max_bandwidth max_batch_bytes max_in_flight_bytes max_request_bytes"
-    " max_size message_encoding name on_bad_event on_bad_value on_gap partitions queue_name"
-    " record_type records rescue_column schema sslmode start_mode start_time table target topics"
-    " transport type when_full ";
+    " authentication_type body_compression ca_file charset data_budget date_order decimal_mark"
+    " drain_order field_delimiter format heartbeat_table keep_delivered listen max_bandwidth"
+    " max_batch_bytes max_in_flight_bytes max_request_bytes max_size name on_bad_event"
+    " on_bad_value record_type records rescue_column schema sslmode table target type when_full ";
 
 bool IsReference(std::string_view text) {
   return text.starts_with("${") && text.ends_with('}') && IsWord(text.substr(2, text.size() - 3));
@@ -41,7 +39,8 @@ std::string ValueOf(const Node& node, const std::string& path, bool harmless) {
   return node.kind == Node::Kind::kTable || MayBeSecret(Lower(path)) ? "(removed)" : node.text;
 }
 
-void AddLines(const Node& table, const std::string& prefix, std::vector<std::string>& lines) {
+void AddLines(const Node& table, const std::string& prefix,
+              const std::set<std::string>& also_harmless, std::vector<std::string>& lines) {
   const std::string parent = Lower(table.key);
   const bool maps_columns = parent == "schema" || parent == "fields" || parent == "columns";
   // These are keyed by the user's own words, and hold pieces of events.
@@ -49,10 +48,11 @@ void AddLines(const Node& table, const std::string& prefix, std::vector<std::str
   for (const Node& node : table.children) {
     const std::string path = prefix + node.key;
     if (node.kind == Node::Kind::kTable) {
-      AddLines(node, path + ".", lines);
+      AddLines(node, path + ".", also_harmless, lines);
       continue;
     }
-    const bool listed = kHarmlessKeys.find(" " + Lower(node.key) + " ") != std::string_view::npos;
+    const bool listed = kHarmlessKeys.find(" " + Lower(node.key) + " ") != std::string_view::npos ||
+                        also_harmless.contains(Lower(node.key));
     const bool harmless = (maps_columns && std::ranges::count(path, '.') > 2) ||
                           (listed && !quotes_events) || Lower(path) == "wal.path";
     lines.push_back(Printable(path + " = " + ValueOf(node, path, harmless)));
@@ -61,10 +61,11 @@ void AddLines(const Node& table, const std::string& prefix, std::vector<std::str
 
 }  // namespace
 
-Result<std::vector<std::string>> RedactedLines(const std::filesystem::path& file) {
+Result<std::vector<std::string>> RedactedLines(const std::filesystem::path& file,
+                                               const std::set<std::string>& also_harmless) {
   ASSIGN_OR_RETURN(const Node document, ReadDocument(file));
   std::vector<std::string> lines;
-  AddLines(document, "", lines);
+  AddLines(document, "", also_harmless, lines);
   return lines;
 }
 

@@ -88,14 +88,6 @@ std::vector<std::string> Rotate(const Config& running, const Config& next) {
   return keys;
 }
 
-bool KeepsCertificateFiles(const Config& running, const Config& next, const std::string& source) {
-  return std::ranges::all_of(std::array{".certificate_file", ".key_file"}, [&](const char* key) {
-    const std::string path = "sources." + Lower(source) + key;
-    return running.written.contains(path) && next.written.contains(path) &&
-           running.written.at(path) == next.written.at(path);
-  });
-}
-
 ReloadPlan PlanReload(const Config& running, const Config& next,
                       const std::vector<std::string>& keys) {
   const auto changed = [&](const std::string& section) {

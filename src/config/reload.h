@@ -14,10 +14,6 @@ std::vector<std::string> Rotate(const Config& running, const Config& next);
 // For the kinds of source. False if `next` is for another way or another tenant.
 bool Rotate(const std::optional<Entra>& running, const std::optional<Entra>& next);
 
-// True if `source` serves a certificate, and `next` names the same files for it. If it names
-// others, the old ones may be gone.
-bool KeepsCertificateFiles(const Config& running, const Config& next, const std::string& source);
-
 // What a reload must do for the `keys` that Rotate returned.
 struct ReloadPlan {
   std::set<std::string> sources;  // to stop if they run, and to start if `next` has them

@@ -176,7 +176,9 @@ Status Reassign(const Context& context, const wire::Reassign& command) {
                 "the running relay still has the source {}; restart it with the new config first",
                 Printable(command.from()));
   }
-  context.ledger.lanes.Reassign(command.from(), command.to(), {}, command.keep_position());
+  RETURN_IF_ERROR(
+      context.ledger.lanes.Reassign(command.from(), command.to(), {}, command.keep_position())
+          .status());
   return CommitChange(context.log);
 }
 

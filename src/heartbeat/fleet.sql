@@ -144,7 +144,7 @@ followed AS (
       ORDER BY log_number, lane, reported_at) AS successor,
     collect_list(struct(log_id, lane, first_sequence AS low, passed_through AS high))
       OVER same_numbers AS all_ranges,
-    source_type <> 'eventhubs' AND (logs > 1 OR min(lane) OVER same_numbers
+    source_type NOT IN ({replayable}) AND (logs > 1 OR min(lane) OVER same_numbers
       < max(lane) OVER same_numbers) AS numbered_twice
   FROM numbered
   WINDOW same_numbers AS (PARTITION BY gateway_name, source_name, route, partition_id, numbering)
@@ -168,7 +168,7 @@ FROM followed;
 CREATE OR REPLACE VIEW {table}_missing AS
 WITH matched AS (
   SELECT l.*, a.new_starts, a.has_shared_numbers,
-    CASE WHEN l.source_type <> 'eventhubs' OR a.new_starts <> l.known_starts
+    CASE WHEN l.source_type NOT IN ({replayable}) OR a.new_starts <> l.known_starts
       OR a.numbering = l.numbering THEN a.sequence_number END AS n
   FROM {table}_lanes l
     LEFT JOIN {table}_numbered a USING (gateway_name, source_name, table_name, partition_id)
@@ -186,9 +186,9 @@ counted AS (
     first_sequence, passed_through, received_through, delivered, filtered, dead_lettered,
     uncounted_retries,
     concat(source_name, ' ', table_name) IN (''{checked}) AS checked,
-    CASE WHEN source_type = 'eventhubs' THEN coalesce(new_starts <> known_starts, false)
+    CASE WHEN source_type IN ({replayable}) THEN coalesce(new_starts <> known_starts, false)
       ELSE numbered_twice OR coalesce(has_shared_numbers, false) END AS mixed,
-    CASE WHEN source_type = 'eventhubs' AND new_starts = known_starts THEN numbering END AS numbering,
+    CASE WHEN source_type IN ({replayable}) AND new_starts = known_starts THEN numbering END AS numbering,
     aggregate(passed_ahead, passed_through - first_sequence + 1,
       (sum, r) -> sum + r.last_sequence - r.first_sequence + 1) AS passed,
     aggregate(lost, 0L, (sum, r) -> sum + greatest(0,

@@ -60,7 +60,7 @@ config::Source HeartbeatDestination(const config::Gateway& gateway) {
   return {.name = "heartbeats", .table = gateway.heartbeat_table, .target = gateway.target};
 }
 
-std::string FleetSql(const config::Config& config) {
+std::string FleetSql(const config::Config& config, const std::set<std::string>& replayable_kinds) {
   std::string notes;
   std::string arrivals;
   std::string checked;
@@ -79,6 +79,8 @@ std::string FleetSql(const config::Config& config) {
   for (const std::string_view line : Split(Trim(kAlerts), '\n'))
     text += fmt::format("{}{}\n", line.empty() || line.starts_with("--") ? "" : "--   ", line);
   text = ReplaceAll(text, "{table}", rows::SqlPath(config.gateway.heartbeat_table));
+  text = ReplaceAll(text, "{replayable}",
+                    "'" + Join({replayable_kinds.begin(), replayable_kinds.end()}, "', '") + "'");
   text = ReplaceAll(text, "{checked}", checked);
   text = ReplaceAll(text, "{arrivals}", arrivals);
   return notes +

@@ -6,8 +6,9 @@
 namespace forebay::heartbeat {
 
 // The config must have a heartbeat_table. This creates that table, its grants and its views, and
-// ends with alert queries as comments.
-std::string FleetSql(const config::Config& config);
+// ends with alert queries as comments. The views cover other gateways too, so they need every
+// kind whose sequence numbers are the same for all relays.
+std::string FleetSql(const config::Config& config, const std::set<std::string>& replayable_kinds);
 // That table, as a destination that can be checked like any other.
 config::Source HeartbeatDestination(const config::Gateway& gateway);
 

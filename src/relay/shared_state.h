@@ -8,6 +8,7 @@
 
 #include "base/mutex.h"
 #include "base/rate_limit.h"
+#include "relay/counter.h"
 #include "storage/log/lane.h"
 
 namespace forebay::relay {
@@ -19,15 +20,17 @@ struct SourceCounters {
   std::int64_t missing_fields = 0;
   std::int64_t unknown_fields = 0;
   std::int64_t bad_values = 0;
-  std::int64_t filtered = 0;                     // records
-  std::int64_t unresolved_aliases = 0;           // Sparkplug metrics that no known birth names
-  std::int64_t sequence_gaps = 0;                // in Sparkplug's seq
-  std::int64_t unknown_signs = 0;                // Sparkplug integers that were kept as text
-  std::map<int, std::int64_t> refused_requests;  // by HTTP status
+  std::int64_t filtered = 0;              // records
+  std::map<std::string, Counts> of_kind;  // by the name of each Counter
   // By partition being read: its last sequence number, when the hub was last asked.
   std::map<std::string, storage::Sequence> hub_ends;
   // All that the source held when the relay started is staged in the log.
   bool has_read_initial_backlog = false;
+
+  Counts CountsOf(const Counter& counter) const {
+    const auto found = of_kind.find(counter.name);
+    return found == of_kind.end() ? Counts() : found->second;
+  }
 };
 
 // Thread-safe.

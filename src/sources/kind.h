@@ -8,27 +8,23 @@
 
 #include "base/pool.h"
 #include "config/config.h"
-#include "relay/context.h"
+#include "relay/counter.h"
 #include "relay/intake/hub_link.h"
+#include "relay/intake/port.h"
 #include "relay/intake/producer.h"
 #include "relay/intake/source.h"
 #include "rows/envelope.h"
 #include "sources/findings.h"
-
-namespace forebay::relay {
-class Checkpointer;
-class Ownership;
-}  // namespace forebay::relay
+#include "sources/listener.h"
+#include "sources/setup.h"
 
 namespace forebay::sources {
 
-// What a running source may use.
+// What a running source may use. The pool and the listener outlive it.
 struct Services {
-  relay::Context context;
-  relay::Checkpointer& checkpointer;
-  relay::Ownership* ownership;             // null unless the source takes leases
-  const std::vector<config::Source>& all;  // of the config
-  Pool& pool;                              // for steps that never wait for the network
+  relay::Port port;
+  Pool& pool;          // for steps that never wait for the network
+  Listener* listener;  // as Kind::listen made it; null unless the source has a `listen` address
 };
 
 // What `forebay check` knows of the relay on this machine.
@@ -37,13 +33,19 @@ struct LocalRelay {
   std::vector<storage::Lane> lanes;  // of the source being checked
 };
 
+// A flag of `forebay send` that only this kind takes.
+struct SendFlag {
+  std::string name;  // without its dashes
+  std::string help;
+  std::string needs;     // what other kinds lack, as in "only KIND has topics"
+  std::string excludes;  // an earlier flag of the kind; may be empty
+};
+
 // From `forebay send`. Empty text means that it was not given.
 struct SendOptions {
   std::string connection_string;
-  std::string default_connection_string;  // it may be meant for a source of another kind
-  std::string partition;
-  std::string partition_key;
-  std::string topic;
+  std::string default_connection_string;     // it may be meant for a source of another kind
+  std::map<std::string, std::string> flags;  // has each of the kind's send_flags, by name
 };
 
 struct Kind {
@@ -62,12 +64,18 @@ struct Kind {
   // has no partitions.
   Result<relay::HubFacts> (*describe)(const config::Source& source, const std::string& partition,
                                       std::optional<relay::TimeSearch> search) = nullptr;
-  bool has_topics = false;
-  // Those of Memos::Of under which its sources store memos, so that they can go with the source.
-  std::vector<std::string_view> memo_topics;
+  // Opens the source's `listen` address. Null for a kind that never listens.
+  Result<std::unique_ptr<Listener>> (*listen)(const config::Source& source) = nullptr;
+
+  std::string title;  // its name in a sentence
+  Setup setup;
+  std::vector<SendFlag> send_flags;
+  relay::Counters counters;
+  // Its keys whose text a support bundle may show. The text of any other key counts as a secret.
+  std::vector<std::string> harmless_keys;
 };
 
-// Where a source's events come from. A kind with no partitions has the partition "0".
+// Where a source's events come from, but for their partition.
 inline storage::Origin OriginOf(const config::Source& source, std::string partition = "") {
   return {source.name, source.rows.kind, source.scope, std::move(partition)};
 }

@@ -1,11 +1,11 @@
 // For a kind of source whose events have no byte form of their own, and are stored as a table of
-// schemas/events.fbs.
+// the event.fbs in its folder.
 #pragma once
 
 #include <vector>
 
 #include "base/buffer.h"
-#include "schemas/events_generated.h"
+#include "sources/pair_generated.h"
 #include "storage/log/checksum.h"
 
 namespace forebay::sources {

@@ -1,4 +1,4 @@
-// A memo is a small value that a source remembers across restarts. It can be written in the same
+// A memo is a small value that outlives a restart. It can be written in the same
 // commit as the events that changed it. A salvage keeps the last value that is still whole.
 #pragma once
 

@@ -2,8 +2,10 @@
 #include "admin/monitor.h"
 
 #include "admin/verdict.h"
+#include "app/registry.h"
 #include "base/worker.h"
 #include "relay/parts.h"
+#include "sources/http/receiver.h"
 #include "tests/simulation/scenario.h"
 
 namespace forebay::simulation {
@@ -15,7 +17,7 @@ using ::testing::HasSubstr;
 class StatusReport : public Scenario {
  protected:
   void Watch() {
-    admin::Monitor::Setting setting;
+    admin::Monitor::Setting setting{.counters_of_kinds = app::CountersOfKinds()};
     for (const std::string& name : settings.sources())
       setting.sources.push_back({name, "table", {.batching = settings.batching}});
     monitor_.emplace(context(), setting);
@@ -328,7 +330,8 @@ TEST_F(StatusReport, RefusedRequestsShowUntilThereHasBeenNoneForAWhile) {
   StartHealthy();
   Watch();
   for (const int status : {503, 401}) {
-    context().shared.Count(kHttpKind, [=](auto& counters) { ++counters.refused_requests[status]; });
+    relay::Port(context(), OriginOf(kHttp))
+        .Count(http::kRefusedRequests, 1, std::to_string(status));
     Flow(20);
     EXPECT_THAT(Http().cause, HasSubstr(fmt::format("refused with {}", status)));
     Flow(20);

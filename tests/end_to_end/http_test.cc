@@ -55,24 +55,41 @@ TEST_F(Http, TakesOneEventOrManyZippedOrNot) {
   EXPECT_EQ(Rows()[6]["sequence_number"], 6);
 }
 
-TEST_F(Http, ARefusedRequestStoresNothing) {
-  Source()["max_request_size"] = "'256KiB'";
+TEST_F(Http, AReloadKeepsEveryConnectionAndAnswersEveryRequest) {
   StartRelay();
-  const std::string zipped = Gzip("PRIVATE\n" + Base64(RandomBytes(9000, 1)));
-  EXPECT_EQ(Post(zipped.substr(0, zipped.size() - 1), kZippedLines).status, 400);
-  EXPECT_EQ(Post(zipped + "x", kZippedLines).status, 400);
-  EXPECT_EQ(Post(zipped, kLines).status, 400);
-  EXPECT_EQ(Post("").status, 400);
-  EXPECT_EQ(Post("\n\n", kLines).status, 400);
-  EXPECT_EQ(Post("x", {{"content-encoding", "br"}}).status, 415);
-  const std::string too_large((256 << 10) + 1, 'x');
-  EXPECT_EQ(Post(too_large).status, 413);
-  EXPECT_EQ(Post(Gzip(too_large), kZippedLines).status, 413);
-  EXPECT_EQ(Post(ReplaceAll(std::string(100'001, '\n'), "\n", "1\n"), kLines).status, 413);
-  EXPECT_EQ(Must(net::HttpClient().Send({"GET", EventsUrl()})).status, 405);
-  EXPECT_EQ(Must(net::HttpClient().Send({"POST", EventsUrl() + "x", {}, "x"})).status, 404);
-  EXPECT_EQ(Post(too_large.substr(1)).status, 200);
-  EXPECT_EQ(Total("durable"), 0);
+  std::atomic<int> accepted = 0;
+  const auto send = [&](const std::stop_token& stop) {
+    const std::string request = "POST /events HTTP/1.1\r\nContent-Length: 1\r\n\r\nx";
+    for (Descriptor socket = Connect(""); !stop.stop_requested();) {
+      ::send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL);
+      std::array<char, 512> answer{};
+      ::recv(socket.get(), answer.data(), answer.size() - 1, 0);
+      // A refusal may end its connection, but only after saying so.
+      const std::string text = answer.data();
+      ASSERT_THAT(text, ::testing::ContainsRegex("^HTTP/1.1 (200|503) "));
+      accepted += CountOf(text, " 200 ");
+      if (CountOf(text, "connection: close") > 0) socket = Connect("");
+    }
+  };
+  const Descriptor idle = Connect("");
+  {
+    const std::array senders = {std::jthread(send), std::jthread(send), std::jthread(send)};
+    for (int round = 1; round <= 5 && !HasFailure(); ++round) {
+      Source()["priority"] = std::to_string(round);
+      ReloadRelay();
+      const int before = accepted;
+      AWAIT(accepted > before || HasFailure());
+    }
+  }
+  char byte = 0;
+  EXPECT_EQ(::recv(idle.get(), &byte, 1, MSG_DONTWAIT), -1) << "the idle connection was closed";
+  AWAIT(Delivered() >= accepted);
+
+  const std::string old_url = EventsUrl();
+  UseHttpSource();
+  ReloadRelay();
+  EXPECT_EQ(Post("x").status, 200);
+  EXPECT_FALSE(net::HttpClient().Send({"POST", old_url, {}, "x"}).ok());
 }
 
 TEST_F(Http, AnyTokenOfTheListOpensItOverTls) {

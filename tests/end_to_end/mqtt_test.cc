@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "base/text.h"
-#include "sources/mqtt/client.h"
+#include "sources/mqtt/call.h"
 #include "tests/support/site.h"
 #include "tests/support/sparkplug_payloads.h"
 
@@ -118,7 +118,8 @@ TEST_P(MqttVersions, ANewClientIdAppliesOnceTheOldSessionIsEmpty) {
   EXPECT_EQ(Events(), 201);
   EXPECT_THAT(Losses(), IsEmpty());
   for (const char* id : {"first", "second"})
-    EXPECT_FALSE(Must(mqtt::Client::Connect(OpenPort(), {id, true}))->welcome().session_present);
+    EXPECT_FALSE(
+        Must(mqtt::Call::Connect(OpenPort(), {id, true}))->client().welcome().session_present);
 }
 
 TEST_P(MqttVersions, TheBrokerKeepsWhatComesMeanwhileAndRetainedMessagesComeOnce) {
@@ -246,9 +247,9 @@ class MqttSparkplug : public Mqtt {
 
 TEST_F(MqttSparkplug, ARebirthWhileTheRelayIsDownGivesALossRecordAndNoWrongName) {
   Send("NBIRTH", BirthOf("Pressure", 0, 200));
-  const auto node = Must(mqtt::Client::Connect(OpenPort(), {"node"}));
-  node->Subscribe({"spBv1.0/g/NCMD/n"});
-  AWAIT(!node->Read(100ms).answers.empty());
+  const auto node = Must(mqtt::Call::Connect(OpenPort(), {"node"}));
+  node->client().Subscribe({"spBv1.0/g/NCMD/n"});
+  AWAIT(!node->Read().answers.empty());
   Subscribe();
   Send("NDATA", Data(62, 262));
   AWAIT(Delivered() == 2);
@@ -257,7 +258,7 @@ TEST_F(MqttSparkplug, ARebirthWhileTheRelayIsDownGivesALossRecordAndNoWrongName)
   EXPECT_THAT(LossText(), HasSubstr("at least 60 messages of g/n never came"));
   EXPECT_THAT(LossText(), HasSubstr("any QoS 0 messages of that time may be lost"));
   ASSERT_FALSE(HasFailure());
-  AWAIT(!node->Read(100ms).messages.empty());
+  AWAIT(!node->Read().messages.empty());
   Send("NBIRTH", BirthOf("Pressure", 0, 300));
   Send("NDATA", Data(1, 301));
   AWAIT(Delivered() == 3);

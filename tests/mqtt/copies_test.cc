@@ -9,8 +9,8 @@ class MqttCopies : public ::testing::Test {
  protected:
   void SetUp() override { Restart(); }
   void Restart(bool session_present = true) {
-    copies_.emplace("s", clock_);
-    ASSERT_OK(copies_->Load(store_.reader()));
+    copies_.emplace(store_.state(), clock_);
+    ASSERT_OK(copies_->Load());
     copies_->OnConnected(session_present);
     copies_->SetSubscriptionIds({1, 2});
   }

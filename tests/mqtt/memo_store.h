@@ -1,6 +1,6 @@
 #pragma once
 
-#include "storage/log/log.h"
+#include "relay/ledger/source_state.h"
 #include "tests/support/basics.h"
 #include "tests/support/memory_engine.h"
 
@@ -9,7 +9,7 @@ namespace forebay::testing {
 // A log in memory, for the memos of a state machine that a test restarts.
 class MemoStore {
  public:
-  const storage::LogReader& reader() const { return log_->reader(); }
+  relay::SourceState state() const { return {*log_, "s"}; }
   void Write(const std::vector<storage::Mutation>& memos) {
     log_->Stage([&](storage::Change& change) {
       for (const storage::Mutation& memo : memos) change.Write(memo);

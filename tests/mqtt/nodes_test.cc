@@ -28,7 +28,7 @@ class SparkplugNodes : public ::testing::Test {
   void SetUp() override { Restart(); }
   void Restart(const std::vector<std::string>& filters = {"spBv1.0/#"},
                std::size_t max_bytes = 1 << 20) {
-    nodes_.emplace("s", clock_, Nodes::Options{filters, max_bytes, 1min},
+    nodes_.emplace(store_.state(), clock_, Nodes::Options{filters, max_bytes, 1min},
                    [this](const MqttMessage& message) {
                      if (message.topic.find("DATA") == std::string::npos) return;
                      sparkplug::Payload payload;
@@ -36,7 +36,7 @@ class SparkplugNodes : public ::testing::Test {
                      const std::string name = message.known.empty() ? "?" : message.known[0].name;
                      out_.push_back(fmt::format("{}{}", name, payload.seq()));
                    });
-    ASSERT_OK(nodes_->Load(store_.reader()));
+    ASSERT_OK(nodes_->Load());
   }
   void Commit() {
     const Nodes::News news = nodes_->TakeNews();
@@ -342,7 +342,7 @@ TEST_F(SparkplugNodes, DropsAndReorderingNeverGiveAWrongNameOrLoseAMessage) {
   }
   std::size_t stored = 0;
   std::size_t named = 0;
-  Nodes nodes("s", clock_, {{"#"}, 1 << 20}, [&](const MqttMessage& message) {
+  Nodes nodes(store_.state(), clock_, {{"#"}, 1 << 20}, [&](const MqttMessage& message) {
     ++stored;
     if (message.known.empty()) return;
     ++named;

@@ -3,9 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "rows/preview.h"
-#include "schemas/events_generated.h"
 #include "sources/mqtt/event.h"
+#include "sources/mqtt/event_generated.h"
 #include "sources/mqtt/nodes.h"
+#include "tests/mqtt/memo_store.h"
 #include "tests/support/config_text.h"
 #include "tests/support/hex.h"
 #include "tests/support/manual_clock.h"
@@ -76,7 +77,8 @@ class Sparkplug : public ::testing::Test {
 
   testing::ManualClock clock_;
   std::string event_;
-  Nodes nodes_{"s", clock_, {{"#"}, 1 << 20, 1min}, [this](const MqttMessage& message) {
+  testing::MemoStore store_;
+  Nodes nodes_{store_.state(), clock_, {{"#"}, 1 << 20, 1min}, [this](const MqttMessage& message) {
                  event_ = Encode("run", message);
                }};
   Nodes::News news_;

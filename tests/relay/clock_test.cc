@@ -238,7 +238,8 @@ TEST_F(WrongClock, AnIdempotencyKeyLastsForItsWindowWhateverTheClockDoes) {
   const auto boot = [&] {
     recent.reset();
     Boot();
-    ASSERT_OK(recent.emplace(context(), kHttpKind, 1h, 100).Load());
+    ASSERT_OK(recent.emplace(relay::SourceState(context().log, kHttpKind), context().clock, 1h, 100)
+                  .Load());
   };
   storage::Mutation memo;
   boot();

@@ -1,2 +1,3 @@
 forebay_library(forebay_simulation
-                PUBLIC forebay_control forebay_delivery forebay_intake forebay_test_support)
+                PUBLIC forebay_control forebay_delivery forebay_intake forebay_mqtt
+                       forebay_test_support)

@@ -113,6 +113,13 @@ bool Auditor::AccountedFor(const std::string& partition, std::int64_t created_at
          });
 }
 
+int Auditor::TimesStored(const std::string& body) const {
+  int times = 0;
+  for (const auto& [lane, events] : stored_)
+    times += static_cast<int>(std::ranges::count(events | std::views::values, body));
+  return times;
+}
+
 void Auditor::OnBlock(const storage::Entry& entry) {
   Require(block_.Open(entry.value).ok(), "a block is written whole");
   const storage::LaneId lane = storage::LaneOf(entry.key);
@@ -159,8 +166,8 @@ void Auditor::OnLoss(const Skip& loss) {
     lost_positions_.insert({loss.lane, at->first});
   }
   // Only a hub has numbers that never had an event. A block that cannot be read hides its holes.
-  const bool exact =
-      loss.cause != SkipCause::kDamaged && !allowed_causes.contains(SkipCause::kDamaged);
+  const bool exact = !loss.size_unknown() && loss.cause != SkipCause::kDamaged &&
+                     !allowed_causes.contains(SkipCause::kDamaged);
   if (exact && (loss.origin.kind != kHubKind || loss.purpose == storage::Purpose::kRetry))
     Require(count == loss.events(), "a loss record names only events that its lane had");
 }

@@ -25,6 +25,8 @@ class Auditor {
   bool AccountedFor(const std::string& body) const;
   bool AccountedFor(const std::string& partition, std::int64_t created_at_ms,
                     storage::Sequence sequence, const std::string& body) const;
+  // How many numbers of the log have held this event.
+  int TimesStored(const std::string& body) const;
   int losses() const { return static_cast<int>(losses_.size()); }
 
   std::set<storage::SkipCause> allowed_causes;  // of loss, given the faults and commands so far

@@ -10,6 +10,7 @@
 #include "relay/intake/queue_intake.h"
 #include "relay/space/committer.h"
 #include "relay/space/core.h"
+#include "sources/mqtt/subscriber.h"
 
 namespace forebay::simulation {
 namespace {
@@ -133,6 +134,7 @@ struct Gateway::Relay {
   std::list<Encoder> encoders;
   std::list<relay::Drainer> drainers;
   std::optional<HubConnection> connection;
+  std::optional<mqtt::Subscriber> subscriber;
 };
 
 Gateway::Gateway(std::uint64_t seed, bool narrate) : world(seed), narrate_(narrate) {
@@ -176,6 +178,28 @@ void Gateway::Restart() {
   relay_ = std::make_unique<Relay>(*this, settings);
 }
 
+void Gateway::StartSubscriber() {
+  const mqtt::Options options = {
+      .version = settings.mqtt_311 ? mqtt::Version::k311 : mqtt::Version::k5,
+      .keepalive = 15s,
+      .topics = {"t"}};
+  mqtt::Subscriber& subscriber =
+      relay_->subscriber.emplace(relay::Port(context(), OriginOf(Input::kMqtt)), options, broker,
+                                 [](const mqtt::MqttMessage& message) { return message.body; });
+  Require(subscriber.Load({options.topics, settings.client_id, "broker"}).ok(),
+          "a source's state can be read");
+}
+
+void Gateway::ReloadSubscriber() {
+  Say("reload");
+  if (!relay_->subscriber) return;
+  relay_->subscriber->Stop();
+  for (const Instant limit = world.Now() + 10s; !relay_->subscriber->stopped(); Step())
+    Require(world.Now() < limit, "a source stops in time");
+  relay_->subscriber.reset();
+  context().log.Commit().IgnoreError();
+}
+
 void Gateway::DisconnectHub(Instant until) {
   hub_down_until_ = until;
   if (!relay_->connection) return;
@@ -186,6 +210,7 @@ void Gateway::DisconnectHub(Instant until) {
 
 storage::Origin Gateway::OriginOf(Input input) const {
   if (input == Input::kQueue) return {kQueueKind, kQueueKind, {"account", "queue"}, "0"};
+  if (input == Input::kMqtt) return {kMqttKind, kMqttKind, {"", kMqttKind}, "0"};
   if (input == Input::kHttp) return {kHttpKind, kHttpKind, {"", kHttpKind}, "0"};
   return {settings.hub_source,
           kHubKind,
@@ -197,6 +222,8 @@ storage::Origin Gateway::OriginOf(Input input) const {
 std::string Gateway::Produce(Input input, std::string body) {
   if (input == Input::kQueue) {
     queue.Put(owed.emplace_back(body));
+  } else if (input == Input::kMqtt) {
+    broker.Publish(owed.emplace_back(body));
   } else if (input == Input::kHttp) {
     relay_->push_intake.Offer(
         1, [&](std::size_t /*index*/) { return world.EventOf(body); },
@@ -247,6 +274,13 @@ void Gateway::Step(Duration longest) {
   turn(relay.hub_intake);
   turn(relay.queue_intake);
   turn(relay.push_intake);
+  // As after a reload of the real relay, it waits until its last state is written.
+  if (!relay.subscriber && !settings.client_id.empty() && !context().log.uncommitted().failing)
+    StartSubscriber();
+  broker.Step();
+  for (int step = 0; relay.subscriber && step < 5 && !world.OneIn(4); ++step) {
+    if (relay.subscriber->Step() > world.Now()) break;
+  }
   turn(relay.committer);
   for (relay::Drainer& drainer : relay.drainers) {
     // It sends one request a step, and asks for the next step at once if it has more.

@@ -1,6 +1,7 @@
-// One relay on a simulated disk, between a simulated hub, queue, sender, table and checkpoint
-// store. It runs the state machines that ship, on one thread and a manual clock. Every Step checks
-// the promises that must hold at all times, and throws std::runtime_error if one is broken.
+// One relay on a simulated disk, between a simulated hub, queue, broker, sender, table and
+// checkpoint store. It runs the state machines that ship, on one thread and a manual clock. Every
+// Step checks the promises that must hold at all times, and throws std::runtime_error if one is
+// broken.
 #pragma once
 
 #include <array>
@@ -10,6 +11,7 @@
 #include "relay/ledger/ledger.h"
 #include "relay/space/space_manager.h"
 #include "tests/simulation/auditor.h"
+#include "tests/simulation/broker.h"
 #include "tests/support/memory_engine.h"
 
 namespace forebay::simulation {
@@ -38,10 +40,18 @@ struct Settings {
   std::int64_t max_bandwidth = 0;
   config::DataBudget data_budget;
 
-  std::vector<std::string> sources() const { return {hub_source, kQueueKind, kHttpKind}; }
+  std::string client_id;  // at the broker; empty for no MQTT source
+  bool mqtt_311 = false;
+
+  std::vector<std::string> sources() const {
+    std::vector<std::string> names = {hub_source, kQueueKind, kHttpKind};
+    if (!client_id.empty()) names.push_back(kMqttKind);
+    return names;
+  }
 };
 
-enum class Input { kPartition0, kPartition1, kQueue, kHttp };
+enum class Input { kPartition0, kPartition1, kQueue, kHttp, kMqtt };
+// Those that every gateway has.
 inline constexpr std::array<Input, 4> kInputs = {Input::kPartition0, Input::kPartition1,
                                                  Input::kQueue, Input::kHttp};
 
@@ -55,6 +65,8 @@ class Gateway {
   void Boot();
   // The same, but only the relay is killed, and the machine runs on.
   void Restart();
+  // Stops the MQTT source, as a reload does, and starts it with the present `settings`.
+  void ReloadSubscriber();
   void DisconnectHub(Instant until);
   // Lets up to `longest` pass, and gives each part its turn.
   void Step(Duration longest = 300ms);
@@ -78,6 +90,7 @@ class Gateway {
   testing::MemoryDisk disk;
   Hub hub;
   Queue queue{world};
+  Broker broker{world};
   Table table{world};
   Table route_table{world};
   Store store{world};
@@ -86,7 +99,7 @@ class Gateway {
   Instant disk_fails_until;
   int boots = 0;
   std::optional<ServerTime> server_time;  // as the running relay has heard it
-  std::vector<std::string> owed;          // put in the queue, or confirmed to the sender
+  std::vector<std::string> owed;          // queued, published, or confirmed to the sender
   int refused_posts = 0;
   int hub_connections = 0;
   std::string messages;
@@ -99,6 +112,7 @@ class Gateway {
     Instant since;
   };
 
+  void StartSubscriber();
   void OnPostAnswered(const std::string& body, const Status& status);
   void CheckHealthIsHonest(const std::string& source);
 

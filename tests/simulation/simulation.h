@@ -17,5 +17,7 @@ struct Summary {
 Summary Simulate(std::uint64_t seed, bool narrate = false);
 // The same for three relays that share a hub.
 Summary SimulateFleet(std::uint64_t seed, bool narrate = false);
+// The same for an MQTT source, whose messages only the broker keeps until they are synced.
+Summary SimulateBroker(std::uint64_t seed, bool narrate = false);
 
 }  // namespace forebay::simulation

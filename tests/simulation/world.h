@@ -19,6 +19,7 @@ namespace forebay::simulation {
 inline const std::string kHubKind = "eventhubs";
 inline const std::string kQueueKind = "queue";
 inline const std::string kHttpKind = "http";
+inline const std::string kMqttKind = "mqtt";
 
 // Throws if a promise is broken.
 inline void Require(bool holds, const char* promise, const std::string& detail = "") {

@@ -29,25 +29,12 @@ Status PushIntake::Accepting() const {
   return stopped_ ? Fail(Code::kUnavailable, "the relay is stopping") : Ok();
 }
 
-void PushIntake::Offer(std::size_t count, const MakeEvent& make, Done done,
-                       std::vector<storage::Mutation> memos) {
+void PushIntake::Offer(std::size_t count, const MakeEvent& make, Done done, StateChanges state) {
   if (const Status accepting = Accepting(); !accepting.ok()) return done(accepting);
   const MutexLock lock(mutex_);
   storage::BlockBuilder block(LastOffered());
   for (std::size_t i = 0; i < count; ++i) block.Add(block.last() + 1, make(i));
-  Enqueue(block, {.done = std::move(done), .memos = std::move(memos)});
-}
-
-void PushIntake::OfferLoss(storage::SkipCause cause, std::string reason, Done done,
-                           std::vector<storage::Mutation> memos) {
-  if (const Status accepting = Accepting(); !accepting.ok()) return done(accepting);
-  const MutexLock lock(mutex_);
-  storage::BlockBuilder block(LastOffered());
-  block.PassThrough(block.last() + 1);
-  storage::Skip loss =
-      storage::SkipOf(opened_, cause, {block.last(), block.last()}, context_.clock.WallMicros());
-  loss.reason = std::move(reason);
-  Enqueue(block, {.done = std::move(done), .memos = std::move(memos), .loss = std::move(loss)});
+  Enqueue(block, {.done = std::move(done), .state = std::move(state)});
 }
 
 storage::Sequence PushIntake::LastOffered() const {
@@ -69,11 +56,10 @@ void PushIntake::StageWaiting(Instant now) {
     Sender& sender = waiting_for_room_.front();
     const std::int64_t bytes = std::ssize(sender.block.bytes);
     status = context_.space.Append(opened_.origin.source, opened_.id, sender.block,
-                                   storage::Sync::kYes, sender.loss, sender.memos);
+                                   storage::Sync::kYes, std::nullopt, sender.state);
     if (status.code() == Code::kUnavailable && now < sender.deadline) return;
     if (!status.ok()) break;
     waiting_bytes_ -= bytes;
-    if (sender.loss) ReportLoss(context_.health, *sender.loss);
     staged_ = sender.block.extent.last;
     waiting_for_sync_.push_back(std::move(sender));
     waiting_for_room_.pop_front();
@@ -100,7 +86,9 @@ void PushIntake::Answer(Instant now) {
 Instant PushIntake::Step() {
   const MutexLock lock(mutex_);
   Answer(context_.clock.Now());
-  return context_.clock.Now() + 1s;
+  // No offer that is still to come can be overdue sooner than this.
+  const bool idle = waiting_for_room_.empty() && waiting_for_sync_.empty();
+  return context_.clock.Now() + (idle ? kLongestWait : 1s);
 }
 
 void PushIntake::StopIntake() {

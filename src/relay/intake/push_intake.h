@@ -8,7 +8,7 @@
 
 #include "base/mutex.h"
 #include "relay/context.h"
-#include "storage/log/skips.h"
+#include "relay/ledger/source_state.h"
 
 namespace forebay::relay {
 
@@ -24,12 +24,8 @@ class PushIntake {
   Status Accepting() const;
   // Stores all `count` events or none, and calls `done` once: with Ok only after the sync.
   // DeadlineExceeded means that they may be stored yet. Together they must fit a block. While the
-  // space manager is making room, the offer waits for it. `memos` are stored with the events.
-  void Offer(std::size_t count, const MakeEvent& make, Done done,
-             std::vector<storage::Mutation> memos = {});
-  // The same for a loss record, which takes one sequence number.
-  void OfferLoss(storage::SkipCause cause, std::string reason, Done done,
-                 std::vector<storage::Mutation> memos = {});
+  // space manager is making room, the offer waits for it. `state` is stored with the events.
+  void Offer(std::size_t count, const MakeEvent& make, Done done, StateChanges state = {});
 
   // Call it again by the instant returned, when the log commits, and when there is new room.
   Instant Step();
@@ -42,8 +38,7 @@ class PushIntake {
     storage::SealedBlock block;  // has only its extent once it is staged
     Instant deadline;
     Done done;
-    std::vector<storage::Mutation> memos;
-    std::optional<storage::Skip> loss;
+    StateChanges state;
   };
 
   storage::Sequence LastOffered() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -1,11 +1,9 @@
 #pragma once
 
-#include "base/status.h"
-
 namespace forebay::relay {
 
-// A running source, with threads of its own. Once it has been destroyed, all that it took in is
-// staged in the log. Its methods are for any thread, and do not wait.
+// A running source. Once it has been destroyed, all that it took in is staged in the log.
+// Its methods are for any thread, and do not wait.
 class Source {
  public:
   virtual ~Source() = default;
@@ -13,8 +11,6 @@ class Source {
   virtual void Wake() = 0;
   // Takes no new event, but goes on releasing those it has.
   virtual void StopIntake() = 0;
-  // For one that serves TLS. A failure leaves the old certificate in use.
-  virtual Status ReloadCertificate() { return Ok(); }
 };
 
 }  // namespace forebay::relay

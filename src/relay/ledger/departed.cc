@@ -5,6 +5,7 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "relay/ledger/ledger.h"
+#include "relay/ledger/source_state.h"
 
 namespace forebay::relay {
 namespace {
@@ -46,21 +47,13 @@ Status OrderByDeparture(storage::Log& log, std::vector<storage::Origin>& origins
 }  // namespace
 
 Status ForgetDepartedSources(const Context& context, const std::vector<std::string>& configured,
-                             const std::set<std::string>& replayable_kinds,
-                             const MemosOfSource& memos_of) {
+                             const std::set<std::string>& replayable_kinds) {
   std::vector<storage::Origin> origins =
       Forgettable(context.log.StagedLanes(), configured, replayable_kinds);
   RETURN_IF_ERROR(OrderByDeparture(context.log, origins));
   origins.resize(origins.size() - std::min(origins.size(), kDepartedSourcesRemembered));
   for (const storage::Origin& origin : origins) {
-    // One by one, since a salvage does not see the delete of a range.
-    for (const storage::Memos& memos : memos_of(origin)) {
-      RETURN_IF_ERROR(memos.ForEach(context.log.reader(), [&](const storage::Memo& memo) {
-        context.log.Stage([&](storage::Change& change) {
-          change.Write(memos.Delete(memo.name), storage::Sync::kNo, std::ssize(memo.value));
-        });
-      }));
-    }
+    RETURN_IF_ERROR(SourceState(context.log, origin.source).Remove());
     for (const Pauses::Stage stage : {Pauses::kIntake, Pauses::kDelivery})
       context.ledger.pauses.Resume(origin.source, stage);
     context.ledger.lanes.Retire(origin.source);

@@ -1,28 +1,22 @@
-// A source that leaves the config keeps its lane and its memos, since it often comes back. But a
+// A source that leaves the config keeps its lane and its state, since it often comes back. But a
 // log must not grow with every name that was ever in the config.
 #pragma once
 
-#include <functional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "relay/context.h"
-#include "storage/log/memos.h"
 
 namespace forebay::relay {
 
 constexpr std::size_t kDepartedSourcesRemembered = 8;
-
-// The memos that a source of this origin may have.
-using MemosOfSource = std::function<std::vector<storage::Memos>(const storage::Origin&)>;
 
 // Stages the removal of the sources that are not `configured` and have nothing left to deliver,
 // apart from the last few to leave. Their dead letters and loss records stay. So does the
 // position of a source of `replayable_kinds`, which could not be found again. No source may be
 // starting.
 Status ForgetDepartedSources(const Context& context, const std::vector<std::string>& configured,
-                             const std::set<std::string>& replayable_kinds,
-                             const MemosOfSource& memos_of);
+                             const std::set<std::string>& replayable_kinds);
 
 }  // namespace forebay::relay

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "relay/ledger/source_state.h"
 
 namespace forebay::relay {
 namespace {
@@ -239,8 +240,9 @@ void Lanes::MarkCheckpointed(storage::LaneId id, storage::Checkpointed position,
   });
 }
 
-std::int64_t Lanes::Reassign(const std::string& from, const std::string& to,
-                             const std::vector<std::string>& scope, bool keep_position) {
+Result<std::int64_t> Lanes::Reassign(const std::string& from, const std::string& to,
+                                     const std::vector<std::string>& scope, bool keep_position) {
+  ASSIGN_OR_RETURN(StateChanges state, SourceState(log_, from).Bequeath(to));
   std::int64_t count = 0;
   log_.Stage([&](Change& change) {
     const storage::Rename rename{from, to, ~storage::LaneId{0}, scope};
@@ -253,6 +255,10 @@ std::int64_t Lanes::Reassign(const std::string& from, const std::string& to,
       if (!keep_position) Move(change, lane->id, LaneState::kRetired);
     }
     if (count == 0) return;
+    // While a lane of another scope keeps the old name, the state may be about that lane.
+    if (change.Lanes(from).empty()) {
+      for (storage::Mutation& mutation : state) change.Write(std::move(mutation));
+    }
     storage::StoreRecord& store = change.EditStore();
     store.renames.push_back({from, to, store.next_lane, scope});
     RetireEarlierLanes(change, to);
@@ -268,7 +274,7 @@ std::vector<storage::Rename> Lanes::AdoptRenamed(const std::vector<std::string>&
     if (std::ranges::count(configured, old.source) > 0) continue;
     const auto hub = std::ranges::find_if(hubs, [&](const auto& h) { return SameScope(h, old); });
     if (hub != hubs.end() &&
-        Reassign(old.source, hub->source, old.scope, /*keep_position=*/true) > 0)
+        Reassign(old.source, hub->source, old.scope, /*keep_position=*/true).value_or(0) > 0)
       renames.push_back({old.source, hub->source});
   }
   return renames;

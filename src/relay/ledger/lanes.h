@@ -68,8 +68,9 @@ class Lanes {
   // Gives the lanes, dead letters and loss records of the source `from` to `to`, and returns how
   // many lanes that was. With `scope`, only those of that scope. With `keep_position`, `to` goes on
   // reading where `from` stopped; otherwise the lanes only drain.
-  std::int64_t Reassign(const std::string& from, const std::string& to,
-                        const std::vector<std::string>& scope, bool keep_position);
+  // The source's state goes with its last lane, as SourceState::Bequeath describes.
+  Result<std::int64_t> Reassign(const std::string& from, const std::string& to,
+                                const std::vector<std::string>& scope, bool keep_position);
   // Reassigns every source that is not among `configured` to the one of `hubs`, if any, that reads
   // the same hub and consumer group. Returns what it has done.
   std::vector<storage::Rename> AdoptRenamed(const std::vector<std::string>& configured,

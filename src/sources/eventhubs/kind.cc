@@ -5,6 +5,7 @@
 #include "sources/eventhubs/describe.h"
 #include "sources/eventhubs/envelope.h"
 #include "sources/eventhubs/producer.h"
+#include "sources/eventhubs/setup.h"
 #include "sources/eventhubs/source.h"
 
 namespace forebay::eventhubs {
@@ -45,7 +46,7 @@ Result<std::unique_ptr<relay::Producer>> ProducerFor(const config::Source& sourc
     options.access = *access;
     options.entra.reset();
   }
-  return OpenProducer(options, {send.partition, send.partition_key});
+  return OpenProducer(options, {send.flags.at("partition"), send.flags.at("partition-key")});
 }
 
 Result<relay::HubFacts> Describe(const config::Source& source, const std::string& partition,
@@ -68,7 +69,13 @@ sources::Kind MakeKind() {
           .start = &StartSource,
           .check = &Check,
           .producer = &ProducerFor,
-          .describe = &Describe};
+          .describe = &Describe,
+          .title = "Event Hubs",
+          .setup = MakeSetup(),
+          .send_flags = {{"partition", "send to this partition", "partitions"},
+                         {"partition-key", "route by this key", "partitions", "partition"}},
+          .harmless_keys = {"consumer_group", "event_hub_name", "on_gap", "partitions",
+                            "start_mode", "start_time", "transport"}};
 }
 
 }  // namespace forebay::eventhubs

@@ -15,6 +15,8 @@
 namespace forebay::eventhubs {
 namespace {
 
+constexpr const char* kManagementCalls = "management calls of ";
+
 // Sequence numbers, unlike offsets, stay valid under geo-replication. Asking for those after -1
 // has failed on a new hub, though.
 std::string Selector(storage::Sequence after) {
@@ -124,14 +126,10 @@ Options WithFingerprint(Options options) {
 class HubSource final : public relay::Source {
  public:
   HubSource(const sources::Services& services, const config::Source& source)
-      : context_(services.context),
-        throttled_part_(relay::SourcePart(source.name, "management calls of ")),
+      : port_(services.port),
         options_(WithFingerprint(source.as<Options>())),
-        silence_(context_.health, relay::SourcePart(source.name), "the hub has not answered",
-                 waiting_since_),
-        intake_(context_, sources::OriginOf(source), options_, services.checkpointer,
-                services.ownership),
-
+        silence_(port_.WatchForSilence("the hub has not answered", waiting_since_)),
+        intake_(port_.OpenHubIntake(options_)),
         thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
   void Wake() override {
@@ -146,9 +144,7 @@ class HubSource final : public relay::Source {
   void Run(const std::stop_token& stop) {
     WatchedThread watched("eventhubs");
     Caller caller{Credential(options_, stop)};
-    caller.on_throttled = [this](const Status& cause) {
-      context_.health.Trouble(throttled_part_, cause);
-    };
+    caller.on_throttled = [this](const Status& cause) { port_.Trouble(cause, kManagementCalls); };
     const std::stop_callback on_stop(stop, [this] { Wake(); });
     while (!stop.stop_requested()) {
       const Status ended = Connect(stop, caller, watched);
@@ -164,10 +160,8 @@ class HubSource final : public relay::Source {
     ASSIGN_OR_RETURN(const std::shared_ptr<net::ByteStream> stream,
                      net::Dial(EndpointOf(options_)));
     SetStream(stream);
-    Session session(*stream, options_, intake_, caller, [this] {
-      if (context_.health.state(throttled_part_) != State::kOk)
-        context_.health.Fine(throttled_part_);
-    });
+    Session session(*stream, options_, intake_, caller,
+                    [this] { port_.Recovered(kManagementCalls); });
     intake_.OnConnected(session);
     Status status;
     while (status.ok() && !stop.stop_requested()) {
@@ -191,8 +185,7 @@ class HubSource final : public relay::Source {
     stream_ = std::move(stream);
   }
 
-  const relay::Context context_;
-  const Part throttled_part_;
+  const relay::Port port_;
   const Options options_;
   std::atomic<Instant> waiting_since_ = kNever;
   const Health::Watch silence_;

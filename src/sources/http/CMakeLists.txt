@@ -1,1 +1,2 @@
-forebay_library(forebay_http PUBLIC forebay_sources PRIVATE forebay_schemas)
+forebay_library(forebay_http PUBLIC forebay_sources)
+forebay_source_schema(forebay_http event.fbs)

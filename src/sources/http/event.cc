@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "schemas/events_generated.h"
+#include "sources/http/event_generated.h"
 #include "sources/stored_table.h"
 
 namespace forebay::http {

@@ -4,8 +4,9 @@
 #include "net/url.h"
 #include "sources/http/details.h"
 #include "sources/http/event.h"
+#include "sources/http/listener.h"
 #include "sources/http/producer.h"
-#include "sources/http/recent_requests.h"
+#include "sources/http/setup.h"
 #include "sources/http/source.h"
 
 namespace forebay::http {
@@ -65,7 +66,10 @@ sources::Kind MakeKind() {
           .start = &StartSource,
           .check = &Check,
           .producer = &ProducerFor,
-          .memo_topics = {RecentRequests::kMemoTopic}};
+          .listen = &Listener::Open,
+          .title = "HTTP",
+          .setup = MakeSetup(),
+          .counters = {kRefusedRequests}};
 }
 
 }  // namespace forebay::http

@@ -6,11 +6,9 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "base/unzip.h"
-#include "relay/space/space_manager.h"
 #include "sources/http/body.h"
 #include "sources/http/details.h"
 #include "sources/http/event.h"
-#include "sources/kind.h"
 
 namespace forebay::http {
 namespace {
@@ -20,8 +18,8 @@ constexpr std::size_t kMaxContentTypeBytes = 160;
 constexpr std::size_t kMaxRepeatedBytes = 8 << 20;
 constexpr std::size_t kStoredDetailBytes = 32;
 
-std::size_t MostRecentRequests(const relay::Context& context) {
-  return std::min<std::int64_t>(100'000, context.space.options().max_size / 1024);
+std::size_t MostRecentRequests(const relay::Port& port) {
+  return std::min<std::int64_t>(100'000, port.log_size() / 1024);
 }
 
 net::HttpResponse RefusalFor(const Status& cause) {
@@ -55,18 +53,16 @@ std::string TokenOf(const net::HttpRequest& head) {
 
 }  // namespace
 
-Receiver::Receiver(const relay::Context& context, const config::Source& source)
-    : name_(source.name),
-      shared_(context.shared),
+Receiver::Receiver(const relay::Port& port, const config::Source& source)
+    : port_(port),
       options_(source.as<Options>()),
       chosen_details_(ChosenDetails(source)),
       run_id_(RandomUuid()),
-      recent_(context, source.name, options_.idempotency_window, MostRecentRequests(context)),
-      intake_(context, sources::OriginOf(source, "0")) {}
+      recent_(port.state(), port.clock(), options_.idempotency_window, MostRecentRequests(port)),
+      intake_(port.OpenPushIntake()) {}
 
 void Receiver::CountRefusal(int status) {
-  shared_.Count(name_,
-                [&](relay::SourceCounters& counters) { ++counters.refused_requests[status]; });
+  port_.Count(kRefusedRequests, 1, std::to_string(status));
 }
 
 bool Receiver::Authorizes(const net::HttpRequest& head) const {
@@ -130,7 +126,7 @@ Status Receiver::Store(net::HttpRequest& request, const net::Respond& respond) {
     return Fail(Code::kOutOfRange, "too many lines for headers of this size");
 
   std::optional<std::uint64_t> digest;
-  std::vector<storage::Mutation> memos;
+  relay::StateChanges memos;
   if (const std::string key = net::Header(request.headers, "idempotency-key");
       !key.empty() && options_.idempotency_window > 0s) {
     digest = Digest(fmt::format("{} {}", Digest(request.body), key));

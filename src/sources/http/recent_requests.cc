@@ -14,19 +14,15 @@ constexpr Duration kLongestPlausibleStop = 30 * 24h;
 
 }  // namespace
 
-RecentRequests::RecentRequests(const relay::Context& context, const std::string& source,
-                               Duration window, std::size_t most)
-    : context_(context),
-      memos_(storage::Memos::Of(kMemoTopic, source)),
-      window_(window),
-      most_(most) {}
+RecentRequests::RecentRequests(const relay::SourceState& state, const Clock& clock, Duration window,
+                               std::size_t most)
+    : memos_(state.Open("requests")), clock_(clock), window_(window), most_(most) {}
 
 Status RecentRequests::Load() {
   std::vector<storage::Memo> memos;
-  RETURN_IF_ERROR(memos_.ForEach(context_.log.reader(),
-                                 [&](storage::Memo memo) { memos.push_back(std::move(memo)); }));
-  const Instant now = context_.clock.Now();
-  const std::int64_t now_us = context_.clock.WallMicros();
+  RETURN_IF_ERROR(memos_.ForEach([&](storage::Memo memo) { memos.push_back(std::move(memo)); }));
+  const Instant now = clock_.Now();
+  const std::int64_t now_us = clock_.WallMicros();
   const MutexLock lock(mutex_);
   for (const storage::Memo& memo : memos) {
     const std::int64_t age_us = now_us - ParseNumber(memo.value).value_or(0);
@@ -44,9 +40,7 @@ void RecentRequests::ForgetOld(Instant now) {
        by_age_.pop_front()) {
     const auto oldest = requests_.find(by_age_.front().second);
     if (oldest == requests_.end() || oldest->second.at != by_age_.front().first) continue;
-    context_.log.Stage([&](storage::Change& change) {
-      change.Write(memos_.Delete(oldest->first), storage::Sync::kNo, kStoredMemoBytes);
-    });
+    memos_.Discard(oldest->first, kStoredMemoBytes);
     requests_.erase(oldest);
   }
 }
@@ -54,18 +48,16 @@ void RecentRequests::ForgetOld(Instant now) {
 RecentRequests::Seen RecentRequests::Begin(std::uint64_t digest, storage::Mutation& memo) {
   const std::uint64_t name = storage::Memos::NameOf(digest);
   const MutexLock lock(mutex_);
-  const Instant now = context_.clock.Now();
+  const Instant now = clock_.Now();
   ForgetOld(now);
   const auto [known, is_new] = requests_.try_emplace(name, Request{now, State::kBeingStored});
   if (is_new) {
     by_age_.emplace_back(now, name);
-    memo = memos_.Put({name, std::to_string(context_.clock.WallMicros())});
+    memo = memos_.Put({name, std::to_string(clock_.WallMicros())});
     return Seen::kNever;
   }
   State& state = known->second.state;
-  if (state == State::kStaged && !context_.log.uncommitted().failing &&
-      memos_.Has(context_.log.reader(), name))
-    state = State::kStored;
+  if (state == State::kStaged && memos_.SurelyHas(name)) state = State::kStored;
   return state == State::kStored ? Seen::kStored : Seen::kBeingStored;
 }
 

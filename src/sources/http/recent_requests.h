@@ -4,20 +4,19 @@
 #include <deque>
 #include <unordered_map>
 
+#include "base/clock.h"
 #include "base/mutex.h"
-#include "relay/context.h"
-#include "storage/log/memos.h"
+#include "relay/ledger/source_state.h"
 
 namespace forebay::http {
 
 // A request is known by a digest. Thread-safe.
 class RecentRequests {
  public:
-  static constexpr std::string_view kMemoTopic = "requests";
   enum class Seen { kNever, kStored, kBeingStored };
 
   // Past `most` requests it forgets the oldest early.
-  RecentRequests(const relay::Context& context, const std::string& source, Duration window,
+  RecentRequests(const relay::SourceState& state, const Clock& clock, Duration window,
                  std::size_t most);
   // Call it first.
   Status Load();
@@ -36,8 +35,8 @@ class RecentRequests {
 
   void ForgetOld(Instant now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const relay::Context context_;
-  const storage::Memos memos_;
+  const relay::StateTopic memos_;
+  const Clock& clock_;
   const Duration window_;
   const std::size_t most_;
 

@@ -8,5 +8,6 @@ target_link_libraries(forebay_sparkplug_proto PUBLIC forebay_common protobuf::li
 
 forebay_library(forebay_mqtt
                 PUBLIC forebay_sources
-                PRIVATE forebay_schemas forebay_sparkplug_proto nlohmann_json::nlohmann_json
+                PRIVATE forebay_sparkplug_proto nlohmann_json::nlohmann_json
                         Boost::headers OpenSSL::SSL OpenSSL::Crypto)
+forebay_source_schema(forebay_mqtt event.fbs)

@@ -3,7 +3,6 @@
 #include <unordered_map>
 
 #include "base/crypto.h"
-#include "sources/mqtt/memo_topics.h"
 #include "sources/mqtt/sparkplug.pb.h"
 
 namespace forebay::mqtt {
@@ -107,11 +106,11 @@ std::string SummariseBirth(const std::string& key, const sparkplug::Payload& bir
   return summary.SerializeAsString();
 }
 
-Births::Births(const std::string& source, std::size_t max_bytes)
-    : memos_(storage::Memos::Of(kBirthsTopic, source)), max_bytes_(max_bytes) {}
+Births::Births(const relay::SourceState& state, std::size_t max_bytes)
+    : memos_(state.Open("births")), max_bytes_(max_bytes) {}
 
-Status Births::Load(const storage::LogReader& reader) {
-  return memos_.ForEach(reader, [this](const storage::Memo& memo) { Index(memo.value); });
+Status Births::Load() {
+  return memos_.ForEach([this](const storage::Memo& memo) { Index(memo.value); });
 }
 
 void Births::Index(const std::string& summary) {

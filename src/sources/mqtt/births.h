@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "relay/ledger/source_state.h"
 #include "sources/mqtt/message.h"
 #include "sources/mqtt/sparkplug.h"
-#include "storage/log/memos.h"
 
 namespace forebay::mqtt {
 
@@ -26,9 +26,9 @@ class Births {
     std::int64_t unknown_signs = 0;
   };
 
-  Births(const std::string& source, std::size_t max_bytes);
+  Births(const relay::SourceState& state, std::size_t max_bytes);
   // Call it first.
-  Status Load(const storage::LogReader& reader);
+  Status Load();
 
   // Replaces the birth of that key. False, and it has none, if there is no room.
   bool Remember(const std::string& key, const std::string& summary);
@@ -54,7 +54,7 @@ class Births {
 
   void Index(const std::string& summary);
 
-  const storage::Memos memos_;
+  const relay::StateTopic memos_;
   const std::size_t max_bytes_;
   std::map<std::string, Birth> births_;
   std::size_t bytes_ = 0;

@@ -37,42 +37,43 @@ Status ExplainRefusedLogin(const std::string& address, Version version, int code
 
 }  // namespace
 
-Result<std::unique_ptr<Client>> Client::Connect(const Options& options, const Session& session,
-                                                const std::stop_token& stop) {
-  ASSIGN_OR_RETURN(auto socket, Socket::Open(options, Now() + kWelcomeTimeout, stop));
-  std::unique_ptr<Client> client(new Client(options, std::move(socket)));
-  client->Send(
-      EncodeConnect(options.version, {session.client_id, session.persistent, options.username,
-                                      options.password.get(), options.keepalive}));
-  RETURN_IF_ERROR(client->AwaitWelcome(Now() + kWelcomeTimeout, stop));
-  return client;
-}
-
-Client::Client(const Options& options, std::unique_ptr<Socket> socket)
+Client::Client(const Options& options, const Session& session, Dialer& dialer, const Clock& clock)
     : address_(options.address()),
       version_(options.version),
-      socket_(std::move(socket)),
+      clock_(clock),
+      socket_(dialer.Dial()),
+      login_(EncodeConnect(version_, {session.client_id, session.persistent, options.username,
+                                      options.password.get(), options.keepalive})),
+      deadline_(clock.Now() + kWelcomeTimeout),
       reader_(options.version),
       keepalive_(options.keepalive) {}
 
-Status Client::AwaitWelcome(Instant deadline, const std::stop_token& stop) {
-  while (Now() < deadline && !stop.stop_requested()) {
+std::optional<Status> Client::AwaitWelcome() {
+  if (const std::optional<Status> connected = socket_->Connected()) {
+    if (!connected->ok()) return connected;
+    if (!login_.empty()) {
+      Send(std::exchange(login_, ""));
+      deadline_ = clock_.Now() + kWelcomeTimeout;
+    }
     bytes_read_ = 0;
-    auto packet = NextPacket(Now() + kLookForStopEvery);
-    if (packet.ok() && !*packet) continue;
-    if (packet.ok() && (*packet)->type != PacketType::kConnack)
-      packet = Ended("it sent something that is not MQTT");
-    if (!packet.ok())
-      return Fail(Code::kUnavailable,
-                  "{}, before it had answered; check that port and whether it expects mqtts:// or "
-                  "a client certificate",
-                  Message(packet.status()));
-    if ((*packet)->code != 0) return ExplainRefusedLogin(address_, version_, (*packet)->code);
-    welcome_ = (*packet)->welcome;
-    keepalive_ = welcome_.keepalive.value_or(keepalive_);
-    return Ok();
+    if (auto first = NextPacket(); !first.ok() || *first) return TakeWelcome(std::move(first));
   }
+  if (clock_.Now() < deadline_) return std::nullopt;
   return Fail(Code::kDeadlineExceeded, "the broker at {} does not answer", address_);
+}
+
+Status Client::TakeWelcome(Result<std::optional<Packet>> first) {
+  if (first.ok() && (*first)->type != PacketType::kConnack)
+    first = Ended("it sent something that is not MQTT");
+  if (!first.ok())
+    return Fail(Code::kUnavailable,
+                "{}, before it had answered; check that port and whether it expects mqtts:// or "
+                "a client certificate",
+                Message(first.status()));
+  if ((*first)->code != 0) return ExplainRefusedLogin(address_, version_, (*first)->code);
+  welcome_ = (*first)->welcome;
+  keepalive_ = welcome_.keepalive.value_or(keepalive_);
+  return Ok();
 }
 
 int Client::Subscribe(Subscription subscription) {
@@ -106,17 +107,16 @@ void Client::Acknowledge(std::span<const Receipt> receipts) {
 
 bool Client::Ping() {
   if (pinged_at_) return false;
-  pinged_at_ = Now();
+  pinged_at_ = clock_.Now();
   Send(EncodeEmpty(PacketType::kPingreq));
   return true;
 }
 
-Client::Inbox Client::Read(Duration patience) {
+Client::Inbox Client::Read() {
   Inbox inbox;
   bytes_read_ = 0;
-  for (Instant deadline = Now() + patience;
-       inbox.ended.ok() && inbox.messages.size() < kReceiveMaximum; deadline = Instant()) {
-    auto packet = NextPacket(deadline);
+  while (inbox.ended.ok() && inbox.messages.size() < kReceiveMaximum) {
+    auto packet = NextPacket();
     if (packet.ok() && !*packet) {
       inbox.drained = bytes_read_ < kEnoughBytesRead;
       break;
@@ -127,15 +127,15 @@ Client::Inbox Client::Read(Duration patience) {
   return inbox;
 }
 
-Result<std::optional<Packet>> Client::NextPacket(Instant deadline) {
+Result<std::optional<Packet>> Client::NextPacket() {
   while (true) {
     auto packet = reader_.Next();
     if (!packet.ok()) return Ended(Message(packet.status()));
     if (*packet || bytes_read_ >= kEnoughBytesRead) return packet;
-    const Result<std::string_view> bytes = socket_->Read(deadline);
+    const Result<std::string_view> bytes = socket_->Read();
     if (!bytes.ok()) return Ended(Message(bytes.status()));
     if (bytes->empty()) return std::nullopt;
-    heard_at_ = Now();
+    heard_at_ = clock_.Now();
     bytes_read_ += bytes->size();
     reader_.Add(*bytes);
   }
@@ -167,22 +167,32 @@ Status Client::Take(Packet& packet, Inbox& inbox) {
 }
 
 Duration Client::silence() const {
-  return pinged_at_ ? Now() - std::max(*pinged_at_, heard_at_) : Duration();
+  return pinged_at_ ? clock_.Now() - std::max(*pinged_at_, heard_at_) : Duration();
 }
 
 Status Client::KeepAlive(bool drained) {
   if (drained && silence() > keepalive_) return Ended("it went silent");
-  if (Now() >= std::min(sent_at_, heard_at_) + keepalive_) Ping();
+  if (clock_.Now() >= std::min(sent_at_, heard_at_) + keepalive_) Ping();
   return Ok();
 }
 
 void Client::Close() {
   Send(EncodeEmpty(PacketType::kDisconnect));
-  socket_->Finish(Now() + kLongestClose);
+  socket_->Finish();
+  deadline_ = clock_.Now() + kLongestClose;
+}
+
+bool Client::AwaitClosed() {
+  while (clock_.Now() < deadline_) {
+    const Result<std::string_view> discarded = socket_->Read();
+    if (!discarded.ok()) return true;
+    if (discarded->empty()) return false;
+  }
+  return true;
 }
 
 void Client::Send(std::string_view bytes) {
-  sent_at_ = Now();
+  sent_at_ = clock_.Now();
   socket_->Write(bytes);
 }
 

@@ -1,4 +1,4 @@
-// One connection to a broker. For one thread.
+// One connection to a broker. A state machine for one thread, which never waits.
 //
 // Only Acknowledge acknowledges a message. Reading, subscribing, pinging and closing never do, so
 // the caller alone decides when the broker may let go of one.
@@ -7,7 +7,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <stop_token>
 #include <vector>
 
 #include "sources/mqtt/message.h"
@@ -31,6 +30,8 @@ class Client {
     bool ping_answered = false;
     bool drained = false;  // nothing more had arrived
     Status ended;          // the messages came before this; Aborted if another client took over
+
+    bool empty() const { return drained && messages.empty() && answers.empty() && ended.ok(); }
   };
   // What acknowledging a message takes.
   struct Receipt {
@@ -38,10 +39,12 @@ class Client {
     int qos = 0;
   };
 
-  // Returns once the broker has accepted the connection.
-  static Result<std::unique_ptr<Client>> Connect(const Options& options, const Session& session,
-                                                 const std::stop_token& stop = {});
+  // It begins to connect.
+  Client(const Options& options, const Session& session, Dialer& dialer, const Clock& clock);
 
+  // Call it until it gives an outcome. The other methods are for after a success, which means that
+  // the broker has accepted the connection.
+  std::optional<Status> AwaitWelcome();
   const Welcome& welcome() const { return welcome_; }
 
   // Each returns the number that its answer will have.
@@ -54,19 +57,19 @@ class Client {
   // while an earlier ping has no answer.
   bool Ping();
 
-  // Waits up to `patience` for something to come, and reads about a block's worth at most. It also
-  // pings when the keepalive asks for that.
-  Inbox Read(Duration patience);
+  // What has come, up to about a block's worth. It also pings when the keepalive asks for that.
+  Inbox Read();
   // How long a ping has waited with nothing at all heard; zero if none waits.
   Duration silence() const;
-  // Disconnects in a way that lets the broker read all that was sent.
+  // Disconnects in a way that lets the broker read all that was sent. Closing a socket that has
+  // unread bytes resets it, so keep the client, and call AwaitClosed, until that is true.
   void Close();
+  bool AwaitClosed();
 
  private:
-  Client(const Options& options, std::unique_ptr<Socket> socket);
-  Status AwaitWelcome(Instant deadline, const std::stop_token& stop);
-  // Nothing if no whole packet has come by `deadline`.
-  Result<std::optional<Packet>> NextPacket(Instant deadline);
+  // Nothing if no whole packet has come.
+  Result<std::optional<Packet>> NextPacket();
+  Status TakeWelcome(Result<std::optional<Packet>> first);
   Status Take(Packet& packet, Inbox& inbox);
   Status KeepAlive(bool drained);
   void Send(std::string_view bytes);
@@ -75,7 +78,10 @@ class Client {
 
   const std::string address_;
   const Version version_;
+  const Clock& clock_;
   const std::unique_ptr<Socket> socket_;
+  std::string login_;  // until it is sent
+  Instant deadline_;   // of connecting, of the welcome, or of closing
   PacketReader reader_;
   Welcome welcome_;
   Duration keepalive_;

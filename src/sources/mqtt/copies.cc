@@ -4,7 +4,6 @@
 #include <sstream>
 
 #include "base/crypto.h"
-#include "sources/mqtt/memo_topics.h"
 #include "sources/mqtt/packets.h"
 
 namespace forebay::mqtt {
@@ -40,13 +39,11 @@ std::uint64_t TakeNumber(int bytes, std::string_view& in) {
 
 }  // namespace
 
-Copies::Copies(const std::string& source, const Clock& clock)
-    : memos_(storage::Memos::Of(kPacketsTopic, source)),
-      clock_(clock),
-      stored_state_(EncodeState()) {}
+Copies::Copies(const relay::SourceState& state, const Clock& clock)
+    : memos_(state.Open("packets")), clock_(clock), stored_state_(EncodeState()) {}
 
-Status Copies::Load(const storage::LogReader& reader) {
-  return memos_.ForEach(reader, [this](const storage::Memo& memo) {
+Status Copies::Load() {
+  return memos_.ForEach([this](const storage::Memo& memo) {
     if (memo.name == kStateMemo) return DecodeState(stored_state_ = memo.value);
     if (memo.name >= kFirstRetainedMemo) {
       for (std::string_view rest = memo.value; rest.size() >= kDigestBytes;)

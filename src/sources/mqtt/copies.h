@@ -22,16 +22,16 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "relay/ledger/source_state.h"
 #include "sources/mqtt/message.h"
-#include "storage/log/memos.h"
 
 namespace forebay::mqtt {
 
 class Copies {
  public:
-  Copies(const std::string& source, const Clock& clock);
+  Copies(const relay::SourceState& state, const Clock& clock);
   // Call it first.
-  Status Load(const storage::LogReader& reader);
+  Status Load();
 
   void OnConnected(bool session_present);
   // The subscription ids of the filters that are in force. Any other proves nothing: an equal
@@ -81,7 +81,7 @@ class Copies {
   std::string EncodeState() const;
   void DecodeState(const std::string& stored);
 
-  const storage::Memos memos_;
+  const relay::StateTopic memos_;
   const Clock& clock_;
 
   std::unordered_map<std::uint16_t, Received> received_;  // by packet id

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "sources/mqtt/event_generated.h"
 #include "sources/mqtt/sparkplug.h"
 #include "sources/mqtt/sparkplug_records.h"
 #include "sources/mqtt/topics.h"

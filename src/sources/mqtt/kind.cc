@@ -2,10 +2,11 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
-#include "sources/mqtt/client.h"
+#include "sources/mqtt/call.h"
 #include "sources/mqtt/event.h"
-#include "sources/mqtt/memo_topics.h"
+#include "sources/mqtt/message_store.h"
 #include "sources/mqtt/producer.h"
+#include "sources/mqtt/setup.h"
 #include "sources/mqtt/source.h"
 #include "sources/mqtt/sparkplug_records.h"
 #include "sources/mqtt/subscriptions.h"
@@ -14,10 +15,10 @@
 namespace forebay::mqtt {
 namespace {
 
-Status TrySubscription(Client& client, const std::string& filter) {
-  const int request = client.Subscribe({filter});
+Status TrySubscription(Call& call, const std::string& filter) {
+  const int request = call.client().Subscribe({filter});
   for (const Instant deadline = Now() + sources::kCheckTimeout; Now() < deadline;) {
-    const Client::Inbox inbox = client.Read(1s);
+    const Client::Inbox inbox = call.Read();
     for (const auto& [id, code] : inbox.answers) {
       if (id == request) return ExplainGrant(filter, code);
     }
@@ -26,22 +27,20 @@ Status TrySubscription(Client& client, const std::string& filter) {
   return Fail(Code::kDeadlineExceeded, "the broker does not answer a subscription");
 }
 
-// It connects under an id of its own, so that it neither evicts the relay nor takes its messages.
 void Check(const config::Source& source, const sources::LocalRelay& /*local*/,
            sources::Findings& findings) {
   const auto& options = source.as<Options>();
   if (!findings.CheckConnection({options.host, options.port, /*tls=*/false})) return;
-  const auto client = Client::Connect(options, {fmt::format("fbcheck{:016x}", RandomSeed())});
-  if (!findings.Expect("login", client.status(), "accepted")) return;
+  const auto call = Call::Connect(options, {fmt::format("fbcheck{:016x}", RandomSeed())});
+  if (!findings.Expect("login", call.status(), "accepted")) return;
   for (const std::string& filter : options.topics) {
     if (IsShared(filter)) {
       findings.Pass("topic",
                     filter + " is not tried, since that would take messages from its group");
     } else {
-      findings.Expect("topic", TrySubscription(**client, filter), filter + " is granted at QoS 1");
+      findings.Expect("topic", TrySubscription(**call, filter), filter + " is granted at QoS 1");
     }
   }
-  (*client)->Close();
 }
 
 }  // namespace
@@ -59,8 +58,12 @@ sources::Kind MakeKind() {
           .start = &StartSource,
           .check = &Check,
           .producer = &OpenProducer,
-          .has_topics = true,
-          .memo_topics = {kBirthsTopic, kNodesTopic, kPacketsTopic, kSubscriptionsTopic}};
+          .title = "MQTT",
+          .setup = MakeSetup(),
+          .send_flags = {{"topic", "publish here; default: a topic that the first filter matches",
+                          "topics"}},
+          .counters = {kUnresolvedAliases, kUnknownSigns, kSequenceGaps},
+          .harmless_keys = {"topics"}};
 }
 
 }  // namespace forebay::mqtt

@@ -4,7 +4,6 @@
 #include <sstream>
 
 #include "base/crypto.h"
-#include "sources/mqtt/memo_topics.h"
 #include "sources/mqtt/sparkplug.pb.h"
 #include "sources/mqtt/topics.h"
 
@@ -31,21 +30,21 @@ std::optional<std::uint64_t> BdSeqOf(const sparkplug::Payload& payload) {
 
 }  // namespace
 
-Nodes::Nodes(const std::string& source, const Clock& clock, Options options, Output output)
-    : memos_(storage::Memos::Of(kNodesTopic, source)),
+Nodes::Nodes(const relay::SourceState& state, const Clock& clock, Options options, Output output)
+    : memos_(state.Open("nodes")),
       clock_(clock),
       options_(std::move(options)),
       output_(std::move(output)),
-      births_(source, options_.max_bytes),
+      births_(state, options_.max_bytes),
       certificates_(options_.max_bytes),
       rebirths_(clock, options_.rebirth_interval) {}
 
 // A node's memo vouches for its births by their digest. Births with no such memo, or with one from
 // another time as after a salvage, have no seq that could show them to be current.
-Status Nodes::Load(const storage::LogReader& reader) {
-  RETURN_IF_ERROR(births_.Load(reader));
+Status Nodes::Load() {
+  RETURN_IF_ERROR(births_.Load());
   std::set<std::string> vouched_for;
-  RETURN_IF_ERROR(memos_.ForEach(reader, [&](const storage::Memo& memo) {
+  RETURN_IF_ERROR(memos_.ForEach([&](const storage::Memo& memo) {
     const std::size_t key_at = memo.value.find('\n') + 1;
     const std::string key = memo.value.substr(key_at);
     std::istringstream fields(memo.value.substr(0, key_at));

@@ -43,9 +43,9 @@ class Nodes {
   // Is given each message that is ready to be stored, with `known` filled in.
   using Output = std::function<void(const MqttMessage&)>;
 
-  Nodes(const std::string& source, const Clock& clock, Options options, Output output);
+  Nodes(const relay::SourceState& state, const Clock& clock, Options options, Output output);
   // Call it first.
-  Status Load(const storage::LogReader& reader);
+  Status Load();
 
   // Takes any message. Only a Sparkplug message at QoS 0 may reach the output later than this call.
   void OnMessage(MqttMessage message);
@@ -98,7 +98,7 @@ class Nodes {
   void PutOut(Entry* entry, MqttMessage& message, const sparkplug::Payload& payload);
   void Void(const std::string& key);
 
-  const storage::Memos memos_;
+  const relay::StateTopic memos_;
   const Clock& clock_;
   const Options options_;
   const Output output_;

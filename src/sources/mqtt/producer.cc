@@ -1,7 +1,7 @@
 #include "sources/mqtt/producer.h"
 
 #include "base/crypto.h"
-#include "sources/mqtt/client.h"
+#include "sources/mqtt/call.h"
 #include "sources/mqtt/topics.h"
 
 namespace forebay::mqtt {
@@ -12,14 +12,14 @@ constexpr Duration kPatience = 1min;
 
 class MqttProducer final : public relay::Producer {
  public:
-  MqttProducer(std::unique_ptr<Client> client, std::string topic)
-      : client_(std::move(client)), topic_(std::move(topic)) {}
-  ~MqttProducer() override { client_->Close(); }
+  MqttProducer(std::unique_ptr<Call> call, std::string topic)
+      : call_(std::move(call)), topic_(std::move(topic)) {}
 
   Status Send(std::string_view body) override {
     RETURN_IF_ERROR(AwaitAnswers(
-        std::min<std::int64_t>(kMostUnanswered, client_->welcome().receive_maximum) - 1));
-    RETURN_IF_ERROR(client_->Publish({.topic = topic_, .body = std::string(body), .qos = 1}));
+        std::min<std::int64_t>(kMostUnanswered, call_->client().welcome().receive_maximum) - 1));
+    RETURN_IF_ERROR(
+        call_->client().Publish({.topic = topic_, .body = std::string(body), .qos = 1}));
     ++sent_;
     return Ok();
   }
@@ -31,7 +31,7 @@ class MqttProducer final : public relay::Producer {
     for (const Instant deadline = Now() + kPatience;
          failure_.ok() && sent_ - accepted_ > may_lack;) {
       if (Now() >= deadline) failure_ = Fail(Code::kDeadlineExceeded, "the broker does not answer");
-      const Client::Inbox inbox = client_->Read(1s);
+      const Client::Inbox inbox = call_->Read();
       for (const auto& [id, code] : inbox.answers) {
         if (code >= kFirstRefusal)
           failure_.Update(Fail(Code::kPermissionDenied, "the broker refused a message: {}",
@@ -43,7 +43,7 @@ class MqttProducer final : public relay::Producer {
     return failure_;
   }
 
-  const std::unique_ptr<Client> client_;
+  const std::unique_ptr<Call> call_;
   const std::string topic_;
   std::int64_t sent_ = 0;
   std::int64_t accepted_ = 0;
@@ -56,10 +56,10 @@ Result<std::unique_ptr<relay::Producer>> OpenProducer(const config::Source& sour
                                                       const sources::SendOptions& send) {
   if (!send.connection_string.empty()) return Invalid("an MQTT source takes no connection string");
   const auto& options = source.as<Options>();
-  ASSIGN_OR_RETURN(auto client,
-                   Client::Connect(options, {fmt::format("fbsend{:016x}", RandomSeed())}));
+  ASSIGN_OR_RETURN(auto call, Call::Connect(options, {fmt::format("fbsend{:016x}", RandomSeed())}));
+  const std::string& topic = send.flags.at("topic");
   return std::make_unique<MqttProducer>(
-      std::move(client), send.topic.empty() ? ExampleTopic(options.topics.front()) : send.topic);
+      std::move(call), topic.empty() ? ExampleTopic(options.topics.front()) : topic);
 }
 
 }  // namespace forebay::mqtt

@@ -1,2 +1,3 @@
 forebay_library(forebay_queue PUBLIC forebay_auth forebay_sources
-                PRIVATE forebay_schemas pugixml::pugixml)
+                PRIVATE pugixml::pugixml)
+forebay_source_schema(forebay_queue event.fbs)

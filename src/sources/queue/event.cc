@@ -1,7 +1,7 @@
 #include "sources/queue/event.h"
 
 #include "base/text.h"
-#include "schemas/events_generated.h"
+#include "sources/queue/event_generated.h"
 #include "sources/stored_table.h"
 
 namespace forebay::queue {

@@ -6,6 +6,7 @@
 #include "sources/queue/client.h"
 #include "sources/queue/event.h"
 #include "sources/queue/producer.h"
+#include "sources/queue/setup.h"
 #include "sources/queue/source.h"
 
 namespace forebay::queue {
@@ -78,7 +79,10 @@ sources::Kind MakeKind() {
           .envelope = &MakeEnvelope,
           .start = &StartSource,
           .check = &Check,
-          .producer = &ProducerFor};
+          .producer = &ProducerFor,
+          .title = "Queue Storage",
+          .setup = MakeSetup(),
+          .harmless_keys = {"message_encoding", "queue_name"}};
 }
 
 }  // namespace forebay::queue

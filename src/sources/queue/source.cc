@@ -14,9 +14,9 @@ constexpr Duration kLastCalls = 4s;
 
 class QueueSource final : public relay::Source {
  public:
-  QueueSource(const relay::Context& context, const config::Source& source)
+  QueueSource(const relay::Port& port, const config::Source& source)
       : client_(source.as<Options>(), cut_.get_token()),
-        intake_(context, sources::OriginOf(source, "0"), source.as<Options>(), client_),
+        intake_(port.OpenQueueIntake(source.as<Options>(), client_)),
         thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
   ~QueueSource() override { cut_.request_stop(); }
@@ -51,7 +51,7 @@ class QueueSource final : public relay::Source {
 
 Result<std::unique_ptr<relay::Source>> StartSource(const sources::Services& services,
                                                    const config::Source& source) {
-  return std::make_unique<QueueSource>(services.context, source);
+  return std::make_unique<QueueSource>(services.port, source);
 }
 
 }  // namespace forebay::queue

@@ -1,0 +1,136 @@
+#include "cli/init_files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/text.h"
+#include "cli/init_certificate.h"
+#include "cli/init_questions.h"
+
+namespace forebay::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using sources::Answers;
+using sources::Quoted;
+
+std::string SourceText(const Answers& answers) {
+  return answers.Line("type", "type") + answers.Line("table", "table") +
+         SetupFor(answers).config_text(answers);
+}
+
+std::string GatewayText(const Answers& answers) {
+  if (answers.Of("heartbeat-table").empty()) return "";
+  return fmt::format(
+      "[gateway]    # `forebay sql --fleet` prints this table and its views\n"
+      "# name = \"press hall 7\"    # default: the host's name\nheartbeat_table = {}\n{}\n",
+      Quoted(answers.Of("heartbeat-table")), answers.metered() ? "heartbeat_seconds = 600\n" : "");
+}
+
+// What the fleet's views need in order to tell whether rows are missing.
+std::string FleetColumns(const Answers& answers) {
+  if (answers.Of("heartbeat-table").empty()) return "";
+  std::string text = ", gateway_name = true";
+  for (const std::string& column : SetupFor(answers).fleet_columns)
+    text += fmt::format(", {} = true", column);
+  return text;
+}
+
+}  // namespace
+
+std::string ConfigText(const Answers& answers) {
+  const bool metered = answers.metered();
+  std::string lakebase;
+  if (!answers.Of("lakebase-url").empty()) {
+    const std::string endpoint = answers.Of("lakebase-endpoint");
+    lakebase =
+        "[lakebase]    # lets a replacement box resume where this one stopped\n"
+        "url = \"${LAKEBASE_URL}\"\n" +
+        (endpoint.empty() ? "" : "endpoint = " + Quoted(endpoint) + "\n") +
+        (metered ? "checkpoint_interval_ms = 600000\n\n" : "\n");
+  }
+  return fmt::format(
+      R"(# ${{NAME}} comes from the environment, or from the .env beside this file.
+
+[wal]
+path = {}
+max_size = {}    # intake pauses when the log is this large
+# keep_delivered = "1d"    # for `forebay wal cat` and `wal replay`
+
+[databricks]
+workspace_url = {}
+zerobus_endpoint = {}
+client_id = "${{DATABRICKS_CLIENT_ID}}"
+client_secret = "${{DATABRICKS_CLIENT_SECRET}}"
+{}
+{}{}[admin]    # a status page, /metrics and probes; read-only
+listen = "127.0.0.1:9464"
+
+[sources.{}]
+{}record_type = "arrow"    # compressed columns, the fewest bytes on the link
+charset = "declared"    # by each event's content type; UTF-8 if that names none
+columns = {{ identity = true, record_index = true{} }}    # what tells a row from a copy of it
+# For typed columns in place of a raw body, `forebay sql SOURCE --sample` proposes lines like:
+# schema = {{ device = "string", reading = "double" }}
+)",
+      Quoted(answers.Of("wal-path")), Quoted(answers.Of("max-size")),
+      Quoted(answers.Of("workspace-url")), Quoted(answers.Of("zerobus-endpoint")),
+      metered ? "max_batch_delay_ms = 30000    # rows wait this long for a fuller batch\n"
+                "# data_budget = \"2GB/month\"    # delivery holds when it is spent\n"
+              : "",
+      GatewayText(answers), lakebase,
+      IsWord(answers.Of("name"), "_-") ? answers.Of("name") : Quoted(answers.Of("name")),
+      SourceText(answers), FleetColumns(answers));
+}
+
+Status CreateFile(const fs::path& path, const std::string& text, mode_t mode) {
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (file.get() >= 0 && ::write(file.get(), text.data(), text.size()) == std::ssize(text) &&
+      ::fsync(file.get()) == 0) {
+    return Ok();
+  }
+  return Fail(Code::kUnavailable, "cannot write {}: {}", path.string(), ErrnoText(errno));
+}
+
+bool InServiceFolder(const fs::path& file) {
+  return fs::absolute(file).lexically_normal().parent_path() == "/etc/forebay";
+}
+
+// The package gives its folder to the group of the service's user, who must read the secrets.
+Status CreateSecretFile(const fs::path& path, const std::string& text) {
+  RETURN_IF_ERROR(CreateFile(path, text, 0600));
+  struct stat folder{};
+  if (!InServiceFolder(path) ||
+      ::stat(path.parent_path().empty() ? "." : path.parent_path().c_str(), &folder) != 0 ||
+      (::chown(path.c_str(), ::geteuid(), folder.st_gid) == 0 &&
+       ::chmod(path.c_str(), 0640) == 0)) {
+    return Ok();
+  }
+  return Fail(Code::kUnavailable, "cannot let the service read {}: {}", path.string(),
+              ErrnoText(errno));
+}
+
+Result<std::string> ProvideCertificate(const fs::path& folder,
+                                       const sources::WantedCertificate& wanted) {
+  const fs::path certificate = folder / sources::kCertificateFile;
+  const fs::path key = folder / sources::kKeyFile;
+  const bool has_certificate = fs::exists(fs::symlink_status(certificate));
+  if (has_certificate != fs::exists(fs::symlink_status(key))) {
+    return Fail(Code::kAlreadyExists, "only one of {} and {} exists; move it away",
+                certificate.string(), key.string());
+  }
+  if (has_certificate) return fmt::format("Kept {} and its key.\n", certificate.string());
+  std::vector<std::string> names = NamesOfThisMachine(wanted.address);
+  names.insert(names.end(), wanted.names.begin(), wanted.names.end());
+  ASSIGN_OR_RETURN(const KeyPair pair, MakeCertificate(names));
+  RETURN_IF_ERROR(CreateSecretFile(key, pair.key));
+  RETURN_IF_ERROR(CreateFile(certificate, pair.certificate, 0644));
+  return fmt::format(
+      "Made {0} for {1}.\nSenders use https:// and must trust that file, as with curl --cacert "
+      "{0}.\n",
+      certificate.string(), Join(names, ", "));
+}
+
+}  // namespace forebay::cli

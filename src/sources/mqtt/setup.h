@@ -1,0 +1,9 @@
+#pragma once
+
+#include "sources/setup.h"
+
+namespace forebay::mqtt {
+
+sources::Setup MakeSetup();
+
+}  // namespace forebay::mqtt

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "sources/setup.h"
+
+namespace forebay::queue {
+
+sources::Setup MakeSetup();
+
+}  // namespace forebay::queue
