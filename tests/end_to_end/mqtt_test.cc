@@ -102,7 +102,7 @@ TEST_P(MqttVersions, ANewClientIdAppliesOnceTheOldSessionIsEmpty) {
   Source()["client_id"] = "'first'";
   Subscribe();
   ASSERT_EQ(Forebay({"pause", "telemetry", "--intake"}).status, 0);
-  AWAIT(Printed("paused while the log takes nothing"));
+  AWAIT(Printed("intake is paused by a command"));
   Publish("plant/a", Numbers(0, 100));
   Source()["client_id"] = "'second'";
   ReloadRelay();
