@@ -2,6 +2,7 @@
 // reload replaces these one by one.
 #pragma once
 
+#include "app/addresses.h"
 #include "app/delivery.h"
 #include "app/uplinks.h"
 #include "relay/checkpoint/checkpointer.h"
@@ -10,13 +11,18 @@
 
 namespace forebay::app {
 
+// For steps that never wait for the network. A sender's answer must not wait behind a long batch.
+struct Pools {
+  Pool intake{"intake", 1};
+  Pool delivery{"delivery", std::clamp(std::thread::hardware_concurrency(), 2U, 8U)};
+};
+
 // The Wake methods are for any thread, and the rest for the one that made it.
 class RunningSource {
  public:
-  // It starts nothing. `pool` is for steps that never wait for the network.
-  // `wake_checkpointer` is for its Ownership.
+  // It starts nothing. `wake_checkpointer` is for its Ownership.
   RunningSource(const std::function<relay::Context()>& context, const config::Config& config,
-                const config::Source& source, Uplinks& uplinks, Pool& pool,
+                const config::Source& source, Uplinks& uplinks, Pools& pools,
                 const std::function<void()>& wake_checkpointer);
   ~RunningSource() { Join(); }
 
@@ -27,8 +33,8 @@ class RunningSource {
   void StartDelivery(const relay::Checkpointer& checkpointer);
   // It fails if a listener cannot be opened, and may then be called again. Once it has succeeded,
   // it does nothing.
-  Status StartIntake(relay::Checkpointer& checkpointer, const std::vector<config::Source>& all);
-  Status ReloadCertificate();
+  Status StartIntake(relay::Checkpointer& checkpointer, Addresses& addresses,
+                     const std::vector<config::Source>& all);
 
   void WakeIntake();
   void WakeDelivery() { delivery_.Wake(); }
