@@ -93,7 +93,7 @@ Status ProposeMapping(const Common& common, const std::string& name, const std::
   rows::MappingSample sample(source.rows);
   RETURN_IF_ERROR(file.empty() ? SampleLog(outline, source, sample)
                                : SampleFile(source.rows, file, sample));
-  ASSIGN_OR_RETURN(const std::string keys, sample.Propose());
+  ASSIGN_OR_RETURN(const std::string keys, sample.Propose(source.kind->formats));
   return Print(
       fmt::format("# For [sources.{}{}], in place of any keys of these names. Check the types: a "
                   "sample\n# shows only some of the values.\n{}",

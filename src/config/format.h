@@ -3,9 +3,11 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/status.h"
 #include "config/column_type.h"
 
 namespace forebay::formats {
@@ -15,6 +17,7 @@ class Reader;
 namespace forebay::config {
 
 class Section;
+struct RowShape;
 
 // By key, those of a format's keys that differ from their defaults. They go into stored digests, so
 // they must hold all that decides which records a body has, such as the text of a schema file.
@@ -46,6 +49,10 @@ struct Format {
   // `field_names` are for fields that have none of their own.
   std::unique_ptr<formats::Reader> (*make_reader)(
       const FormatOptions& options, const std::vector<std::string>& field_names) = nullptr;
+  // The lines of TOML that would give typed rows for these decoded bodies, of which there is at
+  // least one. Nothing if they are of another format. May be null.
+  Result<std::optional<std::string>> (*propose)(const RowShape& shape,
+                                                const std::vector<std::string>& texts) = nullptr;
 };
 
 }  // namespace forebay::config

@@ -15,10 +15,12 @@ void NestedJson::Clear(std::size_t values) {
   values_ = values;
 }
 
-const Value* NestedJson::Inside(const Value* string) {
+Result<const Value*> NestedJson::Inside(const Value* string) {
   if (!HoldsJson(string->text)) return string;
   if (const auto known = inside_.find(string); known != inside_.end()) return known->second;
-  if (values_ >= kMaxValues) return string;
+  if (values_ >= kMaxValues)
+    return Fail(Code::kInvalidArgument, "the body and the JSON in its strings have over {} values",
+                kMaxValues);
   const Value*& found = inside_[string] = string;
   const Value* inner = reader_.Read(WithoutBom(string->text)).value_or(nullptr);
   if (inner == nullptr || !inner->container()) return string;

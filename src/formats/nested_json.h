@@ -12,11 +12,11 @@ bool HoldsJson(std::string_view string);
 
 class NestedJson {
  public:
-  // The array or object that a string holds as JSON. Any other value is returned as it is, and so
-  // is every new string once the event has kMaxValues.
-  const Value* Unwrap(const Value* value) {
-    return value->kind == Value::Kind::kString || value->kind == Value::Kind::kField ? Inside(value)
-                                                                                     : value;
+  // The array or object that a string holds as JSON. Any other value is returned as it is. It fails
+  // for a new string once the event has kMaxValues.
+  Result<const Value*> Unwrap(const Value* value) {
+    if (value->kind != Value::Kind::kString && value->kind != Value::Kind::kField) return value;
+    return Inside(value);
   }
   // Call it when the strings have gone, since it knows them by their addresses. The next event has
   // `values` outside its strings.
@@ -24,7 +24,7 @@ class NestedJson {
   std::size_t bytes() const { return reader_.bytes() + kept_.bytes(); }
 
  private:
-  const Value* Inside(const Value* string);
+  Result<const Value*> Inside(const Value* string);
 
   JsonReader reader_;
   KeptValues kept_;

@@ -146,7 +146,7 @@ void Splitting(std::string_view input) {
   MakeRow(*Maker(shape), "http", event);
   rows::MappingSample sample({});
   sample.AddBody(input);
-  sample.Propose().IgnoreError();
+  sample.Propose(app::SourceKinds().front()->formats).IgnoreError();
 }
 
 void Sparkplug(std::string_view body) {

@@ -328,7 +328,16 @@ TEST(Routing, ARawEventIsDroppedOnlyIfAllOfItsRecordsAre) {
 Strings ProposedRows(const std::string& body, const std::string& more_keys = "") {
   rows::MappingSample sample(Must(SourceWith(kHttpKeys)).rows);
   sample.AddBody(body);
-  return RowsOf(Must(sample.Propose()) + more_keys, body);
+  return RowsOf(Must(sample.Propose(Must(SourceWith(kHttpKeys)).kind->formats)) + more_keys, body);
+}
+
+TEST(Records, JsonInStringsPastTheLimitOnValuesIsABadRecordAndNoNull) {
+  const std::string list =
+      "[" + Join(std::vector<std::string>(formats::kMaxValues / 2, "7"), ",") + "]";
+  const std::string record = fmt::format(R"({{"s":"{}"}})", list);
+  EXPECT_THAT(
+      RowsOf("schema = { n = 'int' }\nfields = { n = 's[0]' }", Join(Strings(3, record), "\n")),
+      ::testing::ElementsAre(R"({"n":7})", R"({"n":7})", Bad("over 1000000 values")));
 }
 
 TEST(MappingSample, ItsProposalTurnsTheSampleIntoRows) {

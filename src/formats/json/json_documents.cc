@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "formats/json/propose.h"
 #include "formats/nested_json.h"
 
 namespace forebay::formats {
@@ -69,7 +70,8 @@ config::Format JsonFormat() {
           .has_nested_records = true,
           .make_reader = [](const config::FormatOptions& /*options*/,
                             const std::vector<std::string>& /*field_names*/)
-              -> std::unique_ptr<Reader> { return std::make_unique<JsonDocuments>(); }};
+              -> std::unique_ptr<Reader> { return std::make_unique<JsonDocuments>(); },
+          .propose = &ProposeForJson};
 }
 
 Status JsonDocuments::Read(std::string_view body, const Hints& /*hints*/) {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "config/section.h"
 #include "formats/reader.h"
+#include "formats/text/propose.h"
 #include "formats/text/text_reader.h"
 
 namespace forebay::formats {
@@ -73,7 +74,9 @@ class Lines final : public Reader {
     return options_.header ? &field_names_ : nullptr;
   }
   std::size_t values() const override { return 0; }
-  std::size_t bytes() const override { return BytesOf(lines_) + BytesOf(field_names_); }
+  std::size_t bytes() const override {
+    return BytesOf(lines_) + BytesOf(field_names_) + fields_.bytes();
+  }
 
  private:
   Status ReadHeader(std::string_view line) {
@@ -126,7 +129,8 @@ config::Format TextFormat() {
       .make_reader = [](const config::FormatOptions& options,
                         const std::vector<std::string>& field_names) -> std::unique_ptr<Reader> {
         return std::make_unique<Lines>(TextOptions::From(options), field_names);
-      }};
+      },
+      .propose = &ProposeForText};
 }
 
 }  // namespace forebay::formats

@@ -21,6 +21,7 @@ class TextReader {
   std::string_view TakeLine(std::string_view& rest) const;
   // The line's fields as an object, of which the first have `names`. It lasts until the next call.
   Result<const Value*> Read(std::string_view line, const std::vector<std::string>& names);
+  std::size_t bytes() const { return values_.capacity() * sizeof(Value) + unquoted_.size(); }
 
  private:
   // Each takes one field off the front of `rest`, up to its delimiter.

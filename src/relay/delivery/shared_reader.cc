@@ -179,6 +179,9 @@ void SharedReader::Finish(OpenBlock& block, const storage::Event& event, Tables 
     turns_.erase(turn);
     return;
   }
+  // Making rows has read lines, and JSON inside strings.
+  const std::size_t bytes = note.split->bytes();
+  bytes_ += bytes - std::exchange(note.split_bytes, bytes);
   // For one or two tables, splitting again costs less than keeping every event would.
   const bool worth_keeping = note.unread != 0 && std::popcount(note.concerned) > 2;
   if (worth_keeping) Shrink();

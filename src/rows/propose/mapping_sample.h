@@ -20,8 +20,8 @@ class MappingSample {
   // True once it takes no more.
   bool full() const;
 
-  // Lines of TOML.
-  Result<std::string> Propose() const;
+  // Lines of TOML, from the shape's format or else the first of `formats` that can read the sample.
+  Result<std::string> Propose(const std::vector<const config::Format*>& formats) const;
 
  private:
   void Add(Envelope& envelope);

@@ -60,7 +60,7 @@ void AddScalar(const Value& value, SeenValues& seen) {
 
 void SeenValues::Add(const Value& value, formats::NestedJson& json, int depth) {
   if (value.kind == Value::Kind::kNull) return;
-  const Value& content = *json.Unwrap(&value);
+  const Value& content = *json.Unwrap(&value).value_or(&value);
   if (!content.container()) return AddScalar(content, *this);
   const bool is_array = content.kind == Value::Kind::kArray;
   ++(is_array ? arrays : objects);

@@ -39,7 +39,7 @@ Status Walk(const Value& from, std::span<const config::PathStep> steps, formats:
             std::vector<const Value*>& found) {
   const Value* at = &from;
   for (; !steps.empty() && at != nullptr; steps = steps.subspan(1)) {
-    at = json.Unwrap(at);
+    ASSIGN_OR_RETURN(at, json.Unwrap(at));
     if (steps.front().kind != Step::kEach) {
       ASSIGN_OR_RETURN(at, TakeStep(*at, steps.front()));
       continue;

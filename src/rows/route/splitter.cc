@@ -45,7 +45,7 @@ void Splitter::PickFromDocument(std::uint32_t document) {
 void Splitter::PickFrom(const Value* at, std::span<const config::PathStep> steps,
                         std::uint32_t node) {
   for (; !steps.empty(); steps = steps.subspan(1)) {
-    at = documents_.json().Unwrap(at);
+    at = documents_.json().Unwrap(at).value_or(at);  // a string has no records
     if (steps.front().kind == config::PathStep::Kind::kEach) {
       // Many programs write an empty list as null.
       if (!at->container() && at->kind != Value::Kind::kNull) break;

@@ -199,7 +199,8 @@ Status RowMaker::WriteByName(std::size_t record, const Value& value) {
   std::ranges::sort(taken_, std::less());
 
   static constexpr Value kNoMembers{Value::Kind::kObject};
-  const Value& content = *share_.splitter->documents().json().Unwrap(&value);
+  ASSIGN_OR_RETURN(const Value* unwrapped, share_.splitter->documents().json().Unwrap(&value));
+  const Value& content = *unwrapped;
   const bool is_object = content.kind == Value::Kind::kObject;
   const bool may_be_empty =
       !could_fill || !taken_.empty() || has_body_column_ || !shape_.rescue_column.empty();
