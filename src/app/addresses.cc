@@ -51,7 +51,9 @@ void Addresses::Keep(const std::vector<config::Source>& all) {
 Status Addresses::ReloadCertificates(const std::vector<config::Source>& all) {
   Status status;
   for (const auto& [place, listener] : open_) {
-    if (StaysOpen(*listener, SourcesAt(place, all))) status.Update(listener->ReloadCertificate());
+    const auto users = SourcesAt(place, all);
+    // The sources at one address all have the same certificate.
+    if (StaysOpen(*listener, users)) status.Update(listener->ReloadCertificate(*users.front()));
   }
   return status;
 }

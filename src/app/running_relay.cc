@@ -6,6 +6,7 @@
 #include "app/heartbeat_thread.h"
 #include "app/leftovers.h"
 #include "app/registry.h"
+#include "app/renames.h"
 #include "app/running_source.h"
 #include "base/crypto.h"
 #include "base/text.h"
@@ -49,7 +50,7 @@ class Assembly final : public RunningRelay {
 
   Status Start(std::function<void(const Status&)> on_damage) {
     RETURN_IF_ERROR(OpenLog(std::move(on_damage)));
-    AdoptRenamedSources();
+    AdoptRenamedSources(context(), config_.sources);
     relay::RecordUnreadableEnd(context(), ReplayableKinds());
     RETURN_IF_ERROR(uplinks_.Configure(context(), config_));
     monitor_.emplace(context(), MonitorSetting());
@@ -165,22 +166,6 @@ class Assembly final : public RunningRelay {
                                    .on_damage = std::move(on_damage)},
                            .time = relay::TimeSourcesOfThisMachine(&LatestServerTime)}));
     return Ok();
-  }
-
-  void AdoptRenamedSources() {
-    std::vector<storage::Origin> replayable;
-    for (const config::Source& source : config_.sources) {
-      if (source.replayable) replayable.push_back(sources::OriginOf(source));
-    }
-    for (const storage::Rename& rename :
-         context().ledger.lanes.AdoptRenamed(NamesOf(config_.sources), replayable)) {
-      context().health.Note(Level::kInfo, relay::SourcePart(rename.to).name,
-                            fmt::format("it reads what the source {} read, which is no longer in "
-                                        "the config, so it takes over that backlog and position",
-                                        rename.from));
-      // The source loads the state that it has inherited from what is committed.
-      context().log.Commit().IgnoreError();
-    }
   }
 
   admin::Monitor::Setting MonitorSetting() {
@@ -314,7 +299,7 @@ class Assembly final : public RunningRelay {
     for (const auto& [source, consumers] : relay::ConsumersOf(config_.sources)) {
       if (changed.contains(source)) context().log.SetConsumers(source, consumers);
     }
-    AdoptRenamedSources();
+    AdoptRenamedSources(context(), config_.sources);
     context().space.SetSources(NamesOf(config_.sources));
     context().log.Commit().IgnoreError();
     Sources added;

@@ -78,12 +78,14 @@ class Server final : public HttpServer {
     asio::post(shared_.io, [this, bytes] { shared_.options.max_body_bytes = bytes; });
   }
 
-  Status ReloadCertificate() override try {
-    asio::post(shared_.io, [this, tls = LoadTls(shared_.options)] { tls_ = tls; });
+  Status ReloadCertificate(const std::string& certificate_file,
+                           const std::string& key_file) override try {
+    asio::post(shared_.io, [this, tls = LoadTls({.certificate_file = certificate_file,
+                                                 .key_file = key_file})] { tls_ = tls; });
     return Ok();
   } catch (const boost::system::system_error& error) {
-    return Fail(Code::kFailedPrecondition, "{} and its key cannot be used: {}",
-                shared_.options.certificate_file, error.code().message());
+    return Fail(Code::kFailedPrecondition, "{} and its key cannot be used: {}", certificate_file,
+                error.code().message());
   }
 
  private:

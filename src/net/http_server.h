@@ -56,8 +56,9 @@ class HttpServer {
   virtual int port() const = 0;
   // For requests that begin from now on.
   virtual void SetMaxBodyBytes(std::size_t bytes) = 0;
-  // Reads the certificate and key again, for new connections. A failure leaves the old ones.
-  virtual Status ReloadCertificate() = 0;
+  // Reads a certificate and key for new connections. A failure leaves the old ones.
+  virtual Status ReloadCertificate(const std::string& certificate_file,
+                                   const std::string& key_file) = 0;
 };
 
 }  // namespace forebay::net

@@ -64,6 +64,9 @@ struct Kind {
   // has no partitions.
   Result<relay::HubFacts> (*describe)(const config::Source& source, const std::string& partition,
                                       std::optional<relay::TimeSearch> search) = nullptr;
+  // True if a source that has left the config, and had this state, is `source` under its old name.
+  // May be null.
+  bool (*continues)(const config::Source& source, const relay::SourceState& state) = nullptr;
   // Opens the source's `listen` address. Null for a kind that never listens.
   Result<std::unique_ptr<Listener>> (*listen)(const config::Source& source) = nullptr;
 

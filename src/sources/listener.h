@@ -16,8 +16,8 @@ class Listener {
   // These are now the config's sources at this address. While one is not running, its senders are
   // asked to try again.
   virtual void Expect(const std::vector<const config::Source*>& sources) = 0;
-  // A failure leaves the old certificate in use.
-  virtual Status ReloadCertificate() = 0;
+  // `source` must suit it. A failure leaves the old certificate in use.
+  virtual Status ReloadCertificate(const config::Source& source) = 0;
 };
 
 }  // namespace forebay::sources

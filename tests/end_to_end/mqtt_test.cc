@@ -98,6 +98,17 @@ TEST_P(MqttVersions, OverlappingFiltersStoreEachMessageOnce) {
   EXPECT_THAT(Losses(), IsEmpty());
 }
 
+TEST_F(Mqtt, ARenamedSourceGetsWhatTheBrokerKeptForItsOldName) {
+  Subscribe();
+  StopRelay();
+  Publish("plant/a", Numbers(0, 100));
+  Source("renamed") = config_.extract("sources.telemetry").mapped();
+  StartRelay();
+  AWAIT(Distinct() == 100);
+  EXPECT_TRUE(Printed("takes over that backlog"));
+  EXPECT_THAT(Losses(), IsEmpty());
+}
+
 TEST_P(MqttVersions, ANewClientIdAppliesOnceTheOldSessionIsEmpty) {
   Source()["client_id"] = "'first'";
   Subscribe();

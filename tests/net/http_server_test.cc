@@ -199,11 +199,12 @@ TEST_F(EchoServer, AReloadedCertificateServesNewConnectionsAndKeepsTheOldOnes) {
   const auto earlier = Send(PostOf("one"));
   EXPECT_THAT(ReadThrough(*earlier, "one"), EndsWith("one"));
   folder_.Write("key.pem", "not a key");
-  EXPECT_EQ(server_->ReloadCertificate().code(), Code::kFailedPrecondition);
+  EXPECT_EQ(server_->ReloadCertificate(options_.certificate_file, options_.key_file).code(),
+            Code::kFailedPrecondition);
   EXPECT_EQ(Must(Post("x")).status, 200);
   MakeCertificate();
   EXPECT_EQ(Post("x").status().code(), Code::kUnauthenticated);
-  ASSERT_OK(server_->ReloadCertificate());
+  ASSERT_OK(server_->ReloadCertificate(options_.certificate_file, options_.key_file));
   AWAIT(Post("x").ok());
   earlier->Write(PostOf("two"));
   EXPECT_THAT(ReadThrough(*earlier, "two"), EndsWith("two"));

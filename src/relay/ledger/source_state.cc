@@ -1,10 +1,14 @@
 #include "relay/ledger/source_state.h"
+#include <algorithm>
+#include <array>
 
 namespace forebay::relay {
 namespace {
 
 // The topic whose memos name the source's other topics.
 constexpr std::string_view kListOfTopics = "the topics";
+// Release 0.2.0 stored memos under these, and no list.
+constexpr std::array<std::string_view, 3> kUnlistedTopics = {"births", "requests", "subscriptions"};
 
 }  // namespace
 
@@ -37,6 +41,13 @@ Result<std::vector<std::string>> SourceState::Topics() const {
       storage::Memos::Of(kListOfTopics, source_).ForEach(log_.reader(), [&](storage::Memo memo) {
         topics.push_back(std::move(memo.value));
       }));
+  for (const std::string_view topic : kUnlistedTopics) {
+    bool used = false;
+    RETURN_IF_ERROR(
+        storage::Memos::Of(topic, source_)
+            .ForEach(log_.reader(), [&](const storage::Memo& /*memo*/) { used = true; }));
+    if (used && std::ranges::count(topics, topic) == 0) topics.emplace_back(topic);
+  }
   if (!topics.empty()) topics.emplace_back(kListOfTopics);
   return topics;
 }

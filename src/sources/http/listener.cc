@@ -19,8 +19,7 @@ std::size_t MaxConnections() {
 Result<std::unique_ptr<sources::Listener>> Listener::Open(const config::Source& source) {
   const auto& options = source.as<Options>();
   auto listener = std::make_unique<Listener>();
-  listener->certificate_file_ = options.certificate_file;
-  listener->key_file_ = options.key_file;
+  listener->has_tls_ = !options.certificate_file.empty();
   const Router& router = listener->router_;
   const net::Handlers handlers = {
       .on_request = [&router](net::HttpRequest request,
@@ -39,8 +38,12 @@ Result<std::unique_ptr<sources::Listener>> Listener::Open(const config::Source& 
 }
 
 bool Listener::Suits(const config::Source& source) const {
+  return source.as<Options>().certificate_file.empty() != has_tls_;
+}
+
+Status Listener::ReloadCertificate(const config::Source& source) {
   const auto& options = source.as<Options>();
-  return options.certificate_file == certificate_file_ && options.key_file == key_file_;
+  return server_->ReloadCertificate(options.certificate_file, options.key_file);
 }
 
 void Listener::Expect(const std::vector<const config::Source*>& sources) {

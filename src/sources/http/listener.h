@@ -15,13 +15,12 @@ class Listener final : public sources::Listener {
 
   bool Suits(const config::Source& source) const override;
   void Expect(const std::vector<const config::Source*>& sources) override;
-  Status ReloadCertificate() override { return server_->ReloadCertificate(); }
+  Status ReloadCertificate(const config::Source& source) override;
 
   Router& router() { return router_; }
 
  private:
-  std::string certificate_file_;
-  std::string key_file_;
+  bool has_tls_ = false;
   Router router_;
   std::unique_ptr<net::HttpServer> server_;
 };

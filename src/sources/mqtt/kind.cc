@@ -55,6 +55,7 @@ sources::Kind MakeKind() {
           .start = &StartSource,
           .check = &Check,
           .producer = &OpenProducer,
+          .continues = &Continues,
           .title = "MQTT",
           .setup = MakeSetup(),
           .send_flags = {{"topic", "publish here; default: a topic that the first filter matches",

@@ -35,7 +35,7 @@ Receiver::Receiver(const relay::Port& port, relay::PullIntake& intake, const Opt
       intake_(intake),
       address_(options.address()),
       version_(options.version),
-      memos_(port.state().Open("subscriptions")),
+      memos_(port.state().Open(Subscriptions::kStateTopic)),
       store_(port, intake, NodeOptions(port, options), std::move(encode)) {}
 
 Status Receiver::Load(Subscriptions::Wanted wanted) {

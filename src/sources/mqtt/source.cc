@@ -82,4 +82,13 @@ Result<std::unique_ptr<relay::Source>> StartSource(const sources::Services& serv
   return started;
 }
 
+bool Continues(const config::Source& source, const relay::SourceState& state) {
+  bool same = false;
+  const Status read =
+      state.Open(Subscriptions::kStateTopic).ForEach([&](const storage::Memo& memo) {
+        same = Subscriptions(WantedBy(source, ""), SystemClock(), memo.value).WantsAllItHad();
+      });
+  return read.ok() && same;
+}
+
 }  // namespace forebay::mqtt

@@ -8,4 +8,7 @@ namespace forebay::mqtt {
 Result<std::unique_ptr<relay::Source>> StartSource(const sources::Services& services,
                                                    const config::Source& source);
 
+// As sources::Kind::continues. The broker has kept messages for that source.
+bool Continues(const config::Source& source, const relay::SourceState& state);
+
 }  // namespace forebay::mqtt

@@ -93,6 +93,13 @@ std::string Subscriptions::memory() const {
       .dump();
 }
 
+bool Subscriptions::WantsAllItHad() const {
+  return broker_ == wanted_.broker && !granted_.empty() &&
+         std::ranges::all_of(granted_, [this](const std::string& filter) {
+           return std::ranges::count(wanted_.filters, filter) > 0;
+         });
+}
+
 std::vector<Subscription> Subscriptions::InForce() const {
   std::vector<Subscription> all;
   all.reserve(granted_.size());

@@ -20,6 +20,8 @@ Status ExplainGrant(const std::string& filter, int code);
 
 class Subscriptions {
  public:
+  static constexpr std::string_view kStateTopic = "subscriptions";
+
   struct Wanted {
     std::vector<std::string> filters;
     std::string client_id;
@@ -33,6 +35,9 @@ class Subscriptions {
 
   // `memory` is what memory() gave in an earlier run, or empty.
   Subscriptions(Wanted wanted, const Clock& clock, const std::string& memory);
+
+  // True if the memory is of this broker, and of no filter that is not wanted now.
+  bool WantsAllItHad() const;
 
   // The session that has the messages. After a change of config, it is the old one until OnMoved.
   const std::string& client_id() const { return client_id_; }
