@@ -392,6 +392,7 @@ class Assembly final : public RunningRelay {
   Latch last_checkpoint_;
 
   Pools pools_;
+  Addresses addresses_;  // only for the thread that started the relay
   mutable SharedMutex sources_mutex_;
   Sources sources_ ABSL_GUARDED_BY(sources_mutex_);
   std::optional<HeartbeatThread> heartbeats_;

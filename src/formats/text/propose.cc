@@ -41,6 +41,7 @@ bool HasHeader(const TextOptions& keys, const std::string& text) {
 Result<std::optional<std::string>> ProposeForText(const config::RowShape& shape,
                                                   const std::vector<std::string>& texts) {
   constexpr int kMostNumberedFields = 500;
+  if (!BeginsAsText(texts.front())) return NotUtf8();
   const auto configured = TextOptions::From(shape.splitting.options);
   TextOptions keys{ChooseDelimiter(configured, texts.front())};
   keys.header = configured.header || HasHeader(keys, texts.front());

@@ -45,7 +45,7 @@ void MappingSample::Add(Envelope& envelope) {
   Result<std::string_view> text =
       decoder.Decode(shape_.splitting, envelope.body().value_or(Body{}), envelope);
   if (text.ok()) text = formats::TrimmedText(*text);
-  if (text.ok() && !(IsUtf8(*text) && formats::BeginsAsText(*text))) text = formats::NotUtf8();
+  if (text.ok() && !IsUtf8(*text)) text = formats::NotUtf8();
   first_failure_.Update(text.status());
   if (text.ok()) bytes_ += texts_.emplace_back(*text).size();
 }
