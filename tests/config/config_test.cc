@@ -94,7 +94,7 @@ TEST_F(ConfigTest, NestingPastTheLimitIsRefusedInEveryForm) {
       EXPECT_THAT(
           Mistakes(kClean + line),
           ::testing::ContainsRegex(deep == 65 ? "^f.toml:13: nested too deeply"
-                                              : "^f.toml:13: (nested|not valid|the file has)"))
+                                              : "^f.toml:13: (nested|not valid|the keys have)"))
           << line.substr(0, 20);
     }
   }

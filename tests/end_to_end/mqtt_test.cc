@@ -99,6 +99,7 @@ TEST_P(MqttVersions, OverlappingFiltersStoreEachMessageOnce) {
 }
 
 TEST_F(Mqtt, ARenamedSourceGetsWhatTheBrokerKeptForItsOldName) {
+  StartBroker();
   Subscribe();
   StopRelay();
   Publish("plant/a", Numbers(0, 100));

@@ -331,7 +331,7 @@ Strings ProposedRows(const std::string& body, const std::string& more_keys = "")
   return RowsOf(Must(sample.Propose(Must(SourceWith(kHttpKeys)).kind->formats)) + more_keys, body);
 }
 
-TEST(Records, JsonInStringsPastTheLimitOnValuesIsABadRecordAndNoNull) {
+TEST(NestedJson, JsonInStringsPastTheLimitOnValuesIsABadRecordAndNoNull) {
   const std::string list =
       "[" + Join(std::vector<std::string>(formats::kMaxValues / 2, "7"), ",") + "]";
   const std::string record = fmt::format(R"({{"s":"{}"}})", list);

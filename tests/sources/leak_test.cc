@@ -22,22 +22,22 @@ std::vector<PlugIn> PlugIns() {
   std::vector<PlugIn> all;
   for (const sources::Kind& kind : app::Kinds())
     all.push_back({kind.config.name, "sources/" + kind.config.name + "/", Lower(kind.title)});
-  std::error_code no_folder;
-  for (const auto& entry :
-       std::filesystem::directory_iterator(InProject("src/formats"), no_folder)) {
+  for (const auto& entry : std::filesystem::directory_iterator(InProject("src/formats"))) {
     const std::string name = entry.path().filename();
     if (entry.is_directory()) all.push_back({name, "formats/" + name + "/"});
   }
   return all;
 }
 
-// `line` is in lower case.
-bool Names(const std::string& line, const PlugIn& plug_in) {
+bool Names(std::string_view as_written, const PlugIn& plug_in) {
+  const std::string line = Lower(as_written);
   const auto has = [&](const std::string& text) { return line.find(text) != std::string::npos; };
   if (!kOrdinaryWords.contains(plug_in.name))
     return has(plug_in.name) || (!plug_in.title.empty() && has(plug_in.title));
-  if (has(plug_in.folder) || has(" " + plug_in.name + "::") || has("(" + plug_in.name + "::"))
-    return true;
+  const auto uses_namespace = [&](const char* after) {
+    return as_written.find(after + plug_in.name + "::") != std::string::npos;
+  };
+  if (has(plug_in.folder) || uses_namespace(" ") || uses_namespace("(")) return true;
   if (!has('"' + plug_in.name + '"') && !has('\'' + plug_in.name + '\'')) return false;
   static const std::regex compared(
       R"(\b(kind|type|source_type|format)\b[^=;,]*(==|!=|<>| =|",) ["'](\w+)["'])");
@@ -68,12 +68,12 @@ TEST(Layout, NoKindOrFormatIsNamedOutsideItsFolder) {
       if (!entry.is_regular_file()) continue;
       ++files;
       const std::string file = entry.path().lexically_relative(root);
-      const std::string text = Lower(Slurp(entry.path()));
+      const std::string text = Slurp(entry.path());
       const std::vector<std::string_view> lines = Split(text, '\n');
       for (const PlugIn& plug_in : plug_ins) {
         if (MayName(file, plug_in)) continue;
         for (std::size_t i = 0; i < lines.size(); ++i) {
-          if (Names(std::string(lines[i]), plug_in))
+          if (Names(lines[i], plug_in))
             ADD_FAILURE() << file << ":" << i + 1 << " names " << plug_in.name;
         }
       }

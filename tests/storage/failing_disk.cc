@@ -252,9 +252,11 @@ bool FailingDisk::SalvageIfTornIntoRubbish(const Status& opened, std::int64_t ma
       CountOf(Message(opened), "MANIFEST-") + CountOf(Message(opened), "a record that is wrong") ==
           0)
     return false;
-  EXPECT_THAT(
-      Must(storage::Salvage({model_->folder, max_size}, storage::Keep::kWhatIsDamaged)).missing,
-      IsEmpty());
+  FailingDisk quick(model_->folder);
+  EXPECT_THAT(Must(storage::Salvage({model_->folder, max_size, false, quick.env()},
+                                    storage::Keep::kWhatIsDamaged))
+                  .missing,
+              IsEmpty());
   std::filesystem::remove_all(model_->folder / storage::kDamagedFolder);
   model_->Load();
   return true;

@@ -44,7 +44,7 @@ class Encoder final : public relay::RowEncoder {
       if (stream_fixes_columns() && AwaitsFirstColumns(view)) return std::nullopt;
       if (!view.current && clock_.Now() >= view.looked_at + fresh_for_) catalog_.Refresh();
       columns_ = view.columns.value_or(nullptr);
-      stream_is_new_ = true;
+      link_may_have_been_down_ = !std::exchange(stream_was_used_, false);
     }
     if (const Status made = NewMaker(); !made.ok()) {
       RefreshSoon();  // the table may be changed to suit the rows
@@ -64,6 +64,7 @@ class Encoder final : public relay::RowEncoder {
   }
 
   std::unique_ptr<relay::BatchWriter> NewBatch(std::int64_t expected_bytes) override {
+    stream_was_used_ = true;
     LookAgainIfColumnsAreUnknown();
     FollowCatalog();
     return maker_->NewBatch(std::bind_front(&Encoder::Write, this), expected_bytes);
@@ -130,7 +131,7 @@ class Encoder final : public relay::RowEncoder {
   // The last look may have failed only because the link was down, and a backlog is about to go.
   void LookAgainIfColumnsAreUnknown() {
     const relay::Catalog::View view = catalog_.Latest();
-    const bool due = std::exchange(stream_is_new_, false) ||
+    const bool due = std::exchange(link_may_have_been_down_, false) ||
                      clock_.Now() >= view.looked_at + kAskForUnknownColumnsEvery;
     if (due && !view.columns.ok()) catalog_.Refresh();
   }
@@ -181,8 +182,9 @@ class Encoder final : public relay::RowEncoder {
   bool checks_rows_ = false;         // against `columns_`
   Instant checked_until_;
   bool awaiting_columns_ = false;
-  bool stream_is_new_ = false;
-  Status misfit_;  // why no row can be laid out by `columns_`
+  bool stream_was_used_ = false;
+  bool link_may_have_been_down_ = false;  // before this stream
+  Status misfit_;                         // why no row can be laid out by `columns_`
   std::optional<Instant> tag_seen_at_;
   bool refused_since_tag_ = false;
   bool tag_in_doubt_ = false;
