@@ -9,7 +9,7 @@
 namespace forebay::formats {
 namespace {
 
-namespace json = simdjson::ondemand;
+namespace ondemand = simdjson::ondemand;
 using ValueKind = Value::Kind;
 
 constexpr int kMaxDepth = 64;
@@ -88,9 +88,9 @@ class JsonReader::Parse {
   Parse(JsonReader& reader, bool has_escapes)
       : padded_(reader.padded_), values_(reader.values_), has_escapes_(has_escapes) {}
 
-  Status With(json::parser& parser) {
-    json::document document;
-    json::value whole;
+  Status With(ondemand::parser& parser) {
+    ondemand::document document;
+    ondemand::value whole;
     const bool valid = Fine(parser
                                 .iterate(padded_.data(), padded_.size(),
                                          padded_.size() + simdjson::SIMDJSON_PADDING)
@@ -122,56 +122,56 @@ class JsonReader::Parse {
     return {place, unescaped.size()};
   }
 
-  bool ReadString(json::value from, std::string_view& text) {
+  bool ReadString(ondemand::value from, std::string_view& text) {
     if (has_escapes_) {
       const char* written = from.raw_json_token().data() + 1;
       if (!Fine(from.get_string().get(text))) return false;
       text = PutBack(text, written);
       return true;
     }
-    json::raw_json_string raw;
+    ondemand::raw_json_string raw;
     if (!Fine(from.get_raw_json_string().get(raw))) return false;
     text = UpToQuote(raw.raw());
     return true;
   }
 
-  bool Add(json::value from, std::string_view key, int depth) {
+  bool Add(ondemand::value from, std::string_view key, int depth) {
     too_much_ = depth > kMaxDepth + 1 || values_.size() > kMaxValues;
-    auto type = json::json_type::null;
+    auto type = ondemand::json_type::null;
     if (too_much_ || !Fine(from.type().get(type))) return false;
-    if (type == json::json_type::array || type == json::json_type::object) {
+    if (type == ondemand::json_type::array || type == ondemand::json_type::object) {
       const std::size_t at = values_.size();
-      const bool array = type == json::json_type::array;
+      const bool array = type == ondemand::json_type::array;
       Push(array ? ValueKind::kArray : ValueKind::kObject, key);
       if (!(array ? AddItems(from, depth + 1) : AddMembers(from, depth + 1))) return false;
       values_[at].inside = static_cast<std::uint32_t>(values_.size() - at - 1);
       return true;
     }
     Value& value = Push(ValueKind::kString, key);
-    if (type == json::json_type::string) return ReadString(from, value.text);
+    if (type == ondemand::json_type::string) return ReadString(from, value.text);
     value.text = from.raw_json_token();
     while (!value.text.empty() && IsSpace(value.text.back())) value.text.remove_suffix(1);
-    value.kind = type == json::json_type::number ? ValueKind::kNumber : ValueKind::kBoolean;
+    value.kind = type == ondemand::json_type::number ? ValueKind::kNumber : ValueKind::kBoolean;
     if (value.text == "null") value.kind = ValueKind::kNull;
     if (value.kind == ValueKind::kNumber) return IsJsonNumber(value.text);
     return value.text == "true" || value.text == "false" || value.text == "null";
   }
 
-  bool AddItems(json::value from, int depth) {
-    json::array array;
+  bool AddItems(ondemand::value from, int depth) {
+    ondemand::array array;
     if (!Fine(from.get_array().get(array))) return false;
     for (auto next : array) {
-      json::value item;
+      ondemand::value item;
       if (!Fine(std::move(next).get(item)) || !Add(item, {}, depth)) return false;
     }
     return true;
   }
 
-  bool AddMembers(json::value from, int depth) {
-    json::object object;
+  bool AddMembers(ondemand::value from, int depth) {
+    ondemand::object object;
     if (!Fine(from.get_object().get(object))) return false;
     for (auto next : object) {
-      json::field member;
+      ondemand::field member;
       std::string_view key;
       if (!Fine(std::move(next).get(member))) return false;
       const char* written = member.key().raw();
@@ -205,8 +205,8 @@ Result<const Value*> JsonReader::Read(std::string_view text) {
   std::memset(padded_.Reserve(simdjson::SIMDJSON_PADDING), ' ', simdjson::SIMDJSON_PADDING);
 
   // A parser takes six times its longest text, so readers share one, and a large text has its own.
-  thread_local json::parser shared;
-  json::parser own;
+  thread_local ondemand::parser shared;
+  ondemand::parser own;
   const Status parsed =
       Parse(*this, text.find('\\') != std::string_view::npos).With(large ? own : shared);
   if (parsed.ok()) return &values_[1];
