@@ -336,7 +336,7 @@ TEST(NestedJson, JsonInStringsPastTheLimitOnValuesIsABadRecordAndNoNull) {
       "[" + Join(std::vector<std::string>(formats::kMaxValues / 2, "7"), ",") + "]";
   const std::string record = fmt::format(R"({{"s":"{}"}})", list);
   EXPECT_THAT(
-      RowsOf("schema = { n = 'int' }\nfields = { n = 's[0]' }", Join(Strings(3, record), "\n")),
+      RowsOf("schema = { n = 'int' }\nfields = { n = '@.s[0]' }", Join(Strings(3, record), "\n")),
       ::testing::ElementsAre(R"({"n":7})", R"({"n":7})", Bad("over 1000000 values")));
 }
 
