@@ -347,7 +347,7 @@ class Assembly final : public RunningRelay {
     for (const auto& source : sources_) {
       const auto changed = what.sources.find(source->name());
       if (changed == what.sources.end()) continue;
-      source->WakeIntake();
+      source->WakeIntakeAfterCommit();
       // A commit that has only acks gives delivery nothing to do.
       if (changed->second) source->WakeDelivery();
     }

@@ -54,6 +54,11 @@ void RunningSource::WakeIntake() {
   if (intake_) intake_->Wake();
 }
 
+void RunningSource::WakeIntakeAfterCommit() {
+  const MutexLock lock(mutex_);
+  if (intake_) intake_->OnCommit();
+}
+
 void RunningSource::StopIntake() {
   const MutexLock lock(mutex_);
   if (intake_) intake_->StopIntake();

@@ -37,6 +37,7 @@ class RunningSource {
                      const std::vector<config::Source>& all);
 
   void WakeIntake();
+  void WakeIntakeAfterCommit();
   void WakeDelivery() { delivery_.Wake(); }
 
   // Intake takes no new event, but still releases those that it has.

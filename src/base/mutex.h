@@ -16,6 +16,7 @@ class ABSL_LOCKABLE Mutex {
  public:
   // In lower case, so that std::condition_variable_any can wait on a Mutex.
   void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() { mutex_.lock(); }
+  bool try_lock() ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true) { return mutex_.try_lock(); }
   void unlock() ABSL_UNLOCK_FUNCTION() { mutex_.unlock(); }
   // Tells the analysis that the caller of a lambda or callback holds the lock. It checks nothing.
   void AssumeHeld() const ABSL_ASSERT_EXCLUSIVE_LOCK() {}

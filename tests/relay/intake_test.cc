@@ -137,5 +137,20 @@ TEST_F(Intake, PushedEventsShareOneSyncAndAreConfirmedOnlyAfterIt) {
   EXPECT_EQ(answers.back(), Code::kDeadlineExceeded);
 }
 
+TEST_F(Intake, TheThreadThatCommitsAnswersOnlyWhatItsCommitSynced) {
+  relay::PushIntake intake(context_, {"s"});
+  int confirmed = 0;
+  const auto offer = [&] {
+    intake.Offer(
+        1, [](std::size_t /*index*/) { return "event"; },
+        [&](const Status& status) { confirmed += status.ok() ? 1 : 0; });
+  };
+  offer();
+  ASSERT_OK(log_.Commit());
+  offer();
+  EXPECT_TRUE(intake.AnswerAtOnce());
+  EXPECT_EQ(confirmed, 1);
+}
+
 }  // namespace
 }  // namespace forebay::testing

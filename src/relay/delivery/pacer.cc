@@ -12,6 +12,8 @@ constexpr Duration kBusyAfterProgress = 3s;
 // Nor must a lower priority slip in between two requests of a source that has a backlog.
 constexpr Duration kBusyBetweenRequests = 1s;
 constexpr Duration kReportOutrankedAfter = 5s;
+// A request costs far more CPU than a row, so rows that follow each other closely share one.
+constexpr Duration kBetweenSmallRequests = 5ms;
 
 config::Batching Fitted(const config::Source& source, const SpaceManager& space) {
   config::Batching batching = source.target.batching;
@@ -76,7 +78,9 @@ Instant Pacer::Turn(std::int64_t unsent_events, std::int64_t received_bytes, boo
   const Instant now = context_.clock.Now();
   received_bytes_ = received_bytes;
   if (unsent_events == 0) received_when_all_was_sent_ = received_bytes;
-  send_by_ = unsent_events == 0 ? kNever : std::min(send_by_, now + batching_.max_batch_delay);
+  const Instant due =
+      std::max(now + batching_.max_batch_delay, all_was_sent_at_ + kBetweenSmallRequests);
+  send_by_ = unsent_events == 0 ? kNever : std::min(send_by_, due);
   if (!at_once && now < send_by_ && !BatchIsDue(unsent_events)) {
     ReportPriority(/*outranked=*/false);
     return send_by_;
@@ -124,6 +128,7 @@ void Pacer::OnSent(const Request& request, std::int64_t unsent_events) {
   uplink_.throttle().Charge(destination_, request.wire_bytes, now);
   if (unsent_events == 0) {
     send_by_ = kNever;
+    all_was_sent_at_ = now;
     received_when_all_was_sent_ = received_bytes_;
   }
   busy_ = unsent_events > 0 && !request.empty();

@@ -61,6 +61,7 @@ class Pacer {
   Instant send_by_ = kNever;            // of the rows that wait for a batch to fill
   std::int64_t received_bytes_ = 0;
   std::int64_t received_when_all_was_sent_ = 0;
+  Instant all_was_sent_at_;
   Instant last_progress_;
   std::optional<Instant> outranked_since_;
   bool held_by_budget_ = false;

@@ -91,6 +91,15 @@ Instant PushIntake::Step() {
   return context_.clock.Now() + (idle ? kLongestWait : 1s);
 }
 
+bool PushIntake::AnswerAtOnce() {
+  // An offer holds the lock while it compresses, and a commit must not wait for that.
+  if (!mutex_.try_lock()) return false;
+  const bool none_needs_room = waiting_for_room_.empty();
+  if (none_needs_room) Answer(context_.clock.Now());
+  mutex_.unlock();
+  return none_needs_room;
+}
+
 void PushIntake::StopIntake() {
   const MutexLock lock(mutex_);
   stopped_ = true;

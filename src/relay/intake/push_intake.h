@@ -29,6 +29,9 @@ class PushIntake {
 
   // Call it again by the instant returned, when the log commits, and when there is new room.
   Instant Step();
+  // Answers the senders whose events are synced. The thread that commits may call it in place of
+  // Step, which spares each answer a change of threads. False means that Step must follow.
+  bool AnswerAtOnce();
   void StopIntake();
   // Answers everyone who is still waiting.
   void Close();

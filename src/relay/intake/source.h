@@ -7,8 +7,10 @@ namespace forebay::relay {
 class Source {
  public:
   virtual ~Source() = default;
-  // Call it when the log commits, or the checkpointer has an answer.
+  // Call it when the log has new room, or the checkpointer has an answer.
   virtual void Wake() = 0;
+  // Call it when a commit has changed one of its lanes.
+  virtual void OnCommit() { Wake(); }
   // Takes no new event, but goes on releasing those it has.
   virtual void StopIntake() = 0;
 };

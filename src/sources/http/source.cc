@@ -22,6 +22,9 @@ class HttpSource final : public relay::Source {
   }
 
   void Wake() override { task_.Wake(); }
+  void OnCommit() override {
+    if (!receiver_->intake().AnswerAtOnce()) task_.Wake();
+  }
   void StopIntake() override { receiver_->intake().StopIntake(); }
 
  private:
