@@ -90,7 +90,7 @@ def lone_sender() -> None:
         wait_for("every row", lambda: site.table()["rows"] == REQUESTS)
         for link in links:
             link.close()
-        relay, least = map(statistics.median, seconds)
+        relay, least = (statistics.median(taken) for taken in seconds)
         print(f"One sender that waits for each answer: {relay * 1e6:.0f} us, or "
               f"{relay / least:.2f} times a round trip and one fdatasync; "
               f"{written / 1024:.1f} KiB written for each", flush=True)

@@ -78,6 +78,7 @@ Result<Node> ParseDocument(std::string_view text) try {
   return Fail(Code::kInvalidArgument,
               "{}: not valid TOML at column {}. Each line is [section] or key = value, and neither "
               "is given twice. Text goes in straight quotes, single ones if it has a backslash. "
+              "A {{ }} stays on one line, with no last comma; true and false are in lower case. "
               "Use plain spaces, and save the file as UTF-8",
               error.source().begin.line, error.source().begin.column);
 }

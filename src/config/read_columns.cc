@@ -53,7 +53,8 @@ class ColumnsReader {
  private:
   void Take(const std::string& key, const Node& node) {
     const Result<EnvelopeColumn> found = FindFact(kind_, key);
-    if (!found.ok()) return section_.Mistake(node, Message(found.status()));
+    if (!found.ok())
+      return section_.Mistake(Node{.key = key, .line = node.line}, Message(found.status()));
     const auto usual_end = columns_.begin() + std::ssize(NamedFacts(kind_));
     const auto usual = std::find_if(columns_.begin(), usual_end, [&](const EnvelopeColumn& column) {
       return column.SameFact(*found);

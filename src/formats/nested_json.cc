@@ -9,10 +9,21 @@ bool HoldsJson(std::string_view string) {
   return text.starts_with('{') || text.starts_with('[') || text.starts_with("\"{");
 }
 
+Status CountNestedText(std::string_view string, std::size_t& bytes) {
+  constexpr std::size_t kMaxBytes = 32 << 20;
+  if (string.size() > kMaxBytes - bytes) {
+    return Fail(Code::kOutOfRange, "the JSON in its strings is over {}, counted at each level",
+                FormatBytes(kMaxBytes));
+  }
+  bytes += string.size();
+  return Ok();
+}
+
 void NestedJson::Clear(std::size_t values) {
   if (!inside_.empty()) inside_ = decltype(inside_)();
   kept_.Clear();
   values_ = values;
+  text_bytes_ = 0;
 }
 
 Result<const Value*> NestedJson::Inside(const Value* string) {
@@ -21,6 +32,7 @@ Result<const Value*> NestedJson::Inside(const Value* string) {
   if (values_ >= kMaxValues)
     return Fail(Code::kInvalidArgument, "the body and the JSON in its strings have over {} values",
                 kMaxValues);
+  RETURN_IF_ERROR(CountNestedText(string->text, text_bytes_));
   const Value*& found = inside_[string] = string;
   const Value* inner = reader_.Read(WithoutBom(string->text)).value_or(nullptr);
   if (inner == nullptr || !inner->container()) return string;

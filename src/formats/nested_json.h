@@ -10,10 +10,14 @@ namespace forebay::formats {
 // True if `string` begins as an array, an object, or an object inside a JSON string.
 bool HoldsJson(std::string_view string);
 
+// Adds a string whose JSON is about to be read to `bytes`. Each level of nesting takes a copy, so
+// it fails once there are too many of them.
+Status CountNestedText(std::string_view string, std::size_t& bytes);
+
 class NestedJson {
  public:
   // The array or object that a string holds as JSON. Any other value is returned as it is. It fails
-  // for a new string once the event has kMaxValues.
+  // for a new string once the event has kMaxValues, or as CountNestedText does.
   Result<const Value*> Unwrap(const Value* value) {
     if (value->kind != Value::Kind::kString && value->kind != Value::Kind::kField) return value;
     return Inside(value);
@@ -29,6 +33,7 @@ class NestedJson {
   JsonReader reader_;
   KeptValues kept_;
   std::size_t values_ = 0;
+  std::size_t text_bytes_ = 0;
   std::unordered_map<const Value*, const Value*> inside_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
+#include "formats/nested_json.h"
 #include "rows/convert/table_types.h"
 
 namespace forebay::rows {
@@ -47,11 +48,13 @@ Result<std::int64_t> ToWhole(Kind kind, std::string_view text) {
 void Converter::BeginRow(LocalTimes* local_times) {
   local_times_ = local_times;
   type_was_too_narrow_ = false;
+  growth_ = {};
   drift_ = {};
   rescued_.Clear();
   seen_.clear();
   path_.clear();
   readers_in_use_ = 0;
+  nested_text_bytes_ = 0;
 }
 
 void Converter::FreeScratch() {
@@ -144,7 +147,7 @@ Status Converter::Present(const Slot& slot, const Value& value) {
   const std::size_t row_mark = writer_.Mark();
   const std::size_t rescued_mark = rescued_.Mark();
   if (Status written = Column(slot, value); !written.ok()) {
-    if (!tolerant) return written;
+    if (!tolerant || written.code() == Code::kOutOfRange) return written;
     writer_.Undo(slot, row_mark);
     rescued_.Undo(rescued_mark);
     drift_ = drift_before;
@@ -159,12 +162,14 @@ Status Converter::Present(const Slot& slot, const Value& value) {
 }
 
 Status Converter::Column(const Slot& slot, const Value& value) {
+  RETURN_IF_ERROR(growth_.Watch(writer_, slot, value));
   if (!IsNull(slot, value)) return Write(slot, value);
   return slot.nullable ? Ok() : Refuse(slot, "it is NOT NULL, and the event has no value for it");
 }
 
 Status Converter::WriteItem(const Slot& slot, const Value& value) {
   if (!IsNull(slot, value) || !slot.nullable) return Column(slot, value);
+  RETURN_IF_ERROR(growth_.Watch(writer_, slot, value));
   if (writer_.Null(slot)) return Ok();
   return Refuse(slot, R"(a null inside an array or map needs record_type = "json")");
 }
@@ -179,6 +184,7 @@ Status Converter::Write(const Slot& slot, const Value& value) {
     return Refuse(slot, Message(status));
   }
   if (!Textual(value)) return WriteContainer(slot, value);
+  RETURN_IF_ERROR(formats::CountNestedText(value.text, nested_text_bytes_));
   if (readers_in_use_ == readers_.size()) readers_.emplace_back();
   const Result<const Value*> inner = readers_[readers_in_use_++].Read(value.text);
   RETURN_IF_ERROR(inner.ok() ? WriteContainer(slot, **inner)

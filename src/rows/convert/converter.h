@@ -10,6 +10,7 @@
 #include "formats/json_reader.h"
 #include "rows/convert/local_times.h"
 #include "rows/convert/rescue.h"
+#include "rows/convert/row_growth.h"
 #include "rows/scalars.h"
 #include "rows/write/record_writer.h"
 
@@ -74,6 +75,7 @@ class Converter {
   RecordWriter& writer_;
   const bool rescue_;
   LocalTimes* local_times_ = nullptr;
+  RowGrowth growth_;
   Drift drift_;
   bool type_was_too_narrow_ = false;
   Rescued rescued_;
@@ -83,6 +85,7 @@ class Converter {
   // For JSON inside a string, which may hold more of the same.
   std::deque<formats::JsonReader> readers_;
   std::size_t readers_in_use_ = 0;
+  std::size_t nested_text_bytes_ = 0;  // that they have read for this row
 };
 
 }  // namespace forebay::rows

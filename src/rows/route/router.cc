@@ -89,7 +89,26 @@ bool RoutedEvent::Open(const storage::Origin& origin, const storage::Event& even
   return true;
 }
 
+void RoutedEvent::MakeRoomFor(std::size_t way) {
+  constexpr std::size_t kMostForOtherWays = 16 << 20;
+  const std::size_t documents = router_->ways_[way].documents;
+  std::size_t bytes = 0;
+  for (std::size_t other = 0; other < ways_.size(); ++other) {
+    const Way& held = ways_[other];
+    if (held.documents && other != documents) bytes += held.documents->bytes();
+    if (held.splitter && other != way) bytes += held.splitter->bytes();
+  }
+  if (bytes <= kMostForOtherWays) return;
+  for (std::size_t other = 0; other < ways_.size(); ++other) {
+    Way& held = ways_[other];
+    held =
+        other == documents ? Way{.documents = std::move(held.documents), .read = held.read} : Way{};
+  }
+}
+
 Splitter* RoutedEvent::Split(std::size_t way) {
+  if (ways_[way].picked) return ways_[way].splitter.get();
+  if (ways_.size() > 1) MakeRoomFor(way);
   const Router::Way& plan = router_->ways_[way];
   Way& owner = ways_[plan.documents];
   if (!owner.documents) {
@@ -103,7 +122,8 @@ Splitter* RoutedEvent::Split(std::size_t way) {
   }
   std::unique_ptr<Splitter>& splitter = ways_[way].splitter;
   if (!splitter) splitter = std::make_unique<Splitter>(*owner.documents, plan.keys.records);
-  if (!std::exchange(ways_[way].picked, true)) splitter->Pick();
+  splitter->Pick();
+  ways_[way].picked = true;
   return splitter.get();
 }
 
@@ -136,14 +156,18 @@ bool RoutedEvent::RouteByBody() {
   std::optional<Containers> containers;
   for (std::size_t table = 0; table < parts_.size(); ++table) {
     const Router::Table& plan = router_->tables_[table];
-    if (router_->ways_[plan.way].documents != 0) {
-      if (!RouteWhole(table, of_event)) return false;
-    } else if (plan.way != 0) {
+    if (router_->ways_[plan.way].documents != 0) continue;
+    if (plan.way != 0) {
       if (!containers) containers = ContainersOf(*tested, verdicts_);
       Assign(table, VerdictsByDocument(*Split(plan.way), *containers));
     } else if (plan.bit == relay::kOwnTable || (of_event & plan.bit) != 0) {
       Assign(table, verdicts_);
     }
+  }
+  // These come last, since they may free the documents that were tested.
+  for (std::size_t table = 0; table < parts_.size(); ++table) {
+    const bool has_its_own = router_->ways_[router_->tables_[table].way].documents != 0;
+    if (has_its_own && !RouteWhole(table, of_event)) return false;
   }
   return true;
 }
@@ -229,12 +253,21 @@ std::size_t RoutedEvent::bytes() const {
 RoutedEvent::Share RoutedEvent::ShareOf(relay::Tables table) {
   static constexpr Fate kOneRow = Fate::kRow;
   static constexpr Fate kNoRow = Fate::kElsewhere;
-  if (!failure_.ok()) return {{&kOneRow, 1}, 1};
+  if (!failure_.ok()) return {.fates = {&kOneRow, 1}, .rows = 1, .failure = failure_};
   if ((concerned_ & table) == 0) return {{&kNoRow, 1}};
   const auto plan = std::ranges::find(router_->tables_, table, &Router::Table::bit);
   const Part& part = parts_[plan - router_->tables_.begin()];
-  return {std::span(fates_).subspan(part.first_fate, part.records), part.rows,
-          ways_[plan->way].splitter.get(), part.answers_for_empty_event};
+  Share share{std::span(fates_).subspan(part.first_fate, part.records), part.rows};
+  room_ = kAnyRoom;  // it has fitted once
+  Splitter* splitter = Split(plan->way);
+  // The limits on JSON in strings count all that has been read since the documents were.
+  if (splitter->size() != part.records) {
+    share.failure = Invalid("the body has too much JSON in its strings");
+    return share;
+  }
+  share.splitter = splitter;
+  share.answers_for_empty_event = part.answers_for_empty_event;
+  return share;
 }
 
 std::function<std::unique_ptr<relay::SplitEvent>()> SplitEventsOf(const EventFormats& formats,

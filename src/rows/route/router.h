@@ -61,6 +61,7 @@ class RoutedEvent final : public relay::SplitEvent {
     std::size_t rows = 0;
     Splitter* splitter = nullptr;          // null if nothing concerns the table, or after a failure
     bool answers_for_empty_event = false;  // it is this table's business that there is no record
+    Status failure;                        // why none of its rows can be made
   };
 
   explicit RoutedEvent(std::shared_ptr<Router> router);
@@ -70,9 +71,8 @@ class RoutedEvent final : public relay::SplitEvent {
   std::size_t bytes() const override;
 
   const storage::Event& event() const { return event_; }
-  // Why not even the envelope could be opened. Each table then has one row, which cannot be made.
-  const Status& failure() const { return failure_; }
   Envelope& envelope() { return *envelope_; }
+  // The splitter of a large event lasts only until another table asks for its share.
   Share ShareOf(relay::Tables table);
 
  private:
@@ -92,6 +92,8 @@ class RoutedEvent final : public relay::SplitEvent {
   using Containers = std::vector<std::pair<const Value*, Verdict>>;
 
   Status OpenEnvelope(const storage::Origin& origin);
+  // Frees what the other ways hold, if that is much. They are split again when they are needed.
+  void MakeRoomFor(std::size_t way);
   // These return null or false if the event needs more than its room.
   Splitter* Split(std::size_t way);
   bool RouteByBody();
@@ -107,7 +109,7 @@ class RoutedEvent final : public relay::SplitEvent {
   std::vector<Way> ways_;  // as in the router
 
   storage::Event event_;
-  Status failure_;
+  Status failure_;  // why not even the envelope could be opened
   std::size_t room_ = 0;
   std::size_t estimate_ = 0;  // of the most memory that it can need
   relay::Tables concerned_ = 0;

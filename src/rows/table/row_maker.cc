@@ -88,7 +88,7 @@ std::span<const Fate> RowMaker::Open(const storage::Origin& origin, RoutedEvent&
   origin_ = &origin;
   event_ = &event;
   share_ = event.ShareOf(table_);
-  event_failure_ = event.failure();
+  event_failure_ = share_.failure;
   if (share_.splitter == nullptr) return share_.fates;
   // An event that spans batches is opened for each, and must not be surveyed for each.
   const std::uint64_t split = share_.splitter->serial();
@@ -176,8 +176,10 @@ Status RowMaker::WriteInOrder(const Value& line) {
     const std::string_view key = event_->envelope().body().value_or(Body{}).encoding_key;
     const std::string advice =
         fmt::format("; check field_delimiter{}{}", key.empty() ? "" : " and ", key);
-    return Fail(Code::kInvalidArgument, "the body: it has {} fields for {} columns{}", line.inside,
-                layout_.body_columns, line.inside == 1 ? advice : "");
+    return Fail(Code::kInvalidArgument, "the body: it has {} for {}{}",
+                Counted(line.inside, "field"),
+                Counted(static_cast<std::int64_t>(layout_.body_columns), "column"),
+                line.inside == 1 ? advice : "");
   }
   for (std::size_t i = 0; i < line.inside; ++i)
     RETURN_IF_ERROR(converter_.Field(layout_.row.children[i], line.first_child() + i));

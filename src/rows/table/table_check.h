@@ -28,6 +28,7 @@ class TableCheck final : public RecordWriter {
 
   void BeginRecord(Buffer& out) override;
   void EndRecord() override;
+  std::size_t bytes() const override { return writer_.bytes(); }
   std::size_t Mark() const override { return writer_.Mark(); }
   void Undo(const Slot& slot, std::size_t mark) override;
   void Text(const Slot& slot, std::string_view text) override;

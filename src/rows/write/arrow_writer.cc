@@ -28,6 +28,7 @@ class ArrowWriter final : public RecordWriter {
 
   void BeginRecord(Buffer& /*out*/) override { open_entries_.clear(); }
   void EndRecord() override { row_.EndContainer(); }
+  std::size_t bytes() const override { return row_.bytes(); }
   std::size_t Mark() const override { return open_entries_.size(); }
   void Undo(const Slot& slot, std::size_t mark) override {
     open_entries_.resize(mark);

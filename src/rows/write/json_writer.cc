@@ -12,6 +12,7 @@ class JsonWriter final : public RecordWriter {
     out.Append('{');
   }
   void EndRecord() override { out_->Append('}'); }
+  std::size_t bytes() const override { return out_->size(); }
   std::size_t Mark() const override { return out_->size(); }
   void Undo(const Slot& /*slot*/, std::size_t mark) override { out_->Resize(mark); }
 

@@ -19,6 +19,7 @@ class ProtobufWriter final : public RecordWriter {
     open_prefixes_.clear();
   }
   void EndRecord() override {}
+  std::size_t bytes() const override { return out_->size(); }
   std::size_t Mark() const override { return out_->size(); }
   void Undo(const Slot& /*slot*/, std::size_t mark) override {
     out_->Resize(mark);

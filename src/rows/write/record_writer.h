@@ -59,6 +59,8 @@ class RecordWriter {
   // A record may be abandoned at any point.
   virtual void BeginRecord(Buffer& out) = 0;
   virtual void EndRecord() = 0;
+  // It grows by what is written. It may take a while to count.
+  virtual std::size_t bytes() const = 0;
   // Undo takes back what was written for `slot` since Mark, however far that had come.
   virtual std::size_t Mark() const = 0;
   virtual void Undo(const Slot& slot, std::size_t mark) = 0;
