@@ -115,6 +115,7 @@ struct TroubleGroup {
 struct ReloadReport {
   std::vector<std::string> needs_restart;  // keys
   std::string refusal;                     // of the last reload, if that failed
+  bool at_start = false;  // the start refused the file too, and took the last config that ran
 };
 
 struct Report {

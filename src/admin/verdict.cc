@@ -226,8 +226,14 @@ void AddVerdict(Report& report) {
                                             budget.spent / (budget.bytes / 100), budget.target));
     }
   }
-  if (!report.reload.refusal.empty())
+  if (report.reload.at_start) {
+    report.warnings.push_back(
+        "the config file was refused, so the last config that ran is in use; fix the file, and "
+        "reload: " +
+        report.reload.refusal);
+  } else if (!report.reload.refusal.empty()) {
     report.warnings.push_back("the last reload failed: " + report.reload.refusal);
+  }
   if (!report.reload.needs_restart.empty())
     report.warnings.push_back("these changes need a restart: " +
                               Join(report.reload.needs_restart, ", "));

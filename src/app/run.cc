@@ -151,7 +151,7 @@ Result<int> Serve(RunningRelay& relay, const sigset_t& signals, const RunOptions
     const int received = ::sigtimedwait(&signals, nullptr, &wait);
     if (received == SIGHUP) {
       Supervisor::Tell("RELOADING=1");
-      relay.Reload(options.read_config());
+      if (relay.Reload(options.read_config())) options.on_config_runs();
       Supervisor::Tell("READY=1");
     } else if (received > 0) {
       return received;
@@ -182,9 +182,10 @@ Status RunUntilSignalled(config::Config config, const RunOptions& options) {
   DamageFound damage = storage::Damage::kCorruption;
   std::unique_ptr<RunningRelay> relay;
   Result<int> received = kDamageSignal;
-  admin::ReloadReport reload;
+  admin::ReloadReport reload{.refusal = options.refusal, .at_start = !options.refusal.empty()};
   for (; received.ok() && *received == kDamageSignal; received = Serve(*relay, signals, options)) {
-    if (relay) {
+    const bool is_first_start = relay == nullptr;
+    if (!is_first_start) {
       config = relay->config();
       reload = relay->LatestReport().reload;
       Stop(std::move(relay), options.stop_timeout, kExitFailure).IgnoreError();
@@ -196,6 +197,7 @@ Status RunUntilSignalled(config::Config config, const RunOptions& options) {
       RETURN_IF_ERROR(Rebuild(config.wal, damage));
     }
     ASSIGN_OR_RETURN(relay, Start(config, reload, admin.get(), damage));
+    if (is_first_start) options.on_config_runs();
     WriteMessage(Level::kInfo, "relay", "running", "the log is in " + config.wal.path.string());
     Supervisor::Tell("READY=1");
   }
@@ -221,10 +223,7 @@ Status RunRelay(const config::Config& config, const RunOptions& options) {
   TuneAllocator();
   RaiseFileLimit();
   RETURN_IF_ERROR(control::BecomeOwner(config.wal.path));
-  Status status = RunUntilSignalled(config, options);
-  if (status.ok()) return status;
-  WriteMessage(Level::kError, "relay", "failed", Message(status));
-  return {status.code(), ""};
+  return RunUntilSignalled(config, options);
 }
 
 }  // namespace forebay::app

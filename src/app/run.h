@@ -9,10 +9,14 @@ namespace forebay::app {
 
 struct RunOptions {
   std::function<Result<config::Config>()> read_config;  // at each SIGHUP
-  Duration stop_timeout{};                              // the longest wait for acks when stopping
+  // Called once the first config has started, and after each reload that has applied in full.
+  std::function<void()> on_config_runs;
+  Duration stop_timeout{};  // the longest wait for acks when stopping
   // If set, the relay stops once all that its sources held at the start is acknowledged and
   // checkpointed, and any other end is a failure. It is told how many events are left.
   std::function<void(std::int64_t)> on_catching_up;
+  // Why the relay starts on another config than that of its file, if it does.
+  std::string refusal;
 };
 
 // Runs until SIGTERM or SIGINT. No other thread may have been started.

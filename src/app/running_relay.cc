@@ -66,7 +66,7 @@ class Assembly final : public RunningRelay {
     return Ok();
   }
 
-  void Reload(const Result<config::Config>& next) override {
+  bool Reload(const Result<config::Config>& next) override {
     Status status = next.status();
     config::ReloadPlan plan;
     if (status.ok()) status = addresses_.ReloadCertificates(next->sources);
@@ -74,13 +74,16 @@ class Assembly final : public RunningRelay {
       plan = config::PlanReload(config_, *next, config::Rotate(config_, *next));
       CarryOut(plan, *next);
       reload_.needs_restart = plan.needs_restart;
+      reload_.at_start = false;
     }
     reload_.refusal = ReplaceAll(Message(status), "\n", "; ");
     monitor_->Configure(MonitorSetting());
     monitor_->Step();
-    if (!status.ok())
-      return WriteMessage(Level::kError, "relay", "not reloaded",
-                          "the old config stays: " + reload_.refusal);
+    if (!status.ok()) {
+      WriteMessage(Level::kError, "relay", "not reloaded",
+                   "the old config stays: " + reload_.refusal);
+      return false;
+    }
     std::string text = "credentials and certificates are read again";
     if (!plan.sources.empty())
       text +=
@@ -89,6 +92,7 @@ class Assembly final : public RunningRelay {
       text += "; these need a restart: " + Join(plan.needs_restart, ", ");
     WriteMessage(plan.needs_restart.empty() ? Level::kInfo : Level::kWarning, "relay", "reloaded",
                  text);
+    return plan.needs_restart.empty() && std::ranges::all_of(sources(), &RunningSource::has_intake);
   }
 
   void Tend() override {

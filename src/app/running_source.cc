@@ -49,6 +49,11 @@ Status RunningSource::StartIntake(relay::Checkpointer& checkpointer, Addresses& 
   return Ok();
 }
 
+bool RunningSource::has_intake() {
+  const MutexLock lock(mutex_);
+  return intake_ != nullptr;
+}
+
 void RunningSource::WakeIntake() {
   const MutexLock lock(mutex_);
   if (intake_) intake_->Wake();

@@ -35,6 +35,7 @@ class RunningSource {
   // it does nothing.
   Status StartIntake(relay::Checkpointer& checkpointer, Addresses& addresses,
                      const std::vector<config::Source>& all);
+  bool has_intake();
 
   void WakeIntake();
   void WakeIntakeAfterCommit();

@@ -1,10 +1,23 @@
 #include <absl/time/time.h>
 
+#include <cstdlib>
+
 #include "base/text.h"
 #include "base/time_text.h"
 #include "base/utc_offset.h"
 
 namespace forebay {
+namespace {
+
+// The host's rules come first, since it keeps them up to date. A package brings its own as well.
+bool LoadZone(const std::string& name, absl::TimeZone& zone) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing changes it.
+  const char* bundled = std::getenv("FOREBAY_ZONEINFO");
+  return absl::LoadTimeZone(name, &zone) ||
+         (bundled != nullptr && absl::LoadTimeZone(bundled + ("/" + name), &zone));
+}
+
+}  // namespace
 
 struct TimeZone::Rules {
   absl::TimeZone zone;
@@ -18,7 +31,7 @@ Result<TimeZone> TimeZone::Find(const std::string& name) {
   if (const auto offset = TakeUtcOffset(rest); offset && rest.empty() && plain) {
     rules.zone = absl::FixedTimeZone(*offset);
   } else if (name.find('/') == std::string::npos || name.starts_with('/') ||
-             !IsWord(name, "/_+-") || !absl::LoadTimeZone(name, &rules.zone)) {
+             !IsWord(name, "/_+-") || !LoadZone(name, rules.zone)) {
     return Fail(Code::kInvalidArgument,
                 R"(expected "UTC", an offset such as "+02:00", or a name such as "Europe/Berlin")");
   }

@@ -37,6 +37,7 @@ struct Common {
 struct RunArguments {
   std::string log_format = "text";
   int stop_timeout_s = 20;
+  std::string last_good_file;
   bool until_caught_up = false;
 };
 Status Run(const Common& common, const RunArguments& arguments);
@@ -155,6 +156,7 @@ bool Stranded(const config::Outline& outline, const wire::Lane& lane);
 Result<nlohmann::ordered_json> FetchReport(const Common& common, const config::Outline& outline);
 
 Result<config::Config> LoadConfig(const Common& common);
+Result<config::Config> ParseConfig(const config::Texts& texts);
 Result<config::Source> LoadSource(const Common& common, const std::string& name);
 // With --wal, the outline names no sources.
 Result<config::Outline> LoadOutline(const Common& common, bool shapes = false);

@@ -17,15 +17,20 @@ Result<std::filesystem::path> FindConfig(const Common& common) {
 
 Result<config::Config> LoadConfig(const Common& common) {
   ASSIGN_OR_RETURN(const auto file, FindConfig(common));
-  ASSIGN_OR_RETURN(config::Config config, config::Load(file, app::SourceKinds()));
+  ASSIGN_OR_RETURN(const config::Texts texts, config::ReadTexts(file));
+  return ParseConfig(texts);
+}
+
+Result<config::Config> ParseConfig(const config::Texts& texts) {
+  ASSIGN_OR_RETURN(config::Config config, config::Parse(texts, app::SourceKinds()));
   for (const config::Source& source : config.sources) {
     for (const config::Source* to : DestinationsOf(source)) {
       config::RowShape shape = to->rows;
       shape.record_type = config::RecordType::kJson;  // which needs no table
       const Status laid_out = shape.needs_table() ? Ok() : rows::LayOut(shape, {}).status();
       if (!laid_out.ok())
-        return Fail(Code::kInvalidArgument, "{}: source {}: {}", file.string(), to->full_name(),
-                    Message(laid_out));
+        return Fail(Code::kInvalidArgument, "{}: source {}: {}", texts.file.string(),
+                    to->full_name(), Message(laid_out));
     }
   }
   return config;

@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "base/text.h"
+#include "base/worker.h"
 #include "cli/commands.h"
 #include "cli/grammar_help.h"
 #include "cli/init_questions.h"
@@ -121,6 +122,9 @@ class CommandLine {
     run.add_flag("--json", common_.json, "The same as --log-format json");
     run.add_flag("--until-caught-up", run_.until_caught_up,
                  "Exit 0 once all that the sources hold now is acknowledged and checkpointed");
+    run.add_option("--last-good", run_.last_good_file,
+                   "Keep each config that runs in this file, and start on it if the config fails")
+        ->type_name("FILE");
     run.add_option("--stop-timeout", run_.stop_timeout_s, "Seconds to wait for acks when stopping")
         ->transform(Decimal(0, 3600))
         ->capture_default_str();
@@ -433,6 +437,8 @@ class CommandLine {
 
 int main(int argc, char** argv) {
   (void)std::signal(SIGPIPE, SIG_IGN);
+  // In a package, ps and pkill would otherwise know it by the name of its loader.
+  forebay::NameThisThread("forebay");
   // gRPC would log every retry, in its own format, and quote what servers say.
   gpr_set_log_function([](gpr_log_func_args* /*line*/) {});
   // Debian builds Abseil with this on, and each of gRPC's locks would pay for it.

@@ -11,7 +11,7 @@
 namespace forebay::config {
 namespace {
 
-// Each route has threads and a stream of its own, and splits every event again.
+// Each route has a stream of its own, and a cursor in every lane.
 constexpr std::size_t kMaxRoutes = 16;
 
 Wal ReadWal(Section& root) {
@@ -266,8 +266,13 @@ Status Report(Reading& reading, std::vector<std::string> lines) {
 }  // namespace
 
 Result<Config> Load(const std::filesystem::path& file, const SourceKinds& kinds) {
-  ASSIGN_OR_RETURN(const Node document, ReadDocument(file));
-  Reading reading{file, Variables(file.parent_path())};
+  ASSIGN_OR_RETURN(const Texts texts, ReadTexts(file));
+  return Parse(texts, kinds);
+}
+
+Result<Config> Parse(const Texts& texts, const SourceKinds& kinds) {
+  ASSIGN_OR_RETURN(const Node document, ReadDocument(texts.file, texts.config));
+  Reading reading{texts.file, Variables(texts.file.parent_path(), texts.env)};
   Section root(reading, document, "");
   Config config = ReadConfig(root, kinds);
   RETURN_IF_ERROR(Report(reading, reading.variables.mistakes()));
@@ -309,8 +314,9 @@ const Source* Outline::Find(std::string_view name) const {
 
 Result<Outline> LoadOutline(const std::filesystem::path& file, const SourceKinds& kinds,
                             bool shapes) {
-  ASSIGN_OR_RETURN(const Node document, ReadDocument(file));
-  Reading reading{file, Variables(file.parent_path())};
+  ASSIGN_OR_RETURN(const std::string text, ReadConfigText(file));
+  ASSIGN_OR_RETURN(const Node document, ReadDocument(file, text));
+  Reading reading{file, Variables(file.parent_path(), ReadEnvText(file).value_or(""))};
   Section root(reading, document, "");
   Outline outline{.wal = ReadWal(root)};
   const auto mistakes_of_wal = reading.mistakes;

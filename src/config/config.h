@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/status.h"
 #include "config/row_shape.h"
+#include "config/texts.h"
 #include "net/route.h"
 
 namespace forebay::config {
@@ -211,6 +212,8 @@ void SetGatewayName(Source& source, const std::string& name);
 // Reads and checks `file` and the .env beside it, without connecting to anything. On
 // InvalidArgument the message has a line for each mistake, and never quotes a value.
 Result<Config> Load(const std::filesystem::path& file, const SourceKinds& kinds);
+// The same, for texts that were read earlier. The files that they name are read now.
+Result<Config> Parse(const Texts& texts, const SourceKinds& kinds);
 
 // What a command that only looks at the log needs, so that it can run with no secret at hand.
 struct Outline {

@@ -5,13 +5,11 @@
 #include <algorithm>
 #include <sstream>
 
-#include "base/files.h"
 #include "base/text.h"
 
 namespace forebay::config {
 namespace {
 
-constexpr std::size_t kMaxFileBytes = 1 << 20;
 constexpr int kMaxDepth = 64;
 // Each dot of a key nests a table. toml++ sets no limit on that, and this many take half of the
 // usual stack.
@@ -85,10 +83,8 @@ Result<Node> ParseDocument(std::string_view text) try {
 
 }  // namespace
 
-Result<Node> ReadDocument(const std::filesystem::path& file) {
-  const Result<std::string> text = ReadTextFile(file, kMaxFileBytes);
-  if (!text.ok()) return Fail(Code::kInvalidArgument, "{}", Message(text.status()));
-  Result<Node> document = ParseDocument(*text);
+Result<Node> ReadDocument(const std::filesystem::path& file, std::string_view text) {
+  Result<Node> document = ParseDocument(text);
   if (document.ok()) return document;
   return Fail(Code::kInvalidArgument, "{}:{}", file.string(), Message(document.status()));
 }

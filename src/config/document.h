@@ -18,7 +18,7 @@ struct Node {
   std::vector<Node> children;
 };
 
-// A syntax error gives file and line, and quotes nothing from the file.
-Result<Node> ReadDocument(const std::filesystem::path& file);
+// `text` is that of `file`. A syntax error gives file and line, and quotes nothing from the text.
+Result<Node> ReadDocument(const std::filesystem::path& file, std::string_view text);
 
 }  // namespace forebay::config

@@ -34,15 +34,11 @@ Result<std::string> Unquote(std::string_view written) {
 
 }  // namespace
 
-Variables::Variables(std::filesystem::path folder) : folder_(std::move(folder)) {
+Variables::Variables(std::filesystem::path folder, std::string_view env)
+    : folder_(std::move(folder)) {
   const std::filesystem::path file = folder_ / ".env";
-  const Result<std::string> text = ReadTextFile(file, kMaxEnvFileBytes);
-  if (!text.ok()) {
-    if (text.status().code() != Code::kNotFound) mistakes_.push_back(Message(text.status()));
-    return;
-  }
   int number = 0;
-  for (const std::string_view line : Split(*text, '\n')) {
+  for (const std::string_view line : Split(env, '\n')) {
     ++number;
     if (const Status read = ReadLine(Trim(line)); !read.ok()) {
       mistakes_.push_back(fmt::format("{}:{}: {}", file.string(), number, Message(read)));

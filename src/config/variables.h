@@ -13,8 +13,8 @@ namespace forebay::config {
 
 class Variables {
  public:
-  // Reads `folder`/.env, if there is one.
-  explicit Variables(std::filesystem::path folder);
+  // `env` is the text of `folder`/.env.
+  Variables(std::filesystem::path folder, std::string_view env);
 
   // What is wrong with the .env, a line each.
   const std::vector<std::string>& mistakes() const { return mistakes_; }

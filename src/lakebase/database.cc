@@ -16,6 +16,7 @@
 #include "base/descriptor.h"
 #include "base/redact.h"
 #include "base/text.h"
+#include "net/roots.h"
 #include "net/socket_meter.h"
 
 namespace forebay::lakebase {
@@ -52,16 +53,17 @@ std::string ConnectionText(const std::map<std::string, std::string>& parameters)
 
 // libpq trusts only a file in the user's home unless it is told of another, and few machines have
 // one.
-void UseSystemRootsByDefault(std::map<std::string, std::string>& parameters) {
+Status UseSystemRootsByDefault(std::map<std::string, std::string>& parameters) {
   // NOLINTBEGIN(concurrency-mt-unsafe): the environment is changed only before any thread starts.
   const char* home = std::getenv("HOME");
-  if (std::getenv("PGSSLROOTCERT") != nullptr) return;
+  if (std::getenv("PGSSLROOTCERT") != nullptr || parameters.contains("sslrootcert")) return Ok();
   // NOLINTEND(concurrency-mt-unsafe)
   if (home != nullptr && ::access((home + std::string("/.postgresql/root.crt")).c_str(), F_OK) == 0)
-    return;
+    return Ok();
   const auto mode = parameters.find("sslmode");
-  if (mode != parameters.end() && mode->second == "verify-full")
-    parameters.try_emplace("sslrootcert", net::SystemRoots().file);
+  if (mode == parameters.end() || mode->second != "verify-full") return Ok();
+  ASSIGN_OR_RETURN(parameters["sslrootcert"], net::FindSystemBundle());
+  return Ok();
 }
 
 // The server's words are only matched here, since after the login they can quote what was sent.
@@ -158,7 +160,7 @@ Status Database::Connect() {
   if (options_.mints()) {
     ASSIGN_OR_RETURN(parameters["password"], MintPassword());
   }
-  UseSystemRootsByDefault(parameters);
+  RETURN_IF_ERROR(UseSystemRootsByDefault(parameters));
   try {
     parts_->connection = std::make_unique<pqxx::connection>(ConnectionText(parameters));
   } catch (const pqxx::failure& error) {

@@ -12,6 +12,7 @@
 #include <boost/beast/websocket/stream.hpp>
 #include <deque>
 
+#include "net/roots.h"
 #include "net/socket_layer.h"
 #include "net/socket_meter.h"
 #include "net/url.h"
@@ -38,7 +39,7 @@ class SocketStream final : public ByteStream {
   ~SocketStream() override { meter_.Update(endpoint_.route.hop, layer_.socket.native_handle()); }
 
   Status Begin() {
-    if (endpoint_.tls) RETURN_IF_ERROR(LoadRoots());
+    if (endpoint_.tls) RETURN_IF_ERROR(PrepareTls());
     const std::string host = proxy_ ? proxy_->host : endpoint_.host;
     const int port = proxy_ ? proxy_->port : endpoint_.port;
     const std::string first = (proxy_ ? "the proxy " : "") + HostAndPort(host, port);
@@ -76,18 +77,11 @@ class SocketStream final : public ByteStream {
   }
 
  private:
-  Status LoadRoots() {
-    const std::string& ca_file = endpoint_.route.ca_file;
+  Status PrepareTls() {
     asio::ssl::context& context = tls_context_.emplace(asio::ssl::context::tls_client);
     SSL_CTX_set_min_proto_version(context.native_handle(), TLS1_2_VERSION);
     context.set_verify_mode(asio::ssl::verify_peer);
-    try {
-      if (ca_file.empty() || endpoint_.route.system_roots_too) context.set_default_verify_paths();
-      if (!ca_file.empty()) context.load_verify_file(ca_file);
-    } catch (const boost::system::system_error&) {
-      return Fail(Code::kFailedPrecondition, "cannot load certificates from {}", ca_file);
-    }
-    return Ok();
+    return LoadRoots(endpoint_.route, context.native_handle());
   }
 
   void OnConnected() {

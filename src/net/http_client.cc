@@ -8,6 +8,7 @@
 
 #include "base/server_time.h"
 #include "base/text.h"
+#include "net/roots.h"
 #include "net/socket_meter.h"
 #include "net/url.h"
 
@@ -50,7 +51,7 @@ Result<HeaderList> ListHeaders(Headers headers) {
 }
 
 Status Explain(CURLcode code, const std::string& host) {
-  if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
+  if (code == CURLE_PEER_FAILED_VERIFICATION) {
     return Fail(Code::kUnauthenticated,
                 "the certificate of {} is not trusted; check ca_file, the host name and the clock",
                 host);
@@ -62,6 +63,8 @@ struct Transfer {
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy{curl_easy_init(), &curl_easy_cleanup};
   HeaderList headers{nullptr, &curl_slist_free_all};
   HeaderList proxy_headers{nullptr, &curl_slist_free_all};
+  const Route* route = nullptr;
+  Status roots_loaded;
   bool proxied = false;
   HttpRequest request;
   HttpResponse response;
@@ -70,14 +73,19 @@ struct Transfer {
   Instant began = Now();
 };
 
+CURLcode OnNewTlsContext(CURL* /*easy*/, void* context, void* data) {
+  Transfer& transfer = *static_cast<Transfer*>(data);
+  transfer.roots_loaded = LoadRoots(*transfer.route, static_cast<ssl_ctx_st*>(context));
+  return transfer.roots_loaded.ok() ? CURLE_OK : CURLE_SSL_CACERT_BADFILE;
+}
+
 Status SetRoute(Transfer& transfer, const Route& route, const Url& url) {
   CURL* easy = transfer.easy.get();
-  if (!route.ca_file.empty()) {
-    curl_easy_setopt(easy, CURLOPT_CAINFO, route.ca_file.c_str());
-    curl_easy_setopt(easy, CURLOPT_CAPATH,
-                     route.system_roots_too ? SystemRoots().folder.c_str() : nullptr);
-    curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);
-  }
+  transfer.route = &route;
+  curl_easy_setopt(easy, CURLOPT_CAINFO, nullptr);
+  curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
+  curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, &OnNewTlsContext);
+  curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, &transfer);
   // The route has already taken the environment into account.
   const std::optional<Proxy> proxy = route.ProxyFor(url.host, url.PortOrUsual());
   curl_easy_setopt(easy, CURLOPT_PROXY, proxy ? HostAndPort(proxy->host, proxy->port).c_str() : "");
@@ -121,6 +129,7 @@ Status Prepare(Transfer& transfer, const HttpOptions& options) {
 }
 
 Result<HttpResponse> OutcomeOf(Transfer& transfer, CURLcode code) {
+  RETURN_IF_ERROR(transfer.roots_loaded);
   long status = 0;
   curl_easy_getinfo(transfer.easy.get(), CURLINFO_HTTP_CONNECTCODE, &status);
   if (status >= 300) return ExplainProxyRefusal(static_cast<int>(status), transfer.host);

@@ -1,7 +1,6 @@
 #include "net/route.h"
 
 #include <absl/strings/str_split.h>
-#include <openssl/x509.h>
 
 #include <algorithm>
 
@@ -20,15 +19,6 @@ bool Exempts(std::string_view entry, const std::string& host, int port) {
 }
 
 }  // namespace
-
-Roots SystemRoots() {
-  const auto chosen = [](const char* variable, const std::string& otherwise) {
-    const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing changes it
-    return value != nullptr ? value : otherwise;
-  };
-  const std::string folder = X509_get_default_cert_dir();
-  return {chosen("SSL_CERT_FILE", folder + "/ca-certificates.crt"), chosen("SSL_CERT_DIR", folder)};
-}
 
 std::string Proxy::Authorization() const { return "Basic " + Base64(credentials); }
 

@@ -26,13 +26,6 @@ Result<Proxy> ParseProxy(std::string_view text);
 // What a proxy's answer to CONNECT, other than 200, means.
 Status ExplainProxyRefusal(int status, const std::string& host);
 
-// Where OpenSSL finds them, by SSL_CERT_FILE and SSL_CERT_DIR or by default.
-struct Roots {
-  std::string file;
-  std::string folder;
-};
-Roots SystemRoots();
-
 struct Route {
   std::string ca_file;            // read for each connection
   bool system_roots_too = false;  // otherwise a ca_file takes their place

@@ -1,6 +1,7 @@
 #include "sources/findings.h"
 
 #include "base/text.h"
+#include "net/roots.h"
 #include "net/url.h"
 
 namespace forebay::sources {
@@ -33,6 +34,10 @@ bool Findings::Expect(const std::string& check, const Status& outcome, const std
 }
 
 bool Findings::CheckConnection(const net::Endpoint& endpoint, const std::string& if_closed) {
+  if (endpoint.tls && endpoint.route.ca_file.empty()) {
+    if (const Status found = net::FindSystemBundle().status(); !found.ok())
+      return Expect("TLS", found, "");
+  }
   using Stage = net::ByteStream::Stage;
   const std::pair<Stage, Status> probed = net::Probe(endpoint, kCheckTimeout);
   const auto at = [&](Stage step) { return probed.first == step ? probed.second : Ok(); };

@@ -1,16 +1,20 @@
 #include "zerobus/sink.h"
 
+#include <grpc/grpc_security.h>
+#include <grpc/support/string_util.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/security/credentials.h>
 
 #include <array>
 #include <condition_variable>
+#include <mutex>
 
 #include "auth/workspace.h"
 #include "base/files.h"
 #include "base/mutex.h"
 #include "base/redact.h"
+#include "net/roots.h"
 #include "net/url.h"
 #include "zerobus/errors.h"
 #include "zerobus/protocol.h"
@@ -18,6 +22,8 @@
 
 namespace forebay::zerobus {
 namespace {
+
+constexpr std::size_t kMaxBundleBytes = 4 << 20;
 
 // The rows go out from the batch's own memory, uncopied.
 grpc::ByteBuffer Joined(Buffer head, Buffer rows) {
@@ -27,6 +33,31 @@ grpc::ByteBuffer Joined(Buffer head, Buffer rows) {
       grpc::Slice(
           kept->data(), kept->size(), [](void* b) { delete static_cast<Buffer*>(b); }, kept)};
   return {slices.data(), slices.size()};
+}
+
+std::string ReadSystemBundle() {
+  return ReadFile(net::FindSystemBundle().value_or(""), kMaxBundleBytes).value_or("");
+}
+
+// gRPC asks once, and its connections share the parsed bundle, which takes a megabyte.
+grpc_ssl_roots_override_result GiveSystemBundle(char** pem) {
+  *pem = gpr_strdup(ReadSystemBundle().c_str());
+  return GRPC_SSL_ROOTS_OVERRIDE_OK;
+}
+
+Result<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFor(const config::Target& target) {
+  if (!target.zerobus_tls) return grpc::InsecureChannelCredentials();
+  grpc::SslCredentialsOptions tls;
+  if (target.route.ca_file.empty()) {
+    RETURN_IF_ERROR(net::FindSystemBundle().status());
+    static std::once_flag once;
+    std::call_once(once, &grpc_set_ssl_roots_override_callback, &GiveSystemBundle);
+    return grpc::SslCredentials(tls);
+  }
+  ASSIGN_OR_RETURN(tls.pem_root_certs, ReadTextFile(target.route.ca_file, kMaxBundleBytes));
+  // With no text, gRPC would trust the host's authorities instead.
+  tls.pem_root_certs += "\n" + (target.route.system_roots_too ? ReadSystemBundle() : "");
+  return grpc::SslCredentials(tls);
 }
 
 // A connection for each stream, so that the drainer's pauses are the only ones between attempts.
@@ -48,16 +79,9 @@ Result<std::shared_ptr<grpc::Channel>> Connect(const config::Target& target) {
                         "Proxy-Authorization:" + proxy->Authorization());
   }
   arguments.SetUserAgentPrefix("forebay");
-  grpc::SslCredentialsOptions tls;
-  if (target.zerobus_tls && !target.route.ca_file.empty()) {
-    ASSIGN_OR_RETURN(tls.pem_root_certs, ReadTextFile(target.route.ca_file, 4 << 20));
-    if (target.route.system_roots_too) {
-      tls.pem_root_certs += "\n" + ReadFile(net::SystemRoots().file, 4 << 20).value_or("");
-    }
-  }
+  ASSIGN_OR_RETURN(const auto credentials, CredentialsFor(target));
   return grpc::CreateCustomChannel(
-      "dns:///" + net::HostAndPort(target.zerobus_host, target.zerobus_port),
-      target.zerobus_tls ? grpc::SslCredentials(tls) : grpc::InsecureChannelCredentials(),
+      "dns:///" + net::HostAndPort(target.zerobus_host, target.zerobus_port), credentials,
       arguments);
 }
 

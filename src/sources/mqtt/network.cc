@@ -7,6 +7,7 @@
 #include <boost/asio/write.hpp>
 #include <thread>
 
+#include "net/roots.h"
 #include "net/socket_layer.h"
 #include "net/socket_meter.h"
 
@@ -99,22 +100,19 @@ class Wire : public std::enable_shared_from_this<Wire> {
   }
 
   Status LoadCertificates() {
-    const net::Route& route = options_.route;
     asio::ssl::context& context = tls_context_.emplace(asio::ssl::context::tls_client);
     SSL_CTX_set_min_proto_version(context.native_handle(), TLS1_2_VERSION);
     context.set_verify_mode(asio::ssl::verify_peer);
     // OpenSSL would otherwise ask the terminal for an encrypted key's password.
     context.set_password_callback([](std::size_t, auto /*purpose*/) { return std::string(); });
+    RETURN_IF_ERROR(net::LoadRoots(options_.route, context.native_handle()));
+    if (options_.client_certificate_file.empty()) return Ok();
     try {
-      if (route.ca_file.empty() || route.system_roots_too) context.set_default_verify_paths();
-      if (!route.ca_file.empty()) context.load_verify_file(route.ca_file);
-      if (options_.client_certificate_file.empty()) return Ok();
       context.use_certificate_chain_file(options_.client_certificate_file);
       context.use_private_key_file(options_.client_key_file, asio::ssl::context::pem);
       return Ok();
     } catch (const boost::system::system_error&) {
-      return Fail(Code::kFailedPrecondition,
-                  "ca_file, or the client's certificate or key, cannot be read");
+      return Fail(Code::kFailedPrecondition, "the client's certificate or key cannot be read");
     }
   }
 
