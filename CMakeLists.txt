@@ -5,6 +5,8 @@ option(FOREBAY_TESTS "Build the tests and benchmarks" ON)
 # The files of a folder use the same templates, so compiling them together takes a third of the
 # time. In return, a name in an anonymous namespace must be unique within its folder.
 option(FOREBAY_UNITY "Compile each folder as one translation unit" ON)
+# Off by default, so that a newer compiler's warnings do not fail a user's build.
+option(FOREBAY_WERROR "Treat warnings as errors, as CI and lint do" OFF)
 set(FOREBAY_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -18,7 +20,7 @@ endif()
 # NDEBUG always: Debian's Abseil and gRPC are built with it, and their layouts depend on it.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
-add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
+add_compile_options(-Wall -Wextra $<$<BOOL:${FOREBAY_WERROR}>:-Werror> -Wno-missing-field-initializers)
 # A message about a broken invariant names its file from the root of the project.
 add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_link_options(-Wl,--as-needed)

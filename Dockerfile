@@ -1,15 +1,17 @@
 FROM debian:12-slim AS build
 COPY . /source
-RUN /source/dev package
+RUN /source/dev bundle
 
-FROM debian:12-slim
-COPY --from=build /source/build/package/forebay_*.deb /tmp/
+# `./dev package` supplies this stage from its own build, and so makes the same image.
+FROM scratch AS files
+COPY --from=build /source/build/release/image/ /
+
+FROM scratch
+COPY --from=files / /
 # A fixed number, since Kubernetes cannot tell from a name that a user is not root.
-RUN useradd --uid 10001 --user-group --home-dir /var/lib/forebay forebay \
- && apt-get update \
- && apt-get install -y --no-install-recommends /tmp/forebay_*.deb \
- && rm -rf /tmp/forebay_*.deb /var/lib/apt/lists/*
+COPY --from=files --chown=10001:10001 /var/lib/ /var/lib/
 USER 10001:10001
+ENV PATH=/usr/bin
 VOLUME /var/lib/forebay
 EXPOSE 9464
 ENTRYPOINT ["forebay"]

@@ -43,7 +43,7 @@ need_clang_tidy() {
   need_packages clang-tidy-22 2>/dev/null || need_packages clang-tidy-19
 }
 
-# Some of these take the place of the machine's own, so this is best done in a container.
+# Some of these take the place of the machine's own.
 need_arm64_packages() {
   [[ $(dpkg --print-foreign-architectures) == *arm64* ]] || as_root dpkg --add-architecture arm64
   need_packages "${build_tools[@]}" g++-aarch64-linux-gnu pkgconf:arm64 qemu-user-static \
@@ -91,12 +91,13 @@ need_unpacked() {
   )
 }
 
-# Debian has no Helm.
-need_helm() {
-  [[ -x build/tools/helm/bin/helm ]] ||
-    micromamba create --yes --quiet --prefix "$PWD/build/tools/helm" --channel conda-forge \
-      kubernetes-helm >/dev/null
+# need_conda FOLDER PACKAGES: for programs that Debian does not have.
+need_conda() {
+  [[ -d build/tools/$1/bin ]] ||
+    micromamba create --yes --quiet --prefix "$PWD/build/tools/$1" --channel conda-forge "${@:2}" >/dev/null
 }
+
+need_helm() { need_conda helm kubernetes-helm; }
 
 # Without a vendor's package its tests are skipped, or under CI fail; the rest still run.
 need_test_tools() {
