@@ -28,7 +28,7 @@ Status Init(const Common& common, const std::map<std::string, std::string>& flag
 
   std::string text = fmt::format("Wrote {}, and {} {}.\n{}", file.string(),
                                  keep_env ? "kept" : "wrote", env.string(), certificate_note);
-  const config::Variables written(file.parent_path());
+  const config::Variables written(file.parent_path(), config::ReadEnvText(file).value_or(""));
   for (const auto& [name, value] : interview.Variables()) {
     const std::string there = written.Expand("${" + name + "}").value_or("");
     if (there.empty() ||

@@ -47,7 +47,9 @@ Result<std::string> AskAtTerminal(const Question& question, const std::string& u
 
 Interview::Interview(const fs::path& file, const std::map<std::string, std::string>& flags,
                      bool may_ask)
-    : folder_(file.parent_path()), variables_(folder_), may_ask_(may_ask) {
+    : folder_(file.parent_path()),
+      variables_(folder_, config::ReadEnvText(file).value_or("")),
+      may_ask_(may_ask) {
   for (const auto& [flag, text] : flags) {
     if (!Trim(text).empty()) answers_[flag] = Trim(text);
   }

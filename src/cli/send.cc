@@ -77,7 +77,8 @@ std::vector<sources::SendFlag> SendFlagsOfKinds() {
 Status Send(const Common& common, const SendArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Source source, LoadSource(common, arguments.source));
   ASSIGN_OR_RETURN(const auto config_file, FindConfig(common));
-  const config::Variables variables(config_file.parent_path());
+  const config::Variables variables(config_file.parent_path(),
+                                    config::ReadEnvText(config_file).value_or(""));
   const Result<std::string> credential = variables.Expand(arguments.connection_string);
   if (!credential.ok()) {
     return Fail(Code::kInvalidArgument, "--connection-string: {}", Message(credential.status()));

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "config/document.h"
+#include "config/texts.h"
 
 namespace forebay::config {
 namespace {
@@ -63,7 +64,8 @@ void AddLines(const Node& table, const std::string& prefix,
 
 Result<std::vector<std::string>> RedactedLines(const std::filesystem::path& file,
                                                const std::set<std::string>& also_harmless) {
-  ASSIGN_OR_RETURN(const Node document, ReadDocument(file));
+  ASSIGN_OR_RETURN(const std::string text, ReadConfigText(file));
+  ASSIGN_OR_RETURN(const Node document, ReadDocument(file, text));
   std::vector<std::string> lines;
   AddLines(document, "", also_harmless, lines);
   return lines;
