@@ -1,19 +1,24 @@
 # shellcheck shell=bash disable=SC2034
-# What each job needs, and how to install it. Sourced by ./dev.
+# What each job needs, and how to install it. Sourced by ./dev. The names are those of Debian 12
+# and 13 and Ubuntu 24.04; where they differ, either side of a | will do.
 
 build_tools=(
   g++ cmake ninja-build ccache mold pkg-config ca-certificates tzdata
   flatbuffers-compiler protobuf-compiler protobuf-compiler-grpc libcli11-dev nlohmann-json3-dev
 )
 libraries=(
-  libabsl-dev libbenchmark-dev libboost1.81-dev libcurl4-openssl-dev libflatbuffers-dev libfmt-dev
-  libgmock-dev libgrpc++-dev libgtest-dev libpq-dev libpqxx-dev libprotobuf-dev libpugixml-dev
-  libqpid-proton11-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev libsystemd-dev
-  libtomlplusplus-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
+  libabsl-dev libbenchmark-dev 'libboost1.81-dev|libboost1.83-dev' libcurl4-openssl-dev
+  libflatbuffers-dev libfmt-dev libgmock-dev libgrpc++-dev libgtest-dev libpq-dev libpqxx-dev
+  libprotobuf-dev libpugixml-dev libqpid-proton11-dev librocksdb-dev libsimdjson-dev libspdlog-dev
+  libssl-dev libsystemd-dev libtomlplusplus-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
 )
 demo_packages=(mosquitto mosquitto-clients postgresql python3 curl)
-test_packages=("${demo_packages[@]}" chromium collectd-core groff-base libcurl3-gnutls libfaketime
-  libyajl2 openssl pgbouncer python3-venv systemd tinyproxy-bin)
+test_packages=("${demo_packages[@]}" 'chromium|chromium-browser' collectd-core groff-base
+  'libcurl3-gnutls|libcurl3t64-gnutls' libfaketime libyajl2 openssl pgbouncer python3-venv systemd
+  tinyproxy-bin)
+# For syslog-ng, which is only unpacked.
+test_packages+=('libglib2.0-0|libglib2.0-0t64' 'libivykis0|libivykis0t64' libjson-c5 libnet1
+  libwrap0)
 lint_packages=(clang-format-19 flake8 mypy shellcheck)
 
 as_root() {
@@ -25,16 +30,17 @@ need_packages() {
     echo "This is not Debian, so install the likes of these yourself: $*" >&2
     return
   fi
-  local package missing=()
+  local package names missing=()
   for package in "$@"; do
-    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+    IFS='|' read -ra names <<<"$package"
+    [[ $(dpkg-query -W -f='<${db:Status-Status}>' "${names[@]}" 2>/dev/null) == *'<installed>'* ]] ||
       missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0
   echo "Installing ${missing[*]}"
   as_root apt-get update -qq &&
     as_root env DEBIAN_FRONTEND=noninteractive \
-      apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+      apt-get satisfy -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # 22 leaves system headers unchecked, and so takes a third of the time. Only Debian's security
@@ -46,8 +52,9 @@ need_clang_tidy() {
 # Some of these take the place of the machine's own.
 need_arm64_packages() {
   [[ $(dpkg --print-foreign-architectures) == *arm64* ]] || as_root dpkg --add-architecture arm64
+  local foreign=("${libraries[@]//|/:arm64|}")
   need_packages "${build_tools[@]}" g++-aarch64-linux-gnu pkgconf:arm64 qemu-user-static \
-    "${libraries[@]/%/:arm64}"
+    "${foreign[@]/%/:arm64}"
 }
 
 need_node_modules() {
@@ -103,7 +110,9 @@ need_helm() { need_conda helm kubernetes-helm; }
 need_test_tools() {
   need_packages "${test_packages[@]}"
   need_unpacked prometheus prometheus
-  need_unpacked syslog-ng syslog-ng-core syslog-ng-mod-http libivykis0 libjson-c5 libnet1 libpcre3
+  need_unpacked syslog-ng syslog-ng-core syslog-ng-mod-http
+  # Only Debian 12's syslog-ng needs it, and later systems do not have it.
+  [[ -z $(apt-cache pkgnames libpcre3) ]] || need_packages libpcre3
 
   need_helm || echo "Could not install Helm." >&2
   need_node_modules || echo "Could not install the npm packages." >&2

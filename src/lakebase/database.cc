@@ -170,11 +170,13 @@ Status Database::Connect() {
   }
   parts_->meter = {};
   parts_->quiet = std::make_unique<pqxx::quiet_errorhandler>(*parts_->connection);
+#if PQXX_VERSION_MAJOR < 7
   // A silent reconnection would escape the deadline, and reuse a password that may have expired.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
   parts_->connection->inhibit_reactivation(true);
 #pragma GCC diagnostic pop
+#endif
   return Ok();
 }
 
@@ -192,7 +194,13 @@ Status Database::Transact(const std::function<void(const Query&)>& work) {
         Millis(std::min<Duration>(options_.timeout, options_.lease / 4))));
     work([&](const std::string& sql, const std::vector<std::string>& parameters) {
       if (parameters.empty()) return Copy(transaction.exec(sql));
+#if PQXX_VERSION_MAJOR < 7
       return Copy(transaction.exec_params(sql, pqxx::prepare::make_dynamic_params(parameters)));
+#else
+      pqxx::params all;
+      all.append_multi(parameters);
+      return Copy(transaction.exec_params(sql, all));
+#endif
     });
     transaction.commit();
   } catch (const pqxx::insufficient_privilege&) {  // libpqxx 6.4 gives this one no SQLSTATE

@@ -61,6 +61,8 @@ rocksdb::ColumnFamilyOptions SpaceOptions(const RocksOptions& options) {
   space.blob_file_size = 2 * WriteBufferSize(options);
   rocksdb::BlockBasedTableOptions table;
   table.block_restart_interval = 1;  // whole keys, which salvage can find
+  // Later versions of RocksDB would write tables that earlier ones, and salvage, cannot read.
+  table.format_version = 5;
   table.block_cache = rocksdb::NewLRUCache(2 * kMiB, 0);
   space.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   return space;

@@ -25,16 +25,17 @@ def start_api_server(services, folder):
     (folder / "tokens.csv").write_text(f"{TOKEN},admin,1,system:masters\n")
     (folder / "admission.json").write_text(json.dumps(ADMISSION))
     key, port = services.folder / "key.pem", free_port()
-    services.spawn(
+    server = services.spawn(
         "apiserver", str(TOOLS / "kubernetes/bin/kube-apiserver"), f"--etcd-servers={store}",
         "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", f"--secure-port={port}",
         "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24",
         f"--tls-cert-file={services.certificate}", f"--tls-private-key-file={key}",
         f"--token-auth-file={folder}/tokens.csv", "--authorization-mode=RBAC",
         f"--admission-control-config-file={folder}/admission.json",
-        "--service-account-issuer=https://cluster.test", f"--service-account-key-file={key}",
+        "--service-account-issuer=https://cluster.test",
+        f"--service-account-key-file={services.certificate}",
         f"--service-account-signing-key-file={key}")
-    wait_for("the API server", lambda: run(
+    wait_for("the API server", lambda: expect(server.poll() is None, "the API server ended") or run(
         "curl", "--fail", "--cacert", services.certificate, "--oauth2-bearer", TOKEN,
         f"https://127.0.0.1:{port}/api/v1/namespaces/default", check=False).returncode == 0)
     config = folder / "kubeconfig"

@@ -51,8 +51,8 @@ def expect_no_trust(services, box, words):
     for part in ("lakebase", *(f"source {source}" for source in SOURCES)):
         wait_for(f"{part} to say: {words}", lambda: any(
             part in line and words in line for line in box.messages().splitlines()))
-    expect(any("zerobus" in line.lower() or "databricks" in line for line in findings
-               if words in line), f"check does not say {words} of Databricks: {findings}")
+    expect(any("workspace" in line and words in line for line in findings),
+           f"check does not say {words} of the workspace: {findings}")
     box.kill()
 
 
@@ -61,7 +61,7 @@ def prove_empty(services, root):
     box = empty_box(services, root)
     expect_no_trust(services, box, "no CA bundle")
     box.write(DEBIAN_BUNDLE, (BUILD / "release/image" / DEBIAN_BUNDLE).read_text())
-    expect_no_trust(services, box, "not trusted")
+    expect_no_trust(services, box, "ca_file")
     box.trust()
     services.do_main_job(box)
 
@@ -229,8 +229,9 @@ def passes(name):
         PROOFS[name](services, root)
     except Failure as error:
         failure = error
-        log = services.folder / "relay.log"
-        print(log.read_text()[-4000:] if log.exists() else "")
+        for log in services.folder.glob("*.log"):
+            if log.stem in ("relay", "system", "apiserver"):
+                print(log.read_text()[-3000:])
     finally:
         services.close()
         run("rm", "-rf", "--one-file-system", root)

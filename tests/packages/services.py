@@ -5,13 +5,15 @@ It runs in a network namespace of its own, so DNS can have its usual port.
 import json
 import re
 import shutil
+import signal
 import subprocess
 
 from harness import Failure, Site, free_port, wait_for
 
 DOMAIN = "forebay.test"
+# The host of Zerobus begins with the id of the workspace, which in the emulator is 127.
 HOSTS = {"EVENTHUB_CONNECTION_STRING": "hub", "QUEUE_CONNECTION_STRING": "queue",
-         "DATABRICKS_WORKSPACE_URL": "workspace", "ZEROBUS_ENDPOINT": "zerobus"}
+         "DATABRICKS_WORKSPACE_URL": "workspace", "ZEROBUS_ENDPOINT": "127.zerobus"}
 NAMES = [f"{host}.{DOMAIN}" for host in [*HOSTS.values(), "lakebase", "broker"]]
 SOURCES = ["hub", "queue", "plant"]
 CONFIG = """\
@@ -82,13 +84,17 @@ class Services(Site):
             copy.chmod(0o600)
         with open(self.postgres_folder / "data/postgresql.conf", "a") as settings:
             settings.write("ssl = on\n")
-        self.processes["postgres"].send_signal(1)
+        self.processes["postgres"].send_signal(signal.SIGHUP)
         self.broker_port = free_port()
         (self.folder / "mosquitto.conf").write_text(
             f"user root\nlistener {self.broker_port} 127.0.0.1\nallow_anonymous true\n"
             f"certfile {self.certificate}\nkeyfile {self.folder / 'key.pem'}\n")
         self.spawn("broker", "/usr/sbin/mosquitto", "-c", str(self.folder / "mosquitto.conf"))
         wait_for("Mosquitto", lambda: " running" in (self.folder / "broker.log").read_text())
+
+    def stop(self, name, how=signal.SIGINT):
+        """Only PostgreSQL stops sooner on SIGINT, and dnsmasq ignores it."""
+        return super().stop(name, how if name == "postgres" else signal.SIGTERM)
 
     def configure_box(self, box):
         """Gives it a resolver and a config, and creates the tables that its `sql` prints."""

@@ -1,0 +1,77 @@
+// A service starts on the last config that ran, if its file has been spoilt since.
+#include "tests/support/site.h"
+
+namespace forebay::testing {
+namespace {
+
+class LastGood : public Site {
+ protected:
+  void SetUp() override {
+    Site::SetUp();
+    UseHttpSource();
+    StartService();
+  }
+  void StartService() { StartRelay({"--last-good", folder_ / "last-good.json"}); }
+  bool Warns() {
+    return CountOf(Forebay({"status"}).output, "the last config that ran is in use") > 0;
+  }
+};
+
+TEST_F(LastGood, ATypoStopsOnlyARunByHandAndIsWarnedOfUntilItIsFixed) {
+  KillRelay();
+  Source()["tabel"] = "1";
+  EXPECT_EQ(Forebay({"run"}).status, 2);
+  StartService();
+  EXPECT_EQ(Post("a").status, 200);
+  AWAIT(Delivered() == 1 && Warns());
+  ReloadRelay();
+  EXPECT_TRUE(Warns());
+  Source().erase("tabel");
+  ReloadRelay();
+  AWAIT(!Warns());
+}
+
+TEST_F(LastGood, SoIsAnEnvThatHasLostItsSecrets) {
+  KillRelay();
+  folder_.Write(".env", "DATABRICKS_CLIENT_SECRET 'no equals sign'\n");
+  StartService();
+  EXPECT_EQ(Post("a").status, 200);
+  AWAIT(Delivered() == 1 && Warns());
+  EXPECT_EQ(std::filesystem::status(folder_ / "last-good.json").permissions(),
+            std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
+}
+
+TEST_F(LastGood, AConfigThatReadsWellButCannotStartNeverBecomesTheLastGoodOne) {
+  // The emulator has this address.
+  Source()["listen"] = Quote(settings_["DATABRICKS_WORKSPACE_URL"].substr(7));
+  ReloadRelay();
+  for (int starts = 1; starts <= 2; ++starts) {
+    KillRelay();
+    StartService();
+    EXPECT_EQ(Post("a").status, 200);
+    AWAIT(Warns());
+  }
+}
+
+TEST_F(LastGood, AReloadedConfigIsTheOneThatRanLast) {
+  const int port = FreePort();
+  Source()["listen"] = Quote(fmt::format("127.0.0.1:{}", port));
+  ReloadRelay();
+  AWAIT(CountOf(Slurp(folder_ / "last-good.json"), std::to_string(port)) > 0);
+  KillRelay();
+  Source()["tabel"] = "1";
+  StartService();
+  http_port_ = port;
+  EXPECT_EQ(Post("a").status, 200);
+}
+
+TEST_F(LastGood, WithADamagedCopyABadConfigStillExits2) {
+  KillRelay();
+  Source()["tabel"] = "1";
+  const Outcome run = Forebay({"run", "--last-good", folder_.Write("last-good.json", "{\"fi")});
+  EXPECT_EQ(run.status, 2);
+  EXPECT_THAT(run.errors, ::testing::AllOf(HasSubstr("is damaged"), HasSubstr("tabel")));
+}
+
+}  // namespace
+}  // namespace forebay::testing
