@@ -85,13 +85,13 @@ def prove_arm64(services, root):
 
 def prove_image(services, root):
     buildah = ("buildah", "--storage-driver=vfs", f"--root={root}/images", f"--runroot={root}/run")
-    name = run(*buildah, "from", f"oci-archive:{newest(f'*-{MACHINE}.oci.tar')}").stdout.strip()
+    image = f"oci-archive:{newest(f'*-{MACHINE}.oci.tar')}"
+    name = run(*buildah, "from", "--dns=127.0.0.1", image).stdout.strip()
     files = Path(run(*buildah, "mount", name).stdout.strip())
     # A volume starts as a copy of the image's folder.
     run("cp", "-a", files / "var/lib/forebay", root / "volume")
     enter = (*buildah, "run", "--isolation=chroot", f"--volume={root}/volume:/var/lib/forebay",
-             f"--volume={root}/resolv.conf:/etc/resolv.conf", name, "--")
-    (root / "resolv.conf").write_text("nameserver 127.0.0.1\n")
+             name, "--")
     box = Box(services, files, enter, ("forebay",))
     expect((files / DEBIAN_BUNDLE).read_text().count("BEGIN CERT") > 100, "it has no CA bundle")
     services.configure_box(box)
@@ -195,7 +195,7 @@ def prove_redhat(services, root):
     for helper in root.glob("usr/bin/deb-systemd-*"):
         helper.unlink()
     # The database of this rpm is empty, so it cannot know what the system has.
-    rpm = ("rpm", "--force-debian", "--nodeps")
+    rpm = ("rpm", "--nodeps")
     box.run(*rpm, "--install", "/new.rpm")
     expect(box.service("UnitFileState") == "enabled", "the service is not enabled")
     services.configure_box(box)
@@ -230,7 +230,7 @@ def passes(name):
     except Failure as error:
         failure = error
         for log in services.folder.glob("*.log"):
-            if log.stem in ("relay", "system", "apiserver"):
+            if log.stem in ("relay", "apiserver"):
                 print(log.read_text()[-3000:])
     finally:
         services.close()
