@@ -1,4 +1,4 @@
-# Build the image from the Dockerfile, and push it where the cluster can pull it.
+# Make the image with `./dev package` or the Dockerfile, and push it where the cluster can pull it.
 image:
   repository: forebay
   tag: ""  # the chart's appVersion
