@@ -105,6 +105,18 @@ Status ExplainStatement(const std::string& sql_state, const std::string& schema)
               IsWord(sql_state) ? sql_state : "unknown");
 }
 
+// Debian 12 has libpqxx 6.4, Ubuntu 24.04 has 7.8, and Debian 13 has 7.10.
+pqxx::result Execute(pqxx::work& transaction, const std::string& sql,
+                     const std::vector<std::string>& parameters) {
+#if PQXX_VERSION_MAJOR * 100 + PQXX_VERSION_MINOR < 710
+  return transaction.exec_params(sql, pqxx::prepare::make_dynamic_params(parameters));
+#else
+  pqxx::params all;
+  all.append_multi(parameters);
+  return transaction.exec(sql, all);
+#endif
+}
+
 Rows Copy(const pqxx::result& result) {
   Rows rows;
   for (const auto& row : result) {
@@ -194,13 +206,7 @@ Status Database::Transact(const std::function<void(const Query&)>& work) {
         Millis(std::min<Duration>(options_.timeout, options_.lease / 4))));
     work([&](const std::string& sql, const std::vector<std::string>& parameters) {
       if (parameters.empty()) return Copy(transaction.exec(sql));
-#if PQXX_VERSION_MAJOR < 7
-      return Copy(transaction.exec_params(sql, pqxx::prepare::make_dynamic_params(parameters)));
-#else
-      pqxx::params all;
-      all.append_multi(parameters);
-      return Copy(transaction.exec_params(sql, all));
-#endif
+      return Copy(Execute(transaction, sql, parameters));
     });
     transaction.commit();
   } catch (const pqxx::insufficient_privilege&) {  // libpqxx 6.4 gives this one no SQLSTATE
