@@ -113,8 +113,7 @@ def make_bundle(build: Path, launcher: Path) -> Bundle:
         shutil.copy(launcher, bundle.root / "bin" / name)
         bundle.take_libraries(needed_by(bundle.lib / name))
     bundle.take_what_is_loaded_by_path()
-    for script in ("after-install", "start-held-back"):
-        shutil.copy(PACKAGE / script, bundle.lib)
+    shutil.copy(PACKAGE / "after-install", bundle.lib)
     list_libraries(bundle.taken, bundle.root / "share/doc/forebay")
     return bundle
 

@@ -33,7 +33,7 @@ export -f tidy
 echo "clang-format"
 { files '*.cc' && files '*.h'; } | xargs clang-format-19 --dry-run --Werror
 echo "shellcheck"
-files '*.sh' | xargs shellcheck -x dev .ci/run deploy/package/{before,after,start}-*
+files '*.sh' | xargs shellcheck -x dev .ci/run deploy/package/{before,after}-*
 echo "flake8 and mypy"
 files '*.py' | xargs /usr/bin/flake8 --max-line-length 100
 MYPYPATH=scripts /usr/bin/mypy --strict --cache-dir build/mypy scripts/*.py bench/*.py

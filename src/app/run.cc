@@ -127,9 +127,7 @@ Result<storage::FolderLock> LockFolder(const std::filesystem::path& folder) {
     auto lock = storage::FolderLock::Take(folder, storage::FolderLock::User::kRelay, 1s);
     if (lock.status().code() != Code::kAborted) return lock;
     if (first) WriteMessage(Level::kInfo, "relay", "waiting", "a command has the log open");
-    sigset_t pending;
-    sigpending(&pending);
-    if (sigismember(&pending, SIGTERM) == 1 || sigismember(&pending, SIGINT) == 1) return lock;
+    if (StopIsPending()) return lock;
   }
 }
 
@@ -151,7 +149,9 @@ Result<int> Serve(RunningRelay& relay, const sigset_t& signals, const RunOptions
     const int received = ::sigtimedwait(&signals, nullptr, &wait);
     if (received == SIGHUP) {
       Supervisor::Tell("RELOADING=1");
-      if (relay.Reload(options.read_config())) options.on_config_runs();
+      const RunningRelay::Applied applied = relay.Reload(options.read_config());
+      if (applied != RunningRelay::Applied::kNothing)
+        options.on_config_runs(applied == RunningRelay::Applied::kAll);
       Supervisor::Tell("READY=1");
     } else if (received > 0) {
       return received;
@@ -197,7 +197,7 @@ Status RunUntilSignalled(config::Config config, const RunOptions& options) {
       RETURN_IF_ERROR(Rebuild(config.wal, damage));
     }
     ASSIGN_OR_RETURN(relay, Start(config, reload, admin.get(), damage));
-    if (is_first_start) options.on_config_runs();
+    if (is_first_start) options.on_config_runs(/*in_full=*/true);
     WriteMessage(Level::kInfo, "relay", "running", "the log is in " + config.wal.path.string());
     Supervisor::Tell("READY=1");
   }
@@ -218,6 +218,12 @@ Status RunUntilSignalled(config::Config config, const RunOptions& options) {
 }
 
 }  // namespace
+
+bool StopIsPending() {
+  sigset_t pending;
+  sigpending(&pending);
+  return sigismember(&pending, SIGTERM) == 1 || sigismember(&pending, SIGINT) == 1;
+}
 
 Status RunRelay(const config::Config& config, const RunOptions& options) {
   TuneAllocator();

@@ -9,8 +9,8 @@ namespace forebay::app {
 
 struct RunOptions {
   std::function<Result<config::Config>()> read_config;  // at each SIGHUP
-  // Called once the first config has started, and after each reload that has applied in full.
-  std::function<void()> on_config_runs;
+  // Called once the first config has started, and after each reload that is not refused.
+  std::function<void(bool in_full)> on_config_runs;
   Duration stop_timeout{};  // the longest wait for acks when stopping
   // If set, the relay stops once all that its sources held at the start is acknowledged and
   // checkpointed, and any other end is a failure. It is told how many events are left.
@@ -21,5 +21,7 @@ struct RunOptions {
 
 // Runs until SIGTERM or SIGINT. No other thread may have been started.
 Status RunRelay(const config::Config& config, const RunOptions& options);
+// After RunRelay has failed to start: true if one of those signals has come.
+bool StopIsPending();
 
 }  // namespace forebay::app

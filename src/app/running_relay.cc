@@ -66,7 +66,7 @@ class Assembly final : public RunningRelay {
     return Ok();
   }
 
-  bool Reload(const Result<config::Config>& next) override {
+  Applied Reload(const Result<config::Config>& next) override {
     Status status = next.status();
     config::ReloadPlan plan;
     if (status.ok()) status = addresses_.ReloadCertificates(next->sources);
@@ -82,7 +82,7 @@ class Assembly final : public RunningRelay {
     if (!status.ok()) {
       WriteMessage(Level::kError, "relay", "not reloaded",
                    "the old config stays: " + reload_.refusal);
-      return false;
+      return Applied::kNothing;
     }
     std::string text = "credentials and certificates are read again";
     if (!plan.sources.empty())
@@ -92,7 +92,8 @@ class Assembly final : public RunningRelay {
       text += "; these need a restart: " + Join(plan.needs_restart, ", ");
     WriteMessage(plan.needs_restart.empty() ? Level::kInfo : Level::kWarning, "relay", "reloaded",
                  text);
-    return plan.needs_restart.empty() && std::ranges::all_of(sources(), &RunningSource::has_intake);
+    const bool all_run = std::ranges::all_of(sources(), &RunningSource::has_intake);
+    return all_run && plan.needs_restart.empty() ? Applied::kAll : Applied::kPart;
   }
 
   void Tend() override {

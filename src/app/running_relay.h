@@ -12,6 +12,9 @@ namespace forebay::app {
 
 class RunningRelay {
  public:
+  // Of a reloaded config. The rest needs a restart, or is a source that cannot start.
+  enum class Applied { kNothing, kPart, kAll };
+
   // Fails only if the log or a listener cannot be opened; no remote service needs to be up. The
   // caller holds the folder's lock. `on_damage` is called, on any thread, if the log needs salvage.
   // `admin`, if there is one, shows this relay for as long as it runs. `reload` is the outcome of
@@ -23,8 +26,7 @@ class RunningRelay {
 
   // Reads credentials and certificates again, and restarts each source whose keys have changed. It
   // reports the outcome in a message and in the status. If `next` failed, all stays as it is.
-  // True if the relay now runs as a start on `next` would.
-  virtual bool Reload(const Result<config::Config>& next) = 0;
+  virtual Applied Reload(const Result<config::Config>& next) = 0;
   // Call it every few seconds, and after a reload. It tries again to start sources that a reload
   // could not, and removes what sources that have left the config no longer need.
   virtual void Tend() = 0;

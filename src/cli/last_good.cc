@@ -6,17 +6,21 @@
 
 namespace forebay::cli {
 
-Status SaveLastGood(const std::filesystem::path& copy, const config::Texts& texts) {
-  if (ReadLastGood(copy).value_or(config::Texts()) == texts) return Ok();
-  const nlohmann::json all = {{"file", texts.file}, {"config", texts.config}, {"env", texts.env}};
+Status SaveLastGood(const std::filesystem::path& copy, const LastGood& configs) {
+  if (ReadLastGood(copy).value_or(LastGood()) == configs) return Ok();
+  nlohmann::json all;
+  for (const config::Texts& texts : configs)
+    all.push_back({{"file", texts.file}, {"config", texts.config}, {"env", texts.env}});
   // A comment in the .env need not be UTF-8.
   return ReplaceFile(copy, all.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
-Result<config::Texts> ReadLastGood(const std::filesystem::path& copy) try {
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(copy, 16 << 20));
-  const nlohmann::json all = nlohmann::json::parse(text);
-  return config::Texts{all.at("file").get<std::string>(), all.at("config"), all.at("env")};
+Result<LastGood> ReadLastGood(const std::filesystem::path& copy) try {
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(copy, 32 << 20));
+  LastGood configs;
+  for (const nlohmann::json& texts : nlohmann::json::parse(text))
+    configs.push_back({texts.at("file").get<std::string>(), texts.at("config"), texts.at("env")});
+  return configs;
 } catch (const nlohmann::json::exception&) {
   return Fail(Code::kDataLoss, "{} is damaged", copy.string());
 }

@@ -1,14 +1,19 @@
-// The copy of the last config that ran, which a service starts on if its config file is refused.
-// It has the secrets of the .env, but none that the config takes from the environment or from
-// files.
+// The copy of the last configs that ran, which a service starts on if its config file fails. It has
+// the secrets of the .env, but none that a config takes from the environment or from files.
 #pragma once
+
+#include <vector>
 
 #include "config/texts.h"
 
 namespace forebay::cli {
 
-// Writes nothing if `copy` has these texts already.
-Status SaveLastGood(const std::filesystem::path& copy, const config::Texts& texts);
-Result<config::Texts> ReadLastGood(const std::filesystem::path& copy);
+// The last is one that has run in full. Before it may be a later one, of which a reload applied
+// only a part, so that it may not start.
+using LastGood = std::vector<config::Texts>;
+
+// Writes nothing if `copy` has these already.
+Status SaveLastGood(const std::filesystem::path& copy, const LastGood& configs);
+Result<LastGood> ReadLastGood(const std::filesystem::path& copy);
 
 }  // namespace forebay::cli

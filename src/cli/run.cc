@@ -1,5 +1,7 @@
 #include "app/run.h"
 
+#include <thread>
+
 #include "base/messages.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -9,6 +11,8 @@
 namespace forebay::cli {
 namespace {
 
+constexpr Duration kTryNewConfigFor = 30s;
+
 // Runs the relay on its config file or, if that will not start, on the last config that ran.
 class Runner {
  public:
@@ -17,26 +21,24 @@ class Runner {
       : common_(common),
         arguments_(arguments),
         options_{.read_config = [this] { return ReadConfig(); },
-                 .on_config_runs = [this] { OnConfigRuns(); },
+                 .on_config_runs = [this](bool in_full) { OnConfigRuns(in_full); },
                  .stop_timeout = std::chrono::seconds(arguments.stop_timeout_s),
                  .on_catching_up = std::move(on_catching_up)} {}
 
   Status Run() {
     const Result<config::Config> config = ReadConfig();
-    const Status outcome = config.ok() ? app::RunRelay(*config, options_) : config.status();
-    if (outcome.ok() || started_ || arguments_.last_good_file.empty())
-      return config.ok() ? Logged(outcome) : outcome;
-
-    const Result<config::Texts> kept = ReadLastGood(arguments_.last_good_file);
-    if (config.ok() && kept.ok() && *kept == texts_) return Logged(outcome);
-    const Result<config::Config> earlier = kept.ok() ? Parse(*kept) : kept.status();
-    if (!earlier.ok()) {
-      WriteMessage(Level::kWarning, "relay", "no earlier config", OnOneLine(earlier.status()));
-      return config.ok() ? Logged(outcome) : outcome;
-    }
+    Status outcome = config.ok() ? app::RunRelay(*config, options_) : config.status();
+    const LastGood earlier = started_ ? LastGood() : EarlierConfigs();
+    if (config.ok() && !earlier.empty()) outcome = KeepTrying(*config, outcome);
     options_.refusal = OnOneLine(outcome);
-    WriteMessage(Level::kError, "relay", "starting on the last config that ran", options_.refusal);
-    return Logged(app::RunRelay(*earlier, options_));
+    for (const config::Texts& texts : earlier) {
+      if (started_ || app::StopIsPending()) break;
+      WriteMessage(Level::kError, "relay", "starting on the last config that ran",
+                   OnOneLine(outcome));
+      const Result<config::Config> kept = Parse(texts);
+      outcome = kept.ok() ? app::RunRelay(*kept, options_) : kept.status();
+    }
+    return config.ok() || !earlier.empty() ? Logged(outcome) : outcome;
   }
 
  private:
@@ -49,6 +51,31 @@ class Runner {
     if (outcome.ok()) return outcome;
     WriteMessage(Level::kError, "relay", "failed", Message(outcome));
     return {outcome.code(), ""};
+  }
+
+  // Those that differ from the one that has just failed.
+  LastGood EarlierConfigs() const {
+    if (arguments_.last_good_file.empty()) return {};
+    Result<LastGood> kept = ReadLastGood(arguments_.last_good_file);
+    if (!kept.ok()) {
+      WriteMessage(Level::kWarning, "relay", "no earlier config", Message(kept.status()));
+      return {};
+    }
+    // What has run in full before is not mistyped, so an earlier config would be no better.
+    if (!kept->empty() && kept->back() == texts_) return {};
+    std::erase(*kept, texts_);
+    return *std::move(kept);
+  }
+
+  // At a boot, an address or a volume may be there only a moment later.
+  Status KeepTrying(const config::Config& config, Status outcome) {
+    const Instant give_up_at = Now() + kTryNewConfigFor;
+    WriteMessage(Level::kWarning, "relay", "cannot start yet", Message(outcome));
+    while (!started_ && !app::StopIsPending() && Now() < give_up_at) {
+      std::this_thread::sleep_for(2s);
+      outcome = app::RunRelay(config, options_);
+    }
+    return outcome;
   }
 
   Result<config::Config> ReadConfig() {
@@ -69,10 +96,13 @@ class Runner {
     return config;
   }
 
-  void OnConfigRuns() {
+  void OnConfigRuns(bool in_full) {
     started_ = true;
     if (arguments_.last_good_file.empty()) return;
-    if (const Status saved = SaveLastGood(arguments_.last_good_file, texts_); !saved.ok())
+    if (in_full) ran_in_full_ = texts_;
+    const Status saved = SaveLastGood(arguments_.last_good_file,
+                                      in_full ? LastGood{texts_} : LastGood{texts_, ran_in_full_});
+    if (!saved.ok())
       WriteMessage(Level::kWarning, "relay", "no copy of this config", Message(saved));
   }
 
@@ -80,6 +110,7 @@ class Runner {
   const RunArguments& arguments_;
   app::RunOptions options_;
   config::Texts texts_;  // of the config that was parsed last
+  config::Texts ran_in_full_;
   bool started_ = false;
 };
 

@@ -24,15 +24,18 @@ void NestedJson::Clear(std::size_t values) {
   kept_.Clear();
   values_ = values;
   text_bytes_ = 0;
+  over_limit_ = Ok();
 }
 
 Result<const Value*> NestedJson::Inside(const Value* string) {
   if (!HoldsJson(string->text)) return string;
   if (const auto known = inside_.find(string); known != inside_.end()) return known->second;
   if (values_ >= kMaxValues)
-    return Fail(Code::kInvalidArgument, "the body and the JSON in its strings have over {} values",
-                kMaxValues);
-  RETURN_IF_ERROR(CountNestedText(string->text, text_bytes_));
+    return over_limit_ =
+               Fail(Code::kInvalidArgument,
+                    "the body and the JSON in its strings have over {} values", kMaxValues);
+  if (const Status counted = CountNestedText(string->text, text_bytes_); !counted.ok())
+    return over_limit_ = counted;
   const Value*& found = inside_[string] = string;
   const Value* inner = reader_.Read(WithoutBom(string->text)).value_or(nullptr);
   if (inner == nullptr || !inner->container()) return string;

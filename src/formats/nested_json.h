@@ -22,6 +22,8 @@ class NestedJson {
     if (value->kind != Value::Kind::kString && value->kind != Value::Kind::kField) return value;
     return Inside(value);
   }
+  // Why Unwrap has failed since the last Clear, if it has.
+  const Status& over_limit() const { return over_limit_; }
   // Call it when the strings have gone, since it knows them by their addresses. The next event has
   // `values` outside its strings.
   void Clear(std::size_t values = 0);
@@ -34,6 +36,7 @@ class NestedJson {
   KeptValues kept_;
   std::size_t values_ = 0;
   std::size_t text_bytes_ = 0;
+  Status over_limit_;
   std::unordered_map<const Value*, const Value*> inside_;
 };
 

@@ -84,6 +84,8 @@ Status SetRoute(Transfer& transfer, const Route& route, const Url& url) {
   transfer.route = &route;
   curl_easy_setopt(easy, CURLOPT_CAINFO, nullptr);
   curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
+  // Otherwise curl would go on trusting what the first connection loaded.
+  curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);
   curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, &OnNewTlsContext);
   curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, &transfer);
   // The route has already taken the environment into account.

@@ -38,6 +38,7 @@ rocksdb::DBOptions StoreOptions(const RocksOptions& options) {
   store.max_bgerror_resume_count = 0;
   store.db_host_id = "";
   store.allow_fallocate = false;
+  store.fail_if_options_file_error = false;  // nothing reads that file
   store.db_write_buffer_size = 3 * WriteBufferSize(options);
   store.max_total_wal_size = 4 * WriteBufferSize(options);
   store.max_manifest_file_size = std::max(128 * kKiB, options.max_size / 4096);
@@ -145,9 +146,11 @@ Database::Family Database::Find(const std::string& space) {
 Result<Database::Family> Database::FindOrCreate(const std::string& space) {
   if (Family family = Find(space)) return family;
   rocksdb::ColumnFamilyHandle* created = nullptr;
-  RETURN_IF_ERROR(Convert(db_->CreateColumnFamily(space_options_, space, &created)));
+  const rocksdb::Status status = db_->CreateColumnFamily(space_options_, space, &created);
+  const Family family(created);  // a failure may leave one too
+  RETURN_IF_ERROR(Convert(status));
   const MutexLock lock(mutex_);
-  return families_[space] = Family(created);
+  return families_[space] = family;
 }
 
 std::vector<Database::Family> Database::All() {

@@ -91,7 +91,7 @@ EVENTHUB_CONNECTION_STRING=Endpoint=sb://n/;SharedAccessKeyName=n;SharedAccessKe
 QUEUE_CONNECTION_STRING=UseDevelopmentStorage=true
 FOREBAY_HTTP_TOKEN=t
 MQTT_PASSWORD=p)");
-  for (const char* file : {"certificate.pem", "key.pem"}) folder.Write(file, "PEM");
+  for (const char* file : {"forebay-certificate.pem", "forebay-key.pem"}) folder.Write(file, "PEM");
   return config::Load(folder.Write("forebay.toml", text), app::SourceKinds());
 }
 

@@ -1,4 +1,6 @@
 // A service starts on the last config that ran, if its file has been spoilt since.
+#include <thread>
+
 #include "tests/support/site.h"
 
 namespace forebay::testing {
@@ -45,15 +47,27 @@ TEST_F(LastGood, AConfigThatReadsWellButCannotStartNeverBecomesTheLastGoodOne) {
   // The emulator has this address.
   Source()["listen"] = Quote(settings_["DATABRICKS_WORKSPACE_URL"].substr(7));
   ReloadRelay();
-  for (int starts = 1; starts <= 2; ++starts) {
-    KillRelay();
-    StartService();
-    EXPECT_EQ(Post("a").status, 200);
-    AWAIT(Warns());
-  }
+  KillRelay();
+  StartService();
+  EXPECT_EQ(Post("a").status, 200);
+  AWAIT(Warns());
 }
 
-TEST_F(LastGood, AReloadedConfigIsTheOneThatRanLast) {
+TEST_F(LastGood, ANewConfigThatCannotStartForAMomentIsWaitedFor) {
+  KillRelay();
+  const std::string blocker = folder_.Write("volume", "not a folder yet");
+  config_["wal"]["path"] = "'volume/log'";
+  const std::jthread mount([&] {
+    EXPECT_TRUE(Eventually([&] { return Printed("cannot start yet"); }));
+    std::filesystem::remove(blocker);
+  });
+  StartService();
+  EXPECT_TRUE(Printed("volume/log\n"));
+  EXPECT_FALSE(Printed("last config that ran"));
+}
+
+TEST_F(LastGood, AReloadedConfigIsTheOneThatRanLastThoughAPartOfItNeedsARestart) {
+  config_["wal"]["max_size"] = "'77MiB'";
   const int port = FreePort();
   Source()["listen"] = Quote(fmt::format("127.0.0.1:{}", port));
   ReloadRelay();

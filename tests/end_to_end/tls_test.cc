@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "net/roots.h"
 #include "tests/support/site.h"
 
 namespace forebay::testing {
@@ -110,6 +111,15 @@ TEST_F(Tls, LakebaseIsVerifiedByTheSystemsRoots) {
   environment_ = {"SSL_CERT_FILE=" + folder_ / "certificate.pem"};
   StartRelay();
   AWAIT(Checkpointed() == 40);
+}
+
+TEST_F(Tls, AnHttpClientReadsItsCaFileForEachConnection) {
+  const std::string trusted = folder_.Write("trusted.pem", Slurp(Must(net::FindSystemBundle())));
+  net::HttpClient client({{.ca_file = trusted}});
+  const net::HttpRequest request{"GET", settings_["DATABRICKS_WORKSPACE_URL"] + "/emulator/"};
+  EXPECT_EQ(client.Send(request).status().code(), Code::kUnauthenticated);
+  folder_.Write("trusted.pem", Slurp(folder_ / "certificate.pem"));
+  EXPECT_EQ(Must(client.Send(request)).status, 200);
 }
 
 TEST_F(Tls, ARelayStartedByRootReachesLakebaseAsTheLogsOwner) {

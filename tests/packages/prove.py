@@ -28,6 +28,14 @@ MACHINE = os.uname().machine
 CONFIG = "etc/forebay/forebay.toml"
 # An odd place, since the folder must run wherever it is unpacked.
 UNPACKED = "/opt/a b:c"
+# Release 0.2.0 takes a token without TLS on an open address, and later ones do not.
+ONLY_FOR_THE_LAST_RELEASE = """\
+[sources.web]
+type = "http"
+listen = "0.0.0.0:8080"
+token = "0123456789abcdef"
+table = "main.ingest.web"
+"""
 
 
 def newest(pattern):
@@ -169,10 +177,21 @@ def prove_debian(services, root, name):
         box.start()
 
     install_last_release()
-    # Release 0.2.0 takes a token without TLS on an open address, and later ones do not.
-    expect_a_refused_upgrade_to_be_held_back(services, box, upgrade, lambda good: good + (
-        '[sources.web]\ntype = "http"\nlisten = "0.0.0.0:8080"\ntoken = "0123456789abcdef"\n'
-        'table = "main.ingest.web"\n'))
+    good = (root / CONFIG).read_text()
+    box.write(CONFIG, good + ONLY_FOR_THE_LAST_RELEASE)
+    box.write("etc/systemd/system/forebay.service.d/override.conf",
+              "[Service]\nExecStart=\nExecStart=/usr/bin/forebay run --stop-timeout 9\n")
+    box.run("dpkg", "--unpack", "/new.deb")
+    box.cut_power()
+    expect("forebay-previous" in box.running_program(), "half an upgrade left it dark")
+    box.run("dpkg", "--install", "/new.deb")
+    box.run(*apt, "install", "--allow-downgrades", *old)
+    expect(box.running_program() == "/usr/bin/forebay", "going back left it on another program")
+    shutil.rmtree(root / "etc/systemd/system/forebay.service.d")
+    box.write(CONFIG, good)
+    box.run("systemctl", "daemon-reload")
+    expect_a_refused_upgrade_to_be_held_back(services, box, upgrade,
+                                             lambda good: good + ONLY_FOR_THE_LAST_RELEASE)
     expect_the_last_config_to_outlive_a_typo(services, box)
     services.build_backlog(box)
     before = box.service("MainPID")

@@ -58,6 +58,14 @@ TEST(Growth, JsonInStringsIsCountedAtEachLevel) {
   EXPECT_THAT(rows_at(5), ::testing::ElementsAre(Bad("counted at each level")));
 }
 
+TEST(Growth, AConditionThatALimitKeepsFromBeingTestedIsNotTakenForFalse) {
+  const std::string list = Join(Strings(formats::kMaxValues / 2, "7"), ",");
+  const std::string record = fmt::format(R"({{"n":1,"s":"[{}]"}})", list);
+  EXPECT_THAT(RowsOf("schema = { n = 'int' }\ndrop_when = { '@.s[0]' = 7 }",
+                     Join(Strings(3, record), "\n")),
+              ::testing::ElementsAre(Bad("over 1000000 values")));
+}
+
 TEST(Growth, RoutesThatReadABodyInDifferentWaysDoNotEachHoldIt) {
   const Strings letters = {"\xC3\xA6", "\xC4\x87", "\xC4\x89", "\xC4\x99", "\xD1\x86"};
   std::string keys = kHttpKeys + "charset = 'ISO-8859-1'\nschema = { s = 'string' }\n";

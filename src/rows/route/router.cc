@@ -148,8 +148,15 @@ bool RoutedEvent::RouteByBody() {
   // For a table that does not share the documents. It is filtered out only if each record is.
   Verdict of_event = tested->size() == 0 ? conditions.OfDocument(*tested, nullptr) : 0;
   verdicts_.resize(tested->size());
-  for (std::size_t record = 0; record < verdicts_.size(); ++record)
+  const Status& over_limit = tested->documents().json().over_limit();
+  for (std::size_t record = 0; record < verdicts_.size() && over_limit.ok(); ++record)
     of_event |= verdicts_[record] = conditions.OfRecord(*tested, record);
+  if (!over_limit.ok()) {
+    // A condition could not be tested, so the event is bad, as one is that cannot be read.
+    failure_ = over_limit;
+    concerned_ = relay::kOwnTable;
+    return true;
+  }
 
   // Growing would hold the fates of a large event twice.
   fates_.reserve(verdicts_.size() * std::popcount(of_event | relay::kOwnTable));
@@ -253,8 +260,8 @@ std::size_t RoutedEvent::bytes() const {
 RoutedEvent::Share RoutedEvent::ShareOf(relay::Tables table) {
   static constexpr Fate kOneRow = Fate::kRow;
   static constexpr Fate kNoRow = Fate::kElsewhere;
-  if (!failure_.ok()) return {.fates = {&kOneRow, 1}, .rows = 1, .failure = failure_};
   if ((concerned_ & table) == 0) return {{&kNoRow, 1}};
+  if (!failure_.ok()) return {.fates = {&kOneRow, 1}, .rows = 1, .failure = failure_};
   const auto plan = std::ranges::find(router_->tables_, table, &Router::Table::bit);
   const Part& part = parts_[plan - router_->tables_.begin()];
   Share share{std::span(fates_).subspan(part.first_fate, part.records), part.rows};

@@ -109,7 +109,7 @@ class RoutedEvent final : public relay::SplitEvent {
   std::vector<Way> ways_;  // as in the router
 
   storage::Event event_;
-  Status failure_;  // why not even the envelope could be opened
+  Status failure_;  // why it could not be routed
   std::size_t room_ = 0;
   std::size_t estimate_ = 0;  // of the most memory that it can need
   relay::Tables concerned_ = 0;
