@@ -109,7 +109,7 @@ need_helm() { need_conda helm kubernetes-helm; }
 # Without a vendor's package its tests are skipped, or under CI fail; the rest still run.
 need_test_tools() {
   need_packages "${test_packages[@]}"
-  need_unpacked prometheus prometheus
+  need_unpacked prometheus "$(apt-cache pkgnames promtool | grep -x promtool || echo prometheus)"
   need_unpacked syslog-ng syslog-ng-core syslog-ng-mod-http
   # Only Debian 12's syslog-ng needs it, and later systems do not have it.
   [[ -z $(apt-cache pkgnames libpcre3) ]] || need_packages libpcre3

@@ -266,6 +266,15 @@ class RocksEngine final : public Engine {
     RETURN_IF_ERROR(
         ConvertRead(rocksdb::ReadFileToString(&env_, options_.folder / manifest, &text)));
     if (HasDamagedLength(text)) return StoreDamage("a record of the manifest has a wrong length");
+    if (HasForeignType(text)) return StoreDamage("a record of the manifest has a wrong type");
+    bool has_wrong_record = false;
+    for (const std::string& name : files | std::views::filter(IsWriteAheadFile)) {
+      std::string records;
+      RETURN_IF_ERROR(
+          ConvertRead(rocksdb::ReadFileToString(&env_, options_.folder / name, &records)));
+      if (HasForeignType(records)) return StoreDamage(name + " has a record that is wrong");
+      has_wrong_record |= DamagedThrough(records) > 0;
+    }
 
     ASSIGN_OR_RETURN(auto database, Database::Open(options_, Database::Access::kRead));
     RETURN_IF_ERROR(CheckManifest(*database, manifest, text));
@@ -281,10 +290,7 @@ class RocksEngine final : public Engine {
                                                                       : Damage::kDeletedFiles);
     }
     // After a power cut, the witness may lack the last second's commits.
-    for (const std::string& name : files | std::views::filter(IsWriteAheadFile)) {
-      RETURN_IF_ERROR(ConvertRead(rocksdb::ReadFileToString(&env_, options_.folder / name, &text)));
-      if (DamagedThrough(text) > 0) return StoreDamage(name + " has a record that is wrong");
-    }
+    if (has_wrong_record) return StoreDamage("a write-ahead file has a record that is wrong");
     database_ = std::move(database);
     return Ok();
   }

@@ -14,6 +14,7 @@ constexpr std::size_t kFramePageBytes = 32768;
 constexpr std::size_t kHeaderBytes = 7;
 constexpr char kFirstPart = 2;
 constexpr char kMiddlePart = 3;
+constexpr std::uint8_t kLastPart = 4;
 
 std::uint32_t LittleEndian(std::string_view bytes) {
   std::uint32_t number = 0;
@@ -80,6 +81,16 @@ bool HasDamagedLength(std::string_view file) {
     found |= frame == Frame::kWrongLength;
   });
   return found;
+}
+
+bool HasForeignType(std::string_view file) {
+  for (std::size_t at = 0; at < file.size(); at += kFramePageBytes) {
+    for (std::string_view page = file.substr(at, kFramePageBytes); page.size() >= kHeaderBytes;) {
+      if (static_cast<std::uint8_t>(page[6]) > kLastPart) return true;
+      page.remove_prefix(std::min(page.size(), kHeaderBytes + LittleEndian(page.substr(4, 2))));
+    }
+  }
+  return false;
 }
 
 std::size_t DamagedThrough(std::string_view file) {

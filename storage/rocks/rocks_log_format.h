@@ -15,6 +15,10 @@ std::string Unframe(std::string_view file);
 // torn write, and forgets the rest of the file.
 bool HasDamagedLength(std::string_view file);
 
+// True if a frame has a type that this store never writes. At some of those, RocksDB 9 reads the
+// same frame again for ever.
+bool HasForeignType(std::string_view file);
+
 // Where the last frame that is not whole ends, or 0 if there is none. A torn write does not count:
 // that is a last frame that is short, or that has only zeros from the start of a sector on.
 std::size_t DamagedThrough(std::string_view file);

@@ -124,10 +124,14 @@ TEST_F(Agents, SyslogNgFollowsItsRecipe) {
   const std::string config = folder_.Write(
       "syslog-ng.conf", fmt::format("@version: 3.38\nsource s_src {{ file(\"{}\"); }};\n{}", input,
                                     Follow("syslog-ng")));
+  std::string modules;  // in the one folder there, which is named for the version
+  for (const auto& entry : std::filesystem::directory_iterator(root + "/usr/lib/syslog-ng")) {
+    if (entry.is_directory()) modules = entry.path();
+  }
   const Process agent(
       {.command = {root + "/usr/sbin/syslog-ng", "--foreground", "--stderr", "--no-caps", "-f",
-                   config, "--module-path", root + "/usr/lib/syslog-ng/3.38", "-R",
-                   folder_ / "persist", "-p", folder_ / "pid", "-c", folder_ / "ctl"},
+                   config, "--module-path", modules, "-R", folder_ / "persist", "-p",
+                   folder_ / "pid", "-c", folder_ / "ctl"},
        .output = folder_ / "agent.log",
        .environment = {
            fmt::format("LD_LIBRARY_PATH={0}/usr/lib/syslog-ng:{0}/usr/lib/{1}:{0}/lib/{1}", root,

@@ -1,6 +1,7 @@
 // A service starts on the last config that ran, if its file has been spoilt since.
 #include <thread>
 
+#include "base/text.h"
 #include "tests/support/site.h"
 
 namespace forebay::testing {
@@ -33,9 +34,10 @@ TEST_F(LastGood, ATypoStopsOnlyARunByHandAndIsWarnedOfUntilItIsFixed) {
   AWAIT(!Warns());
 }
 
-TEST_F(LastGood, SoIsAnEnvThatHasLostItsSecrets) {
+TEST_F(LastGood, SoIsOneInTheEnv) {
   KillRelay();
-  folder_.Write(".env", "DATABRICKS_CLIENT_SECRET 'no equals sign'\n");
+  folder_.Write(".env",
+                ReplaceAll(Slurp(folder_ / ".env"), "ZEROBUS_ENDPOINT=", "ZEROBUS_ENDPOINT "));
   StartService();
   EXPECT_EQ(Post("a").status, 200);
   AWAIT(Delivered() == 1 && Warns());

@@ -25,13 +25,16 @@ class Mqtt : public Site {
   void StartBroker(const std::string& listener = "allow_anonymous true") {
     const std::string log = folder_ / "broker.log";
     const int starts = CountOf(Slurp(log), " running");
+    // With settings for each listener, Mosquitto since 2.0.12 keeps nothing for a client that is
+    // away.
+    const bool needs_own_login = !listener.starts_with("allow_anonymous true");
     // As root it would become another user, who cannot write here.
     const std::string config = folder_.Write(
         "mosquitto.conf",
-        fmt::format("user root\nper_listener_settings true\npersistence true\npersistence_location "
+        fmt::format("user root\nper_listener_settings {}\npersistence true\npersistence_location "
                     "{}/\nmax_queued_messages 0\n"
                     "listener {} 127.0.0.1\nallow_anonymous true\nlistener {} 127.0.0.1\n{}\n",
-                    folder_.path().string(), open_port_, port_, listener));
+                    needs_own_login, folder_.path().string(), open_port_, port_, listener));
     broker_.emplace(Launch{{"/usr/sbin/mosquitto", "-c", config}, log});
     AWAIT(CountOf(Slurp(log), " running") > starts);
   }

@@ -2,6 +2,7 @@
 #include <rocksdb/env.h>
 #include <fstream>
 
+#include "base/files.h"
 #include "relay/ledger/unreadable_end.h"
 #include "storage/log/inspect.h"
 #include "storage/log/log.h"
@@ -404,6 +405,20 @@ TEST_F(DamagedFile, AByteOfAnyOtherFileCostsNothing) {
   FlipInEvery("CURRENT", 1, 0);
   EXPECT_GT(salvages_, 100);
   for (const char* kind : {"witness", "OPTIONS", "IDENTITY"}) FlipInEvery(kind, 2001, 0);
+}
+
+TEST_F(DamagedFile, ARecordThatClaimsToBeOfARecycledFileHangsNothing) {
+  for (const auto& file : fs::directory_iterator(folder_.path())) {
+    const std::string name = file.path().filename();
+    if (!name.starts_with("MANIFEST") && !name.ends_with(".log")) continue;
+    std::string bytes = testing::Slurp(file.path());
+    const std::size_t second =
+        7 + static_cast<std::uint8_t>(bytes.at(4)) + 256 * static_cast<std::uint8_t>(bytes.at(5));
+    bytes.at(second + 6) = 5;
+    EXPECT_EQ(Survive([&](const fs::path& copy) { ASSERT_OK(ReplaceFile(copy / name, bytes)); }),
+              0);
+  }
+  EXPECT_GE(salvages_, 2);
 }
 
 TEST_F(DamagedFile, AManifestThatIsCutShortCostsNothing) {
