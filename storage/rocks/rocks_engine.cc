@@ -266,7 +266,7 @@ class RocksEngine final : public Engine {
     RETURN_IF_ERROR(
         ConvertRead(rocksdb::ReadFileToString(&env_, options_.folder / manifest, &text)));
     if (HasDamagedLength(text)) return StoreDamage("a record of the manifest has a wrong length");
-    if (HasForeignType(text)) return StoreDamage("a record of the manifest has a wrong type");
+    if (HasForeignType(text)) return StoreDamage(manifest + " has a record that is wrong");
     bool has_wrong_record = false;
     for (const std::string& name : files | std::views::filter(IsWriteAheadFile)) {
       std::string records;
