@@ -95,6 +95,20 @@ TEST_F(Upgrade, AStoreWithBlobFilesOpensWhole) {
   EXPECT_THAT(Column("n"), UnorderedElementsAre(10, 11, 13, 20, 21, 31, 32));
 }
 
+// A relay that was built on Debian 13 took in nine events over three runs, and was killed.
+TEST_F(Upgrade, AStoreThatRocksDb9WroteOpensAndCanBeSalvaged) {
+  UseHttpSource();
+  Source()["schema"] = "{ n = 'int' }";
+  fs::copy(InProject("tests/fixtures/rocksdb-9"), folder_ / "log");
+  EXPECT_EQ(Forebay({"wal", "verify"}).status, 0);
+  EXPECT_EQ(Pending(), 9);
+  fs::resize_file(folder_ / "log/CURRENT", 3);
+  StartRelay();
+  AWAIT(Delivered() == 9);
+  EXPECT_TRUE(Printed("log: rebuilt"));
+  EXPECT_THAT(Column("n"), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8));
+}
+
 const std::string kAlarmsTable = "main.ingest.alarms";
 const std::string kData = "main.ingest.data";
 const std::string kBirths = "main.ingest.births";
