@@ -115,9 +115,9 @@ void Health::AddIfOverdue(Watch& watch, std::vector<Condition>& conditions) cons
     watch.overdue_since_ = PastMoment(clock_, now - since);
     output_(Level::kWarning, name, NameOf(State::kWaiting), Message(cause));
   }
-  (reported == conditions.end() ? conditions.emplace_back() : *reported) = Condition{
-      watch.part_, State::kWaiting, watch.overdue_since_->WallMicros(clock_), cause,
-      clock_.WallMicros()};
+  (reported == conditions.end() ? conditions.emplace_back() : *reported) =
+      Condition{watch.part_, State::kWaiting, watch.overdue_since_->WallMicros(clock_), cause,
+                clock_.WallMicros()};
 }
 
 }  // namespace forebay
