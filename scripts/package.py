@@ -4,7 +4,6 @@ Usage: package.py BUILD_FOLDER. It leaves them in build/package, with their chec
 """
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path

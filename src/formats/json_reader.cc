@@ -207,7 +207,7 @@ Result<const Value*> JsonReader::Read(std::string_view text) {
   // A parser takes six times its longest text, so readers share one, and a large text has its own.
   thread_local ondemand::parser shared;
   ondemand::parser own;
-  const Status parsed =
+  Status parsed =
       Parse(*this, text.find('\\') != std::string_view::npos).With(large ? own : shared);
   if (parsed.ok()) return &values_[1];
   if (large) *this = JsonReader();

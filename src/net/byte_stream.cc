@@ -67,9 +67,16 @@ class SocketStream final : public ByteStream {
       StartRead();
     }
     if (failure_.ok() && io_.poll() == 0) io_.run_one_until(std::min(deadline, Now() + 1min));
+    // A read gives one TLS record or WebSocket frame. The caller may pause once it has been given
+    // little, so it must be given all that has come.
+    while (failure_.ok() && !reading_ && given_ < received_ && received_ < kReadBytes) {
+      StartRead();
+      io_.poll();
+    }
     meter_.UpdateIfDue(endpoint_.route.hop, layer_.socket.native_handle());
-    if (received_ == 0) RETURN_IF_ERROR(failure_);
-    return std::string_view(read_buffer_.data(), std::exchange(received_, 0));
+    if (given_ == received_) RETURN_IF_ERROR(failure_);
+    return std::string_view(read_buffer_.data(), received_)
+        .substr(std::exchange(given_, received_));
   }
 
   void Wake() override {
@@ -160,13 +167,14 @@ class SocketStream final : public ByteStream {
 
   void StartRead() {
     if (std::exchange(reading_, true)) return;
+    if (given_ == received_) given_ = received_ = 0;
     const auto done = [this](const Error& error, std::size_t count) {
       reading_ = false;
-      received_ = count;
+      received_ += count;
       Failed(error, "lost the connection to", address_);
     };
-    websocket_ ? websocket_->async_read_some(asio::buffer(read_buffer_), done)
-               : layer_.async_read_some(asio::buffer(read_buffer_), done);
+    const asio::mutable_buffer room = asio::buffer(read_buffer_) + received_;
+    websocket_ ? websocket_->async_read_some(room, done) : layer_.async_read_some(room, done);
   }
 
   void StartWrite() {
@@ -206,7 +214,9 @@ class SocketStream final : public ByteStream {
   Status failure_;
   Stage stage_ = Stage::kLookingUp;
   bool reading_ = false;
+  // In the buffer: the end of what has been read, and of what the caller has had of it.
   std::size_t received_ = 0;
+  std::size_t given_ = 0;
   std::atomic<bool> woken_ = false;
 };
 

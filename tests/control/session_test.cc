@@ -118,7 +118,7 @@ TEST_P(ControlSession, AnIdThatNamesNoDeadLetterIsRefused) {
 TEST_P(ControlSession, ACallersFailureEndsTheCommandAndNotTheSession) {
   ASSERT_OK(Copy({{-1, 4}, {4, 9}}));
   int replies = 0;
-  const Status closed = Fail(Code::kCancelled, "the pipe is closed");
+  Status closed = Fail(Code::kCancelled, "the pipe is closed");
   EXPECT_EQ(session_->Execute(ReadAfter(-1, 1 << 20),
                               [&](const wire::Reply& /*reply*/) {
                                 ++replies;

@@ -113,6 +113,17 @@ TEST_F(Tls, LakebaseIsVerifiedByTheSystemsRoots) {
   AWAIT(Checkpointed() == 40);
 }
 
+TEST_F(Tls, ABurstAfterATrickleIsNotReadOneRecordForEachPause) {
+  StartRelay();
+  for (int sent = 40; sent < 44; ++sent) {
+    AWAIT(Delivered() == sent);
+    Produce(1);
+  }
+  // At one record for each pause, this would take minutes.
+  Produce(1000, {}, 100'000);
+  AWAIT(Delivered() == 1044);
+}
+
 TEST_F(Tls, AnHttpClientReadsItsCaFileForEachConnection) {
   const std::string trusted = folder_.Write("trusted.pem", Slurp(Must(net::FindSystemBundle())));
   net::HttpClient client({{.ca_file = trusted}});

@@ -89,7 +89,8 @@ class BootedBox(Box):
             "--kill-signal=SIGKILL", "--link-journal=no", "--machine=gateway")
 
         def booted():
-            expect(container.poll() is None, self.services.folder.joinpath("system.log").read_text())
+            expect(container.poll() is None,
+                   (self.services.folder / "system.log").read_text())
             inits = [pid for pid in children(container.pid) if children(pid)]
             self.enter = ("nsenter", "--all", "--target", *map(str, inits[:1]))
             return inits and self.run("systemctl", "is-system-running", check=False).stdout in (

@@ -54,7 +54,8 @@ def prove_chart(services, folder):
     helm = ("env", f"HOME={folder}", TOOLS / "helm/bin/helm", "--kubeconfig",
             start_api_server(services, folder))
     release = ("forebay", CHART, "-f", CHART / "example-values.yaml")
-    with_http = ("--set", "httpPorts.web=8443,tlsSecretName=pair,config=certificate_file,replicas=1")
+    with_http = ("--set", "httpPorts.web=8443,tlsSecretName=pair,replicas=1",
+                 "--set", "config=certificate_file")
     for step in (("install", *release), ("upgrade", *release, *with_http)):
         done = run(*helm, *step)
         expect("STATUS: deployed" in done.stdout and not done.stderr, done.stdout + done.stderr)

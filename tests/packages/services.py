@@ -73,9 +73,10 @@ class Services(Site):
         self.certificate = self.folder / "certificate.pem"
 
     def serve(self):
-        self.spawn("dns", "/usr/sbin/dnsmasq", "--keep-in-foreground", "--conf-file=", "--pid-file=",
-                   "--no-resolv", "--no-hosts", "--listen-address=127.0.0.1", "--bind-interfaces",
-                   f"--local=/{DOMAIN}/", f"--host-record={','.join(NAMES)},127.0.0.1")
+        self.spawn("dns", "/usr/sbin/dnsmasq", "--keep-in-foreground", "--conf-file=",
+                   "--pid-file=", "--no-resolv", "--no-hosts", "--listen-address=127.0.0.1",
+                   "--bind-interfaces", f"--local=/{DOMAIN}/",
+                   f"--host-record={','.join(NAMES)},127.0.0.1")
         names = ",".join(["IP:127.0.0.1", *(f"DNS:{name}" for name in NAMES)])
         self.start("--tls", "--tls-names", names, "--partitions", "1")
         for name, file in (("server.crt", "certificate.pem"), ("server.key", "key.pem")):

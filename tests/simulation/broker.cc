@@ -213,6 +213,7 @@ void Broker::ForgetSessions() {
 
 std::vector<std::string> Broker::ids() const {
   std::vector<std::string> all;
+  all.reserve(sessions_.size());
   for (const auto& [id, session] : sessions_) all.push_back(id);
   return all;
 }

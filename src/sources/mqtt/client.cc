@@ -49,7 +49,7 @@ Client::Client(const Options& options, const Session& session, Dialer& dialer, c
       keepalive_(options.keepalive) {}
 
 std::optional<Status> Client::AwaitWelcome() {
-  if (const std::optional<Status> connected = socket_->Connected()) {
+  if (std::optional<Status> connected = socket_->Connected()) {
     if (!connected->ok()) return connected;
     if (!login_.empty()) {
       Send(std::exchange(login_, ""));
