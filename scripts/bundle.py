@@ -96,7 +96,8 @@ def list_libraries(files: list[Path], docs: Path) -> None:
         shutil.copy(f"/usr/share/doc/{package}/copyright", terms / source)
         rows.add(f"{source:18}{version:30}{licence_of(source)}\n")
     (docs / "libraries.txt").write_text(
-        "The libraries that come with Forebay, as Debian built them. licences/ has their terms.\n"
+        "The libraries that come with Forebay, as Debian built them.\n"
+        "In each package, share/doc/forebay/licences has their terms.\n"
         "`apt-get source NAME=VERSION` on Debian gives the source of each.\n\n"
         + "".join(sorted(rows)))
 

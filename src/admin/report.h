@@ -116,6 +116,7 @@ struct ReloadReport {
   std::vector<std::string> needs_restart;  // keys
   std::string refusal;                     // of the last reload, if that failed
   bool at_start = false;  // the start refused the file too, and took the last config that ran
+  std::string no_copy;    // why the config that runs could not be kept for such a start
 };
 
 struct Report {

@@ -234,6 +234,9 @@ void AddVerdict(Report& report) {
   } else if (!report.reload.refusal.empty()) {
     report.warnings.push_back("the last reload failed: " + report.reload.refusal);
   }
+  if (!report.reload.no_copy.empty())
+    report.warnings.push_back("a mistyped config would stop the next start: " +
+                              report.reload.no_copy);
   if (!report.reload.needs_restart.empty())
     report.warnings.push_back("these changes need a restart: " +
                               Join(report.reload.needs_restart, ", "));

@@ -151,7 +151,7 @@ Result<int> Serve(RunningRelay& relay, const sigset_t& signals, const RunOptions
       Supervisor::Tell("RELOADING=1");
       const RunningRelay::Applied applied = relay.Reload(options.read_config());
       if (applied != RunningRelay::Applied::kNothing)
-        options.on_config_runs(applied == RunningRelay::Applied::kAll);
+        relay.NoteCopyOfConfig(options.on_config_runs(applied == RunningRelay::Applied::kAll));
       Supervisor::Tell("READY=1");
     } else if (received > 0) {
       return received;
@@ -197,7 +197,7 @@ Status RunUntilSignalled(config::Config config, const RunOptions& options) {
       RETURN_IF_ERROR(Rebuild(config.wal, damage));
     }
     ASSIGN_OR_RETURN(relay, Start(config, reload, admin.get(), damage));
-    if (is_first_start) options.on_config_runs(/*in_full=*/true);
+    if (is_first_start) relay->NoteCopyOfConfig(options.on_config_runs(/*in_full=*/true));
     WriteMessage(Level::kInfo, "relay", "running", "the log is in " + config.wal.path.string());
     Supervisor::Tell("READY=1");
   }

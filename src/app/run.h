@@ -9,8 +9,9 @@ namespace forebay::app {
 
 struct RunOptions {
   std::function<Result<config::Config>()> read_config;  // at each SIGHUP
-  // Called once the first config has started, and after each reload that is not refused.
-  std::function<void(bool in_full)> on_config_runs;
+  // Called once the first config has started, and after each reload that is not refused. It
+  // fails if it could not keep a copy of that config.
+  std::function<Status(bool in_full)> on_config_runs;
   Duration stop_timeout{};  // the longest wait for acks when stopping
   // If set, the relay stops once all that its sources held at the start is acknowledged and
   // checkpointed, and any other end is a failure. It is told how many events are left.

@@ -96,6 +96,13 @@ class Assembly final : public RunningRelay {
     return all_run && plan.needs_restart.empty() ? Applied::kAll : Applied::kPart;
   }
 
+  void NoteCopyOfConfig(const Status& saved) override {
+    if (reload_.no_copy == Message(saved)) return;
+    reload_.no_copy = Message(saved);
+    monitor_->Configure(MonitorSetting());
+    monitor_->Step();
+  }
+
   void Tend() override {
     RetryStarts();
     RemoveLeftovers(context(), config_);

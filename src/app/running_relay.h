@@ -27,6 +27,8 @@ class RunningRelay {
   // Reads credentials and certificates again, and restarts each source whose keys have changed. It
   // reports the outcome in a message and in the status. If `next` failed, all stays as it is.
   virtual Applied Reload(const Result<config::Config>& next) = 0;
+  // The status warns for as long as the config that runs has no copy to fall back on.
+  virtual void NoteCopyOfConfig(const Status& saved) = 0;
   // Call it every few seconds, and after a reload. It tries again to start sources that a reload
   // could not, and removes what sources that have left the config no longer need.
   virtual void Tend() = 0;

@@ -12,6 +12,9 @@ namespace forebay::cli {
 // only a part, so that it may not start.
 using LastGood = std::vector<config::Texts>;
 
+// Where the packaged service keeps its copy.
+constexpr const char* kLastGoodOfService = "/var/lib/forebay-config/last-good.json";
+
 // Writes nothing if `copy` has these already.
 Status SaveLastGood(const std::filesystem::path& copy, const LastGood& configs);
 Result<LastGood> ReadLastGood(const std::filesystem::path& copy);

@@ -21,7 +21,7 @@ class Runner {
       : common_(common),
         arguments_(arguments),
         options_{.read_config = [this] { return ReadConfig(); },
-                 .on_config_runs = [this](bool in_full) { OnConfigRuns(in_full); },
+                 .on_config_runs = [this](bool in_full) { return OnConfigRuns(in_full); },
                  .stop_timeout = std::chrono::seconds(arguments.stop_timeout_s),
                  .on_catching_up = std::move(on_catching_up)} {}
 
@@ -96,14 +96,15 @@ class Runner {
     return config;
   }
 
-  void OnConfigRuns(bool in_full) {
+  Status OnConfigRuns(bool in_full) {
     started_ = true;
-    if (arguments_.last_good_file.empty()) return;
+    if (arguments_.last_good_file.empty()) return Ok();
     if (in_full) ran_in_full_ = texts_;
-    const Status saved = SaveLastGood(arguments_.last_good_file,
-                                      in_full ? LastGood{texts_} : LastGood{texts_, ran_in_full_});
+    Status saved = SaveLastGood(arguments_.last_good_file,
+                                in_full ? LastGood{texts_} : LastGood{texts_, ran_in_full_});
     if (!saved.ok())
       WriteMessage(Level::kWarning, "relay", "no copy of this config", Message(saved));
+    return saved;
   }
 
   const Common& common_;

@@ -45,6 +45,19 @@ TEST_F(LastGood, SoIsOneInTheEnv) {
             std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
 }
 
+TEST_F(LastGood, ACopyThatCannotBeKeptIsWarnedOf) {
+  const auto warns = [this] {
+    return CountOf(Forebay({"status"}).output, "would stop the next start") > 0;
+  };
+  EXPECT_FALSE(warns());
+  KillRelay();
+  StartRelay({"--last-good", folder_ / "later/last-good.json"});
+  AWAIT(warns());
+  std::filesystem::create_directory(folder_ / "later");
+  ReloadRelay();
+  AWAIT(!warns());
+}
+
 TEST_F(LastGood, AConfigThatReadsWellButCannotStartNeverBecomesTheLastGoodOne) {
   // The emulator has this address.
   Source()["listen"] = Quote(settings_["DATABRICKS_WORKSPACE_URL"].substr(7));
