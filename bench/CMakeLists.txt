@@ -1,4 +1,5 @@
 find_package(benchmark REQUIRED)
 
-add_executable(stages stages.cc)
-target_link_libraries(stages PRIVATE benchmark::benchmark_main forebay_amqp forebay_app forebay_rocks)
+add_executable(stages formats.cc stages.cc)
+target_link_libraries(stages PRIVATE benchmark::benchmark_main forebay_amqp forebay_app forebay_rocks
+                                     protobuf::libprotobuf)

@@ -7,10 +7,10 @@ build_tools=(
   flatbuffers-compiler protobuf-compiler protobuf-compiler-grpc libcli11-dev nlohmann-json3-dev
 )
 libraries=(
-  libabsl-dev libbenchmark-dev 'libboost1.81-dev|libboost1.83-dev' libcurl4-openssl-dev
+  libabsl-dev libavro-dev libbenchmark-dev 'libboost1.81-dev|libboost1.83-dev' libcurl4-openssl-dev
   libflatbuffers-dev libfmt-dev libgmock-dev libgrpc++-dev libgtest-dev libpq-dev libpqxx-dev
-  libprotobuf-dev libpugixml-dev libqpid-proton11-dev librocksdb-dev libsimdjson-dev libspdlog-dev
-  libssl-dev libsystemd-dev libtomlplusplus-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
+  libprotobuf-dev libpugixml-dev libqpid-proton11-dev librocksdb-dev libsimdjson-dev libsnappy-dev
+  libspdlog-dev libssl-dev libsystemd-dev libtomlplusplus-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
 )
 demo_packages=(mosquitto mosquitto-clients postgresql python3 curl)
 test_packages=("${demo_packages[@]}" 'chromium|chromium-browser' collectd-core groff-base

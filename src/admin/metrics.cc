@@ -64,6 +64,8 @@ void AddSource(const SourceReport& source, std::int64_t now_us, Metrics& metrics
   add("unknown_fields_total", "Fields that had no column.", counters.unknown_fields);
   add("bad_values_total", "Values that became NULL under on_bad_value.", counters.bad_values);
   add("filtered_records_total", "Records that drop_when left out.", counters.filtered);
+  add("empty_events_total", "Events that had no record, and so gave no row.",
+      counters.empty_events);
   for (const TableReport& table : source.tables) {
     const Labels labels = {{"source", source.name}, {"route", table.route}};
     metrics.Add("route_pending_events", "Events that one of a source's tables has not passed.",

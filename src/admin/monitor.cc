@@ -48,6 +48,7 @@ void AddCounters(const relay::SharedState& shared, SourceReport& source) {
     sum.missing_fields += own.missing_fields;
     sum.unknown_fields += own.unknown_fields;
     sum.bad_values += own.bad_values;
+    sum.empty_events += own.empty_events;
   }
 }
 

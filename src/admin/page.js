@@ -18,7 +18,7 @@
  *   zerobus: Hop, most_events_are_bad: boolean, losses_of_unknown_size: number,
  *   received_per_second: number, delivered_per_second: number, seconds_until_full: ?number,
  *   seconds_to_drain: ?number, dead_letters: number, lost_events: number, lanes: Lane[],
- *   own_table: ?Table, routes: (Table & {name: string})[]}} Source
+ *   empty_events: number, own_table: ?Table, routes: (Table & {name: string})[]}} Source
  * @typedef {{at: string, started_at: string, gateway_name: string, verdict: string,
  *   attention: string[], warnings: string[], troubles: Hop[], links: Link[],
  *   trouble_groups: (Hop & {title: string, parts: string[]})[], data_budgets: Budget[], lakebase: Hop,
@@ -129,6 +129,7 @@ function flow(source) {
       full === null ? "" : `Full in ${span(full)} at this rate`,
       drain ? `Drained in ${span(drain)} at this rate` : "",
       source.dead_letters ? `Dead letters: ${count(source.dead_letters)}` : "",
+      source.empty_events ? `Empty events, with no row: ${count(source.empty_events)}` : "",
       source.most_events_are_bad ? "Most events are bad" : ""),
     arrow(),
     element("div", "tables", ...tableCards(source)));

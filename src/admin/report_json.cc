@@ -99,6 +99,7 @@ Json SourceJson(const SourceReport& source, const relay::Counters& counters_of_k
                {"unknown_fields", source.counters.unknown_fields},
                {"bad_values", source.counters.bad_values},
                {"filtered_records", source.counters.filtered},
+               {"empty_events", source.counters.empty_events},
                {"own_table", nullptr},
                {"routes", Json::array()},
                {"reading", Json::array()},

@@ -2,9 +2,14 @@
 
 #include <algorithm>
 
+#include "formats/avro/format.h"
+#include "formats/influx/format.h"
 #include "formats/json/json_documents.h"
+#include "formats/protobuf/format.h"
 #include "formats/sparkplug/format.h"
 #include "formats/text/format.h"
+#include "formats/value/format.h"
+#include "formats/xml/format.h"
 #include "sources/eventhubs/kind.h"
 #include "sources/http/kind.h"
 #include "sources/mqtt/kind.h"
@@ -22,11 +27,11 @@ struct Registry {
     }
   }
 
-  // The first is the default for typed rows.
+  // The first is the default for typed rows. A sample is of the first that recognises it.
   const std::vector<config::Format> body_formats = {
-      formats::JsonFormat(),
-      formats::TextFormat(),
-      sparkplug::Format(),
+      formats::JsonFormat(),     sparkplug::Format(),    avro::Format(),
+      formats::ProtobufFormat(), formats::XmlFormat(),   formats::InfluxFormat(),
+      formats::TextFormat(),     formats::ValueFormat(),
   };
   std::vector<sources::Kind> kinds = {
       eventhubs::MakeKind(),

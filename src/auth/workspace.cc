@@ -91,7 +91,7 @@ Status Workspace::ExplainRefusal(const net::HttpResponse& response,
   if (error == "invalid_authorization_details") {
     return Fail(Code::kPermissionDenied,
                 "table {} does not exist, or the service principal lacks USE CATALOG, USE SCHEMA, "
-                "SELECT or MODIFY on it. Run what `forebay sql` prints{}",
+                "SELECT or MODIFY on it. Run `forebay sql --apply`, or what `forebay sql` prints{}",
                 table_, words);
   }
   if (description.find("all-apis") != std::string::npos) {

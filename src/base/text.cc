@@ -69,6 +69,7 @@ std::size_t PrintableLength(std::string_view text) {
 }  // namespace
 
 std::string_view Trim(std::string_view text) {
+  if (!text.empty() && text.front() > ' ' && text.back() > ' ') return text;  // as most fields are
   const absl::string_view trimmed = absl::StripAsciiWhitespace(Absl(text));
   return {trimmed.data(), trimmed.size()};
 }

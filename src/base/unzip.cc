@@ -21,6 +21,7 @@ using OnChunk = absl::FunctionRef<bool(std::string_view)>;
 
 int WindowBits(Compression compression, std::string_view zipped) {
   if (compression == Compression::kGzip) return 16 + MAX_WBITS;
+  if (compression == Compression::kDeflateBlock) return -MAX_WBITS;
   const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(zipped[at]); };
   const bool has_header =
       zipped.size() >= 2 && (byte(0) & 0x8F) == Z_DEFLATED && (byte(0) << 8 | byte(1)) % 31 == 0;
@@ -42,7 +43,7 @@ bool Inflate(Compression compression, std::string_view zipped, OnChunk on_chunk)
     if (outcome != Z_OK && outcome != Z_STREAM_END) return false;
     if (!on_chunk({chunk.data(), chunk.size() - stream.avail_out})) return false;
     if (outcome != Z_STREAM_END) continue;
-    if (stream.avail_in == 0) return true;
+    if (stream.avail_in <= (compression == Compression::kDeflateBlock ? 4 : 0)) return true;
     inflateReset(&stream);
   }
 }
@@ -81,7 +82,8 @@ Result<std::string> Unzip(Compression compression, std::string_view zipped, std:
   if (size > max_bytes)
     return Fail(Code::kOutOfRange, "unzipped, the body is over {} bytes", max_bytes);
   if (!whole) {
-    constexpr std::array kNames = {"", "gzip", "deflate", "zstd with a window of 16 MiB at most"};
+    constexpr std::array kNames = {"", "gzip", "deflate", "zstd with a window of 16 MiB at most",
+                                   "deflate"};
     return Fail(Code::kInvalidArgument, "the body is not whole, valid {}",
                 kNames.at(static_cast<std::size_t>(compression)));
   }

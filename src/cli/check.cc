@@ -158,10 +158,18 @@ void CheckStranded(const config::Config& config, const std::vector<LaneRange>& l
   }
 }
 
-// Returns a problem and its fix for each key of `columns` that looks like a path into the body.
-std::vector<std::pair<std::string, std::string>> PathsInColumns(const config::Source& source) {
+// Returns a problem and its fix for each table with no identity, and for each key of `columns` that
+// looks like a path into the body.
+std::vector<std::pair<std::string, std::string>> DoubtsAboutColumns(const config::Source& source) {
   std::vector<std::pair<std::string, std::string>> found;
   for (const config::Source* to : DestinationsOf(source)) {
+    if (!to->rows.HasIdentity(source.kind->raw_columns)) {
+      found.emplace_back(
+          fmt::format("the rows of {} have no identity, so those that a crash repeats cannot be "
+                      "removed from {}",
+                      to->full_name(), to->table),
+          "Add columns = { identity = true, record_index = true }, and run `forebay sql --apply`.");
+    }
     for (const config::EnvelopeColumn& column : to->rows.envelope) {
       if (!column.named_loosely || column.key.find('.') == std::string::npos) continue;
       found.emplace_back(
@@ -196,7 +204,7 @@ Status CheckOffline(const Common& common) {
   for (const config::Source& source : config->sources) {
     for (const config::Source* to : DestinationsOf(source))
       rows.push_back({(to == &source ? "source " : "route ") + to->full_name(), "-> " + to->table});
-    for (const auto& [problem, fix] : PathsInColumns(source))
+    for (const auto& [problem, fix] : DoubtsAboutColumns(source))
       Warn(Printable(fmt::format("{}. {}", problem, fix)));
   }
   RETURN_IF_ERROR(PrintTable(rows));
@@ -221,7 +229,7 @@ void CheckEverything(const config::Config& config, Findings& findings) {
     }
     findings.Begin("source " + source.name);
     app::KindOf(source).check(source, local, findings);
-    for (const auto& [problem, fix] : PathsInColumns(source))
+    for (const auto& [problem, fix] : DoubtsAboutColumns(source))
       findings.Warn("columns", problem, fix);
   }
   CheckDatabricks(config, findings);

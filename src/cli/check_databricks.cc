@@ -112,9 +112,8 @@ void CheckHeartbeatTable(const config::Source& heartbeats, Findings& findings) {
   auth::Workspace workspace(heartbeats.target, "");
   CheckCatalogCommits(workspace, heartbeats.table, findings);
   const Status opened = OpenAndClose(heartbeats, "");
-  findings.Expect(
-      "stream", opened, "opened and closed, with no row",
-      opened.code() == Code::kUnavailable ? "" : "Run what `forebay sql --fleet` prints.");
+  findings.Expect("stream", opened, "opened and closed, with no row",
+                  opened.code() == Code::kUnavailable ? "" : "Run `forebay sql --fleet --apply`.");
 }
 
 void CheckLakebase(config::Lakebase options, Findings& findings) {

@@ -51,17 +51,34 @@ struct PauseArguments {
 Status Pause(const Common& common, const PauseArguments& arguments, bool resume);
 
 Status WriteSupportBundle(const Common& common, const std::string& file, bool offline);
-// `flags` has answers, by the flags of InitQuestions.
-Status Init(const Common& common, const std::map<std::string, std::string>& flags);
+
+struct InitArguments {
+  std::map<std::string, std::string> answers;  // by the flags of InitQuestions
+  bool all_questions = false;
+  std::string sample_file;
+  std::optional<std::int64_t> sample_seconds;
+};
+Status Init(const Common& common, const InitArguments& arguments);
+
 Status Check(const Common& common);
 Status CheckOffline(const Common& common);
 void CheckEverything(const config::Config& config, sources::Findings& findings);
 void CheckDatabricks(const config::Config& config, sources::Findings& findings);
-// `name` is a source's, or SOURCE.ROUTE.
-Status PrintSql(const Common& common, const std::string& name, bool view);
-Status PrintFleetSql(const Common& common);
+
+struct SqlArguments {
+  std::string source;  // a source's name, or SOURCE.ROUTE; empty for all
+  bool view = false;
+  bool fleet = false;
+  std::string warehouse;
+};
+Status PrintSql(const Common& common, const SqlArguments& arguments);
+Status ApplySql(const Common& common, const SqlArguments& arguments);
 // With no `file`, the sample is the newest events of the log.
 Status ProposeMapping(const Common& common, const std::string& name, const std::string& file);
+// A source with all of its routes, one route, or with no `name` all.
+Result<std::vector<config::Source>> ChooseTables(const std::vector<config::Source>& sources,
+                                                 const std::string& name);
+Result<std::string> FleetSqlOf(const config::Config& config);
 
 struct SendArguments {
   std::string source;

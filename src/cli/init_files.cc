@@ -38,9 +38,18 @@ std::string FleetColumns(const Answers& answers) {
   return text;
 }
 
+std::string RawRowsText(const Answers& answers) {
+  return fmt::format(
+      R"(columns = {{ identity = true, record_index = true{} }}    # what tells a row from a copy of it
+# For typed columns in place of a raw body, `forebay sql SOURCE --sample` proposes lines like:
+# schema = {{ device = "string", reading = "double" }}
+)",
+      FleetColumns(answers));
+}
+
 }  // namespace
 
-std::string ConfigText(const Answers& answers) {
+std::string ConfigText(const Answers& answers, const std::string& mapping) {
   const bool metered = answers.metered();
   std::string lakebase;
   if (!answers.Of("lakebase-url").empty()) {
@@ -71,10 +80,7 @@ listen = "127.0.0.1:9464"
 [sources.{}]
 {}record_type = "arrow"    # compressed columns, the fewest bytes on the link
 charset = "declared"    # by each event's content type; UTF-8 if that names none
-columns = {{ identity = true, record_index = true{} }}    # what tells a row from a copy of it
-# For typed columns in place of a raw body, `forebay sql SOURCE --sample` proposes lines like:
-# schema = {{ device = "string", reading = "double" }}
-)",
+{})",
       Quoted(answers.Of("wal-path")), Quoted(answers.Of("max-size")),
       Quoted(answers.Of("workspace-url")), Quoted(answers.Of("zerobus-endpoint")),
       metered ? "max_batch_delay_ms = 30000    # rows wait this long for a fuller batch\n"
@@ -82,7 +88,7 @@ columns = {{ identity = true, record_index = true{} }}    # what tells a row fro
               : "",
       GatewayText(answers), lakebase,
       IsWord(answers.Of("name"), "_-") ? answers.Of("name") : Quoted(answers.Of("name")),
-      SourceText(answers), FleetColumns(answers));
+      SourceText(answers), mapping.empty() ? RawRowsText(answers) : mapping);
 }
 
 Status CreateFile(const fs::path& path, const std::string& text, mode_t mode) {

@@ -11,7 +11,8 @@
 
 namespace forebay::cli {
 
-std::string ConfigText(const sources::Answers& answers);
+// With no `mapping`, the rows are raw.
+std::string ConfigText(const sources::Answers& answers, const std::string& mapping = "");
 
 // True if it is in the folder where the packaged service has its config.
 bool InServiceFolder(const std::filesystem::path& file);

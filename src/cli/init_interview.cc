@@ -1,9 +1,7 @@
 #include "cli/init_interview.h"
 
-#include <termios.h>
-#include <unistd.h>
-
-#include <iostream>
+#include <algorithm>
+#include <cstdlib>
 
 #include "app/registry.h"
 #include "base/text.h"
@@ -28,37 +26,60 @@ std::string FlagToBlame(const std::string& mistake) {
   return "name";
 }
 
-Result<std::string> AskAtTerminal(const Question& question, const std::string& usual) {
-  termios normal{};
-  const bool hide = question.secret && ::tcgetattr(STDIN_FILENO, &normal) == 0;
-  termios hidden = normal;
-  hidden.c_lflag = (hidden.c_lflag & ~ECHO) | ECHONL;
-  if (hide) ::tcsetattr(STDIN_FILENO, TCSANOW, &hidden);
-  std::cerr << question.prompt << (usual.empty() ? "" : " [" + usual + "]")
-            << (hide ? " (not shown)" : "") << ": ";
-  std::string line;
-  const bool answered = static_cast<bool>(std::getline(std::cin, line));
-  if (hide) ::tcsetattr(STDIN_FILENO, TCSANOW, &normal);
-  if (!answered) return Fail(Code::kAborted, "\nNothing was written.");
-  return Trim(line).empty() ? usual : std::string(Trim(line));
-}
-
 }  // namespace
 
 Interview::Interview(const fs::path& file, const std::map<std::string, std::string>& flags,
-                     bool may_ask)
+                     Asking asking)
     : folder_(file.parent_path()),
       variables_(folder_, config::ReadEnvText(file).value_or("")),
-      may_ask_(may_ask) {
+      asking_(asking) {
   for (const auto& [flag, text] : flags) {
     if (!Trim(text).empty()) answers_[flag] = Trim(text);
   }
+  for (const Question& question : questions_) {
+    if (question.other_variables.empty() || answers_.contains(question.flag)) continue;
+    const std::string answer = WorkOut(question);
+    if (!answer.empty()) answers_[question.flag] = answer;
+  }
+}
+
+std::string Interview::Variable(const std::string& name) const {
+  return std::string(Trim(variables_.Expand("${" + name + "}").value_or("")));
+}
+
+std::string Interview::ImpliedType() const {
+  std::set<std::string> by_flag;
+  std::set<std::string> by_variable;
+  for (const Question& question : questions_) {
+    if (question.type.empty()) continue;
+    if (answers_.contains(question.flag) &&
+        std::ranges::count(questions_, question.flag, &Question::flag) == 1)
+      by_flag.insert(question.type);
+    if (!question.variable.empty() && !Variable(question.variable).empty())
+      by_variable.insert(question.type);
+  }
+  // A script that names no type has always meant the first.
+  const bool by_flags_alone =
+      !by_flag.empty() || answers_.contains("connection-string") || asking_ == Asking::kNothing;
+  const std::set<std::string>& types = by_flags_alone ? by_flag : by_variable;
+  return types.size() == 1 ? *types.begin() : "";
+}
+
+std::string Interview::WorkOut(const Question& question) const {
+  if (doubted_.contains(question.flag)) return "";
+  if (question.flag == "type") return ImpliedType();
+  if (!question.variable.empty()) return Variable(question.variable);
+  for (const std::string& name : question.other_variables) {
+    if (!Variable(name).empty()) return Variable(name);
+  }
+  if (question.flag != "zerobus-endpoint") return "";
+  return ZerobusEndpointFor(answers_.Of("workspace-url"), answers_.Of("region"));
 }
 
 Status Interview::Hold() {
   for (auto question = questions_.begin(); question != questions_.end();) {
     RETURN_IF_ERROR(Settle(*question));
-    if (!may_ask_) {
+    if (asking_ == Asking::kNothing) {
       ++question;
       continue;
     }
@@ -84,6 +105,13 @@ std::string Interview::EnvText(bool stand_ins) const {
                         sources::Quoted(value.empty() && stand_ins ? StandInFor(name) : value));
   }
   return text;
+}
+
+bool Interview::LacksSecretOfSource() const {
+  return std::ranges::any_of(questions_, [this](const Question& question) {
+    return !question.type.empty() && Applies(question) && !question.variable.empty() &&
+           !question.optional && answers_.Of(question.flag).empty();
+  });
 }
 
 std::string Interview::StandInFor(const std::string& variable) const {
@@ -132,15 +160,17 @@ bool Interview::Applies(const Question& question) const {
 Status Interview::Settle(const Question& question) {
   if (!Applies(question)) return Ok();
   if (!answers_.contains(question.flag)) {
-    std::string answer = question.usual;
-    if (question.flag == "wal-path" && InServiceFolder(folder_ / ".env")) {
+    std::string answer = WorkOut(question);
+    const bool is_known = !answer.empty();
+    if (!is_known) answer = question.usual;
+    if (question.flag == "wal-path" && InServiceFolder(folder_ / ".env"))
       answer = "/var/lib/forebay";
-    }
-    if (!question.variable.empty() && !doubted_.contains(question.flag)) {
-      answer = variables_.Expand("${" + question.variable + "}").value_or("");
-    }
-    if (may_ask_ && (question.variable.empty() || answer.empty())) {
-      ASSIGN_OR_RETURN(answer, AskAtTerminal(question, answer));
+    const bool worth_asking =
+        question.worth_asking == nullptr || question.worth_asking(answers_) ||
+        doubted_.contains(question.flag) ||
+        (asking_ == Asking::kEverything && question.worth_asking == &sources::Never);
+    if (asking_ != Asking::kNothing && !is_known && worth_asking) {
+      ASSIGN_OR_RETURN(answer, Ask(question.prompt, answer, question.secret));
     } else if (answer.empty() && question.variable.empty() && !question.optional) {
       return Fail(Code::kInvalidArgument, "--{} is needed. {}.", question.flag, question.prompt);
     }

@@ -2,6 +2,7 @@
 
 #include "app/registry.h"
 #include "base/text.h"
+#include "net/url.h"
 
 namespace forebay::cli {
 namespace {
@@ -11,7 +12,10 @@ std::vector<sources::Question> FirstQuestions() {
   for (const sources::Kind& kind : app::Kinds()) types.push_back(kind.config.name);
   const std::string list = Join({types.begin(), types.end() - 1}, ", ") + " or " + types.back();
   return {{"type", "type", "Where do events come from: " + list, types.front()},
-          {"name", "", "A name for this source", "telemetry"}};
+          {.flag = "name",
+           .prompt = "A name for this source",
+           .usual = "telemetry",
+           .worth_asking = &sources::Never}};
 }
 
 std::vector<sources::Question> LastQuestions() {
@@ -21,11 +25,22 @@ std::vector<sources::Question> LastQuestions() {
       {.flag = "workspace-url",
        .key = "workspace_url",
        .prompt = "The workspace's address, as in the browser",
-       .stand_in = [](const Answers& /*answers*/) -> std::string { return "https://workspace"; }},
+       .stand_in = [](const Answers& /*answers*/) -> std::string { return "https://workspace"; },
+       .other_variables = {"DATABRICKS_HOST", "DATABRICKS_WORKSPACE_URL"}},
+      {.flag = "region",
+       .key = "region",
+       .prompt = "The workspace's region, such as westeurope",
+       .optional = true,
+       .worth_asking =
+           [](const Answers& answers) {
+             return answers.Of("zerobus-endpoint").empty() &&
+                    !ZerobusEndpointFor(answers.Of("workspace-url"), "r").empty();
+           }},
       {.flag = "zerobus-endpoint",
        .key = "zerobus_endpoint",
        .prompt = "The Zerobus endpoint, WORKSPACE_ID.zerobus.REGION.azuredatabricks.net",
-       .stand_in = [](const Answers& /*answers*/) -> std::string { return "zerobus"; }},
+       .stand_in = [](const Answers& /*answers*/) -> std::string { return "zerobus"; },
+       .other_variables = {"ZEROBUS_ENDPOINT", "ZEROBUS_SERVER_ENDPOINT"}},
       {.flag = "client-id",
        .key = "client_id",
        .prompt = "The service principal's client id",
@@ -40,7 +55,8 @@ std::vector<sources::Question> LastQuestions() {
        .prompt = "Lakebase's postgresql:// address, or none",
        .variable = "LAKEBASE_URL",
        .secret = true,
-       .optional = true},
+       .optional = true,
+       .worth_asking = &sources::Never},
       {.flag = "lakebase-endpoint",
        .key = "lakebase.endpoint",
        .prompt = "For OAuth there: projects/P/branches/B/endpoints/E, or none",
@@ -50,13 +66,23 @@ std::vector<sources::Question> LastQuestions() {
        .key = "metered",
        .prompt = "Is the link paid for by the byte: yes or no",
        .usual = "no",
-       .yes_or_no = true},
+       .yes_or_no = true,
+       .worth_asking = &sources::Never},
       {.flag = "heartbeat-table",
        .key = "gateway.heartbeat_table",
        .prompt = "A table for this gateway's heartbeats, or none",
-       .optional = true},
-      {"wal-path", "wal.path", "The log's folder", "log"},
-      {"max-size", "max_size", "The most disk that it may take", "10GiB"},
+       .optional = true,
+       .worth_asking = &sources::Never},
+      {.flag = "wal-path",
+       .key = "wal.path",
+       .prompt = "The log's folder",
+       .usual = "log",
+       .worth_asking = &sources::Never},
+      {.flag = "max-size",
+       .key = "max_size",
+       .prompt = "The most disk that it may take",
+       .usual = "10GiB",
+       .worth_asking = &sources::Never},
   };
 }
 
@@ -74,6 +100,21 @@ const std::vector<Question>& InitQuestions() {
     return all;
   }();
   return questions;
+}
+
+std::string ZerobusEndpointFor(const std::string& workspace_url, const std::string& region) {
+  const net::Url url = net::ParseUrl(workspace_url, "https").value_or(net::Url());
+  const std::string& host = url.host;
+  // The workspace's id begins its host, but on AWS it is only in the browser's "?o=".
+  std::string id =
+      net::QueryParameter(url.query, "o").value_or(host.substr(host.starts_with("adb-") ? 4 : 0));
+  id = id.substr(0, id.find_first_not_of("0123456789"));
+  for (const std::string_view domain :
+       {".azuredatabricks.net", ".gcp.databricks.com", ".cloud.databricks.com"}) {
+    if (!region.empty() && !id.empty() && host.ends_with(domain))
+      return fmt::format("{}.zerobus.{}{}", id, ReplaceAll(Lower(region), " ", ""), domain);
+  }
+  return "";
 }
 
 const sources::Setup& SetupFor(const sources::Answers& answers) {

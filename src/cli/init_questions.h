@@ -14,6 +14,8 @@ struct Question : sources::Question {
 
 // In the order in which they are asked. Two types may have the same flag.
 const std::vector<Question>& InitQuestions();
+// Empty unless the address has the workspace's id.
+std::string ZerobusEndpointFor(const std::string& workspace_url, const std::string& region);
 // Of the type that the answers name. It has nothing to add if there is no such type.
 const sources::Setup& SetupFor(const sources::Answers& answers);
 std::optional<sources::WantedCertificate> CertificateFor(const sources::Answers& answers);

@@ -1,6 +1,10 @@
 #include "app/registry.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/init_files.h"
+#include "cli/last_good.h"
+#include "cli/output.h"
+#include "control/socket.h"
 #include "rows/table/layout.h"
 
 namespace forebay::cli {
@@ -57,7 +61,19 @@ Result<config::Outline> LoadOutline(const Common& common, bool shapes) {
     return config::Outline{{.path = common.wal_folder, .keep_delivered = std::chrono::years(100)}};
   }
   ASSIGN_OR_RETURN(const auto file, FindConfig(common));
-  return config::LoadOutline(file, app::SourceKinds(), shapes);
+  Result<config::Outline> outline = config::LoadOutline(file, app::SourceKinds(), shapes);
+  if (!InServiceFolder(file) || shapes ||
+      (outline.ok() && control::ConnectToRelay(outline->wal.path)))
+    return outline;
+  // The service may run on its last good config, while the file is refused or names another log.
+  for (const config::Texts& texts : ReadLastGood(kLastGoodOfService).value_or(LastGood())) {
+    Result<config::Outline> kept = config::ParseOutline(texts, app::SourceKinds());
+    if (!kept.ok() || !control::ConnectToRelay(kept->wal.path)) continue;
+    Warn(fmt::format("This goes by the config that the service runs on, and not by {}.",
+                     file.string()));
+    return kept;
+  }
+  return outline;
 }
 
 }  // namespace forebay::cli

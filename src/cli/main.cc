@@ -41,14 +41,15 @@ class CommandLine {
     app_.footer(
         "Examples:\n"
         "  forebay init                      write forebay.toml and .env\n"
-        "  forebay sql telemetry             print the table and grants to create\n"
-        "  forebay check                     test each hop, and say how to fix it\n"
+        "  forebay sql --apply               create the table, its view and the grants\n"
         "  forebay run                       relay until SIGTERM\n"
+        "  forebay check                     test each hop, and say how to fix it\n"
         "  forebay status                    is it moving, and if not, why not\n"
         "  forebay wal tail -f               watch events arrive\n\n"
         "Exit status: 0 success, 1 failure or a person is needed, 2 a wrong call or config.");
     AddInit();
-    AddConfigCommands();
+    AddCheck();
+    AddSql();
     AddRun();
     AddLogCommand(app_, "status", "Say whether events are moving, why not, and how long there is",
                   "  forebay status\n  forebay status --watch\n  forebay status --json",
@@ -156,19 +157,27 @@ class CommandLine {
   }
 
   void AddInit() {
-    CLI::App& init =
-        Add(app_, "init", "Write a config and a private .env, by questions or flags",
-            "  forebay init\n"
-            "  forebay init --yes --type TYPE --workspace-url URL --zerobus-endpoint URL",
-            [this] { return Init(common_, answers_); });
+    CLI::App& init = Add(
+        app_, "init", "Write a config and a private .env, by questions or flags",
+        "  forebay init\n"
+        "  forebay init --yes --type TYPE --workspace-url URL --region REGION --sample-seconds 10",
+        [this] { return Init(common_, init_); });
     for (const Question& question : InitQuestions()) {
-      if (answers_.contains(question.flag)) continue;
-      const std::string usual =
-          question.variable.empty() ? question.usual : "$" + question.variable;
-      init.add_option("--" + question.flag, answers_[question.flag],
+      if (init_.answers.contains(question.flag)) continue;
+      std::string usual = question.variable.empty() ? question.usual : "$" + question.variable;
+      if (!question.other_variables.empty()) usual = "$" + question.other_variables.front();
+      init.add_option("--" + question.flag, init_.answers[question.flag],
                       question.prompt + (usual.empty() ? "" : ". Default: " + usual));
     }
     init.get_option("--metered")->expected(0, 1)->default_str("yes");
+    init.add_option("--sample", init_.sample_file,
+                    "Write the mapping that suits this file of events")
+        ->type_name("FILE");
+    init.add_option("--sample-seconds", init_.sample_seconds,
+                    "Listen to the source for so long, and write the mapping that suits its events")
+        ->transform(Decimal(0, 3600))
+        ->excludes("--sample");
+    init.add_flag("--all-questions", init_.all_questions, "Also ask what has a usual answer");
     AddYes(init);
   }
 
@@ -191,25 +200,28 @@ class CommandLine {
             [=, this] { chosen_ = [=] { return Print(ManPage(commands(), FOREBAY_VERSION)); }; });
   }
 
-  void AddConfigCommands() {
+  void AddCheck() {
     CLI::App& check = Add(app_, "check", "Test the config and each hop, and print the fixes",
                           "  forebay check\n  forebay check --offline",
                           [this] { return offline_ ? CheckOffline(common_) : Check(common_); });
     check.add_flag("--offline", offline_, "Only read the config, and connect to nothing");
     AddJson(check);
+  }
 
-    CLI::App& sql = Add(app_, "sql", "Print the SQL that creates a source's table and grants",
-                        "  forebay sql telemetry > table.sql\n  forebay sql telemetry --view\n"
-                        "  forebay sql telemetry --sample events.json\n  forebay sql --fleet",
-                        [this] {
-                          if (fleet_) return PrintFleetSql(common_);
-                          if (source_.empty()) return Invalid("name a source, or give --fleet");
-                          return sample_option_->empty()
-                                     ? PrintSql(common_, source_, view_)
-                                     : ProposeMapping(common_, source_, sample_file_);
-                        });
-    sql.add_option("source", source_, "A source's name in the config, or SOURCE.ROUTE");
-    sql.add_flag("--view", view_, "Print a view that leaves out repeated rows instead");
+  void AddSql() {
+    CLI::App& sql =
+        Add(app_, "sql", "Print or run the SQL that creates the tables, views and grants",
+            "  forebay sql --apply --warehouse 1234abcd5678ef90\n"
+            "  forebay sql telemetry > table.sql\n  forebay sql telemetry --view\n"
+            "  forebay sql telemetry --sample events.json\n  forebay sql --fleet",
+            [this] {
+              if (!sample_option_->empty())
+                return ProposeMapping(common_, sql_.source, sample_file_);
+              return (apply_ ? ApplySql : PrintSql)(common_, sql_);
+            });
+    sql.add_option("source", sql_.source,
+                   "A source's name in the config, or SOURCE.ROUTE; default: all");
+    sql.add_flag("--view", sql_.view, "Print a view that leaves out repeated rows instead");
     sample_option_ =
         sql.add_option(
                "--sample", sample_file_,
@@ -217,9 +229,16 @@ class CommandLine {
             ->expected(0, 1)
             ->type_name("FILE")
             ->excludes("--view");
-    sql.add_flag("--fleet", fleet_,
-                 "Print the heartbeat table, its views and alert queries instead")
+    sql.add_flag("--fleet", sql_.fleet, "The heartbeat table, its views and alert queries instead")
         ->excludes("source", "--view", "--sample");
+    sql.add_flag("--apply", apply_,
+                 "Run it, under $DATABRICKS_TOKEN or your login of the Databricks CLI")
+        ->excludes("--view", "--sample");
+    sql.add_option("--warehouse", sql_.warehouse,
+                   "The SQL warehouse that runs it. Default: $DATABRICKS_WAREHOUSE_ID")
+        ->type_name("ID")
+        ->needs("--apply");
+    AddYes(sql);
   }
 
   void AddSend() {
@@ -232,7 +251,9 @@ class CommandLine {
     send.add_option("source", send_.source, "A source's name in the config")->required();
     send.add_option("-n,--count", send_.count, "Send so many made-up readings")
         ->transform(Decimal(1, 1'000'000'000));
-    send.add_option("-f,--file", send_.file, "Send each line as an event; default: standard input")
+    send.add_option("-f,--file", send_.file,
+                    "Send its lines as events; or as one event, if it has a header or is not made "
+                    "of lines. Default: standard input")
         ->excludes("--count");
     send.add_option("--connection-string", send_.connection_string,
                     "A credential that may send; ${NAME} and ${file:PATH} are filled in. Default: "
@@ -415,7 +436,7 @@ class CommandLine {
   std::string bundle_file_;
   LetterChoice letters_;
   ResetArguments reset_;
-  std::string source_;
+  SqlArguments sql_;
   std::string sample_file_;
   const CLI::Option* sample_option_ = nullptr;
   CatArguments cat_;
@@ -424,10 +445,9 @@ class CommandLine {
   DropArguments drop_;
   ReassignArguments reassign_;
   Selection selection_;
-  std::map<std::string, std::string> answers_;
+  InitArguments init_;
   std::string shell_;
-  bool view_ = false;
-  bool fleet_ = false;
+  bool apply_ = false;
   bool watch_ = false;
   bool offline_ = false;
 };

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <termios.h>
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
@@ -60,6 +61,21 @@ void Progress::Say(const std::string& text) {
   shown_ = true;
   // The cursor goes back to the line's start, so that a message can take its place.
   std::cerr << fmt::format("\r{}: {}\033[K\r", Printable(job_), text);
+}
+
+Result<std::string> Ask(const std::string& prompt, const std::string& usual, bool secret) {
+  termios normal{};
+  const bool hide = secret && ::tcgetattr(STDIN_FILENO, &normal) == 0;
+  termios hidden = normal;
+  hidden.c_lflag = (hidden.c_lflag & ~ECHO) | ECHONL;
+  if (hide) ::tcsetattr(STDIN_FILENO, TCSANOW, &hidden);
+  std::cerr << prompt << (usual.empty() ? "" : " [" + usual + "]") << (hide ? " (not shown)" : "")
+            << ": ";
+  std::string line;
+  const bool answered = static_cast<bool>(std::getline(std::cin, line));
+  if (hide) ::tcsetattr(STDIN_FILENO, TCSANOW, &normal);
+  if (!answered) return Fail(Code::kAborted, "\nNothing was changed.");
+  return Trim(line).empty() ? usual : std::string(Trim(line));
 }
 
 Status Confirm(const std::string& what) {

@@ -40,6 +40,8 @@ class Progress {
   bool shown_ = false;
 };
 
+// Asks at the terminal. An empty answer gives `usual`.
+Result<std::string> Ask(const std::string& prompt, const std::string& usual, bool secret = false);
 // Says what is about to happen, and asks at the terminal. With none, fails and advises --yes.
 Status Confirm(const std::string& what);
 

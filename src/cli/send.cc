@@ -8,7 +8,9 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/sample_file.h"
 #include "config/variables.h"
+#include "rows/propose/recognise.h"
 
 namespace forebay::cli {
 namespace {
@@ -43,6 +45,51 @@ Status SendLines(std::istream& input, relay::Producer& producer) {
     if (input.rdbuf()->in_avail() <= 0) RETURN_IF_ERROR(producer.Flush());
   }
   return Ok();
+}
+
+// How the source would read the file; or if its rows are raw, how a mapping for the file would.
+config::Splitting SplittingFor(const config::Source& source, const std::string& bytes) {
+  const config::Splitting& own = source.rows.splitting;
+  if (source.rows.typed() || rows::IsSentAsItIs(own)) return own;
+  config::Splitting found = rows::Recognise(*source.kind, own, {{bytes}}).value_or(own);
+  return found.fills_by_position() ? own : found;
+}
+
+Status SendFile(const config::Source& source, const std::string& file, relay::Producer& producer) {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadEventFile(file, source.rows.splitting));
+  const std::vector<std::string_view> events =
+      rows::EventsOfFile(SplittingFor(source, bytes), bytes);
+  const char* counted_to = bytes.data();
+  std::int64_t line = 1;
+  for (const std::string_view event : events) {
+    line += std::count(std::exchange(counted_to, event.data()), event.data(), '\n');
+    const Status sent = event.empty() ? Ok() : producer.Send(event);
+    RETURN_IF_ERROR(Within(events.size() == 1 && event.size() == bytes.size()
+                               ? "the whole file, as one event"
+                               : fmt::format("line {}", line),
+                           sent));
+  }
+  return Ok();
+}
+
+// Otherwise the input can be sent a line at a time, however long it is and however slowly it comes.
+bool NeedsWholeInput(const config::Source& source) {
+  return rows::EventsOfFile(source.rows.splitting, "1\n2\n").size() == 1;
+}
+
+Status SendInput(const config::Source& source, const std::string& file, relay::Producer& producer) {
+  const bool is_named = !file.empty() && file != "-";
+  std::error_code not_a_plain_file;
+  const bool is_small =
+      is_named && std::filesystem::file_size(file, not_a_plain_file) <= kMaxLineBytes;
+  if (is_small || NeedsWholeInput(source))
+    return SendFile(source, is_named ? file : "/dev/stdin", producer);
+  if (!is_named) {
+    if (::isatty(STDIN_FILENO) == 1) std::cerr << "Type one event a line; Ctrl-D ends.\n";
+    return SendLines(std::cin, producer);
+  }
+  std::ifstream input(file, std::ios::binary);
+  return SendLines(input, producer);
 }
 
 Status SendSamples(std::int64_t count, relay::Producer& producer) {
@@ -84,15 +131,10 @@ Status Send(const Common& common, const SendArguments& arguments) {
     return Fail(Code::kInvalidArgument, "--connection-string: {}", Message(credential.status()));
   }
   std::ios::sync_with_stdio(false);
-  std::ifstream file;
-  if (!arguments.file.empty() && arguments.file != "-") {
-    file.open(arguments.file, std::ios::binary);
-    if (!file || std::filesystem::is_directory(arguments.file)) {
-      return Fail(Code::kInvalidArgument, "cannot read the file {}", arguments.file);
-    }
-  } else if (!arguments.count && ::isatty(STDIN_FILENO) == 1) {
-    std::cerr << "Type one event a line; Ctrl-D ends.\n";
-  }
+  if (!arguments.file.empty() && arguments.file != "-" &&
+      (::access(arguments.file.c_str(), R_OK) != 0 ||
+       std::filesystem::is_directory(arguments.file)))
+    return Fail(Code::kInvalidArgument, "cannot read the file {}", arguments.file);
 
   const sources::Kind& kind = app::KindOf(source);
   RETURN_IF_ERROR(RefuseFlagsOfOtherKinds(kind, arguments));
@@ -102,7 +144,7 @@ Status Send(const Common& common, const SendArguments& arguments) {
           source, {*credential, variables.Expand("${FOREBAY_SEND_CONNECTION_STRING}").value_or(""),
                    arguments.flags_of_kinds}));
   Status status = arguments.count ? SendSamples(*arguments.count, *producer)
-                                  : SendLines(file.is_open() ? file : std::cin, *producer);
+                                  : SendInput(source, arguments.file, *producer);
   status.Update(producer->Flush());
   RETURN_IF_ERROR(common.json
                       ? PrintJson({{"source", source.name}, {"sent", producer->accepted()}})

@@ -141,6 +141,7 @@ class Text {
         Line("  {:8} {}", heading, Counted(count, noun));
     };
     add("filtered_records", "filtered", "record");
+    add("empty_events", "no row", "empty event");
     add("bad_values", "nulled", "bad value");
     for (const relay::Counter& counter : app::CountersOfKinds()) {
       if (counter.label == nullptr) add(counter.name, counter.heading, counter.noun);
@@ -227,7 +228,14 @@ Result<Json> FetchReport(const Common& common, const config::Outline& outline) {
 }
 
 Status ShowStatus(const Common& common, bool watch) {
-  ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common));
+  const Result<config::Outline> loaded = LoadOutline(common);
+  if (!loaded.ok()) {
+    return Fail(
+        loaded.status().code(),
+        "{}\nA relay may be running on an earlier config. `forebay status --wal DIR` shows it.",
+        Message(loaded.status()));
+  }
+  const config::Outline& outline = *loaded;
   const bool redraw = watch && !common.json && ::isatty(STDOUT_FILENO) == 1;
   for (;; std::this_thread::sleep_for(2s)) {
     const Result<Json> report = FetchReport(common, outline);

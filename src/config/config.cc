@@ -117,27 +117,12 @@ void ReadDeliveryKeys(Section& section, Source& source) {
   section.Read("drain_order", {"oldest_first", "fresh_first"}, source.drain_order);
 }
 
-// Conditions are tested on the source's records. A raw body is read as JSON for that.
-Routing RoutingWithoutRoutes(Section& section, const Source& source) {
-  const RowShape& rows = source.rows;
-  Routing routing{.splitting = rows.splitting,
-                  .drop_when = ReadCondition(section, "drop_when", *source.kind, rows)};
-  if (!rows.typed()) routing.splitting.format = source.kind->formats.front();
-  if (!rows.splitting.fills_by_position()) return routing;
-  for (const Column& column : rows.schema) {
-    const auto fills_it = [&](const EnvelopeColumn& other) {
-      return EqualIgnoringCase(other.column.name, column.name);
-    };
-    if (std::ranges::none_of(rows.envelope, fills_it)) routing.field_names.push_back(column.name);
-  }
-  return routing;
-}
-
 // Reads all that decides which rows a source makes, and where they go. Without `targets`, a route's
 // target is not read.
 void ReadRowsAndRoutes(Section& section, const Targets* targets, Source& source) {
   source.rows = ReadRowShape(section, *source.kind);
-  Routing routing = RoutingWithoutRoutes(section, source);
+  Routing routing = RoutingOf(*source.kind, source.rows);
+  routing.drop_when = ReadCondition(section, "drop_when", *source.kind, source.rows);
   std::optional<Section> sections = section.Table("routes");
   std::vector<Source> routes;
   for (Section& keys : sections ? sections->Tables() : std::vector<Section>()) {
@@ -149,8 +134,9 @@ void ReadRowsAndRoutes(Section& section, const Targets* targets, Source& source)
     route.rows = ReadRowShape(keys, *source.kind, &source.rows);
     route.rows.route = keys.name();
     routing.routes.push_back(
-        {keys.name(),
-         ReadCondition(keys, "when", *source.kind, source.rows).value_or(Comparisons())});
+        {keys.name(), ReadCondition(keys, "when", *source.kind, source.rows, &route.rows)
+                          .value_or(Comparisons())});
+    AddWantedNames(route.rows, routing.field_names);
     keys.RefuseOtherKeys();
   }
   if (routes.size() > kMaxRoutes) section.Mistake("routes", "a source may have 16 at most");
@@ -255,6 +241,19 @@ void NoteWritten(const Node& node, const std::string& path, const Variables& var
   }
 }
 
+// A reload must notice a file that has changed under its old name.
+void NoteFilesOfFormats(const Source& source, Config& config) {
+  for (const Source* to : DestinationsOf(source)) {
+    if (!to->rows.typed()) continue;
+    const Splitting& splitting = to->rows.splitting;
+    for (const std::string& key : splitting.format->file_keys) {
+      if (!splitting.options.contains(key)) continue;
+      config.written[Lower(fmt::format("sources.{}.{}", source.name, key))] +=
+          Digest(splitting.options.at(key));
+    }
+  }
+}
+
 Status Report(Reading& reading, std::vector<std::string> lines) {
   std::ranges::stable_sort(reading.mistakes, {}, [](const auto& mistake) { return mistake.first; });
   for (const auto& [line, what] : reading.mistakes) {
@@ -279,7 +278,20 @@ Result<Config> Parse(const Texts& texts, const SourceKinds& kinds) {
   config.defaults = std::move(reading.defaults);
   for (const Node& node : document.children)
     NoteWritten(node, Lower(node.key), reading.variables, config);
+  for (const Source& source : config.sources) NoteFilesOfFormats(source, config);
   return config;
+}
+
+Result<RowShape> ParseRowShape(const std::string& keys, const SourceKind& kind,
+                               const RowShape& inherited) {
+  ASSIGN_OR_RETURN(const Node document, ReadDocument("", keys));
+  Reading reading{"", Variables("", "")};
+  Section section(reading, document, "");
+  RowShape shape = ReadRowShape(section, kind, &inherited);
+  shape.routing = RoutingOf(kind, shape);
+  section.RefuseOtherKeys();
+  if (reading.mistakes.empty()) return shape;
+  return Invalid(Printable(reading.mistakes.front().second));
 }
 
 bool TakesLeases(const Config& config, const Source& source) {
@@ -315,8 +327,12 @@ const Source* Outline::Find(std::string_view name) const {
 Result<Outline> LoadOutline(const std::filesystem::path& file, const SourceKinds& kinds,
                             bool shapes) {
   ASSIGN_OR_RETURN(const std::string text, ReadConfigText(file));
-  ASSIGN_OR_RETURN(const Node document, ReadDocument(file, text));
-  Reading reading{file, Variables(file.parent_path(), ReadEnvText(file).value_or(""))};
+  return ParseOutline({file, text, ReadEnvText(file).value_or("")}, kinds, shapes);
+}
+
+Result<Outline> ParseOutline(const Texts& texts, const SourceKinds& kinds, bool shapes) {
+  ASSIGN_OR_RETURN(const Node document, ReadDocument(texts.file, texts.config));
+  Reading reading{texts.file, Variables(texts.file.parent_path(), texts.env)};
   Section root(reading, document, "");
   Outline outline{.wal = ReadWal(root)};
   const auto mistakes_of_wal = reading.mistakes;

@@ -132,6 +132,13 @@ struct SourceKind {
   bool replayable = false;
   std::vector<EnvelopeColumn> raw_columns;
   std::string column_advice;  // follows the message about a key of `columns` that is not known
+  // What a proposed mapping keeps of where an event came from, besides its identity.
+  struct OriginColumn {
+    std::string key;  // of `columns`
+    std::string name;
+    bool only_if_seen = false;  // in the sample
+  };
+  std::vector<OriginColumn> origin_columns;
   // Those that it can have; the registry fills them in. The first is the default for typed rows.
   std::vector<const Format*> formats;
 
@@ -214,6 +221,9 @@ void SetGatewayName(Source& source, const std::string& name);
 Result<Config> Load(const std::filesystem::path& file, const SourceKinds& kinds);
 // The same, for texts that were read earlier. The files that they name are read now.
 Result<Config> Parse(const Texts& texts, const SourceKinds& kinds);
+// Reads the keys of a source's rows alone, as a route would over what it inherits.
+Result<RowShape> ParseRowShape(const std::string& keys, const SourceKind& kind,
+                               const RowShape& inherited);
 
 // What a command that only looks at the log needs, so that it can run with no secret at hand.
 struct Outline {
@@ -227,5 +237,6 @@ struct Outline {
 // Only with `shapes` does a mistake in a source's `rows` or routes make it fail.
 Result<Outline> LoadOutline(const std::filesystem::path& file, const SourceKinds& kinds,
                             bool shapes = false);
+Result<Outline> ParseOutline(const Texts& texts, const SourceKinds& kinds, bool shapes = false);
 
 }  // namespace forebay::config

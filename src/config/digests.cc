@@ -1,5 +1,7 @@
 #include "config/digests.h"
 
+#include <array>
+
 #include "base/crypto.h"
 #include "base/text.h"
 
@@ -53,6 +55,7 @@ std::string NameOf(Compression compression) {
     case Compression::kGzip:
       return "gzip";
     case Compression::kDeflate:
+    case Compression::kDeflateBlock:
       return "deflate";
     case Compression::kZstd:
       return "zstd";
@@ -97,6 +100,12 @@ std::string Describe(const EnvelopeColumn& column) {
   return Spelled("group " + column.group) + " " + column.key;
 }
 
+// Release 0.2.0 spelled both wildcards alike.
+std::string Describe(JsonPath path) {
+  for (PathStep& step : path.steps) step.dotted = false;
+  return FormatJsonPath(path);
+}
+
 std::string Describe(const Splitting& keys) {
   const Format raw{.name = Spelled("raw")};
   const Format& format = keys.format != nullptr ? *keys.format : raw;
@@ -108,8 +117,29 @@ std::string Describe(const Splitting& keys) {
   std::string text = fmt::format("{}\n{}\n{}\n{}\n{}\n{}",
                                  format.stored_as.empty() ? format.name : format.stored_as,
                                  Spelled(NameOf(keys.compression)), keys.charset, delimiter, header,
-                                 keys.records ? FormatJsonPath(*keys.records) : "");
+                                 keys.records ? Describe(*keys.records) : "");
   for (const auto& [key, value] : options) text += fmt::format("\n{}={}", key, value);
+  return text;
+}
+
+// What decides a comparison besides its subject and values. Empty for a plain test of equality.
+std::string DescribeWay(const Comparison& entry, const ValueRules& rules) {
+  constexpr std::array kOperators = {"", " ne", " prefix", " lt", " le", " gt", " ge"};
+  std::string text = kOperators.at(static_cast<std::size_t>(entry.op));
+  for (const JsonPath& path : entry.more_paths) text += " " + Describe(path);
+  if (!entry.typed.empty()) text += fmt::format(" typed {}", entry.typed.front());
+  if (!entry.path) return text;
+  const std::string column = Lower(entry.column);
+  if (rules.decimal_comma) text += " comma";
+  if (const auto* nulls = RuleFor(rules.null_values, column); nulls != nullptr && !column.empty()) {
+    for (const Wanted& value : *nulls) text += " null " + value.text;
+  }
+  if (entry.reading < Comparison::Reading::kInstant) return text;
+  text += " " + rules.zone_name;
+  if (rules.date_order) text += rules.date_order == DateOrder::kDayFirst ? " dmy" : " mdy";
+  if (const TimePattern* pattern = RuleFor(rules.time_formats, column)) text += pattern->text();
+  if (const EpochUnit* unit = RuleFor(rules.epoch_units, column))
+    text += std::array{" s", " ms", " us", " ns"}.at(static_cast<std::size_t>(*unit));
   return text;
 }
 
@@ -117,13 +147,16 @@ std::string Describe(const Splitting& keys) {
 std::uint64_t DigestOf(const Routing& routing, const Comparisons& condition) {
   std::uint64_t digest = 0;
   for (const Comparison& entry : condition) {
-    const std::string subject =
-        entry.path ? Join({FormatJsonPath(*entry.path), Describe(routing.splitting),
-                           Join(routing.field_names, ",")},
-                          "\n")
-                   : Describe(entry.fact);
-    for (const Comparison::Wanted& value : entry.values)
-      digest += Digest(fmt::format("{}\n{}\n{}", subject, value.number.has_value(), value.text));
+    const std::string subject = entry.path
+                                    ? Join({Describe(*entry.path), Describe(routing.splitting),
+                                            Join(routing.field_names.in_order, ",")},
+                                           "\n")
+                                    : Describe(entry.fact);
+    const std::string way = DescribeWay(entry, routing.values);
+    for (const Wanted& value : entry.values) {
+      digest += Digest(fmt::format("{}\n{}\n{}{}{}", subject, value.number.has_value(), value.text,
+                                   value.is_filter ? " filter" : "", way));
+    }
   }
   return digest;
 }

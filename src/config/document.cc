@@ -63,6 +63,7 @@ Result<Node> Convert(const toml::node& from, std::string_view key, int depth) {
   } else {
     node.kind = Node::Kind::kOther;
     if (const auto* time = from.as_date_time()) node.text = (std::ostringstream() << *time).str();
+    if (const auto* date = from.as_date()) node.text = (std::ostringstream() << *date).str();
   }
   return node;
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,16 +13,22 @@
 
 namespace forebay::formats {
 class Reader;
+struct Sampled;
 }  // namespace forebay::formats
 
 namespace forebay::config {
 
 class Section;
-struct RowShape;
 
 // By key, those of a format's keys that differ from their defaults. They go into stored digests, so
 // they must hold all that decides which records a body has, such as the text of a schema file.
 using FormatOptions = std::map<std::string, std::string>;
+
+// What a source's config says about the names of fields.
+struct FieldNames {
+  std::vector<std::string> in_order;  // for fields that have none of their own
+  std::set<std::string> wanted;       // in lower case: those that some column or condition reads
+};
 
 struct Format {
   std::string name;       // the value of `format`
@@ -36,6 +43,8 @@ struct Format {
   // The schema where the config gives none. A format that has one also gets the identity columns
   // and record_index unasked.
   std::vector<Column> columns;
+  // By the name of such a column, all the values that it can have.
+  std::map<std::string, std::vector<std::string>> choices;
   // True if fields have no names, and fill the columns in order. Null if they always have names.
   bool (*fills_by_position)(const FormatOptions& options) = nullptr;
   // What to try if a record fills no column, where the usual advice does not suit.
@@ -44,15 +53,22 @@ struct Format {
   // A document may hold many records: the elements of an array, or what `records` picks. Otherwise
   // each document is one record.
   bool has_nested_records = false;
+  // A document is one value with no name, which fills the column of a schema that has only one.
+  bool has_bare_values = false;
   // Its reader holds the values of only one document at a time. It excludes has_nested_records.
   bool one_at_a_time = false;
-  // `field_names` are for fields that have none of their own.
-  std::unique_ptr<formats::Reader> (*make_reader)(
-      const FormatOptions& options, const std::vector<std::string>& field_names) = nullptr;
-  // The lines of TOML that would give typed rows for these decoded bodies, of which there is at
-  // least one. Nothing if they are of another format. May be null.
-  Result<std::optional<std::string>> (*propose)(const RowShape& shape,
-                                                const std::vector<std::string>& texts) = nullptr;
+  std::unique_ptr<formats::Reader> (*make_reader)(const FormatOptions& options,
+                                                  const FieldNames& names) = nullptr;
+
+  // The values of its keys that would read a sample of at least one event, starting from those that
+  // are `configured`. NotFound if the sample is of another format. May be null.
+  Result<FormatOptions> (*recognise)(const FormatOptions* configured,
+                                     const std::vector<formats::Sampled>& sample) = nullptr;
+  // The events that a file holds, for `send` and `--sample`. Null if a file is one event.
+  std::vector<std::string_view> (*events_of_file)(const FormatOptions& options,
+                                                  std::string_view file) = nullptr;
+  // Those of its keys that name a file, whose content is what the options hold.
+  std::vector<std::string> file_keys;
 };
 
 }  // namespace forebay::config

@@ -2,6 +2,8 @@
 
 #include <absl/strings/escaping.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace forebay::config {
@@ -18,7 +20,8 @@ Result<PathStep> DottedStep(std::string_view& rest) {
   if (name != "*" && name.find_first_of(" \t\r\n'\"]()*,?") != std::string_view::npos)
     return Invalid("write such a name in brackets, as in ['Flow Rate']");
   rest.remove_prefix(name.size());
-  return name == "*" ? PathStep{StepKind::kEach} : PathStep{StepKind::kName, std::string(name)};
+  return name == "*" ? PathStep{.kind = StepKind::kEach, .dotted = true}
+                     : PathStep{StepKind::kName, std::string(name)};
 }
 
 Result<PathStep> QuotedName(std::string_view& rest) {
@@ -43,10 +46,11 @@ Result<PathStep> BracketedStep(std::string_view& rest) {
   } else {
     const std::string_view inside = rest.substr(0, rest.find_first_of(" ]"));
     const std::optional<std::int64_t> index = ParseNumber(inside);
-    if (!index && inside != "*")
+    if (!index && inside != "*" && inside != "#")
       return Invalid(
-          "brackets hold a name in quotes, an index or *; filters and slices are not supported");
-    step = index ? PathStep{.kind = StepKind::kIndex, .index = *index} : PathStep{StepKind::kEach};
+          "brackets hold a name in quotes, an index, * or #; filters and slices are not supported");
+    step = {inside == "#" ? StepKind::kOwnIndex : StepKind::kEach};
+    if (index) step = {.kind = StepKind::kIndex, .index = *index};
     rest.remove_prefix(inside.size());
   }
   skip_spaces();
@@ -66,7 +70,8 @@ Result<JsonPath> ParseJsonPath(std::string_view text) {
   if ((!text.starts_with('$') && !text.starts_with('@')) || !IsUtf8(text))
     return Invalid(
         "a path begins with $ for the document or @ for the record, as in $.readings[*]");
-  JsonPath path{.from_record = text[0] == '@'};
+  JsonPath path{.from_record = text[0] == '@', .gives_key = text.ends_with('~')};
+  if (path.gives_key) text.remove_suffix(1);
   for (std::string_view rest = text.substr(1); !rest.empty();) {
     if (path.steps.size() == kMaxSteps) return Invalid("a path has 64 steps at most");
     const std::size_t at = text.size() - rest.size() + 1;
@@ -75,6 +80,8 @@ Result<JsonPath> ParseJsonPath(std::string_view text) {
     Result<PathStep> step = Invalid("expected . or [");
     if (opener == '.') step = DottedStep(rest);
     if (opener == '[') step = BracketedStep(rest);
+    if (step.ok() && step->kind == StepKind::kOwnIndex && path.Has(StepKind::kOwnIndex))
+      step = Invalid("a path has one [#] at most");
     if (!step.ok()) return Within(fmt::format("at character {} of the path", at), step.status());
     path.steps.push_back(*std::move(step));
   }
@@ -85,13 +92,19 @@ std::string FormatJsonPath(const JsonPath& path) {
   std::string text = path.from_record ? "@" : "$";
   for (const PathStep& step : path.steps) {
     if (step.kind == StepKind::kEach) {
-      text += "[*]";
+      text += step.dotted ? ".*" : "[*]";
+    } else if (step.kind == StepKind::kOwnIndex) {
+      text += "[#]";
     } else {
       text +=
           step.kind == StepKind::kIndex ? fmt::format("[{}]", step.index) : FormatName(step.name);
     }
   }
-  return text;
+  return path.gives_key ? text + "~" : text;
+}
+
+bool JsonPath::Has(PathStep::Kind kind) const {
+  return std::ranges::count(steps, kind, &PathStep::kind) > 0;
 }
 
 }  // namespace forebay::config

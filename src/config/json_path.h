@@ -1,4 +1,4 @@
-// The part of JSONPath (RFC 9535) that is made of names, indexes and wildcards.
+// The part of JSONPath (RFC 9535) that is made of names, indexes and wildcards, with `[#]` and `~`.
 #pragma once
 
 #include <cstdint>
@@ -16,16 +16,21 @@ struct PathStep {
     kNameInAnyCase,  // how a column finds its field; no path is written with one
     kIndex,          // a negative one counts from the end
     kEach,
+    kOwnIndex,  // [#]: the index that the record has in its own list
   };
   Kind kind = Kind::kName;
   std::string name;
   std::int64_t index = 0;
+  bool dotted = false;  // a wildcard that is written .* and not [*]
   bool operator==(const PathStep&) const = default;
 };
 
 struct JsonPath {
   bool from_record = false;  // it begins with @ rather than $
   std::vector<PathStep> steps;
+  bool gives_key = false;  // it ends with ~, and so gives the key under which its value stands
+
+  bool Has(PathStep::Kind kind) const;
   bool operator==(const JsonPath&) const = default;
 };
 

@@ -1,4 +1,4 @@
-// The keys that say how to read a body: how it splits into records, and what its values mean.
+// The keys that say how a body splits into records.
 #include <algorithm>
 
 #include "base/charset.h"
@@ -46,26 +46,6 @@ void ReadCharset(Section& section, Splitting& splitting) {
       R"(must be "declared", or a name that `iconv -l` lists, such as "utf-16le" or "windows-1252")");
 }
 
-void ReadEpochUnits(Section& section, RowShape& shape) {
-  const auto read = [&](Section& from, const std::string& key, const std::string& column) {
-    const std::vector<std::string> words = {
-        "s", "ms", "us", "ns", "seconds", "milliseconds", "microseconds", "nanoseconds"};
-    if (const auto index = from.Choose(key, words)) {
-      shape.values.epoch_units[Lower(column)] = static_cast<EpochUnit>(*index % 4);
-    }
-  };
-  const Node* node = section.Find("epoch_unit");
-  if (node == nullptr) return;
-  shape.values.epoch_units.clear();
-  if (node->kind != Node::Kind::kTable) return read(section, "epoch_unit", "");
-  Section units = *section.Table("epoch_unit");
-  for (const Column& column : shape.schema) read(units, column.name, column.name);
-  if (shape.schema.empty()) {
-    for (const Node& member : units.members()) read(units, member.key, member.key);
-  }
-  units.RefuseOtherKeys();
-}
-
 }  // namespace
 
 std::optional<JsonPath> ReadPath(Section& section, const Node& node) {
@@ -75,6 +55,15 @@ std::optional<JsonPath> ReadPath(Section& section, const Node& node) {
   if (path.ok()) return *std::move(path);
   section.Mistake(node, Message(path.status()));
   return std::nullopt;
+}
+
+Status CheckPathSuits(const JsonPath& path, const Splitting& splitting) {
+  const bool has_list = splitting.records && splitting.records->Has(PathStep::Kind::kEach);
+  if (path.Has(PathStep::Kind::kOwnIndex) && !has_list)
+    return Invalid(R"([#] needs the list that it follows, as in records = "$.levels[*]")");
+  if (path.gives_key && path.steps.empty() && !(path.from_record && splitting.records))
+    return Invalid(R"(only what `records` picks stands under a key, as with records = "$.*")");
+  return Ok();
 }
 
 std::vector<const Format*> FormatsFor(const SourceKind& kind, const std::vector<Format>& all) {
@@ -110,23 +99,10 @@ void ReadSplitting(Section& section, const SourceKind& kind, Splitting& splittin
                                     FormatNames(kind, &Format::has_nested_records));
     if (splitting.records && splitting.records->from_record)
       section.Mistake(*records, "must begin with $");
+    if (splitting.records &&
+        (splitting.records->gives_key || splitting.records->Has(PathStep::Kind::kOwnIndex)))
+      section.Mistake(*records, "~ and [#] belong in `fields`");
   }
-}
-
-void ReadValueRules(Section& section, RowShape& shape) {
-  ValueRules& rules = shape.values;
-  ReadEpochUnits(section, shape);
-  std::string zone_name;
-  section.Read("time_zone", zone_name);
-  if (const auto zone = TimeZone::Find(zone_name); zone.ok()) {
-    rules.zone = *zone;
-  } else if (!zone_name.empty()) {
-    section.Mistake("time_zone", Message(zone.status()));
-  }
-  if (const auto order = section.Choose("date_order", {"mdy", "dmy"}))
-    rules.date_order = static_cast<DateOrder>(*order);
-  section.Read("decimal_mark", {".", ","}, rules.decimal_comma);
-  section.Read("on_bad_value", {"bad_event", "null"}, rules.on_bad_value);
 }
 
 }  // namespace forebay::config

@@ -104,4 +104,37 @@ std::vector<EnvelopeColumn> ReadColumns(Section& section, const SourceKind& kind
   return usual;
 }
 
+void InheritIdentity(Section& section, const SourceKind& kind, const RowShape& source,
+                     RowShape& route) {
+  std::optional<Section> own = section.Table("columns");
+  const bool decides = own && own->Has("identity");
+  std::vector<EnvelopeColumn> offered = source.envelope;
+  // A route may split an event that its source takes whole.
+  if (route.typed() && !source.Has(Fact::kRecordIndex))
+    offered.push_back(*FindFact(kind, "record_index"));
+  if (!source.HasIdentity(kind.raw_columns) || (decides && !route.HasIdentity(kind.raw_columns)))
+    return;
+  const std::vector<Column> declared = DeclaredColumns(route);
+  std::vector<EnvelopeColumn> added;
+  for (EnvelopeColumn& column : offered) {
+    // The fleet's views need these two as well.
+    const bool wanted = column.fact == Fact::kGatewayName || column.fact == Fact::kSequence ||
+                        (column.identity && !decides);
+    const auto is_same = [&](const EnvelopeColumn& other) { return other.SameFact(column); };
+    const auto is_named = [&](const Node& member) {
+      const Result<EnvelopeColumn> named = FindFact(kind, member.key);
+      return named.ok() && is_same(*named);
+    };
+    if (!wanted || std::ranges::any_of(route.envelope, is_same)) continue;
+    if ((own && std::ranges::any_of(own->members(), is_named)) ||
+        FindColumn(declared, column.column.name) != nullptr) {
+      if (column.identity) return;  // the route has left it out, or uses its name otherwise
+      continue;
+    }
+    column.inherited = true;
+    added.push_back(std::move(column));
+  }
+  route.envelope.insert(route.envelope.end(), added.begin(), added.end());
+}
+
 }  // namespace forebay::config

@@ -27,6 +27,21 @@ void ReadSchema(Section& schema, RowShape& shape) {
   if (schema.members().empty()) schema.Mistake("", "has no column; remove it to use the table's");
 }
 
+void ReadField(Section& fields, const Node& member, RowShape& shape) {
+  std::vector<JsonPath> paths;
+  for (const Node& item :
+       member.kind == Node::Kind::kArray ? member.children : std::vector{member}) {
+    std::optional<JsonPath> path = ReadPath(fields, item);
+    if (!path) return;
+    if (const Status suits = CheckPathSuits(*path, shape.splitting); !suits.ok())
+      return fields.Mistake(member, Message(suits));
+    paths.push_back(*std::move(path));
+  }
+  if (paths.empty()) return fields.Mistake(member, "the list has no path");
+  if (CheckColumnName(fields, member, member.key))
+    shape.fields.push_back({member.key, paths.front(), {paths.begin() + 1, paths.end()}});
+}
+
 void ReadFields(Section& fields, RowShape& shape) {
   std::vector<std::string> names(shape.schema.size());
   std::ranges::transform(shape.schema, names.begin(),
@@ -35,9 +50,8 @@ void ReadFields(Section& fields, RowShape& shape) {
     if (!names.empty() && std::ranges::count(names, Lower(member.key)) == 0) {
       fields.Mistake(member,
                      "the schema has no such column; the nearest is " + Nearest(member.key, names));
-    } else if (auto path = ReadPath(fields, member);
-               path && CheckColumnName(fields, member, member.key)) {
-      shape.fields.push_back({member.key, *std::move(path)});
+    } else {
+      ReadField(fields, member, shape);
     }
   }
   if (shape.splitting.fills_by_position())
@@ -91,8 +105,9 @@ RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* 
   ReadSplitting(section, kind, shape.splitting);
   section.Read("record_type", {"json", "protobuf", "arrow"}, shape.record_type);
   if (kind.read_shape != nullptr && source == nullptr) kind.read_shape(section, shape);
-  for (const char* key : {"schema", "fields", "time_zone", "epoch_unit", "date_order",
-                          "decimal_mark", "on_bad_value", "rescue_column"}) {
+  for (const char* key :
+       {"schema", "fields", "time_zone", "epoch_unit", "date_order", "decimal_mark", "on_bad_value",
+        "rescue_column", "time_format", "null_values", "binary_encoding"}) {
     if (section.Has(key) && !shape.typed())
       section.Mistake(key, "needs format = " + FormatNames(kind, [](const Format& format) {
                              return format.columns.empty();
@@ -102,6 +117,9 @@ RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* 
   const bool own_columns = shape.splitting.has_own_columns();
   if (own_columns && !section.Has("schema")) shape.schema = shape.splitting.format->columns;
   if (auto fields = section.Table("fields")) ReadFields(*fields, shape);
+  if (shape.typed() && shape.splitting.format->has_bare_values && shape.schema.size() == 1 &&
+      !section.Has("fields"))
+    shape.fields.push_back({shape.schema.front().name});
   ReadValueRules(section, shape);
 
   section.Read("rescue_column", shape.rescue_column);
@@ -115,8 +133,37 @@ RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* 
 
   shape.envelope = ReadColumns(section, kind, shape.splitting);
   if (auto constants = section.Table("constants")) ReadConstants(*constants, shape);
+  if (source != nullptr) InheritIdentity(section, kind, *source, shape);
   CheckNames(section, shape);
   return shape;
+}
+
+void AddWantedNames(const RowShape& shape, FieldNames& names) {
+  const auto add = [&names](const JsonPath& path) {
+    if (!path.steps.empty() && !path.steps.front().name.empty())
+      names.wanted.insert(Lower(path.steps.front().name));
+  };
+  for (const Column& column : shape.schema) names.wanted.insert(Lower(column.name));
+  for (const Field& field : shape.fields) {
+    add(field.path);
+    std::ranges::for_each(field.more_paths, add);
+  }
+}
+
+// A raw body is read in the default format for the conditions.
+Routing RoutingOf(const SourceKind& kind, const RowShape& source) {
+  Routing routing{.splitting = source.splitting, .values = source.values};
+  if (!source.typed()) routing.splitting.format = kind.formats.front();
+  AddWantedNames(source, routing.field_names);
+  if (!source.splitting.fills_by_position()) return routing;
+  for (const Column& column : source.schema) {
+    const auto fills_it = [&](const EnvelopeColumn& other) {
+      return EqualIgnoringCase(other.column.name, column.name);
+    };
+    if (std::ranges::none_of(source.envelope, fills_it))
+      routing.field_names.in_order.push_back(column.name);
+  }
+  return routing;
 }
 
 }  // namespace forebay::config

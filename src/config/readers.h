@@ -36,16 +36,29 @@ void ReadSplitting(Section& section, const SourceKind& kind, Splitting& splittin
 // As in `"json" or "text"`: the names of those of the kind's formats that are `wanted`.
 std::string FormatNames(const SourceKind& kind, const std::function<bool(const Format&)>& wanted);
 void ReadValueRules(Section& section, RowShape& shape);
+// One value, or a list of them.
+std::vector<Wanted> ReadWanted(Section& section, const Node& node);
 std::optional<JsonPath> ReadPath(Section& section, const Node& node);
+// Fails if a path of a field or a condition could never lead anywhere.
+Status CheckPathSuits(const JsonPath& path, const Splitting& splitting);
 // Reads `columns`.
 std::vector<EnvelopeColumn> ReadColumns(Section& section, const SourceKind& kind,
                                         const Splitting& splitting);
+// Gives a route the columns by which its source tells rows apart, unless the route decides itself.
+void InheritIdentity(Section& section, const SourceKind& kind, const RowShape& source,
+                     RowShape& route);
 // The raw column, or other column of the kind, that a key of `columns` or of a condition names.
 Result<EnvelopeColumn> FindFact(const SourceKind& kind, const std::string& key);
 // Notes a mistake at `node` unless a column may have this name.
 bool CheckColumnName(Section& section, const Node& node, const std::string& name);
-// Reads `when` or `drop_when`, if it is there. `source` gives meaning to the names of columns.
+// Reads `when` or `drop_when`, if it is there. `source` gives meaning to the names of columns, and
+// after it the `route` whose condition it is.
 std::optional<Comparisons> ReadCondition(Section& section, const std::string& key,
-                                         const SourceKind& kind, const RowShape& source);
+                                         const SourceKind& kind, const RowShape& source,
+                                         const RowShape* route = nullptr);
+// With no conditions yet. Conditions are tested on the source's records.
+Routing RoutingOf(const SourceKind& kind, const RowShape& source);
+// Notes the names of the fields that the shape reads.
+void AddWantedNames(const RowShape& shape, FieldNames& names);
 
 }  // namespace forebay::config

@@ -11,6 +11,7 @@ namespace {
 
 // It lists what may be shown, so that a new or mistyped key is hidden until someone decides.
 constexpr std::string_view kHarmlessKeys =
+    " binary_encoding epoch_unit message_type time_format"
     " authentication_type body_compression ca_file charset data_budget date_order decimal_mark"
     " drain_order field_delimiter format heartbeat_table keep_delivered listen max_bandwidth"
     " max_batch_bytes max_in_flight_bytes max_request_bytes max_size name on_bad_event"

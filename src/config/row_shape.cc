@@ -41,6 +41,27 @@ bool RowShape::Has(Fact fact) const {
   return std::ranges::count(envelope, fact, &EnvelopeColumn::fact) > 0;
 }
 
+bool RowShape::HasIdentity(const std::vector<EnvelopeColumn>& raw_columns) const {
+  return std::ranges::all_of(raw_columns, [this](const EnvelopeColumn& raw) {
+    return !raw.identity || std::ranges::any_of(envelope, [&raw](const EnvelopeColumn& column) {
+      return column.SameFact(raw);
+    });
+  });
+}
+
+RowShape WithoutInheritedColumnsThatAreMissing(RowShape shape, const std::vector<Column>& table) {
+  const auto is_missing = [&table](const EnvelopeColumn& column) {
+    return column.inherited && !table.empty() && FindColumn(table, column.column.name) == nullptr;
+  };
+  // A part of the identity would make different rows look like copies.
+  const bool lacks_identity = std::ranges::any_of(
+      shape.envelope, [&](const auto& column) { return column.identity && is_missing(column); });
+  std::erase_if(shape.envelope, [&](const EnvelopeColumn& column) {
+    return is_missing(column) || (lacks_identity && column.inherited && column.identity);
+  });
+  return shape;
+}
+
 std::vector<Column> DeclaredColumns(const RowShape& shape) {
   std::vector<Column> columns = shape.schema;
   for (const EnvelopeColumn& column : shape.envelope) {

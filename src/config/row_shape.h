@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/time_pattern.h"
 #include "base/time_text.h"
 #include "base/unzip.h"
 #include "config/column_type.h"
@@ -40,8 +41,12 @@ struct EnvelopeColumn {
   std::string group;           // empty, unless the sender chooses the keys, as for "property"
   bool names_event = false;    // alone it nearly tells this event from every other
   bool named_loosely = false;  // the config did not say which group it is in
+  // A route has it from its source. It is left out while the route's table lacks it.
+  bool inherited = false;
   // How a condition compares it, if not by equality.
   bool (*matches)(std::string_view wanted, std::string_view value) = nullptr;
+  // Fails for what a condition could never find in it. May be null.
+  Status (*check_wanted)(std::string_view wanted) = nullptr;
 
   bool SameFact(const EnvelopeColumn& other) const {
     return fact == other.fact && key == other.key && group == other.group;
@@ -72,30 +77,61 @@ struct Splitting {
   bool operator==(const Splitting&) const = default;
 };
 
+// Text from the config that values are compared with.
+struct Wanted {
+  std::string text;
+  std::optional<double> number;  // if it is to match however that number is written
+  bool is_filter = false;        // it has the wildcards of a topic filter
+};
+
+// By column in lower case; "" is for the rest.
+template <typename Rule>
+using ByColumn = std::map<std::string, Rule>;
+
 // What a source declares about values that could be read in more than one way.
 struct ValueRules {
   std::optional<TimeZone> zone;
-  std::map<std::string, EpochUnit> epoch_units;  // by column in lower case; "" is for the rest
+  ByColumn<EpochUnit> epoch_units;
   std::optional<DateOrder> date_order;
   bool decimal_comma = false;
   OnBadValue on_bad_value = OnBadValue::kBadEvent;
+  std::string zone_name;
+  ByColumn<TimePattern> time_formats;
+  ByColumn<std::vector<Wanted>> null_values;
+  bool hex_binary = false;
 };
+
+// Null if neither the column nor the rest has one.
+template <typename Rule>
+const Rule* RuleFor(const ByColumn<Rule>& rules, const std::string& lower_name) {
+  auto found = rules.find(lower_name);
+  if (found == rules.end()) found = rules.find("");
+  return found == rules.end() ? nullptr : &found->second;
+}
 
 // A column that gets its value from a path, and not from the field of its name.
 struct Field {
   std::string column;
   JsonPath path;
+  std::vector<JsonPath> more_paths;  // their values follow, each after a space
 };
 
-// One entry of a condition: a path, or else a fact, must have one of the values.
+// One entry of a condition, about a path or else a fact.
 struct Comparison {
-  struct Wanted {
-    std::string text;
-    std::optional<double> number;  // if it was written as one
-  };
+  enum class Operator { kIs, kIsNot, kBeginsWith, kBelow, kAtMost, kAbove, kAtLeast };
+  // What both sides are read as.
+  enum class Reading { kAsWritten, kBoolean, kInstant, kClockFace };
+
   std::optional<JsonPath> path;
   EnvelopeColumn fact;
-  std::vector<Wanted> values;
+  std::vector<Wanted> values;  // any will do; or under kIsNot, none
+  std::vector<JsonPath> more_paths;
+  std::string column;  // whose value rules apply, if the entry names one
+  Operator op = Operator::kIs;
+  Reading reading = Reading::kAsWritten;
+  std::vector<std::int64_t> typed;  // `values` as 0 or 1, or in microseconds
+
+  bool orders() const { return op >= Operator::kBelow; }
 };
 // All must hold.
 using Comparisons = std::vector<Comparison>;
@@ -106,8 +142,9 @@ struct Routing {
     std::string name;
     Comparisons when;
   };
-  Splitting splitting;                   // gives the records that are tested; never raw
-  std::vector<std::string> field_names;  // where fields fill the columns by position
+  Splitting splitting;  // gives the records that are tested; never raw
+  FieldNames field_names;
+  ValueRules values;
   std::optional<Comparisons> drop_when;
   std::vector<Route> routes;
 };
@@ -133,6 +170,8 @@ struct RowShape {
     return takes_columns_from_table() || record_type == RecordType::kArrow;
   }
   bool Has(Fact fact) const;
+  // True if its columns tell a row from a copy of it. `raw_columns` are those of its kind.
+  bool HasIdentity(const std::vector<EnvelopeColumn>& raw_columns) const;
 };
 
 // For a kind of source to list its raw columns.
@@ -149,6 +188,9 @@ EnvelopeColumn Identity(EnvelopeColumn column);
 
 // The columns that the shape itself names, in the order of the table that `forebay sql` prints.
 std::vector<Column> DeclaredColumns(const RowShape& shape);
+
+// A route's table may be older than the columns that the route inherits, and must go on filling.
+RowShape WithoutInheritedColumnsThatAreMissing(RowShape shape, const std::vector<Column>& table);
 
 // Fails if `column` has an array or map directly inside another, which protobuf cannot express.
 Status CheckFitsProtobuf(const Column& column);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "base/time_text.h"
 
@@ -144,6 +145,16 @@ void Section::ReadFileName(const std::string& key, std::string& value) {
   if (!text) return;
   value = Resolve(*text);
   if (::access(value.c_str(), R_OK) != 0) Mistake(key, "cannot read the file: " + ErrnoText(errno));
+}
+
+std::optional<std::string> Section::ReadFileContent(const std::string& key) {
+  constexpr std::size_t kMaxBytes = 4 << 20;
+  const auto name = Has(key) ? Require(key) : std::nullopt;
+  if (!name) return std::nullopt;
+  Result<std::string> content = ReadFile(Resolve(*name), kMaxBytes);
+  if (content.ok()) return *std::move(content);
+  Mistake(key, Message(content.status()));
+  return std::nullopt;
 }
 
 std::optional<Section> Section::Table(const std::string& key) {

@@ -54,6 +54,8 @@ class Section {
   void ReadSpan(const std::string& key, Duration& value);
   // The absolute path of a readable file.
   void ReadFileName(const std::string& key, std::string& value);
+  // What such a file holds.
+  std::optional<std::string> ReadFileContent(const std::string& key);
   // `words` are in the order of the enumerators.
   template <typename Enum>
   void Read(const std::string& key, const std::vector<std::string>& words, Enum& value) {

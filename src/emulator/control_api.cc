@@ -164,6 +164,8 @@ void ChangeWorkspace(Workspace& workspace, Arguments& arguments)
   arguments.Take("secret_has_all_apis", workspace.secret_has_all_apis);
   arguments.Take("lakebase_password", workspace.lakebase_password);
   arguments.Take("token_lifetime_s", workspace.token_lifetime_s);
+  arguments.Take("warehouse_start_looks", workspace.warehouse_start_looks);
+  arguments.Take("cancel_containing", workspace.cancel_containing);
   arguments.Take("rescue_tag_delay_ms", workspace.rescue_tag_delay_ms);
   if (arguments.Or("revoke_tokens", false)) workspace.tokens.clear();
 }
@@ -224,6 +226,7 @@ Json Describe(const Namespace& space, const Workspace& workspace, const Queue& q
     ABSL_EXCLUSIVE_LOCKS_REQUIRED(space.mutex, workspace.mutex, queue.mutex) {
   Json state = {{"eventhubs", space.counters},
                 {"workspace", workspace.counters},
+                {"views", workspace.views},
                 {"entra", space.entra.counters()},
                 {"queue", queue.Counters()}};
   for (const auto& [name, hub] : space.hubs) {

@@ -41,11 +41,13 @@ std::string Settings(const Options& options, Namespace& space, Workspace& worksp
       "DATABRICKS_WORKSPACE_URL='{2}://127.0.0.1:{3}'\nZEROBUS_ENDPOINT='{2}://127.0.0.1:{4}'\n"
       "DATABRICKS_CLIENT_ID='{5}'\nDATABRICKS_CLIENT_SECRET='{6}'\n"
       "QUEUE_CONNECTION_STRING='DefaultEndpointsProtocol={2};AccountName={7};AccountKey={8};"
-      "QueueEndpoint={2}://127.0.0.1:{9}/{7}'\nEVENTHUB_WEBSOCKET_CONNECTION_STRING='{10}'\n",
+      "QueueEndpoint={2}://127.0.0.1:{9}/{7}'\nEVENTHUB_WEBSOCKET_CONNECTION_STRING='{10}'\n"
+      "DATABRICKS_TOKEN='{11}'\nDATABRICKS_WAREHOUSE_ID='{12}'\n",
       connection_string("listen", options.amqp_port), connection_string("send", options.amqp_port),
       options.tls ? "https" : "http", options.workspace_port, options.zerobus_port,
       workspace.client_id, workspace.client_secret, kQueueAccount, kQueueKey, options.queue_port,
-      connection_string("listen", options.websocket_port));
+      connection_string("listen", options.websocket_port), workspace.operator_token,
+      workspace.warehouse_id);
 }
 
 Status Serve(Options options) {

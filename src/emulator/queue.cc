@@ -51,6 +51,13 @@ std::string Signature(const net::HttpRequest& request, const std::string& path,
   return EncodeBase64({digest.begin(), digest.end()});
 }
 
+net::HttpResponse MessageList(const std::string& list) {
+  return {200,
+          {{"content-type", "application/xml"}},
+          kXmlStart + (list.empty() ? "<QueueMessagesList />"
+                                    : "<QueueMessagesList>" + list + "</QueueMessagesList>")};
+}
+
 }  // namespace
 
 std::string HttpDate(std::int64_t unix_ms) {
@@ -105,7 +112,8 @@ net::HttpResponse Queue::Answer(const net::HttpRequest& request) {
     return Change(request.method, path.substr(messages.size() + 1), query);
   }
   if (request.method == "POST") return Post(request.body);
-  return request.method == "GET" ? Get(query) : Error(405, "UnsupportedHttpVerb");
+  if (request.method != "GET") return Error(405, "UnsupportedHttpVerb");
+  return query["peekonly"] == "true" ? Peek(query) : Get(query);
 }
 
 net::HttpResponse Queue::Post(const std::string& xml) {
@@ -154,23 +162,35 @@ net::HttpResponse Queue::Get(Query& query) {
     Hide(number, seconds);
     Stored& message = messages_.at(number);
     ++counters_["lent"];
-    list += fmt::format(
-        "<QueueMessage><MessageId>m-{}</MessageId><InsertionTime>{}</InsertionTime><ExpirationTime>"
-        "{}</ExpirationTime><PopReceipt>{}</PopReceipt><TimeNextVisible>{}</TimeNextVisible>"
-        "<DequeueCount>{}</DequeueCount>{}</QueueMessage>",
-        number, HttpDate(message.inserted_ms), HttpDate(message.inserted_ms + kWeekSeconds * 1000),
-        message.receipt, HttpDate(NowMillis() + seconds * 1000), ++message.dequeues,
-        message.text.empty()
-            ? "<MessageText />"
-            : "<MessageText>" +
-                  absl::StrReplaceAll(message.text,
-                                      {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}}) +
-                  "</MessageText>");
+    ++message.dequeues;
+    list += Describe(number,
+                     fmt::format("<PopReceipt>{}</PopReceipt><TimeNextVisible>{}</TimeNextVisible>",
+                                 message.receipt, HttpDate(NowMillis() + seconds * 1000)));
   }
-  return {200,
-          {{"content-type", "application/xml"}},
-          kXmlStart + (list.empty() ? "<QueueMessagesList />"
-                                    : "<QueueMessagesList>" + list + "</QueueMessagesList>")};
+  return MessageList(list);
+}
+
+net::HttpResponse Queue::Peek(Query& query) {
+  std::int64_t most = Number(query["numofmessages"], 1);
+  if (most < 1 || most > 32) return Error(400, "OutOfRangeQueryParameterValue");
+  std::string list;
+  for (const auto& [visible_at, number] : by_visibility_) {
+    if (visible_at > Now() || most-- == 0) break;
+    list += Describe(number, "");
+  }
+  return MessageList(list);
+}
+
+std::string Queue::Describe(std::int64_t number, const std::string& loan) const {
+  const Stored& message = messages_.at(number);
+  const std::string text =
+      absl::StrReplaceAll(message.text, {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}});
+  return fmt::format(
+      "<QueueMessage><MessageId>m-{}</MessageId><InsertionTime>{}</InsertionTime><ExpirationTime>"
+      "{}</ExpirationTime>{}<DequeueCount>{}</DequeueCount>{}</QueueMessage>",
+      number, HttpDate(message.inserted_ms), HttpDate(message.inserted_ms + kWeekSeconds * 1000),
+      loan, message.dequeues,
+      text.empty() ? "<MessageText />" : "<MessageText>" + text + "</MessageText>");
 }
 
 net::HttpResponse Queue::Change(const std::string& method, const std::string& id, Query& query) {

@@ -65,6 +65,10 @@ class Queue {
   net::HttpResponse Answer(const net::HttpRequest& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   net::HttpResponse Post(const std::string& xml) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   net::HttpResponse Get(Query& query) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  net::HttpResponse Peek(Query& query) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  // `loan` has the elements that only a received message has.
+  std::string Describe(std::int64_t number, const std::string& loan) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   net::HttpResponse Change(const std::string& method, const std::string& id, Query& query)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   void Hide(std::int64_t number, std::int64_t seconds) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);

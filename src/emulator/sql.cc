@@ -36,13 +36,22 @@ bool HasNotNull(const Field& field) {
 
 class Script {
  public:
-  Script(Workspace& workspace, const std::string& sql)
-      : workspace_(workspace), tokens_(Tokenize(sql)) {}
+  Script(Workspace& workspace, const std::string& sql, SqlInput input)
+      : workspace_(workspace), tokens_(Tokenize(sql)), input_(input) {}
 
   Status Run() {
     workspace_.mutex.AssumeHeld();
+    const auto end = std::ranges::find(tokens_, ";");
+    if (input_ == SqlInput::kOneStatement && (tokens_.empty() || tokens_.end() - end > 1))
+      return Fail(Code::kInvalidArgument, "[PARSE_SYNTAX_ERROR] expected one statement");
     while (!tokens_.empty()) {
-      if (Take("create table")) {
+      if (Take("create schema if not exists")) {
+        workspace_.schemas.insert(Path());
+      } else if (Take("create or replace view")) {
+        RETURN_IF_ERROR(DefineView(std::nullopt));
+      } else if (const bool alter = Take("alter view"); alter || Take("create view")) {
+        RETURN_IF_ERROR(DefineView(/*must_exist=*/alter));
+      } else if (Take("create table")) {
         RETURN_IF_ERROR(Create());
       } else if (Take("alter table")) {
         RETURN_IF_ERROR(Alter());
@@ -145,6 +154,10 @@ class Script {
     if (workspace_.tables.contains(name)) {
       return quietly ? Ok() : Fail(Code::kAlreadyExists, "{} exists", name);
     }
+    const std::string schema = name.substr(0, name.rfind('.'));
+    if (input_ == SqlInput::kOneStatement && !workspace_.schemas.contains(schema))
+      return Fail(Code::kNotFound, "[SCHEMA_NOT_FOUND] The schema {} cannot be found.", schema);
+    workspace_.schemas.insert(schema);
     Table& table = workspace_.tables[name];
     table.columns = std::make_shared<const std::vector<Field>>(std::move(columns));
     table.properties = std::move(properties);
@@ -152,11 +165,42 @@ class Script {
     return Ok();
   }
 
+  Status DefineView(std::optional<bool> must_exist)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
+    const std::string name = Path();
+    if (workspace_.tables.contains(name) || must_exist == !workspace_.views.contains(name))
+      return Fail(Code::kFailedPrecondition, "{} is a table, or is not as the statement expects",
+                  name);
+    if (!Take("as")) return Unexpected();
+    std::string query;
+    while (!tokens_.empty() && tokens_.front() != ";") {
+      const bool names_a_table =
+          LowerCase(tokens_.front()) == "from" && tokens_.size() > 4 && tokens_[4] == ".";
+      query += Next() + " ";
+      if (!names_a_table) continue;
+      const std::string table = Path();
+      if (!workspace_.tables.contains(table) && !workspace_.views.contains(table))
+        return Fail(Code::kNotFound, "[TABLE_OR_VIEW_NOT_FOUND] {}", table);
+      query += table + " ";
+    }
+    workspace_.views[name] = query;
+    return Ok();
+  }
+
   Status AddColumns(std::vector<Field>& columns) {
     if (!Take("add column") && !Take("add columns")) return Unexpected();
     const bool bracketed = Take("(");
     ASSIGN_OR_RETURN(const auto added, Fields(true, 0));
-    columns.insert(columns.end(), added.begin(), added.end());
+    for (const Field& field : added) {
+      const auto is_same = [&](const Field& old) {
+        return LowerCase(old.name) == LowerCase(field.name);
+      };
+      if (std::ranges::any_of(columns, is_same))
+        return Fail(Code::kAlreadyExists, "[FIELDS_ALREADY_EXISTS] {}", field.name);
+      if (!field.nullable && input_ == SqlInput::kOneStatement)
+        return Fail(Code::kInvalidArgument, "Delta cannot add a column that is NOT NULL");
+      columns.push_back(field);
+    }
     return bracketed && !Take(")") ? Unexpected() : Ok();
   }
 
@@ -205,10 +249,13 @@ class Script {
 
   Workspace& workspace_;
   std::deque<std::string> tokens_;
+  const SqlInput input_;
 };
 
 }  // namespace
 
-Status RunSql(Workspace& workspace, const std::string& sql) { return Script(workspace, sql).Run(); }
+Status RunSql(Workspace& workspace, const std::string& sql, SqlInput input) {
+  return Script(workspace, sql, input).Run();
+}
 
 }  // namespace forebay::emulator

@@ -80,6 +80,14 @@ struct ZerobusFaults {
   std::string only_table;  // if given, the faults spare every other table
 };
 
+// Of the Statement API.
+struct Statement {
+  std::string text;
+  std::int64_t looks_until_done = 0;  // it is PENDING until then, as while a warehouse starts
+  std::string state = "PENDING";
+  std::string error;
+};
+
 struct Workspace {
   std::string id = "127";  // the first label of the Zerobus host
   std::filesystem::path folder;
@@ -90,6 +98,14 @@ struct Workspace {
   std::string client_secret ABSL_GUARDED_BY(mutex) = "emulator-SECRET-client";
   std::string lakebase_password ABSL_GUARDED_BY(mutex) =
       "emulator-SECRET-lakebase";  // what minting returns
+  // A person's token, which may do everything. The service principal may use no warehouse.
+  const std::string operator_token = "emulator-SECRET-operator";
+  const std::string warehouse_id = "0123456789abcdef";
+  std::int64_t warehouse_start_looks ABSL_GUARDED_BY(mutex) = 0;  // for the next statement
+  std::string cancel_containing ABSL_GUARDED_BY(mutex);  // statements with this text are CANCELED
+  std::map<std::string, Statement> statements ABSL_GUARDED_BY(mutex);
+  std::set<std::string> schemas ABSL_GUARDED_BY(mutex);
+  std::map<std::string, std::string> views ABSL_GUARDED_BY(mutex);  // their tokens after AS
   bool secret_has_all_apis ABSL_GUARDED_BY(mutex) = true;
   std::int64_t token_lifetime_s ABSL_GUARDED_BY(mutex) = 3600;
   std::int64_t rescue_tag_delay_ms ABSL_GUARDED_BY(mutex) = 0;  // until a new tag applies
@@ -107,9 +123,11 @@ struct Workspace {
   bool MayWrite(const std::string& table) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
 };
 
-// Runs CREATE TABLE, ALTER TABLE with ADD COLUMN, ALTER COLUMN or SET TBLPROPERTIES, GRANT and
-// REVOKE.
-Status RunSql(Workspace& workspace, const std::string& sql)
+// Runs CREATE SCHEMA, CREATE TABLE, ALTER TABLE with ADD COLUMN, ALTER COLUMN or SET TBLPROPERTIES,
+// GRANT and REVOKE. It keeps what CREATE VIEW and ALTER VIEW give it, and runs no query. A script
+// may have many statements, and creates a table's schema too.
+enum class SqlInput { kScript, kOneStatement };
+Status RunSql(Workspace& workspace, const std::string& sql, SqlInput input = SqlInput::kScript)
     ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex);
 
 }  // namespace forebay::emulator

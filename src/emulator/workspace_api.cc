@@ -8,6 +8,7 @@
 #include "emulator/encoding.h"
 #include "emulator/hubs.h"
 #include "emulator/json_reply.h"
+#include "emulator/statement_api.h"
 
 namespace forebay::emulator {
 namespace {
@@ -138,13 +139,17 @@ Json FieldJson(const Field& field) {
           {"metadata", Json::object()}};
 }
 
-net::HttpResponse DescribeTable(Workspace& workspace, const std::string& name)
+net::HttpResponse DescribeTable(Workspace& workspace, const std::string& name, bool is_operator)
     ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex) {
   if (workspace.catalog_status != 0) return JsonReply(workspace.catalog_status, Json::object());
+  if (workspace.views.contains(name) && is_operator)
+    return JsonReply(200, {{"full_name", name},
+                           {"table_type", "VIEW"},
+                           {"view_definition", workspace.views.at(name)}});
   const auto table = workspace.tables.find(name);
   if (table == workspace.tables.end())
     return JsonReply(404, {{"error_code", "TABLE_DOES_NOT_EXIST"}});
-  if (!workspace.grants.contains("select on " + name)) {
+  if (!is_operator && !workspace.grants.contains("select on " + name)) {
     return JsonReply(403, {{"error_code", "PERMISSION_DENIED"}});
   }
   ++workspace.counters["table_descriptions"];
@@ -198,12 +203,25 @@ net::HttpResponse Route(Workspace& workspace, const Entra& entra, const net::Htt
     ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex) {
   const std::string call = request.method + " " + request.url;
   if (call == "POST /oidc/v1/token") return IssueToken(workspace, entra, request);
-  const Token* token = workspace.Bearer(net::Header(request.headers, "authorization"));
-  if (token == nullptr || !token->table.empty())
-    return JsonReply(403, {{"error_code", "INVALID_TOKEN"}});
+  const std::string authorization = net::Header(request.headers, "authorization");
+  const bool is_operator = authorization == "Bearer " + workspace.operator_token;
+  const Token* token = workspace.Bearer(authorization);
+  if (!is_operator && (token == nullptr || !token->table.empty()))
+    return JsonReply(403, {{"error_code", "INVALID_TOKEN"}, {"message", "Invalid access token."}});
+  if (request.url.starts_with(kStatementsPath)) {
+    if (is_operator) return AnswerStatements(workspace, request);
+    return JsonReply(
+        403, {{"error_code", "PERMISSION_DENIED"}, {"message", "You may not use this warehouse."}});
+  }
+  if (const std::string schemas = "GET /api/2.1/unity-catalog/schemas/";
+      call.starts_with(schemas)) {
+    const std::string name = LowerCase(UrlDecode(call.substr(schemas.size())));
+    if (workspace.schemas.contains(name)) return JsonReply(200, {{"full_name", name}});
+    return JsonReply(404, {{"error_code", "SCHEMA_DOES_NOT_EXIST"}});
+  }
   const std::string tables = "GET /api/2.1/unity-catalog/tables/";
   if (call.starts_with(tables)) {
-    return DescribeTable(workspace, LowerCase(UrlDecode(call.substr(tables.size()))));
+    return DescribeTable(workspace, LowerCase(UrlDecode(call.substr(tables.size()))), is_operator);
   }
   if (call.starts_with("GET /api/2.1/unity-catalog/entity-tag-assignments/columns/") &&
       call.ends_with("/tags"))

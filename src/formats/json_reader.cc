@@ -12,8 +12,6 @@ namespace {
 namespace ondemand = simdjson::ondemand;
 using ValueKind = Value::Kind;
 
-constexpr int kMaxDepth = 64;
-
 constexpr std::size_t kLargeText = 256 << 10;
 
 bool IsSpace(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
@@ -23,29 +21,6 @@ std::string_view UpToQuote(const char* begin) {
   const char* end = begin;
   while (*end != '"') ++end;
   return {begin, end};
-}
-
-// simdjson checks a number only by converting it, which refuses those past 64 bits.
-bool IsJsonNumber(std::string_view text) {
-  std::size_t at = 0;
-  const auto take = [&](char a, char b) {
-    const bool found = at < text.size() && (text[at] == a || text[at] == b);
-    at += found ? 1 : 0;
-    return found;
-  };
-  const auto digits = [&] {
-    const std::size_t from = at;
-    while (at < text.size() && text[at] >= '0' && text[at] <= '9') ++at;
-    return at > from;
-  };
-  take('-', '-');
-  if (!take('0', '0') && !digits()) return false;
-  if (take('.', '.') && !digits()) return false;
-  if (take('e', 'E')) {
-    take('+', '-');
-    if (!digits()) return false;
-  }
-  return at == text.size();
 }
 
 // Counts without parsing, since simdjson first takes four bytes for every token of the whole text.
@@ -75,9 +50,22 @@ std::optional<std::size_t> CountValues(std::string_view text) {
   return values;
 }
 
-Status OverALimit() {
-  return Fail(Code::kOutOfRange, "it is nested over {} deep, or has over {} values", kMaxDepth,
-              kMaxValues);
+// simdjson looks at all strings before it parses, and does not say which one it has refused.
+std::size_t FirstBadString(std::string_view text) {
+  std::optional<std::size_t> opened;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (opened && static_cast<unsigned char>(text[at]) < ' ') return at;
+    if (opened && text[at] == '\\') {
+      ++at;
+    } else if (text[at] == '"') {
+      opened = opened ? std::nullopt : std::optional(at);
+    }
+  }
+  return opened.value_or(0);
+}
+
+Status NotJson(std::string_view text, std::size_t at) {
+  return Invalid("it is not valid JSON near " + LineAndColumn(text, at));
 }
 
 }  // namespace
@@ -88,19 +76,21 @@ class JsonReader::Parse {
   Parse(JsonReader& reader, bool has_escapes)
       : padded_(reader.padded_), values_(reader.values_), has_escapes_(has_escapes) {}
 
-  Status With(ondemand::parser& parser) {
+  Status With(ondemand::parser& parser, std::string_view text) {
     ondemand::document document;
     ondemand::value whole;
-    const bool valid = Fine(parser
-                                .iterate(padded_.data(), padded_.size(),
-                                         padded_.size() + simdjson::SIMDJSON_PADDING)
-                                .get(document)) &&
-                       Fine(document.get_value().get(whole)) && Add(whole, {}, 0) &&
+    if (!Fine(parser
+                  .iterate(padded_.data(), padded_.size(),
+                           padded_.size() + simdjson::SIMDJSON_PADDING)
+                  .get(document)))
+      return NotJson(text, FirstBadString(text));
+    const bool valid = Fine(document.get_value().get(whole)) && Add(whole, {}, 0) &&
                        document.current_location().error() == simdjson::OUT_OF_BOUNDS;
     if (too_much_) return OverALimit();
-    if (!valid || values_.size() < 2 || values_[1].next() != values_[0].next())
-      return Invalid("it is not valid JSON");
-    return Ok();
+    if (valid && values_.size() >= 2 && values_[1].next() == values_[0].next()) return Ok();
+    if (bad_token_ == nullptr && !Fine(document.current_location().get(bad_token_)))
+      return NotJson(text, text.size());
+    return NotJson(text, std::max<std::ptrdiff_t>(0, bad_token_ - padded_.data() - 1));
   }
 
  private:
@@ -135,10 +125,12 @@ class JsonReader::Parse {
     return true;
   }
 
-  bool Add(ondemand::value from, std::string_view key, int depth) {
-    too_much_ = depth > kMaxDepth + 1 || values_.size() > kMaxValues;
+  bool Add(ondemand::value from, std::string_view key, std::size_t depth) {
+    too_much_ = depth > kMaxNesting + 1 || values_.size() > kMaxValues;
     auto type = ondemand::json_type::null;
-    if (too_much_ || !Fine(from.type().get(type))) return false;
+    if (too_much_) return false;
+    // A token of no known type may be NaN.
+    if (!Fine(from.type().get(type))) type = ondemand::json_type::null;
     if (type == ondemand::json_type::array || type == ondemand::json_type::object) {
       const std::size_t at = values_.size();
       const bool array = type == ondemand::json_type::array;
@@ -151,13 +143,19 @@ class JsonReader::Parse {
     if (type == ondemand::json_type::string) return ReadString(from, value.text);
     value.text = from.raw_json_token();
     while (!value.text.empty() && IsSpace(value.text.back())) value.text.remove_suffix(1);
-    value.kind = type == ondemand::json_type::number ? ValueKind::kNumber : ValueKind::kBoolean;
-    if (value.text == "null") value.kind = ValueKind::kNull;
-    if (value.kind == ValueKind::kNumber) return IsJsonNumber(value.text);
-    return value.text == "true" || value.text == "false" || value.text == "null";
+    if (type == ondemand::json_type::number && IsJsonNumber(value.text)) {
+      value.kind = ValueKind::kNumber;
+    } else if (value.text == "true" || value.text == "false") {
+      value.kind = ValueKind::kBoolean;
+    } else if (value.text == "null") {
+      value.kind = ValueKind::kNull;
+    } else if (!IsNotFinite(value.text)) {
+      bad_token_ = value.text.data();
+    }
+    return bad_token_ == nullptr;
   }
 
-  bool AddItems(ondemand::value from, int depth) {
+  bool AddItems(ondemand::value from, std::size_t depth) {
     ondemand::array array;
     if (!Fine(from.get_array().get(array))) return false;
     for (auto next : array) {
@@ -167,7 +165,7 @@ class JsonReader::Parse {
     return true;
   }
 
-  bool AddMembers(ondemand::value from, int depth) {
+  bool AddMembers(ondemand::value from, std::size_t depth) {
     ondemand::object object;
     if (!Fine(from.get_object().get(object))) return false;
     for (auto next : object) {
@@ -186,6 +184,7 @@ class JsonReader::Parse {
   std::vector<Value>& values_;
   const bool has_escapes_;  // without any, strings are used as they lie
   bool too_much_ = false;
+  const char* bad_token_ = nullptr;
 };
 
 Result<const Value*> JsonReader::Read(std::string_view text) {
@@ -208,7 +207,7 @@ Result<const Value*> JsonReader::Read(std::string_view text) {
   thread_local ondemand::parser shared;
   ondemand::parser own;
   Status parsed =
-      Parse(*this, text.find('\\') != std::string_view::npos).With(large ? own : shared);
+      Parse(*this, text.find('\\') != std::string_view::npos).With(large ? own : shared, text);
   if (parsed.ok()) return &values_[1];
   if (large) *this = JsonReader();
   return parsed;

@@ -8,7 +8,8 @@
 
 namespace forebay::formats {
 
-// Reads JSON and keeps every digit of its numbers. Reusing a reader reuses its memory, and moving
+// Reads JSON and keeps every digit of its numbers. A bare NaN or Infinity is read as a string.
+// Reusing a reader reuses its memory, and moving
 // it leaves its values where they are.
 class JsonReader {
  public:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory_resource>
 #include <string_view>
 #include <vector>
@@ -22,7 +23,8 @@ class KeptValues {
   std::size_t bytes() const { return bytes_; }
 
  private:
-  std::pmr::monotonic_buffer_resource copies_;
+  std::array<std::byte, 512> first_copies_;  // so that a small event allocates nothing
+  std::pmr::monotonic_buffer_resource copies_{first_copies_.data(), first_copies_.size()};
   std::vector<JsonReader> readers_;  // of values that are too many to copy
   std::size_t bytes_ = 0;
 };

@@ -26,6 +26,14 @@ struct Hints {
   bool splits_nested = false;    // a field inside another is a record too, and is among `fields`
 };
 
+// One event of a sample, after body_compression and charset.
+struct Sampled {
+  std::string body;
+  std::string topic;
+};
+// What config::Format::recognise returns for a sample of another format.
+inline Status OtherFormat() { return {Code::kNotFound, ""}; }
+
 // For one thread. A failure quotes nothing of the event. All that it returns lasts until the next
 // Read, unless its format is `one_at_a_time`: then a value lasts only until the next Get.
 class Reader {
@@ -59,6 +67,14 @@ class Reader {
 Result<std::string_view> TrimmedText(std::string_view body);
 // Why bytes that are not UTF-8 cannot be read.
 Status NotUtf8();
+
+// As in "line 2, column 7", for the byte at `offset`.
+std::string LineAndColumn(std::string_view text, std::size_t offset);
+// Takes the next line off `rest`, with its LF, CRLF or CR.
+std::string_view TakePlainLine(std::string_view& rest);
+// As config::Format::events_of_file, for a format that has an event on each line that is not blank.
+std::vector<std::string_view> LinesOfFile(const config::FormatOptions& options,
+                                          std::string_view file);
 
 // Empties `items`, and frees their memory if one large event has left it large.
 template <typename Item>

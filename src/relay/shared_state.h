@@ -21,6 +21,7 @@ struct SourceCounters {
   std::int64_t unknown_fields = 0;
   std::int64_t bad_values = 0;
   std::int64_t filtered = 0;              // records
+  std::int64_t empty_events = 0;          // that had no record
   std::map<std::string, Counts> of_kind;  // by the name of each Counter
   // By partition being read: its last sequence number, when the hub was last asked.
   std::map<std::string, storage::Sequence> hub_ends;

@@ -29,6 +29,7 @@ struct Exact {
   bool negative = false;
   std::string digits;
   std::int64_t exponent = 0;
+  bool operator==(const Exact&) const = default;
 };
 
 std::optional<Exact> ReadExact(std::string_view text) {
@@ -78,31 +79,70 @@ Result<Real> ToReal(std::string_view text) {
   return *real;
 }
 
+// Read in `unit`, it would be a day in 1970.
+bool IsRecentInACoarserUnit(const Exact& number, config::EpochUnit unit) {
+  std::int64_t count = WholePart(number).value_or(0);
+  for (int coarser = 0; coarser < static_cast<int>(unit); ++coarser, count /= 1000) {
+    if (count >= 1'000'000'000 && count < 4'000'000'000) return true;
+  }
+  return false;
+}
+
+Result<WrittenTime> ReadEpoch(Exact number, const TimeHints& hints) {
+  const auto unit = hints.epoch_unit ? hints.epoch_unit : hints.unit_of_format;
+  if (!unit) return Invalid("it is a number, and epoch_unit does not say of what");
+  if (!hints.epoch_unit && IsRecentInACoarserUnit(number, *unit))
+    return Invalid("in its format's usual unit, it would be in 1970; set epoch_unit");
+  number.exponent += 6 - 3 * static_cast<int>(*unit);
+  const Result<std::int64_t> micros = WholePart(std::move(number));
+  if (!micros.ok() || *micros < kEarliestUs || *micros > kLatestUs)
+    return Invalid("in its epoch_unit, it lies outside the years 1 to 9999");
+  return WrittenTime{*micros, 0};
+}
+
 }  // namespace
 
 Result<WrittenTime> ReadTime(std::string_view text, TimeHints hints) {
+  if (hints.pattern != nullptr) {
+    if (const std::optional<WrittenTime> time = hints.pattern->Read(text)) return *time;
+  }
   const bool dashed = text.size() > 4 && text[4] == '-';
   std::optional<Exact> number = dashed ? std::nullopt : ReadExact(text);
-  if (!number) {
-    Result<WrittenTime> time = ParseTime(text, hints.date_order);
-    if (time.status().code() != Code::kFailedPrecondition) return time;
-    return Invalid(
-        R"(its day and month could be either way round; set date_order = "mdy" or "dmy")");
+  if (number && (hints.pattern == nullptr || hints.epoch_unit || hints.unit_of_format))
+    return ReadEpoch(*std::move(number), hints);
+  Result<WrittenTime> time = ParseTime(text, hints.date_order);
+  // A time that names its zone needs no pattern, unless its day and month could be swapped.
+  if (hints.pattern != nullptr && !ParseInstant(text))
+    return Invalid("it does not fit time_format");
+  if (time.status().code() != Code::kFailedPrecondition) return time;
+  return Invalid(R"(its day and month could be either way round; set date_order = "mdy" or "dmy")");
+}
+
+bool IsSameNumber(std::string_view text, const config::Wanted& wanted) {
+  if (!wanted.number || ParseNumber<double>(WithoutPlus(text)) != wanted.number) return false;
+  return ReadExact(text) == ReadExact(wanted.text);
+}
+
+Result<std::string> FromHex(std::string_view text) {
+  if (text.starts_with("0x") || text.starts_with("0X")) text.remove_prefix(2);
+  std::string bytes;
+  while (!text.empty()) {
+    unsigned char byte = 0;
+    if (text.size() < 2 ||
+        std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2)
+      return Invalid("it is not hex, which binary_encoding asks for");
+    bytes += static_cast<char>(byte);
+    const bool separated = text.size() > 3 && (text[2] == ' ' || text[2] == ':' || text[2] == '-');
+    text.remove_prefix(separated ? 3 : 2);
   }
-  if (!hints.epoch_unit) return Invalid("it is a number, and epoch_unit does not say of what");
-  number->exponent += 6 - 3 * static_cast<int>(*hints.epoch_unit);
-  ASSIGN_OR_RETURN(const std::int64_t micros, WholePart(*std::move(number)));
-  if (micros < kEarliestUs || micros > kLatestUs) {
-    return Invalid("in its epoch_unit, it lies outside the years 1 to 9999");
-  }
-  return WrittenTime{micros, 0};
+  return bytes;
 }
 
 Result<bool> ToBoolean(std::string_view text) {
-  for (const std::string_view word : {"true", "1", "yes"}) {
+  for (const std::string_view word : {"true", "1", "yes", "on"}) {
     if (EqualIgnoringCase(text, word)) return true;
   }
-  for (const std::string_view word : {"false", "0", "no"}) {
+  for (const std::string_view word : {"false", "0", "no", "off"}) {
     if (EqualIgnoringCase(text, word)) return false;
   }
   return Invalid("it is not true or false");
@@ -142,7 +182,8 @@ Result<std::int64_t> ToLocalTimestamp(std::string_view text, TimeHints hints) {
 }
 
 Result<std::int64_t> ToDate(std::string_view text, TimeHints hints) {
-  const bool compact = text.size() == 8 && !hints.epoch_unit && ParseTime(text).ok();
+  const bool compact =
+      text.size() == 8 && !hints.epoch_unit && hints.pattern == nullptr && ParseTime(text).ok();
   ASSIGN_OR_RETURN(const WrittenTime time, compact ? ParseTime(text) : ReadTime(text, hints));
   if (time.local_us % kMicrosPerDay != 0) return Invalid("its time of day would be lost");
   return time.local_us / kMicrosPerDay;

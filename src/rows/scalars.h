@@ -20,9 +20,16 @@ Result<float> ToFloat(std::string_view text);
 // With exactly `scale` decimals.
 Result<std::string> ToDecimal(std::string_view text, int precision, int scale);
 
+// True if `text` is that number, however it is written, and not only as near to it as a double.
+bool IsSameNumber(std::string_view text, const config::Wanted& wanted);
+// Pairs of digits. There may be "0x" before them, and a space, colon or hyphen between bytes.
+Result<std::string> FromHex(std::string_view text);
+
 struct TimeHints {
   std::optional<config::EpochUnit> epoch_unit;
   std::optional<DateOrder> date_order;
+  const TimePattern* pattern = nullptr;
+  std::optional<config::EpochUnit> unit_of_format;  // where there is no epoch_unit
 };
 // A time in text, or a number since 1970, which counts as UTC.
 Result<WrittenTime> ReadTime(std::string_view text, TimeHints hints);

@@ -15,6 +15,7 @@
 #include "relay/intake/source.h"
 #include "rows/envelope.h"
 #include "sources/findings.h"
+#include "sources/heard.h"
 #include "sources/listener.h"
 #include "sources/setup.h"
 
@@ -69,6 +70,8 @@ struct Kind {
   bool (*continues)(const config::Source& source, const relay::SourceState& state) = nullptr;
   // Opens the source's `listen` address. Null for a kind that never listens.
   Result<std::unique_ptr<Listener>> (*listen)(const config::Source& source) = nullptr;
+  // Collects events for no longer than `span`. Each stays with the source, or with its sender.
+  Result<Heard> (*overhear)(const config::Source& source, Duration span) = nullptr;
 
   std::string title;  // its name in a sentence
   Setup setup;

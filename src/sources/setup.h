@@ -38,7 +38,14 @@ struct Question {
   std::string (*stand_in)(const Answers& answers) = nullptr;
   // Given the earlier answers. Null if it is always asked.
   bool (*applies)(const Answers& answers) = nullptr;
+  // False where the usual answer suits, so that only --all-questions asks. Null if it never suits.
+  bool (*worth_asking)(const Answers& answers) = nullptr;
+  // Variables that answer it, besides `variable`. The first that is set counts.
+  std::vector<std::string> other_variables;
 };
+
+// For Question::worth_asking.
+inline bool Never(const Answers& /*answers*/) { return false; }
 
 // `init` writes a self-signed certificate under these names, beside the config.
 constexpr const char* kCertificateFile = "forebay-certificate.pem";

@@ -94,11 +94,11 @@ Ending Explain(Code code, std::string_view text, std::string_view details, const
                    "belong to one workspace",
                    said)};
     case Code::kPermissionDenied:
-      return {Fail(code, "no right to write to {} ({}); run the grants that `forebay sql` prints",
-                   table, said)};
+      return {
+          Fail(code, "no right to write to {} ({}); `forebay sql --apply` grants it", table, said)};
     case Code::kNotFound:
-      return {Fail(code, "there is no table {} ({}); create it with what `forebay sql` prints",
-                   table, said)};
+      return {
+          Fail(code, "there is no table {} ({}); `forebay sql --apply` creates it", table, said)};
     case Code::kFailedPrecondition:
       return {Fail(code, "the workspace is suspended or its quota is spent ({})", said)};
     default:

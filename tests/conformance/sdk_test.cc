@@ -33,6 +33,16 @@ TEST_F(Conformance, MicrosoftsSdkSendsToAndReceivesFromTheEmulator) {
   EXPECT_EQ(refused.status, 0) << refused.errors;
 }
 
+TEST_F(Conformance, DatabricksSdkRunsStatementsOnTheEmulator) {
+  REQUIRE_VENDOR_PACKAGE("build/venv/installed.txt");
+  const Outcome ran = RunToEnd(
+      {InProject("build/venv/bin/python"), InProject("tests/conformance/databricks_sdk.py")}, "",
+      {"DATABRICKS_HOST=" + settings_["DATABRICKS_WORKSPACE_URL"], "DATABRICKS_AUTH_TYPE=pat",
+       "DATABRICKS_TOKEN=" + settings_["DATABRICKS_TOKEN"],
+       "DATABRICKS_WAREHOUSE_ID=" + settings_["DATABRICKS_WAREHOUSE_ID"]});
+  EXPECT_EQ(ran.status, 0) << ran.errors;
+}
+
 TEST_F(Conformance, MicrosoftsSdkDoesTheSameOverWebSockets) {
   REQUIRE_VENDOR_PACKAGE("node_modules/ws");
   StartEmulator({"--tls"});

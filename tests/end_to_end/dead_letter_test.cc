@@ -88,7 +88,8 @@ TEST_F(DeadLetters, TheCommandsWorkAlikeRunningOrStopped) {
     const Json shown = Json::parse(Forebay({"deadletter", "show", "1:0", "--json"}).output);
     EXPECT_EQ(shown["event"]["body"], "\x1B[2Jbad");
     EXPECT_EQ(shown["reason"],
-              "the body: it is not valid JSON; check format, charset and body_compression");
+              "the body: it is not valid JSON near line 1, column 1; check format, charset and "
+              "body_compression");
     const std::size_t before = Letters().size();
     EXPECT_EQ(Forebay({"deadletter", "drop", "--yes"}).status, 2);
     EXPECT_EQ(Forebay({"deadletter", "drop", id}).errors,

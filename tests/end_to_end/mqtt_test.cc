@@ -101,6 +101,20 @@ TEST_P(MqttVersions, OverlappingFiltersStoreEachMessageOnce) {
   EXPECT_THAT(Losses(), IsEmpty());
 }
 
+TEST_F(Mqtt, InitHearsTheDevicesAndKeepsTheirTopics) {
+  StartBroker();
+  Publish("plant/press-1", R"({"force":1})", {"-r"});
+  Publish("plant/press-2", R"({"force":2,"oil":true})", {"-r"});
+  const Outcome made =
+      RunToEnd({Program("forebay"), "init", "-c", folder_ / "site/forebay.toml", "--broker",
+                fmt::format("mqtt://127.0.0.1:{}", port_), "--topics", "$share/relays/plant/#",
+                "--sample-seconds", "2", "--workspace-url", "https://adb-1.1.azuredatabricks.net",
+                "--region", "westeurope"});
+  ASSERT_EQ(made.status, 0) << made.errors;
+  for (const char* part : {"2 events gave 1 row each", R"(schema.oil = "boolean")", "topic = true"})
+    EXPECT_THAT(Slurp(folder_ / "site/forebay.toml"), HasSubstr(part));
+}
+
 TEST_F(Mqtt, ARenamedSourceGetsWhatTheBrokerKeptForItsOldName) {
   StartBroker();
   Subscribe();

@@ -60,8 +60,9 @@ TEST_F(RoutedSite, ARetrySendsOnlyTheMissingRecordsUnlessTheSplitHasChanged) {
   const std::vector<Json> letters = JsonLines(Forebay({"deadletter", "ls", "--json"}).output);
   EXPECT_EQ(letters.at(1)["route"], "alarms");
   EXPECT_EQ(letters.at(1)["missing_records"], Json({1}));
+  // The sample includes the dead letters.
   EXPECT_THAT(Forebay({"sql", "telemetry", "--sample"}).output,
-              HasSubstr("records = \"$.list[*]\""));
+              HasSubstr(R"(schema.list = "variant")"));
 
   StopRelay();
   Source()["decimal_mark"] = "','";

@@ -1,10 +1,12 @@
 #include "tests/fuzz/targets.h"
 
+#include <google/protobuf/descriptor.pb.h>
 #include <zstd.h>
 
 #include "app/registry.h"
 #include "base/text.h"
 #include "formats/json/json_documents.h"
+#include "formats/protobuf/format.h"
 #include "formats/sparkplug/format.h"
 #include "formats/text/format.h"
 #include "rows/propose/mapping_sample.h"
@@ -144,9 +146,49 @@ void Splitting(std::string_view input) {
   shape.routing.splitting = shape.splitting = {
       .format = &kText, .options = formats::TextOptions{.header = true}.ToOptions()};
   MakeRow(*Maker(shape), "http", event);
-  rows::MappingSample sample({});
-  sample.AddBody(input);
-  sample.Propose(app::SourceKinds().front()->formats).IgnoreError();
+}
+
+// Each format that needs no file reads the input, and so does whatever is proposed for it.
+void Formats(std::string_view body) {
+  const config::SourceKind& kind = *app::SourceKinds().front();
+  static const auto makers = [&kind] {
+    std::vector<std::unique_ptr<rows::RowMaker>> all;
+    for (const char* keys :
+         {"format = 'xml'", "format = 'xml'\nrecords = '$.*.a[*]'\nfields.s = ['$.*.b[#]', '@~']",
+          "format = 'influx'", "format = 'avro'", "format = 'value'\nfields.t = '$'",
+          "format = 'text'\nheader = true\nfield_delimiter = 'whitespace'\ncomment_prefix = '#'\n"
+          "skip_lines_after_header = 1"}) {
+      all.push_back(Maker(*config::ParseRowShape(
+          fmt::format("{}\nschema = {{ s = 'string', d = 'double', t = 'timestamp', x = 'binary', "
+                      "a = 'array<struct<d: double>>', v = 'variant' }}\nrescue_column = 'r'\n"
+                      "on_bad_value = 'null'\nnull_values = [-1]\nbinary_encoding = 'hex'\n"
+                      "time_format = '%y%j %I:%M:%S.%f %p'\ntime_zone = 'UTC'",
+                      keys),
+          kind, {})));
+    }
+    return all;
+  }();
+  const std::string event = http::Encode(http::HttpEvent{"run", "", body});
+  for (const auto& maker : makers) MakeRow(*maker, "http", event);
+  rows::MappingSample sample(app::EventFormats(), kind, {});
+  sample.AddFile(body);
+  sample.Propose().IgnoreError();
+}
+
+// The body is a descriptor of a file, which has messages, enums and lists of many types.
+void ProtobufBody(std::string_view body) {
+  static const config::Format format = formats::ProtobufFormat();
+  static const auto maker = [] {
+    google::protobuf::FileDescriptorSet files;
+    google::protobuf::FileDescriptorProto::descriptor()->file()->CopyTo(files.add_file());
+    return Maker({.kind = "http",
+                  .splitting = {.format = &format,
+                                .options = {{"descriptor_file", files.SerializeAsString()},
+                                            {"message_type", "FileDescriptorProto"}}},
+                  .schema = {{"name"}},
+                  .rescue_column = "r"});
+  }();
+  MakeRow(*maker, "http", http::Encode(http::HttpEvent{"run", "", body}));
 }
 
 void Sparkplug(std::string_view body) {
@@ -177,6 +219,8 @@ const std::map<std::string, std::function<void(std::string_view)>>& FuzzTargets(
       {"rows", RowConversion},
       {"path", Path},
       {"splitting", Splitting},
+      {"formats", Formats},
+      {"protobuf", ProtobufBody},
       {"sparkplug", Sparkplug},
       {"queue_reply", QueueReply}};
   return targets;

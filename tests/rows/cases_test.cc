@@ -1,25 +1,41 @@
-// Runs the cases in cases/, whose README describes them.
+// Runs the cases in cases/, whose README describes them, and those that the formats' makers encode.
 #include <google/protobuf/unknown_field_set.h>
 
 #include <nlohmann/json.hpp>
 
+#include "amqp/codec.h"
 #include "base/text.h"
 #include "emulator/arrow_rows.h"
 #include "emulator/row_checker.h"
+#include "rows/propose/mapping_sample.h"
 #include "rows/route/router.h"
 #include "rows/table/encoder.h"
 #include "sources/http/event.h"
+#include "sources/mqtt/event.h"
+#include "sources/mqtt/nodes.h"
+#include "sources/queue/event.h"
+#include "tests/mqtt/memo_store.h"
 #include "tests/rows/fake_catalog.h"
 #include "tests/support/config_text.h"
 #include "tests/support/manual_clock.h"
 #include "tests/support/memory_engine.h"
 #include "tests/support/process.h"
 #include "tests/support/test_log.h"
+#include "tests/support/vendor.h"
 
 namespace forebay::testing {
 namespace {
 
 using Json = nlohmann::json;
+
+const std::map<std::string, std::string> kKeysByKind = {
+    {"http", kHttpKeys},
+    {"mqtt", "type = 'mqtt'\nbroker = 'mqtt://b'\ntopics = '#'\n"},
+    {"queue",
+     "type = 'queue'\nqueue_name = 'jobs'\nconnection_string = 'UseDevelopmentStorage=true'\n"},
+    {"eventhubs",
+     "type = 'eventhubs'\nconnection_string = "
+     "'Endpoint=sb://n/;SharedAccessSignature=s;EntityPath=h'\n"}};
 
 std::vector<emulator::Field> EmulatedTable(const std::vector<config::Column>& columns) {
   Strings declared;
@@ -65,11 +81,86 @@ Json StoredRows(config::RecordType type, std::vector<emulator::Field> table,
   return all;
 }
 
+std::string BodyOfCase(const Json& one) {
+  return one.value("body", FromBase64(one.value("body_base64", "")).value_or(""));
+}
+
+// As the log would hold it.
+std::string EventOfCase(const Json& one, const std::string& kind) {
+  const std::string body = BodyOfCase(one);
+  if (kind == "http")
+    return http::Encode(http::HttpEvent{"run", one.value("content_type", ""), body});
+  if (kind == "queue") return queue::Encode({.id = "id", .text = body});
+  if (kind == "eventhubs") return amqp::EncodeEvent(body, "");
+  std::string event;
+  ManualClock clock;
+  MemoStore store;
+  mqtt::Nodes nodes(
+      store.state(), clock, {{"#"}, 1 << 20, 1min},
+      [&](const mqtt::MqttMessage& message) { event = mqtt::Encode("run", message); });
+  Json messages = one.value("before", Json::array());
+  messages.push_back(one);
+  for (const Json& message : messages) {
+    nodes.OnMessage({.topic = message.value("topic", "plant/a"),
+                     .body = BodyOfCase(message),
+                     .content_type = message.value("content_type", "")});
+    clock.now += 1min;
+    nodes.Step();
+  }
+  return event;
+}
+
+// Only the columns that `expected` names anywhere.
+Json WithColumnsOf(const Json& expected, Json rows) {
+  for (Json& row : rows) {
+    for (auto column = row.begin(); column != row.end();) {
+      const auto names_it = [&](const Json& other) { return other.contains(column.key()); };
+      column = std::ranges::any_of(expected, names_it) ? std::next(column) : row.erase(column);
+    }
+  }
+  return rows;
+}
+
 class PayloadCases : public ::testing::TestWithParam<std::string> {
  protected:
-  void Check(const Json& one) {
-    const config::Source source = Must(SourceWith(fmt::format(
-        "{}record_type = '{}'\n{}", kHttpKeys, GetParam(), one.at("config").get<std::string>())));
+  // Returns how many there were.
+  int CheckEach(const std::string& text, const std::string& file) {
+    const std::vector<std::string_view> lines = Split(Trim(text), '\n');
+    for (const std::string_view line : lines) {
+      const Json one = Json::parse(line);
+      for (const auto& [kind, keys] : kKeysByKind) {
+        if (one.contains("topic") && kind != "mqtt") continue;
+        if ((one.contains("content_type") && kind != "http" && kind != "mqtt") ||
+            one.value("source", kind) != kind)
+          continue;
+        SCOPED_TRACE(fmt::format("{}, by {}: {}: {}", file, kind, one.value("kind", ""),
+                                 one.value("body", "")));
+        Check(one, kind, fmt::format("{}record_type = '{}'\n", keys, GetParam()));
+      }
+    }
+    return static_cast<int>(lines.size());
+  }
+
+ private:
+  static Result<config::Source> SourceOfCase(const Json& one, const std::string& keys) {
+    Result<config::Source> source = SourceWith(keys + one.value("config", ""));
+    if (!source.ok() || !one.contains("from_sample")) return source;
+    rows::MappingSample sample(app::EventFormats(), *source->kind, source->rows);
+    sample.AddFile(BodyOfCase(one));
+    ASSIGN_OR_RETURN(const std::string proposal, sample.Propose());
+    for (const Json& part : one.value("proposes", Json::array()))
+      EXPECT_THAT(proposal, HasSubstr(part));
+    return SourceWith(keys + proposal + one.value("kept_config", ""));
+  }
+
+  void Check(const Json& one, const std::string& kind, const std::string& keys) {
+    const Result<config::Source> read = SourceOfCase(one, keys);
+    if (one.contains("refusal_names")) {
+      EXPECT_THAT(Message(read.status()), HasSubstr(one["refusal_names"]));
+      return;
+    }
+    ASSERT_EQ(read.status(), Ok());
+    const config::Source& source = *read;
     const std::vector<config::Column> table =
         one.contains("table")
             ? Must(config::ParseColumnType("struct<" + one.value("table", "") + ">")).type.children
@@ -79,11 +170,8 @@ class PayloadCases : public ::testing::TestWithParam<std::string> {
     const auto encoder = rows::MakeEncoder(core_->context(), app::EventFormats(), source, catalog);
     const std::string descriptor = Must(encoder->Prepare()).value_or("");
 
-    const std::string body =
-        one.value("body", FromBase64(one.value("body_base64", "")).value_or(""));
-    const std::string event =
-        http::Encode(http::HttpEvent{"run", one.value("content_type", ""), body});
-    const storage::Origin origin{"s", "http"};
+    const std::string event = EventOfCase(one.value("later", one), kind);
+    const storage::Origin origin{"s", kind};
     const auto split = rows::SplitEventsOf(app::EventFormats(), source)();
     ASSERT_TRUE(split->Open(origin, {0, event}, relay::SplitEvent::kAnyRoom));
     const auto batch = encoder->NewBatch(0);
@@ -92,14 +180,17 @@ class PayloadCases : public ::testing::TestWithParam<std::string> {
     for (std::int64_t record = 0; record < std::ssize(fates); ++record) {
       if (fates[record] == relay::Fate::kRow) first_failure.Update(batch->Add(record));
     }
-    EXPECT_EQ(first_failure.code(),
-              one.value("dead_letters", 0) > 0 ? Code::kInvalidArgument : Code::kOk)
+    EXPECT_EQ(!first_failure.ok() && relay::BlameFor(first_failure) == relay::Blame::kRecord,
+              one.value("dead_letters", 0) > 0)
         << Message(first_failure);
     EXPECT_THAT(Message(first_failure), HasSubstr(one.value("reason_names", "")));
-    EXPECT_EQ(batch->rows() == 0 ? Json::array()
-                                 : StoredRows(source.rows.record_type, EmulatedTable(table),
-                                              descriptor, batch->Finish()),
-              one.at("rows"));
+    const Json stored = batch->rows() == 0
+                            ? Json::array()
+                            : StoredRows(source.rows.record_type, EmulatedTable(table), descriptor,
+                                         batch->Finish());
+    const bool may_have_more = one.contains("from_sample") || one.contains("only_named_columns") ||
+                               source.rows.splitting.has_own_columns();
+    EXPECT_EQ(may_have_more ? WithColumnsOf(one.at("rows"), stored) : stored, one.at("rows"));
   }
 
   ManualClock clock_;
@@ -111,16 +202,19 @@ class PayloadCases : public ::testing::TestWithParam<std::string> {
 TEST_P(PayloadCases, EachGivesItsRows) {
   int cases = 0;
   for (const auto& file : std::filesystem::directory_iterator(InProject("tests/rows/cases"))) {
-    if (file.path().extension() != ".jsonl") continue;
-    const std::string text = Slurp(file.path());
-    for (const std::string_view line : Split(Trim(text), '\n')) {
-      const Json one = Json::parse(line);
-      SCOPED_TRACE(file.path().filename().string() + ": " + one.at("kind").get<std::string>());
-      Check(one);
-      ++cases;
-    }
+    if (file.path().extension() == ".jsonl")
+      cases += CheckEach(Slurp(file.path()), file.path().filename());
   }
   EXPECT_GT(cases, 0);
+}
+
+TEST_P(PayloadCases, SoDoesWhatFastavroAndProtocEncode) {
+  REQUIRE_VENDOR_PACKAGE("build/venv/installed.txt");
+  const Scratch folder;
+  const Outcome made = RunToEnd({InProject("build/venv/bin/python"),
+                                 InProject("tests/conformance/encoded_cases.py"), folder.path()});
+  ASSERT_EQ(made.status, 0) << made.errors;
+  EXPECT_GT(CheckEach(made.output, "encoded_cases.py"), 20);
 }
 
 INSTANTIATE_TEST_SUITE_P(As, PayloadCases, ::testing::Values("json", "protobuf", "arrow"),

@@ -4,7 +4,6 @@
 #include "base/crypto.h"
 #include "config/digests.h"
 #include "formats/json_reader.h"
-#include "rows/propose/mapping_sample.h"
 #include "sources/queue/event.h"
 #include "tests/rows/rows_of.h"
 #include "tests/support/process.h"
@@ -283,10 +282,13 @@ TEST(Routing, DigestsAreThoseThatRelease2Stored) {
       {mqtt, "topic.2", "23 topic.2"},
       {kHttpKeys, "header.X-Site", "23 header.x-site"}};
   for (const auto& [keys, column, text] : subjects) {
+    const bool is_time = column.ends_with("_time") || column == "ingested_at";
     const std::string route =
-        fmt::format("routes.r = {{ table = 'a.b.c', when = {{ '{}' = 'v' }} }}", column);
+        fmt::format("routes.r = {{ table = 'a.b.c', when = {{ '{}' = {} }} }}", column,
+                    is_time ? "'1970-01-01T00:00Z'" : "5");
+    const char* value = is_time ? "\nfalse\n1970-01-01T00:00Z typed 0" : "\ntrue\n5";
     EXPECT_EQ(RoutingDigest(Must(SourceWith(keys + route)).rows),
-              Digest(fmt::format("r 0 {} 0", Digest(text + "\nfalse\nv"))))
+              Digest(fmt::format("r 0 {} 0", Digest(text + value))))
         << column;
   }
 }
@@ -324,13 +326,6 @@ TEST(Routing, ARawEventIsDroppedOnlyIfAllOfItsRecordsAre) {
   EXPECT_THAT(RowsOf(keys, "not JSON"), ::testing::SizeIs(1));
 }
 
-// The rows that the proposal for `body` makes of it.
-Strings ProposedRows(const std::string& body, const std::string& more_keys = "") {
-  rows::MappingSample sample(Must(SourceWith(kHttpKeys)).rows);
-  sample.AddBody(body);
-  return RowsOf(Must(sample.Propose(Must(SourceWith(kHttpKeys)).kind->formats)) + more_keys, body);
-}
-
 TEST(NestedJson, JsonInStringsPastTheLimitOnValuesIsABadRecordAndNoNull) {
   const std::string list =
       "[" + Join(std::vector<std::string>(formats::kMaxValues / 2, "7"), ",") + "]";
@@ -340,21 +335,15 @@ TEST(NestedJson, JsonInStringsPastTheLimitOnValuesIsABadRecordAndNoNull) {
       ::testing::ElementsAre(R"({"n":7})", R"({"n":7})", Bad("over 1000000 values")));
 }
 
-TEST(MappingSample, ItsProposalTurnsTheSampleIntoRows) {
-  EXPECT_THAT(
-      ProposedRows(
-          R"({"id":"g","metrics":[{"tags":{"id":"h","a b${x}\"":true},"v":1,"time":1767323045},{"v":2.5,"l":[1]}]})"),
-      ElementsAre(R"({"v":1,"time":1767323045000000,"id":"h","a_b_x":true,"id_2":"g"})",
-                  R"({"v":2.5,"l":"[1]","id_2":"g"})"));
-  EXPECT_THAT(ProposedRows(R"([{"n":1,"r":[{"at":"2026-01-02T03:04:05Z"}]}])"),
-              ElementsAre(R"({"at":1767323045000000,"n":1})"));
-  EXPECT_THAT(ProposedRows("[1,2.5]"), ElementsAre(R"({"value":1})", R"({"value":2.5})"));
-  EXPECT_THAT(ProposedRows("z;Flow (l/s);code;day\r\nx;1,5;007;31.01.1970\r\n"),
-              ElementsAre(R"({"z":"x","code":"007","day":30,"Flow_l_s":1.5})"));
-  EXPECT_THAT(ProposedRows("x,1\ny,2"),
-              ElementsAre(R"({"field_1":"x","field_2":1})", R"({"field_1":"y","field_2":2})"));
-  // It does not guess a zone.
-  EXPECT_THAT(ProposedRows(R"({"at":"2026-01-02 03:04:05"})"), ElementsAre(Bad("time_zone")));
+TEST(ParallelArrays, TheirCostGrowsNoFasterThanTheirLength) {
+  // With a search from the start for each record, this would take hours.
+  constexpr int kLength = 400'000;
+  const std::string list = "[" + Join(Strings(kLength - 1, "1"), ",") + ",2]";
+  const Strings rows =
+      RowsOf("records = '$.a[*]'\nschema = { b = 'int' }\nfields = { b = '$.b[#]' }\n",
+             fmt::format(R"({{"a":{0},"b":{0}}})", list));
+  ASSERT_EQ(rows.size(), kLength);
+  EXPECT_EQ(rows.back(), R"({"b":2})");
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ class CountedJson final : public formats::Reader {
 const config::Format kCountedJson{
     .name = "counted",
     .has_nested_records = true,
-    .make_reader = [](const config::FormatOptions&, const std::vector<std::string>&)
+    .make_reader = [](const config::FormatOptions&, const config::FieldNames&)
         -> std::unique_ptr<formats::Reader> { return std::make_unique<CountedJson>(); }};
 
 // It acknowledges at once, and keeps the column n.

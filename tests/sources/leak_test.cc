@@ -16,7 +16,8 @@ struct PlugIn {
 };
 
 // These are also words or protocols, so only their use as a kind or a format counts.
-const std::set<std::string> kOrdinaryWords = {"http", "queue", "json", "text"};
+const std::set<std::string> kOrdinaryWords = {"http",  "queue", "json",    "text",
+                                              "value", "xml",   "protobuf"};
 
 std::vector<PlugIn> PlugIns() {
   std::vector<PlugIn> all;
@@ -35,7 +36,8 @@ bool Names(std::string_view as_written, const PlugIn& plug_in) {
   if (!kOrdinaryWords.contains(plug_in.name))
     return has(plug_in.name) || (!plug_in.title.empty() && has(plug_in.title));
   const auto uses_namespace = [&](const char* after) {
-    return as_written.find(after + plug_in.name + "::") != std::string::npos;
+    return plug_in.folder.starts_with("sources/") &&
+           as_written.find(after + plug_in.name + "::") != std::string::npos;
   };
   if (has(plug_in.folder) || uses_namespace(" ") || uses_namespace("(")) return true;
   if (!has('"' + plug_in.name + '"') && !has('\'' + plug_in.name + '\'')) return false;

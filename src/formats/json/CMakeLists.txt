@@ -1,1 +1,1 @@
-forebay_library(forebay_format_json PUBLIC forebay_formats PRIVATE forebay_propose)
+forebay_library(forebay_format_json PUBLIC forebay_formats)

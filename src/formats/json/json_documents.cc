@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "formats/json/propose.h"
 #include "formats/nested_json.h"
 
 namespace forebay::formats {
@@ -62,6 +61,29 @@ std::size_t NextDocument(std::string_view text) {
   return text.size();
 }
 
+bool BeginsAsJson(const Sampled& event) { return HoldsJson(event.body); }
+
+Result<config::FormatOptions> RecogniseJson(const config::FormatOptions* /*configured*/,
+                                            const std::vector<Sampled>& sample) {
+  if (std::ranges::all_of(sample, BeginsAsJson)) return config::FormatOptions();
+  return OtherFormat();
+}
+
+// A document may span lines. In a file that has none that does, each line is an event.
+std::vector<std::string_view> DocumentsOfFile(const config::FormatOptions& options,
+                                              std::string_view file) {
+  std::vector<std::string_view> events;
+  for (std::string_view rest = Trim(WithoutBom(file)); !rest.empty(); rest = Trim(rest)) {
+    const std::size_t end = EndOfPiece(rest, /*may_span_lines=*/true);
+    if (end == kNone) return LinesOfFile(options, file);
+    std::string_view after = rest.substr(end);
+    const std::size_t length = end + TakePlainLine(after).size();
+    events.push_back(Trim(rest.substr(0, length)));
+    rest = after;
+  }
+  return events;
+}
+
 }  // namespace
 
 config::Format JsonFormat() {
@@ -69,9 +91,11 @@ config::Format JsonFormat() {
           .stored_as = "1",
           .has_nested_records = true,
           .make_reader = [](const config::FormatOptions& /*options*/,
-                            const std::vector<std::string>& /*field_names*/)
-              -> std::unique_ptr<Reader> { return std::make_unique<JsonDocuments>(); },
-          .propose = &ProposeForJson};
+                            const config::FieldNames& /*names*/) -> std::unique_ptr<Reader> {
+            return std::make_unique<JsonDocuments>();
+          },
+          .recognise = &RecogniseJson,
+          .events_of_file = &DocumentsOfFile};
 }
 
 Status JsonDocuments::Read(std::string_view body, const Hints& /*hints*/) {
@@ -82,13 +106,21 @@ Status JsonDocuments::Read(std::string_view body, const Hints& /*hints*/) {
   if (const Status read = ReadText(text); !read.ok()) return Invalid("the body: " + Message(read));
   const auto valid = [](const Document& document) { return document.value != nullptr; };
   if (std::ranges::any_of(documents_, valid)) return Ok();
-  return IsUtf8(text) ? Fail(Code::kDataLoss, "the body: it is not valid JSON") : NotUtf8();
+  if (!IsUtf8(text) || documents_.empty()) return NotUtf8();
+  return Fail(Code::kDataLoss, "the body: {}", WhyInvalid(documents_.front().text));
 }
 
 Result<const Value*> JsonDocuments::Get(std::size_t document) {
   const auto& [value, text] = documents_[document];
   if (value != nullptr) return value;
-  return IsUtf8(text) ? Invalid("it is not valid JSON") : NotUtf8();
+  return IsUtf8(text) ? Invalid(WhyInvalid(text) + " of the record; check format") : NotUtf8();
+}
+
+std::string JsonDocuments::WhyInvalid(std::string_view text) {
+  // Each table asks anew, so a large text is not searched.
+  constexpr std::size_t kLongestReadAgain = 1 << 20;
+  const Status read = text.size() > kLongestReadAgain ? Ok() : piece_.Read(text).status();
+  return read.ok() ? "it is not valid JSON" : Message(read);
 }
 
 std::size_t JsonDocuments::bytes() const {

@@ -33,6 +33,7 @@ class JsonDocuments final : public Reader {
   Status ReadText(std::string_view text);
   Status ReadPieces(std::string_view text, int wrappings);
   Status Add(const Value& value, std::string_view text, int wrappings);
+  std::string WhyInvalid(std::string_view text);
 
   JsonReader whole_;
   JsonReader piece_;

@@ -64,10 +64,11 @@ using Record = std::array<Value, 1 + kStringValue>;
 
 struct NotText {};
 
-bool SaysMoreThanItsMembers(const Metric& metric) {
+// Many senders repeat the template's name in each data message, though the birth has given it.
+bool SaysMoreThanItsMembers(const Metric& metric, bool in_birth) {
   const Template& instance = metric.instance();
-  return metric.has_properties() || instance.has_template_ref() || instance.has_version() ||
-         !instance.parameters().empty();
+  return metric.has_properties() || (in_birth && instance.has_template_ref()) ||
+         instance.has_version() || !instance.parameters().empty();
 }
 
 // The column that takes a metric's value.
@@ -121,7 +122,7 @@ class Metrics final : public formats::Reader {
     if (topic->is_state()) SetText(common[kStringValue], body);
     if (!topic->is_state()) RETURN_IF_ERROR(ParseSparkplugPayload(body, payload));
     if (payload.has_seq()) Set(common[kSeq], payload.seq());
-    if (payload.has_timestamp()) Set(common[kMeasuredAt], TimeOf(payload.timestamp()));
+    SetTime(common[kMeasuredAt], payload.timestamp());
     if (payload.metrics().empty()) return Keep(common);
     for (const Metric& metric : payload.metrics())
       RETURN_IF_ERROR(Add(metric, common, /*inherited_quality=*/Json(), hints));
@@ -139,14 +140,14 @@ class Metrics final : public formats::Reader {
     const Json alias =
         metric.has_alias() ? Json(static_cast<std::int64_t>(metric.alias())) : Json();
     path_.push_back(name.empty() ? alias : Json(name));
-    if (metric.has_timestamp()) Set(record[kMeasuredAt], TimeOf(metric.timestamp()));
+    SetTime(record[kMeasuredAt], metric.timestamp());
     Set(record[kIsHistorical], metric.is_historical() || record[kIsHistorical].text == "true");
     Json properties = metric.has_properties() ? PropertiesOf(metric.properties()) : Json();
     if (!inherited_quality.is_null()) properties.emplace("Quality", inherited_quality);
     const Json quality = properties.contains("Quality") ? properties["Quality"] : Json();
 
     const bool splits = hints.splits_nested && HasMembersToSplit(metric);
-    if (!splits || SaysMoreThanItsMembers(metric)) {
+    if (!splits || SaysMoreThanItsMembers(metric, record[kMessageType].text.ends_with("BIRTH"))) {
       const std::uint32_t type = metric.datatype() != 0 ? metric.datatype() : declared.type;
       Record own = record;
       Set(own[kAlias], alias);
@@ -176,6 +177,15 @@ class Metrics final : public formats::Reader {
     } else if (path_.size() > 1) {
       properties["unresolved_path"] = path_;
     }
+  }
+
+  // Senders write 0 for no time, and some count in another unit than the specification's.
+  void SetTime(Value& member, std::uint64_t count) {
+    constexpr std::uint64_t kSurelyMillisFrom = 100'000'000'000;  // 1973
+    if (count == 0) return;
+    Set(member, count >= kSurelyMillisFrom ? TimeOf(count) : Json(count));
+    const bool is_count = member.kind == Value::Kind::kNumber;
+    member.meaning = is_count ? Value::Meaning::kMillis : Value::Meaning::kNone;
   }
 
   void SetText(Value& member, std::string_view text) {
@@ -210,6 +220,14 @@ class Metrics final : public formats::Reader {
   std::vector<Json> path_;  // names, or aliases where those have none
 };
 
+Result<config::FormatOptions> Recognise(const config::FormatOptions* /*configured*/,
+                                        const std::vector<formats::Sampled>& sample) {
+  const auto suits = [](const auto& event) { return ParseSparkplugTopic(event.topic).has_value(); };
+  if (std::ranges::all_of(sample, suits)) return config::FormatOptions();
+  if (std::ranges::none_of(sample, suits)) return formats::OtherFormat();
+  return Invalid(R"(some of its events are Sparkplug B; give "spBv1.0/#" a source of its own)");
+}
+
 }  // namespace
 
 config::Format Format() {
@@ -218,13 +236,19 @@ config::Format Format() {
       "seq: bigint, metric: string, alias: bigint, datatype: string, measured_at: timestamp, "
       "long_value: bigint, double_value: double, boolean_value: boolean, string_value: string, "
       "is_historical: boolean, metric_properties: string>");
-  return {.name = "sparkplug",
-          .stored_as = "3",
-          .needs_column = "topic",
-          .columns = row->type.children,
-          .make_reader = [](const config::FormatOptions& /*options*/,
-                            const std::vector<std::string>& /*field_names*/)
-              -> std::unique_ptr<formats::Reader> { return std::make_unique<Metrics>(); }};
+  return {
+      .name = "sparkplug",
+      .stored_as = "3",
+      .needs_column = "topic",
+      .columns = row->type.children,
+      .choices = {{"message_type",
+                   {"NBIRTH", "DBIRTH", "NDATA", "DDATA", "NDEATH", "DDEATH", "NCMD", "DCMD",
+                    "STATE"}}},
+      .make_reader = [](const config::FormatOptions& /*options*/,
+                        const config::FieldNames& /*names*/) -> std::unique_ptr<formats::Reader> {
+        return std::make_unique<Metrics>();
+      },
+      .recognise = &Recognise};
 }
 
 }  // namespace forebay::sparkplug

@@ -1,1 +1,1 @@
-forebay_library(forebay_format_text PUBLIC forebay_formats PRIVATE forebay_propose)
+forebay_library(forebay_format_text PUBLIC forebay_formats)

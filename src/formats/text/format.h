@@ -11,9 +11,15 @@ config::Format TextFormat();
 // must at least begin with a line of text.
 bool BeginsAsText(std::string_view body);
 
+// True for a number or a time, which no column is named.
+bool IsReading(std::string_view field);
+
 struct TextOptions {
   std::string field_delimiter = ",";
   bool header = false;
+  std::int64_t skip_lines = 0;
+  std::int64_t skip_lines_after_header = 0;
+  std::string comment_prefix;
 
   static TextOptions From(const config::FormatOptions& options);
   config::FormatOptions ToOptions() const;

@@ -1,6 +1,7 @@
 #include "formats/text/text_reader.h"
 
 #include "base/text.h"
+#include "formats/reader.h"
 
 namespace forebay::formats {
 namespace {
@@ -13,8 +14,14 @@ bool AtLineEnd(std::string_view rest) {
 
 }  // namespace
 
+std::size_t TextReader::DelimiterLength(std::string_view rest) const {
+  if (aligned_) return std::min(rest.find_first_not_of(" \t"), rest.size());
+  return rest.starts_with(delimiter_.front()) && rest.starts_with(delimiter_) ? delimiter_.size()
+                                                                              : 0;
+}
+
 void TextReader::SkipSpace(std::string_view& rest) const {
-  while ((rest.starts_with(' ') || rest.starts_with('\t')) && !rest.starts_with(delimiter_)) {
+  while ((rest.starts_with(' ') || rest.starts_with('\t')) && DelimiterLength(rest) == 0) {
     rest.remove_prefix(1);
   }
 }
@@ -30,14 +37,15 @@ Result<Value> TextReader::Quoted(std::string_view& rest) {
     if (rest.starts_with('"')) unquoted_.Append('"');
   }
   SkipSpace(rest);
-  if (!rest.empty() && !rest.starts_with(delimiter_)) {
+  if (!rest.empty() && DelimiterLength(rest) == 0) {
     return Fail(Code::kInvalidArgument, "there is text after a closing quote");
   }
   return Value::Field(unquoted_.view().substr(start));
 }
 
 Value TextReader::Bare(std::string_view& rest) const {
-  const std::string_view written = rest.substr(0, rest.find(delimiter_));
+  const std::string_view written =
+      rest.substr(0, aligned_ ? rest.find_first_of(" \t") : rest.find(delimiter_));
   rest.remove_prefix(written.size());
   const std::string_view text = Trim(written);
   return text.empty() ? Value() : Value::Field(text);
@@ -51,7 +59,7 @@ void TextReader::SkipQuoted(std::string_view& rest) const {
     after.remove_prefix(close + 1);
   }
   SkipSpace(after);
-  if (AtLineEnd(after) || after.starts_with(delimiter_)) rest = after;
+  if (AtLineEnd(after) || DelimiterLength(after) > 0) rest = after;
 }
 
 std::string_view TextReader::TakeLine(std::string_view& rest) const {
@@ -59,18 +67,17 @@ std::string_view TextReader::TakeLine(std::string_view& rest) const {
   while (!AtLineEnd(rest)) {
     SkipSpace(rest);
     if (rest.starts_with('"')) SkipQuoted(rest);
-    while (!AtLineEnd(rest) &&
-           (rest.front() != delimiter_.front() || !rest.starts_with(delimiter_)))
-      rest.remove_prefix(1);
-    if (!AtLineEnd(rest)) rest.remove_prefix(delimiter_.size());
+    while (!AtLineEnd(rest) && DelimiterLength(rest) == 0) rest.remove_prefix(1);
+    rest.remove_prefix(DelimiterLength(rest));
   }
   const std::string_view line = all.substr(0, all.size() - rest.size());
-  if (!rest.empty()) rest.remove_prefix(1);
+  TakePlainLine(rest);
   return line;
 }
 
 Result<const Value*> TextReader::Read(std::string_view line,
                                       const std::vector<std::string>& names) {
+  if (aligned_) line = Trim(line);
   values_.assign(1, {Value::Kind::kObject});
   unquoted_.Clear();
   unquoted_.Reserve(line.size());  // so that earlier fields stay where they are
@@ -82,7 +89,7 @@ Result<const Value*> TextReader::Read(std::string_view line,
     ASSIGN_OR_RETURN(values_.emplace_back(), line.starts_with('"') ? Quoted(line) : Bare(line));
     if (index < names.size()) values_.back().key = names[index];
     more = !line.empty();
-    if (more) line.remove_prefix(delimiter_.size());
+    if (more) line.remove_prefix(DelimiterLength(line));
   }
   return values_.data();
 }

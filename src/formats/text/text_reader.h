@@ -14,7 +14,10 @@ namespace forebay::formats {
 // field is null; quotes keep both.
 class TextReader {
  public:
-  explicit TextReader(std::string delimiter) : delimiter_(std::move(delimiter)) {}
+  static constexpr std::string_view kWhitespace = "whitespace";  // runs of spaces and tabs
+
+  explicit TextReader(std::string delimiter)
+      : delimiter_(std::move(delimiter)), aligned_(delimiter_ == kWhitespace) {}
 
   // Takes the next line off `rest`. A line break inside quotes is part of the line, unless those
   // quotes are not properly closed.
@@ -24,6 +27,8 @@ class TextReader {
   std::size_t bytes() const { return values_.capacity() * sizeof(Value) + unquoted_.size(); }
 
  private:
+  // Of the delimiter that `rest` begins with; 0 if it begins with none.
+  std::size_t DelimiterLength(std::string_view rest) const;
   // Each takes one field off the front of `rest`, up to its delimiter.
   Result<Value> Quoted(std::string_view& rest);
   Value Bare(std::string_view& rest) const;
@@ -32,6 +37,7 @@ class TextReader {
   void SkipQuoted(std::string_view& rest) const;
 
   const std::string delimiter_;
+  const bool aligned_;
   std::vector<Value> values_;
   Buffer unquoted_;
 };

@@ -231,6 +231,7 @@ BatchBuilder::Outcome BatchBuilder::TakeEvent(Taking& taking, const storage::Eve
       bad_rows = std::count(bad->second.missing.begin(), bad->second.missing.end(), true);
     }
     const std::int64_t rows = std::ranges::count(fates, Fate::kRow);
+    taking.request.empty_events += fates.empty() ? 1 : 0;
     taking.outcomes += {rows > bad_rows ? 1 : 0, rows == 0 ? 1 : 0, bad_rows > 0 ? 1 : 0};
     place = {event.sequence};
     FinishEvent(event);
@@ -387,7 +388,7 @@ Request BatchBuilder::FindSingle(RowId from, const std::function<bool(RowId)>& w
 // A route may get few rows. The search for one must get past the events between them, and a queue
 // must be able to delete those to receive more.
 void BatchBuilder::PassRowless(LaneProgress& progress, storage::Range range,
-                               std::int64_t filtered) {
+                               std::span<const Fate> fates) {
   if (progress.cursor.ahead.size() >= kMaxRangesAhead && !progress.cursor.IsAhead(range.first - 1))
     return;
   context_.ledger.cursors.PassAhead(scheduler_.consumer(),
@@ -397,9 +398,10 @@ void BatchBuilder::PassRowless(LaneProgress& progress, storage::Range range,
                                      .outcomes = {.filtered = 1}},
                                     progress.fresh_letter_lane);
   progress.cursor.AddAhead(range);
-  if (filtered > 0)
-    context_.shared.Count(progress.lane.origin.source,
-                          [=](SourceCounters& counters) { counters.filtered += filtered; });
+  context_.shared.Count(progress.lane.origin.source, [fates](SourceCounters& counters) {
+    counters.filtered += std::ranges::count(fates, Fate::kFiltered);
+    counters.empty_events += fates.empty() ? 1 : 0;
+  });
 }
 
 Request BatchBuilder::SingleInBlock(LaneProgress& progress, RowId from,
@@ -411,8 +413,7 @@ Request BatchBuilder::SingleInBlock(LaneProgress& progress, RowId from,
     const std::optional<std::span<const Fate>> opened = Open(progress, event);
     FOREBAY_CHECK(opened.has_value());  // a search never waits
     const std::span<const Fate> fates = *opened;
-    if (std::ranges::count(fates, Fate::kRow) == 0)
-      PassRowless(progress, with_holes, std::ranges::count(fates, Fate::kFiltered));
+    if (std::ranges::count(fates, Fate::kRow) == 0) PassRowless(progress, with_holes, fates);
     std::int64_t record =
         event.sequence == from.sequence ? std::min(from.record, std::ssize(fates) - 1) : 0;
     if (event.sequence - 1 == progress.cursor.acked.sequence)

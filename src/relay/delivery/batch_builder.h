@@ -84,7 +84,7 @@ class BatchBuilder {
   void AddLetter(Taking& taking, const storage::Event& event, const Head::BadRecords& bad);
   Request SingleInBlock(LaneProgress& progress, RowId from,
                         const std::function<bool(RowId)>& wanted, BatchWriter& batch);
-  void PassRowless(LaneProgress& progress, storage::Range range, std::int64_t filtered);
+  void PassRowless(LaneProgress& progress, storage::Range range, std::span<const Fate> fates);
   storage::DeadLetterGroup Seal(const Head& head, Letters& letters);
 
   const Context context_;

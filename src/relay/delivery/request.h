@@ -56,7 +56,8 @@ struct Request {
   RowList row_ids;
   std::int64_t wire_bytes = 0;  // after compression
   Instant sent_at;
-  std::int64_t filtered = 0;       // records
+  std::int64_t filtered = 0;  // records
+  std::int64_t empty_events = 0;
   bool out_of_turn = false;        // it has only `last_row`, sent ahead of its lane
   bool only_row_of_event = false;  // of a request that is out of turn
 

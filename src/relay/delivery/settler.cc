@@ -26,6 +26,7 @@ Status Settler::Settle(Request& request) {
     counters.rows_delivered += request.rows;
     counters.row_bytes_delivered += request.bytes;
     counters.filtered += request.filtered;
+    counters.empty_events += request.empty_events;
   });
   return Ok();
 }

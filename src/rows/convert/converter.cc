@@ -1,6 +1,7 @@
 #include "rows/convert/converter.h"
 
 #include <algorithm>
+#include <functional>
 #include <unordered_set>
 
 #include "base/json_text.h"
@@ -30,6 +31,12 @@ bool IsNull(const Slot& slot, const Value& value) {
          slot.kind != Kind::kVariant && Trim(value.text).empty();
 }
 
+// True for an element of markup that has attributes, and no element inside it.
+bool HasOnlyAttributes(const Value& value) {
+  return value.meaning == Value::Meaning::kElement && value.container() &&
+         std::none_of(value.first_child(), value.next(), std::mem_fn(&Value::is_markup));
+}
+
 // A double holds any fifteen digits exactly, so such a number needs no conversion.
 bool SurvivesADouble(const Value& value) {
   return value.kind == Form::kNumber &&
@@ -50,6 +57,7 @@ void Converter::BeginRow(LocalTimes* local_times) {
   type_was_too_narrow_ = false;
   growth_ = {};
   drift_ = {};
+  taken_ = claimed_ = {};
   rescued_.Clear();
   seen_.clear();
   path_.clear();
@@ -75,9 +83,9 @@ std::size_t Converter::Enter(std::size_t index) {
   return before;
 }
 
-void Converter::OnUnknown(const Value& member, std::span<const Value* const> taken) {
-  const auto inside = std::ranges::lower_bound(taken, &member, std::less());
-  if (inside == taken.end() || !std::less()(*inside, member.next())) {
+void Converter::OnUnknown(const Value& member) {
+  const auto inside = std::ranges::lower_bound(taken_, &member, std::less());
+  if (inside == taken_.end() || !std::less()(*inside, member.next())) {
     ++drift_.unknown;
     if (rescue_) rescued_.Add(path_, member);
     return;
@@ -86,59 +94,87 @@ void Converter::OnUnknown(const Value& member, std::span<const Value* const> tak
   std::size_t index = 0;
   for (const Value* child = member.first_child(); child != member.next(); child = child->next()) {
     const std::size_t outer = member.kind == Form::kArray ? Enter(index++) : Enter(child->key);
-    OnUnknown(*child, taken);
+    OnUnknown(*child);
     Leave(outer);
   }
 }
 
-void Converter::OnUnknownRecord(const Value& record, std::span<const Value* const> taken) {
-  const std::size_t outer = Enter("@");
-  OnUnknown(record, taken);
+void Converter::OnUnknown(std::string_view path, const Value& value) {
+  const std::size_t outer = Enter(path);
+  OnUnknown(value);
   Leave(outer);
 }
 
-Result<std::size_t> Converter::Members(const Slot& row, std::size_t count, const Value& record,
-                                       std::span<const Value* const> taken) {
+const Slot* Converter::ColumnFor(const Slot& row, std::size_t count, std::size_t base,
+                                 const Value& record, const Value& member) {
+  const auto find = [&](const Value& named) {
+    const Slot* found = row.Find(named.key);
+    return found != nullptr && found < row.children.data() + count ? found : nullptr;
+  };
+  const auto seen = [&](const Slot* slot) -> Seen& {
+    return seen_[base + (slot - row.children.data())];
+  };
+  const Slot* slot = find(member);
+  if (slot == nullptr || slot->name == member.key) return slot;
+  if (std::ranges::binary_search(claimed_, &member, std::less())) return nullptr;
+  if (!seen(slot).named_exactly) {
+    for (Seen& column : std::span(seen_).subspan(base, count)) column.named_exactly = false;
+    for (const Value* other = record.first_child(); other != record.next(); other = other->next()) {
+      if (const Slot* named = find(*other); named != nullptr && named->name == other->key)
+        seen(named).named_exactly = true;
+    }
+  }
+  return seen(slot).named_exactly == true ? nullptr : slot;
+}
+
+Result<std::size_t> Converter::Members(const Slot& row, std::size_t count, const Value& record) {
   const std::size_t base = seen_.size();
   seen_.resize(base + count);
-  const bool all_taken = std::ranges::binary_search(taken, &record, std::less());
+  const bool all_taken =
+      row.path.empty() && std::ranges::binary_search(taken_, &record, std::less());
   std::size_t index = 0;
   std::size_t matched = 0;
   for (const Value* member = record.first_child(); member != record.next();
        member = member->next()) {
     // Fields mostly come in the columns' order.
     if (index >= count || row.children[index].name != member->key) {
-      const Slot* found = row.Find(member->key);
-      if (found == nullptr || found >= row.children.data() + count) {
-        const std::size_t outer = Enter(member->key);
-        if (!all_taken) OnUnknown(*member, taken);
-        Leave(outer);
+      const Slot* found = ColumnFor(row, count, base, record, *member);
+      if (found == nullptr) {
+        // A spare delimiter makes a field that has neither a name nor a value.
+        if (!all_taken && (!member->key.empty() || member->kind != Form::kNull))
+          OnUnknown(member->key, *member);
         continue;
       }
       index = found - row.children.data();
     }
-    if (seen_[base + index] != 0) return Refuse(row.children[index], "the event gives it twice");
-    seen_[base + index] = 1;
+    if (std::exchange(seen_[base + index].filled, true))
+      return Refuse(row.children[index], "the event gives it twice");
     ++matched;
     RETURN_IF_ERROR(Present(row.children[index++], *member));
   }
   for (std::size_t i = 0; matched < count && i < count; ++i) {
-    if (seen_[base + i] == 0) RETURN_IF_ERROR(Field(row.children[i], nullptr));
+    if (!seen_[base + i].filled) RETURN_IF_ERROR(Field(row.children[i], nullptr));
   }
   seen_.resize(base);
   return matched;
 }
 
-Status Converter::Field(const Slot& slot, const Value* value) {
-  if (value != nullptr) return Present(slot, *value);
+Status Converter::Flawed(const Slot& slot, std::string_view why) {
+  if (rules_.on_bad_value != config::OnBadValue::kNull || !slot.nullable) return Refuse(slot, why);
+  ++drift_.bad_values;
+  return Ok();
+}
+
+Status Converter::Field(const Slot& slot, const Value* value, bool kept_as_text) {
+  if (value != nullptr) return Present(slot, *value, kept_as_text);
   ++drift_.missing;
   drift_.a_missing_column = &slot;
   return Column(slot, {});
 }
 
-Status Converter::Present(const Slot& slot, const Value& value) {
+Status Converter::Present(const Slot& slot, const Value& value, bool kept_as_text) {
   const bool tolerant = rules_.on_bad_value == config::OnBadValue::kNull && slot.nullable;
-  if (!tolerant && !rescue_) return Column(slot, value);
+  if (!tolerant && !rescue_) return BodyValue(slot, value);
   const std::size_t outer = Enter(slot.name);
   const Drift drift_before = drift_;
   const std::size_t path_mark = path_.size();
@@ -146,7 +182,7 @@ Status Converter::Present(const Slot& slot, const Value& value) {
   const auto readers_before = readers_in_use_;
   const std::size_t row_mark = writer_.Mark();
   const std::size_t rescued_mark = rescued_.Mark();
-  if (Status written = Column(slot, value); !written.ok()) {
+  if (Status written = BodyValue(slot, value); !written.ok()) {
     if (!tolerant || written.code() == Code::kOutOfRange) return written;
     writer_.Undo(slot, row_mark);
     rescued_.Undo(rescued_mark);
@@ -154,8 +190,8 @@ Status Converter::Present(const Slot& slot, const Value& value) {
     Leave(path_mark);
     seen_.resize(seen_mark);
     readers_in_use_ = readers_before;
-    ++drift_.bad_values;
-    if (rescue_) rescued_.Add(path_, value);
+    drift_.bad_values += kept_as_text ? 0 : 1;
+    if (rescue_ && !kept_as_text) rescued_.Add(path_, value);
   }
   Leave(outer);
   return Ok();
@@ -167,8 +203,40 @@ Status Converter::Column(const Slot& slot, const Value& value) {
   return slot.nullable ? Ok() : Refuse(slot, "it is NOT NULL, and the event has no value for it");
 }
 
+bool Converter::HasNoValue(const Slot& slot, const Value& value) {
+  if (slot.kind < Kind::kVariant && HasOnlyAttributes(value)) {
+    const Value* text = OwnTextOf(value);
+    return text == nullptr || HasNoValue(slot, *text);
+  }
+  return IsNull(slot, value) || (!rules_.null_values.empty() &&
+                                 RulesFor(slot).MeansNoReading(value, slot.kind == Kind::kString));
+}
+
+Status Converter::BodyValue(const Slot& slot, const Value& value) {
+  if (value.meaning == Value::Meaning::kElement && (value.container() || slot.kind == Kind::kArray))
+    return WriteElement(slot, value);
+  if (!rules_.null_values.empty() && HasNoValue(slot, value)) return Column(slot, {});
+  return Column(slot, value);
+}
+
+Status Converter::WriteElement(const Slot& slot, const Value& element) {
+  if (slot.kind < Kind::kVariant && HasOnlyAttributes(element)) {
+    const Value* text = OwnTextOf(element);
+    for (const Value* child = element.first_child(); child != element.next(); ++child) {
+      if (child != text) OnUnknown(child->key, *child);
+    }
+    return BodyValue(slot, text == nullptr ? Value() : *text);
+  }
+  if (HasNoValue(slot, element)) return Column(slot, {});
+  if (slot.kind != Kind::kArray || formats::HoldsJson(element.text)) return Column(slot, element);
+  writer_.Begin(slot);
+  RETURN_IF_ERROR(WriteItem(slot.children.front(), element));
+  writer_.End(slot);
+  return Ok();
+}
+
 Status Converter::WriteItem(const Slot& slot, const Value& value) {
-  if (!IsNull(slot, value) || !slot.nullable) return Column(slot, value);
+  if (!HasNoValue(slot, value) || !slot.nullable) return BodyValue(slot, value);
   RETURN_IF_ERROR(growth_.Watch(writer_, slot, value));
   if (writer_.Null(slot)) return Ok();
   return Refuse(slot, R"(a null inside an array or map needs record_type = "json")");
@@ -260,17 +328,28 @@ Status Converter::WriteEntries(const Slot& map, const Value& object) {
   return Ok();
 }
 
-TimeHints Converter::HintsFor(const Slot& slot) const {
-  TimeHints hints{.date_order = rules_.date_order};
-  if (rules_.epoch_units.empty()) return hints;
-  auto unit = rules_.epoch_units.find(Lower(slot.path.substr(0, slot.path.find('.'))));
-  if (unit == rules_.epoch_units.end()) unit = rules_.epoch_units.find("");
-  if (unit != rules_.epoch_units.end()) hints.epoch_unit = unit->second;
-  return hints;
+const ColumnRules& Converter::RulesFor(const Slot& slot) {
+  if (slot.index >= rules_by_slot_.size()) rules_by_slot_.resize(slot.index + 1);
+  std::optional<ColumnRules>& rules = rules_by_slot_[slot.index];
+  return rules ? *rules : rules.emplace(rules_, slot.path.substr(0, slot.path.find('.')));
 }
 
-Result<std::int64_t> Converter::ToTimestamp(const Slot& slot, std::string_view text) {
-  ASSIGN_OR_RETURN(const WrittenTime time, ReadTime(text, HintsFor(slot)));
+Status Converter::WriteBinary(const Slot& slot, const Value& value, std::string_view text) {
+  if (rules_.hex_binary && value.meaning != Value::Meaning::kBase64) {
+    if (!Textual(value)) return Invalid("it is not a string of hex digits");
+    ASSIGN_OR_RETURN(const std::string bytes, FromHex(text));
+    writer_.Bytes(slot, bytes);
+    return Ok();
+  }
+  const auto bytes = Textual(value) ? FromBase64(text) : std::nullopt;
+  if (!bytes) return Invalid("it is not base64; check binary_encoding");
+  writer_.Bytes(slot, *bytes);
+  return Ok();
+}
+
+Result<std::int64_t> Converter::ToTimestamp(const Slot& slot, std::string_view text,
+                                            const TimeHints& hints) {
+  ASSIGN_OR_RETURN(const WrittenTime time, ReadTime(text, hints));
   if (time.offset_us) return time.local_us - *time.offset_us;
   if (local_times_ != nullptr) return local_times_->ToUtc(slot, time.local_us);
   if (rules_.zone) return rules_.zone->ToUtc(time.local_us);
@@ -293,17 +372,13 @@ Status Converter::WriteScalar(const Slot& slot, const Value& value) {
     return Textual(value) ? WriteNumberInText(slot, value, text) : WriteNumber(slot, value, text);
   switch (slot.kind) {
     case Kind::kDate:
-      return integer(ToDate(text, HintsFor(slot)));
+      return integer(ToDate(text, RulesFor(slot).HintsFor(value)));
     case Kind::kTimestamp:
-      return integer(ToTimestamp(slot, text));
+      return integer(ToTimestamp(slot, text, RulesFor(slot).HintsFor(value)));
     case Kind::kTimestampNtz:
-      return integer(ToLocalTimestamp(text, HintsFor(slot)));
-    case Kind::kBinary: {
-      const auto bytes = Textual(value) ? FromBase64(text) : std::nullopt;
-      if (!bytes) return Fail(Code::kInvalidArgument, "it is not base64");
-      writer_.Bytes(slot, *bytes);
-      return Ok();
-    }
+      return integer(ToLocalTimestamp(text, RulesFor(slot).HintsFor(value)));
+    case Kind::kBinary:
+      return WriteBinary(slot, value, text);
     default:
       return integer(ToWhole(slot.kind, text));
   }
@@ -316,6 +391,8 @@ Status Converter::WriteNumberInText(const Slot& slot, const Value& value, std::s
       return Invalid(R"(it has a point, and decimal_mark is ",")");
     return WriteNumber(slot, value, ReplaceAll(text, ",", "."));
   }
+  if (formats::IsJsonNumber(text))
+    return WriteNumber(slot, {.kind = Form::kNumber, .text = text}, text);
   Status written = WriteNumber(slot, value, text);
   if (written.ok() || text.find(',') == std::string_view::npos ||
       !ToDouble(ReplaceAll(text, ",", ".")).ok())

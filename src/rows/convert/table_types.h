@@ -11,8 +11,7 @@ namespace forebay::rows {
 // The table must be changed before it can take the rows.
 template <typename... Args>
 Status MustAlterTable(fmt::format_string<Args...> format, Args&&... args) {
-  return Fail(Code::kFailedPrecondition, "{}; `forebay check` prints the fix",
-              fmt::format(format, std::forward<Args>(args)...));
+  return Fail(Code::kFailedPrecondition, format, std::forward<Args>(args)...);
 }
 
 inline bool IsNumber(config::ColumnType::Kind kind) {

@@ -1,1 +1,1 @@
-forebay_library(forebay_propose PUBLIC forebay_rows PRIVATE forebay_route)
+forebay_library(forebay_propose PUBLIC forebay_rows PRIVATE forebay_table)

@@ -9,32 +9,54 @@
 
 namespace forebay::rows {
 
-// Writes the config keys for the values that a sample has shown, as TOML.
+// Chooses a column for each place where a sample had values, and writes those keys as TOML.
 class MappingText {
  public:
-  // Columns get other names than those that `shape` has around the body. With `flatten`, each value
-  // inside a nested object gets a column.
-  explicit MappingText(const config::RowShape& shape, bool flatten = true);
+  // Columns get other names than those that are `taken`. `rules` are what the config already says.
+  MappingText(const std::vector<std::string>& taken, const config::ValueRules& rules);
 
   void Set(const std::string& key, const std::string& value);
-  // Adds columns for the values at `path`. What lies on the way to `records` is left out.
+  // Adds a column for the values at `path`, or for each value inside them if they are objects. What
+  // lies on the way to any of `elsewhere` is left out.
   void AddColumns(const SeenValues& seen, const config::JsonPath& path,
-                  const config::JsonPath* records = nullptr);
+                  const std::vector<config::JsonPath>& elsewhere = {});
+  // With no `name`, it is named after its path.
+  void AddColumn(const SeenValues& seen, const config::JsonPath& path,
+                 const std::string& name = "");
+  // From now on, every column gets a path, even one that has the name of its field.
+  void AlwaysWritePaths() { always_paths_ = true; }
+
+  // Makes a column one of strings. False if there is no such column, or if it is that already.
+  bool KeepAsText(const std::string& name);
+  bool empty() const { return columns_.empty(); }
   std::string Finish() const;
 
  private:
-  void AddColumn(const SeenValues& seen, const config::JsonPath& path);
-  std::string NewName(const config::JsonPath& path);
-  // It notes the keys that the type needs.
-  std::string TypeOf(const SeenValues& seen, const std::string& column);
-  std::string TypeOfTimes(const SeenValues& seen);
+  struct Column {
+    std::string name;
+    config::JsonPath path;
+    SeenValues seen;
+    bool as_text = false;
+  };
+  // What the types need besides themselves.
+  struct Needs {
+    bool decimal_comma = false;
+    std::optional<DateOrder> date_order;
+    std::map<std::string, std::string> lines;  // the rest of each, by its key
+  };
 
-  const bool flatten_;
+  std::string NewName(const config::JsonPath& path, const std::string& wanted);
+  std::string TypeOf(const Column& column, Needs& needs) const;
+  std::string TypeOfTimes(const SeenValues& seen, Needs& needs) const;
+
+  const config::ValueRules& rules_;
   std::set<std::string> names_;  // in lower case
   std::string settings_;
-  std::string schema_;
-  std::string fields_;
-  std::map<std::string, std::string> needed_;  // the rest of each line, by key
+  std::vector<Column> columns_;
+  bool always_paths_ = false;
 };
+
+// As a string of TOML in which no variable is filled in.
+std::string TomlString(std::string text);
 
 }  // namespace forebay::rows

@@ -6,7 +6,8 @@
 #include "config/row_shape.h"
 #include "relay/delivery/sink.h"
 #include "rows/route/facts.h"
-#include "rows/route/path_lookup.h"
+#include "rows/route/field_lookup.h"
+#include "rows/route/matcher.h"
 
 namespace forebay::rows {
 
@@ -14,7 +15,7 @@ namespace forebay::rows {
 using Verdict = relay::Tables;
 
 // Tests a source's `drop_when` and the `when` of all its routes together, so that a path which
-// several have is followed once. A value matches if it is written the same, or is the same number.
+// several have is followed once.
 class Conditions {
  public:
   // `routing` must outlive it.
@@ -32,33 +33,18 @@ class Conditions {
   void FreeScratch();
 
  private:
-  // Text that is parsed as a number only once, however often it is compared.
-  class Operand {
-   public:
-    explicit Operand(std::string_view text) : text_(text) {}
-    std::string_view text() const { return text_; }
-    std::optional<std::int64_t> whole();
-    std::optional<double> real();
-
-   private:
-    std::string_view text_;
-    std::optional<std::optional<std::int64_t>> whole_;
-    std::optional<std::optional<double>> real_;
-  };
   // A path, and what it leads to in the record being tested.
   struct Subject {
-    const config::JsonPath& path;
-    PathLookup lookup;
+    const config::Comparison& entry;  // the first that has it
+    FieldLookup lookup;
     std::uint64_t found_in = 0;    // the value of `tested_` when it was last followed
     bool readable = false;         // the record does not give a name of the path twice
     std::optional<Operand> first;  // of what was found
   };
   struct Test {
     const config::Comparison& entry;
+    Matcher matcher;
     std::size_t subject = 0;  // if the entry has a path
-    std::vector<Operand> wanted;
-
-    bool Accepts(Operand& value);
   };
   struct Condition {
     std::vector<Test> of_facts;
@@ -66,14 +52,14 @@ class Conditions {
     bool facts_hold = false;
   };
 
-  Condition Compile(const config::Comparisons& entries,
-                    const std::optional<config::JsonPath>& records);
+  Condition Compile(const config::Comparisons& entries);
   static bool FactMatches(Test& test, Facts& facts);
   bool PathMatches(Test& test);
   // `find` follows a lookup's path.
   template <typename Find>
   Verdict Decide(const Find& find);
 
+  const config::Routing& routing_;
   std::vector<Subject> subjects_;
   std::optional<Condition> drop_;
   std::vector<Condition> routes_;

@@ -14,9 +14,8 @@ namespace forebay::rows {
 // Failures quote nothing of the event. All that it returns lasts until the next Decode.
 class Documents {
  public:
-  // `keys` must outlive it; their `records` does not matter. `field_names` are for fields that have
-  // no names.
-  Documents(const config::Splitting& keys, const std::vector<std::string>& field_names)
+  // `keys` must outlive it; their `records` does not matter. So must `field_names`.
+  Documents(const config::Splitting& keys, const config::FieldNames& field_names)
       : keys_(keys), field_names_(field_names) {}
 
   // Takes the body of the envelope's open event. Returns about the most memory that Read can need.
@@ -37,7 +36,7 @@ class Documents {
 
  private:
   const config::Splitting& keys_;
-  const std::vector<std::string>& field_names_;
+  const config::FieldNames& field_names_;
   BodyDecoder decoder_;
   std::unique_ptr<formats::Reader> reader_;
   formats::NestedJson json_;

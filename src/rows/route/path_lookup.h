@@ -25,6 +25,10 @@ class PathLookup {
   // Finds the path in a document that has no record.
   Status FindInDocument(Splitter& splitter, const Value* document);
   const std::vector<const Value*>& found() const { return found_; }
+  // True if the list that [#] indexes is not as long as the record's own. Nothing is found then.
+  bool lengths_differ() const { return lengths_differ_; }
+  // Appends the values that a column uses up by taking this path.
+  void AddTaken(std::vector<const Value*>& taken) const;
   // What was found, as an array if the path has a wildcard. Null if nothing was found.
   const Value* value();
   // Forgets the results, if they take much memory.
@@ -32,9 +36,13 @@ class PathLookup {
 
  private:
   Status FindFrom(Splitter& splitter, const Value* start);
+  Status FindPartners(Splitter& splitter, Splitter::Place place);
+  void ReplaceByKeys();
 
   std::optional<int> level_;  // the ancestor that the steps start from, if not from the record
   std::vector<config::PathStep> steps_;
+  std::optional<std::vector<config::PathStep>> steps_after_own_index_;
+  bool gives_key_;
   bool from_document_ = false;
   bool collects_ = false;
 
@@ -43,6 +51,11 @@ class PathLookup {
   Status status_;
   std::vector<const Value*> found_;
   std::vector<Value> collected_;
+  std::vector<Value> keys_;
+  // For [#]: the lists that `steps_` lead to, and the items of each in turn.
+  std::vector<const Value*> lists_;
+  std::vector<const Value*> items_;
+  bool lengths_differ_ = false;
 };
 
 }  // namespace forebay::rows

@@ -1,10 +1,22 @@
 #include "rows/route/splitter.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "rows/route/path_walk.h"
 
 namespace forebay::rows {
+namespace {
+
+// That is how markup writes an empty list. It may have attributes.
+bool IsEmptyElement(const Value& value) {
+  return value.meaning == Value::Meaning::kElement && value.text.empty() &&
+         std::none_of(value.first_child(), value.next(), [](const Value& inside) {
+           return inside.is_markup() || inside.key == Value::kOwnText;
+         });
+}
+
+}  // namespace
 
 void Splitter::Pick() {
   static std::atomic<std::uint64_t> picks = 0;
@@ -47,19 +59,20 @@ void Splitter::PickFrom(const Value* at, std::span<const config::PathStep> steps
   for (; !steps.empty(); steps = steps.subspan(1)) {
     at = documents_.json().Unwrap(at).value_or(at);  // a string has no records
     if (steps.front().kind == config::PathStep::Kind::kEach) {
-      // Many programs write an empty list as null.
-      if (!at->container() && at->kind != Value::Kind::kNull) break;
-      for (const Value* child = at->first_child(); child != at->next(); child = child->next()) {
+      if (!IsList(*at, steps.front())) break;
+      ForEachItem(*at, steps.front(), [&](const Value& item) {
         if (steps.size() == 1) {
-          records_.push_back({child, node, Shape::kElement});
+          records_.push_back({&item, node, Shape::kElement});
         } else {
-          PickFrom(child, steps.subspan(1), AddNode(child, node, nodes_[node].level + 1));
+          PickFrom(&item, steps.subspan(1), AddNode(&item, node, nodes_[node].level + 1));
         }
-      }
+        ++nodes_[node].items;
+      });
       return;
     }
     const Result<const Value*> next = TakeStep(*at, steps.front());
     if (!next.ok()) return records_.push_back({nullptr, node, Shape::kNameTwice});
+    if (*next == nullptr && steps.size() > 1 && IsEmptyElement(*at)) return;
     if (*next == nullptr) break;
     at = *next;
   }
@@ -68,7 +81,8 @@ void Splitter::PickFrom(const Value* at, std::span<const config::PathStep> steps
 }
 
 std::uint32_t Splitter::AddNode(const Value* value, std::uint32_t parent, int level) {
-  nodes_.push_back({value, parent, level});
+  nodes_.push_back({value, parent, level, parent == kNoNode ? 0 : nodes_[parent].items,
+                    static_cast<std::uint32_t>(records_.size())});
   return static_cast<std::uint32_t>(nodes_.size() - 1);
 }
 
@@ -107,6 +121,13 @@ const Value* Splitter::Ancestor(std::size_t record, int level) const {
   if (part.shape == Shape::kElement && nodes_[node].level + 1 == level) return part.value;
   while (node != kNoNode && nodes_[node].level > level) node = nodes_[node].parent;
   return node != kNoNode && nodes_[node].level == level ? nodes_[node].value : nullptr;
+}
+
+Splitter::Place Splitter::PlaceInList(std::size_t record) const {
+  if (!listed() || records_[record].shape == Shape::kDocument) return {};
+  const Node& node = nodes_[records_[record].index];
+  if (records_[record].shape == Shape::kElement) return {record - node.first_record, node.items};
+  return node.parent == kNoNode ? Place() : Place{node.index, nodes_[node.parent].items};
 }
 
 void Splitter::Lineage(std::size_t record, std::vector<const Value*>& values) const {

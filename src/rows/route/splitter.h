@@ -31,6 +31,12 @@ class Splitter {
   // What the record is inside: level 0 is its document, and level N is what the Nth wildcard of
   // `records` stood for. Null if there is none.
   const Value* Ancestor(std::size_t record, int level) const;
+  // Where the record stands among those that the last wildcard of `records` stood for.
+  struct Place {
+    std::size_t index = 0;
+    std::size_t count = 0;
+  };
+  Place PlaceInList(std::size_t record) const;
   // The record, if it has a value, and then all that it is inside, from the nearest on.
   void Lineage(std::size_t record, std::vector<const Value*>& values) const;
 
@@ -51,7 +57,10 @@ class Splitter {
   struct Node {
     const Value* value;
     std::uint32_t parent;
-    int level;  // as for Ancestor; -1 for an array of documents
+    int level;            // as for Ancestor; -1 for an array of documents
+    std::uint32_t index;  // among the items of its parent
+    std::uint32_t first_record;
+    std::uint32_t items = 0;  // that its own wildcard stood for
   };
   // An event may have a million of them.
   struct Record {

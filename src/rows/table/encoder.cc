@@ -108,11 +108,12 @@ class Encoder final : public relay::RowEncoder {
   Status NewMaker() {
     Columns table = columns_ ? *columns_ : Columns();
     for (config::Column& column : table) column.rescue &= !tag_in_doubt_;
-    ASSIGN_OR_RETURN(Layout layout, LayOut(shape_, table));
+    const config::RowShape shape = WithoutInheritedColumnsThatAreMissing(shape_, table);
+    ASSIGN_OR_RETURN(Layout layout, LayOut(shape, table));
     // Zerobus judges the rest better than old columns can, but it does not refuse what it misreads.
     const bool checks = columns_ && shape_.record_type != config::RecordType::kArrow &&
                         (checks_rows_ || WouldMisreadAny(layout.row, table));
-    maker_.emplace(formats_, shape_, std::move(layout), checks ? &table : nullptr, arrivals_)
+    maker_.emplace(formats_, shape, std::move(layout), checks ? &table : nullptr, arrivals_)
         .LimitBody(config::kMaxRequestBytes);
     misfit_ = Ok();
     return Ok();
@@ -208,8 +209,9 @@ std::unique_ptr<relay::RowEncoder> MakeEncoder(const relay::Context& context,
 
 Result<std::string> Descriptor(const config::RowShape& shape,
                                const std::vector<config::Column>& table) {
-  ASSIGN_OR_RETURN(Layout layout, LayOut(shape, table));
-  return RowMaker({}, shape, std::move(layout)).Descriptor();
+  const config::RowShape fitted = WithoutInheritedColumnsThatAreMissing(shape, table);
+  ASSIGN_OR_RETURN(Layout layout, LayOut(fitted, table));
+  return RowMaker({}, fitted, std::move(layout)).Descriptor();
 }
 
 }  // namespace forebay::rows

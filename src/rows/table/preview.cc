@@ -8,6 +8,7 @@ namespace forebay::rows {
 Result<RowPreview> PreviewRows(const EventFormats& formats, config::RowShape shape,
                                const std::vector<config::Column>& table) {
   shape.record_type = config::RecordType::kJson;
+  shape = WithoutInheritedColumnsThatAreMissing(std::move(shape), table);
   ASSIGN_OR_RETURN(Layout layout, LayOut(shape, table));
   return [maker = std::make_shared<RowMaker>(formats, std::move(shape), std::move(layout))](
              const storage::Origin& origin, const storage::Event& event, const OnRow& visit) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "rows/table/surroundings.h"
 
 namespace forebay::rows {
 namespace {
@@ -63,8 +64,16 @@ RowMaker::RowMaker(const EventFormats& formats, config::RowShape shape, Layout l
           !shape_.Has(Fact::kRecordIndex)),
       converter_(shape_.values, *writer_, !shape_.rescue_column.empty()),
       table_(TableOf(shape_)) {
-  for (const config::Field& field : shape_.fields)
-    fields_.emplace_back(field.path, shape_.splitting.records);
+  const Slot* slots = layout_.row.children.data() + layout_.body_columns;
+  for (std::size_t i = 0; i < shape_.fields.size(); ++i) {
+    const config::Field& field = shape_.fields[i];
+    fields_.push_back({{field.path, field.more_paths, shape_.splitting.records}, slots + i});
+    for (std::size_t other = 0; other < shape_.fields.size(); ++other) {
+      fields_[i].kept_as_text |= other != i && slots[other].kind == Slot::Kind::kString &&
+                                 shape_.fields[other].path == field.path &&
+                                 shape_.fields[other].more_paths == field.more_paths;
+    }
+  }
   if (shape_.values.zone)
     local_times_.emplace(*shape_.values.zone, std::move(watch),
                          std::bind_front(&RowMaker::Survey, this));
@@ -100,8 +109,9 @@ std::span<const Fate> RowMaker::Open(const storage::Origin& origin, RoutedEvent&
 
 void RowMaker::FreeScratch() {
   converter_.FreeScratch();
-  for (PathLookup& field : fields_) field.FreeScratch();
+  for (Field& field : fields_) field.lookup.FreeScratch();
   formats::Empty(taken_);
+  formats::Empty(claimed_);
   record_text_.Clear();
 }
 
@@ -139,9 +149,7 @@ Status RowMaker::CheckRecords() const {
   const std::vector<std::string>* header = share_.splitter->documents().reader()->header();
   const auto is_known = [this](const std::string& name) {
     return layout_.row.Find(name) != nullptr ||
-           std::ranges::any_of(shape_.fields, [&](const config::Field& field) {
-             return !field.path.steps.empty() && field.path.steps.front().name == name;
-           });
+           shape_.routing.field_names.wanted.contains(Lower(name));
   };
   if (header == nullptr || std::ranges::any_of(*header, is_known)) return Ok();
   return Invalid("the body has one line, and it names no column; check `header`");
@@ -172,7 +180,10 @@ Status RowMaker::WriteRow(std::size_t record, LocalTimes* local_times, Buffer& o
 }
 
 Status RowMaker::WriteInOrder(const Value& line) {
-  if (line.inside != layout_.body_columns) {
+  const Value* spare =
+      line.first_child() + std::min<std::size_t>(line.inside, layout_.body_columns);
+  if (line.inside < layout_.body_columns ||
+      std::any_of(spare, line.next(), [](const Value& field) { return !field.text.empty(); })) {
     const std::string_view key = event_->envelope().body().value_or(Body{}).encoding_key;
     const std::string advice =
         fmt::format("; check field_delimiter{}{}", key.empty() ? "" : " and ", key);
@@ -181,40 +192,81 @@ Status RowMaker::WriteInOrder(const Value& line) {
                 Counted(static_cast<std::int64_t>(layout_.body_columns), "column"),
                 line.inside == 1 ? advice : "");
   }
-  for (std::size_t i = 0; i < line.inside; ++i)
+  for (std::size_t i = 0; i < layout_.body_columns; ++i)
     RETURN_IF_ERROR(converter_.Field(layout_.row.children[i], line.first_child() + i));
   return Ok();
 }
 
-Status RowMaker::WriteByName(std::size_t record, const Value& value) {
-  const Slot* first_field = layout_.row.children.data() + layout_.body_columns;
-  bool could_fill = layout_.body_columns > 0;
+Status RowMaker::FindFields(std::size_t record) {
   taken_.clear();
-  for (std::size_t i = 0; i < fields_.size(); ++i) {
-    PathLookup& field = fields_[i];
-    if (const Status found = field.Find(*share_.splitter, record); !found.ok())
-      return Within("column " + first_field[i].name, found);
-    if (!field.within_record()) continue;
-    could_fill = true;
-    taken_.insert(taken_.end(), field.found().begin(), field.found().end());
+  claimed_.clear();
+  fields_took_from_record_ = false;
+  for (auto& [lookup, slot, kept_as_text] : fields_) {
+    if (const Status found = lookup.Find(*share_.splitter, record); !found.ok())
+      return Within("column " + slot->name, found);
+    const bool as_string = slot->kind == Slot::Kind::kString;
+    if (!lookup.within_record() && shape_.rescue_column.empty()) continue;
+    fields_took_from_record_ |= lookup.within_record() && lookup.value() != nullptr;
+    if (lookup.flaw(as_string) != nullptr) continue;  // so its parts are rescued
+    lookup.AddTaken(taken_);
+    if (!as_string && !lookup.joins() && lookup.within_record()) lookup.AddTaken(claimed_);
   }
   std::ranges::sort(taken_, std::less());
-
-  static constexpr Value kNoMembers{Value::Kind::kObject};
-  ASSIGN_OR_RETURN(const Value* unwrapped, share_.splitter->documents().json().Unwrap(&value));
-  const Value& content = *unwrapped;
-  const bool is_object = content.kind == Value::Kind::kObject;
-  const bool may_be_empty =
-      !could_fill || !taken_.empty() || has_body_column_ || !shape_.rescue_column.empty();
-  if (!is_object && !may_be_empty) return FillsNoColumn(shape_, content);
-  if (!is_object) converter_.OnUnknownRecord(value, taken_);
-  const Result<std::size_t> matched = converter_.Members(layout_.row, layout_.body_columns,
-                                                         is_object ? content : kNoMembers, taken_);
-  RETURN_IF_ERROR(matched.status());
-  if (*matched == 0 && !may_be_empty) return FillsNoColumn(shape_, content);
-  for (std::size_t i = 0; i < fields_.size(); ++i)
-    RETURN_IF_ERROR(converter_.Field(first_field[i], fields_[i].value()));
+  std::ranges::sort(claimed_, std::less());
+  converter_.SetTaken(taken_, claimed_);
   return Ok();
+}
+
+Status RowMaker::WriteFields() {
+  for (auto& [lookup, slot, kept_as_text] : fields_) {
+    const char* flaw = lookup.flaw(slot->kind == Slot::Kind::kString);
+    RETURN_IF_ERROR(flaw != nullptr ? converter_.Flawed(*slot, flaw)
+                                    : converter_.Field(*slot, lookup.value(), kept_as_text));
+  }
+  return Ok();
+}
+
+Status RowMaker::WriteByName(std::size_t record, const Value& value) {
+  RETURN_IF_ERROR(FindFields(record));
+  static constexpr Value kNoMembers{Value::Kind::kObject};
+  ASSIGN_OR_RETURN(const Value* content, share_.splitter->documents().json().Unwrap(&value));
+  // A path has taken all of a string, and so all of the JSON that it holds.
+  const bool is_used_up =
+      content != &value && std::ranges::binary_search(taken_, &value, std::less());
+  if (is_used_up) taken_.insert(std::ranges::lower_bound(taken_, content, std::less()), content);
+  converter_.SetTaken(taken_, claimed_);
+  if (const Value* root = content->first_child();
+      content->meaning == Value::Meaning::kRoot && root->container() &&
+      !std::ranges::binary_search(taken_, content, std::less())) {
+    const Slot* named = layout_.row.Find(root->key);
+    if (named == nullptr || named->kind < Slot::Kind::kVariant) content = root;
+  }
+  const bool is_object = content->kind == Value::Kind::kObject;
+  const bool could_fill =
+      layout_.body_columns > 0 ||
+      std::ranges::any_of(fields_, [](const Field& field) { return field.lookup.within_record(); });
+  const bool may_be_empty =
+      !could_fill || fields_took_from_record_ || has_body_column_ || !shape_.rescue_column.empty();
+  if (!is_object && !may_be_empty) return FillsNoColumn(shape_, *content);
+  if (!is_object) converter_.OnUnknown("@", value);
+  ASSIGN_OR_RETURN(
+      const std::size_t matched,
+      converter_.Members(layout_.row, layout_.body_columns, is_object ? *content : kNoMembers));
+  if (matched == 0 && !may_be_empty) return FillsNoColumn(shape_, *content);
+  RETURN_IF_ERROR(WriteFields());
+  if (shape_.splitting.records && !shape_.rescue_column.empty()) RescueSurroundings(record);
+  return Ok();
+}
+
+// They go into the first row that they surround, so that they are not repeated in each.
+void RowMaker::RescueSurroundings(std::size_t record) {
+  std::optional<std::size_t> previous;
+  for (std::size_t before = record; before > 0 && !previous; --before) {
+    if (share_.fates[before - 1] == Fate::kRow) previous = before - 1;
+  }
+  VisitSurroundings(
+      *share_.splitter, *shape_.splitting.records, record, previous,
+      [this](const std::string& path, const Value& around) { converter_.OnUnknown(path, around); });
 }
 
 Status RowMaker::WriteEnvelope(std::size_t record) {

@@ -59,6 +59,9 @@ class RowMaker {
   Status WriteRow(std::size_t record, LocalTimes* local_times, Buffer& out);
   Status WriteInOrder(const Value& line);
   Status WriteByName(std::size_t record, const Value& value);
+  Status FindFields(std::size_t record);
+  Status WriteFields();
+  void RescueSurroundings(std::size_t record);
   Status WriteEnvelope(std::size_t record);
   Status WriteFact(const Slot& slot, const config::EnvelopeColumn& column, const Scalar& value);
 
@@ -75,7 +78,12 @@ class RowMaker {
   Converter converter_;
   const relay::Tables table_;
   std::optional<LocalTimes> local_times_;  // if the shape has a zone
-  std::vector<PathLookup> fields_;
+  struct Field {
+    FieldLookup lookup;
+    const Slot* slot;
+    bool kept_as_text = false;  // a column of strings has the same path
+  };
+  std::vector<Field> fields_;
   Buffer record_text_;
 
   // These are made when they are first needed.
@@ -89,7 +97,10 @@ class RowMaker {
   std::uint64_t timed_split_ = 0;  // the serial of the splitter whose event `local_times_` has open
   Status event_failure_;           // of all its records
   bool began_row_ = false;         // in the last call of Make
-  std::vector<const Value*> taken_;  // by `fields_`, of the last record
+  // Of the last record, as in Converter::SetTaken.
+  std::vector<const Value*> taken_;
+  std::vector<const Value*> claimed_;
+  bool fields_took_from_record_ = false;
 };
 
 }  // namespace forebay::rows

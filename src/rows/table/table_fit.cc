@@ -14,11 +14,47 @@ using config::Column;
 
 std::string TypeOf(const Column& column) { return SqlType(Column{.type = column.type}); }
 
-Misfit TypesDiffer(const Column& column, const Column& there) {
+// The key that leaves a column out of the rows, or gives it another name.
+std::string KeyOfColumn(const config::RowShape& shape, const Column& column) {
+  if (FindColumn(shape.schema, column.name) != nullptr) return "`schema`";
+  return EqualIgnoringCase(column.name, shape.rescue_column) ? "`rescue_column`" : "`columns`";
+}
+
+Misfit TypesDiffer(const config::RowShape& shape, const std::string& alter, const Column& column,
+                   const Column& there) {
   const bool converts = Converts(column.type, there.type);
+  const std::string add =
+      fmt::format("{} ADD COLUMN `{}_2` {};", alter, column.name, TypeOf(column));
+  std::string fix = fmt::format("Name it {}_2 in {}, and add that column:\n{}", column.name,
+                                KeyOfColumn(shape, column), add);
+  if (FindColumn(shape.schema, column.name) != nullptr) {
+    const auto field = std::ranges::find(shape.fields, column.name, &config::Field::column);
+    fix = fmt::format(
+        "To keep the table's type, write schema.{0} = \"{1}\". For the new type, replace that "
+        "entry by\n"
+        "schema.{0}_2 = \"{2}\" and fields.{0}_2 = \"{3}\", and add that column:\n{4}",
+        column.name, Lower(TypeOf(there)), Lower(TypeOf(column)),
+        field == shape.fields.end() ? "@." + column.name : FormatJsonPath(field->path), add);
+  }
   return {fmt::format("column {} is {} in the table, and {} in the rows{}", column.name,
                       TypeOf(there), TypeOf(column), converts ? "; the table's type applies" : ""),
-          "Give it the table's type in `schema`, or another name in `columns`.", !converts};
+          fix, !converts};
+}
+
+Misfit Lacks(const config::RowShape& shape, const std::string& alter, const Column& column,
+             bool rescues) {
+  const bool inherited =
+      std::ranges::any_of(shape.envelope, [&](const config::EnvelopeColumn& own) {
+        return own.inherited && own.column.name == column.name;
+      });
+  return {
+      fmt::format("the table lacks the column {}{}", column.name,
+                  inherited ? ", which the route has from its source; its rows go without it" : ""),
+      fmt::format(
+          "{} ADD COLUMN `{}` {};\n-- `forebay sql --apply` runs that.{}", alter, column.name,
+          TypeOf(column),
+          inherited ? "" : " Or else take the column out of " + KeyOfColumn(shape, column) + "."),
+      !rescues && !inherited};
 }
 
 }  // namespace
@@ -33,9 +69,7 @@ std::vector<Misfit> FindMisfits(const config::Source& source, const std::vector<
   for (const Column& column : sent) {
     const Column* there = FindColumn(table, column.name);
     if (there == nullptr) {
-      misfits.push_back({"the table lacks the column " + column.name,
-                         fmt::format("{} ADD COLUMN `{}` {};", alter, column.name, TypeOf(column)),
-                         !rescues});
+      misfits.push_back(Lacks(shape, alter, column, rescues));
     } else if (there->rescue) {
       misfits.push_back(
           {fmt::format("column {} is tagged zerobus-rescue, so only Zerobus may fill it",
@@ -54,7 +88,7 @@ std::vector<Misfit> FindMisfits(const config::Source& source, const std::vector<
           {fmt::format("column {} has a type that Zerobus does not take", column.name),
            "Leave it out of `schema`."});
     } else if (TypeOf(*there) != TypeOf(column)) {
-      misfits.push_back(TypesDiffer(column, *there));
+      misfits.push_back(TypesDiffer(shape, alter, column, *there));
     }
   }
   for (const Column& column : table) {
@@ -71,8 +105,13 @@ std::vector<Misfit> FindMisfits(const config::Source& source, const std::vector<
                        fmt::format("{} ALTER COLUMN `{}` DROP NOT NULL;", alter, column.name)});
   }
   if (std::ranges::none_of(misfits, &Misfit::fatal)) {
-    if (const Status laid_out = LayOut(shape, table).status(); !laid_out.ok())
-      misfits.push_back({Message(laid_out), "Change the source or the table."});
+    if (const Status laid_out =
+            LayOut(WithoutInheritedColumnsThatAreMissing(shape, table), table).status();
+        !laid_out.ok())
+      misfits.push_back(
+          {Message(laid_out),
+           fmt::format("Change that column in `schema`, or in the table with {} ALTER COLUMN.",
+                       alter)});
   }
   return misfits;
 }

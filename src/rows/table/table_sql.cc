@@ -16,6 +16,33 @@ std::string SqlPath(const std::string& table, std::size_t parts) {
   return Join(names, ".");
 }
 
+std::vector<std::string> StatementsOf(std::string_view script) {
+  std::vector<std::string> statements;
+  std::string statement;
+  char quote = '\0';
+  for (std::size_t at = 0; at < script.size(); ++at) {
+    if (quote == '\0' && script.substr(at).starts_with("--")) {
+      at = std::min(script.find('\n', at), script.size()) - 1;
+    } else if (quote == '\0' && script[at] == ';') {
+      statements.emplace_back(Trim(statement));
+      statement.clear();
+    } else {
+      const char c = statement.append(1, script[at]).back();
+      if (quote == '\'' && c == '\\') statement.append(script.substr(++at, 1));
+      if (c == quote || (quote == '\0' && (c == '\'' || c == '`'))) quote = c == quote ? '\0' : c;
+    }
+  }
+  return statements;
+}
+
+std::string AddColumnsSql(const std::string& table, const std::vector<config::Column>& columns) {
+  std::vector<std::string> added;
+  added.reserve(columns.size());
+  for (const config::Column& column : columns)
+    added.push_back(SqlName(column.name) + " " + config::SqlType({.type = column.type}));
+  return fmt::format("ALTER TABLE {} ADD COLUMNS ({})", SqlPath(table), Join(added, ", "));
+}
+
 std::string GrantSql(const config::Source& source) {
   return fmt::format(
       "GRANT USE CATALOG ON CATALOG {0} TO {3};\n"
@@ -48,8 +75,7 @@ Result<std::string> ViewSql(const config::Source& source) {
     if (column.identity) identity.push_back(SqlName(column.column.name));
     if (column.fact == config::Fact::kIngestedAt) order = SqlName(column.column.name);
   }
-  if (std::ssize(identity) - (source.rows.Has(config::Fact::kRecordIndex) ? 1 : 0) <
-      std::ranges::count(source.kind->raw_columns, true, &config::EnvelopeColumn::identity)) {
+  if (!source.rows.HasIdentity(source.kind->raw_columns)) {
     return Fail(Code::kInvalidArgument,
                 "the rows of {} lack some identity columns, so copies cannot be told; add "
                 "columns = {{ identity = true }}",

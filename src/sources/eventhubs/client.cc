@@ -264,4 +264,11 @@ Status Client::Pump(Instant deadline) {
   return failure_;
 }
 
+// Sequence numbers, unlike offsets, stay valid under geo-replication. Asking for those after -1
+// has failed on a new hub, though.
+std::string Selector(storage::Sequence after) {
+  if (after == storage::kBeforeFirst) return "amqp.annotation.x-opt-offset > '-1'";
+  return fmt::format("amqp.annotation.x-opt-sequence-number > '{}'", after);
+}
+
 }  // namespace forebay::eventhubs

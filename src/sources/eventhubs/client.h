@@ -95,5 +95,7 @@ class Client {
 };
 
 std::string ReaderAddress(const Options& options, const std::string& partition);
+// For a link that reads the events after this one.
+std::string Selector(storage::Sequence after);
 
 }  // namespace forebay::eventhubs

@@ -1,5 +1,7 @@
 #include "sources/eventhubs/describe.h"
 
+#include <algorithm>
+
 #include "sources/eventhubs/client.h"
 
 namespace forebay::eventhubs {
@@ -41,6 +43,41 @@ Status TryListening(const Options& options, const std::string& partition) {
     RETURN_IF_ERROR(client.Pump(deadline));
   }
   return *outcome;
+}
+
+Result<sources::Heard> Overhear(const config::Source& source, Duration span) {
+  constexpr std::int64_t kEventsOfAPartition = 30;
+  constexpr std::size_t kMostPartitions = 32;
+  Options options = source.as<Options>();
+  options.operation_timeout = std::min<Duration>(options.operation_timeout, 10s);
+  ASSIGN_OR_RETURN(relay::HubFacts hub, DescribeHub(options));
+  std::ranges::stable_sort(hub.partitions, {}, &relay::PartitionFacts::empty);
+  hub.partitions.resize(std::min(hub.partitions.size(), kMostPartitions));
+  ASSIGN_OR_RETURN(const auto stream, net::Dial(EndpointOf(options)));
+  Caller caller{Credential(options)};
+  Client client(*stream, options, caller);
+  sources::Heard heard;
+  std::vector<std::unique_ptr<amqp::Link>> links;
+  std::int64_t kept = 0;  // by the hub, of those that are asked for
+  for (const relay::PartitionFacts& partition : hub.partitions) {
+    const storage::Sequence after =
+        std::max(partition.before_oldest(), partition.last - kEventsOfAPartition);
+    kept += partition.last - after;
+    const std::string address = ReaderAddress(options, partition.id);
+    client.Authorize(address, [&, address, after] {
+      links.push_back(client.Open(
+          {.address = address,
+           .selector = Selector(after),
+           .on_message = [&](std::string_view message) { heard.Add(std::string(message)); },
+           .on_closed = [&](const amqp::Error& error) { client.Abort(client.Explain(error)); }}));
+      links.back()->Grant(kEventsOfAPartition);
+    });
+  }
+  for (const Instant deadline = Now() + span; Now() < deadline && !heard.enough();) {
+    RETURN_IF_ERROR(client.Pump(deadline));
+    if (kept > 0 && std::ssize(heard.events()) >= kept) break;
+  }
+  return heard;
 }
 
 }  // namespace forebay::eventhubs

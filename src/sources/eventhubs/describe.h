@@ -3,6 +3,7 @@
 #include "net/byte_stream.h"
 #include "relay/intake/hub_link.h"
 #include "sources/eventhubs/options.h"
+#include "sources/heard.h"
 
 namespace forebay::eventhubs {
 
@@ -15,5 +16,8 @@ Result<relay::HubFacts> DescribeHub(const Options& options, const std::string& p
 
 // Attaches with no epoch and no credit, and so neither evicts a reader nor takes an event.
 Status TryListening(const Options& options, const std::string& partition);
+
+// Reads the newest events of some partitions, or else waits for new ones. It evicts no reader.
+Result<sources::Heard> Overhear(const config::Source& source, Duration span);
 
 }  // namespace forebay::eventhubs

@@ -1,5 +1,7 @@
 #include "sources/eventhubs/setup.h"
 
+#include "base/text.h"
+
 namespace forebay::eventhubs {
 namespace {
 
@@ -22,27 +24,36 @@ std::string StandInConnectionString(const sources::Answers& answers) {
   return "Endpoint=sb://n/;SharedAccessSignature=s;EntityPath=" + (hub.empty() ? "h" : hub);
 }
 
+bool LacksEntityPath(const sources::Answers& answers) {
+  return Lower(answers.Of("connection-string")).find("entitypath=") == std::string::npos;
+}
+
 }  // namespace
 
 sources::Setup MakeSetup() {
-  return {.questions =
-              {{.flag = "connection-string",
-                .key = "connection_string",
-                .prompt = "The hub's connection string, with the Listen right",
-                .variable = "EVENTHUB_CONNECTION_STRING",
-                .secret = true,
-                .stand_in = &StandInConnectionString},
-               {.flag = "event-hub-name",
-                .key = "event_hub_name",
-                .prompt = "The hub's name, unless that string has an EntityPath",
-                .optional = true,
-                .blamed_when_mentioned = true},
-               {"consumer-group", "consumer_group", "A consumer group that nothing else reads",
-                "$Default"},
-               {"on-gap", "on_gap",
+  return {
+      .questions =
+          {{.flag = "connection-string",
+            .key = "connection_string",
+            .prompt = "The hub's connection string, with the Listen right",
+            .variable = "EVENTHUB_CONNECTION_STRING",
+            .secret = true,
+            .stand_in = &StandInConnectionString},
+           {.flag = "event-hub-name",
+            .key = "event_hub_name",
+            .prompt = "The hub's name, unless that string has an EntityPath",
+            .optional = true,
+            .blamed_when_mentioned = true,
+            .worth_asking = &LacksEntityPath},
+           {"consumer-group", "consumer_group", "A consumer group that nothing else reads",
+            "$Default"},
+           {.flag = "on-gap",
+            .key = "on_gap",
+            .prompt =
                 "If events expire before they are read: stop until a person decides, or continue",
-                "stop"}},
-          .config_text = &SectionText};
+            .usual = "stop",
+            .worth_asking = &sources::Never}},
+      .config_text = &SectionText};
 }
 
 }  // namespace forebay::eventhubs

@@ -17,13 +17,6 @@ namespace {
 
 constexpr const char* kManagementCalls = "management calls of ";
 
-// Sequence numbers, unlike offsets, stay valid under geo-replication. Asking for those after -1
-// has failed on a new hub, though.
-std::string Selector(storage::Sequence after) {
-  if (after == storage::kBeforeFirst) return "amqp.annotation.x-opt-offset > '-1'";
-  return fmt::format("amqp.annotation.x-opt-sequence-number > '{}'", after);
-}
-
 // One connection, as HubIntake sees it.
 class Session final : public relay::HubLink {
  public:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/charset.h"
 #include "base/text.h"
 
 namespace forebay::http {
@@ -34,6 +35,31 @@ Result<std::vector<std::string_view>> SplitLines(std::string_view body) {
     lines.push_back(line);
   }
   return lines;
+}
+
+std::optional<Compression> EncodingOf(const net::HttpRequest& request) {
+  const std::string encoding = Lower(net::Header(request.headers, "content-encoding"));
+  if (encoding.empty() || encoding == "identity") return Compression::kNone;
+  if (encoding == "gzip" || encoding == "x-gzip") return Compression::kGzip;
+  if (encoding == "deflate") return Compression::kDeflate;
+  return encoding == "zstd" ? std::optional(Compression::kZstd) : std::nullopt;
+}
+
+Result<RequestEvents> EventsOf(net::HttpRequest& request, std::int64_t max_bytes) {
+  if (std::ssize(request.body) > max_bytes)
+    return Fail(Code::kOutOfRange, "the request is too large");
+  if (const Compression encoding = EncodingOf(request).value_or(Compression::kNone);
+      encoding != Compression::kNone) {
+    ASSIGN_OR_RETURN(request.body, Unzip(encoding, request.body, max_bytes));
+  }
+  RequestEvents events{net::Header(request.headers, "content-type"), {request.body}};
+  if (IsLines(events.content_type)) {
+    ASSIGN_OR_RETURN(events.bodies, SplitLines(request.body));
+    const std::string charset = DeclaredCharset(events.content_type);
+    events.content_type = "application/json" + (charset.empty() ? "" : "; charset=" + charset);
+  }
+  if (request.body.empty() || events.bodies.empty()) return Invalid("the request has no event");
+  return events;
 }
 
 }  // namespace forebay::http

@@ -5,6 +5,7 @@
 #include "sources/http/details.h"
 #include "sources/http/event.h"
 #include "sources/http/listener.h"
+#include "sources/http/overhear.h"
 #include "sources/http/producer.h"
 #include "sources/http/setup.h"
 #include "sources/http/source.h"
@@ -60,6 +61,7 @@ Result<std::unique_ptr<relay::Producer>> ProducerFor(const config::Source& sourc
 sources::Kind MakeKind() {
   return {.config = {.name = "http",
                      .raw_columns = RawColumns(),
+                     .origin_columns = {{"sender", "sender"}},
                      .read = &ReadOptions,
                      .rotate = &RotateCredentials,
                      .find_column = &FindDetail,
@@ -69,6 +71,7 @@ sources::Kind MakeKind() {
           .check = &Check,
           .producer = &ProducerFor,
           .listen = &Listener::Open,
+          .overhear = &Overhear,
           .title = "HTTP",
           .setup = MakeSetup(),
           .counters = {kRefusedRequests}};

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::int64_t kRequestBytes = 256 << 10;
 constexpr std::int64_t kRequestEvents = 1000;
+constexpr const char* kLines = "application/x-ndjson";
 constexpr Duration kPatience = 1min;
 
 class HttpProducer final : public relay::Producer {
@@ -25,12 +26,15 @@ class HttpProducer final : public relay::Producer {
                             net::HostAndPort(host == "0.0.0.0" || host == "::" ? "localhost" : host,
                                              options.listen.port),
                             options.path == kAnyPath ? "/forebay-send" : options.path),
-                {{"content-type", "application/x-ndjson"}}};
+                {{"content-type", kLines}}};
     const std::vector<std::string> tokens = options.tokens.get();
     if (!tokens.empty()) request_.headers["authorization"] = "Bearer " + tokens[0];
   }
 
   Status Send(std::string_view body) override {
+    if (body.find_first_of(std::string_view("\r\n\0", 3)) != std::string_view::npos ||
+        !IsUtf8(body) || Trim(body) != body)
+      return SendAlone(body);
     if (waiting_ == kRequestEvents || std::ssize(request_.body) + std::ssize(body) >= most_bytes_) {
       RETURN_IF_ERROR(Flush());
     }
@@ -62,6 +66,17 @@ class HttpProducer final : public relay::Producer {
   std::int64_t accepted() const override { return accepted_; }
 
  private:
+  // For a body that would not stay the same as a line among others.
+  Status SendAlone(std::string_view body) {
+    RETURN_IF_ERROR(Flush());
+    request_.headers["content-type"] = "application/octet-stream";
+    request_.body = body;
+    waiting_ = 1;
+    Status sent = Flush();
+    request_.headers["content-type"] = kLines;
+    return sent;
+  }
+
   net::HttpClient client_;
   const std::int64_t most_bytes_;
   net::HttpRequest request_;

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "base/charset.h"
 #include "base/crypto.h"
 #include "base/text.h"
-#include "base/unzip.h"
 #include "sources/http/body.h"
 #include "sources/http/details.h"
 #include "sources/http/event.h"
@@ -30,15 +28,6 @@ net::HttpResponse RefusalFor(const Status& cause) {
 
 net::HttpResponse Accepted(std::size_t count) {
   return {200, {{"content-type", "application/json"}}, fmt::format("{{\"accepted\":{}}}\n", count)};
-}
-
-// Nothing if it is none that is known.
-std::optional<Compression> EncodingOf(const net::HttpRequest& request) {
-  const std::string encoding = Lower(net::Header(request.headers, "content-encoding"));
-  if (encoding.empty() || encoding == "identity") return Compression::kNone;
-  if (encoding == "gzip" || encoding == "x-gzip") return Compression::kGzip;
-  if (encoding == "deflate") return Compression::kDeflate;
-  return encoding == "zstd" ? std::optional(Compression::kZstd) : std::nullopt;
 }
 
 std::string TokenOf(const net::HttpRequest& head) {
@@ -104,21 +93,9 @@ void Receiver::Take(net::HttpRequest& request, const net::Respond& respond) {
 }
 
 Status Receiver::Store(net::HttpRequest& request, const net::Respond& respond) {
-  if (std::ssize(request.body) > options_.max_request_bytes)
-    return Fail(Code::kOutOfRange, "the request is too large");
-  if (const Compression encoding = EncodingOf(request).value_or(Compression::kNone);
-      encoding != Compression::kNone) {
-    ASSIGN_OR_RETURN(request.body, Unzip(encoding, request.body, options_.max_request_bytes));
-  }
-  std::string content_type = net::Header(request.headers, "content-type");
-  std::vector<std::string_view> bodies = {request.body};
-  if (IsLines(content_type)) {
-    ASSIGN_OR_RETURN(bodies, SplitLines(request.body));
-    const std::string charset = DeclaredCharset(content_type);
-    content_type = "application/json" + (charset.empty() ? "" : "; charset=" + charset);
-  }
-  if (request.body.empty() || bodies.empty()) return Invalid("the request has no event");
-  HttpEvent event{run_id_, content_type, {}, DetailsOf(request)};
+  ASSIGN_OR_RETURN(const RequestEvents events, EventsOf(request, options_.max_request_bytes));
+  const std::vector<std::string_view>& bodies = events.bodies;
+  HttpEvent event{run_id_, events.content_type, {}, DetailsOf(request)};
   std::size_t repeated = 0;
   for (const auto& [key, value] : event.details)
     repeated += kStoredDetailBytes + key.size() + value.size();

@@ -59,7 +59,8 @@ sources::Setup MakeSetup() {
                          .prompt = "Names or addresses for it besides this machine's own, with "
                                    "commas between them, or none",
                          .optional = true,
-                         .applies = &WantsCertificate}},
+                         .applies = &WantsCertificate,
+                         .worth_asking = &sources::Never}},
           .config_text = &SectionText,
           .random_variable = "FOREBAY_HTTP_TOKEN",
           .certificate = &CertificateFor};

@@ -56,10 +56,15 @@ class MqttEnvelope final : public rows::Envelope {
     if (key == "qos") return std::int64_t{message_->qos()};
     if (key == "retained") return std::int64_t{message_->retained() ? 1 : 0};
     if (!key.starts_with(kLevel)) return {};
-    const auto levels = Split(TextOf(message_->topic()), '/');
+    const std::string_view topic = TextOf(message_->topic());
+    const auto levels = Split(topic, '/');
+    const bool to_the_end = key.ends_with(':');
+    key.remove_suffix(to_the_end ? 1 : 0);
     std::int64_t level = ParseNumber(key.substr(kLevel.size())).value_or(0);
     if (level < 0) level += std::ssize(levels);
-    return level >= 0 && level < std::ssize(levels) ? TextOrNull(levels[level]) : Scalar();
+    if (level < 0 || level >= std::ssize(levels)) return {};
+    return TextOrNull(to_the_end ? topic.substr(levels[level].data() - topic.data())
+                                 : levels[level]);
   }
 
   Scalar Property(const std::string& name) const {
@@ -86,6 +91,32 @@ class MqttEnvelope final : public rows::Envelope {
   Buffer scratch_;
   std::string text_;
 };
+
+Status CheckWantedTopic(std::string_view filter) {
+  if (IsValidFilter(filter)) return Ok();
+  return Invalid("it is no topic filter: + and # each take a whole level, and # only the last");
+}
+
+Status CheckWantedLevel(std::string_view level) {
+  if (level.find_first_of("/+#") == std::string_view::npos) return Ok();
+  return Invalid("one level of a topic has no /, + or #; test `topic` with a filter instead");
+}
+
+Result<config::EnvelopeColumn> FindLevel(const std::string& key) {
+  const bool to_the_end = key.ends_with(':');
+  const std::string number =
+      key.substr(kLevel.size(), key.size() - kLevel.size() - (to_the_end ? 1 : 0));
+  if (!ParseNumber<int>(number)) {
+    return Invalid(R"(a topic's level is a number: "topic.0" is the first, "topic.-1" the last, )"
+                   R"(and "topic.1:" all from the second on)");
+  }
+  config::EnvelopeColumn column = config::ColumnOfKind(key);
+  column.check_wanted = to_the_end ? &CheckWantedTopic : &CheckWantedLevel;
+  if (!to_the_end) return column;
+  column.column.name = "topic_from_" + ReplaceAll(number, "-", "_");
+  column.matches = &Matches;
+  return column;
+}
 
 }  // namespace
 
@@ -123,6 +154,7 @@ std::vector<config::EnvelopeColumn> RawColumns() {
   using Type = config::ColumnType::Kind;
   config::EnvelopeColumn topic = config::ColumnOfKind("topic");
   topic.matches = &Matches;
+  topic.check_wanted = &CheckWantedTopic;
   return {Identity(ScopeColumn("source_name", 1)),
           Identity(ColumnOfKind("run_id")),
           Identity(PlainColumn("sequence_number", Fact::kSequence, Type::kBigInt)),
@@ -138,11 +170,7 @@ std::vector<config::EnvelopeColumn> RawColumns() {
 
 Result<config::EnvelopeColumn> FindColumn(const std::string& key) {
   const std::string lower = Lower(key);
-  if (lower.starts_with(kLevel)) {
-    if (ParseNumber<int>(lower.substr(kLevel.size()))) return config::ColumnOfKind(lower);
-    return Invalid(
-        R"(a topic's level is a number: "topic.0" is the first, and "topic.-1" the last)");
-  }
+  if (lower.starts_with(kLevel)) return FindLevel(lower);
   if (!lower.starts_with(kProperty)) return Fail(Code::kNotFound, "");
   return config::ColumnInGroup("property", key.substr(kProperty.size()));
 }

@@ -11,7 +11,7 @@ std::string Encode(std::string_view run_id, const MqttMessage& message);
 
 std::unique_ptr<rows::Envelope> MakeEnvelope(const config::RowShape& shape);
 std::vector<config::EnvelopeColumn> RawColumns();
-// "topic.N" or "property.NAME", as config::SourceKind describes it.
+// "topic.N", "topic.N:" or "property.NAME", as config::SourceKind describes it.
 Result<config::EnvelopeColumn> FindColumn(const std::string& key);
 
 }  // namespace forebay::mqtt

@@ -42,11 +42,35 @@ void Check(const config::Source& source, const sources::LocalRelay& /*local*/,
   }
 }
 
+// A session of its own gets copies. In a shared group it would take messages from the others.
+Result<sources::Heard> Overhear(const config::Source& source, Duration span) {
+  const auto& options = source.as<Options>();
+  ASSIGN_OR_RETURN(const auto call,
+                   Call::Connect(options, {fmt::format("fbinit{:016x}", RandomSeed())}));
+  std::map<int, std::string> filters;  // by request
+  for (const std::string& topic : options.topics) {
+    const std::string filter(WithoutGroup(topic));
+    filters[call->client().Subscribe({.filter = filter, .qos = 0, .wants_retained = true})] =
+        filter;
+  }
+  sources::Heard heard;
+  for (const Instant deadline = Now() + span; Now() < deadline && !heard.enough();) {
+    const Client::Inbox inbox = call->Read();
+    for (const auto& [request, code] : inbox.answers) {
+      if (code >= 128) return ExplainGrant(filters[request], code);
+    }
+    for (const MqttMessage& message : inbox.messages) heard.Add(Encode("init", message));
+    RETURN_IF_ERROR(inbox.ended);
+  }
+  return heard;
+}
+
 }  // namespace
 
 sources::Kind MakeKind() {
   return {.config = {.name = "mqtt",
                      .raw_columns = RawColumns(),
+                     .origin_columns = {{"topic", "topic"}},
                      .read = &ReadOptions,
                      .rotate = &RotateCredentials,
                      .find_column = &FindColumn,
@@ -56,6 +80,7 @@ sources::Kind MakeKind() {
           .check = &Check,
           .producer = &OpenProducer,
           .continues = &Continues,
+          .overhear = &Overhear,
           .title = "MQTT",
           .setup = MakeSetup(),
           .send_flags = {{"topic", "publish here; default: a topic that the first filter matches",

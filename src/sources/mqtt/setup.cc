@@ -30,7 +30,11 @@ sources::Setup MakeSetup() {
                          .prompt = "Its password, or none",
                          .variable = "MQTT_PASSWORD",
                          .secret = true,
-                         .optional = true}},
+                         .optional = true,
+                         .worth_asking =
+                             [](const sources::Answers& answers) {
+                               return !answers.Of("username").empty();
+                             }}},
           .config_text = &SectionText};
 }
 

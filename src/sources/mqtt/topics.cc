@@ -9,12 +9,6 @@ namespace {
 
 constexpr std::string_view kShared = "$share/";
 
-std::string_view WithoutGroup(std::string_view filter) {
-  if (!IsShared(filter)) return filter;
-  const std::size_t end = filter.find('/', kShared.size());
-  return end == std::string_view::npos || end == kShared.size() ? "" : filter.substr(end + 1);
-}
-
 bool HasWildcard(std::string_view text) { return text.find_first_of("+#") != std::string::npos; }
 
 bool IsValidText(std::string_view text) {
@@ -31,6 +25,12 @@ bool IsHiddenFrom(std::string_view filter, std::string_view topic) {
 }  // namespace
 
 bool IsShared(std::string_view filter) { return filter.starts_with(kShared); }
+
+std::string_view WithoutGroup(std::string_view filter) {
+  if (!IsShared(filter)) return filter;
+  const std::size_t end = filter.find('/', kShared.size());
+  return end == std::string_view::npos || end == kShared.size() ? "" : filter.substr(end + 1);
+}
 
 bool IsValidFilter(std::string_view filter) {
   if (WithoutGroup(filter).empty() || !IsValidText(filter)) return false;

@@ -11,6 +11,7 @@ constexpr std::size_t kMaxTextBytes = 65'535;
 
 // A filter may be shared, as in "$share/GROUP/plant/#".
 bool IsShared(std::string_view filter);
+std::string_view WithoutGroup(std::string_view filter);
 bool IsValidFilter(std::string_view filter);
 bool IsValidTopic(std::string_view topic);
 bool Matches(std::string_view filter, std::string_view topic);

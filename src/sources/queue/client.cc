@@ -107,8 +107,10 @@ Status Client::Explain(const net::HttpResponse& response, std::string_view purpo
                 "{}; the identity needs the role Storage Queue Data Contributor", said);
   }
   if (options_.access.key.get().key.empty()) {
-    return Fail(Code::kPermissionDenied,
-                "{}; the SAS must be valid now, and permit p and u to relay, or a to send", said);
+    return Fail(
+        Code::kPermissionDenied,
+        "{}; the SAS must be valid now, and permit p and u to relay, a to send, or r to peek",
+        said);
   }
   if (const auto theirs = ParseInstant(net::Header(response.headers, "date"))) {
     const std::int64_t error = *theirs - SystemClock().WallMicros();
@@ -180,6 +182,22 @@ Status Client::TryRights() {
     while (pool_.active() > 0) pool_.Run(kNever);
   }
   return outcome;
+}
+
+Result<std::vector<relay::QueueMessage>> Client::Peek() {
+  Result<std::vector<relay::QueueMessage>> messages;
+  Start({"GET",
+         "/messages",
+         {{"numofmessages", "32"}, {"peekonly", "true"}},
+         "",
+         200,
+         "to show messages"},
+        [&messages](const Result<net::HttpResponse>& response) {
+          messages =
+              response.ok() ? ReadMessages(response->body, /*peeked=*/true) : response.status();
+        });
+  while (pool_.active() > 0) pool_.Run(kNever);
+  return messages;
 }
 
 void Client::Put(std::string xml, std::function<void(Status)> done) {

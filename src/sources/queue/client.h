@@ -31,6 +31,8 @@ class Client final : public relay::QueueLink {
 
   // Updates and deletes a message that does not exist, and waits. NotFound means no such queue.
   Status TryRights();
+  // Gives the first messages, and neither hides nor counts them. It waits.
+  Result<std::vector<relay::QueueMessage>> Peek();
 
  private:
   struct Call {

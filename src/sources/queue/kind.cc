@@ -1,5 +1,7 @@
 #include "sources/queue/kind.h"
 
+#include <thread>
+
 #include "base/text.h"
 #include "net/url.h"
 #include "sources/queue/access.h"
@@ -71,11 +73,24 @@ Result<std::unique_ptr<relay::Producer>> ProducerFor(const config::Source& sourc
   return OpenProducer(options, source.rows.message_encoding);
 }
 
+Result<sources::Heard> Overhear(const config::Source& source, Duration span) {
+  Options options = source.as<Options>();
+  options.operation_timeout = sources::kCheckTimeout;
+  Client client(options);
+  sources::Heard heard;
+  for (const Instant deadline = Now() + span;; std::this_thread::sleep_for(500ms)) {
+    ASSIGN_OR_RETURN(const std::vector<relay::QueueMessage> messages, client.Peek());
+    for (const relay::QueueMessage& message : messages) heard.Add(message.event);
+    if (!messages.empty() || Now() >= deadline) return heard;
+  }
+}
+
 }  // namespace
 
 sources::Kind MakeKind() {
   return {.config = {.name = "queue",
                      .raw_columns = RawColumns(),
+                     .origin_columns = {{"insertion_time", "insertion_time"}},
                      .read = &ReadOptions,
                      .read_shape = &ReadShape,
                      .rotate = &RotateCredentials,
@@ -84,6 +99,7 @@ sources::Kind MakeKind() {
           .start = &StartSource,
           .check = &Check,
           .producer = &ProducerFor,
+          .overhear = &Overhear,
           .title = "Queue Storage",
           .setup = MakeSetup(),
           .harmless_keys = {"message_encoding", "queue_name"}};

@@ -6,6 +6,7 @@ namespace {
 std::string SectionText(const sources::Answers& answers) {
   return "connection_string = \"${QUEUE_CONNECTION_STRING}\"\n" +
          answers.Line("queue_name", "queue-name") +
+         answers.Line("message_encoding", "message-encoding") +
          (answers.metered() ? "poll_interval_ms = 60000\n" : "");
 }
 
@@ -27,7 +28,11 @@ sources::Setup MakeSetup() {
                         {.flag = "queue-name",
                          .key = "queue_name",
                          .prompt = "The queue's name",
-                         .stand_in = &StandInName}},
+                         .stand_in = &StandInName},
+                        {.flag = "message-encoding",
+                         .key = "message_encoding",
+                         .prompt = "base64, if senders encode their messages so, or none",
+                         .optional = true}},
           .config_text = &SectionText,
           .fleet_columns = {"sequence_number"}};
 }

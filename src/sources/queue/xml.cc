@@ -23,7 +23,7 @@ std::string TextOf(const pugi::xml_node& element) {
 
 }  // namespace
 
-Result<std::vector<relay::QueueMessage>> ReadMessages(std::string_view xml) {
+Result<std::vector<relay::QueueMessage>> ReadMessages(std::string_view xml, bool peeked) {
   // The parser's strings end at a zero byte, which would cut a message short unseen.
   if (xml.find('\0') != std::string_view::npos) return Malformed();
   pugi::xml_document document;
@@ -39,7 +39,7 @@ Result<std::vector<relay::QueueMessage>> ReadMessages(std::string_view xml) {
     const std::string id = entry.child_value("MessageId");
     const std::string receipt = entry.child_value("PopReceipt");
     // The id goes into a path, and a DELETE without one would clear the queue.
-    if (!IsWord(id, "-_") || receipt.empty() || !entry.child("MessageText") ||
+    if (!IsWord(id, "-_") || (receipt.empty() && !peeked) || !entry.child("MessageText") ||
         messages.size() == kMostMessages) {
       return Malformed();
     }

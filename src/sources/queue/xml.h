@@ -10,7 +10,7 @@
 namespace forebay::queue {
 
 // Unavailable, quoting nothing, unless `xml` is a whole list of at most 32 usable messages.
-Result<std::vector<relay::QueueMessage>> ReadMessages(std::string_view xml);
+Result<std::vector<relay::QueueMessage>> ReadMessages(std::string_view xml, bool peeked = false);
 
 // Fails for text that XML cannot carry.
 Result<std::string> WriteMessage(std::string_view text);

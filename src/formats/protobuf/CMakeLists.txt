@@ -1,0 +1,1 @@
+forebay_library(forebay_format_protobuf PUBLIC forebay_formats PRIVATE protobuf::libprotobuf)

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "formats/reader.h"
+#include "formats/text/format.h"
+#include "formats/text/text_reader.h"
+
+namespace forebay::formats {
+
+// Reads a body of delimited text: it finds the header, and the lines that are records.
+class Lines final : public Reader {
+ public:
+  Lines(TextOptions options, const config::FieldNames& names);
+
+  Status Read(std::string_view body, const Hints& hints) override;
+  Result<const Value*> Get(std::size_t document) override;
+  std::size_t size() const override { return lines_.size(); }
+  std::string_view TextOf(std::size_t document) const override { return lines_[document]; }
+  bool is_one_document() const override { return lines_.size() == 1 && !options_.header; }
+  const std::vector<std::string>* header() const override {
+    return options_.header ? &field_names_ : nullptr;
+  }
+  std::size_t values() const override { return 0; }
+  std::size_t bytes() const override;
+
+ private:
+  // The next line that is neither blank nor a comment.
+  std::optional<std::string_view> TakeLine(std::string_view& rest) const;
+  // How many such lines come before the one that names the most columns.
+  std::size_t CountTitles(std::string_view rest);
+  // Takes the header, and all that is above it, off `rest`.
+  Status ReadHeader(std::string_view& rest);
+  bool CouldBeARecord(std::string_view line);
+  bool IsFiller(std::string_view line) const;
+
+  const TextOptions options_;
+  const std::set<std::string> wanted_names_;
+  std::vector<std::string> field_names_;
+  std::size_t named_fields_ = 0;  // up to the last that has a name
+  TextReader fields_;
+  std::string_view header_;
+  std::set<std::string_view> titles_;
+  std::vector<std::string_view> lines_;
+  std::size_t lines_above_header_ = 0;  // the first of `lines_`, which are bad
+};
+
+}  // namespace forebay::formats

@@ -1,0 +1,1 @@
+forebay_library(forebay_format_value PUBLIC forebay_formats)
