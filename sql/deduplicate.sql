@@ -24,4 +24,4 @@ FROM (
     ORDER BY `ingested_at`) AS forebay_copy
   FROM main.ingest.eventhub_events
 ) AS numbered
-WHERE forebay_copy = 1;
+WHERE forebay_copy = 1 OR `namespace` IS NULL;

@@ -79,7 +79,7 @@ listen = "127.0.0.1:9464"
 
 [sources.{}]
 {}record_type = "arrow"    # compressed columns, the fewest bytes on the link
-charset = "declared"    # by each event's content type; UTF-8 if that names none
+charset = {}    # "declared" goes by each event's content type, or else takes UTF-8
 {})",
       Quoted(answers.Of("wal-path")), Quoted(answers.Of("max-size")),
       Quoted(answers.Of("workspace-url")), Quoted(answers.Of("zerobus-endpoint")),
@@ -88,7 +88,8 @@ charset = "declared"    # by each event's content type; UTF-8 if that names none
               : "",
       GatewayText(answers), lakebase,
       IsWord(answers.Of("name"), "_-") ? answers.Of("name") : Quoted(answers.Of("name")),
-      SourceText(answers), mapping.empty() ? RawRowsText(answers) : mapping);
+      SourceText(answers), Quoted(answers.Of("charset")),
+      mapping.empty() ? RawRowsText(answers) : mapping);
 }
 
 Status CreateFile(const fs::path& path, const std::string& text, mode_t mode) {

@@ -87,7 +87,8 @@ Result<std::vector<WantedTable>> WantedTables(const config::Config& config,
     }
     for (WantedTable& table : tables) table.views = DistinctViewOf(table);
   }
-  if (arguments.fleet || (arguments.source.empty() && !config.gateway.heartbeat_table.empty())) {
+  if (arguments.fleet || (arguments.source.empty() && !config.gateway.heartbeat_table.empty() &&
+                          auth::IsOperatorsWorkspace(config.gateway.target.workspace_url))) {
     ASSIGN_OR_RETURN(tables.emplace_back(), HeartbeatTable(config));
   }
   return tables;

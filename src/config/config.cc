@@ -137,6 +137,8 @@ void ReadRowsAndRoutes(Section& section, const Targets* targets, Source& source)
         {keys.name(), ReadCondition(keys, "when", *source.kind, source.rows, &route.rows)
                           .value_or(Comparisons())});
     AddWantedNames(route.rows, routing.field_names);
+    if (route.rows.splitting.records)
+      routing.records_of_tables.push_back(*route.rows.splitting.records);
     keys.RefuseOtherKeys();
   }
   if (routes.size() > kMaxRoutes) section.Mistake("routes", "a source may have 16 at most");

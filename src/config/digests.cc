@@ -123,7 +123,8 @@ std::string Describe(const Splitting& keys) {
 }
 
 // What decides a comparison besides its subject and values. Empty for a plain test of equality.
-std::string DescribeWay(const Comparison& entry, const ValueRules& rules) {
+std::string DescribeWay(const Comparison& entry) {
+  const ValueRules& rules = entry.rules;
   constexpr std::array kOperators = {"", " ne", " prefix", " lt", " le", " gt", " ge"};
   std::string text = kOperators.at(static_cast<std::size_t>(entry.op));
   for (const JsonPath& path : entry.more_paths) text += " " + Describe(path);
@@ -152,7 +153,7 @@ std::uint64_t DigestOf(const Routing& routing, const Comparisons& condition) {
                                             Join(routing.field_names.in_order, ",")},
                                            "\n")
                                     : Describe(entry.fact);
-    const std::string way = DescribeWay(entry, routing.values);
+    const std::string way = DescribeWay(entry);
     for (const Wanted& value : entry.values) {
       digest += Digest(fmt::format("{}\n{}\n{}{}{}", subject, value.number.has_value(), value.text,
                                    value.is_filter ? " filter" : "", way));

@@ -112,14 +112,21 @@ void InheritIdentity(Section& section, const SourceKind& kind, const RowShape& s
   // A route may split an event that its source takes whole.
   if (route.typed() && !source.Has(Fact::kRecordIndex))
     offered.push_back(*FindFact(kind, "record_index"));
-  if (!source.HasIdentity(kind.raw_columns) || (decides && !route.HasIdentity(kind.raw_columns)))
+  // Where the table gives the columns, one of those names may be meant for a field of the body.
+  if (!source.HasIdentity(kind.raw_columns) || route.takes_columns_from_table() ||
+      (decides && !route.HasIdentity(kind.raw_columns)))
     return;
   const std::vector<Column> declared = DeclaredColumns(route);
   std::vector<EnvelopeColumn> added;
   for (EnvelopeColumn& column : offered) {
-    // The fleet's views need these two as well.
-    const bool wanted = column.fact == Fact::kGatewayName || column.fact == Fact::kSequence ||
-                        (column.identity && !decides);
+    const bool is_origin =
+        column.fact == Fact::kIngestedAt ||
+        std::ranges::any_of(kind.origin_columns, [&](const SourceKind::OriginColumn& origin) {
+          return FindFact(kind, origin.key)->SameFact(column);
+        });
+    // The fleet's views need the gateway's name and a sequence number.
+    const bool wanted = is_origin || column.fact == Fact::kGatewayName ||
+                        column.fact == Fact::kSequence || (column.identity && !decides);
     const auto is_same = [&](const EnvelopeColumn& other) { return other.SameFact(column); };
     const auto is_named = [&](const Node& member) {
       const Result<EnvelopeColumn> named = FindFact(kind, member.key);

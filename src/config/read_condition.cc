@@ -26,6 +26,7 @@ struct Subject {
   std::optional<Type> type;  // if it is a column, and that is known
   // Its values are of that type, whereas a body may hold anything, such as "ERR" for a number.
   bool strictly_typed = false;
+  const RowShape* route = nullptr;   // if it is a column of the route
   std::vector<std::string> choices;  // empty for any
 };
 
@@ -201,7 +202,10 @@ class ConditionReader {
     const Result<EnvelopeColumn> fact = FindFact(kind_, key);
     if (fact.ok()) return OfFact(*fact);
     if (route_ != nullptr && SharesRecords(*route_)) {
-      if (std::optional<Subject> column = FindColumnOf(*route_, key)) return *std::move(column);
+      if (std::optional<Subject> column = FindColumnOf(*route_, key)) {
+        column->route = route_;
+        return *std::move(column);
+      }
     }
     return Fail(Code::kInvalidArgument,
                 R"({}. For a field of the body, write a path in quotes, as in "$.type")",
@@ -256,12 +260,17 @@ class ConditionReader {
     if (node.kind == Node::Kind::kArray && node.children.empty())
       return Invalid("an empty list matches nothing");
     entry.op = op.value_or(Operator::kIs);
+    entry.of_strings = subject.type.value_or(Type::kString) == Type::kString;
+    entry.rules = (subject.route != nullptr ? *subject.route : source_).values;
     entry.values = ReadWanted(entries_, node);
     if (entry.values.empty()) return Ok();  // ReadWanted has said why
     for (Wanted& value : entry.values) {
       if (!op || op == Operator::kIsNot) RETURN_IF_ERROR(CheckPlainValue(subject, value));
+      if (op && op != Operator::kIsNot && entry.fact.matches != nullptr &&
+          value.text.find_first_of("+#") != std::string::npos)
+        return Invalid("no topic has + or #; give a filter with no comparison around it");
     }
-    RETURN_IF_ERROR(ChooseReading(subject, source_.values, entry));
+    RETURN_IF_ERROR(ChooseReading(subject, entry.rules, entry));
     all_.push_back(std::move(entry));
     return Ok();
   }

@@ -152,9 +152,10 @@ void AddWantedNames(const RowShape& shape, FieldNames& names) {
 
 // A raw body is read in the default format for the conditions.
 Routing RoutingOf(const SourceKind& kind, const RowShape& source) {
-  Routing routing{.splitting = source.splitting, .values = source.values};
+  Routing routing{.splitting = source.splitting};
   if (!source.typed()) routing.splitting.format = kind.formats.front();
   AddWantedNames(source, routing.field_names);
+  if (source.splitting.records) routing.records_of_tables.push_back(*source.splitting.records);
   if (!source.splitting.fills_by_position()) return routing;
   for (const Column& column : source.schema) {
     const auto fills_it = [&](const EnvelopeColumn& other) {

@@ -126,7 +126,9 @@ struct Comparison {
   EnvelopeColumn fact;
   std::vector<Wanted> values;  // any will do; or under kIsNot, none
   std::vector<JsonPath> more_paths;
-  std::string column;  // whose value rules apply, if the entry names one
+  std::string column;      // if the entry names one of the body
+  bool of_strings = true;  // unless that column has another type
+  ValueRules rules;        // of the source or route that has the column
   Operator op = Operator::kIs;
   Reading reading = Reading::kAsWritten;
   std::vector<std::int64_t> typed;  // `values` as 0 or 1, or in microseconds
@@ -144,7 +146,7 @@ struct Routing {
   };
   Splitting splitting;  // gives the records that are tested; never raw
   FieldNames field_names;
-  ValueRules values;
+  std::vector<JsonPath> records_of_tables;
   std::optional<Comparisons> drop_when;
   std::vector<Route> routes;
 };

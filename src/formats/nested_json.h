@@ -22,6 +22,11 @@ class NestedJson {
     if (value->kind != Value::Kind::kString && value->kind != Value::Kind::kField) return value;
     return Inside(value);
   }
+  // What Unwrap has returned for a string. Null if it was not asked.
+  const Value* Known(const Value* string) const {
+    const auto known = inside_.find(string);
+    return known == inside_.end() ? nullptr : known->second;
+  }
   // Why Unwrap has failed since the last Clear, if it has.
   const Status& over_limit() const { return over_limit_; }
   // Call it when the strings have gone, since it knows them by their addresses. The next event has

@@ -12,10 +12,8 @@ Status OverALimit() {
 
 const Value* OwnTextOf(const Value& element) {
   if (!element.container()) return &element;
-  for (const Value* child = element.first_child(); child != element.next(); child = child->next()) {
-    if (child->key == Value::kOwnText) return child;
-  }
-  return nullptr;
+  const Value* first = element.first_child();
+  return element.inside > 0 && first->key == Value::kOwnText ? first : nullptr;
 }
 
 bool IsNotFinite(std::string_view text) {

@@ -34,7 +34,7 @@ struct Value {
     kMillis,  // this and the next are times since 1970, in that unit unless epoch_unit says another
     kNanos,
     // Markup cannot tell a list of one from a single value, nor text from an object that has only
-    // the member kOwnText. So an element stands for either.
+    // the member kOwnText. So an element stands for either. That member comes first.
     kElement,
     kRepeated,  // an array of the elements that have one name
     kRoot,      // an object whose one member is the root element

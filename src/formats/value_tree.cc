@@ -18,13 +18,17 @@ void ValueTree::Clear() {
   Empty(documents_);
   open_.clear();
   kept_.Clear();
+  key_bytes_ = 0;
 }
 
 Result<Value*> ValueTree::Add(std::size_t depth, std::string_view key) {
   constexpr std::size_t kMaxTextBytes = 32 << 20;
   if (depth > kMaxNesting || values_.size() == kMaxValues) return OverALimit();
-  if (kept_.bytes() > kMaxTextBytes)
-    return Fail(Code::kOutOfRange, "its values come to over {}", FormatBytes(kMaxTextBytes));
+  // A name from a schema is kept once, but a row may have it for each value.
+  key_bytes_ += key.size();
+  if (kept_.bytes() + key_bytes_ > kMaxTextBytes)
+    return Fail(Code::kOutOfRange, "its names and values come to over {}",
+                FormatBytes(kMaxTextBytes));
   CloseDownTo(depth);
   open_.push_back(static_cast<std::uint32_t>(values_.size()));
   if (depth == 0) documents_.push_back(open_.back());

@@ -46,6 +46,7 @@ class ValueTree {
   std::vector<std::uint32_t> documents_;
   std::vector<std::uint32_t> open_;  // by depth, the value that later ones may be inside
   KeptValues kept_;
+  std::size_t key_bytes_ = 0;
 };
 
 }  // namespace forebay::formats

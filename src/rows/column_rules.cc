@@ -31,7 +31,7 @@ bool ColumnRules::MeansNoReading(const Value& value, bool in_string_column) cons
   const std::string_view text = Trim(value.text);
   return std::ranges::any_of(*null_values_, [&](const config::Wanted& wanted) {
     if (in_string_column ? text == wanted.text : EqualIgnoringCase(text, wanted.text)) return true;
-    if (!wanted.number) return false;
+    if (!wanted.number || (in_string_column && value.kind != Value::Kind::kNumber)) return false;
     return decimal_comma_ ? IsSameNumber(ReplaceAll(text, ",", "."), wanted)
                           : IsSameNumber(text, wanted);
   });

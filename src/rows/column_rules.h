@@ -12,7 +12,7 @@ class ColumnRules {
   ColumnRules(const config::ValueRules& rules, std::string_view column);
 
   TimeHints HintsFor(const Value& value) const;
-  // True if null_values has it. Only in a column of strings does letter case matter.
+  // True if null_values has it. A column of strings takes a string only as it is written.
   bool MeansNoReading(const Value& value, bool in_string_column) const;
 
  private:

@@ -91,6 +91,11 @@ def avro_cases():
     case("ten bytes that claim 2^60 values", avro_keys("nulls.avsc", nulls) + "schema.n = 'int'",
          datum("long", 2**60) + b"\0", bad="over 1000000 values")
     case("a string that claims 2^60 bytes", keys, datum("long", 2**60), bad="not Avro")
+    wide = {"type": "array", "items": record("Wide", **{"n" * 250: "null"})}
+    case("a few bytes that repeat a long name", "format = 'avro'\nschema.n = 'int'",
+         container(wide, [[{}] * 400_000]), bad="32.0 MiB")
+    case("a namespace that would be copied for each type", "format = 'avro'\nschema.n = 'int'",
+         container(dict(record("R", n="int"), namespace="n" * 300), [{"n": 1}]), bad="255 bytes")
     chain = record("Link", next=["null", "plant.Link"])
     case("a datum nested 100,000 deep", avro_keys("chain.avsc", chain) + "schema.n = 'int'",
          b"\2" * 100_000 + b"\0", bad="nested")

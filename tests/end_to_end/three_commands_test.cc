@@ -217,6 +217,17 @@ TEST_P(OlderRouteTable, ItGoesOnFillingWithoutTheInheritedColumns) {
   EXPECT_THAT(checked.output, HasSubstr("ADD COLUMN `run_id`"));
 }
 
+TEST_F(Applying, AnOlderRouteTableFillsWithNoCatalogToo) {
+  AddRoute();
+  Source("telemetry.routes.alarms")["columns"] = "{ identity = false }";
+  ASSERT_EQ(Apply().status, 0);
+  Source("telemetry.routes.alarms").erase("columns");
+  Emulator("workspace", {{"catalog_status", 403}});
+  StartRelay();
+  AWAIT(Post(R"({"level":6})").status == 200);
+  AWAIT(Delivered("main.ingest.alarms") == 1);
+}
+
 TEST_F(Applying, CheckNeverSaysToRunCheck) {
   ASSERT_EQ(Apply().status, 0);
   Source()["schema"] = "{ level = 'double', oil = 'int' }";
@@ -230,11 +241,14 @@ TEST_F(Applying, CheckNeverSaysToRunCheck) {
 
 TEST_F(Applying, AnEventWithAnEmptyListIsCountedAndShown) {
   Source()["records"] = "'$.readings[*]'";
+  AddRoute();
   ASSERT_EQ(Apply().status, 0);
   StartRelay();
   AWAIT(Post(R"({"readings":[]})").status == 200);
   EXPECT_EQ(Post(R"({"readings":[{"level":1}]})").status, 200);
-  AWAIT(CountOf(Forebay({"status"}).output, "1 empty event") == 1);
+  EXPECT_EQ(Post(R"({"readings":[{"level":9}]})").status, 200);
+  AWAIT(Delivered() == 1 && Delivered("main.ingest.alarms") == 1 && Pending() == 0);
+  AWAIT(CountOf(Forebay({"status"}).output, " 1 empty event") == 1);
 }
 
 TEST_F(Applying, SendSendsACsvWithAHeaderAsOneEventWhetherTheRowsAreRawOrTyped) {

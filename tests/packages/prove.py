@@ -117,7 +117,7 @@ def boot_copy(services, root, name):
 
 def expect_the_last_config_to_outlive_a_typo(services, box):
     good = (box.root / CONFIG).read_text()
-    box.write(CONFIG, good.replace("queue_name", "queue_nmae"))
+    box.write(CONFIG, good.replace("[wal]", "[wal"))
     box.cut_power()
     services.send()
     services.drain(box)

@@ -1,6 +1,7 @@
 #include "formats/avro/schema.h"
 
 #include <avro.h>
+#include <algorithm>
 
 #include "base/text.h"
 #include "formats/avro/library_call.h"
@@ -61,6 +62,13 @@ Result<std::unique_ptr<Schema>> Schema::Parse(std::string_view json) {
   // This also bounds how deep the library recurses.
   formats::JsonReader reader;
   ASSIGN_OR_RETURN(const Value* written, reader.Read(json));
+  // The library copies a namespace for each type in it.
+  constexpr std::size_t kLongestName = 255;
+  if (std::any_of(written, written->next(), [](const Value& value) {
+        return (value.key == "name" || value.key == "namespace") &&
+               value.text.size() > kLongestName;
+      }))
+    return Invalid("it has a name of over 255 bytes");
   auto schema = std::make_unique<Schema>();
   const LibraryCall call(schema->arena_, 16 * kMaxBytes);
   avro_schema_t parsed = nullptr;

@@ -21,6 +21,16 @@ std::size_t CountFilled(const Value& line) {
   return end - line.first_child();
 }
 
+// For each field: n for a number, t for a time, and - for anything else.
+std::string ShapeOf(const Value& line) {
+  std::string shape;
+  for (const Value* field = line.first_child(); field != line.next(); ++field) {
+    const bool is_number = ParseNumber<double>(ReplaceAll(field->text, ",", ".")).has_value();
+    shape += is_number ? 'n' : (IsReading(field->text) ? 't' : '-');
+  }
+  return shape;
+}
+
 void SkipLines(std::int64_t count, std::string_view& rest) {
   for (; count > 0 && !rest.empty(); --count) TakePlainLine(rest);
 }
@@ -30,7 +40,7 @@ void SkipLines(std::int64_t count, std::string_view& rest) {
 Lines::Lines(TextOptions options, const config::FieldNames& names)
     : options_(std::move(options)),
       wanted_names_(names.wanted),
-      field_names_(names.in_order),
+      parts_{{names.in_order}},
       fields_(options_.field_delimiter) {}
 
 std::optional<std::string_view> Lines::TakeLine(std::string_view& rest) const {
@@ -72,45 +82,91 @@ std::size_t Lines::CountTitles(std::string_view rest) {
   return titles;
 }
 
-Status Lines::ReadHeader(std::string_view& rest) {
-  std::vector<std::string_view> above(CountTitles(rest));
-  for (std::string_view& line : above) line = TakeLine(rest).value_or("");
-  header_ = TakeLine(rest).value_or("");
-  if (header_.empty()) return Invalid("the body has no header; check skip_lines and `header`");
-  if (!IsUtf8(header_)) return NotUtf8();
-  const Result<const Value*> names = fields_.Read(header_, {});
+Status Lines::BeginPart(std::string_view header, std::string_view& rest) {
+  constexpr std::size_t kMaxParts = 100;
+  SkipLines(options_.skip_lines_after_header, rest);
+  if (!parts_.empty() && header == parts_.back().header) return Ok();
+  if (parts_.size() == kMaxParts) return Invalid("the body changes its header over 100 times");
+  if (!IsUtf8(header)) return NotUtf8();
+  const Result<const Value*> names = fields_.Read(header, {});
   if (!names.ok()) return Within("the header", names.status());
+  Part& part = parts_.emplace_back(Part{{}, CountFilled(**names), lines_.size(), header});
   for (const Value* name = (*names)->first_child(); name != (*names)->next(); ++name)
-    field_names_.emplace_back(name->text);
-  named_fields_ = CountFilled(**names);
+    part.names.emplace_back(name->text);
   const auto is_wanted = [this](const std::string& name) {
     return wanted_names_.contains(Lower(name));
   };
-  if (!wanted_names_.empty() && std::ranges::none_of(field_names_, is_wanted) &&
-      HasReading(**names))
+  if (!wanted_names_.empty() && std::ranges::none_of(part.names, is_wanted) && HasReading(**names))
     return Invalid("the header has values, and names no column; check `header` and skip_lines");
+  return Ok();
+}
+
+Status Lines::ReadHeader(std::string_view& rest) {
+  parts_.clear();
+  std::vector<std::string_view> above(CountTitles(rest));
+  for (std::string_view& line : above) line = TakeLine(rest).value_or("");
+  const std::optional<std::string_view> header = TakeLine(rest);
+  if (!header) return Invalid("the body has no header; check skip_lines and `header`");
+  RETURN_IF_ERROR(BeginPart(*header, rest));
+  if (!above.empty()) SortOutTitles(above, rest);
+  return Ok();
+}
+
+void Lines::SortOutTitles(const std::vector<std::string_view>& above, std::string_view below) {
+  const std::size_t width = parts_.front().named_fields;
+  const auto shape_of = [&](std::string_view line) {
+    const Value* fields = fields_.Read(line, {}).value_or(nullptr);
+    const bool fits = fields != nullptr && fields->inside >= width &&
+                      CountFilled(*fields) <= width &&
+                      CountFilled(*fields) >= std::min<std::size_t>(width, 2);
+    return fits ? ShapeOf(*fields).substr(0, width) : "";
+  };
+  const std::string of_record = shape_of(TakeLine(below).value_or(""));
+  // "Exported,2026-03-18" is not like "tank-1,1.5". With no reading to go by, any line may be.
+  const auto is_like_a_record = [&](std::string_view line) {
+    const std::string shape = shape_of(line);
+    if (of_record.find_first_of("nt") == std::string::npos) return !shape.empty();
+    for (std::size_t i = 0; i < shape.size(); ++i) {
+      if (shape[i] == of_record[i] && shape[i] != '-') return true;
+    }
+    return false;
+  };
+  const bool has_records = std::ranges::any_of(above, is_like_a_record);
   for (const std::string_view line : above) {
-    if (CouldBeARecord(line)) {
+    if (has_records && !shape_of(line).empty()) {
       lines_.push_back(line);
     } else {
       titles_.insert(line);
     }
   }
   lines_above_header_ = lines_.size();
-  SkipLines(options_.skip_lines_after_header, rest);
-  return Ok();
 }
 
-bool Lines::CouldBeARecord(std::string_view line) {
+bool Lines::IsAnotherHeader(std::string_view line) {
+  const Part& part = parts_.back();
+  if (line == part.header) return true;
+  // Most lines are ruled out without being read.
+  const auto is_in_line = [line](const std::string& name) {
+    return !name.empty() && line.find(name) != std::string_view::npos;
+  };
+  if (std::none_of(part.names.begin(),
+                   part.names.begin() + std::min<std::ptrdiff_t>(2, std::ssize(part.names)),
+                   is_in_line))
+    return false;
   const Value* fields = fields_.Read(line, {}).value_or(nullptr);
-  return fields != nullptr && CountFilled(*fields) == named_fields_ && HasReading(*fields);
+  if (fields == nullptr || HasReading(*fields)) return false;
+  std::set<std::string> named;
+  for (const Value* field = fields->first_child(); field != fields->next(); ++field) {
+    if (wanted_names_.contains(Lower(field->text))) named.insert(Lower(field->text));
+  }
+  return named.size() > 1 &&
+         2 * named.size() >= std::min(CountFilled(*fields), wanted_names_.size());
 }
 
-// Files that were joined repeat their title, and spreadsheets save an empty row as its delimiters.
+// Spreadsheets save an empty row as its delimiters.
 bool Lines::IsFiller(std::string_view line) const {
   const std::string& delimiter = options_.field_delimiter;
-  return titles_.contains(WithoutBom(line)) ||
-         (line.starts_with(delimiter) && delimiter != TextReader::kWhitespace &&
+  return (line.starts_with(delimiter) && delimiter != TextReader::kWhitespace &&
           Trim(ReplaceAll(line, delimiter, "")).empty());
 }
 
@@ -121,13 +177,12 @@ Status Lines::Read(std::string_view body, const Hints& /*hints*/) {
   ASSIGN_OR_RETURN(std::string_view rest, TrimmedText(body));
   if (!BeginsAsText(rest)) return NotUtf8();
   SkipLines(options_.skip_lines, rest);
-  if (options_.header) {
-    field_names_.clear();
-    RETURN_IF_ERROR(ReadHeader(rest));
-  }
+  if (options_.header) RETURN_IF_ERROR(ReadHeader(rest));
   while (const std::optional<std::string_view> line = TakeLine(rest)) {
-    if (options_.header && WithoutBom(*line) == header_) {
-      SkipLines(options_.skip_lines_after_header, rest);
+    if (options_.header && IsAnotherHeader(WithoutBom(*line))) {
+      while (lines_.size() > lines_above_header_ && titles_.contains(WithoutBom(lines_.back())))
+        lines_.pop_back();
+      RETURN_IF_ERROR(BeginPart(WithoutBom(*line), rest));
     } else if (!options_.header || !IsFiller(*line)) {
       if (lines_.size() == kMaxValues)
         return Fail(Code::kInvalidArgument, "the body has over {} lines", kMaxValues);
@@ -142,17 +197,22 @@ Result<const Value*> Lines::Get(std::size_t document) {
   if (document < lines_above_header_)
     return Invalid(
         "it is above the header, and looks like a record; if it is none, set skip_lines");
-  Result<const Value*> line = fields_.Read(lines_[document], field_names_);
+  const Part& part = *std::find_if(parts_.rbegin(), parts_.rend(), [document](const Part& one) {
+    return one.first_line <= document;
+  });
+  Result<const Value*> line = fields_.Read(lines_[document], part.names);
   if (!line.ok()) return Within("the body", line.status());
   // A value under a spare delimiter of the header may be the decimals of the value before it.
-  if (options_.header && ((*line)->inside < named_fields_ || CountFilled(**line) > named_fields_))
+  if (options_.header &&
+      ((*line)->inside < part.named_fields || CountFilled(**line) > part.named_fields))
     return Fail(Code::kInvalidArgument, "it has {}, and its header {}",
-                Counted((*line)->inside, "field"), named_fields_);
+                Counted((*line)->inside, "field"), part.named_fields);
   return line;
 }
 
 std::size_t Lines::bytes() const {
-  return BytesOf(lines_) + BytesOf(field_names_) + fields_.bytes();
+  return BytesOf(lines_) + (parts_.empty() ? 0 : parts_.size() * BytesOf(parts_.front().names)) +
+         fields_.bytes();
 }
 
 }  // namespace forebay::formats

@@ -20,7 +20,7 @@ class Lines final : public Reader {
   std::string_view TextOf(std::size_t document) const override { return lines_[document]; }
   bool is_one_document() const override { return lines_.size() == 1 && !options_.header; }
   const std::vector<std::string>* header() const override {
-    return options_.header ? &field_names_ : nullptr;
+    return options_.header ? &parts_.front().names : nullptr;
   }
   std::size_t values() const override { return 0; }
   std::size_t bytes() const override;
@@ -32,15 +32,24 @@ class Lines final : public Reader {
   std::size_t CountTitles(std::string_view rest);
   // Takes the header, and all that is above it, off `rest`.
   Status ReadHeader(std::string_view& rest);
-  bool CouldBeARecord(std::string_view line);
+  // Of the lines above the header, it keeps those that are no titles as bad records.
+  void SortOutTitles(const std::vector<std::string_view>& above, std::string_view below);
+  // Files that were joined have a header each, and their columns may differ.
+  bool IsAnotherHeader(std::string_view line);
+  Status BeginPart(std::string_view header, std::string_view& rest);
   bool IsFiller(std::string_view line) const;
 
   const TextOptions options_;
   const std::set<std::string> wanted_names_;
-  std::vector<std::string> field_names_;
-  std::size_t named_fields_ = 0;  // up to the last that has a name
+  // The lines under one header; or with no header, all.
+  struct Part {
+    std::vector<std::string> names;
+    std::size_t named_fields = 0;  // up to the last that has a name
+    std::size_t first_line = 0;
+    std::string_view header;
+  };
+  std::vector<Part> parts_;
   TextReader fields_;
-  std::string_view header_;
   std::set<std::string_view> titles_;
   std::vector<std::string_view> lines_;
   std::size_t lines_above_header_ = 0;  // the first of `lines_`, which are bad

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <set>
 #include <span>
 
 #include "base/text.h"
@@ -59,16 +58,28 @@ bool CouldBeHeader(const SampleLine& line) {
     return !name.empty() && name.size() <= kLongestName && std::ranges::count(name, ' ') < 6;
   };
   return !line.has_reading && std::ranges::all_of(names.subspan(1), is_name) &&
-         (names.front().empty() || is_name(names.front())) &&
-         std::set(names.begin(), names.end()).size() == names.size();
+         (names.front().empty() || is_name(names.front()));
+}
+
+// As "tank-1" is like "tank-2". No column is named like the values under it.
+bool IsLikeTheNext(const SampleLine& line, const SampleLine& next) {
+  const auto without_numbers = [](std::string text) {
+    std::erase_if(text, [](char c) { return (c >= '0' && c <= '9') || c == '.'; });
+    return text;
+  };
+  for (std::size_t i = 0; i < line.filled; ++i) {
+    const std::string words = without_numbers(line.fields[i]);
+    if (words != line.fields[i] && words == without_numbers(next.fields[i])) return true;
+  }
+  return false;
 }
 
 // Units stand only above readings, so a record such as "tank-1,offline" is not taken for them.
 bool HasUnits(const SampleLine& line, const SampleLine& first_record) {
   for (std::size_t i = 0; i < line.filled; ++i) {
     const std::string& field = line.fields[i];
-    const bool is_no_value =
-        field.empty() || field == "-" || field.front() == '(' || field.front() == '[';
+    const bool is_no_value = field.find_first_not_of("-=_") == std::string::npos ||
+                             field.front() == '(' || field.front() == '[';
     if (!is_no_value && !IsReadingOrGap(first_record.fields[i])) return false;
   }
   return true;
@@ -98,6 +109,7 @@ Result<TextOptions> WithHeader(TextOptions options, SampleLines above, SampleLin
         !options.header)
       return Unclear();
   }
+  if (header.filled == 1) options.field_delimiter = ",";
   options.header = true;
   if (!above.empty()) options.skip_lines = header.number;
   return options;
@@ -114,10 +126,10 @@ Result<TextOptions> WithoutHeader(const TextOptions& options, SampleLines lines)
   if (width < 2 || !std::ranges::all_of(lines, is_record) ||
       2 * std::ranges::count(lines, true, &SampleLine::has_reading) < std::ssize(lines))
     return OtherFormat();
-  // One sentence with a number in it is no table.
-  if (options.field_delimiter == TextReader::kWhitespace && lines.size() == 1 &&
-      2 * std::ranges::count_if(lines.front().fields, IsReadingOrGap) <
-          std::ssize(lines.front().fields))
+  // A sentence with a number in it is no record.
+  const std::vector<std::string>& last = lines.back().fields;
+  if (options.field_delimiter == TextReader::kWhitespace &&
+      (lines.size() == 1 ? 2 : 3) * std::ranges::count_if(last, IsReadingOrGap) < std::ssize(last))
     return OtherFormat();
   const auto is_decimal = [](const SampleLine& line) {
     return line.fields.size() == 2 && ParseNumber(line.fields[0]) &&
@@ -133,7 +145,9 @@ Result<TextOptions> WithoutHeader(const TextOptions& options, SampleLines lines)
 bool IsTable(SampleLines lines, bool aligned, bool has_title) {
   const SampleLine& header = lines.front();
   const auto fits = [&header](const SampleLine& line) { return line.Fits(header.filled); };
-  if (!CouldBeHeader(header) || !std::ranges::all_of(lines, fits)) return false;
+  if (!CouldBeHeader(header) || !std::ranges::all_of(lines, fits) ||
+      IsLikeTheNext(header, lines[1]))
+    return false;
   const std::ptrdiff_t with_readings = std::ranges::count(lines, true, &SampleLine::has_reading);
   // Whitespace is tried last, so no other delimiter has found a second column.
   if (header.filled == 1) return aligned && with_readings + 1 == std::ssize(lines);

@@ -37,7 +37,9 @@ Result<config::FormatOptions> RecogniseValues(const config::FormatOptions* confi
     for (const std::string_view line : LinesOfFile({}, event.body)) {
       const std::string_view text = Trim(line);
       const bool is_word = text.size() <= kLongestWord && IsWord(text, "_-+.:");
-      balance += is_word || HoldsJson(text) ? 1 : -1;
+      // Topics differ in what they carry, but in a file of JSON a sentence is a mistake.
+      const int weight_of_json = event.topic.empty() ? 0 : 1;
+      balance += HoldsJson(text) ? weight_of_json : (is_word ? 1 : -1);
     }
   }
   if (configured != nullptr || balance >= 0) return config::FormatOptions();

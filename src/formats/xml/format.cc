@@ -17,6 +17,7 @@ using Meaning = Value::Meaning;
 
 // The parser takes over 100 bytes for a tag and the text after it.
 constexpr std::ptrdiff_t kMaxTagsAndAttributes = 500'000;
+constexpr std::size_t kMaxAttributes = 1000;
 
 Status NotXml(std::string_view text, std::size_t at, std::string_view why) {
   return Fail(Code::kDataLoss, "the body is not valid XML near {}: {}", LineAndColumn(text, at),
@@ -182,6 +183,13 @@ class Elements final : public Reader {
       return Ok();
     }
     value->kind = Value::Kind::kObject;
+    // Every row that reads the element's text looks at its attributes.
+    if (members.size() > kMaxAttributes && members[kMaxAttributes].attribute != nullptr)
+      return Fail(Code::kOutOfRange, "an element has over {} attributes", kMaxAttributes);
+    if (!Trim(text).empty()) {
+      ASSIGN_OR_RETURN(Value * own_text, tree_.Add(depth + 1, Value::kOwnText));
+      SetText(*own_text, text);
+    }
     Group(members);
     for (std::size_t first = 0, end = 0; first < members.size(); first = end) {
       while (end < members.size() && SameName(members[end], members[first])) ++end;
@@ -194,9 +202,6 @@ class Elements final : public Reader {
       for (std::size_t i = first; i < end; ++i)
         RETURN_IF_ERROR(AddMember(members[i], depth + (repeated ? 2 : 1)));
     }
-    if (Trim(text).empty()) return Ok();
-    ASSIGN_OR_RETURN(Value * own_text, tree_.Add(depth + 1, Value::kOwnText));
-    SetText(*own_text, text);
     return Ok();
   }
 

@@ -172,9 +172,11 @@ std::optional<std::span<const Fate>> BatchBuilder::Open(const LaneProgress& prog
   const auto [split, must_wait] =
       reader_.Read(*block_, progress.lane.origin, event, table_,
                    searching_ ? Patience::kSplitForOneStep : Patience::kWait);
+  opened_is_empty_ = false;
   if (must_wait) return std::nullopt;
   if (split == nullptr) return std::span<const Fate>();
   const std::span<const Fate> fates = encoder_.Open(progress.lane.origin, *split);
+  opened_is_empty_ = fates.empty();
   const auto remainder =
       event.remainder.empty() ? std::nullopt : storage::DecodeRemainder(event.remainder);
   if (!remainder) return fates;
@@ -231,7 +233,7 @@ BatchBuilder::Outcome BatchBuilder::TakeEvent(Taking& taking, const storage::Eve
       bad_rows = std::count(bad->second.missing.begin(), bad->second.missing.end(), true);
     }
     const std::int64_t rows = std::ranges::count(fates, Fate::kRow);
-    taking.request.empty_events += fates.empty() ? 1 : 0;
+    taking.request.empty_events += opened_is_empty_ ? 1 : 0;
     taking.outcomes += {rows > bad_rows ? 1 : 0, rows == 0 ? 1 : 0, bad_rows > 0 ? 1 : 0};
     place = {event.sequence};
     FinishEvent(event);
@@ -398,9 +400,9 @@ void BatchBuilder::PassRowless(LaneProgress& progress, storage::Range range,
                                      .outcomes = {.filtered = 1}},
                                     progress.fresh_letter_lane);
   progress.cursor.AddAhead(range);
-  context_.shared.Count(progress.lane.origin.source, [fates](SourceCounters& counters) {
+  context_.shared.Count(progress.lane.origin.source, [&](SourceCounters& counters) {
     counters.filtered += std::ranges::count(fates, Fate::kFiltered);
-    counters.empty_events += fates.empty() ? 1 : 0;
+    counters.empty_events += opened_is_empty_ ? 1 : 0;
   });
 }
 

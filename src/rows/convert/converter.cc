@@ -86,6 +86,8 @@ std::size_t Converter::Enter(std::size_t index) {
 void Converter::OnUnknown(const Value& member) {
   const auto inside = std::ranges::lower_bound(taken_, &member, std::less());
   if (inside == taken_.end() || !std::less()(*inside, member.next())) {
+    const Value* held = taken_.empty() ? nullptr : json_->Known(&member);
+    if (held != nullptr && held != &member) return OnUnknown(*held);
     ++drift_.unknown;
     if (rescue_) rescued_.Add(path_, member);
     return;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "config/row_shape.h"
-#include "formats/json_reader.h"
+#include "formats/nested_json.h"
 #include "rows/column_rules.h"
 #include "rows/convert/local_times.h"
 #include "rows/convert/rescue.h"
@@ -34,7 +34,9 @@ class Converter {
   void BeginRow(LocalTimes* local_times = nullptr);
   // Values that paths have `taken` for other columns are not unknown. Those that are `claimed` fill
   // no column by a name in another letter case. Both are sorted by address, and last for the row.
-  void SetTaken(std::span<const Value* const> taken, std::span<const Value* const> claimed) {
+  void SetTaken(std::span<const Value* const> taken, std::span<const Value* const> claimed,
+                const formats::NestedJson& json) {
+    json_ = &json;
     taken_ = taken;
     claimed_ = claimed;
   }
@@ -100,6 +102,7 @@ class Converter {
   std::vector<std::optional<ColumnRules>> rules_by_slot_;
   std::span<const Value* const> taken_;
   std::span<const Value* const> claimed_;
+  const formats::NestedJson* json_ = nullptr;  // which the paths have led into
   struct Seen {
     bool filled = false;
     std::optional<bool> named_exactly;  // by some member, once that has been looked up

@@ -23,6 +23,22 @@ std::int64_t CountReadings(const SeenValues& seen, const SeenValues* except = nu
   return count;
 }
 
+bool IsNamedAsSideList(std::string_view name) {
+  return HasWord(name, {"alarms", "alerts", "errors", "warnings", "faults", "gateways", "gws", "rx",
+                        "metadata", "labels", "links", "neighbors", "neighbours", "hotspots"});
+}
+
+// How many lists of objects are inside `object`, and in no other list.
+std::int64_t CountLists(const SeenValues& object) {
+  std::int64_t count = 0;
+  for (const SeenValues& member : object.members) {
+    const SeenValues* item = member.items();
+    if (item == nullptr) count += CountLists(member);
+    count += item != nullptr && item->objects > 0 && !IsNamedAsSideList(member.name) ? 1 : 0;
+  }
+  return count;
+}
+
 // A list of alarms, or of the gateways that heard a radio, goes with a reading and is not one.
 bool IsSideList(const SeenValues& list, const SeenValues& around) {
   const SeenValues& item = *list.items();
@@ -31,10 +47,7 @@ bool IsSideList(const SeenValues& list, const SeenValues& around) {
     return std::ranges::any_of(item.members, suits);
   };
   const bool stands_alone = around.members.size() == 1 && outside == 0;
-  if (HasWord(list.name,
-              {"alarms", "alerts", "errors", "warnings", "faults", "gateways", "gws", "rx",
-               "metadata", "labels", "links", "neighbors", "neighbours", "hotspots"}))
-    return !stands_alone;
+  if (IsNamedAsSideList(list.name)) return !stands_alone;
   if (outside == 0) return false;
   if (has_member([](const SeenValues& member) {
         return HasWord(member.name, {"snr", "lsnr", "gateway"});
@@ -67,7 +80,7 @@ bool IsKeyed(const SeenValues& object) {
   };
   const auto is_data = [&object](const SeenValues& member) {
     return !IsWord(member.name) || member.name.find_first_of("0123456789") != std::string::npos ||
-           member.places < object.objects;
+           member.places < object.objects || member.items() != nullptr;
   };
   return object.members.size() > 1 && std::ranges::all_of(object.members, is_like_first) &&
          std::ranges::any_of(object.members, is_data);
@@ -155,7 +168,8 @@ std::optional<Records> FindRecords(const Survey& survey) {
       continue;
     }
     const Candidate found = here.only_objects() ? FindLongest(here, here) : Candidate();
-    if (found.size == 0) break;
+    // If one of two lists were the records, the other would be lost whenever that one is empty.
+    if (found.size == 0 || (!found.steps.back().dotted && CountLists(here) > 1)) break;
     steps.insert(steps.end(), found.steps.begin(), found.steps.end());
     for (const std::string& name : found.partners) {
       Steps& partner = records.partners.emplace_back(records.path).steps;

@@ -146,7 +146,9 @@ Result<std::string> MappingSample::Propose() const {
     if (column.fact == config::Fact::kConstant) taken.push_back(column.column.name);
   }
 
-  MappingText mapping(taken, base.values);
+  // A mapping that has a rescue column is in use, and its table has those types.
+  MappingText mapping(taken, base.values,
+                      shape_.rescue_column.empty() ? std::vector<config::Column>() : shape_.schema);
   mapping.Set("format", splitting.format->name);
   for (const auto& [key, value] : splitting.options) {
     if (std::ranges::count(splitting.format->file_keys, key) == 0) mapping.Set(key, value);

@@ -1,6 +1,7 @@
 #include "rows/propose/mapping_text.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 #include "rows/propose/find_records.h"
@@ -43,13 +44,15 @@ std::string TomlString(std::string text) {
   return '"' + text + '"';
 }
 
-MappingText::MappingText(const std::vector<std::string>& taken, const config::ValueRules& rules)
-    : rules_(rules) {
+MappingText::MappingText(const std::vector<std::string>& taken, const config::ValueRules& rules,
+                         std::vector<config::Column> kept)
+    : rules_(rules), kept_(std::move(kept)) {
   for (const std::string& name : taken) names_.insert(Lower(name));
 }
 
 void MappingText::Set(const std::string& key, const std::string& value) {
   const bool bare = value == "true" || (ParseNumber<int>(value) > 0 && !value.starts_with('0'));
+  has_semicolons_ |= value == ";";
   settings_ += fmt::format("{} = {}\n", key, bare ? value : TomlString(value));
 }
 
@@ -114,16 +117,27 @@ bool MappingText::KeepAsText(const std::string& name) {
   return column != columns_.end() && !std::exchange(column->as_text, true);
 }
 
+std::string MappingText::KeptType(const std::string& name) const {
+  const config::Column* kept = FindColumn(kept_, name);
+  const bool is_plain = kept != nullptr && kept->type.kind >= config::ColumnType::Kind::kBoolean &&
+                        kept->type.kind <= config::ColumnType::Kind::kDecimal;
+  return is_plain ? Lower(FormatColumnType(*kept)) : "";
+}
+
 std::string MappingText::TypeOf(const Column& column, Needs& needs) const {
   const SeenValues& seen = column.seen;
   const auto all = [&seen](std::int64_t count) { return count == seen.scalars; };
+  if (!KeptType(column.name).empty()) return KeptType(column.name);
   if (column.as_text) return "string";
   if (seen.objects + seen.arrays > 0 || seen.repeats) return "variant";
   if (seen.scalars == 0) return seen.has_no_finite_value ? "double" : "string";
   if (all(seen.bytes)) return "binary";
   if (all(seen.booleans)) return "boolean";
   if (seen.all_times()) return TypeOfTimes(seen, needs);
-  if (HoldsTimes(seen, seen.name)) {
+  // A counter may pass for a time, but not for the one that is written out beside it.
+  constexpr double kTwoDays = 2 * 86'400;
+  const bool is_far_off = needs.latest_s > 0 && std::abs(seen.latest_s - needs.latest_s) > kTwoDays;
+  if (HoldsTimes(seen, seen.name) && (seen.typed_as_time || !is_far_off)) {
     if (seen.all_epochs()) needs.lines["epoch_unit." + column.name] = TomlString(*seen.epoch_unit);
     return "timestamp";
   }
@@ -132,6 +146,7 @@ std::string MappingText::TypeOf(const Column& column, Needs& needs) const {
     return "bigint";
   if (NamesAVersion(seen.name)) return "string";
   if (needs.decimal_comma) return all(seen.comma_doubles) ? "double" : "string";
+  if (seen.has_point_in_text && !needs.point_is_decimal) return "string";
   return all(seen.doubles) ? "double" : "string";
 }
 
@@ -151,8 +166,11 @@ std::string MappingText::TypeOfTimes(const SeenValues& seen, Needs& needs) const
 }
 
 std::string MappingText::Finish() const {
-  Needs needs{rules_.decimal_comma};
+  Needs needs{rules_.decimal_comma, !has_semicolons_};
   for (const auto& [name, path, seen, as_text] : columns_) {
+    needs.point_is_decimal |= seen.has_decimal_point && seen.doubles == seen.scalars;
+    if (seen.all_times() && seen.has_time_of_day)
+      needs.latest_s = std::max(needs.latest_s, seen.latest_s);
     needs.decimal_comma |= seen.has_decimal_comma && seen.comma_doubles == seen.scalars;
     if (seen.needs_date_order && seen.all_times() && seen.month_first_times != seen.day_first_times)
       needs.date_order =

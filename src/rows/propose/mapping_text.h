@@ -13,7 +13,9 @@ namespace forebay::rows {
 class MappingText {
  public:
   // Columns get other names than those that are `taken`. `rules` are what the config already says.
-  MappingText(const std::vector<std::string>& taken, const config::ValueRules& rules);
+  // A column among `kept` keeps its type of number or boolean, whatever the sample has.
+  MappingText(const std::vector<std::string>& taken, const config::ValueRules& rules,
+              std::vector<config::Column> kept);
 
   void Set(const std::string& key, const std::string& value);
   // Adds a column for the values at `path`, or for each value inside them if they are objects. What
@@ -41,19 +43,25 @@ class MappingText {
   // What the types need besides themselves.
   struct Needs {
     bool decimal_comma = false;
+    bool point_is_decimal = true;
+    double latest_s = 0;  // of the times that are written out
     std::optional<DateOrder> date_order;
     std::map<std::string, std::string> lines;  // the rest of each, by its key
   };
 
   std::string NewName(const config::JsonPath& path, const std::string& wanted);
+  // Empty unless the column is among `kept_`, as one of numbers or booleans.
+  std::string KeptType(const std::string& name) const;
   std::string TypeOf(const Column& column, Needs& needs) const;
   std::string TypeOfTimes(const SeenValues& seen, Needs& needs) const;
 
   const config::ValueRules& rules_;
+  const std::vector<config::Column> kept_;
   std::set<std::string> names_;  // in lower case
   std::string settings_;
   std::vector<Column> columns_;
   bool always_paths_ = false;
+  bool has_semicolons_ = false;  // as where the comma marks decimals, and the point thousands
 };
 
 // As a string of TOML in which no variable is filled in.

@@ -1,5 +1,7 @@
 #include "rows/propose/recognise.h"
 
+#include "base/text.h"
+
 namespace forebay::rows {
 
 Result<config::Splitting> Recognise(const config::SourceKind& kind,
@@ -17,6 +19,11 @@ Result<config::Splitting> Recognise(const config::SourceKind& kind,
     if (!options.ok()) return Within("cannot tell how to read the sample", options.status());
     return config::Splitting{format, configured.compression, configured.charset, *options,
                              format == own ? configured.records : std::nullopt};
+  }
+  if (!IsUtf8(sample.front().body)) {
+    return Invalid(
+        "cannot tell what the sample is, and it is not UTF-8. If it is text, set charset, as to "
+        "\"windows-1252\"; if it is zipped, body_compression; or else `format`");
   }
   return Invalid(
       "cannot tell what the sample is. If it is encoded, set body_compression or charset; or set "

@@ -48,6 +48,14 @@ bool StaysAsADouble(std::string_view text) {
   return first == std::string::npos || (*number != 0 && digits.find_last_not_of('0') - first < 17);
 }
 
+// True if it has that mark, and the mark cannot be one between thousands.
+bool HasDecimalMark(std::string_view text, char mark) {
+  if (text.starts_with('-')) text.remove_prefix(1);
+  const std::size_t at = text.find(mark);
+  return at != std::string_view::npos &&
+         (text.size() - at != 4 || at > 3 || at == 0 || text[0] == '0');
+}
+
 void AddNumber(const Value& value, std::string_view text, SeenValues& seen) {
   const bool in_text = value.kind == Value::Kind::kField;
   const std::string with_point = in_text ? ReplaceAll(text, ",", ".") : std::string(text);
@@ -55,17 +63,20 @@ void AddNumber(const Value& value, std::string_view text, SeenValues& seen) {
   const double number = is_number ? ToDouble(text).value_or(0) : 0;
   const std::string unit = EpochUnitOf(number);
   seen.epoch_unit = seen.epoch_unit.value_or(unit) == unit ? unit : "";
+  for (double seconds = number; !unit.empty() && seconds >= 1e9; seconds /= 1000) {
+    if (seconds < 1e11) seen.latest_s = std::max(seen.latest_s, seconds);
+  }
   if (!is_number) return;
   seen.integers += ParseNumber(text) ? 1 : 0;
   seen.doubles += StaysAsADouble(text) ? 1 : 0;
   seen.is_large |= std::abs(number) >= 1e14;
   seen.typed_as_integer |= value.meaning == Value::Meaning::kInteger;
   const bool has_point = in_text && text.find('.') != std::string_view::npos;
+  seen.has_point_in_text |= has_point;
+  seen.has_decimal_point |= has_point && HasDecimalMark(text, '.');
   if (has_point || !StaysAsADouble(with_point)) return;
   ++seen.comma_doubles;
-  const std::size_t comma = text.find(',');
-  seen.has_decimal_comma |= comma != std::string_view::npos &&
-                            (text.size() - comma != 4 || comma > 4 || text.starts_with("0,"));
+  seen.has_decimal_comma |= HasDecimalMark(text, ',');
 }
 
 void AddTime(std::string_view text, TimeHints hints, SeenValues& seen) {
@@ -80,6 +91,7 @@ void AddTime(std::string_view text, TimeHints hints, SeenValues& seen) {
   seen.month_first_times += month_first.ok() ? 1 : 0;
   seen.day_first_times += day_first.ok() ? 1 : 0;
   const WrittenTime& time = month_first.ok() ? *month_first : *day_first;
+  seen.latest_s = std::max(seen.latest_s, static_cast<double>(time.local_us) / 1e6);
   seen.times_with_zone += time.offset_us ? 1 : 0;
   seen.needs_date_order |= !read(std::nullopt).ok();
   seen.has_time_of_day |=

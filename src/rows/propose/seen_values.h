@@ -34,13 +34,16 @@ struct SeenValues {
   std::int64_t day_first_times = 0;
   std::int64_t times_with_zone = 0;
 
-  bool typed_as_integer = false;     // by its format
-  bool typed_as_time = false;        // likewise, and it is a number
-  bool is_large = false;             // too large for a reading
-  bool has_decimal_comma = false;    // which cannot be one between thousands
+  bool typed_as_integer = false;   // by its format
+  bool typed_as_time = false;      // likewise, and it is a number
+  bool is_large = false;           // too large for a reading
+  bool has_decimal_comma = false;  // which cannot be one between thousands
+  bool has_decimal_point = false;  // in text, likewise
+  bool has_point_in_text = false;
   bool has_no_finite_value = false;  // among its values
   bool needs_date_order = false;
   bool has_time_of_day = false;
+  double latest_s = 0;                    // of its times, or of its numbers as times
   std::optional<std::string> epoch_unit;  // in which every number is a recent time; "" if none
 
   // Past its limits of depth and of members, it takes note of nothing more.

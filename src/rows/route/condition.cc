@@ -13,10 +13,11 @@ Conditions::Condition Conditions::Compile(const config::Comparisons& entries) {
   Condition condition;
   for (const config::Comparison& entry : entries) {
     Test& test = (entry.path ? condition.of_paths : condition.of_facts)
-                     .emplace_back(Test{entry, Matcher(entry, routing_.values)});
+                     .emplace_back(Test{entry, Matcher(entry)});
     if (!entry.path) continue;
     const auto is_same = [&entry](const Subject& subject) {
-      return subject.entry.path == entry.path && subject.entry.more_paths == entry.more_paths;
+      return subject.entry.path == entry.path && subject.entry.more_paths == entry.more_paths &&
+             subject.entry.rules.decimal_comma == entry.rules.decimal_comma;
     };
     test.subject = std::ranges::find_if(subjects_, is_same) - subjects_.begin();
     if (test.subject == subjects_.size())
@@ -39,9 +40,9 @@ bool Conditions::PathMatches(Test& test) {
   Subject& subject = subjects_[test.subject];
   const std::span<const Value* const> found = subject.lookup.found();
   if (!subject.readable || found.empty()) return false;
-  const auto operand_of = [this](const Value* value) {
+  const auto operand_of = [&test](const Value* value) {
     if (value->meaning == Value::Meaning::kElement) value = OwnTextOf(*value);
-    return Operand(value == nullptr ? Value() : *value, routing_.values.decimal_comma);
+    return Operand(value == nullptr ? Value() : *value, test.entry.rules.decimal_comma);
   };
   if (!subject.first) subject.first = operand_of(found.front());
   return test.matcher.Accepts(*subject.first) ||

@@ -30,10 +30,15 @@ Status FieldLookup::FindInDocument(Splitter& splitter, const Value* document) {
 
 void FieldLookup::Join() {
   text_.clear();
-  lacks_a_part_ = has_container_ = false;
+  lacks_a_part_ = has_large_part_ = false;
   for (PathLookup& part : parts_) {
     const Value* value = part.value();
-    has_container_ |= value != nullptr && value->container();
+    if (value != nullptr && value->meaning == Value::Meaning::kElement) value = OwnTextOf(*value);
+    // Each record may join the same value of its document again.
+    constexpr std::size_t kLongestPart = 4096;
+    has_large_part_ |=
+        value != nullptr && (value->container() || value->text.size() > kLongestPart);
+    if (has_large_part_) value = nullptr;
     const bool lacking =
         value == nullptr || value->kind == Value::Kind::kNull || Trim(value->text).empty();
     lacks_a_part_ |= lacking;
@@ -51,7 +56,7 @@ std::span<const Value* const> FieldLookup::found() const {
 const char* FieldLookup::flaw(bool as_string) const {
   if (std::ranges::any_of(parts_, &PathLookup::lengths_differ))
     return "the list that [#] indexes is not as long as the list of records";
-  if (has_container_) return "one of its paths leads to an array or an object";
+  if (has_large_part_) return "one of its paths leads to an array, an object or over 4 KiB";
   // A date without its time would pass for midnight.
   return lacks_a_part_ && !text_.empty() && !as_string ? "one of its paths has no value" : nullptr;
 }

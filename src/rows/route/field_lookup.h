@@ -35,7 +35,7 @@ class FieldLookup {
   Value joined_;
   const Value* joined_if_any_ = nullptr;
   bool lacks_a_part_ = false;
-  bool has_container_ = false;
+  bool has_large_part_ = false;
 };
 
 }  // namespace forebay::rows

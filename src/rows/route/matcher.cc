@@ -10,19 +10,22 @@ namespace {
 using Operator = config::Comparison::Operator;
 using Reading = config::Comparison::Reading;
 
+// Each record may test the same value of its document again.
+constexpr std::size_t kLongestTypedValue = 512;
+
 // Levels lie between slashes. "+" stands for one level, and a final "#" for all the rest.
 bool FitsFilter(std::string_view filter, std::string_view text) {
-  const std::vector<std::string_view> wanted = Split(filter, '/');
-  for (std::size_t i = 0; i < wanted.size(); ++i) {
-    const bool is_last = i + 1 == wanted.size();
-    if (is_last && wanted[i] == "#") return true;
-    const std::string_view level = text.substr(0, text.find('/'));
-    if (wanted[i] != "+" && wanted[i] != level) return false;
-    if (level.size() == text.size())
-      return is_last || (i + 2 == wanted.size() && wanted.back() == "#");
-    text.remove_prefix(level.size() + 1);
+  while (filter != "#") {
+    const std::size_t filter_end = filter.find('/');
+    const std::size_t text_end = text.find('/');
+    const std::string_view level = filter.substr(0, filter_end);
+    if (level != "+" && level != text.substr(0, text_end)) return false;
+    if (filter_end == std::string_view::npos) return text_end == std::string_view::npos;
+    filter.remove_prefix(filter_end + 1);
+    if (text_end == std::string_view::npos) return filter == "#";
+    text.remove_prefix(text_end + 1);
   }
-  return false;
+  return true;
 }
 
 }  // namespace
@@ -35,21 +38,24 @@ std::optional<std::int64_t> Operand::whole() {
 std::optional<double> Operand::real() {
   if (real_) return *real_;
   const std::string_view text = Trim(value_.text);
+  if (text.size() > kLongestTypedValue) return real_.emplace();
   if (decimal_comma_ && text.find('.') != std::string_view::npos) return real_.emplace();
   const Result<double> number =
       decimal_comma_ ? ToDouble(ReplaceAll(text, ",", ".")) : ToDouble(text);
   return number.ok() ? real_.emplace(*number) : real_.emplace();
 }
 
-Matcher::Matcher(const config::Comparison& entry, const config::ValueRules& rules)
-    : entry_(entry), rules_(rules), of_column_(rules, entry.column) {
+Matcher::Matcher(const config::Comparison& entry)
+    : entry_(entry), rules_(entry.rules), of_column_(entry.rules, entry.column) {
   for (const config::Wanted& value : entry.values) wholes_.push_back(ParseNumber(value.text));
 }
 
 bool Matcher::Accepts(Operand& operand) {
   const Value& value = operand.value();
   if (value.container() || value.kind == Value::Kind::kNull) return false;
-  if (!entry_.column.empty() && of_column_.MeansNoReading(value, /*in_string_column=*/true))
+  if (entry_.op != Operator::kIs && !entry_.column.empty() &&
+      (of_column_.MeansNoReading(value, entry_.of_strings) ||
+       (!entry_.of_strings && Trim(value.text).empty())))
     return false;
   if (entry_.reading != Reading::kAsWritten) {
     const std::optional<std::int64_t> typed = ReadTyped(value);
@@ -73,6 +79,7 @@ bool Matcher::AcceptsTyped(std::int64_t value) const {
 }
 
 std::optional<std::int64_t> Matcher::ReadTyped(const Value& value) const {
+  if (value.text.size() > kLongestTypedValue) return std::nullopt;
   if (entry_.reading == Reading::kBoolean) {
     const Result<bool> truth = ToBoolean(Trim(value.text));
     return truth.ok() ? std::optional<std::int64_t>(*truth) : std::nullopt;

@@ -28,10 +28,11 @@ class Operand {
 
 class Matcher {
  public:
-  // Both must outlive it.
-  Matcher(const config::Comparison& entry, const config::ValueRules& rules);
+  // `entry` must outlive it.
+  explicit Matcher(const config::Comparison& entry);
 
-  // Neither a null nor a value that cannot be compared is accepted, under any operator.
+  // Neither a null nor a value that cannot be compared is accepted, under any operator. One of
+  // null_values is accepted only where the entry names it.
   bool Accepts(Operand& operand);
   // For a fact that is a boolean or a time.
   bool AcceptsTyped(std::int64_t value) const;

@@ -1,6 +1,7 @@
 #include "rows/table/encoder.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "rows/table/drift_report.h"
 #include "rows/table/row_maker.h"
@@ -59,6 +60,7 @@ class Encoder final : public relay::RowEncoder {
   }
 
   void OnRefused() override {
+    was_refused_ = true;
     refused_since_tag_ = tag_seen_at_.has_value();
     RefreshSoon();
   }
@@ -108,7 +110,11 @@ class Encoder final : public relay::RowEncoder {
   Status NewMaker() {
     Columns table = columns_ ? *columns_ : Columns();
     for (config::Column& column : table) column.rescue &= !tag_in_doubt_;
-    const config::RowShape shape = WithoutInheritedColumnsThatAreMissing(shape_, table);
+    config::RowShape shape = WithoutInheritedColumnsThatAreMissing(shape_, table);
+    // With no catalog to ask, a refusal is the only sign that the table is older than those
+    // columns.
+    if (!columns_ && was_refused_)
+      std::erase_if(shape.envelope, std::mem_fn(&config::EnvelopeColumn::inherited));
     ASSIGN_OR_RETURN(Layout layout, LayOut(shape, table));
     // Zerobus judges the rest better than old columns can, but it does not refuse what it misreads.
     const bool checks = columns_ && shape_.record_type != config::RecordType::kArrow &&
@@ -187,6 +193,7 @@ class Encoder final : public relay::RowEncoder {
   bool link_may_have_been_down_ = false;  // before this stream
   Status misfit_;                         // why no row can be laid out by `columns_`
   std::optional<Instant> tag_seen_at_;
+  bool was_refused_ = false;
   bool refused_since_tag_ = false;
   bool tag_in_doubt_ = false;
   const std::shared_ptr<ArrivalWatch> arrivals_ = std::make_shared<ArrivalWatch>();

@@ -74,6 +74,8 @@ RowMaker::RowMaker(const EventFormats& formats, config::RowShape shape, Layout l
                                  shape_.fields[other].more_paths == field.more_paths;
     }
   }
+  for (const config::JsonPath& records : shape_.routing.records_of_tables)
+    records_of_tables_.push_back(RescueKeyOf(records.steps));
   if (shape_.values.zone)
     local_times_.emplace(*shape_.values.zone, std::move(watch),
                          std::bind_front(&RowMaker::Survey, this));
@@ -213,7 +215,7 @@ Status RowMaker::FindFields(std::size_t record) {
   }
   std::ranges::sort(taken_, std::less());
   std::ranges::sort(claimed_, std::less());
-  converter_.SetTaken(taken_, claimed_);
+  converter_.SetTaken(taken_, claimed_, share_.splitter->documents().json());
   return Ok();
 }
 
@@ -234,7 +236,7 @@ Status RowMaker::WriteByName(std::size_t record, const Value& value) {
   const bool is_used_up =
       content != &value && std::ranges::binary_search(taken_, &value, std::less());
   if (is_used_up) taken_.insert(std::ranges::lower_bound(taken_, content, std::less()), content);
-  converter_.SetTaken(taken_, claimed_);
+  converter_.SetTaken(taken_, claimed_, share_.splitter->documents().json());
   if (const Value* root = content->first_child();
       content->meaning == Value::Meaning::kRoot && root->container() &&
       !std::ranges::binary_search(taken_, content, std::less())) {
@@ -264,9 +266,15 @@ void RowMaker::RescueSurroundings(std::size_t record) {
   for (std::size_t before = record; before > 0 && !previous; --before) {
     if (share_.fates[before - 1] == Fate::kRow) previous = before - 1;
   }
-  VisitSurroundings(
-      *share_.splitter, *shape_.splitting.records, record, previous,
-      [this](const std::string& path, const Value& around) { converter_.OnUnknown(path, around); });
+  VisitSurroundings(*share_.splitter, *shape_.splitting.records, record, previous,
+                    [this](const std::string& path, const Value& around) {
+                      const auto has_it = [&path](const std::string& other) {
+                        return other.starts_with(path) &&
+                               (other[path.size()] == '.' || other[path.size()] == '[');
+                      };
+                      if (std::ranges::none_of(records_of_tables_, has_it))
+                        converter_.OnUnknown(path, around);
+                    });
 }
 
 Status RowMaker::WriteEnvelope(std::size_t record) {

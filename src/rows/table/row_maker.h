@@ -84,6 +84,7 @@ class RowMaker {
     bool kept_as_text = false;  // a column of strings has the same path
   };
   std::vector<Field> fields_;
+  std::vector<std::string> records_of_tables_;  // another table's list is not rescued
   Buffer record_text_;
 
   // These are made when they are first needed.

@@ -23,6 +23,18 @@ void VisitAllBut(const Value& from, const Value* next, const std::string& path,
 
 }  // namespace
 
+std::string RescueKeyOf(std::span<const config::PathStep> steps) {
+  std::string path = "$";
+  for (const config::PathStep& step : steps) {
+    if (step.kind == config::PathStep::Kind::kEach) {
+      path += "[*]";
+    } else {
+      path += step.name.empty() ? fmt::format("[{}]", step.index) : "." + step.name;
+    }
+  }
+  return path;
+}
+
 void VisitSurroundings(Splitter& splitter, const config::JsonPath& records, std::size_t record,
                        std::optional<std::size_t> previous, const OnSurrounding& visit) {
   const auto unless_visited = [&](int level) {
@@ -31,19 +43,15 @@ void VisitSurroundings(Splitter& splitter, const config::JsonPath& records, std:
   };
   int level = 0;
   const Value* at = unless_visited(level);
-  std::string path = "$";
-  for (const config::PathStep& step : records.steps) {
-    if (step.kind == config::PathStep::Kind::kEach) {
+  for (std::size_t i = 0; i < records.steps.size(); ++i) {
+    if (records.steps[i].kind == config::PathStep::Kind::kEach) {
       at = unless_visited(++level);
-      path += "[*]";
-      continue;
-    }
-    if (at != nullptr) {
+    } else if (at != nullptr) {
       const Value& from = *splitter.documents().json().Unwrap(at).value_or(at);
-      at = TakeStep(from, step).value_or(nullptr);
-      if (at != nullptr && at != &from) VisitAllBut(from, at, path, visit);
+      at = TakeStep(from, records.steps[i]).value_or(nullptr);
+      if (at != nullptr && at != &from)
+        VisitAllBut(from, at, RescueKeyOf(std::span(records.steps).first(i)), visit);
     }
-    path += step.name.empty() ? fmt::format("[{}]", step.index) : "." + step.name;
   }
 }
 

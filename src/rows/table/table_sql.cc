@@ -94,10 +94,10 @@ Result<std::string> ViewSql(const config::Source& source) {
       "    ORDER BY {3}) AS forebay_copy\n"
       "  FROM {0}\n"
       ") AS numbered\n"
-      "WHERE forebay_copy = 1;\n",
+      "WHERE forebay_copy = 1 OR {4} IS NULL;\n",
       SqlPath(source.table),
       source.rows.takes_columns_from_table() ? "* EXCEPT (forebay_copy)" : Join(names, ",\n  "),
-      Join(identity, ", "), order.empty() ? identity.front() : order);
+      Join(identity, ", "), order.empty() ? identity.front() : order, identity.front());
 }
 
 }  // namespace forebay::rows

@@ -20,7 +20,8 @@ std::string GrantSql(const config::Source& source);
 // Databricks SQL that creates the source's table and lets its service principal write there.
 std::string TableSql(const config::Source& source);
 
-// A view of that table with one row for each record. Fails if the rows lack their identity.
+// A view of that table with one row for each record. Rows that are older than the identity columns
+// all stay in it. Fails if the config gives the rows no identity.
 Result<std::string> ViewSql(const config::Source& source);
 
 }  // namespace forebay::rows
