@@ -18,7 +18,7 @@ std::vector<sources::Question> FirstQuestions() {
            .worth_asking = &sources::Never}};
 }
 
-std::vector<sources::Question> LastQuestions() {
+std::vector<sources::Question> WorkspaceQuestions() {
   using sources::Answers;
   return {
       {"table", "table", "The table, as catalog.schema.table", "main.ingest.events"},
@@ -50,6 +50,13 @@ std::vector<sources::Question> LastQuestions() {
        .prompt = "Its OAuth secret",
        .variable = "DATABRICKS_CLIENT_SECRET",
        .secret = true},
+  };
+}
+
+// These have usual answers that suit most gateways.
+std::vector<sources::Question> GatewayQuestions() {
+  using sources::Answers;
+  return {
       {.flag = "lakebase-url",
        .key = "lakebase.url",
        .prompt = "Lakebase's postgresql:// address, or none",
@@ -101,7 +108,8 @@ const std::vector<Question>& InitQuestions() {
       for (const sources::Question& question : kind.setup.questions)
         all.push_back({question, kind.config.name});
     }
-    for (const sources::Question& question : LastQuestions()) all.push_back({question});
+    for (const sources::Question& question : WorkspaceQuestions()) all.push_back({question});
+    for (const sources::Question& question : GatewayQuestions()) all.push_back({question});
     return all;
   }();
   return questions;

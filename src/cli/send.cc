@@ -59,10 +59,10 @@ Status SendFile(const config::Source& source, const std::string& file, relay::Pr
   ASSIGN_OR_RETURN(const std::string bytes, ReadEventFile(file, source.rows.splitting));
   const std::vector<std::string_view> events =
       rows::EventsOfFile(SplittingFor(source, bytes), bytes);
-  const char* counted_to = bytes.data();
+  std::string_view::iterator counted_to = std::string_view(bytes).begin();
   std::int64_t line = 1;
   for (const std::string_view event : events) {
-    line += std::count(std::exchange(counted_to, event.data()), event.data(), '\n');
+    line += std::count(std::exchange(counted_to, event.begin()), event.begin(), '\n');
     const Status sent = event.empty() ? Ok() : producer.Send(event);
     RETURN_IF_ERROR(Within(events.size() == 1 && event.size() == bytes.size()
                                ? "the whole file, as one event"

@@ -220,7 +220,7 @@ Result<std::string> TokenOrAsk(const Common& common, const std::string& workspac
   Result<std::string> token = auth::OperatorToken(workspace_url);
   if (token.status().code() != Code::kNotFound) return token;
   if (!common.yes && ::isatty(STDIN_FILENO) == 1) {
-    ASSIGN_OR_RETURN(const std::string typed,
+    ASSIGN_OR_RETURN(std::string typed,
                      Ask("A token of yours for " + workspace_url, "", /*secret=*/true));
     if (!typed.empty()) return typed;
   }

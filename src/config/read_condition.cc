@@ -175,7 +175,9 @@ Status ChooseReading(const Subject& subject, const ValueRules& rules, Comparison
 bool ExcludeEachOther(const Comparison& low, const Comparison& high) {
   if (low.op < Operator::kAbove || !high.orders() || high.op >= Operator::kAbove) return false;
   const bool inclusive = low.op == Operator::kAtLeast && high.op == Operator::kAtMost;
-  const auto excludes = [inclusive](auto a, auto b) { return inclusive ? a > b : a >= b; };
+  const auto excludes = [inclusive](const auto& a, const auto& b) {
+    return inclusive ? a > b : a >= b;
+  };
   if (!low.typed.empty() && !high.typed.empty()) return excludes(low.typed[0], high.typed[0]);
   const Wanted& a = low.values.front();
   const Wanted& b = high.values.front();

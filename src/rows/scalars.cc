@@ -129,7 +129,7 @@ Result<std::string> FromHex(std::string_view text) {
   while (!text.empty()) {
     unsigned char byte = 0;
     if (text.size() < 2 ||
-        std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2)
+        std::from_chars(text.begin(), text.begin() + 2, byte, 16).ptr != text.begin() + 2)
       return Invalid("it is not hex, which binary_encoding asks for");
     bytes += static_cast<char>(byte);
     const bool separated = text.size() > 3 && (text[2] == ' ' || text[2] == ':' || text[2] == '-');

@@ -156,8 +156,7 @@ void Formats(std::string_view body) {
     for (const char* keys :
          {"format = 'xml'", "format = 'xml'\nrecords = '$.*.a[*]'\nfields.s = ['$.*.b[#]', '@~']",
           "format = 'influx'", "format = 'avro'", "format = 'value'\nfields.t = '$'",
-          "format = 'text'\nheader = true\nfield_delimiter = 'whitespace'\ncomment_prefix = '#'\n"
-          "skip_lines_after_header = 1"}) {
+          "format = 'text'\nheader = true\nfield_delimiter = 'whitespace'\ncomment_prefix = '#'"}) {
       all.push_back(Maker(*config::ParseRowShape(
           fmt::format("{}\nschema = {{ s = 'string', d = 'double', t = 'timestamp', x = 'binary', "
                       "a = 'array<struct<d: double>>', v = 'variant' }}\nrescue_column = 'r'\n"

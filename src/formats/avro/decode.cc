@@ -194,7 +194,7 @@ Status Decode(const Schema& schema, std::string_view bytes, std::int64_t count, 
   std::array<std::byte, 4096> first_bytes;
   std::pmr::monotonic_buffer_resource arena(first_bytes.data(), first_bytes.size());
   const LibraryCall call(arena, bytes.size() + kLibrarysOwnBytes);
-  avro_reader_t reader = avro_reader_memory(bytes.data(), std::ssize(bytes));
+  avro_reader_t reader = avro_reader_memory(std::to_address(bytes.begin()), std::ssize(bytes));
   Datums datums(tree);
   for (; count > 0; --count) RETURN_IF_ERROR(datums.Read(reader, schema.root()));
   // A datum does not say what its schema is, so bytes left over are the best sign of a wrong one.

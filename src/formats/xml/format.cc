@@ -30,9 +30,8 @@ bool IsKnownReference(std::string_view name) {
   const bool hex = name.starts_with("#x");
   name.remove_prefix(hex ? 2 : 1);
   std::uint32_t code = 0;
-  const char* end = name.data() + name.size();
-  return std::from_chars(name.data(), end, code, hex ? 16 : 10).ptr == end && code > 0 &&
-         code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF);
+  return std::from_chars(name.begin(), name.end(), code, hex ? 16 : 10).ptr == name.end() &&
+         code > 0 && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF);
 }
 
 // The parser would leave an entity that it does not know in the text, as if that were the value.

@@ -15,9 +15,10 @@ constexpr std::size_t kMaxMembers = 500;
 // The unit in which the number lies between 2015 and a year from now, or "".
 std::string EpochUnitOf(double number) {
   constexpr double kStartOf2015 = 1'420'070'400;
-  static const auto kLatest = static_cast<double>(
-      (std::max(SystemClock().WallMicros(), kEarliestPossibleUs) + 366 * kMicrosPerDay) /
-      kMicrosPerSecond);
+  static const double kLatest =
+      static_cast<double>(std::max(SystemClock().WallMicros(), kEarliestPossibleUs) +
+                          366 * kMicrosPerDay) /
+      1e6;
   for (const char* unit : {"s", "ms", "us", "ns"}) {
     if (number >= kStartOf2015 && number < kLatest) return unit;
     number /= 1000;
@@ -63,9 +64,9 @@ void AddNumber(const Value& value, std::string_view text, SeenValues& seen) {
   const double number = is_number ? ToDouble(text).value_or(0) : 0;
   const std::string unit = EpochUnitOf(number);
   seen.epoch_unit = seen.epoch_unit.value_or(unit) == unit ? unit : "";
-  for (double seconds = number; !unit.empty() && seconds >= 1e9; seconds /= 1000) {
-    if (seconds < 1e11) seen.latest_s = std::max(seen.latest_s, seconds);
-  }
+  double seconds = unit.empty() ? 0 : number;
+  while (seconds >= 1e11) seconds /= 1000;
+  seen.latest_s = std::max(seen.latest_s, seconds);
   if (!is_number) return;
   seen.integers += ParseNumber(text) ? 1 : 0;
   seen.doubles += StaysAsADouble(text) ? 1 : 0;

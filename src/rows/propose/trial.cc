@@ -54,10 +54,12 @@ std::string Trial::Describe() const {
     return Join(parts, ", ");
   };
   std::vector<std::string> yields;
+  yields.reserve(events_by_rows.size());
   for (const auto& [rows, events] : events_by_rows)
     yields.push_back(fmt::format("{} gave {}{}", Counted(events, "event"), Counted(rows, "row"),
                                  events > 1 ? " each" : ""));
   std::vector<std::string> left;
+  left.reserve(rescued.size());
   for (const auto& [path, count] : rescued)
     left.push_back(fmt::format("{} ({})", Printable(path.substr(0, 100)), Counted(count, "value")));
   return fmt::format(
