@@ -102,15 +102,15 @@ bool CheckLog(const config::Wal& wal, Findings& findings) {
   for (const Json& trouble : (*report)["troubles"]) {
     const auto is = [&](Kind kind) { return trouble.value("kind", "") == NameOf(kind); };
     const std::string problem = trouble.value("part", "") + ": " + trouble.value("last_error", "");
-    if (is(Kind::kStream) && trouble["state"] == NameOf(State::kBlocked)) {
-      findings.Warn(
-          "relay", problem,
-          "If nothing below fails, reload the relay, or see `forebay wal cat --pending --row`.");
-    }
+    // The usual advice for these is to run this very command.
+    const char* see_below =
+        "If nothing below fails, reload the relay, or see `forebay wal cat --pending --row`.";
+    if (is(Kind::kStream) && trouble["state"] == NameOf(State::kBlocked))
+      findings.Warn("relay", problem, see_below);
+    if (is(Kind::kLaneDelivery)) findings.Fail("relay", problem, see_below);
     if (is(Kind::kPause) || is(Kind::kDataBudget))
       findings.Warn("relay", problem, trouble["advice"]);
-    if (is(Kind::kLogWrites) || is(Kind::kLogUpkeep) || is(Kind::kRoom) || is(Kind::kEviction) ||
-        is(Kind::kLaneDelivery))
+    if (is(Kind::kLogWrites) || is(Kind::kLogUpkeep) || is(Kind::kRoom) || is(Kind::kEviction))
       findings.Fail("log", problem, trouble["advice"]);
   }
   for (const Json& source : (*report)["sources"]) {

@@ -67,7 +67,13 @@ def try_source(spark, source, with_rows):
         wait_for("the rows", lambda: site.table()["rows"] == 9)
         insert_twice(spark, map(json.loads, (site.folder / f"{TABLE}.jsonl").open()))
         assert (count(spark, TABLE), count(spark, TABLE + "_distinct")) == (18, 9)
-        if "schema" in source:
+        if "schema" not in source:
+            # Rows from before the identity columns have none, and are no copies of each other.
+            run(spark, f"INSERT INTO {TABLE} (body) VALUES ('a'), ('b')")
+            view = site.forebay("sql", "telemetry", "--view")
+            run(spark, view.replace("CREATE OR REPLACE VIEW", "ALTER VIEW"))
+            assert count(spark, TABLE + "_distinct") == 11
+        else:
             site.configure(HUB_SOURCE + FROM_TABLE)
             run(spark, site.forebay("sql", "telemetry", "--view"))
             assert count(spark, TABLE + "_distinct") == 9

@@ -101,6 +101,13 @@ TEST_P(MqttVersions, OverlappingFiltersStoreEachMessageOnce) {
   EXPECT_THAT(Losses(), IsEmpty());
 }
 
+TEST_F(Mqtt, CheckWarnsOfAConditionOnATopicThatNeverComes) {
+  Source()["drop_when"] = "{ topic = ['plant/+/debug', 'plnat/#'] }";
+  const std::string output = Forebay({"check"}).output;
+  EXPECT_THAT(output, HasSubstr("plnat/# matches no topic"));
+  EXPECT_THAT(output, Not(HasSubstr("debug")));
+}
+
 TEST_F(Mqtt, InitHearsTheDevicesAndKeepsTheirTopics) {
   StartBroker();
   Publish("plant/press-1", R"({"force":1})", {"-r"});

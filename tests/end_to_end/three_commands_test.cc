@@ -199,10 +199,10 @@ TEST_F(Applying, ARouteHasItsSourcesIdentityAndIsAmongTheFleetsViews) {
   EXPECT_EQ(Apply({"--fleet"}).status, 0);
 }
 
-class OlderRouteTable : public Applying, public ::testing::WithParamInterface<const char*> {};
-INSTANTIATE_TEST_SUITE_P(Each, OlderRouteTable, ::testing::Values("json", "protobuf", "arrow"));
+class OlderTable : public Applying, public ::testing::WithParamInterface<const char*> {};
+INSTANTIATE_TEST_SUITE_P(Each, OlderTable, ::testing::Values("json", "protobuf", "arrow"));
 
-TEST_P(OlderRouteTable, ItGoesOnFillingWithoutTheInheritedColumns) {
+TEST_P(OlderTable, ARouteGoesOnFillingWithoutTheInheritedColumns) {
   Source()["record_type"] = Quote(GetParam());
   AddRoute();
   Source("telemetry.routes.alarms")["columns"] = "{ identity = false }";
@@ -228,10 +228,10 @@ TEST_F(Applying, AnOlderRouteTableFillsWithNoCatalogToo) {
   AWAIT(Delivered("main.ingest.alarms") == 1);
 }
 
-TEST_F(Applying, CheckNeverSaysToRunCheck) {
+TEST_P(OlderTable, CheckNeverSaysToRunCheck) {
   ASSERT_EQ(Apply().status, 0);
   Source()["schema"] = "{ level = 'double', oil = 'int' }";
-  Source()["record_type"] = "'arrow'";
+  Source()["record_type"] = Quote(GetParam());
   StartRelay();
   AWAIT(Post(R"({"oil":1})").status == 200);
   AWAIT(Forebay({"status"}).status == 1);

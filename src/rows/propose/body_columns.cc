@@ -148,7 +148,9 @@ void ProposeBodyColumns(const config::Splitting& splitting, const config::ValueR
     if (records && !surveyor.EachDocumentHas(records->path)) records.reset();
   }
   if (records) return AddRecordColumns(surveyor, *records, mapping);
-  mapping.AddColumns(surveyor.PlainRecords(), {.from_record = true});
+  const SeenValues plain = surveyor.PlainRecords();
+  if (plain.scalars + plain.arrays > 0 || !plain.members.empty())
+    mapping.AddColumns(plain, {.from_record = true});
 }
 
 }  // namespace forebay::rows

@@ -26,9 +26,29 @@ Status TrySubscription(Call& call, const std::string& filter) {
   return Fail(Code::kDeadlineExceeded, "the broker does not answer a subscription");
 }
 
+// It is no mistake, since a backlog may be from an earlier subscription.
+void WarnOfTopicsNotSubscribed(const config::Source& source, sources::Findings& findings) {
+  const config::Routing& routing = source.rows.routing;
+  config::Comparisons entries = routing.drop_when.value_or(config::Comparisons());
+  for (const config::Routing::Route& route : routing.routes)
+    entries.insert(entries.end(), route.when.begin(), route.when.end());
+  for (const config::Comparison& entry : entries) {
+    if (entry.fact.key != "topic" || !entry.fact.group.empty() ||
+        entry.op != config::Comparison::Operator::kIs)
+      continue;
+    for (const config::Wanted& wanted : entry.values) {
+      const auto overlaps = [&](const std::string& filter) { return Overlap(filter, wanted.text); };
+      if (std::ranges::none_of(source.as<Options>().topics, overlaps))
+        findings.Warn("condition", wanted.text + " matches no topic that the source subscribes to",
+                      "Mend the condition, or add that filter to `topics`.");
+    }
+  }
+}
+
 void Check(const config::Source& source, const sources::LocalRelay& /*local*/,
            sources::Findings& findings) {
   const auto& options = source.as<Options>();
+  WarnOfTopicsNotSubscribed(source, findings);
   if (!findings.CheckConnection({options.host, options.port, /*tls=*/false})) return;
   const auto call = Call::Connect(options, {fmt::format("fbcheck{:016x}", RandomSeed())});
   if (!findings.Expect("login", call.status(), "accepted")) return;
