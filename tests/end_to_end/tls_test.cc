@@ -1,5 +1,9 @@
+#include <future>
+
 #include <unistd.h>
 
+#include "net/byte_stream.h"
+#include "net/http_server.h"
 #include "net/roots.h"
 #include "tests/support/site.h"
 
@@ -113,15 +117,27 @@ TEST_F(Tls, LakebaseIsVerifiedByTheSystemsRoots) {
   AWAIT(Checkpointed() == 40);
 }
 
-TEST_F(Tls, ABurstAfterATrickleIsNotReadOneRecordForEachPause) {
-  StartRelay();
-  for (int sent = 40; sent < 44; ++sent) {
-    AWAIT(Delivered() == sent);
-    Produce(1);
-  }
-  // At one record for each pause, this would take minutes.
-  Produce(1000, {}, 100'000);
-  AWAIT(Delivered() == 1044);
+// A hub's reader pauses after a small read. One record for each pause is a few hundred events a
+// second.
+TEST_F(Tls, OneReadGivesAllTheRecordsThatHaveCome) {
+  const std::string certificate = folder_ / "certificate.pem";
+  std::promise<net::Respond> asked;
+  auto server = Must(
+      net::HttpServer::Start({.certificate_file = certificate, .key_file = folder_ / "key.pem"},
+                             {[&asked](const net::HttpRequest& /*request*/, net::Respond respond) {
+                               asked.set_value(std::move(respond));
+                             }}));
+  const auto stream =
+      Must(net::Dial({"127.0.0.1", server->port(), /*tls=*/true, {.ca_file = certificate}}));
+  stream->Write("GET / HTTP/1.1\r\nHost: h\r\n\r\n");
+  std::future<net::Respond> respond = asked.get_future();
+  AWAIT(stream->Exchange(Now() + 10ms).ok() && respond.wait_for(0s) == std::future_status::ready);
+  const std::string three_records(40'000, 'x');
+  respond.get()({200, {}, three_records});
+  server.reset();  // once it has written the answer
+  std::string_view first;
+  AWAIT(!(first = Must(stream->Exchange(Now() + 10ms))).empty());
+  EXPECT_GT(first.size(), three_records.size());
 }
 
 TEST_F(Tls, AnHttpClientReadsItsCaFileForEachConnection) {
