@@ -97,7 +97,9 @@ TEST_F(Diagnosis, TheSqlThatCheckPrintsFixesTheTableAndLakebase) {
   StartRelay();
   Sql("REVOKE MODIFY ON TABLE main.ingest.events FROM `emulator-client`");
   const auto fixes = Found();
-  EXPECT_EQ(fixes.at("columns"), "ALTER TABLE main.ingest.events ADD COLUMN `unit` STRING;\n");
+  EXPECT_EQ(fixes.at("columns"),
+            "ALTER TABLE main.ingest.events ADD COLUMN `unit` STRING;\n"
+            "-- `forebay sql --apply` runs that. Or else take the column out of `columns`.\n");
   Sql(fixes.at("stream") + fixes.at("columns"));
   EXPECT_THAT(Failed(), IsEmpty());
   ExpectAllDelivered(/*allow_duplicates=*/true);
@@ -105,7 +107,7 @@ TEST_F(Diagnosis, TheSqlThatCheckPrintsFixesTheTableAndLakebase) {
   Sql("ALTER TABLE main.ingest.events ADD COLUMNS (site STRING NOT NULL, n ARRAY<INT>)");
   Source()["columns"] = "{ 'property.n' = 'n' }";
   EXPECT_THAT(Found().at("columns"), HasSubstr("ALTER COLUMN `site` DROP NOT NULL"));
-  EXPECT_THAT(Found().at("columns"), HasSubstr("the table's type"));
+  EXPECT_THAT(Found().at("columns"), HasSubstr("Name it n_2 in `columns`, and add that column"));
 }
 
 TEST_F(Diagnosis, EachBrokenHopIsNamed) {

@@ -69,6 +69,20 @@ TEST_F(Identity, AClientSecretIsRenewedAndRotated) {
   ExpectBothFlow();
 }
 
+TEST_F(Identity, ARefusedTokenThatCannotBeRenewedIsBlamedOnTheSecret) {
+  UseEntra({{"authentication_type", "'client_secret'"},
+            {"authority_host", Quote(stand_in_)},
+            {"tenant_id", "'emulator-tenant'"},
+            {"client_id", "'emulator-app'"},
+            {"client_secret", "'emulator-SECRET-entra'"}});
+  StartRelay();
+  ExpectBothFlow();
+  Emulator("entra", {{"client_secret", "next-SECRET"}});
+  Emulator("queue", {{"status", 401}, {"error_code", "InvalidAuthenticationInfo"}});
+  AWAIT(Printed("source jobs: blocked"));
+  EXPECT_TRUE(Printed("source jobs: blocked: Entra ID answered HTTP 401 (AADSTS7000215)"));
+}
+
 TEST_F(Identity, AWorkloadIdentityReadsItsFileEachTime) {
   UseEntra({{"authentication_type", "'workload_identity'"}});
   environment_ = {"AZURE_TENANT_ID=emulator-tenant", "AZURE_CLIENT_ID=emulator-app",

@@ -98,7 +98,13 @@ Status Client::Explain(const net::HttpResponse& response, std::string_view purpo
                 said);
   }
   if (entra_ && status == 401) {
-    entra_->Forget();
+    // Calls that were out together are refused together, and one new token serves them all.
+    if (Now() >= forget_token_at_) {
+      entra_->Forget();
+      forget_token_at_ = Now() + 1s;
+    }
+    // A token that could not be renewed is used until it runs out, so that may be the cause.
+    RETURN_IF_ERROR(Bearer().status());
     return Fail(Code::kUnauthenticated, "{}; the token was refused, so check the identity's tenant",
                 said);
   }

@@ -55,6 +55,7 @@ class Client final : public relay::QueueLink {
   std::optional<auth::Entra> entra_;
   Status no_token_;
   Instant ask_for_token_at_;
+  Instant forget_token_at_;
   net::HttpPool pool_;
 };
 
