@@ -21,7 +21,8 @@ namespace {
 struct Registry {
   Registry() {
     for (sources::Kind& kind : kinds) {
-      kind.config.formats = config::FormatsFor(kind.config, body_formats);
+      if (kind.config.formats.empty())
+        kind.config.formats = config::FormatsFor(kind.config, body_formats);
       config_kinds.push_back(&kind.config);
       formats[kind.config.name] = {kind.envelope, kind.config.raw_columns};
     }

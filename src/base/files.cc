@@ -39,19 +39,24 @@ Result<std::string> ReadFile(const std::filesystem::path& path, std::size_t max_
   return content;
 }
 
-Result<std::string> ReadTextFile(const std::filesystem::path& path, std::size_t max_bytes) {
-  ASSIGN_OR_RETURN(std::string text, ReadFile(path, max_bytes));
+Result<std::string> TextOfFile(std::string bytes, const std::string& name) {
+  std::string text = std::move(bytes);
   if (StartsAsUtf16(text)) {
     // This is what Windows PowerShell's `>` and Notepad's "Unicode" write.
     Buffer converted;
     if (!ToUtf8(text, "UTF-16", converted).ok())
-      return Fail(Code::kInvalidArgument, "{} is broken UTF-16; save it as UTF-8", path.string());
+      return Fail(Code::kInvalidArgument, "{} is broken UTF-16; save it as UTF-8", name);
     text = converted.view();
   }
   if (text.find('\0') != std::string::npos) {
-    return Fail(Code::kInvalidArgument, "{} holds NUL bytes; save it as UTF-8", path.string());
+    return Fail(Code::kInvalidArgument, "{} holds NUL bytes; save it as UTF-8", name);
   }
   return ReplaceAll(ReplaceAll(WithoutBom(text), "\r\n", "\n"), "\r", "\n");
+}
+
+Result<std::string> ReadTextFile(const std::filesystem::path& path, std::size_t max_bytes) {
+  ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, max_bytes));
+  return TextOfFile(std::move(bytes), path.string());
 }
 
 Status ReplaceFile(const std::filesystem::path& path, std::string_view content) {

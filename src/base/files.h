@@ -13,6 +13,8 @@ namespace forebay {
 Result<std::string> ReadFile(const std::filesystem::path& path, std::size_t max_bytes);
 
 // A text file as an editor may have saved it, as UTF-8 with no byte order mark and LF line ends.
+// A failure calls the file `name`.
+Result<std::string> TextOfFile(std::string bytes, const std::string& name);
 Result<std::string> ReadTextFile(const std::filesystem::path& path, std::size_t max_bytes);
 
 // Leaves either the old content or the new, even across a power cut. Only the owner may read it.

@@ -52,6 +52,13 @@ Status Pause(const Common& common, const PauseArguments& arguments, bool resume)
 
 Status WriteSupportBundle(const Common& common, const std::string& file, bool offline);
 
+struct BrowseArguments {
+  std::string source;
+  std::string node;
+  std::string output_file;
+};
+Status Browse(const Common& common, const BrowseArguments& arguments);
+
 struct InitArguments {
   std::map<std::string, std::string> answers;  // by the flags of InitQuestions
   bool all_questions = false;
@@ -172,9 +179,12 @@ bool Stranded(const config::Outline& outline, const wire::Lane& lane);
 // What `status --json` prints.
 Result<nlohmann::ordered_json> FetchReport(const Common& common, const config::Outline& outline);
 
-Result<config::Config> LoadConfig(const Common& common);
-Result<config::Config> ParseConfig(const config::Texts& texts);
-Result<config::Source> LoadSource(const Common& common, const std::string& name);
+// A command that helps to write a source's list of tags must work before that list does.
+enum class Tags { kNeeded, kUnfinished };
+Result<config::Config> LoadConfig(const Common& common, Tags tags = Tags::kNeeded);
+Result<config::Config> ParseConfig(const config::Texts& texts, Tags tags = Tags::kNeeded);
+Result<config::Source> LoadSource(const Common& common, const std::string& name,
+                                  Tags tags = Tags::kNeeded);
 // With --wal, the outline names no sources.
 Result<config::Outline> LoadOutline(const Common& common, bool shapes = false);
 Result<std::filesystem::path> FindConfig(const Common& common);

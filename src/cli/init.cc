@@ -47,6 +47,11 @@ struct Mapping {
 // Raw rows keep every body, so a source that cannot be heard now is no reason to write nothing.
 Result<Mapping> FindMapping(const std::filesystem::path& file, const Interview& interview,
                             const InitArguments& arguments, bool may_ask) {
+  if (HasOwnFormat(interview.answers())) {
+    if (arguments.sample_file.empty() && arguments.sample_seconds.value_or(0) == 0)
+      return Mapping();
+    return Invalid("the rows of this type have fixed columns, so it takes no sample");
+  }
   Duration span{};
   if (arguments.sample_file.empty()) {
     ASSIGN_OR_RETURN(span, HowLongToListen(arguments, may_ask));
@@ -68,6 +73,23 @@ Result<Mapping> FindMapping(const std::filesystem::path& file, const Interview& 
       fmt::format("Each row will hold its event's body as text, since there is no mapping: {}.\n"
                   "Once the relay has events, `forebay sql {} --sample` proposes one.\n",
                   Printable(Message(keys.status())), source.name)};
+}
+
+// Lets the kind finish `answers`. Returns what the user must still do.
+Result<std::string> VisitSource(const std::filesystem::path& file, const Interview& interview,
+                                bool may_ask, sources::Answers& answers) {
+  if (SetupFor(answers).visit == nullptr) return "";
+  sources::Visit visit{
+      .folder = file.parent_path(),
+      .load = [&](const sources::Answers& now) -> Result<config::Source> {
+        ASSIGN_OR_RETURN(const config::Config config,
+                         ParseConfig({file, ConfigText(now), interview.EnvText(/*stand_ins=*/true)},
+                                     Tags::kUnfinished));
+        return config.sources.front();
+      },
+      .say = [](const std::string& text) { Warn(Printable(text)); }};
+  if (may_ask) visit.ask = [](const auto& prompt, const auto& usual) { return Ask(prompt, usual); };
+  return SetupFor(answers).visit(visit, answers);
 }
 
 std::string SecretsToSet(const std::filesystem::path& file, const Interview& interview) {
@@ -102,16 +124,18 @@ Status Init(const Common& common, const InitArguments& arguments) {
     ASSIGN_OR_RETURN(certificate_note, ProvideCertificate(file.parent_path(), *wanted));
   }
   ASSIGN_OR_RETURN(const Mapping mapping, FindMapping(file, interview, arguments, may_ask));
+  sources::Answers answers = interview.answers();
+  ASSIGN_OR_RETURN(const std::string visit_note, VisitSource(file, interview, may_ask, answers));
   const bool keep_env = std::filesystem::exists(std::filesystem::symlink_status(env));
   if (!keep_env) RETURN_IF_ERROR(CreateSecretFile(env, interview.EnvText(/*stand_ins=*/false)));
-  RETURN_IF_ERROR(CreateFile(file, ConfigText(interview.answers(), mapping.keys), 0644));
+  RETURN_IF_ERROR(CreateFile(file, ConfigText(answers, mapping.keys), 0644));
 
   const std::string flag = common.config_file.empty() ? "" : " -c " + file.string();
   return Print(fmt::format(
       "Wrote {}, and {} {}.\n{}{}{}Next:\n"
       "  forebay sql --apply --warehouse ID{}    # creates the table, under your own login\n  {}\n",
-      file.string(), keep_env ? "kept" : "wrote", env.string(), mapping.note, certificate_note,
-      SecretsToSet(file, interview), flag,
+      file.string(), keep_env ? "kept" : "wrote", env.string(), mapping.note,
+      certificate_note + visit_note, SecretsToSet(file, interview), flag,
       InServiceFolder(file) ? "systemctl start forebay" : "forebay run" + flag));
 }
 

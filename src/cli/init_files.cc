@@ -47,6 +47,16 @@ std::string RawRowsText(const Answers& answers) {
       FleetColumns(answers));
 }
 
+std::string RowsText(const Answers& answers, const std::string& mapping) {
+  if (HasOwnFormat(answers)) {
+    const std::string columns = FleetColumns(answers);
+    return columns.empty() ? "" : fmt::format("columns = {{{} }}\n", columns.substr(1));
+  }
+  return fmt::format(
+      "charset = {}    # \"declared\" goes by each event's content type, or else takes UTF-8\n{}",
+      Quoted(answers.Of("charset")), mapping.empty() ? RawRowsText(answers) : mapping);
+}
+
 }  // namespace
 
 std::string ConfigText(const Answers& answers, const std::string& mapping) {
@@ -79,7 +89,6 @@ listen = "127.0.0.1:9464"
 
 [sources.{}]
 {}record_type = "arrow"    # compressed columns, the fewest bytes on the link
-charset = {}    # "declared" goes by each event's content type, or else takes UTF-8
 {})",
       Quoted(answers.Of("wal-path")), Quoted(answers.Of("max-size")),
       Quoted(answers.Of("workspace-url")), Quoted(answers.Of("zerobus-endpoint")),
@@ -88,8 +97,7 @@ charset = {}    # "declared" goes by each event's content type, or else takes UT
               : "",
       GatewayText(answers), lakebase,
       IsWord(answers.Of("name"), "_-") ? answers.Of("name") : Quoted(answers.Of("name")),
-      SourceText(answers), Quoted(answers.Of("charset")),
-      mapping.empty() ? RawRowsText(answers) : mapping);
+      SourceText(answers), RowsText(answers, mapping));
 }
 
 Status CreateFile(const fs::path& path, const std::string& text, mode_t mode) {

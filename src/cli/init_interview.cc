@@ -5,6 +5,7 @@
 
 #include "app/registry.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/init_files.h"
 #include "cli/output.h"
 
@@ -206,7 +207,9 @@ std::vector<std::string> Interview::Mistakes() const {
   status.Update(CreateFile(fs::path(trial) / ".env", EnvText(/*stand_ins=*/true), 0600));
   for (const char* name : {sources::kCertificateFile, sources::kKeyFile})
     status.Update(CreateFile(fs::path(trial) / name, "", 0600));
-  if (status.ok()) status = config::Load(file, app::SourceKinds()).status();
+  const Result<config::Texts> texts = config::ReadTexts(file);
+  status.Update(texts.status());
+  if (status.ok()) status = ParseConfig(*texts, Tags::kUnfinished).status();
   fs::remove_all(trial);
   std::vector<std::string> mistakes;
   const std::string report = Message(status);

@@ -139,6 +139,12 @@ const sources::Setup& SetupFor(const sources::Answers& answers) {
   return none;
 }
 
+bool HasOwnFormat(const sources::Answers& answers) {
+  return std::ranges::any_of(app::SourceKinds(), [&](const config::SourceKind* kind) {
+    return kind->name == answers.Of("type") && kind->formats.front()->is_kinds_own;
+  });
+}
+
 std::optional<sources::WantedCertificate> CertificateFor(const sources::Answers& answers) {
   const auto certificate = SetupFor(answers).certificate;
   return certificate == nullptr ? std::nullopt : certificate(answers);

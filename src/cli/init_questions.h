@@ -19,5 +19,7 @@ std::string ZerobusEndpointFor(const std::string& workspace_url, const std::stri
 // Of the type that the answers name. It has nothing to add if there is no such type.
 const sources::Setup& SetupFor(const sources::Answers& answers);
 std::optional<sources::WantedCertificate> CertificateFor(const sources::Answers& answers);
+// True if the type of source has fixed columns, and so takes no mapping and no charset.
+bool HasOwnFormat(const sources::Answers& answers);
 
 }  // namespace forebay::cli

@@ -19,14 +19,17 @@ Result<std::filesystem::path> FindConfig(const Common& common) {
               "there is no forebay.toml here or in /etc/forebay; name a config with -c FILE");
 }
 
-Result<config::Config> LoadConfig(const Common& common) {
+Result<config::Config> LoadConfig(const Common& common, Tags tags) {
   ASSIGN_OR_RETURN(const auto file, FindConfig(common));
   ASSIGN_OR_RETURN(const config::Texts texts, config::ReadTexts(file));
-  return ParseConfig(texts);
+  return ParseConfig(texts, tags);
 }
 
-Result<config::Config> ParseConfig(const config::Texts& texts) {
-  ASSIGN_OR_RETURN(config::Config config, config::Parse(texts, app::SourceKinds()));
+Result<config::Config> ParseConfig(const config::Texts& texts, Tags tags) {
+  const std::vector<std::string> unfinished = tags == Tags::kNeeded
+                                                  ? std::vector<std::string>()
+                                                  : std::vector<std::string>{"tags", "tags_file"};
+  ASSIGN_OR_RETURN(config::Config config, config::Parse(texts, app::SourceKinds(), unfinished));
   for (const config::Source& source : config.sources) {
     for (const config::Source* to : DestinationsOf(source)) {
       config::RowShape shape = to->rows;
@@ -45,8 +48,8 @@ Status NoSuchSource(std::string_view name, const std::vector<std::string>& names
               Join(names, ", "));
 }
 
-Result<config::Source> LoadSource(const Common& common, const std::string& name) {
-  ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common));
+Result<config::Source> LoadSource(const Common& common, const std::string& name, Tags tags) {
+  ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common, tags));
   std::vector<std::string> names;
   for (const config::Source& source : config.sources) {
     if (EqualIgnoringCase(source.name, name)) return source;

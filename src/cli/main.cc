@@ -56,6 +56,7 @@ class CommandLine {
                   [this] { return ShowStatus(common_, watch_); })
         .add_flag("-w,--watch", watch_, "Look again every two seconds");
     AddSend();
+    AddBrowse();
     AddPauses();
     AddSupportBundle();
     AddWal();
@@ -266,6 +267,19 @@ class CommandLine {
     AddJson(send);
   }
 
+  void AddBrowse() {
+    CLI::App& browse = Add(app_, "browse", "List a server's tags and their values, as a tags_file",
+                           "  forebay browse press\n"
+                           "  forebay browse press 'nsu=urn:press;s=Line1' --output tags.csv",
+                           [this] { return Browse(common_, browse_); });
+    browse.add_option("source", browse_.source, "A source's name in the config")->required();
+    browse.add_option("node", browse_.node, "Only those below this node");
+    AddJson(browse);
+    browse.add_option("-o,--output", browse_.output_file, "Write this file, which must not exist")
+        ->type_name("FILE")
+        ->excludes("--json");
+  }
+
   void AddWal() {
     CLI::App& wal = AddGroup("wal", "Look inside the log, with the relay running or stopped");
     CLI::App& ls = AddLogCommand(wal, "ls", "List each partition's positions and backlog",
@@ -432,6 +446,7 @@ class CommandLine {
   Common common_;
   RunArguments run_;
   SendArguments send_;
+  BrowseArguments browse_;
   PauseArguments pause_;
   std::string bundle_file_;
   LetterChoice letters_;

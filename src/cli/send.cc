@@ -137,6 +137,10 @@ Status Send(const Common& common, const SendArguments& arguments) {
     return Fail(Code::kInvalidArgument, "cannot read the file {}", arguments.file);
 
   const sources::Kind& kind = app::KindOf(source);
+  if (kind.producer == nullptr) {
+    return Fail(Code::kInvalidArgument, "{} is a source of {}, which Forebay only reads",
+                source.name, kind.title);
+  }
   RETURN_IF_ERROR(RefuseFlagsOfOtherKinds(kind, arguments));
   ASSIGN_OR_RETURN(
       const auto producer,

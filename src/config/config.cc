@@ -148,16 +148,18 @@ void ReadRowsAndRoutes(Section& section, const Targets* targets, Source& source)
 }
 
 Source ReadSource(Section& section, const SourceKinds& kinds, const Targets& targets,
-                  net::Route route) {
+                  const Config& config) {
   Source source{.name = section.name(),
                 .table = ReadTable(section),
-                .target = ChooseTarget(section, targets)};
+                .target = ChooseTarget(section, targets),
+                .log_folder = config.wal.path};
   CheckName(section);
   ReadDeliveryKeys(section, source);
   section.Read("streams", {1, 32}, source.streams);
   ReadKind(section, kinds, source);
   // Without a type, it is not known which other keys are valid.
   if (source.kind == nullptr) return source;
+  net::Route route = config.route;
   route.hop = {"source", source.name};
   source.kind->read(section, route, source);
   ReadRowsAndRoutes(section, &targets, source);
@@ -197,7 +199,7 @@ Config ReadConfig(Section& root, const SourceKinds& kinds) {
     section->RefuseOtherKeys();
   }
   for (Section& section : SourceSections(root)) {
-    Source source = ReadSource(section, kinds, targets, config.route);
+    Source source = ReadSource(section, kinds, targets, config);
     SetGatewayName(source, config.gateway.name);
     if (config.admin && ListensAt(source, *config.admin)) {
       section.Mistake("listen", "[admin] listens there too");
@@ -243,17 +245,10 @@ void NoteWritten(const Node& node, const std::string& path, const Variables& var
   }
 }
 
-// A reload must notice a file that has changed under its old name.
-void NoteFilesOfFormats(const Source& source, Config& config) {
-  for (const Source* to : DestinationsOf(source)) {
-    if (!to->rows.typed()) continue;
-    const Splitting& splitting = to->rows.splitting;
-    for (const std::string& key : splitting.format->file_keys) {
-      if (!splitting.options.contains(key)) continue;
-      config.written[Lower(fmt::format("sources.{}.{}", source.name, key))] +=
-          Digest(splitting.options.at(key));
-    }
-  }
+// `mistake` is as in "sources.NAME.KEY: ..." or "sources.NAME.KEY.MEMBER: ...".
+bool IsAboutKeyOfSource(const std::string& mistake, const std::vector<std::string>& keys) {
+  const auto path = Split(Split(mistake, ':').front(), '.');
+  return path.size() > 2 && path[0] == "sources" && std::ranges::count(keys, Lower(path[2])) > 0;
 }
 
 Status Report(Reading& reading, std::vector<std::string> lines) {
@@ -271,16 +266,21 @@ Result<Config> Load(const std::filesystem::path& file, const SourceKinds& kinds)
   return Parse(texts, kinds);
 }
 
-Result<Config> Parse(const Texts& texts, const SourceKinds& kinds) {
+Result<Config> Parse(const Texts& texts, const SourceKinds& kinds,
+                     const std::vector<std::string>& unfinished) {
   ASSIGN_OR_RETURN(const Node document, ReadDocument(texts.file, texts.config));
   Reading reading{texts.file, Variables(texts.file.parent_path(), texts.env)};
   Section root(reading, document, "");
   Config config = ReadConfig(root, kinds);
+  std::erase_if(reading.mistakes, [&](const auto& mistake) {
+    return IsAboutKeyOfSource(mistake.second, unfinished);
+  });
   RETURN_IF_ERROR(Report(reading, reading.variables.mistakes()));
   config.defaults = std::move(reading.defaults);
   for (const Node& node : document.children)
     NoteWritten(node, Lower(node.key), reading.variables, config);
-  for (const Source& source : config.sources) NoteFilesOfFormats(source, config);
+  // A reload must notice a file that has changed under its old name.
+  for (const auto& [path, digest] : reading.files) config.written[path] += digest;
   return config;
 }
 

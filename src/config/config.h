@@ -139,7 +139,8 @@ struct SourceKind {
     bool only_if_seen = false;  // in the sample
   };
   std::vector<OriginColumn> origin_columns;
-  // Those that it can have; the registry fills them in. The first is the default for typed rows.
+  // Those that it can have. The registry fills them in, unless the kind has its own. The first is
+  // the default for typed rows.
   std::vector<const Format*> formats;
 
   // Reads the kind's keys into `options`, and fills in the fields of Source that follow it.
@@ -168,6 +169,7 @@ struct Source {
   DrainOrder drain_order = DrainOrder::kOldestFirst;
   bool replayable = false;  // as in its kind
   const SourceKind* kind = nullptr;
+  std::filesystem::path log_folder;  // where a kind may keep a small file of its own
 
   std::any options;                // of a type that its kind defines
   std::vector<std::string> scope;  // what it reads, such as a hub's address and consumer group
@@ -219,8 +221,10 @@ void SetGatewayName(Source& source, const std::string& name);
 // Reads and checks `file` and the .env beside it, without connecting to anything. On
 // InvalidArgument the message has a line for each mistake, and never quotes a value.
 Result<Config> Load(const std::filesystem::path& file, const SourceKinds& kinds);
-// The same, for texts that were read earlier. The files that they name are read now.
-Result<Config> Parse(const Texts& texts, const SourceKinds& kinds);
+// The same, for texts that were read earlier. The files that they name are read now. Mistakes in
+// the `unfinished` keys of a source are passed over, for a command that helps to write those keys.
+Result<Config> Parse(const Texts& texts, const SourceKinds& kinds,
+                     const std::vector<std::string>& unfinished = {});
 // Reads the keys of a source's rows alone, as a route would over what it inherits.
 Result<RowShape> ParseRowShape(const std::string& keys, const SourceKind& kind,
                                const RowShape& inherited);

@@ -35,6 +35,8 @@ struct Format {
   std::string stored_as;  // its name in stored digests, if that is another. It must never change.
   // Only a kind of source with this raw column can have the format. Empty for any kind.
   std::string needs_column;
+  // Its kind of source supplies it, and has no other. It reads Hints::records, and not the body.
+  bool is_kinds_own = false;
 
   std::vector<std::string> keys;  // of a source or a route, that apply only to this format
   // Reads those that are present, over what `options` has. May be null.

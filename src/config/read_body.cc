@@ -87,6 +87,10 @@ std::string FormatNames(const SourceKind& kind, const std::function<bool(const F
 }
 
 void ReadSplitting(Section& section, const SourceKind& kind, Splitting& splitting) {
+  if (kind.formats.front()->is_kinds_own) {
+    splitting.format = kind.formats.front();
+    return;
+  }
   const Format* format = ReadFormat(section, kind, splitting.format);
   if (format != splitting.format) splitting = {format, splitting.compression, splitting.charset};
   section.Read("body_compression", {"none", "gzip", "deflate", "zstd"}, splitting.compression);

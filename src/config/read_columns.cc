@@ -24,7 +24,7 @@ bool IsUsual(const EnvelopeColumn& column, const Splitting& splitting, bool iden
   // Tables made for release 0.1.0 lack it, so it has to be asked for by name.
   if (column.fact == Fact::kRecordIndex) return splitting.has_own_columns();
   if (column.fact == Fact::kGatewayName) return false;
-  return column.identity ? identity : splitting.format == nullptr;
+  return column.identity ? identity : splitting.format == nullptr || column.in_typed_rows;
 }
 
 class ColumnsReader {

@@ -41,6 +41,7 @@ struct EnvelopeColumn {
   std::string group;           // empty, unless the sender chooses the keys, as for "property"
   bool names_event = false;    // alone it nearly tells this event from every other
   bool named_loosely = false;  // the config did not say which group it is in
+  bool in_typed_rows = false;  // unasked, though it is not of the identity
   // A route has it from its source. It is left out while the route's table lacks it.
   bool inherited = false;
   // How a condition compares it, if not by equality.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/crypto.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "base/time_text.h"
@@ -152,9 +153,12 @@ std::optional<std::string> Section::ReadFileContent(const std::string& key) {
   const auto name = Has(key) ? Require(key) : std::nullopt;
   if (!name) return std::nullopt;
   Result<std::string> content = ReadFile(Resolve(*name), kMaxBytes);
-  if (content.ok()) return *std::move(content);
-  Mistake(key, Message(content.status()));
-  return std::nullopt;
+  if (!content.ok()) {
+    Mistake(key, Message(content.status()));
+    return std::nullopt;
+  }
+  reading_->files[Lower(PathOf(key))] = Digest(*content);
+  return *std::move(content);
 }
 
 std::optional<Section> Section::Table(const std::string& key) {

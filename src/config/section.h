@@ -22,6 +22,8 @@ struct Reading {
   Variables variables;
   std::vector<std::pair<int, std::string>> mistakes;      // with their lines
   std::map<std::string, std::set<std::string>> defaults;  // see Config
+  // A digest of each file that ReadFileContent has read, by the path of its key in lower case.
+  std::map<std::string, std::uint64_t> files;
 };
 
 struct Range {

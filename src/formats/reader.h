@@ -13,6 +13,8 @@
 
 namespace forebay::formats {
 
+class Reader;
+
 // What a source has stored beside a body, because the body cannot be decoded alone.
 struct Hints {
   // What an earlier message declared about one field. Empty and 0 for what is not known.
@@ -24,6 +26,8 @@ struct Hints {
   std::string_view topic;
   std::vector<Declared> fields;  // in the order of the body
   bool splits_nested = false;    // a field inside another is a record too, and is among `fields`
+  // For a packed body: the reader that knows its layout. It belongs to the envelope.
+  Reader* records = nullptr;
 };
 
 // One event of a sample, after body_compression and charset.

@@ -27,6 +27,7 @@ struct Body {
   std::string_view bytes;
   bool structured = false;        // `bytes` is the JSON form of something that was not bytes
   std::string_view encoding_key;  // a key of its kind that says how bodies are encoded, if any
+  bool packed = false;            // `bytes` holds records, in a layout that only its kind knows
 };
 
 // The keys of two columns that rows heed, if the kind has them. The first may declare the body's
@@ -42,7 +43,12 @@ class Envelope {
 
   // `event` must outlive the calls that follow.
   virtual Status Open(std::string_view event) = 0;
+  // When the relay received the event that is opened next. A packed body may count its times from
+  // that.
+  virtual void SetReceivedTime(std::int64_t /*unix_us*/) {}
   virtual std::optional<Body> body() const = 0;
+  // A packed body as JSON, for people and for other formats. It lasts until the next Open.
+  virtual std::optional<Body> Unpack() { return body(); }
   // For a column whose fact is kOfKind. NULL if this kind has no such thing. Text lasts until the
   // next call.
   virtual Result<Scalar> Get(const config::EnvelopeColumn& column) = 0;

@@ -13,7 +13,9 @@ endfunction()
 forebay_library(forebay_sources PUBLIC forebay_intake forebay_rows)
 forebay_source_schema(forebay_sources pair.fbs)
 
-# Each folder here is a kind of source, and defines the target forebay_FOLDER.
+add_subdirectory(tags)
+
+# Each other folder here is a kind of source, and defines the target forebay_FOLDER.
 add_library(forebay_kinds INTERFACE)
 file(GLOB kinds CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */kind.h)
 list(TRANSFORM kinds REPLACE /kind.h "")

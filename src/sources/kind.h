@@ -49,6 +49,9 @@ struct SendOptions {
   std::map<std::string, std::string> flags;  // has each of the kind's send_flags, by name
 };
 
+// Takes the lines of what `forebay browse` lists, the first of which names the columns.
+using OnBrowsed = std::function<Status(const std::vector<std::string>& cells)>;
+
 struct Kind {
   config::SourceKind config;
   rows::MakeEnvelope envelope = nullptr;
@@ -59,6 +62,7 @@ struct Kind {
   // Tests the way to the source. It takes no event, and disturbs no running relay.
   void (*check)(const config::Source& source, const LocalRelay& local,
                 Findings& findings) = nullptr;
+  // Null for a kind that the relay must never write to.
   Result<std::unique_ptr<relay::Producer>> (*producer)(const config::Source& source,
                                                        const SendOptions& options) = nullptr;
   // Asks where a partition begins and ends; if none is named, each of them. Null for a kind that
@@ -71,7 +75,11 @@ struct Kind {
   // Opens the source's `listen` address. Null for a kind that never listens.
   Result<std::unique_ptr<Listener>> (*listen)(const config::Source& source) = nullptr;
   // Collects events for no longer than `span`. Each stays with the source, or with its sender.
+  // Null for a kind that has a format of its own, and so needs no mapping.
   Result<Heard> (*overhear)(const config::Source& source, Duration span) = nullptr;
+  // Lists the tags that the source could read, below `node` if that is not empty. May be null.
+  Status (*browse)(const config::Source& source, const std::string& node,
+                   const OnBrowsed& on_line) = nullptr;
 
   std::string title;  // its name in a sentence
   Setup setup;

@@ -1,10 +1,18 @@
 // What `forebay init` asks about a source, and the config that it writes from the answers.
 #pragma once
 
+#include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "base/status.h"
+
+namespace forebay::config {
+struct Source;
+}  // namespace forebay::config
 
 namespace forebay::sources {
 
@@ -56,6 +64,16 @@ struct WantedCertificate {
   std::vector<std::string> names;  // besides this machine's own
 };
 
+// What a kind may use while it finishes the answers with the help of the source itself.
+struct Visit {
+  std::filesystem::path folder;  // of the config
+  // The source as the answers describe it now.
+  std::function<Result<config::Source>(const Answers& answers)> load;
+  std::function<void(const std::string& text)> say;
+  // Null without a terminal. An empty answer gives `usual`.
+  std::function<Result<std::string>(const std::string& prompt, const std::string& usual)> ask;
+};
+
 struct Setup {
   std::vector<Question> questions;
   // The kind's own lines of the source's section.
@@ -66,6 +84,9 @@ struct Setup {
   std::vector<std::string> fleet_columns;
   // May be null.
   std::optional<WantedCertificate> (*certificate)(const Answers& answers) = nullptr;
+  // Runs after the questions, before the config is written. It returns what the user must still
+  // do, in whole lines. May be null.
+  Result<std::string> (*visit)(const Visit& visit, Answers& answers) = nullptr;
 };
 
 }  // namespace forebay::sources

@@ -7,6 +7,8 @@ std::size_t Documents::Decode(Envelope& envelope) {
   constexpr std::size_t kMostExpansion = 32;
   failure_ = Ok();
   body_ = envelope.body();
+  if (body_ && body_->packed && (keys_.format == nullptr || !keys_.format->is_kinds_own))
+    body_ = envelope.Unpack();
   if (!body_) return 0;
   if (keys_.compression != Compression::kNone || !keys_.charset.empty()) {
     const Result<std::string_view> decoded = decoder_.Decode(keys_, *body_, envelope);

@@ -54,6 +54,7 @@ Status RoutedEvent::OpenEnvelope(const storage::Origin& origin) {
     ASSIGN_OR_RETURN(envelope_, router_->NewEnvelope(origin.kind));
     kind_ = origin.kind;
   }
+  envelope_->SetReceivedTime(event_.received_at_us);
   return envelope_->Open(event_.bytes);
 }
 

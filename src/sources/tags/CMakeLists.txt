@@ -1,0 +1,1 @@
+forebay_library(forebay_tags PUBLIC forebay_sources PRIVATE forebay_format_text protobuf::libprotobuf)
