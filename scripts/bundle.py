@@ -80,7 +80,7 @@ def licence_of(source: str) -> str:
     sys.exit(f"Add the licence of {source} to {PACKAGE / 'licences.txt'}")
 
 
-def list_libraries(files: list[Path], docs: Path) -> None:
+def list_libraries(files: list[Path], docs: Path, build: Path) -> None:
     """Writes libraries.txt, and copies each library's own terms beside it."""
     # Debian 12 still records some files under /lib or /bin.
     patterns = ["*" + str(file).removeprefix("/usr") for file in files]
@@ -95,6 +95,11 @@ def list_libraries(files: list[Path], docs: Path) -> None:
     for source, version, package in map(str.split, described.splitlines()):
         shutil.copy(f"/usr/share/doc/{package}/copyright", terms / source)
         rows.add(f"{source:18}{version:30}{licence_of(source)}\n")
+    if (library := Path(setting(build, "OPEN62541"))).suffix == ".a":  # ./dev built Debian's source
+        built = library.parent.parent
+        shutil.copy(built / "copyright", terms / "open62541")
+        rows.add(f"{'open62541':18}{(built / 'version').read_text().strip():30}"
+                 f"{licence_of('open62541')}\n")
     (docs / "libraries.txt").write_text(
         "The libraries that come with Forebay, as Debian built them.\n"
         "In each package, share/doc/forebay/licences has their terms.\n"
@@ -115,7 +120,7 @@ def make_bundle(build: Path, launcher: Path) -> Bundle:
         bundle.take_libraries(needed_by(bundle.lib / name))
     bundle.take_what_is_loaded_by_path()
     shutil.copy(PACKAGE / "after-install", bundle.lib)
-    list_libraries(bundle.taken, bundle.root / "share/doc/forebay")
+    list_libraries(bundle.taken, bundle.root / "share/doc/forebay", build)
     return bundle
 
 
@@ -135,7 +140,7 @@ def make_image_root(bundle: Bundle, launcher: Path, build: Path) -> None:
     (root / "etc/ssl/certs/ca-certificates.crt").write_text(
         "".join(file.read_text() for file in authorities))
     list_libraries([*bundle.taken, Path("/bin/dash"), authorities[0]],
-                   root / "usr/share/doc/forebay")
+                   root / "usr/share/doc/forebay", build)
 
 
 def main(build: Path) -> None:

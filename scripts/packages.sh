@@ -57,6 +57,37 @@ need_arm64_packages() {
     "${foreign[@]/%/:arm64}"
 }
 
+# Debian 12 has no open62541, so this builds Debian 13's source package into FOLDER, as a static
+# library. apt checks the archive's signature, with package lists of its own.
+# need_open62541 FOLDER [CMAKE ARGS]
+need_open62541() {
+  if [[ -n $(apt-cache pkgnames libopen62541-1.4-dev) ]]; then
+    need_packages libopen62541-1.4-dev libopen62541-1.4-tools
+    return
+  fi
+  [[ -f $1/lib/libopen62541.a ]] && return
+  need_packages dpkg-dev debian-archive-keyring python3
+  echo "Building open62541"
+  local work=$PWD/$1/work mirror
+  # shellcheck disable=SC2016
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
+  rm -rf "$work"
+  mkdir -p "$work/lists/partial" "$work/none"
+  echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$work/sources.list"
+  local apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/none"
+    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o APT::Sandbox::User="$(id -un)")
+  (cd "$work" && "${apt[@]}" update && "${apt[@]}" source open62541 >/dev/null)
+  cmake -S "$work"/open62541-*/ -B "$work/build" -G Ninja --log-level=ERROR -Wno-dev "${@:2}" \
+    -DCMAKE_INSTALL_PREFIX="$PWD/$1" -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_BUILD_TYPE=Release \
+    -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
+    -DUA_ENABLE_ENCRYPTION=OPENSSL -DUA_NAMESPACE_ZERO=REDUCED -DUA_ENABLE_PUBSUB=OFF \
+    -DUA_ENABLE_PUBSUB_INFORMATIONMODEL=OFF -DUA_FORCE_WERROR=OFF
+  cmake --build "$work/build" --parallel "$(nproc)" --target install >"$work/build.log" ||
+    { tail -n 30 "$work/build.log" && return 1; }
+  cp "$work"/open62541-*/debian/copyright "$1/copyright"
+  dpkg-parsechangelog -l "$work"/open62541-*/debian/changelog -S Version >"$1/version"
+}
+
 need_node_modules() {
   command -v npm >/dev/null || need_packages nodejs npm || return
   cmp -s package-lock.json node_modules/installed.json && return

@@ -13,6 +13,7 @@
 #include "sources/eventhubs/kind.h"
 #include "sources/http/kind.h"
 #include "sources/mqtt/kind.h"
+#include "sources/opcua/kind.h"
 #include "sources/queue/kind.h"
 
 namespace forebay::app {
@@ -35,10 +36,8 @@ struct Registry {
       formats::TextFormat(),     formats::ValueFormat(),
   };
   std::vector<sources::Kind> kinds = {
-      eventhubs::MakeKind(),
-      queue::MakeKind(),
-      http::MakeKind(),
-      mqtt::MakeKind(),
+      eventhubs::MakeKind(), queue::MakeKind(), http::MakeKind(),
+      mqtt::MakeKind(),      opcua::MakeKind(),
   };
   config::SourceKinds config_kinds;
   rows::EventFormats formats;

@@ -4,21 +4,15 @@
 #include <string>
 #include <vector>
 
-#include "base/status.h"
+#include "net/self_signed.h"
 
 namespace forebay::cli {
-
-// Both in PEM form.
-struct KeyPair {
-  std::string certificate;
-  std::string key;
-};
 
 // The names and addresses by which senders may reach a listener on `address`.
 std::vector<std::string> NamesOfThisMachine(const std::string& address);
 
 // `names` are host names or addresses. The certificate has no practical start or end, since
 // devices' clocks are often wrong and nobody is there to renew it.
-Result<KeyPair> MakeCertificate(const std::vector<std::string>& names);
+Result<net::KeyPair> MakeCertificate(const std::vector<std::string>& names);
 
 }  // namespace forebay::cli

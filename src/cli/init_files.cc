@@ -139,7 +139,7 @@ Result<std::string> ProvideCertificate(const fs::path& folder,
   if (has_certificate) return fmt::format("Kept {} and its key.\n", certificate.string());
   std::vector<std::string> names = NamesOfThisMachine(wanted.address);
   names.insert(names.end(), wanted.names.begin(), wanted.names.end());
-  ASSIGN_OR_RETURN(const KeyPair pair, MakeCertificate(names));
+  ASSIGN_OR_RETURN(const net::KeyPair pair, MakeCertificate(names));
   RETURN_IF_ERROR(CreateSecretFile(key, pair.key));
   RETURN_IF_ERROR(CreateFile(certificate, pair.certificate, 0644));
   return fmt::format(

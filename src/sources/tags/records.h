@@ -13,8 +13,7 @@ namespace forebay::tags {
 class Records final : public formats::Reader {
  public:
   // A field that no column takes would be reported, so server_time is there only if it is wanted.
-  Records(std::unique_ptr<Decoder> decoder, bool wants_server_time)
-      : decoder_(std::move(decoder)), wants_server_time_(wants_server_time) {}
+  Records(std::unique_ptr<Decoder> decoder, bool wants_server_time);
 
   // For the next Read.
   void SetReceivedTime(std::int64_t unix_us) { received_at_us_ = unix_us; }
@@ -36,13 +35,26 @@ class Records final : public formats::Reader {
     std::string text_;
   };
 
-  void Add(std::string_view key, formats::Value::Kind kind, std::string_view text);
-  void AddValue(const TagValue& value);
+  // Where each column is in a record, after the object that holds them.
+  enum Member : std::uint8_t {
+    kTag = 1,
+    kMeasuredAt,
+    kQuality,
+    kStatus,
+    kIsHistorical,
+    kLongValue,
+    kDoubleValue,
+    kBooleanValue,
+    kStringValue,
+    kServerTime,
+  };
+
+  void Set(Member member, formats::Value::Kind kind, std::string_view text);
+  void SetValue(const TagValue& value);
 
   const std::unique_ptr<Decoder> decoder_;
-  const bool wants_server_time_;
   std::int64_t received_at_us_ = 0;
-  std::array<formats::Value, 8> record_;  // an object, and its members
+  std::array<formats::Value, 1 + kServerTime> record_;
   TimeText measured_at_;
   TimeText server_time_;
   Buffer number_;

@@ -1,0 +1,57 @@
+// Notices where values are missing. It keeps the loss until that is on record, and marks the spans
+// that the server's history may fill.
+#pragma once
+
+#include "relay/intake/port.h"
+#include "sources/opcua/store.h"
+
+namespace forebay::opcua {
+
+class Gaps {
+ public:
+  Gaps(const Clock& clock, relay::PullIntake& intake, Memory& memory)
+      : clock_(clock), intake_(intake), memory_(memory), tracks_(memory.items().size()) {}
+
+  // The server had no Publish request to answer for a while, so its queues have been filling.
+  void OnAway() { away_ = true; }
+  // Call these two for each message, and Admit for each of its values in between.
+  void BeginMessage(const Notification& message);
+  void EndMessage(const Notification& message, bool republished, bool all_tags_monitored);
+  // False for an exact repeat of the tag's last value.
+  bool Admit(std::size_t slot, const Sample& sample);
+  // The same, for a present value that was read because a message was lost.
+  bool AdmitReread(std::size_t slot, const Sample& sample);
+
+  // Messages are gone for good. The one after them was published at `until_us`.
+  void OnMessagesGone(std::int64_t until_us);
+  void OnSubscriptionLost(Unrecorded::Cause cause);
+
+  // When Record has something to do. Losses that follow each other closely share a record.
+  Instant due() const;
+  void Record();
+
+ private:
+  // A run is the messages that together empty the server's queues.
+  struct Track {
+    std::size_t last_digest = 0;
+    std::uint64_t run = 0;
+    std::uint32_t values_in_run = 0;
+    bool overflowed = false;
+    Span before_run;  // from its last value before the run to its first in it
+  };
+
+  bool MayHaveOverflowedSilently(const Item& item) const;
+  void AddGap(std::size_t slot, Span gap);
+  void Note(Unrecorded::Cause cause, std::int64_t to_us, const std::string& tag);
+
+  const Clock& clock_;
+  relay::PullIntake& intake_;
+  Memory& memory_;
+  std::vector<Track> tracks_;  // by slot
+  bool away_ = true;
+  std::uint64_t run_ = 1;
+  std::optional<Span> run_span_;  // from the message before the run to the present one
+  Instant may_record_at_;
+};
+
+}  // namespace forebay::opcua

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "sources/kind.h"
+
+namespace forebay::opcua {
+
+sources::Kind MakeKind();
+
+}  // namespace forebay::opcua

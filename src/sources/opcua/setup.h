@@ -1,0 +1,9 @@
+#pragma once
+
+#include "sources/setup.h"
+
+namespace forebay::opcua {
+
+sources::Setup MakeSetup();
+
+}  // namespace forebay::opcua
