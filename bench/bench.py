@@ -5,6 +5,7 @@ import sys
 
 import bounds
 import gateway
+import modbus
 import mqtt
 import routes
 import sources
@@ -65,6 +66,8 @@ def main() -> int:
     parser.add_argument("--routes", action="store_true",
                         help="instead: one large event, and many small ones, through 16 routes")
     parser.add_argument("--mqtt", action="store_true", help="instead: beside mosquitto_sub")
+    parser.add_argument("--modbus", action="store_true",
+                        help="instead: 1,000 Modbus tags every second")
     parser.add_argument("--sources", action="store_true",
                         help="instead: many sources, and the cost of one answer")
     parser.add_argument("--wire", action="store_true", help="instead: bytes on the link")
@@ -88,6 +91,8 @@ def main() -> int:
             wire.idle(arguments.idle)
         elif arguments.mqtt:
             mqtt.report()
+        elif arguments.modbus:
+            modbus.report()
         elif arguments.bounds:
             bounds.report(arguments.gigabytes, arguments.cycles)
         else:

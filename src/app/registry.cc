@@ -12,6 +12,7 @@
 #include "formats/xml/format.h"
 #include "sources/eventhubs/kind.h"
 #include "sources/http/kind.h"
+#include "sources/modbus/kind.h"
 #include "sources/mqtt/kind.h"
 #include "sources/queue/kind.h"
 
@@ -35,10 +36,8 @@ struct Registry {
       formats::TextFormat(),     formats::ValueFormat(),
   };
   std::vector<sources::Kind> kinds = {
-      eventhubs::MakeKind(),
-      queue::MakeKind(),
-      http::MakeKind(),
-      mqtt::MakeKind(),
+      eventhubs::MakeKind(), queue::MakeKind(),  http::MakeKind(),
+      mqtt::MakeKind(),      modbus::MakeKind(),
   };
   config::SourceKinds config_kinds;
   rows::EventFormats formats;

@@ -36,6 +36,11 @@ type = "mqtt"
 table = "c.s.t"
 broker = "mqtt://b"
 topics = ["#"]
+[sources.m]
+type = "modbus"
+table = "c.s.t"
+endpoint = "tcp://plc"
+tags.t = { coil = 0 }
 )";
 
 // By key, what the Default column says in each table that has it.
@@ -60,7 +65,7 @@ TEST(ConfigReference, HasEveryKeyWithItsDefaultAndNoOther) {
   const Scratch folder;
   auto read = Must(config::Load(folder.Write("f.toml", kConfig), app::SourceKinds())).defaults;
   for (const char* section : {"wal", "admin", "gateway", "network", "databricks", "targets",
-                              "lakebase", "sources", "routes", "a", "b", "c", "d", "r"}) {
+                              "lakebase", "sources", "routes", "a", "b", "c", "d", "m", "r"}) {
     read.erase(section);
   }
   auto documented = Documented(WholeManual());

@@ -15,6 +15,7 @@
 #include "sources/eventhubs/options.h"
 #include "sources/http/body.h"
 #include "sources/http/event.h"
+#include "sources/modbus/endpoint.h"
 #include "sources/mqtt/event.h"
 #include "sources/queue/access.h"
 #include "sources/queue/event.h"
@@ -198,6 +199,41 @@ void Sparkplug(std::string_view body) {
   MakeRow(*maker, "mqtt", body);
 }
 
+// The first byte is how many of the rest each read gives. Both framings have requests out.
+void ModbusAnswers(std::string_view bytes) {
+  if (bytes.empty()) return;
+  const std::size_t piece = 1U + static_cast<unsigned char>(bytes.front());
+  const std::array<modbus::Span, 2> asked = {
+      {{1, modbus::Table::kHolding, 0, 2}, {2, modbus::Table::kCoil, 0, 9}}};
+  for (const auto link : {modbus::Endpoint::Link::kTcp, modbus::Endpoint::Link::kSerial}) {
+    const auto framing = modbus::Endpoint{link}.MakeFraming({});
+    for (const modbus::Span& span : asked) framing->Send(span, {});
+    for (std::size_t at = 1; at < bytes.size(); at += piece) {
+      const auto arrivals = framing->Receive(bytes.substr(at, piece));
+      if (!arrivals.ok()) break;
+      FOREBAY_CHECK(framing->stray_bytes() <= at + piece);
+      for (const modbus::Arrival& arrival : *arrivals) {
+        FOREBAY_CHECK(arrival.match != modbus::Arrival::Match::kLatest ||
+                      arrival.answer.Fits(asked[0]) || arrival.answer.Fits(asked[1]));
+      }
+    }
+  }
+}
+
+void ModbusEndpoint(std::string_view text) {
+  const auto endpoint = modbus::ParseEndpoint(text);
+  if (endpoint.ok()) FOREBAY_CHECK(endpoint->CharacterTime() < 1s);
+}
+
+void ModbusEvent(std::string_view event) {
+  static const auto maker = [] {
+    const auto kind = std::ranges::find(app::SourceKinds(), "modbus", &config::SourceKind::name);
+    const config::Format* format = (*kind)->formats.front();
+    return Maker({.kind = "modbus", .splitting = {format}, .schema = format->columns});
+  }();
+  MakeRow(*maker, "modbus", event);
+}
+
 void QueueReply(std::string_view xml) {
   static const auto maker = Maker(RawShape("queue"));
   const auto messages = queue::ReadMessages(xml);
@@ -221,6 +257,9 @@ const std::map<std::string, std::function<void(std::string_view)>>& FuzzTargets(
       {"formats", Formats},
       {"protobuf", ProtobufBody},
       {"sparkplug", Sparkplug},
+      {"modbus_answers", ModbusAnswers},
+      {"modbus_endpoint", ModbusEndpoint},
+      {"modbus_event", ModbusEvent},
       {"queue_reply", QueueReply}};
   return targets;
 }

@@ -1,0 +1,70 @@
+"""Measures 1,000 Modbus tags on 20 units, polled every second: the relay's share of a core, its
+syncs, and the bytes that a float reading takes in the log and on the link."""
+import signal
+import subprocess
+import time
+from contextlib import closing
+
+from harness import ROOT, Failure, free_port, wait_for
+from meter import cpu_seconds, peak_megabytes
+from wire import ARROW, TRUST, MeteredSite
+
+UNITS = 20
+QUANTITIES = [f"{name}_{phase}" for name in (
+    "voltage", "current", "active_power", "reactive_power", "apparent_power", "power_factor",
+    "phase_angle", "voltage_thd", "current_thd", "demand") for phase in ("l1", "l2", "l3", "n", "all")]
+TAGS = UNITS * len(QUANTITIES)
+SECONDS = 30
+
+
+def start(site: MeteredSite) -> int:
+    """Returns the relay's process id, once rows are arriving."""
+    port = free_port()
+    site.spawn("meters", str(ROOT / "build/venv/bin/python"),
+               str(ROOT / "tests/conformance/modbus_device.py"), "meters", str(port))
+    wait_for("the meters", lambda: "ready" in (site.folder / "meters.log").read_text())
+    (site.folder / "tags.csv").write_text("tag,unit,holding,type\n" + "".join(
+        f"meter{unit:02}.{name},{unit},{2 * index},float32\n"
+        for unit in range(1, UNITS + 1) for index, name in enumerate(QUANTITIES)))
+    site.configure(f'type = "modbus"\nendpoint = "tcp://127.0.0.1:{port}"\n'
+                   f'tags_file = "tags.csv"\n{ARROW}', TRUST)
+    pid = site.start_relay().pid
+    wait_for("the first rows", lambda: site.table()["rows"] > 0)
+    return pid
+
+
+def rounds(site: MeteredSite) -> int:
+    return int(site.lanes()[0]["durable"])
+
+
+def syncs_for_each_round(site: MeteredSite, pid: int) -> float:
+    trace = site.folder / "syncs"
+    with subprocess.Popen(["strace", "-f", "-qq", "-e", "trace=fsync,fdatasync", "-o", str(trace),
+                           "-p", str(pid)]) as tracer:
+        before = rounds(site)
+        time.sleep(SECONDS)
+        polled = rounds(site) - before
+        tracer.send_signal(signal.SIGINT)
+    return trace.read_text().count("sync(") / polled
+
+
+def report() -> None:
+    with closing(MeteredSite("")) as site:
+        pid = start(site)
+        began, spent, rows, carried = (time.monotonic(), cpu_seconds(pid), site.table()["rows"],
+                                       site.carried())
+        time.sleep(SECONDS)
+        share = (cpu_seconds(pid) - spent) / (time.monotonic() - began)
+        rows = site.table()["rows"] - rows
+        on_link = (site.carried() - carried) / rows
+        print(f"{rows / SECONDS:.0f} readings a second take {share:.1%} of a core and "
+              f"{peak_megabytes(pid):.0f} MB, and {on_link:.1f} bytes each on the link", flush=True)
+        print(f"{syncs_for_each_round(site, pid):.2f} syncs for each round", flush=True)
+
+        site.forebay("pause")
+        wait_for("a backlog", lambda: site.lanes()[0]["pending_events"] >= SECONDS)
+        lane = site.lanes()[0]
+        print(f"{lane['pending_bytes'] / lane['pending_events'] / TAGS:.1f} bytes for each reading "
+              "in the log", flush=True)
+        if '"bad"' in site.forebay("wal", "cat", "telemetry", "--row"):
+            raise Failure("some readings were bad")

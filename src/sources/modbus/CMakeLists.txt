@@ -1,0 +1,1 @@
+forebay_library(forebay_modbus PUBLIC forebay_sources forebay_tags PRIVATE Boost::headers)

@@ -1,0 +1,262 @@
+#include "sources/modbus/bus.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace forebay::modbus {
+namespace {
+
+constexpr std::size_t kMissesOfADeadUnit = 2;
+constexpr Duration kLeastPatience = 100ms;
+// After an answer's worth of noise, the silence that shows that no more is coming.
+constexpr Duration kSilenceAfterNoise = 100ms;
+constexpr Duration kLeastFrameGap = 1750us;
+constexpr Duration kLeastTimeToConnect = 3s;
+// A connection that has brought nothing for so many timeouts may be dead at its far end.
+constexpr int kSilentTimeouts = 3;
+constexpr int kMostSendsForAJob = 100;
+constexpr int kRequestBytes = 8;
+constexpr int kBytesAroundData = 5;
+
+}  // namespace
+
+Bus::Bus(const Clock& clock, Dialer& dialer, Framing& framing, Duration character,
+         std::uint64_t seed)
+    : clock_(clock),
+      dialer_(dialer),
+      framing_(framing),
+      character_(character),
+      seed_(seed),
+      redial_(200ms, 10s, seed) {}
+
+void Bus::Ask(Client& client, std::size_t ticket, const Span& span) {
+  const Instant now = clock_.Now();
+  if (!units_.contains(span.unit))
+    units_.emplace(span.unit, Unit{Backoff(1s, 15s, seed_ + static_cast<unsigned>(span.unit))});
+  Unit& unit = units_.at(span.unit);
+  if (now < redial_at_ || now < unit.dead_until) {
+    client.replies.push_back(
+        {ticket, now < redial_at_ ? Fault::kNoConnection : unit.fault, "", now});
+  } else {
+    unit.jobs.push_back({&client, ticket, span, now, ++turns_});
+  }
+}
+
+void Bus::Leave(const Client& client) {
+  for (auto& [number, unit] : units_) {
+    if (unit.exchange && !unit.jobs.empty() && unit.jobs.front().client == &client)
+      unit.exchange->wanted = false;
+    std::erase_if(unit.jobs, [&](const Job& job) { return job.client == &client; });
+  }
+}
+
+Instant Bus::Step() {
+  if (connected_at_) Receive();
+  const Instant expires_at = Expire();
+  if (!connected_at_) {
+    const Instant next = Connect();
+    if (!connected_at_) return next;
+  }
+  return std::min(expires_at, SendNext());
+}
+
+// A device may close an idle connection, so one is made only when there is something to ask.
+Instant Bus::Connect() {
+  const Unit* unit = NextUnit();
+  if (unit == nullptr) return kNever;
+  if (!wire_) {
+    wire_ = dialer_.Dial();
+    dialed_at_ = clock_.Now();
+  }
+  const Instant deadline =
+      dialed_at_ + std::max(unit->jobs.front().client->pacing.timeout, kLeastTimeToConnect);
+  const std::optional<Status> outcome = wire_->Connected();
+  if (!outcome && clock_.Now() < deadline) return deadline;
+  if (outcome && outcome->ok()) {
+    connected_at_ = clock_.Now();
+    heard_ = false;
+    unanswered_since_ = kNever;
+    framing_.OnNewConnection();
+  } else {
+    FailToConnect(outcome.value_or(Fail(Code::kDeadlineExceeded, "connecting has timed out")));
+  }
+  return kNever;
+}
+
+void Bus::Receive() {
+  const Result<std::string> bytes = wire_->Read();
+  if (!bytes.ok()) return HangUp(bytes.status());
+  if (bytes->empty()) return;
+  heard_ = true;
+  redial_.Reset();
+  last_byte_at_ = clock_.Now();
+  unanswered_since_ = kNever;
+  Result<std::vector<Arrival>> arrivals = framing_.Receive(*bytes);
+  if (!arrivals.ok()) return HangUp(arrivals.status());
+  for (Arrival& arrival : *arrivals) OnArrival(std::move(arrival));
+}
+
+void Bus::OnArrival(Arrival arrival) {
+  const auto found = units_.find(arrival.answer.unit);
+  if (found == units_.end() || arrival.match == Arrival::Match::kEarlier) return;
+  Unit& unit = found->second;
+  const Fault fault = arrival.answer.fault;
+  const bool from_gateway = fault != Fault::kNone && !IsRefusal(fault);
+  // A late answer counts here too, so that a slow unit is given more time at its next try.
+  if (!from_gateway)
+    unit.usual = std::max(clock_.Now() - unit.last_sent_at, unit.usual - unit.usual / 8);
+  if (!unit.exchange) return;
+  if (from_gateway) return Miss(unit, fault);
+  const bool wanted = std::exchange(unit.exchange, std::nullopt)->wanted;
+  unit.misses = 0;
+  unit.backoff.Reset();
+  if (!wanted) return;
+  if (arrival.match == Arrival::Match::kLatest)
+    return Finish(unit, fault, std::move(arrival.answer.data));
+  // It is asked again after the unit's other jobs, whose answers may settle the doubt.
+  std::rotate(unit.jobs.begin(), unit.jobs.begin() + 1, unit.jobs.end());
+}
+
+Instant Bus::Expire() {
+  const Instant now = clock_.Now();
+  const std::size_t stray = framing_.stray_bytes();
+  Instant next = kNever;
+  for (auto& [number, unit] : units_) {
+    if (!unit.exchange) continue;
+    const Exchange exchange = *unit.exchange;
+    const bool garbled = !framing_.can_overlap() && stray >= exchange.answer_bytes;
+    const Instant deadline =
+        std::min(exchange.deadline, garbled ? last_byte_at_ + kSilenceAfterNoise : kNever);
+    if (now < deadline) {
+      next = std::min(next, deadline);
+    } else if (stray > 0 && framing_.can_overlap()) {
+      HangUp(Fail(Code::kDataLoss, "an answer was cut short"));
+    } else {
+      Miss(unit, stray > 0 ? Fault::kCorrupt : Fault::kNoAnswer);
+      if (unanswered_since_ < now - kSilentTimeouts * (exchange.deadline - exchange.sent_at))
+        HangUp(Ok());
+    }
+  }
+  return next;
+}
+
+// The oldest job goes first. A unit that has missed an answer waits for the others, but only for
+// one timeout, since a busy line is never free.
+Bus::Unit* Bus::NextUnit() {
+  const Instant now = clock_.Now();
+  const auto rank = [&](const Unit& unit) {
+    const Job& job = unit.jobs.front();
+    return std::tuple(unit.misses > 0 && now < job.asked_at + job.client->pacing.timeout, job.turn);
+  };
+  Unit* next = nullptr;
+  for (auto& [number, unit] : units_) {
+    if (!unit.jobs.empty() && !unit.exchange && (next == nullptr || rank(unit) < rank(*next)))
+      next = &unit;
+  }
+  return next;
+}
+
+Instant Bus::SendNext() {
+  Unit* const unit = NextUnit();
+  if (unit == nullptr) return kNever;
+  const Instant now = clock_.Now();
+  const Pacing& pacing = unit->jobs.front().client->pacing;
+  Instant free_at = connected_at_.value_or(now) + pacing.after_connecting;
+  for (const auto& [number, other] : units_) {
+    if (other.exchange) free_at = std::max(free_at, other.exchange->yields_at);
+  }
+  if (now < free_at) return free_at;
+
+  const Duration frame_gap =
+      character_ > 0s ? std::max(character_ * 7 / 2, kLeastFrameGap) : Duration();
+  const Duration pause = std::max(frame_gap, pacing.between_requests);
+  // Noise that never ends must not stop the polls from failing.
+  waiting_for_silence_since_ = std::min(waiting_for_silence_since_, now);
+  const Instant silent_at =
+      std::min(last_byte_at_ + pause, waiting_for_silence_since_ + pause + pacing.timeout);
+  if (now < silent_at) return silent_at;
+  waiting_for_silence_since_ = kNever;
+
+  for (auto& [number, other] : units_) {
+    if (other.exchange && !(framing_.can_overlap() && pacing.overlap))
+      Miss(other, Fault::kNoAnswer);
+  }
+  Send(*unit);
+  return now;
+}
+
+void Bus::Send(Unit& unit) {
+  const Instant now = clock_.Now();
+  // A dead unit is tried with each of its jobs in turn, in case it only ignores some addresses.
+  if (unit.misses >= kMissesOfADeadUnit) {
+    const auto chosen = static_cast<std::ptrdiff_t>(unit.misses % unit.jobs.size());
+    std::rotate(unit.jobs.begin(), unit.jobs.begin() + chosen, unit.jobs.end());
+  }
+  Job& job = unit.jobs.front();
+  if (++job.sends > kMostSendsForAJob) return Finish(unit, Fault::kNotProvenFresh);
+  const std::optional<Span> probe = framing_.ProbeBefore(job.span, now);
+  const Span span = probe.value_or(job.span);
+  const Pacing& pacing = job.client->pacing;
+  const int answer_bytes = span.bytes() + kBytesAroundData;
+  const Instant carried_at = now + character_ * (kRequestBytes + answer_bytes);
+  // Where requests cannot overlap, giving way means giving up. So a sound unit keeps all its time.
+  const bool gives_way = unit.misses > 0 || (framing_.can_overlap() && pacing.overlap);
+  const Duration patience = std::max(kLeastPatience, 2 * unit.usual);
+  const bool is_brief = gives_way && patience < pacing.timeout;
+  unit.exchange = {.wanted = !probe,
+                   .sent_at = now,
+                   .yields_at = carried_at + (is_brief ? patience : pacing.timeout),
+                   .deadline = carried_at + pacing.timeout,
+                   .answer_bytes = static_cast<std::size_t>(answer_bytes)};
+  unit.last_sent_at = last_byte_at_ = now;
+  unanswered_since_ = std::min(unanswered_since_, now);
+  if (const Status sent = wire_->Write(framing_.Send(span, now)); !sent.ok()) HangUp(sent);
+}
+
+void Bus::Miss(Unit& unit, Fault fault) {
+  const bool wanted = unit.exchange && unit.exchange->wanted;
+  unit.exchange.reset();
+  unit.fault = fault;
+  if (wanted) Finish(unit, fault);
+  if (++unit.misses < kMissesOfADeadUnit) return;
+  while (!unit.jobs.empty()) Finish(unit, fault);
+  unit.dead_until = clock_.Now() + unit.backoff.Next();
+}
+
+// DataLoss blames the answers that were awaited. Any other failure is the connection's.
+void Bus::HangUp(const Status& cause) {
+  wire_.reset();
+  connected_at_.reset();
+  for (auto& [number, unit] : units_) {
+    if (!unit.exchange) continue;
+    if (cause.code() == Code::kDataLoss) {
+      Miss(unit, Fault::kCorrupt);
+    } else if (cause.ok() || unit.jobs.empty() ||
+               !std::exchange(unit.jobs.front().was_cut_off, true)) {
+      unit.exchange.reset();
+    } else {
+      Miss(unit, Fault::kNoConnection);
+    }
+  }
+  if (cause.ok() || cause.code() == Code::kDataLoss) return;
+  link_failure_ = cause;
+  // A device that has no connection to spare may accept each one and close it.
+  if (!heard_) FailToConnect(cause);
+}
+
+void Bus::FailToConnect(const Status& cause) {
+  wire_.reset();
+  link_failure_ = cause;
+  redial_at_ = clock_.Now() + redial_.Next();
+  for (auto& [number, unit] : units_) {
+    while (!unit.jobs.empty()) Finish(unit, Fault::kNoConnection);
+  }
+}
+
+void Bus::Finish(Unit& unit, Fault fault, std::string data) {
+  const Job& job = unit.jobs.front();
+  job.client->replies.push_back({job.ticket, fault, std::move(data), clock_.Now()});
+  unit.jobs.pop_front();
+}
+
+}  // namespace forebay::modbus

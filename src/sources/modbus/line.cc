@@ -1,0 +1,94 @@
+#include "sources/modbus/line.h"
+
+#include <algorithm>
+
+#include "base/crypto.h"
+#include "base/watched_thread.h"
+
+namespace forebay::modbus {
+namespace {
+
+// A reload closes a line and opens it again. Its framing is kept meanwhile, since that knows which
+// answers may still come.
+struct KnownLine {
+  Endpoint endpoint;
+  std::shared_ptr<Framing> framing;
+  std::weak_ptr<Line> line;
+};
+
+struct KnownLines {
+  Mutex mutex;
+  std::list<KnownLine> all ABSL_GUARDED_BY(mutex);
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Line>> Line::For(const Endpoint& endpoint) {
+  static auto* const lines = new KnownLines;
+  const MutexLock lock(lines->mutex);
+  auto known = std::ranges::find_if(lines->all, [&](const KnownLine& other) {
+    return endpoint.SharesLineWith(other.endpoint) && endpoint.HasSettingsOf(other.endpoint);
+  });
+  if (known == lines->all.end())
+    known = lines->all.insert(known, {endpoint, endpoint.MakeFraming(Now())});
+  std::shared_ptr<Line> line = known->line.lock();
+  if (line) return line;
+  ASSIGN_OR_RETURN(auto network, Network::Open(endpoint));
+  line = std::make_shared<Line>(endpoint, std::move(network), known->framing);
+  known->line = line;
+  return line;
+}
+
+Line::Line(const Endpoint& endpoint, std::unique_ptr<Network> network,
+           std::shared_ptr<Framing> framing)
+    : network_(std::move(network)),
+      framing_(std::move(framing)),
+      bus_(SystemClock(), *network_, *framing_, endpoint.CharacterTime(), RandomSeed()),
+      thread_([this] { Run(); }) {}
+
+Line::~Line() {
+  closing_ = true;
+  Wake();
+}
+
+void Line::Add(const std::function<std::unique_ptr<Poller>(Bus&)>& make,
+               const std::atomic<bool>& stopping) {
+  const MutexLock lock(mutex_);
+  users_.push_back({make(bus_), &stopping});
+  Wake();
+}
+
+void Line::Remove(const std::atomic<bool>& stopping) {
+  const MutexLock lock(mutex_);
+  const auto user = std::ranges::find(users_, &stopping, &User::stopping);
+  if (user == users_.end()) return;
+  user->poller->Stop();
+  users_.erase(user);
+}
+
+void Line::Run() {
+  WatchedThread watched("modbus");
+  while (!closing_) {
+    const Instant next = Step();
+    watched.CheckIn(next);
+    network_->Wait(next);
+  }
+}
+
+Instant Line::Step() {
+  const MutexLock lock(mutex_);
+  Instant next = kNever;
+  for (auto user = users_.begin(); user != users_.end();) {
+    if (*user->stopping) {
+      user->poller->Stop();
+      user = users_.erase(user);
+    } else {
+      next = std::min(next, user++->poller->Step());
+    }
+  }
+  next = std::min(next, bus_.Step());
+  const auto has_news = [](const User& user) { return user.poller->has_news(); };
+  return std::ranges::any_of(users_, has_news) ? Now() : next;
+}
+
+}  // namespace forebay::modbus
