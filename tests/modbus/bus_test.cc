@@ -18,9 +18,9 @@ class BusRig {
  public:
   explicit BusRig(bool rtu, Duration character = {})
       : line(clock, rtu),
-        framing(rtu ? std::unique_ptr<Framing>(std::make_unique<RtuFraming>(clock.now))
-                    : std::make_unique<TcpFraming>()),
-        bus(clock, line, *framing, character, 1) {}
+        memory{rtu ? std::unique_ptr<Framing>(std::make_unique<RtuFraming>(clock.now))
+                    : std::make_unique<TcpFraming>()},
+        bus(clock, line, memory, character, 1) {}
 
   std::vector<Reply> ReadAll(const std::vector<Span>& spans) {
     const auto earlier = std::ssize(line.requests);
@@ -54,7 +54,7 @@ class BusRig {
 
   testing::ManualClock clock;
   FakeLine line;
-  const std::unique_ptr<Framing> framing;
+  LineMemory memory;
   Bus bus;
   Client client;
 };
@@ -201,6 +201,38 @@ TEST(ModbusTcp, WithoutOverlapOnlyOneRequestIsEverOut) {
   rig.SpoilNext([](auto& answer) { answer.delay = 1s; });
   rig.ReadAll({kVolts, kOtherUnit});
   EXPECT_EQ(rig.line.requests.at(1).at - rig.line.requests.at(0).at, 1s);
+}
+
+TEST(ModbusTcp, RequestsThatQueueAtASlowGatewayDoNotTimeOut) {
+  BusRig rig(/*rtu=*/false);
+  Instant free_at;
+  rig.line.meddle = [&](auto& answer) {
+    free_at = std::max(free_at, rig.clock.now) + 900ms;
+    answer.delay = free_at - rig.clock.now;
+  };
+  std::vector<Span> spans(20);
+  for (int unit = 0; Span & span : spans) span.unit = ++unit;
+  for (const Reply& reply : rig.ReadAll(spans)) EXPECT_EQ(reply.fault, Fault::kNone);
+}
+
+TEST(ModbusTcp, ASlowUnitHoldsTheNextOnlyBriefly) {
+  BusRig rig(/*rtu=*/false);
+  rig.line.meddle = [](auto& answer) { answer.delay = answer.span == kVolts ? 1900ms : 5ms; };
+  for (int round = 0; round < 3; ++round) {
+    const Instant began = rig.clock.now;
+    EXPECT_LT(rig.ReadAll({kVolts, kOtherUnit})[1].at - began, 600ms);
+  }
+}
+
+TEST(ModbusRtu, AfterAReloadADeadUnitStillGoesLast) {
+  BusRig rig(/*rtu=*/true);
+  rig.line.dead = {1};
+  rig.ReadAll({kVolts});
+  Bus reopened(rig.clock, rig.line, rig.memory, {}, 1);
+  reopened.Ask(rig.client, 0, kVolts);
+  reopened.Ask(rig.client, 1, kOtherUnit);
+  reopened.Step();
+  EXPECT_EQ(rig.line.requests.back().span.unit, kOtherUnit.unit);
 }
 
 TEST(ModbusRtu, AnAnswerToAnEarlierProcessIsNotTaken) {

@@ -99,8 +99,8 @@ class ModbusPoller : public ::testing::Test {
   const relay::Context context_ = core_->context();
   const relay::Port port_{context_, {"s", "modbus", {"", "s"}}};
   FakeLine line_{clock_, /*rtu=*/false};
-  TcpFraming framing_;
-  Bus bus_{clock_, line_, framing_, {}, 1};
+  LineMemory memory_ = {std::make_unique<TcpFraming>()};
+  Bus bus_{clock_, line_, memory_, {}, 1};
   std::string boot_ = "first";
   std::optional<Poller> poller_;
   std::vector<std::int64_t> times_us_;  // of what Stored last found
@@ -269,7 +269,7 @@ TEST_F(ModbusPoller, RoundsThatOutlastTheirIntervalAreALossNowAndThen) {
   // The rest are remembered through a crash.
   Start(kOneTag);
   RunFor(1ms);
-  EXPECT_EQ(Losses().size(), 2);
+  EXPECT_THAT(Losses(), ::testing::Contains(HasSubstr("took longer")).Times(2));
 }
 
 }  // namespace

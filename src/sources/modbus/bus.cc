@@ -8,6 +8,7 @@ namespace {
 
 constexpr std::size_t kMissesOfADeadUnit = 2;
 constexpr Duration kLeastPatience = 100ms;
+constexpr Duration kMostPatience = 500ms;  // where requests can overlap
 // After an answer's worth of noise, the silence that shows that no more is coming.
 constexpr Duration kSilenceAfterNoise = 100ms;
 constexpr Duration kLeastFrameGap = 1750us;
@@ -20,19 +21,22 @@ constexpr int kBytesAroundData = 5;
 
 }  // namespace
 
-Bus::Bus(const Clock& clock, Dialer& dialer, Framing& framing, Duration character,
+Bus::Bus(const Clock& clock, Dialer& dialer, LineMemory& memory, Duration character,
          std::uint64_t seed)
     : clock_(clock),
       dialer_(dialer),
-      framing_(framing),
+      framing_(*memory.framing),
+      silent_units_(memory.silent_units),
       character_(character),
       seed_(seed),
       redial_(200ms, 10s, seed) {}
 
 void Bus::Ask(Client& client, std::size_t ticket, const Span& span) {
   const Instant now = clock_.Now();
-  if (!units_.contains(span.unit))
-    units_.emplace(span.unit, Unit{Backoff(1s, 15s, seed_ + static_cast<unsigned>(span.unit))});
+  if (!units_.contains(span.unit)) {
+    const Backoff backoff(1s, 15s, seed_ + static_cast<unsigned>(span.unit));
+    units_.emplace(span.unit, Unit{.number = span.unit, .backoff = backoff, .misses = silent_units_.count(span.unit)});
+  }
   Unit& unit = units_.at(span.unit);
   if (now < redial_at_ || now < unit.dead_until) {
     client.replies.push_back(
@@ -44,8 +48,8 @@ void Bus::Ask(Client& client, std::size_t ticket, const Span& span) {
 
 void Bus::Leave(const Client& client) {
   for (auto& [number, unit] : units_) {
-    if (unit.exchange && !unit.jobs.empty() && unit.jobs.front().client == &client)
-      unit.exchange->wanted = false;
+    if (unit.awaited && !unit.jobs.empty() && unit.jobs.front().client == &client)
+      unit.latest.wanted = false;
     std::erase_if(unit.jobs, [&](const Job& job) { return job.client == &client; });
   }
 }
@@ -102,19 +106,32 @@ void Bus::OnArrival(Arrival arrival) {
   Unit& unit = found->second;
   const Fault fault = arrival.answer.fault;
   const bool from_gateway = fault != Fault::kNone && !IsRefusal(fault);
-  // A late answer counts here too, so that a slow unit is given more time at its next try.
-  if (!from_gateway)
-    unit.usual = std::max(clock_.Now() - unit.last_sent_at, unit.usual - unit.usual / 8);
-  if (!unit.exchange) return;
+  // One that has given way counts too, so that a slow unit gets more time at its next try.
+  if (!from_gateway && clock_.Now() <= unit.latest.deadline)
+    unit.usual = std::max(clock_.Now() - unit.latest.sent_at, unit.usual - unit.usual / 8);
+  if (!unit.awaited) return;
+  RestartClocksBehind(unit.latest);
   if (from_gateway) return Miss(unit, fault);
-  const bool wanted = std::exchange(unit.exchange, std::nullopt)->wanted;
+  unit.awaited = false;
   unit.misses = 0;
+  silent_units_.erase(unit.number);
   unit.backoff.Reset();
-  if (!wanted) return;
+  if (!unit.latest.wanted) return;
   if (arrival.match == Arrival::Match::kLatest)
     return Finish(unit, fault, std::move(arrival.answer.data));
   // It is asked again after the unit's other jobs, whose answers may settle the doubt.
   std::rotate(unit.jobs.begin(), unit.jobs.begin() + 1, unit.jobs.end());
+}
+
+// A gateway puts requests on its serial line one at a time, so their time begins only now.
+void Bus::RestartClocksBehind(const Exchange& answered) {
+  for (auto& [number, unit] : units_) {
+    if (!unit.awaited || unit.latest.number <= answered.number) continue;
+    const Duration queued = clock_.Now() - unit.latest.sent_at;
+    unit.latest.sent_at += queued;
+    unit.latest.yields_at += queued;
+    unit.latest.deadline += queued;
+  }
 }
 
 Instant Bus::Expire() {
@@ -122,8 +139,8 @@ Instant Bus::Expire() {
   const std::size_t stray = framing_.stray_bytes();
   Instant next = kNever;
   for (auto& [number, unit] : units_) {
-    if (!unit.exchange) continue;
-    const Exchange exchange = *unit.exchange;
+    if (!unit.awaited) continue;
+    const Exchange exchange = unit.latest;
     const bool garbled = !framing_.can_overlap() && stray >= exchange.answer_bytes;
     const Instant deadline =
         std::min(exchange.deadline, garbled ? last_byte_at_ + kSilenceAfterNoise : kNever);
@@ -150,7 +167,7 @@ Bus::Unit* Bus::NextUnit() {
   };
   Unit* next = nullptr;
   for (auto& [number, unit] : units_) {
-    if (!unit.jobs.empty() && !unit.exchange && (next == nullptr || rank(unit) < rank(*next)))
+    if (!unit.jobs.empty() && !unit.awaited && (next == nullptr || rank(unit) < rank(*next)))
       next = &unit;
   }
   return next;
@@ -163,7 +180,7 @@ Instant Bus::SendNext() {
   const Pacing& pacing = unit->jobs.front().client->pacing;
   Instant free_at = connected_at_.value_or(now) + pacing.after_connecting;
   for (const auto& [number, other] : units_) {
-    if (other.exchange) free_at = std::max(free_at, other.exchange->yields_at);
+    if (other.awaited) free_at = std::max(free_at, other.latest.yields_at);
   }
   if (now < free_at) return free_at;
 
@@ -178,7 +195,7 @@ Instant Bus::SendNext() {
   waiting_for_silence_since_ = kNever;
 
   for (auto& [number, other] : units_) {
-    if (other.exchange && !(framing_.can_overlap() && pacing.overlap))
+    if (other.awaited && !(framing_.can_overlap() && pacing.overlap))
       Miss(other, Fault::kNoAnswer);
   }
   Send(*unit);
@@ -200,24 +217,26 @@ void Bus::Send(Unit& unit) {
   const int answer_bytes = span.bytes() + kBytesAroundData;
   const Instant carried_at = now + character_ * (kRequestBytes + answer_bytes);
   // Where requests cannot overlap, giving way means giving up. So a sound unit keeps all its time.
-  const bool gives_way = unit.misses > 0 || (framing_.can_overlap() && pacing.overlap);
-  const Duration patience = std::max(kLeastPatience, 2 * unit.usual);
+  const bool overlaps = framing_.can_overlap() && pacing.overlap;
+  const bool gives_way = unit.misses > 0 || overlaps;
+  const Duration patience = std::clamp(2 * unit.usual, kLeastPatience, overlaps ? kMostPatience : Duration::max());
   const bool is_brief = gives_way && patience < pacing.timeout;
-  unit.exchange = {.wanted = !probe,
+  unit.awaited = true;
+  unit.latest = {.number = ++turns_, .wanted = !probe,
                    .sent_at = now,
                    .yields_at = carried_at + (is_brief ? patience : pacing.timeout),
                    .deadline = carried_at + pacing.timeout,
                    .answer_bytes = static_cast<std::size_t>(answer_bytes)};
-  unit.last_sent_at = last_byte_at_ = now;
+  last_byte_at_ = now;
   unanswered_since_ = std::min(unanswered_since_, now);
   if (const Status sent = wire_->Write(framing_.Send(span, now)); !sent.ok()) HangUp(sent);
 }
 
 void Bus::Miss(Unit& unit, Fault fault) {
-  const bool wanted = unit.exchange && unit.exchange->wanted;
-  unit.exchange.reset();
+  unit.awaited = false;
   unit.fault = fault;
-  if (wanted) Finish(unit, fault);
+  silent_units_.insert(unit.number);
+  if (unit.latest.wanted) Finish(unit, fault);
   if (++unit.misses < kMissesOfADeadUnit) return;
   while (!unit.jobs.empty()) Finish(unit, fault);
   unit.dead_until = clock_.Now() + unit.backoff.Next();
@@ -228,12 +247,12 @@ void Bus::HangUp(const Status& cause) {
   wire_.reset();
   connected_at_.reset();
   for (auto& [number, unit] : units_) {
-    if (!unit.exchange) continue;
+    if (!unit.awaited) continue;
     if (cause.code() == Code::kDataLoss) {
       Miss(unit, Fault::kCorrupt);
     } else if (cause.ok() || unit.jobs.empty() ||
                !std::exchange(unit.jobs.front().was_cut_off, true)) {
-      unit.exchange.reset();
+      unit.awaited = false;
     } else {
       Miss(unit, Fault::kNoConnection);
     }

@@ -7,6 +7,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "base/backoff.h"
@@ -35,10 +36,16 @@ struct Client {
   std::vector<Reply> replies;  // the bus adds to them, and the user takes them
 };
 
+// What a bus has learnt that is still true after a reload has closed the line and opened it again.
+struct LineMemory {
+  std::unique_ptr<Framing> framing;
+  std::set<int> silent_units;  // that missed their last answer
+};
+
 class Bus {
  public:
   // `character` is how long one byte takes on a serial line; zero on any other link.
-  Bus(const Clock& clock, Dialer& dialer, Framing& framing, Duration character, std::uint64_t seed);
+  Bus(const Clock& clock, Dialer& dialer, LineMemory& memory, Duration character, std::uint64_t seed);
 
   // The client gets exactly one reply with this ticket, unless it leaves first.
   void Ask(Client& client, std::size_t ticket, const Span& span);
@@ -62,6 +69,7 @@ class Bus {
   };
   // A request on the wire. It is for the unit's first job.
   struct Exchange {
+    std::uint64_t number = 0;  // in the order of sending
     bool wanted = true;  // false for a probe, and once the job's client has left
     Instant sent_at;
     Instant yields_at;  // from then on, another unit need not wait for it
@@ -69,10 +77,11 @@ class Bus {
     std::size_t answer_bytes = 0;
   };
   struct Unit {
+    int number = 0;
     Backoff backoff;
     std::deque<Job> jobs;
-    std::optional<Exchange> exchange;
-    Instant last_sent_at;
+    bool awaited = false;  // `latest` is still open
+    Exchange latest;  // the last that it had, or has
     Duration usual{};  // how long its slower answers take
     std::size_t misses = 0;
     Fault fault = Fault::kNone;  // of the last miss
@@ -82,6 +91,7 @@ class Bus {
   Instant Connect();
   void Receive();
   void OnArrival(Arrival arrival);
+  void RestartClocksBehind(const Exchange& answered);
   Instant Expire();
   Instant SendNext();
   Unit* NextUnit();
@@ -94,6 +104,7 @@ class Bus {
   const Clock& clock_;
   Dialer& dialer_;
   Framing& framing_;
+  std::set<int>& silent_units_;
   const Duration character_;
   const std::uint64_t seed_;
 

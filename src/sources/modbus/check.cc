@@ -84,8 +84,8 @@ void ReportOutcome(const Outcome& outcome, sources::Findings& findings) {
 Status ReadEachTag(const config::Source& source, sources::Findings& findings) {
   const auto& options = source.as<Options>();
   ASSIGN_OR_RETURN(const auto network, Network::Open(options.endpoint));
-  const std::unique_ptr<Framing> framing = options.endpoint.MakeFraming(Now());
-  Bus bus(SystemClock(), *network, *framing, options.endpoint.CharacterTime(), RandomSeed());
+  LineMemory memory = {options.endpoint.MakeFraming(Now())};
+  Bus bus(SystemClock(), *network, memory, options.endpoint.CharacterTime(), RandomSeed());
   std::vector<Tag> list = TagsOf(source.rows.splitting.options);
   for (Tag& tag : list) tag.interval = options.interval;
   Scanner scanner(std::move(list), options.limits, options.pacing, bus);

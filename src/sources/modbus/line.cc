@@ -8,11 +8,10 @@
 namespace forebay::modbus {
 namespace {
 
-// A reload closes a line and opens it again. Its framing is kept meanwhile, since that knows which
-// answers may still come.
+// An entry outlives its line, for the sake of its memory.
 struct KnownLine {
   Endpoint endpoint;
-  std::shared_ptr<Framing> framing;
+  std::shared_ptr<LineMemory> memory;
   std::weak_ptr<Line> line;
 };
 
@@ -30,20 +29,20 @@ Result<std::shared_ptr<Line>> Line::For(const Endpoint& endpoint) {
     return endpoint.SharesLineWith(other.endpoint) && endpoint.HasSettingsOf(other.endpoint);
   });
   if (known == lines->all.end())
-    known = lines->all.insert(known, {endpoint, endpoint.MakeFraming(Now())});
+    known = lines->all.insert(known, {endpoint, std::make_shared<LineMemory>(LineMemory{endpoint.MakeFraming(Now())})});
   std::shared_ptr<Line> line = known->line.lock();
   if (line) return line;
   ASSIGN_OR_RETURN(auto network, Network::Open(endpoint));
-  line = std::make_shared<Line>(endpoint, std::move(network), known->framing);
+  line = std::make_shared<Line>(endpoint, std::move(network), known->memory);
   known->line = line;
   return line;
 }
 
 Line::Line(const Endpoint& endpoint, std::unique_ptr<Network> network,
-           std::shared_ptr<Framing> framing)
+           std::shared_ptr<LineMemory> memory)
     : network_(std::move(network)),
-      framing_(std::move(framing)),
-      bus_(SystemClock(), *network_, *framing_, endpoint.CharacterTime(), RandomSeed()),
+      memory_(std::move(memory)),
+      bus_(SystemClock(), *network_, *memory_, endpoint.CharacterTime(), RandomSeed()),
       thread_([this] { Run(); }) {}
 
 Line::~Line() {

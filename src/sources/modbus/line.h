@@ -19,7 +19,7 @@ class Line {
   static Result<std::shared_ptr<Line>> For(const Endpoint& endpoint);
 
   Line(const Endpoint& endpoint, std::unique_ptr<Network> network,
-       std::shared_ptr<Framing> framing);
+       std::shared_ptr<LineMemory> memory);
   ~Line();
 
   // The poller runs until `stopping` is set and the line is woken, or until it is removed.
@@ -40,7 +40,7 @@ class Line {
   Instant Step();
 
   const std::unique_ptr<Network> network_;
-  const std::shared_ptr<Framing> framing_;
+  const std::shared_ptr<LineMemory> memory_;
   Mutex mutex_;
   Bus bus_ ABSL_GUARDED_BY(mutex_);
   std::list<User> users_ ABSL_GUARDED_BY(mutex_);

@@ -39,7 +39,7 @@ class Scanner {
 
   // Asks for the tags that have one of these intervals, except those that are still awaited.
   void BeginRound(const std::set<Duration>& intervals, Instant now);
-  // Call it after each step of the bus, and step the bus again if has_news() was true before.
+  // It may ask again for half of a refused request, so step the bus afterwards.
   std::vector<Outcome> Collect();
   bool has_news() const { return !client_.replies.empty(); }
   // True once Collect has given all that the latest round asked for.
@@ -47,7 +47,6 @@ class Scanner {
 
   // In the order in which they are read.
   const std::vector<Tag>& tags() const { return tags_; }
-  std::size_t requests() const { return groups_.size(); }
 
  private:
   // Tags that share a request, unless the device has refused it.
