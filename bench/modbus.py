@@ -7,27 +7,28 @@ from contextlib import closing
 
 from harness import ROOT, Failure, free_port, wait_for
 from meter import cpu_seconds, peak_megabytes
-from wire import ARROW, TRUST, MeteredSite
+from wire import ARROW, MeteredSite
 
 UNITS = 20
-QUANTITIES = [f"{name}_{phase}" for name in (
+QUANTITIES = [f"{name}_{phase}" for phase in ("l1", "l2", "l3", "n", "all") for name in (
     "voltage", "current", "active_power", "reactive_power", "apparent_power", "power_factor",
-    "phase_angle", "voltage_thd", "current_thd", "demand") for phase in ("l1", "l2", "l3", "n", "all")]
+    "phase_angle", "voltage_thd", "current_thd", "demand")]
 TAGS = UNITS * len(QUANTITIES)
 SECONDS = 30
 
 
-def start(site: MeteredSite) -> int:
+def source(port: int) -> str:
+    return f'type = "modbus"\nendpoint = "tcp://127.0.0.1:{port}"\n' + "".join(
+        f'tags."meter{unit:02}.{name}" = '
+        f'{{ unit = {unit}, holding = {2 * index}, type = "float32" }}\n'
+        for unit in range(1, UNITS + 1) for index, name in enumerate(QUANTITIES))
+
+
+def start(site: MeteredSite, port: int) -> int:
     """Returns the relay's process id, once rows are arriving."""
-    port = free_port()
     site.spawn("meters", str(ROOT / "build/venv/bin/python"),
                str(ROOT / "tests/conformance/modbus_device.py"), "meters", str(port))
     wait_for("the meters", lambda: "ready" in (site.folder / "meters.log").read_text())
-    (site.folder / "tags.csv").write_text("tag,unit,holding,type\n" + "".join(
-        f"meter{unit:02}.{name},{unit},{2 * index},float32\n"
-        for unit in range(1, UNITS + 1) for index, name in enumerate(QUANTITIES)))
-    site.configure(f'type = "modbus"\nendpoint = "tcp://127.0.0.1:{port}"\n'
-                   f'tags_file = "tags.csv"\n{ARROW}', TRUST)
     pid = site.start_relay().pid
     wait_for("the first rows", lambda: site.table()["rows"] > 0)
     return pid
@@ -49,8 +50,9 @@ def syncs_for_each_round(site: MeteredSite, pid: int) -> float:
 
 
 def report() -> None:
-    with closing(MeteredSite("")) as site:
-        pid = start(site)
+    port = free_port()
+    with closing(MeteredSite(ARROW, kind=source(port))) as site:
+        pid = start(site, port)
         began, spent, rows, carried = (time.monotonic(), cpu_seconds(pid), site.table()["rows"],
                                        site.carried())
         time.sleep(SECONDS)
@@ -62,7 +64,7 @@ def report() -> None:
         print(f"{syncs_for_each_round(site, pid):.2f} syncs for each round", flush=True)
 
         site.forebay("pause")
-        wait_for("a backlog", lambda: site.lanes()[0]["pending_events"] >= SECONDS)
+        wait_for("a backlog", lambda: int(site.lanes()[0]["pending_events"]) >= SECONDS)
         lane = site.lanes()[0]
         print(f"{lane['pending_bytes'] / lane['pending_events'] / TAGS:.1f} bytes for each reading "
               "in the log", flush=True)

@@ -32,14 +32,15 @@ def small_events(first: int, count: int) -> list[str]:
 class MeteredSite(Site):
     """Its way to Zerobus goes through a link that counts the bytes of the TCP stream."""
 
-    def __init__(self, source: str, databricks: str = "", partitions: int = 4) -> None:
+    def __init__(self, source: str, databricks: str = "", partitions: int = 4,
+                 kind: str = HUB_SOURCE + TRUST) -> None:
         super().__init__()
         self.start("--tls", "--partitions", str(partitions), "--discard-rows")
         far, near = self.settings["ZEROBUS_ENDPOINT"].rsplit(":", 1)[1], str(free_port())
         self.spawn("link", sys.executable, str(ROOT / "scripts/bad_link.py"), near, far)
         wait_for("the link", lambda: "ready" in (self.folder / "link.log").read_text())
         self.settings["ZEROBUS_ENDPOINT"] = self.settings["ZEROBUS_ENDPOINT"].replace(far, near)
-        self.configure(HUB_SOURCE + TRUST + source, TRUST + databricks)
+        self.configure(kind + source, TRUST + databricks)
 
     def carried(self) -> int:
         log = self.folder / "link.log"

@@ -93,7 +93,8 @@ def terminal():
 async def serve(link, place, orders=""):
     units = [unit(1), unit(2)]
     if link == "meters":
-        server = ModbusTcpServer([meter(n) for n in range(1, 21)], address=("127.0.0.1", int(place)))
+        meters = [meter(number) for number in range(1, 21)]
+        server = ModbusTcpServer(meters, address=("127.0.0.1", int(place)))
         await server.serve_forever(background=True)
     elif link == "rtu":
         (near, relays), (far, servers) = terminal(), terminal()

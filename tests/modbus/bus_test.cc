@@ -19,7 +19,7 @@ class BusRig {
   explicit BusRig(bool rtu, Duration character = {})
       : line(clock, rtu),
         memory{rtu ? std::unique_ptr<Framing>(std::make_unique<RtuFraming>(clock.now))
-                    : std::make_unique<TcpFraming>()},
+                   : std::make_unique<TcpFraming>()},
         bus(clock, line, memory, character, 1) {}
 
   std::vector<Reply> ReadAll(const std::vector<Span>& spans) {

@@ -35,7 +35,9 @@ void Bus::Ask(Client& client, std::size_t ticket, const Span& span) {
   const Instant now = clock_.Now();
   if (!units_.contains(span.unit)) {
     const Backoff backoff(1s, 15s, seed_ + static_cast<unsigned>(span.unit));
-    units_.emplace(span.unit, Unit{.number = span.unit, .backoff = backoff, .misses = silent_units_.count(span.unit)});
+    units_.emplace(
+        span.unit,
+        Unit{.number = span.unit, .backoff = backoff, .misses = silent_units_.count(span.unit)});
   }
   Unit& unit = units_.at(span.unit);
   if (now < redial_at_ || now < unit.dead_until) {
@@ -195,8 +197,7 @@ Instant Bus::SendNext() {
   waiting_for_silence_since_ = kNever;
 
   for (auto& [number, other] : units_) {
-    if (other.awaited && !(framing_.can_overlap() && pacing.overlap))
-      Miss(other, Fault::kNoAnswer);
+    if (other.awaited && !(framing_.can_overlap() && pacing.overlap)) Miss(other, Fault::kNoAnswer);
   }
   Send(*unit);
   return now;
@@ -219,14 +220,16 @@ void Bus::Send(Unit& unit) {
   // Where requests cannot overlap, giving way means giving up. So a sound unit keeps all its time.
   const bool overlaps = framing_.can_overlap() && pacing.overlap;
   const bool gives_way = unit.misses > 0 || overlaps;
-  const Duration patience = std::clamp(2 * unit.usual, kLeastPatience, overlaps ? kMostPatience : Duration::max());
+  const Duration patience =
+      std::clamp(2 * unit.usual, kLeastPatience, overlaps ? kMostPatience : Duration::max());
   const bool is_brief = gives_way && patience < pacing.timeout;
   unit.awaited = true;
-  unit.latest = {.number = ++turns_, .wanted = !probe,
-                   .sent_at = now,
-                   .yields_at = carried_at + (is_brief ? patience : pacing.timeout),
-                   .deadline = carried_at + pacing.timeout,
-                   .answer_bytes = static_cast<std::size_t>(answer_bytes)};
+  unit.latest = {.number = ++turns_,
+                 .wanted = !probe,
+                 .sent_at = now,
+                 .yields_at = carried_at + (is_brief ? patience : pacing.timeout),
+                 .deadline = carried_at + pacing.timeout,
+                 .answer_bytes = static_cast<std::size_t>(answer_bytes)};
   last_byte_at_ = now;
   unanswered_since_ = std::min(unanswered_since_, now);
   if (const Status sent = wire_->Write(framing_.Send(span, now)); !sent.ok()) HangUp(sent);

@@ -45,7 +45,8 @@ struct LineMemory {
 class Bus {
  public:
   // `character` is how long one byte takes on a serial line; zero on any other link.
-  Bus(const Clock& clock, Dialer& dialer, LineMemory& memory, Duration character, std::uint64_t seed);
+  Bus(const Clock& clock, Dialer& dialer, LineMemory& memory, Duration character,
+      std::uint64_t seed);
 
   // The client gets exactly one reply with this ticket, unless it leaves first.
   void Ask(Client& client, std::size_t ticket, const Span& span);
@@ -70,7 +71,7 @@ class Bus {
   // A request on the wire. It is for the unit's first job.
   struct Exchange {
     std::uint64_t number = 0;  // in the order of sending
-    bool wanted = true;  // false for a probe, and once the job's client has left
+    bool wanted = true;        // false for a probe, and once the job's client has left
     Instant sent_at;
     Instant yields_at;  // from then on, another unit need not wait for it
     Instant deadline;
@@ -81,8 +82,8 @@ class Bus {
     Backoff backoff;
     std::deque<Job> jobs;
     bool awaited = false;  // `latest` is still open
-    Exchange latest;  // the last that it had, or has
-    Duration usual{};  // how long its slower answers take
+    Exchange latest;       // the last that it had, or has
+    Duration usual{};      // how long its slower answers take
     std::size_t misses = 0;
     Fault fault = Fault::kNone;  // of the last miss
     Instant dead_until;

@@ -29,7 +29,8 @@ Result<std::shared_ptr<Line>> Line::For(const Endpoint& endpoint) {
     return endpoint.SharesLineWith(other.endpoint) && endpoint.HasSettingsOf(other.endpoint);
   });
   if (known == lines->all.end())
-    known = lines->all.insert(known, {endpoint, std::make_shared<LineMemory>(LineMemory{endpoint.MakeFraming(Now())})});
+    known = lines->all.insert(
+        known, {endpoint, std::make_shared<LineMemory>(LineMemory{endpoint.MakeFraming(Now())})});
   std::shared_ptr<Line> line = known->line.lock();
   if (line) return line;
   ASSIGN_OR_RETURN(auto network, Network::Open(endpoint));
