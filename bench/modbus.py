@@ -38,15 +38,17 @@ def rounds(site: MeteredSite) -> int:
     return int(site.lanes()[0]["durable"])
 
 
-def syncs_for_each_round(site: MeteredSite, pid: int) -> float:
+def count_syncs(site: MeteredSite, pid: int) -> None:
     trace = site.folder / "syncs"
-    with subprocess.Popen(["strace", "-f", "-qq", "-e", "trace=fsync,fdatasync", "-o", str(trace),
-                           "-p", str(pid)]) as tracer:
+    with subprocess.Popen(["strace", "-f", "-qq", "-y", "-e", "trace=fsync,fdatasync",
+                           "-o", str(trace), "-p", str(pid)]) as tracer:
         before = rounds(site)
         time.sleep(SECONDS)
         polled = rounds(site) - before
         tracer.send_signal(signal.SIGINT)
-    return trace.read_text().count("sync(") / polled
+    calls = trace.read_text()
+    print(f"{calls.count('sync(') / polled:.2f} syncs for each round, of which "
+          f"{calls.count('witness') / polled:.2f} are of the witness", flush=True)
 
 
 def report() -> None:
@@ -61,7 +63,7 @@ def report() -> None:
         on_link = (site.carried() - carried) / rows
         print(f"{rows / SECONDS:.0f} readings a second take {share:.1%} of a core and "
               f"{peak_megabytes(pid):.0f} MB, and {on_link:.1f} bytes each on the link", flush=True)
-        print(f"{syncs_for_each_round(site, pid):.2f} syncs for each round", flush=True)
+        count_syncs(site, pid)
 
         site.forebay("pause")
         wait_for("a backlog", lambda: int(site.lanes()[0]["pending_events"]) >= SECONDS)
@@ -70,3 +72,10 @@ def report() -> None:
               "in the log", flush=True)
         if '"bad"' in site.forebay("wal", "cat", "telemetry", "--row"):
             raise Failure("some readings were bad")
+
+    with closing(MeteredSite(ARROW, "max_batch_delay_ms = 10000\n", kind=source(port))) as site:
+        start(site, port)
+        rows, carried = site.table()["rows"], site.carried()
+        wait_for("three batches", lambda: site.table()["rows"] >= rows + SECONDS * TAGS)
+        on_link = (site.carried() - carried) / (site.table()["rows"] - rows)
+        print(f"{on_link:.1f} bytes each on the link with max_batch_delay_ms = 10000", flush=True)
