@@ -27,6 +27,8 @@ class FakeLine final : public Dialer {
   };
 
   FakeLine(const Clock& clock, bool rtu) : clock_(clock), rtu_(rtu) {}
+  FakeLine(const FakeLine&) = delete;
+  FakeLine& operator=(const FakeLine&) = delete;
 
   std::unique_ptr<Wire> Dial() override {
     ++dials;
@@ -42,7 +44,7 @@ class FakeLine final : public Dialer {
 
   std::function<void(Sending&)> meddle = [](Sending& /*answer*/) {};
   std::function<Fault(const Span&)> refuse = [](const Span& /*span*/) { return Fault::kNone; };
-  // By default, two registers that count the requests.
+  // By default, the first register of each answer counts the requests.
   std::function<int(const Span&, int address)> word = [this](const Span& span, int address) {
     return address == span.address ? static_cast<int>(requests.size() % 65'536) : address;
   };
