@@ -26,8 +26,8 @@ Span SpanOf(std::span<const Tag> part) {
 
 Scanner::Scanner(std::vector<Tag> list, const Limits& limits, const Pacing& pacing, Bus& bus)
     : bus_(bus), client_{pacing}, tags_(std::move(list)) {
-  std::ranges::stable_sort(tags_, {}, [](const Tag& tag) {
-    return std::tuple_cat(KindOfRequest(tag), std::tie(tag.span.address, tag.span.count));
+  std::ranges::sort(tags_, {}, [](const Tag& tag) {
+    return std::tuple_cat(KindOfRequest(tag), std::tie(tag.span.address, tag.span.count, tag.name));
   });
   Span span;
   for (std::size_t i = 0; i < tags_.size(); ++i) {
