@@ -12,6 +12,7 @@
 #include "formats/xml/format.h"
 #include "sources/eventhubs/kind.h"
 #include "sources/http/kind.h"
+#include "sources/modbus/kind.h"
 #include "sources/mqtt/kind.h"
 #include "sources/opcua/kind.h"
 #include "sources/queue/kind.h"
@@ -37,7 +38,7 @@ struct Registry {
   };
   std::vector<sources::Kind> kinds = {
       eventhubs::MakeKind(), queue::MakeKind(), http::MakeKind(),
-      mqtt::MakeKind(),      opcua::MakeKind(),
+      mqtt::MakeKind(),      opcua::MakeKind(), modbus::MakeKind(),
   };
   config::SourceKinds config_kinds;
   rows::EventFormats formats;

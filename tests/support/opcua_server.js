@@ -74,6 +74,7 @@ async function addStructure(addressSpace, space, parent) {
   const stage = define("Stage", [field("Force", "Float"), field("Hold", "Duration")]);
   const recipe = define("Recipe",
     [field("Name", "String"), field("Serial", "UInt64"), field("Stages", stage.nodeId, 1)]);
+  delete addressSpace.$$extraDataTypeManager; // it was made before this namespace
   await ua.ensureDatatypeExtracted(addressSpace);
   addVariable(space, parent, "Recipe", recipe.nodeId).setValueFromSource({
     dataType: DataType.ExtensionObject,
