@@ -7,6 +7,7 @@ import bounds
 import gateway
 import modbus
 import mqtt
+import opcua
 import routes
 import sources
 import strain
@@ -66,6 +67,8 @@ def main() -> int:
     parser.add_argument("--routes", action="store_true",
                         help="instead: one large event, and many small ones, through 16 routes")
     parser.add_argument("--mqtt", action="store_true", help="instead: beside mosquitto_sub")
+    parser.add_argument("--opcua", action="store_true",
+                        help="instead: 10,000 OPC UA tags every second, beside node-opcua")
     parser.add_argument("--modbus", action="store_true",
                         help="instead: 1,000 Modbus tags every second")
     parser.add_argument("--sources", action="store_true",
@@ -91,6 +94,8 @@ def main() -> int:
             wire.idle(arguments.idle)
         elif arguments.mqtt:
             mqtt.report()
+        elif arguments.opcua:
+            opcua.report()
         elif arguments.modbus:
             modbus.report()
         elif arguments.bounds:

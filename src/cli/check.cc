@@ -26,7 +26,7 @@ class Printer {
       return PrintJson({{"subject", finding.subject},
                         {"check", finding.check},
                         {"result", finding.result_name()},
-                        {"detail", finding.detail},
+                        {"detail", finding.detail + finding.content},
                         {"fix", finding.fix.empty() ? Json() : Json(finding.fix)}})
           .IgnoreError();
     }
@@ -36,7 +36,7 @@ class Printer {
     text +=
         fmt::format("  {:5} {:11} {}\n",
                     finding.result == Finding::Result::kFailure ? "FAIL" : finding.result_name(),
-                    finding.check, Printable(finding.detail));
+                    finding.check, Printable(finding.detail + finding.content));
     const char* label = "fix:";
     for (const std::string_view line : Split(Trim(finding.fix), '\n')) {
       if (!line.empty())

@@ -164,11 +164,16 @@ class CommandLine {
         "  forebay init --yes --type TYPE --workspace-url URL --region REGION --sample-seconds 10",
         [this] { return Init(common_, init_); });
     for (const Question& question : InitQuestions()) {
-      if (init_.answers.contains(question.flag)) continue;
       std::string usual = question.variable.empty() ? question.usual : "$" + question.variable;
       if (!question.other_variables.empty()) usual = "$" + question.other_variables.front();
-      init.add_option("--" + question.flag, init_.answers[question.flag],
-                      question.prompt + (usual.empty() ? "" : ". Default: " + usual));
+      const std::string help = (question.type.empty() ? "" : question.type + ": ") +
+                               question.prompt + (usual.empty() ? "" : ". Default: " + usual);
+      // Several types of source may ask for one flag.
+      if (CLI::Option* shared = init.get_option_no_throw("--" + question.flag)) {
+        shared->description(shared->get_description() + ". " + help);
+      } else {
+        init.add_option("--" + question.flag, init_.answers[question.flag], help);
+      }
     }
     init.get_option("--metered")->expected(0, 1)->default_str("yes");
     init.add_option("--sample", init_.sample_file,

@@ -18,6 +18,12 @@ void Findings::Fail(const std::string& check, const std::string& problem, const 
   report_({subject_, check, Finding::Result::kFailure, problem, fix});
 }
 
+void Findings::Show(const std::string& check, const std::string& detail, const std::string& content,
+                    const std::string& fix) {
+  report_({subject_, check, fix.empty() ? Finding::Result::kOk : Finding::Result::kWarning, detail,
+           fix, content});
+}
+
 bool Findings::Expect(const std::string& check, const Status& outcome, const std::string& detail,
                       const std::string& fix) {
   if (outcome.ok()) {

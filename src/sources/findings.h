@@ -20,6 +20,7 @@ struct Finding {
   Result result = Result::kOk;
   std::string detail;
   std::string fix;
+  std::string content;  // follows `detail` for the operator, but stays out of a support bundle
 
   // As JSON output has it.
   const char* result_name() const {
@@ -37,6 +38,9 @@ class Findings {
   void Pass(const std::string& check, const std::string& detail);
   void Warn(const std::string& check, const std::string& problem, const std::string& fix);
   void Fail(const std::string& check, const std::string& problem, const std::string& fix);
+  // For a value that was read. It warns if there is a `fix`.
+  void Show(const std::string& check, const std::string& detail, const std::string& content,
+            const std::string& fix = "");
   // Passes or fails by `outcome`. With no `fix`, that is what its message says after its first
   // clause.
   bool Expect(const std::string& check, const Status& outcome, const std::string& detail,

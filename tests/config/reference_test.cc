@@ -41,6 +41,11 @@ type = "modbus"
 table = "c.s.t"
 endpoint = "tcp://plc"
 tags.t = { coil = 0 }
+[sources.o]
+type = "opcua"
+table = "c.s.t"
+endpoint = "opc.tcp://plc"
+tags.t = "i=1"
 )";
 
 // By key, what the Default column says in each table that has it.
@@ -65,7 +70,7 @@ TEST(ConfigReference, HasEveryKeyWithItsDefaultAndNoOther) {
   const Scratch folder;
   auto read = Must(config::Load(folder.Write("f.toml", kConfig), app::SourceKinds())).defaults;
   for (const char* section : {"wal", "admin", "gateway", "network", "databricks", "targets",
-                              "lakebase", "sources", "routes", "a", "b", "c", "d", "m", "r"}) {
+                              "lakebase", "sources", "routes", "a", "b", "c", "d", "m", "o", "r"}) {
     read.erase(section);
   }
   auto documented = Documented(WholeManual());

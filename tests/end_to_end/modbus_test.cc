@@ -139,6 +139,9 @@ TEST_P(ModbusLink, CheckShowsEachValueInEveryOrder) {
   EXPECT_EQ(sound.status, 0) << sound.output;
   EXPECT_THAT(sound.output, ::testing::ContainsRegex("hertz = .*badc: .*cdab: 49.98, dcba: "));
   EXPECT_THAT(sound.output, HasSubstr("running = true"));
+  ASSERT_EQ(Forebay({"support-bundle", folder_ / "bundle.json"}).status, 0);
+  EXPECT_THAT(Slurp(folder_ / "bundle.json"),
+              ::testing::AllOf(HasSubstr("hertz"), Not(HasSubstr("49.98"))));
 
   Tag("copied", "holding = 40101, type = 'uint32'");
   const Outcome refused = Forebay({"check"});

@@ -2,6 +2,7 @@
 
 #include <google/protobuf/descriptor.pb.h>
 #include <zstd.h>
+#include <nlohmann/json.hpp>
 
 #include "app/registry.h"
 #include "base/text.h"
@@ -17,9 +18,11 @@
 #include "sources/http/event.h"
 #include "sources/modbus/endpoint.h"
 #include "sources/mqtt/event.h"
+#include "sources/opcua/event.h"
 #include "sources/queue/access.h"
 #include "sources/queue/event.h"
 #include "sources/queue/xml.h"
+#include "sources/tags/tags_file.h"
 #include "storage/log/checksum.h"
 
 namespace forebay::testing {
@@ -225,13 +228,51 @@ void ModbusEndpoint(std::string_view text) {
   if (endpoint.ok()) FOREBAY_CHECK(endpoint->CharacterTime() < 1s);
 }
 
+std::unique_ptr<rows::RowMaker> TagRowMaker(const std::string& name) {
+  const auto kind = std::ranges::find(app::SourceKinds(), name, &config::SourceKind::name);
+  const config::Format* format = (*kind)->formats.front();
+  return Maker({.kind = name, .splitting = {format}, .schema = format->columns});
+}
+
 void ModbusEvent(std::string_view event) {
-  static const auto maker = [] {
-    const auto kind = std::ranges::find(app::SourceKinds(), "modbus", &config::SourceKind::name);
-    const config::Format* format = (*kind)->formats.front();
-    return Maker({.kind = "modbus", .splitting = {format}, .schema = format->columns});
-  }();
+  static const auto maker = TagRowMaker("modbus");
   MakeRow(*maker, "modbus", event);
+}
+
+void OpcUaEvent(std::string_view event) {
+  static const auto maker = TagRowMaker("opcua");
+  MakeRow(*maker, "opcua", event);
+  opcua::EventDecoder decoder;
+  if (event.size() < 16 || !decoder.Open(event.substr(16), 0).ok()) return;
+  for (std::size_t i = 0; i < decoder.size(); ++i) decoder.Get(i).IgnoreError();
+}
+
+// What an array or a structure becomes must be valid JSON.
+void OpcUaValue(std::string_view variant) {
+  using opcua::BuiltIn;
+  using Form = opcua::Structure::Form;
+  const std::vector<opcua::Structure::Field> fields = {
+      {.name = "text", .type = BuiltIn::kString, .optional = true},
+      {.name = "any", .type = BuiltIn::kVariant, .dimensions = 2},
+      {.name = "more", .structure = {.number = 2}, .dimensions = 1, .optional = true}};
+  const opcua::Definitions definitions = {{"", "urn:a"},
+                                          {{{.number = 1}, {Form::kPlain, fields}},
+                                           {{.number = 2}, {Form::kWithOptionalFields, fields}},
+                                           {{.number = 3}, {Form::kUnion, fields}}}};
+  opcua::ValueReader reader(definitions);
+  const auto read = reader.Decode(variant);
+  const auto* text = read.ok() ? std::get_if<std::string_view>(&read->value) : nullptr;
+  if (text == nullptr) return;
+  const bool is_json = (variant[0] & 0x80) != 0 || (variant[0] & 0x3F) > 21;
+  FOREBAY_CHECK(IsUtf8(*text) && (!is_json || nlohmann::json::accept(*text)));
+}
+
+void TagsFile(std::string_view bytes) {
+  const auto read = [](std::int64_t /*line*/, const Result<tags::TagEntry>& tag) {
+    const auto node = opcua::NodeName::Parse(tag.ok() ? tag->Text("node") : "");
+    if (node.ok()) opcua::FormatNode(node->id, {});
+  };
+  tags::ParseTagsFile(std::string(bytes), {.names = {"node"}}, read).IgnoreError();
 }
 
 void QueueReply(std::string_view xml) {
@@ -260,6 +301,9 @@ const std::map<std::string, std::function<void(std::string_view)>>& FuzzTargets(
       {"modbus_answers", ModbusAnswers},
       {"modbus_endpoint", ModbusEndpoint},
       {"modbus_event", ModbusEvent},
+      {"opcua_event", OpcUaEvent},
+      {"opcua_value", OpcUaValue},
+      {"tags_file", TagsFile},
       {"queue_reply", QueueReply}};
   return targets;
 }

@@ -43,11 +43,14 @@ TEST(Simulation, ABrokersMessagesAreAcknowledgedOnlyOnceSyncedAndNoneIsLost) {
   RunSeeds(&SimulateBroker, 300);
 }
 
+TEST(Simulation, AnOpcUaValueIsStoredOnceOrIsInALossRecord) { RunSeeds(&SimulatePlc, 500); }
+
 TEST(Simulation, ASeedReplaysExactly) {
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     EXPECT_EQ(Simulate(seed).trace, Simulate(seed).trace);
     EXPECT_NE(Simulate(seed).trace, Simulate(seed + 1).trace);
     EXPECT_EQ(SimulateBroker(seed).trace, SimulateBroker(seed).trace);
+    EXPECT_EQ(SimulatePlc(seed).trace, SimulatePlc(seed).trace);
   }
 }
 

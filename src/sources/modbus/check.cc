@@ -74,9 +74,8 @@ void ReportOutcome(const Outcome& outcome, sources::Findings& findings) {
     std::string bytes;
     AppendBytesOf(tag.span, outcome.span, outcome.data, bytes);
     const Shown shown = Show(tag.meaning, bytes);
-    const std::string line = tag.name + " = " + shown.text + InOtherOrders(tag, bytes);
-    shown.is_value ? findings.Pass("tag", line)
-                   : findings.Warn("tag", line, "Its rows will be bad. Check its type and order.");
+    findings.Show("tag", tag.name, " = " + shown.text + InOtherOrders(tag, bytes),
+                  shown.is_value ? "" : "Its rows will be bad. Check its type and order.");
   }
 }
 

@@ -14,10 +14,20 @@ Backfill::Backfill(const relay::Port& port, Server& server, Memory& memory, Dict
       items_(items),
       gaps_(gaps) {}
 
+bool Backfill::has_work() const {
+  if (!present_) return may_have_gaps_ || memory_.position().must_reread;
+  return memory_.position().drained_us > present_->read_us ||
+         port_.clock().Now() > present_->give_up_at;
+}
+
 Status Backfill::Step() {
   // Live values must not wait long behind old ones.
   constexpr Duration kLongestTurn = 200ms;
-  if (memory_.position().must_reread) return Reread();
+  if (present_) {
+    StorePresentValues(*std::exchange(present_, std::nullopt));
+    return Ok();
+  }
+  if (memory_.position().must_reread) return ReadPresentValues();
   const std::vector<Item>& items = memory_.items();
   const Instant end_of_turn = port_.clock().Now() + kLongestTurn;
   std::vector<TagSample> found;
@@ -68,30 +78,42 @@ Status Backfill::ReadPage(Reading& reading, std::vector<TagSample>& found) {
   return Ok();
 }
 
-Status Backfill::Reread() {
-  std::vector<std::size_t> slots;
+bool Backfill::LacksPresentValue(std::size_t slot) const {
+  const Item& item = memory_.items()[slot];
+  // A restart forgets which tags have had a value since the loss, unless they have history.
+  return item.state == Item::State::kPresent && (item.interrupted || item.last_us == 0);
+}
+
+Status Backfill::ReadPresentValues() {
+  PresentValues present{.give_up_at = port_.clock().Now() + 3min, .losses = gaps_.lost_messages()};
   std::vector<NodeId> nodes;
   for (std::size_t slot = 0; slot < memory_.items().size(); ++slot) {
-    const Item& item = memory_.items()[slot];
-    // A restart forgets which tags have had a value since, unless they have history.
-    if (item.state != Item::State::kPresent || (!item.interrupted && item.last_us != 0)) continue;
-    if (std::optional<NodeId> node = items_.NodeOf(slot)) {
-      slots.push_back(slot);
-      nodes.push_back(*std::move(node));
-    }
+    std::optional<NodeId> node = LacksPresentValue(slot) ? items_.NodeOf(slot) : std::nullopt;
+    if (!node) continue;
+    present.values.push_back({slot});
+    nodes.push_back(*std::move(node));
   }
   Result<std::vector<Sample>> values = server_.Read(nodes, Attribute::kValue);
   if (IsLinkFailure(values.status())) return values.status();
-  if (!values.ok()) values = std::vector<Sample>();
-  for (const Sample& sample : *values) RETURN_IF_ERROR(dictionary_.Learn(sample));
-  std::vector<TagSample> changed;
-  for (std::size_t i = 0; i < values->size(); ++i) {
-    if (gaps_.AdmitReread(slots[i], (*values)[i])) changed.push_back({slots[i], (*values)[i]});
+  if (!values.ok()) present.values.clear();
+  for (std::size_t i = 0; i < present.values.size(); ++i) {
+    RETURN_IF_ERROR(dictionary_.Learn((*values)[i]));
+    present.values[i].sample = std::move((*values)[i]);
   }
-  memory_.ChangePosition().must_reread = false;
-  store_.Offer(changed);
-  may_have_gaps_ = true;
+  ASSIGN_OR_RETURN(const ServerFacts facts, server_.ReadFacts());
+  present.read_us = facts.now_us;
+  present_ = std::move(present);
   return Ok();
+}
+
+void Backfill::StorePresentValues(PresentValues present) {
+  if (present.losses != gaps_.lost_messages()) return;  // they may be stale, so it reads again
+  std::erase_if(present.values, [this](const TagSample& value) {
+    return !LacksPresentValue(value.slot) || !gaps_.AdmitReread(value.slot, value.sample);
+  });
+  memory_.ChangePosition().must_reread = false;
+  store_.Offer(present.values);
+  may_have_gaps_ = true;
 }
 
 }  // namespace forebay::opcua

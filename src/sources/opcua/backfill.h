@@ -12,11 +12,15 @@ class Backfill {
   Backfill(const relay::Port& port, Server& server, Memory& memory, Dictionary& dictionary,
            Store& store, const Items& items, Gaps& gaps);
 
-  void OnConnected() { reading_.reset(); }
+  // Drops what is under way, which belongs to the last connection or subscription.
+  void Restart() {
+    reading_.reset();
+    present_.reset();
+  }
   // Call it when a message has been stored, which may have marked gaps.
   void OnStored() { may_have_gaps_ = true; }
 
-  bool has_work() const { return may_have_gaps_ || memory_.position().must_reread; }
+  bool has_work() const;
   // Stores about one event. Call it only while the server's queues are empty. It fails only with
   // the connection.
   Status Step();
@@ -30,7 +34,18 @@ class Backfill {
     int empty_pages = 0;
   };
 
-  Status Reread();
+  // Values that were read after a loss. Until the subscription has caught up with them, it may
+  // still send older ones, which history must not repeat.
+  struct PresentValues {
+    std::vector<TagSample> values;
+    std::int64_t read_us = 0;
+    Instant give_up_at;  // in case the server's clocks disagree
+    std::uint64_t losses = 0;
+  };
+
+  bool LacksPresentValue(std::size_t slot) const;
+  Status ReadPresentValues();
+  void StorePresentValues(PresentValues present);
   Status ReadPage(Reading& reading, std::vector<TagSample>& found);
 
   const relay::Port port_;
@@ -42,6 +57,7 @@ class Backfill {
   Gaps& gaps_;
   bool may_have_gaps_ = true;
   std::optional<Reading> reading_;
+  std::optional<PresentValues> present_;
   bool warned_ = false;
 };
 

@@ -34,10 +34,9 @@ Result<std::vector<Found>> FindVariables(NetworkServer& server, const NodeId& ro
       for (const NetworkServer::Child& child : children[i]) {
         const bool is_servers_own =
             level[i].node == NodeId::Standard(kObjectsFolder) && child.node.space == 0;
-        // The properties of a variable describe it, as its unit does.
-        if (is_servers_own || (level[i].is_variable && child.is_property) ||
-            !seen.insert(child.node).second)
-          continue;
+        // The properties and objects of a variable describe it, as its unit does.
+        const bool describes = level[i].is_variable && (child.is_property || !child.is_variable);
+        if (is_servers_own || describes || !seen.insert(child.node).second) continue;
         const std::string path =
             level[i].path + (level[i].path.empty() ? "" : "/") + Printable(child.name);
         below.push_back({child.node, path, child.is_variable});

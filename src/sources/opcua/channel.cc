@@ -22,7 +22,11 @@ Channel::Channel(const Options& options, const std::atomic<Instant>& cancel_at)
   settings.secureChannelLifeTime = 3'600'000;
   settings.localConnectionConfig.localMaxMessageSize = kLargestMessageBytes;
   settings.endpointUrl = UA_STRING_ALLOC(options.endpoint.c_str());
-  // Sessions and the Publish loop are ours.
+  // The library asks each new channel for the servers behind it, and connects anew if one of them
+  // has another name for this address. It looks only at servers of this URI, so it finds none.
+  settings.applicationUri = UA_STRING_ALLOC("urn:forebay:no-server");
+  // Reconnecting, sessions and the Publish loop are ours.
+  settings.noReconnect = true;
   settings.noSession = true;
   settings.noNewSession = true;
   settings.outStandingPublishRequests = 0;
@@ -37,25 +41,12 @@ Channel::~Channel() {
 }
 
 Status Channel::Open() {
-  const auto is_open = [this] {
+  __UA_Client_connect(client_, /*async=*/true);
+  return Await("cannot connect", [this] {
     UA_SecureChannelState state{};
     UA_Client_getState(client_, &state, nullptr, nullptr);
     return state == UA_SECURECHANNELSTATE_OPEN;
-  };
-  // The library asks every new channel where the server is, and connects again if the server has
-  // another name for itself. That is still to the config's address.
-  __UA_Client_connect(client_, /*async=*/true);
-  for (int tries = 0;; ++tries) {
-    RETURN_IF_ERROR(Await("cannot connect", is_open));
-    UA_FindServersRequest request{};
-    request.endpointUrl = Borrow(options_.endpoint);
-    // Its answer follows that of the library's own question.
-    const Status asked = Call<UA_FindServersResponse>("cannot connect", request).status();
-    if (is_open() && asked.code() != Code::kUnavailable) break;
-    if (tries == 2) return asked;
-  }
-  config().noReconnect = true;
-  return Ok();
+  });
 }
 
 Status Channel::ActivateSession(const UA_NodeId& token, const UA_ByteString& nonce) {
@@ -80,8 +71,7 @@ Status Channel::Ended(std::string_view what) const {
   UA_SecureChannelState state{};
   StatusCode status = 0;
   UA_Client_getState(client_, &state, nullptr, &status);
-  const bool is_final = UA_Client_getConfig(client_)->noReconnect;
-  if (status == UA_STATUSCODE_GOOD && is_final && state != UA_SECURECHANNELSTATE_OPEN)
+  if (status == UA_STATUSCODE_GOOD && state == UA_SECURECHANNELSTATE_CLOSED)
     status = UA_STATUSCODE_BADCONNECTIONCLOSED;
   return status == UA_STATUSCODE_GOOD ? Ok() : Refusal(what, status);
 }

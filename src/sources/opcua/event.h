@@ -1,5 +1,13 @@
 // A stored event: the values of one notification, each in OPC UA's own encoding, with its tag's
-// name and with the definitions that it needs. docs/format.md has the layout.
+// name and with the definitions that it needs.
+//
+//   the layout's number, 1; and 1 if the values are from history
+//   the namespaces and the structures, if a value needs them
+//   the number of values, and then four columns, each with its length:
+//     names     how many bytes each shares with the name before, and the rest
+//     heads     the status, with two bits for which times there are; and the size of the value
+//     times     the step from the value before; and from the source's time to the server's
+//     variants
 #pragma once
 
 #include "config/format.h"

@@ -120,6 +120,8 @@ void Feed::Pass() {
   Position& position = memory_.ChangePosition();
   position.next_number = After(message.number);
   position.published_us = message.published_us;
+  // A message that is sent again does not say whether more was waiting.
+  if (!message.more && !held_.front().republished) position.drained_us = message.published_us;
   held_.erase(held_.begin());
 }
 

@@ -28,21 +28,10 @@ std::string DescribeCauses(std::uint64_t causes) {
 
 }  // namespace
 
-void Gaps::BeginMessage(const Notification& message) {
-  if (!run_span_) run_span_ = Span{memory_.position().published_us};
-  run_span_->to_us = message.published_us;
-}
-
-void Gaps::EndMessage(const Notification& message, bool republished, bool all_tags_monitored) {
-  if (all_tags_monitored && memory_.position().unrecorded.open) {
-    Unrecorded& loss = memory_.ChangePosition().unrecorded;
-    loss.open = false;
-    loss.span.to_us = message.published_us;
-  }
-  if (message.more) return;
+void Gaps::EndMessage(const Notification& message, bool republished) {
+  if (message.more || republished) return;
   ++run_;
-  run_span_.reset();
-  away_ &= republished;
+  away_ = false;
 }
 
 // Some servers never flag an overflow, and none does for a queue of one. Their only sign of it is
@@ -50,8 +39,7 @@ void Gaps::EndMessage(const Notification& message, bool republished, bool all_ta
 bool Gaps::MayHaveOverflowedSilently(const Item& item) const {
   const Duration publishing = memory_.subscription().terms.publishing_interval;
   const Duration covered = item.sampling * item.queue;
-  const bool long_away =
-      away_ && run_span_ && run_span_->to_us - run_span_->from_us > Micros(covered);
+  const bool long_away = away_ && published_us_ - memory_.position().drained_us > Micros(covered);
   return long_away || covered < publishing || covered > publishing + 2 * item.sampling;
 }
 
@@ -66,19 +54,19 @@ bool Gaps::Admit(std::size_t slot, const Sample& sample) {
     track.overflowed = is_first && item.queue == 1;
     track.before_run = is_first ? Span() : since_last;
   }
-  const std::int64_t until_us = run_span_.value_or(Span()).to_us;
+
   if ((sample.status & kOverflowFlags) == kOverflowFlags) {
     track.overflowed = true;
     memory_.ChangeMarks(slot).interrupted = true;
     // The flag is on the oldest value that is left. Its time may be by another clock.
-    const std::int64_t kept_from_us = sample.server_us.value_or(until_us);
+    const std::int64_t kept_from_us = sample.server_us.value_or(published_us_);
     const bool is_plausible =
-        run_span_ && kept_from_us > run_span_->from_us && kept_from_us < until_us;
-    Note(Unrecorded::kOverflow, is_plausible ? kept_from_us : until_us, item.tag);
+        kept_from_us > memory_.position().drained_us && kept_from_us < published_us_;
+    Note(Unrecorded::kOverflow, is_plausible ? kept_from_us : published_us_, item.tag);
   } else if (++track.values_in_run == item.queue && !track.overflowed &&
              MayHaveOverflowedSilently(item)) {
     AddGap(slot, track.before_run);
-    Note(Unrecorded::kFullQueue, until_us, item.tag);
+    Note(Unrecorded::kFullQueue, published_us_, item.tag);
   }
   return AdmitReread(slot, sample);
 }
@@ -101,7 +89,7 @@ void Gaps::AddGap(std::size_t slot, Span gap) {
 }
 
 void Gaps::Note(Unrecorded::Cause cause, std::int64_t to_us, const std::string& tag) {
-  const std::int64_t from_us = run_span_ ? run_span_->from_us : memory_.position().published_us;
+  const std::int64_t from_us = memory_.position().drained_us;
   Unrecorded& loss = memory_.ChangePosition().unrecorded;
   if (loss.causes == 0) loss = {.span = {from_us, to_us}, .tag = tag};
   loss.causes |= cause;
@@ -112,6 +100,7 @@ void Gaps::Note(Unrecorded::Cause cause, std::int64_t to_us, const std::string& 
 
 void Gaps::OnMessagesGone(std::int64_t until_us) {
   Note(Unrecorded::kMessagesGone, until_us, "");
+  ++lost_messages_;
   memory_.ChangePosition().must_reread = true;
   for (std::size_t slot = 0; slot < tracks_.size(); ++slot)
     memory_.ChangeMarks(slot).interrupted = true;
@@ -121,7 +110,12 @@ void Gaps::OnSubscriptionLost(Unrecorded::Cause cause) {
   Note(cause, 0, "");
   memory_.ChangePosition().unrecorded.open = true;
   ++run_;
-  run_span_.reset();
+}
+
+void Gaps::OnMonitoredAgain(std::int64_t now_us) {
+  Unrecorded& loss = memory_.ChangePosition().unrecorded;
+  loss.open = false;
+  loss.span.to_us = now_us;
 }
 
 Instant Gaps::due() const {

@@ -15,8 +15,8 @@ class Gaps {
   // The server had no Publish request to answer for a while, so its queues have been filling.
   void OnAway() { away_ = true; }
   // Call these two for each message, and Admit for each of its values in between.
-  void BeginMessage(const Notification& message);
-  void EndMessage(const Notification& message, bool republished, bool all_tags_monitored);
+  void BeginMessage(const Notification& message) { published_us_ = message.published_us; }
+  void EndMessage(const Notification& message, bool republished);
   // False for an exact repeat of the tag's last value.
   bool Admit(std::size_t slot, const Sample& sample);
   // The same, for a present value that was read because a message was lost.
@@ -24,7 +24,11 @@ class Gaps {
 
   // Messages are gone for good. The one after them was published at `until_us`.
   void OnMessagesGone(std::int64_t until_us);
+  std::uint64_t lost_messages() const { return lost_messages_; }
   void OnSubscriptionLost(Unrecorded::Cause cause);
+
+  // Ends the span of that loss, once every tag is monitored again.
+  void OnMonitoredAgain(std::int64_t now_us);
 
   // When Record has something to do. Losses that follow each other closely share a record.
   Instant due() const;
@@ -47,10 +51,11 @@ class Gaps {
   const Clock& clock_;
   relay::PullIntake& intake_;
   Memory& memory_;
-  std::vector<Track> tracks_;  // by slot
+  std::vector<Track> tracks_;        // by slot
+  std::uint64_t lost_messages_ = 0;  // how often, since it started
   bool away_ = true;
   std::uint64_t run_ = 1;
-  std::optional<Span> run_span_;  // from the message before the run to the present one
+  std::int64_t published_us_ = 0;  // of the present message
   Instant may_record_at_;
 };
 

@@ -25,8 +25,8 @@ void Fields(auto& visit, std::same_as<Subscription> auto& it) {
 
 void Fields(auto& visit, std::same_as<Position> auto& it) {
   Unrecorded& loss = it.unrecorded;
-  visit(it.next_number, it.published_us, it.must_reread, loss.causes, loss.span.from_us,
-        loss.span.to_us, loss.open, loss.tag, loss.more_tags);
+  visit(it.next_number, it.published_us, it.drained_us, it.must_reread, loss.causes,
+        loss.span.from_us, loss.span.to_us, loss.open, loss.tag, loss.more_tags);
 }
 
 void Fields(auto& visit, std::same_as<Item> auto& it) {

@@ -59,7 +59,9 @@ struct Unrecorded {
 struct Position {
   std::uint32_t next_number = 1;
   std::int64_t published_us = 0;  // of the last message that was taken in
-  bool must_reread = false;       // a lost message may have had some tag's present value
+  // Of the last message that is known to have emptied the queues. No older value can be missing.
+  std::int64_t drained_us = 0;
+  bool must_reread = false;  // a lost message may have had some tag's present value
   Unrecorded unrecorded;
 };
 
@@ -93,7 +95,9 @@ class Memory {
   Item& ChangeMarks(std::size_t slot);
 
   // A keep-alive is not worth a write, so its time is stored only with the next change.
-  void NoteKeepAlive(std::int64_t published_us) { position_.published_us = published_us; }
+  void NoteKeepAlive(std::int64_t published_us) {
+    position_.published_us = position_.drained_us = published_us;
+  }
 
   relay::StateChanges TakeChanges();
 

@@ -86,7 +86,6 @@ Result<Instant> Subscriber::Connect() {
   memory_.ChangeTicket() = std::move(ticket);
   store_.SyncMemory();
   feed_.OnConnected();
-  backfill_.OnConnected();
   phase_ = Phase::kTakingBack;
   return clock_.Now();
 }
@@ -95,6 +94,7 @@ Result<Instant> Subscriber::TakeBack() {
   ASSIGN_OR_RETURN(facts_, server_.ReadFacts());
   dictionary_.Reset(facts_.namespaces);
   items_.OnConnected();
+  backfill_.Restart();
   const Subscription& subscription = memory_.subscription();
   if (subscription.terms.id == 0) {
     phase_ = Phase::kSubscribing;
@@ -138,6 +138,7 @@ Status Subscriber::Abandon(Unrecorded::Cause cause) {
   gaps_.OnSubscriptionLost(cause);
   items_.OnSubscriptionLost();
   feed_.OnSubscriptionLost();
+  backfill_.Restart();
   store_.SyncMemory();
   phase_ = Phase::kSubscribing;
   const Status deleted =
@@ -159,7 +160,9 @@ Result<Instant> Subscriber::Subscribe() {
   subscription.durable = durable.ok();
   subscription.server_started_us = facts_.started_us;
   Position& position = memory_.ChangePosition();
-  position = {.published_us = facts_.now_us, .unrecorded = position.unrecorded};
+  position = {.published_us = facts_.now_us,
+              .drained_us = facts_.now_us,
+              .unrecorded = position.unrecorded};
   store_.SyncMemory();
   const Duration lifetime = terms.publishing_interval * terms.lifetime_count;
   if (!durable.ok() && lifetime < options_.recovery_window * 9 / 10)
@@ -178,6 +181,10 @@ Result<Instant> Subscriber::Receive() {
   // The items go first, or a feed that never pauses would keep new tags out.
   Instant due = items_.due();
   if (collected.ok() && due <= clock_.Now()) RETURN_IF_ERROR(items_.Step());
+  if (collected.ok() && items_.complete() && memory_.position().unrecorded.open) {
+    ASSIGN_OR_RETURN(facts_, server_.ReadFacts());
+    gaps_.OnMonitoredAgain(facts_.now_us);
+  }
   ASSIGN_OR_RETURN(const bool stored, StoreNext());
   RETURN_IF_ERROR(collected);
   if (stored || due <= clock_.Now()) return clock_.Now();
@@ -220,7 +227,7 @@ Result<bool> Subscriber::StoreNext() {
     items_.OnStatus(*slot, change.sample.status);
     samples.push_back({*slot, std::move(change.sample)});
   }
-  gaps_.EndMessage(message, next->republished, items_.complete());
+  gaps_.EndMessage(message, next->republished);
   drained_ = !message.more && !next->republished;
   if (!next->republished) {
     fruitless_recoveries_ = 0;
@@ -229,8 +236,10 @@ Result<bool> Subscriber::StoreNext() {
       port_.Fine(fmt::format("subscribed to {} at {}", Counted(std::ssize(*options_.tags), "tag"),
                              options_.endpoint));
   }
+  const bool is_numbered = message.news != Notification::News::kKeepAlive;
   feed_.Pass();
-  store_.Offer(samples);
+  // Even with no value to store, the position must be on disk before the acknowledgement.
+  samples.empty() && is_numbered ? store_.SyncMemory() : store_.Offer(samples);
   backfill_.OnStored();
   return true;
 }
