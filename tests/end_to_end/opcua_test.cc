@@ -167,7 +167,7 @@ TEST_F(OpcUa, EveryTypeKeepsItsValueAndABacklogDecodesWithTheServerGone) {
       {"Byte", "l:255"},
       {"ByteString", "s:AP8H"},
       {"DateTime", "s:2026-03-04T05:06:07.089Z"},
-      {"Double", "d:NaN"},
+      {"Double", "s:NaN"},
       {"ExpandedNodeId", "s:i=85"},
       {"Float", "d:0.1"},
       {"Guid", "s:72962b91-fa75-4ae6-8d28-b404dc7daf63"},

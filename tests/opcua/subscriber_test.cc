@@ -143,6 +143,55 @@ TEST_F(OpcUaSubscriber, AMissingNodeGivesOneBadRowAndIsRetriedAlone) {
   EXPECT_THAT(gateway_.losses, IsEmpty());
 }
 
+TEST_F(OpcUaSubscriber, ANodeThatCameBackMeanwhileKeepsItsQueuedValues) {
+  Start();
+  plc_.SetMissing(3, true);
+  gateway_.RunFor(30s);
+  EXPECT_FALSE(gateway_.IsFine());
+  plc_.CutLink();
+  ChangeUnseen(0, 30);
+  plc_.SetMissing(3, false);
+  ChangeUnseen(3, 30);
+  gateway_.Boot();
+  Settle();
+  EXPECT_EQ(Missing(), 0);
+}
+
+TEST_F(OpcUaSubscriber, AMessageThatAlwaysEndsTheConnectionIsALossAndHoldsUpNoOther) {
+  Start();
+  plc_.Change(0);
+  plc_.undecodable = plc_.last_value(0);
+  gateway_.RunFor(5s);
+  plc_.Change(0);
+  Settle();
+  EXPECT_THAT(gateway_.losses, ElementsAre(HasSubstr("could not send some notifications again")));
+  EXPECT_EQ(Missing(), 1);
+}
+
+TEST_F(OpcUaSubscriber, AQueueOfOneThatASlowDiskLeftUnreadIsALoss) {
+  gateway_.sampling = 1s;
+  plc_.habits.longest_queue = 1;
+  Start();
+  gateway_.RunFor(30s);
+  gateway_.disk_fails_until = gateway_.world.Now() + 15s;
+  for (int i = 0; i < 30; ++i) {
+    plc_.Change(0);
+    gateway_.RunFor(1200ms);
+  }
+  EXPECT_GT(Missing(), 5);
+  EXPECT_THAT(gateway_.losses, ElementsAre(HasSubstr("queue was full")));
+}
+
+TEST_F(OpcUaSubscriber, ARefusedSubscriptionIsTriedAgainOnTheSameConnection) {
+  plc_.refuses_subscriptions = true;
+  gateway_.Boot();
+  gateway_.RunFor(5min);
+  EXPECT_FALSE(gateway_.IsFine());
+  plc_.refuses_subscriptions = false;
+  Settle();
+  EXPECT_EQ(plc_.connections, 1);
+}
+
 TEST_F(OpcUaSubscriber, AQuietSubscriptionWritesNothing) {
   Start();
   const std::int64_t written = gateway_.disk.written;

@@ -91,6 +91,7 @@ void Plc::Step() {
       subscription.published_at = subscription.served_at = now;
       world_.clock.now += 1us;
       Notification message = NextMessage(subscription);
+      if (IsUndecodable(message)) CutLink();
       if (session->first == session_ && !silent_) answers_.emplace_back(std::move(message));
     }
   }
@@ -111,6 +112,26 @@ void Plc::Restart() {
   subscriptions_[last_subscription_ = 1] = {.terms = {1, 1s, 1, 1}};
 }
 
+void Plc::SetMissing(std::uint32_t node, bool missing) {
+  if (!missing) {
+    missing_nodes.erase(node);
+    return Change(node);
+  }
+  missing_nodes.insert(node);
+  for (auto& [id, subscription] : subscriptions_) {
+    for (auto& [item_id, item] : subscription.items) {
+      if (item.terms.node.number == node)
+        item.queue.push_back({.status = opcua::kBadNodeIdUnknown});
+    }
+  }
+}
+
+bool Plc::IsUndecodable(const Notification& message) const {
+  return undecodable && std::ranges::any_of(message.changes, [&](const Notification::Change& it) {
+           return it.sample.variant == SampleOf(*undecodable).variant;
+         });
+}
+
 void Plc::HangSubscriptions() {
   for (auto& [id, subscription] : subscriptions_) subscription.hung = true;
 }
@@ -128,7 +149,7 @@ auto Plc::Call(const Serve& serve) -> decltype(serve()) {
   if (session_ == 0) return LinkIsDown();
   sessions_[session_].heard_at = world_.Now();
   auto outcome = serve();
-  if (!world_.Fault(40)) return outcome;
+  if (!world_.Fault(40) && session_ != 0) return outcome;
   CutLink();
   return LinkIsDown();
 }
@@ -148,6 +169,7 @@ auto Plc::CallAbout(std::uint32_t id, const Serve& serve)
 Result<std::string> Plc::Connect(const std::string& ticket) {
   CutLink();
   if (world_.Now() < down_until) return LinkIsDown();
+  ++connections;
   const auto ticket_of = [this](int id) { return fmt::format("{} {}", id, sessions_[id].nonce); };
   for (const auto& [id, session] : sessions_) {
     if (ticket == ticket_of(id)) session_ = id;
@@ -208,6 +230,7 @@ Result<opcua::HistoryPage> Plc::ReadHistory(const opcua::NodeId& node, opcua::Sp
 
 Result<SubscriptionTerms> Plc::CreateSubscription(const SubscriptionTerms& terms) {
   return Call([&]() -> Result<SubscriptionTerms> {
+    if (refuses_subscriptions) return Fail(Code::kResourceExhausted, "too many subscriptions");
     Subscription& subscription =
         subscriptions_[++last_subscription_] = {session_, terms, world_.Now()};
     subscription.terms.id = last_subscription_;
@@ -317,6 +340,7 @@ std::vector<Result<Notification>> Plc::TakeAnswers() {
 
 Result<Notification> Plc::Republish(std::uint32_t subscription, std::uint32_t number) {
   return CallAbout(subscription, [&](Subscription& found) -> Result<Notification> {
+    if (found.sent.contains(number) && IsUndecodable(found.sent.at(number))) CutLink();
     if (!found.sent.contains(number))
       return habits.forgets_what_it_republishes ? Result<Notification>(Notification())
                                                 : Invalid("it is gone");

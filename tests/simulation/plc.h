@@ -41,6 +41,8 @@ class Plc final : public opcua::Server {
   void Restart();
   void DropSubscriptions() { subscriptions_.clear(); }
   void HangSubscriptions();
+  // Its items report that, and work again once it is back.
+  void SetMissing(std::uint32_t node, bool missing);
   void SkipNumbersTo(std::uint32_t number) {
     subscriptions_.at(last_subscription_).next_number = number;
   }
@@ -54,6 +56,9 @@ class Plc final : public opcua::Server {
   std::vector<Made> made;  // by value
   // Sees the values of each message that is acknowledged.
   std::function<void(const opcua::Notification&)> on_ack = [](const auto& /*message*/) {};
+  std::optional<std::int32_t> undecodable;  // a message with this value ends the connection
+  bool refuses_subscriptions = false;
+  int connections = 0;
   int sessions_opened = 0;
 
   Result<std::string> Connect(const std::string& ticket) override;
@@ -109,6 +114,7 @@ class Plc final : public opcua::Server {
   auto CallAbout(std::uint32_t id, const Serve& serve)
       -> decltype(serve(std::declval<Subscription&>()));
   opcua::Sample SampleOf(std::int32_t value) const;
+  bool IsUndecodable(const opcua::Notification& message) const;
   bool Exists(const opcua::NodeId& node) const;
   void Enqueue(Monitored& item, std::int32_t value) const;
   opcua::Notification NextMessage(Subscription& subscription);

@@ -61,6 +61,7 @@ PlcGateway::PlcGateway(std::uint64_t seed, bool narrate) : world(seed), narrate_
   };
   plc.on_ack = [this](const opcua::Notification& message) {
     for (const opcua::Notification::Change& change : message.changes) {
+      if (change.sample.variant.empty() || plc.undecodable) continue;
       std::int32_t value = 0;
       std::memcpy(&value, &change.sample.variant.at(1), sizeof(value));
       // The last node comes and goes in the config. An item that cannot be listed may be given up.

@@ -107,7 +107,7 @@ Status Browse(const config::Source& source, const std::string& node,
   Dictionary dictionary(*server);
   dictionary.Reset(facts.namespaces);
   std::map<std::string, int> names;
-  RETURN_IF_ERROR(on_line({"tag", "node", "type", "value"}));
+  RETURN_IF_ERROR(on_line({kBrowsedColumns.begin(), kBrowsedColumns.end()}));
   constexpr std::size_t kValuesAtOnce = 500;
   for (std::size_t first = 0; first < variables.size(); first += kValuesAtOnce) {
     const auto part =

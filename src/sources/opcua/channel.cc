@@ -141,6 +141,9 @@ void Channel::OnPublished(UA_Client* /*client*/, void* self, UA_UInt32 /*request
   }
   Notification message = FromLibrary(published.notificationMessage);
   message.subscription = published.subscriptionId;
+  // Some servers leave the time of a keep-alive out.
+  if (message.published_us == 0)
+    message.published_us = TimeOfTicks(published.responseHeader.timestamp).value_or(0);
   message.more = published.moreNotifications;
   const std::span kept(published.availableSequenceNumbers, published.availableSequenceNumbersSize);
   message.unacknowledged.assign(kept.begin(), kept.end());

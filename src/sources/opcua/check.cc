@@ -45,7 +45,7 @@ Result<std::optional<ItemTerms>> CheckTags(Server& server, const Options& option
 }
 
 // The server's terms for one item show how long an outage it can bridge.
-Status CheckRecovery(Server& server, const Options& options, ItemTerms item,
+Status CheckRecovery(NetworkServer& server, const Options& options, ItemTerms item,
                      sources::Findings& findings) {
   const std::uint32_t asked = item.queue_size;
   ASSIGN_OR_RETURN(const SubscriptionTerms terms, server.CreateSubscription(WantedTerms(options)));
@@ -55,16 +55,17 @@ Status CheckRecovery(Server& server, const Options& options, ItemTerms item,
                 "the server monitors no further item ({}); read fewer tags",
                 StatusName(item.status));
   const Duration lifetime = terms.publishing_interval * terms.lifetime_count;
-  const std::string detail =
-      fmt::format("the server waits {} for the relay, and queues {} for a tag, sampled every {} ms",
-                  FormatSpan(Micros(lifetime)), Counted(item.queue_size, "value"),
-                  Millis(item.sampling_interval));
-  if (item.queue_size >= asked && lifetime >= options.recovery_window * 9 / 10) {
+  ASSIGN_OR_RETURN(const Duration session, server.TrySessionTimeout());
+  const std::string detail = fmt::format(
+      "while the relay is away, the server keeps its session for {}, its subscription for {}, and "
+      "{} of a tag",
+      FormatSpan(Micros(session)), FormatSpan(Micros(lifetime)), Counted(item.queue_size, "value"));
+  if (item.queue_size >= asked && std::min(session, lifetime) >= options.recovery_window * 9 / 10) {
     findings.Pass("recovery", detail);
   } else {
     findings.Warn(
         "recovery", detail,
-        "That is less than the config asks for, and a longer outage is a loss record. Raise "
+        "That is less than the config asks for, and a longer outage may be a loss record. Raise "
         "the server's limits, or lower recovery_window_seconds.");
   }
   return Ok();

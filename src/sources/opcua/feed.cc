@@ -11,6 +11,7 @@ using News = Notification::News;
 // values out of their queues, into the few places that a server keeps for sent messages.
 constexpr std::size_t kRequestsAtOnce = 2;
 constexpr std::int32_t kMostMessagesThatServersKeep = 256;
+constexpr int kMostFailedRepublishes = 10;
 constexpr std::size_t kMostAcksInARequest = 256;
 constexpr Duration kAfterARefusedRequest = 200ms;
 
@@ -29,6 +30,10 @@ void Feed::OnConnected() {
 
 void Feed::OnTakenBack() {
   recovering_ = true;
+  OnAway();
+}
+
+void Feed::OnAway() {
   silent_since_ = clock_.Now();
   gaps_.OnAway();
 }
@@ -37,6 +42,7 @@ void Feed::OnSubscriptionLost() {
   held_.clear();
   keep_alive_.reset();
   acks_.clear();
+  failures_ = 0;
   recovering_ = false;
   silent_since_ = clock_.Now();
 }
@@ -85,7 +91,6 @@ Status Feed::Take(Notification message) {
 }
 
 Status Feed::Request() {
-  if (std::exchange(idle_, false)) silent_since_ = clock_.Now();
   for (; !recovering_ && due() <= clock_.Now(); ++requests_) {
     RETURN_IF_ERROR(server_.Publish(subscription(), {acks_.begin(), acks_.end()}));
     acks_.clear();
@@ -126,8 +131,17 @@ void Feed::Pass() {
 }
 
 Result<bool> Feed::AskAgain(std::uint32_t number) {
+  // A message that cannot be decoded ends the connection each time. First see whether later ones
+  // come. If they do, and it still fails, it must not hold them up for ever.
+  const int failures = number == failed_number_ ? failures_ : 0;
+  if (failures >= (recovering_ ? kMostFailedRepublishes / 2 : kMostFailedRepublishes)) return false;
   Result<Notification> again = server_.Republish(subscription(), number);
-  if (IsLinkFailure(again.status())) return again.status();
+  if (IsLinkFailure(again.status())) {
+    failed_number_ = number;
+    failures_ = failures + 1;
+    return again.status();
+  }
+  if (number == failed_number_) failures_ = 0;
   // Some servers answer an unknown number with an empty message.
   if (!again.ok() || again->number != number || again->news == News::kKeepAlive) return false;
   held_.insert(held_.begin(), {*std::move(again), /*republished=*/true});

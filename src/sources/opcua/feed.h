@@ -21,8 +21,8 @@ class Feed {
   // Answers may have gone astray, so it asks for the next numbers before anything else.
   void OnTakenBack();
   void OnSubscriptionLost();
-  // It is not being served for now, so the server's silence means nothing.
-  void OnIdle() { idle_ = true; }
+  // It has not had its turn for a while, so the server's silence means nothing.
+  void OnAway();
 
   // All three fail with the connection, and with NotFound if the subscription may be gone.
   // Takes in the answers that have come.
@@ -57,7 +57,8 @@ class Feed {
   std::optional<Next> keep_alive_;
   std::set<std::uint32_t> acks_;
   bool recovering_ = false;
-  bool idle_ = false;
+  std::uint32_t failed_number_ = 0;  // its Republish has ended the connection so many times
+  int failures_ = 0;
   std::size_t requests_ = 0;
   std::size_t most_requests_ = 0;
   Instant request_at_;

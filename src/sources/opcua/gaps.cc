@@ -31,7 +31,7 @@ std::string DescribeCauses(std::uint64_t causes) {
 void Gaps::EndMessage(const Notification& message, bool republished) {
   if (message.more || republished) return;
   ++run_;
-  away_ = false;
+  if (runs_while_away_ > 0) --runs_while_away_;
 }
 
 // Some servers never flag an overflow, and none does for a queue of one. Their only sign of it is
@@ -39,7 +39,8 @@ void Gaps::EndMessage(const Notification& message, bool republished) {
 bool Gaps::MayHaveOverflowedSilently(const Item& item) const {
   const Duration publishing = memory_.subscription().terms.publishing_interval;
   const Duration covered = item.sampling * item.queue;
-  const bool long_away = away_ && published_us_ - memory_.position().drained_us > Micros(covered);
+  const bool long_away =
+      runs_while_away_ > 0 && published_us_ - memory_.position().drained_us > Micros(covered);
   return long_away || covered < publishing || covered > publishing + 2 * item.sampling;
 }
 

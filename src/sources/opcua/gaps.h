@@ -13,7 +13,7 @@ class Gaps {
       : clock_(clock), intake_(intake), memory_(memory), tracks_(memory.items().size()) {}
 
   // The server had no Publish request to answer for a while, so its queues have been filling.
-  void OnAway() { away_ = true; }
+  void OnAway() { runs_while_away_ = kRunsThatShowAnAbsence; }
   // Call these two for each message, and Admit for each of its values in between.
   void BeginMessage(const Notification& message) { published_us_ = message.published_us; }
   void EndMessage(const Notification& message, bool republished);
@@ -35,6 +35,9 @@ class Gaps {
   void Record();
 
  private:
+  // The two requests that were waiting are answered first, and the backlog only after them.
+  static constexpr int kRunsThatShowAnAbsence = 3;
+
   // A run is the messages that together empty the server's queues.
   struct Track {
     std::size_t last_digest = 0;
@@ -53,7 +56,7 @@ class Gaps {
   Memory& memory_;
   std::vector<Track> tracks_;        // by slot
   std::uint64_t lost_messages_ = 0;  // how often, since it started
-  bool away_ = true;
+  int runs_while_away_ = kRunsThatShowAnAbsence;
   std::uint64_t run_ = 1;
   std::int64_t published_us_ = 0;  // of the present message
   Instant may_record_at_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "base/time_text.h"
 
 namespace forebay::opcua {
 namespace {
@@ -72,6 +71,8 @@ void Items::OnStatus(std::size_t slot, StatusCode status) {
   const StatusCode fault = IsFaultOfNode(status) ? status : 0;
   if (fault == memory_.items()[slot].fault) return;
   memory_.ChangeItem(slot).fault = fault;
+  to_retry_.erase(slot);
+  readable_since_us_.erase(slot);
   busy_ = true;
 }
 
@@ -123,6 +124,8 @@ Status Items::Step() {
   });
   if (!slots.empty()) return Announce(slots);
   busy_ = false;
+  // Nodes come and go when the machine gets a new program, whose structures may differ.
+  dictionary_.Reset(dictionary_.definitions().namespaces);
   Report();
   return Ok();
 }
@@ -243,9 +246,8 @@ Status Items::Create(const Slots& slots) {
 
 // Reading a node shows whether it is back, and wears neither the server nor the disk.
 Status Items::Retry() {
-  const Result<ServerFacts> facts = server_.ReadFacts();
-  if (IsLinkFailure(facts.status())) return facts.status();
-  if (facts.ok()) dictionary_.SetNamespaces(facts->namespaces);
+  ASSIGN_OR_RETURN(const ServerFacts facts, server_.ReadFacts());
+  dictionary_.Reset(facts.namespaces);
   Slots slots;
   std::vector<NodeId> nodes;
   for (std::size_t slot = 0; slot < tags_.size(); ++slot) {
@@ -258,7 +260,18 @@ Status Items::Retry() {
   const Result<std::vector<Sample>> values = server_.Read(nodes, Attribute::kValue);
   if (IsLinkFailure(values.status())) return values.status();
   for (std::size_t i = 0; i < slots.size(); ++i) {
-    if (!values.ok() || !IsFaultOfNode((*values)[i].status)) to_retry_.insert(slots[i]);
+    if (values.ok() && IsFaultOfNode((*values)[i].status)) {
+      readable_since_us_.erase(slots[i]);
+      continue;
+    }
+    // An item that has begun to work again by itself has values in its queue, and must stay.
+    const std::int64_t since_us =
+        readable_since_us_.try_emplace(slots[i], facts.now_us).first->second;
+    if (memory_.items()[slots[i]].state == ItemState::kPresent &&
+        memory_.position().drained_us <= since_us)
+      continue;
+    readable_since_us_.erase(slots[i]);
+    to_retry_.insert(slots[i]);
   }
   retry_at_ = kNever;
   busy_ = true;
@@ -285,10 +298,9 @@ void Items::Grant(std::size_t slot, const ItemTerms& granted) {
   if (item.queue == 0 || item.queue >= item.asked_queue || std::exchange(warned_of_queues_, true))
     return;
   port_.Warn(
-      fmt::format("the server queues only {} for the tag {}, and not {}. If it changes with "
-                  "every sample, that covers an outage of {}",
-                  Counted(item.queue, "value"), item.tag, item.asked_queue,
-                  FormatSpan(Micros(item.sampling) * item.queue)));
+      fmt::format("the server queues only {} for the tag {}, and not {}, so it may not bridge "
+                  "an outage as long as recovery_window_seconds",
+                  Counted(item.queue, "value"), item.tag, item.asked_queue));
 }
 
 void Items::SetFault(std::size_t slot, StatusCode status, std::vector<TagSample>& rows) {

@@ -32,7 +32,7 @@ class Items {
 
   // When Step has something to do.
   Instant due() const { return busy_ ? Instant() : retry_at_; }
-  // Does one batch. All that was offered before must be synced. It fails only with the connection.
+  // Does one batch. All that was offered before must be synced.
   Status Step();
 
  private:
@@ -63,9 +63,10 @@ class Items {
   Store& store_;
 
   std::vector<const Tag*> tags_;  // by slot; null for one that has left the config
-  std::unordered_map<std::uint32_t, std::size_t> slots_;  // by handle
-  Slots announced_;                                       // in doubt, but not yet asked for
-  std::set<std::size_t> to_retry_;                        // with a fault that seems to be over
+  std::unordered_map<std::uint32_t, std::size_t> slots_;   // by handle
+  Slots announced_;                                        // in doubt, but not yet asked for
+  std::set<std::size_t> to_retry_;                         // with a fault that seems to be over
+  std::map<std::size_t, std::int64_t> readable_since_us_;  // by slot, while it still has a fault
   bool busy_ = true;
   Instant retry_at_ = kNever;
   Backoff backoff_;

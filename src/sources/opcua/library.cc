@@ -2,6 +2,7 @@
 
 #include <absl/strings/cord.h>
 
+#include <cmath>
 #include <cstring>
 
 #include "base/text.h"
@@ -122,6 +123,12 @@ Notification FromLibrary(const UA_NotificationMessage& message) {
       converted.changes.push_back({item.clientHandle, FromLibrary(item.value)});
   }
   return converted;
+}
+
+Duration SpanOfMillis(double millis) {
+  constexpr double kWeekMs = 604'800'000;
+  return std::chrono::microseconds(
+      std::llround(1000 * (millis > 0 ? std::min(millis, kWeekMs) : 0)));
 }
 
 UA_DateTime TicksOf(std::int64_t unix_us) {

@@ -98,6 +98,8 @@ UA_NodeId Borrow(const NodeId& node);
 NodeId FromLibrary(const UA_NodeId& node);
 Sample FromLibrary(const UA_DataValue& value);
 Notification FromLibrary(const UA_NotificationMessage& message);
+// A server may answer with any number at all, so this bounds it.
+Duration SpanOfMillis(double millis);
 UA_DateTime TicksOf(std::int64_t unix_us);
 
 // The failure for a bad answer to `request`, with the code that Server describes.

@@ -216,6 +216,8 @@ Result<std::unique_ptr<Channel>> Login::OpenSession(Duration patience) {
   request.requestedSessionTimeout = static_cast<double>(Millis(patience));
   const auto created = channel->Call<UA_CreateSessionResponse>("cannot open a session", request);
   RETURN_IF_ERROR(Explain(created.status()));
+  refused_ = true;
+  session_timeout_ = SpanOfMillis((*created)->revisedSessionTimeout);
   if (secure &&
       !IsSignedBy(server_certificate_, policy().ends_with("Pss"), identity_.certificate + nonce,
                   View((*created)->serverSignature.signature)))

@@ -27,6 +27,8 @@ class Login {
   // As Server::Connect, with `ticket` in both directions. The server is asked to keep an abandoned
   // session for `patience`.
   Result<std::unique_ptr<Channel>> Connect(std::string& ticket, Duration patience);
+  // As the server granted it to the last session that was opened.
+  Duration session_timeout() const { return session_timeout_; }
 
  private:
   Status Choose(const UA_GetEndpointsResponse& offers);
@@ -45,6 +47,7 @@ class Login {
   const UA_UserTokenPolicy* token_policy_ = nullptr;
   std::string server_certificate_;
   Identity identity_;
+  Duration session_timeout_{};
   bool refused_ = false;  // the last login
   int unanswered_ = 0;    // attempts in a row to take up a session
 };

@@ -1,7 +1,5 @@
 #include "sources/opcua/network_server.h"
 
-#include <cmath>
-
 #include "sources/opcua/login.h"
 #include "sources/opcua/structures.h"
 
@@ -9,13 +7,6 @@ namespace forebay::opcua {
 namespace {
 
 double RealMillis(Duration span) { return Seconds(span) * 1000; }
-
-// A server may answer with any number at all.
-Duration SpanOfMillis(double millis) {
-  constexpr double kDayMs = 86'400'000;
-  return std::chrono::microseconds(
-      std::llround(1000 * (millis > 0 ? std::min(millis, kDayMs) : 0)));
-}
 
 template <typename Request>
 Request SubscriptionRequest(const SubscriptionTerms& terms) {
@@ -73,6 +64,14 @@ class LibraryServer final : public NetworkServer {
     nodes_ = std::make_unique<AddressSpace>(*channel_);
     has_limits_ = false;
     return next;
+  }
+
+  Result<Duration> TrySessionTimeout() override {
+    Disconnect();
+    std::string ticket;
+    ASSIGN_OR_RETURN(const auto channel, login_.Connect(ticket, options_.recovery_window));
+    CloseSession(*channel);
+    return login_.session_timeout();
   }
 
   void Disconnect() override {

@@ -22,6 +22,9 @@ class NetworkServer : public Server {
   // What Connect would use. It needs no trust from either side.
   virtual Result<Offer> Discover() = 0;
 
+  // How long the server would keep the relay's session while it is away. It opens one to see.
+  virtual Result<Duration> TrySessionTimeout() = 0;
+
   struct Child {
     NodeId node;
     std::string name;

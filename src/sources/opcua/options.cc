@@ -101,7 +101,7 @@ void ReadTags(config::Section& section, Options& options) {
   tags::ReadTagList(section,
                     {.names = {"node", "sampling_interval_ms", "queue_size"},
                      .short_form = "node",
-                     .notes = {"type", "value"}},
+                     .notes = {kBrowsedColumns.begin() + 2, kBrowsedColumns.end()}},
                     take);
   options.tags = std::move(tags);
 }

@@ -1,6 +1,7 @@
 // The config of an OPC UA source. docs/sources/opc-ua.md describes each key.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 #include <vector>
@@ -17,6 +18,11 @@ struct Tag {
   Duration sampling_interval{};
   std::uint32_t queue_size = 0;
 };
+
+// The header that `forebay browse` writes. The last two columns are only for people.
+inline constexpr std::array kBrowsedColumns = {"tag", "node",
+                                               "type",  // of the present value
+                                               "value"};
 
 enum class Security { kSignAndEncrypt, kSign, kNone };
 

@@ -14,7 +14,7 @@ class Dictionary {
 
   // Forgets the structures, which may have changed with the server's program.
   void Reset(Namespaces namespaces);
-  void SetNamespaces(Namespaces namespaces) { definitions_.namespaces = std::move(namespaces); }
+
   // Asks the server for the structures in the value. It fails only with the connection: a structure
   // that the server does not describe stays bytes.
   Status Learn(const Sample& sample);

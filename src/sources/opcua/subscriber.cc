@@ -10,6 +10,7 @@ namespace forebay::opcua {
 namespace {
 
 constexpr Duration kBetweenKeepAlives = 2s;
+constexpr Duration kLongestBetweenTurns = 1s;
 constexpr int kMostFruitlessRecoveries = 3;
 constexpr Duration kLongestLastSync = 5s;
 // Commits no longer wake a source that is being destroyed.
@@ -51,8 +52,6 @@ Instant Subscriber::Step() {
     due = Advance();
   } else if (!intake_.obstacle().ok() && phase_ == Phase::kReceiving) {
     due = WaitForRoom();
-  } else {
-    feed_.OnIdle();  // the disk may take any time
   }
   if (!due.ok()) OnFailure(due.status());
   const Instant offer_at = intake_.Step();
@@ -67,7 +66,9 @@ Result<Instant> Subscriber::Advance() {
     return clock_.Now();
   }
   Result<Instant> due = kNever;
-  if (phase_ == Phase::kResting) {
+  if (clock_.Now() < retry_at_) {
+    due = retry_at_;
+  } else if (phase_ == Phase::kResting) {
     due = Connect();
   } else if (phase_ == Phase::kTakingBack) {
     due = TakeBack();
@@ -80,7 +81,6 @@ Result<Instant> Subscriber::Advance() {
 }
 
 Result<Instant> Subscriber::Connect() {
-  if (clock_.Now() < retry_at_) return retry_at_;
   ASSIGN_OR_RETURN(std::string ticket, server_.Connect(memory_.ticket()));
   // Without the ticket, the next start would open a second session beside this one.
   memory_.ChangeTicket() = std::move(ticket);
@@ -147,6 +147,7 @@ Status Subscriber::Abandon(Unrecorded::Cause cause) {
 }
 
 Result<Instant> Subscriber::Subscribe() {
+  ASSIGN_OR_RETURN(facts_, server_.ReadFacts());
   ASSIGN_OR_RETURN(const SubscriptionTerms terms,
                    server_.CreateSubscription(WantedTerms(options_)));
   const Status durable = server_.MakeDurable(terms.id, options_.recovery_window);
@@ -175,6 +176,8 @@ Result<Instant> Subscriber::Subscribe() {
 }
 
 Result<Instant> Subscriber::Receive() {
+  // A full log, a slow disk or a slow call has kept it from asking.
+  if (clock_.Now() - std::exchange(served_at_, clock_.Now()) > kLongestBetweenTurns) feed_.OnAway();
   // What has arrived is stored even if the connection has ended since.
   const Status collected = feed_.Collect();
   if (collected.ok()) RETURN_IF_ERROR(feed_.Request());
@@ -246,8 +249,6 @@ Result<bool> Subscriber::StoreNext() {
 
 // The server queues the values meanwhile, for as long as the subscription is kept alive.
 Result<Instant> Subscriber::WaitForRoom() {
-  gaps_.OnAway();
-  feed_.OnIdle();
   // An operator's pause is reported by itself.
   if (port_.vacancy() != relay::Vacancy::kPaused) {
     reported_fine_ = false;
@@ -269,10 +270,12 @@ void Subscriber::OnFailure(const Status& cause) {
     phase_ = Phase::kTakingBack;
     return port_.Trouble(Fail(Code::kUnavailable, "{}", Message(cause)));
   }
-  server_.Disconnect();
   port_.Trouble(cause);
-  phase_ = Phase::kResting;
   retry_at_ = clock_.Now() + backoff_.Next();
+  // A refusal is tried again in the same session. Some servers would need a new one each time.
+  if (phase_ == Phase::kSubscribing && !IsLinkFailure(cause)) return;
+  server_.Disconnect();
+  phase_ = Phase::kResting;
 }
 
 // A server that cannot send a message again loses nothing to a clean stop this way.

@@ -20,7 +20,10 @@ class Subscriber {
   // Call it again by the instant returned, when the log commits, when there is new room, and while
   // listening(), when the server has sent something.
   Instant Step();
-  bool listening() const { return phase_ == Phase::kReceiving && intake_.settled(); }
+  bool listening() const {
+    return phase_ == Phase::kReceiving && intake_.settled() &&
+           port_.vacancy() == relay::Vacancy::kSome;
+  }
   // It stores what has arrived, and leaves the subscription for the next start. Keep calling Step
   // until stopped().
   void Stop();
@@ -61,6 +64,7 @@ class Subscriber {
 
   Phase phase_ = Phase::kResting;
   Instant retry_at_;
+  Instant served_at_;            // when the Publish loop last had its turn
   Instant renew_at_;             // while it has no room, and so sends no Publish request
   Instant give_up_at_ = kNever;  // once it is stopping
   ServerFacts facts_;

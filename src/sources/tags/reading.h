@@ -13,7 +13,8 @@ namespace forebay::tags {
 enum class Quality : std::uint8_t { kGood, kUncertain, kBad };
 
 // Text must be UTF-8. A float keeps its shortest digits, so that 0.1 stays 0.1. An unsigned number
-// that no BIGINT can hold goes into string_value.
+// that no BIGINT can hold goes into string_value, as do NaN and the infinities, which Zerobus
+// refuses.
 using TagValue = std::variant<std::monostate, std::int64_t, std::uint64_t, float, double, bool,
                               std::string_view>;
 

@@ -75,7 +75,7 @@ void Records::SetValue(const TagValue& value) {
         } else if constexpr (std::is_floating_point_v<Type>) {
           AppendJsonReal(held, number_);
           if (std::isfinite(held)) return Set(kDoubleValue, Value::Kind::kNumber, number_.view());
-          Set(kDoubleValue, Value::Kind::kString, number_.view().substr(1, number_.size() - 2));
+          Set(kStringValue, Value::Kind::kString, number_.view().substr(1, number_.size() - 2));
         }
       },
       value);
