@@ -45,9 +45,9 @@ Status Pause(const Common& common, const PauseArguments& arguments, bool resume)
                       {"stage", arguments.intake ? "intake" : "delivery"},
                       {"sources", names}});
   }
-  const char* meanwhile = arguments.intake
-                              ? " Events wait at their source, and HTTP senders get 503."
-                              : " Events stay in the log.";
+  const char* meanwhile = arguments.intake ? " Events wait at their source, and HTTP senders get "
+                                             "503. A machine that is polled keeps none."
+                                           : " Events stay in the log.";
   return Print(fmt::format("{} is {} for {}.{}\n", arguments.intake ? "Intake" : "Delivery",
                            resume ? "resumed" : "paused", Printable(Join(names, ", ")),
                            resume ? "" : meanwhile));

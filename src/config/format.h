@@ -45,7 +45,9 @@ struct Format {
   // The schema where the config gives none. A format that has one also gets the identity columns
   // and record_index unasked.
   std::vector<Column> columns;
-  // By the name of such a column, all the values that it can have.
+  // For a kind's own format: the fields that its records have besides those. They have no others.
+  std::vector<std::string> optional_fields;
+  // By the name of one of `columns`, all the values that it can have.
   std::map<std::string, std::vector<std::string>> choices;
   // True if fields have no names, and fill the columns in order. Null if they always have names.
   bool (*fills_by_position)(const FormatOptions& options) = nullptr;

@@ -66,6 +66,23 @@ void ReadConstants(Section& constants, RowShape& shape) {
   }
 }
 
+// Where the fields are fixed, a column of another name would stay NULL for ever.
+void CheckFixedFields(Section& section, const RowShape& shape) {
+  const Format& format = *shape.splitting.format;
+  std::vector<std::string> names = format.optional_fields;
+  for (const Column& column : format.columns) names.push_back(column.name);
+  const std::string known = Join(names, ", ");
+  for (const Field& field : shape.fields) names.push_back(Lower(field.column));
+  for (const EnvelopeColumn& column : shape.envelope) names.push_back(Lower(column.column.name));
+  for (const Column& column : shape.schema) {
+    if (std::ranges::count(names, Lower(column.name)) == 0)
+      section.Mistake("schema",
+                      fmt::format("nothing would fill the column {}; map it with `fields`, or "
+                                  "name one of: {}",
+                                  column.name, known));
+  }
+}
+
 void CheckNames(Section& section, const RowShape& shape) {
   std::set<std::string> names;
   for (const Column& column : DeclaredColumns(shape)) {
@@ -134,6 +151,7 @@ RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* 
   shape.envelope = ReadColumns(section, kind, shape.splitting);
   if (auto constants = section.Table("constants")) ReadConstants(*constants, shape);
   if (source != nullptr) InheritIdentity(section, kind, *source, shape);
+  if (shape.typed() && shape.splitting.format->is_kinds_own) CheckFixedFields(section, shape);
   CheckNames(section, shape);
   return shape;
 }

@@ -291,6 +291,7 @@ TEST_F(OpcUa, RoutesConditionsDeadLettersAndHeartbeatsWorkAsForAnySource) {
   ReloadRelay();
   Forebay({"deadletter", "retry", "--all"});
   AWAIT(CountOf(Slurp(folder_ / "main.ingest.narrow.jsonl"), R"("tag":"text")") == 1);
+  EXPECT_FALSE(Printed("unknown fields"));
   EXPECT_THAT(Forebay({"send", "telemetry", "-n", "1"}).errors, HasSubstr("only reads"));
 }
 
@@ -308,7 +309,10 @@ TEST_F(OpcUa, CheckSaysWhichSideMustTrustWhatAndNothingFallsBack) {
   Source()["server_certificate_file"] = "'log/opcua-client.der'";
   EXPECT_THAT(check(), HasSubstr("not the one that the config pins"));
   Source().erase("server_certificate_file");
+  Source()["tags_file"] = "'unwritten.csv'";
   const std::string unpinned = check();
+  EXPECT_THAT(unpinned, HasSubstr("unwritten.csv"));
+  Source().erase("tags_file");
   EXPECT_THAT(unpinned, HasSubstr("the relay does not trust the server's certificate yet"));
   EXPECT_EQ(CountOf(unpinned, "SHA-256 "), 2);
   Source()["server_fingerprint"] = unpinned.substr(unpinned.find("server_fingerprint = ") + 21, 66);

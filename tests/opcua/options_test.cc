@@ -49,6 +49,7 @@ TEST(TagsFile, WhatCouldBeMisreadIsRefusedWithItsCause) {
            {"tag,node\na,i=1\n\na,i=2\n", "line 4: an earlier tag has the same name"},
            {"tag,node\na,ns=2;s=A\n", "write nsu=URI"},
            {"tag,node,queue_size\na,i=1,\"1,000\"\n", "queue_size must be a whole number"},
+           {"tag,node\n#spare,i=1\n", "line 2: it may be a comment or a tag"},
            {"PK\3\4", "it is a workbook"}})
     EXPECT_THAT(TagsOfFile(saved), HasSubstr(cause));
 }
@@ -57,6 +58,17 @@ TEST(TagsFile, AServersTextStaysText) {
   EXPECT_EQ(tags::TagsFileLine({"=1+1", "-1.5", "a\x1b[2J", "s=\"x\";y"}),
             "'=1+1,-1.5,a\\x1b[2J,\"s=\"\"x\"\";y\"\n");
   EXPECT_EQ(TagsOfFile("tag,node\na,s=${PATH}\n"), "a|s=${PATH}|1000 ");
+}
+
+TEST(TagsFile, ANameMayBeginWithANumberSign) {
+  EXPECT_EQ(TagsOfFile("tag,node\n#pumps\n#1 pump,i=1\n# 2 pump,i=2\n"), "#1 pump|i=1|1000 ");
+}
+
+TEST(OpcUaOptions, AColumnThatNothingFillsIsRefused) {
+  const std::string keys =
+      kPress + "tags.a = 'i=1'\nschema = { tag = 'string', level = 'double' }\n";
+  EXPECT_THAT(Message(SourceWith(keys).status()), HasSubstr("nothing would fill the column level"));
+  ASSERT_OK(SourceWith(keys + "fields = { level = '$.double_value' }").status());
 }
 
 TEST(OpcUaOptions, PlaintextOffLoopbackHasToBeAllowed) {

@@ -19,6 +19,8 @@ class PlcSimulation {
     habits.forgets_what_it_republishes = world_.OneIn(3);
     if (world_.OneIn(3)) habits.messages_kept = world_.Below(2);
     if (world_.OneIn(2)) habits.longest_queue = 20;
+    // A server that flags no overflow has to send each queue whole for the relay to see one.
+    habits.flags_overflow = habits.changes_in_a_message < 100 || world_.OneIn(2);
   }
 
   Summary Run() {

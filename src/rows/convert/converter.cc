@@ -88,7 +88,7 @@ void Converter::OnUnknown(const Value& member) {
   if (inside == taken_.end() || !std::less()(*inside, member.next())) {
     const Value* held = taken_.empty() ? nullptr : json_->Known(&member);
     if (held != nullptr && held != &member) return OnUnknown(*held);
-    ++drift_.unknown;
+    if (!fixed_fields_) ++drift_.unknown;
     if (rescue_) rescued_.Add(path_, member);
     return;
   }

@@ -27,8 +27,9 @@ struct Drift {
 class Converter {
  public:
   // `rules` and `writer` must outlive it.
-  Converter(const config::ValueRules& rules, RecordWriter& writer, bool rescue)
-      : rules_(rules), writer_(writer), rescue_(rescue) {}
+  // With `fixed_fields`, a field that has no column was left out on purpose, and is not counted.
+  Converter(const config::ValueRules& rules, RecordWriter& writer, bool rescue, bool fixed_fields)
+      : rules_(rules), writer_(writer), rescue_(rescue), fixed_fields_(fixed_fields) {}
 
   // Without `local_times`, a time that the clocks showed twice is refused.
   void BeginRow(LocalTimes* local_times = nullptr);
@@ -92,6 +93,7 @@ class Converter {
   const config::ValueRules& rules_;
   RecordWriter& writer_;
   const bool rescue_;
+  const bool fixed_fields_;
   LocalTimes* local_times_ = nullptr;
   RowGrowth growth_;
   Drift drift_;

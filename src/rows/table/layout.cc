@@ -97,7 +97,7 @@ Status CheckCanBeWritten(const config::Column& column, config::RecordType record
 // A constant that does not suit its column would make every event a bad one.
 Status CheckConstants(const config::RowShape& shape, const Slot& row) {
   const std::unique_ptr<RecordWriter> writer = MakeJsonWriter();
-  Converter converter(shape.values, *writer, /*rescue=*/false);
+  Converter converter(shape.values, *writer, /*rescue=*/false, /*fixed_fields=*/false);
   Buffer unused;
   writer->BeginRecord(unused);
   for (const config::EnvelopeColumn& column : shape.envelope) {

@@ -62,7 +62,8 @@ RowMaker::RowMaker(const EventFormats& formats, config::RowShape shape, Layout l
       needs_record_index_(
           std::ranges::any_of(shape_.envelope, &config::EnvelopeColumn::names_event) &&
           !shape_.Has(Fact::kRecordIndex)),
-      converter_(shape_.values, *writer_, !shape_.rescue_column.empty()),
+      converter_(shape_.values, *writer_, !shape_.rescue_column.empty(),
+                 shape_.typed() && shape_.splitting.format->is_kinds_own),
       table_(TableOf(shape_)) {
   const Slot* slots = layout_.row.children.data() + layout_.body_columns;
   for (std::size_t i = 0; i < shape_.fields.size(); ++i) {

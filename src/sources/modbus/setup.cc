@@ -9,9 +9,9 @@ namespace {
 constexpr std::string_view kEmptyTagsFile =
     R"(tag,unit,holding,input,coil,discrete,type,order,bit,registers,scale,offset,poll_interval_ms
 # A line for each tag. 40101 in a manual is usually holding 100.
-#volts,1,100,,,,float32,abcd,,,,,
-#temperature,1,,8,,,int16,,,,0.1,,
-#running,1,,,0,,,,,,,,
+# volts,1,100,,,,float32,abcd,,,,,
+# temperature,1,,8,,,int16,,,,0.1,,
+# running,1,,,0,,,,,,,,
 )";
 
 std::string SectionText(const sources::Answers& answers) {

@@ -71,6 +71,10 @@ Status Channel::Ended(std::string_view what) const {
   UA_SecureChannelState state{};
   StatusCode status = 0;
   UA_Client_getState(client_, &state, nullptr, &status);
+  // When a server answers a handshake with a refusal that it has not encrypted, the library reports
+  // what OpenSSL made of that, which is no status code.
+  if (status != UA_STATUSCODE_GOOD && !IsBad(status))
+    status = UA_STATUSCODE_BADSECURITYCHECKSFAILED;
   if (status == UA_STATUSCODE_GOOD && state == UA_SECURECHANNELSTATE_CLOSED)
     status = UA_STATUSCODE_BADCONNECTIONCLOSED;
   return status == UA_STATUSCODE_GOOD ? Ok() : Refusal(what, status);

@@ -9,7 +9,7 @@
 namespace forebay::opcua {
 namespace {
 
-// Returns one tag that can be read, if there is any.
+// Of the tags that can be read, it returns the one that asks for the longest queue.
 Result<std::optional<ItemTerms>> CheckTags(Server& server, const Options& options,
                                            sources::Findings& findings) {
   constexpr int kMostListed = 20;
@@ -24,7 +24,7 @@ Result<std::optional<ItemTerms>> CheckTags(Server& server, const Options& option
   for (std::size_t i = 0; i < tags.size(); ++i) {
     const StatusCode status = values[i].status;
     const bool is_fault = IsFaultOfNode(status) || nodes[i] == NodeId();
-    if (!is_fault && !readable)
+    if (!is_fault && (!readable || tags[i].queue_size > readable->queue_size))
       readable = {nodes[i], 1, 0, tags[i].sampling_interval, tags[i].queue_size};
     if ((!is_fault && !IsBad(status)) || ++problems > kMostListed) continue;
     const std::string problem = fmt::format("{}: {}", tags[i].name, StatusName(status));
@@ -32,7 +32,9 @@ Result<std::optional<ItemTerms>> CheckTags(Server& server, const Options& option
       findings.Fail("tag", tags[i].name + ": the server lacks its namespace",
                     "It has: " + Join(facts.namespaces, ", "));
     } else if (is_fault) {
-      findings.Fail("tag", problem, "`forebay browse` lists the nodes that this login can see.");
+      findings.Fail("tag",
+                    problem + (status == kBadAttributeIdInvalid ? ", so it is no variable" : ""),
+                    "`forebay browse` lists the variables that this login can see.");
     } else {
       findings.Warn("tag", problem, "Its rows are bad until the server has a value for it.");
     }
@@ -58,7 +60,7 @@ Status CheckRecovery(NetworkServer& server, const Options& options, ItemTerms it
   ASSIGN_OR_RETURN(const Duration session, server.TrySessionTimeout());
   const std::string detail = fmt::format(
       "while the relay is away, the server keeps its session for {}, its subscription for {}, and "
-      "{} of a tag",
+      "up to {} of a tag",
       FormatSpan(Micros(session)), FormatSpan(Micros(lifetime)), Counted(item.queue_size, "value"));
   if (item.queue_size >= asked && std::min(session, lifetime) >= options.recovery_window * 9 / 10) {
     findings.Pass("recovery", detail);

@@ -29,9 +29,9 @@ std::string DescribeCauses(std::uint64_t causes) {
 }  // namespace
 
 void Gaps::EndMessage(const Notification& message, bool republished) {
-  if (message.more || republished) return;
+  if (message.more) return;
   ++run_;
-  if (runs_while_away_ > 0) --runs_while_away_;
+  if (!republished && runs_while_away_ > 0) --runs_while_away_;
 }
 
 // Some servers never flag an overflow, and none does for a queue of one. Their only sign of it is
@@ -66,6 +66,7 @@ bool Gaps::Admit(std::size_t slot, const Sample& sample) {
     Note(Unrecorded::kOverflow, is_plausible ? kept_from_us : published_us_, item.tag);
   } else if (++track.values_in_run == item.queue && !track.overflowed &&
              MayHaveOverflowedSilently(item)) {
+    track.run = 0;  // its next value begins another queue
     AddGap(slot, track.before_run);
     Note(Unrecorded::kFullQueue, published_us_, item.tag);
   }
@@ -117,6 +118,7 @@ void Gaps::OnMonitoredAgain(std::int64_t now_us) {
   Unrecorded& loss = memory_.ChangePosition().unrecorded;
   loss.open = false;
   loss.span.to_us = now_us;
+  may_record_at_ = {};
 }
 
 Instant Gaps::due() const {

@@ -283,7 +283,8 @@ Status Login::Explain(const Status& failure) const {
     case UA_STATUSCODE_BADUSERSIGNATUREINVALID:
       return Fail(Code::kFailedPrecondition, "the server refuses the login ({}); {}",
                   StatusName(StatusOf(failure)),
-                  options_.user.certificate.empty()
+                  TokenTypeOf(options_) == UA_USERTOKENTYPE_ANONYMOUS ? "set username and password"
+                  : options_.user.certificate.empty()
                       ? "check username and password"
                       : "have the server trust user_certificate_file");
     default:

@@ -87,6 +87,7 @@ const config::Format& TagFormat() {
                      "is_historical: boolean, long_value: bigint, double_value: double, "
                      "boolean_value: boolean, string_value: string>")
                      ->type.children,
+      .optional_fields = {"server_time"},
       .choices = {{"quality", {"good", "uncertain", "bad"}}},
       .one_at_a_time = true,
       .make_reader = [](const config::FormatOptions& /*options*/,

@@ -56,7 +56,7 @@ Result<Header> TakeHeader(std::string_view& rest, const TagFields& fields) {
 }
 
 bool IsForPeople(const std::string& column, const TagFields& fields) {
-  const Cells usual = {"comment", "comments", "description", "note", "notes"};
+  const Cells usual = {"comment", "comments", "description", "note", "notes", "remark", "remarks"};
   return column.starts_with('#') || std::ranges::count(usual, column) > 0 ||
          std::ranges::count(fields.notes, column) > 0;
 }
@@ -109,10 +109,17 @@ Status ParseTagsFile(std::string bytes, const TagFields& fields,
     const std::string_view line = reader.TakeLine(rest);
     const std::int64_t number = std::exchange(next, next + 1 + std::ranges::count(line, '\n'));
     const Result<Cells> cells = CellsOf(reader, WithoutBom(line));
-    if (Trim(line).starts_with('#') ||
-        (cells.ok() && (cells->empty() || cells->front().starts_with('#') ||
-                        AsColumns(*cells) == header.columns)))
+    const std::string_view start = cells.ok() && !cells->empty() ? cells->front() : Trim(line);
+    const bool is_one_cell = !cells.ok() || cells->size() == 1;
+    if (start == "#" || start.starts_with("# ") || start.starts_with("##") ||
+        (is_one_cell && start.starts_with('#')) ||
+        (cells.ok() && (cells->empty() || AsColumns(*cells) == header.columns)))
       continue;
+    // "#1 pump" is a name, but "#spare" may be a tag that was to be left out.
+    if (start.starts_with('#') && start.find_first_of("0123456789") != 1) {
+      visit(number, Invalid("it may be a comment or a tag; put a space after the # of a comment"));
+      continue;
+    }
     any = true;
     visit(number, cells.ok() ? EntryOf(*cells, header.columns, fields) : cells.status());
   }
