@@ -26,7 +26,8 @@ class BusRig {
     const auto earlier = std::ssize(line.requests);
     for (std::size_t i = 0; i < spans.size(); ++i) bus.Ask(client, i, spans[i]);
     for (int steps = 0; client.replies.size() < spans.size(); ++steps) {
-      const Instant next = std::min(bus.Step(), line.next_arrival());
+      const Instant for_bus = bus.Step();
+      const Instant next = std::min(for_bus, line.next_arrival());
       if (client.replies.size() == spans.size()) break;
       if (next == kNever || steps > 100'000) throw std::runtime_error("the bus is stuck");
       clock.now = std::max(clock.now, next);
@@ -175,6 +176,41 @@ TEST_P(ModbusBus, AConnectionThatStaysSilentIsReplaced) {
   EXPECT_EQ(line.dials, 2);
 }
 
+TEST_P(ModbusBus, AGatewayThatSaysItIsBusyAndClosesFailsThePolls) {
+  client.pacing.after_connecting = 1s;
+  line.broken = Fail(Code::kUnavailable, "closed");
+  line.on_dial = [&] { line.Inject("Port already in use\r\n", 1ms); };
+  line.closes = true;
+  for (int i = 0; i < 100; ++i, clock.now += 1s) ASSERT_EQ(Read(kVolts), Fault::kNoConnection);
+  EXPECT_EQ(bus.link_failure().code(), Code::kUnavailable);
+  EXPECT_LT(line.dials, 30);
+}
+
+TEST_P(ModbusBus, AnIdleConnectionIsClosedAndNotUsedAgain) {
+  clock.now += 1min;
+  EXPECT_EQ(Read(kVolts), Fault::kNone);
+  EXPECT_EQ(line.dials, 1);
+  clock.now = std::min(bus.Step(), clock.now + 2min);
+  bus.Step();
+  EXPECT_EQ(line.open, 0);
+  // The longest pauses do not count as idleness.
+  client.pacing = {.after_connecting = 1min, .between_requests = 1min};
+  for (int dials = 2; dials < 5; ++dials, clock.now += 5min) {
+    EXPECT_EQ(ReadAll({kVolts, kAmps})[1].fault, Fault::kNone);
+    EXPECT_EQ(line.dials, dials);
+  }
+}
+
+TEST_P(ModbusBus, AnIdleConnectionWaitsForALateAnswerUntilTheNextRequest) {
+  SpoilNext([](auto& answer) { answer.delay = 2min + 1s; });
+  EXPECT_EQ(Read(kVolts), Fault::kNoAnswer);
+  clock.now += 2min - 2s;
+  bus.Step();
+  EXPECT_EQ(line.open, 1);
+  EXPECT_EQ(Read(kAmps), Fault::kNone);
+  EXPECT_EQ(line.dials, 2);
+}
+
 TEST_P(ModbusBus, PausesAreKept) {
   client.pacing = {.after_connecting = 1s, .between_requests = 50ms};
   line.broken = Fail(Code::kUnavailable, "closed");
@@ -248,6 +284,47 @@ TEST(ModbusRtu, TheEchoOfARequestIsNoAnswer) {
   };
   // This request is also a valid answer to itself.
   for (int i = 0; i < 2; ++i) EXPECT_EQ(rig.Read({1, Table::kCoil, 0x300, 24}), Fault::kNone);
+}
+
+TEST(ModbusRtu, AnEchoBehindNoiseIsNoAnswer) {
+  for (const std::string& noise : {Hex("00"), Hex("01"), Hex("FF 01 01 03")}) {
+    BusRig rig(/*rtu=*/true);
+    rig.line.meddle = [&](auto& answer) {
+      for (const char byte : noise + WithCrc(EncodeRequest(answer.span))) rig.line.Inject({byte});
+    };
+    for (int i = 0; i < 3; ++i) EXPECT_EQ(rig.Read({1, Table::kCoil, 0x300, 24}), Fault::kNone);
+  }
+}
+
+TEST(ModbusRtu, OneLostEchoDoesNotMakeTheNextAnAnswer) {
+  BusRig rig(/*rtu=*/true);
+  rig.line.meddle = [](auto& answer) {
+    if (answer.span != kAmps) answer.bytes.insert(0, WithCrc(EncodeRequest(answer.span)));
+  };
+  EXPECT_EQ(rig.ReadAll({kVolts, kAmps, {1, Table::kCoil, 0x300, 24}})[2].fault, Fault::kNone);
+}
+
+TEST(ModbusRtu, WithoutEchoesAnAnswerMayEqualItsRequest) {
+  constexpr Span kCoils = {1, Table::kCoil, 0x300, 24};
+  for (const Duration character : {0ms, 1ms}) {
+    for (const Duration interval : {1s, 600s}) {
+      BusRig rig(/*rtu=*/true, character);
+      rig.line.word = [](const Span& /*span*/, int address) {
+        return address == 0x300 ? 0 : 0x1800;
+      };
+      rig.Read(kCoils);
+      for (int i = 0; i < 3; ++i) {
+        rig.clock.now += interval;
+        EXPECT_EQ(rig.ReadAll({kCoils})[0].data, EncodeRequest(kCoils).substr(3));
+      }
+    }
+  }
+}
+
+TEST(ModbusRtu, ASerialPortStaysOpenHoweverIdle) {
+  BusRig rig(/*rtu=*/true, /*character=*/1ms);
+  for (int i = 0; i < 2; ++i, rig.clock.now += 1h) EXPECT_EQ(rig.Read(kVolts), Fault::kNone);
+  EXPECT_EQ(rig.line.dials, 1);
 }
 
 TEST(ModbusRtu, AUnitThatIgnoresEveryProbeIsReadInTheEnd) {

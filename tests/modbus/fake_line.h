@@ -34,14 +34,18 @@ class FakeLine final : public Dialer {
     ++dials;
     // An RTU gateway passes what its serial line says to whoever is connected.
     if (!rtu_) coming_.clear();
+    on_dial();
     return std::make_unique<End>(*this);
   }
-  void Inject(std::string bytes) { coming_.emplace(clock_.Now(), std::move(bytes)); }
+  void Inject(std::string bytes, Duration delay = {}) {
+    coming_.emplace(clock_.Now() + delay, std::move(bytes));
+  }
   Instant next_arrival() const {
     const auto later = coming_.upper_bound(clock_.Now());
     return later == coming_.end() ? kNever : later->first;
   }
 
+  std::function<void()> on_dial = [] {};
   std::function<void(Sending&)> meddle = [](Sending& /*answer*/) {};
   std::function<Fault(const Span&)> refuse = [](const Span& /*span*/) { return Fault::kNone; };
   // By default, the first register of each answer counts the requests.
@@ -52,12 +56,15 @@ class FakeLine final : public Dialer {
   Status connecting;
   Status broken;  // the next read fails so
   std::vector<Request> requests;
+  bool closes = false;  // each connection, once it has delivered some bytes
+  int open = 0;         // connections
   int dials = 0;
 
  private:
   class End final : public Wire {
    public:
-    explicit End(FakeLine& line) : line_(line) {}
+    explicit End(FakeLine& line) : line_(line) { ++line_.open; }
+    ~End() override { --line_.open; }
     std::optional<Status> Connected() override { return line_.connecting; }
     Status Write(std::string_view bytes) override {
       line_.OnRequest(bytes);
@@ -69,6 +76,7 @@ class FakeLine final : public Dialer {
       auto& coming = line_.coming_;
       while (!coming.empty() && coming.begin()->first <= line_.clock_.Now())
         bytes += coming.extract(coming.begin()).mapped();
+      if (line_.closes && !bytes.empty()) line_.broken = Fail(Code::kUnavailable, "closed");
       return bytes;
     }
 

@@ -15,6 +15,8 @@ constexpr Duration kLeastFrameGap = 1750us;
 constexpr Duration kLeastTimeToConnect = 3s;
 // A connection that has brought nothing for so many timeouts may be dead at its far end.
 constexpr int kSilentTimeouts = 3;
+// A firewall may drop an idle connection without a word. Polls once a minute still keep theirs.
+constexpr Duration kLongestIdle = 65s;
 constexpr int kMostSendsForAJob = 100;
 constexpr int kRequestBytes = 8;
 constexpr int kBytesAroundData = 5;
@@ -59,11 +61,12 @@ void Bus::Leave(const Client& client) {
 Instant Bus::Step() {
   if (connected_at_) Receive();
   const Instant expires_at = Expire();
+  const Instant idle_at = HangUpIfIdle();
   if (!connected_at_) {
     const Instant next = Connect();
     if (!connected_at_) return next;
   }
-  return std::min(expires_at, SendNext());
+  return std::min({expires_at, idle_at, SendNext()});
 }
 
 // A device may close an idle connection, so one is made only when there is something to ask.
@@ -80,6 +83,7 @@ Instant Bus::Connect() {
   if (!outcome && clock_.Now() < deadline) return deadline;
   if (outcome && outcome->ok()) {
     connected_at_ = clock_.Now();
+    sent_ = false;
     heard_ = false;
     unanswered_since_ = kNever;
     framing_.OnNewConnection();
@@ -93,8 +97,6 @@ void Bus::Receive() {
   const Result<std::string> bytes = wire_->Read();
   if (!bytes.ok()) return HangUp(bytes.status());
   if (bytes->empty()) return;
-  heard_ = true;
-  redial_.Reset();
   last_byte_at_ = clock_.Now();
   unanswered_since_ = kNever;
   Result<std::vector<Arrival>> arrivals = framing_.Receive(*bytes);
@@ -103,6 +105,8 @@ void Bus::Receive() {
 }
 
 void Bus::OnArrival(Arrival arrival) {
+  heard_ = true;
+  redial_.Reset();
   const auto found = units_.find(arrival.answer.unit);
   if (found == units_.end() || arrival.match == Arrival::Match::kEarlier) return;
   Unit& unit = found->second;
@@ -157,6 +161,19 @@ Instant Bus::Expire() {
     }
   }
   return next;
+}
+
+// It does not wait for the next request, since a device with room for one connection may refuse a
+// new one just after the old. But while an answer may be late it does: a gateway could keep that
+// answer for the next connection, by when the framing no longer expects it.
+Instant Bus::HangUpIfIdle() {
+  const auto is_awaited = [](const auto& entry) { return entry.second.awaited; };
+  if (!connected_at_ || character_ > 0s || std::ranges::any_of(units_, is_awaited)) return kNever;
+  if (NextUnit() == nullptr && !silent_units_.empty()) return kNever;
+  const Instant idle_at = std::max(last_byte_at_, *connected_at_) + kLongestIdle;
+  if (clock_.Now() < idle_at) return idle_at;
+  HangUp(Ok());
+  return kNever;
 }
 
 // The oldest job goes first. A unit that has missed an answer waits for the others, but only for
@@ -223,6 +240,7 @@ void Bus::Send(Unit& unit) {
   const Duration patience =
       std::clamp(2 * unit.usual, kLeastPatience, overlaps ? kMostPatience : Duration::max());
   const bool is_brief = gives_way && patience < pacing.timeout;
+  sent_ = true;
   unit.awaited = true;
   unit.latest = {.number = ++turns_,
                  .wanted = !probe,
@@ -260,10 +278,15 @@ void Bus::HangUp(const Status& cause) {
       Miss(unit, Fault::kNoConnection);
     }
   }
-  if (cause.ok() || cause.code() == Code::kDataLoss) return;
+  if (cause.ok()) return;
+  // With nothing sent there is no answer to blame, and the jobs would wait for ever.
+  if (cause.code() == Code::kDataLoss) {
+    if (!sent_) FailToConnect(Fail(Code::kUnavailable, "it sends bytes that nobody asked for"));
+    return;
+  }
   link_failure_ = cause;
   // A device that has no connection to spare may accept each one and close it.
-  if (!heard_) FailToConnect(cause);
+  if (!sent_ || !heard_) FailToConnect(cause);
 }
 
 void Bus::FailToConnect(const Status& cause) {

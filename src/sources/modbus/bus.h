@@ -94,6 +94,7 @@ class Bus {
   void OnArrival(Arrival arrival);
   void RestartClocksBehind(const Exchange& answered);
   Instant Expire();
+  Instant HangUpIfIdle();
   Instant SendNext();
   Unit* NextUnit();
   void Send(Unit& unit);
@@ -118,7 +119,8 @@ class Bus {
   Instant last_byte_at_;
   Instant unanswered_since_ = kNever;
   Instant waiting_for_silence_since_ = kNever;
-  bool heard_ = false;  // on this connection
+  bool sent_ = false;   // a request, on this connection
+  bool heard_ = false;  // an answer, on this connection
   Backoff redial_;
   Instant redial_at_;
   Status link_failure_;

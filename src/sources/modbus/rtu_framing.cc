@@ -12,6 +12,16 @@ bool AnswersLookAlike(const Span& a, const Span& b) {
   return a.table == b.table && a.bytes() == b.bytes();
 }
 
+// True if the request and one of its possible answers agree for as long as both last. A read of 17
+// to 24 coils at an address from 768 to 1023 is even a whole answer to itself.
+bool IsLikeItsAnswer(const Span& span) {
+  const std::string request = WithCrc(EncodeRequest(span));
+  if (static_cast<unsigned char>(request[2]) != span.bytes()) return false;
+  const std::string answer =
+      WithCrc(request.substr(0, kAnswerHeadBytes + static_cast<std::size_t>(span.bytes())));
+  return answer.starts_with(request) || request.starts_with(answer);
+}
+
 // Short reads at the same address. The last is of another table, so even an exception to it cannot
 // be taken for an answer to `span`.
 std::vector<Span> ProbesFor(const Span& span) {
@@ -44,6 +54,9 @@ std::optional<Span> RtuFraming::ProbeBefore(const Span& span, Instant now) {
   unit.probing = std::ranges::any_of(unit.unanswered, [&](const Request& request) {
     return !request.span || AnswersLookAlike(*request.span, span);
   });
+  // A probe also shows whether the line echoes. One is enough, since the unit may ignore it.
+  unit.probing |= echoes_ == Echoes::kUnknown && !unit.was_probed && IsLikeItsAnswer(span);
+  unit.was_probed = unit.probing;
   if (!unit.probing) return std::nullopt;
   const std::vector<Span> probes = ProbesFor(span);
   return std::exchange(unit.exception_in_doubt, false) ? probes.back()
@@ -52,7 +65,9 @@ std::optional<Span> RtuFraming::ProbeBefore(const Span& span, Instant now) {
 
 std::string RtuFraming::Send(const Span& span, Instant now) {
   UnitOf(span.unit).unanswered.push_back({span, now});
-  OnNewConnection();
+  ForgetBytes();
+  ++requests_;
+  echo_is_like_answer_ = IsLikeItsAnswer(span);
   echo_ = WithCrc(EncodeRequest(span));
   return echo_;
 }
@@ -60,12 +75,16 @@ std::string RtuFraming::Send(const Span& span, Instant now) {
 Result<std::vector<Arrival>> RtuFraming::Receive(std::string_view bytes) {
   std::vector<Arrival> arrivals;
   received_.append(bytes);
-  // Some RS-485 adapters hear what they send, and a request for coils can look like an answer.
-  if (received_.size() < echo_.size() && echo_.starts_with(received_)) return arrivals;
   std::string_view rest = received_;
-  if (rest.starts_with(echo_)) rest.remove_prefix(echo_.size());
-  echo_.clear();
+  // What could be either counts as the echo, unless the line is known to have none.
+  const bool may_echo = !echo_is_like_answer_ || echoes_ != Echoes::kNo;
   while (rest.size() >= kAnswerHeadBytes) {
+    if (may_echo && !echo_.empty() && echo_.starts_with(rest.substr(0, echo_.size()))) {
+      if (rest.size() < echo_.size()) break;
+      rest.remove_prefix(std::exchange(echo_, {}).size());
+      if (!echo_is_like_answer_) echoes_ = Echoes::kYes;
+      continue;
+    }
     const std::optional<std::size_t> size = IsAwaited(rest) ? SizeOfAnswer(rest) : std::nullopt;
     if (size && rest.size() < *size + kCrcBytes) break;
     const std::string_view body = rest.substr(0, size.value_or(0));
@@ -74,6 +93,7 @@ Result<std::vector<Arrival>> RtuFraming::Receive(std::string_view bytes) {
     rest.remove_prefix(answer ? body.size() + kCrcBytes : 1);
     if (answer) {
       const Arrival::Match match = Settle(*answer);
+      NoteWhetherEchoed(match);
       arrivals.push_back({*std::move(answer), match});
     } else {
       ++skipped_;
@@ -81,6 +101,15 @@ Result<std::vector<Arrival>> RtuFraming::Receive(std::string_view bytes) {
   }
   received_ = std::string(rest);
   return arrivals;
+}
+
+// An echo comes before its answer, and a spoilt one leaves more than a little noise. But a late
+// answer can come before the echo, so it takes two answers where that may be so.
+void RtuFraming::NoteWhetherEchoed(Arrival::Match match) {
+  if (echoes_ != Echoes::kUnknown || match == Arrival::Match::kEarlier) return;
+  if (skipped_ >= echo_.size() / 2) return;
+  first_without_echo_ = std::min(first_without_echo_, requests_);
+  if (match == Arrival::Match::kLatest || first_without_echo_ < requests_) echoes_ = Echoes::kNo;
 }
 
 // Noise that seemed to begin a long answer would otherwise hide a real one behind it.
@@ -106,6 +135,13 @@ Arrival::Match RtuFraming::Settle(const Answer& answer) {
 }
 
 void RtuFraming::OnNewConnection() {
+  // The adapter may be another.
+  echoes_ = Echoes::kUnknown;
+  first_without_echo_ = UINT64_MAX;
+  ForgetBytes();
+}
+
+void RtuFraming::ForgetBytes() {
   echo_.clear();
   received_.clear();
   skipped_ = 0;

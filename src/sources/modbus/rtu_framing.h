@@ -40,15 +40,24 @@ class RtuFraming final : public Framing {
     std::size_t failed_probes = 0;  // picks the next kind of probe
     bool probing = false;           // the latest request is a probe, and has brought no data
     bool exception_in_doubt = false;
+    bool was_probed = false;  // the latest request is a probe
   };
+  // Whether the line hears what it sends, as some RS-485 adapters do.
+  enum class Echoes { kUnknown, kNo, kYes };
 
   Unit& UnitOf(int number);
+  void ForgetBytes();
+  void NoteWhetherEchoed(Arrival::Match match);
   bool IsAwaited(std::string_view head) const;
   Arrival::Match Settle(const Answer& answer);
 
   const Instant began_;
   std::map<int, Unit> units_;
-  std::string echo_;  // the latest request, until other bytes have come
+  std::uint64_t requests_ = 0;
+  std::uint64_t first_without_echo_ = UINT64_MAX;  // a request, as `requests_` counts them
+  Echoes echoes_ = Echoes::kUnknown;               // on this connection
+  std::string echo_;                               // the latest request, until it has come back
+  bool echo_is_like_answer_ = false;
   std::string received_;
   std::size_t skipped_ = 0;
 };
