@@ -1,7 +1,10 @@
 // A source's polls, from a fake line into a log in memory.
 #include "sources/modbus/poller.h"
 
+#include <filesystem>
+
 #include "sources/modbus/event.h"
+#include "sources/modbus/line.h"
 #include "sources/modbus/tcp_framing.h"
 #include "sources/tags/tag_rows.h"
 #include "tests/modbus/config_of.h"
@@ -231,6 +234,65 @@ TEST_F(ModbusPoller, NothingIsPolledWhilePausedAndThatIsALoss) {
   EXPECT_THAT(Losses(), ElementsAre(HasSubstr("an operator had paused")));
 }
 
+TEST_F(ModbusPoller, OneHeldPollIsALossThoughTheRoundBeforeWasLate) {
+  Start(kOneTag);
+  RunFor(1s);
+  clock_.now += 3ms;
+  RunFor(500ms);
+  context_.ledger.pauses.Pause("s", relay::Pauses::kIntake, 0);
+  RunFor(1s);
+  context_.ledger.pauses.Resume("s", relay::Pauses::kIntake);
+  RunFor(3s);
+  EXPECT_THAT(Losses(), ElementsAre(HasSubstr("an operator had paused")));
+}
+
+TEST_F(ModbusPoller, ASourceThatIsHeldFromItsFirstRoundHasALoss) {
+  context_.ledger.pauses.Pause("s", relay::Pauses::kIntake, 0);
+  const std::string from = FormatMicros(clock_.WallMicros());
+  Start(kOneTag);
+  RunFor(5s);
+  context_.ledger.pauses.Resume("s", relay::Pauses::kIntake);
+  RunFor(2s);
+  EXPECT_THAT(Losses(), ElementsAre(HasSubstr("between " + from)));
+}
+
+TEST_F(ModbusPoller, AHoldFromTheFirstRoundIsRememberedThroughACrash) {
+  context_.ledger.pauses.Pause("s", relay::Pauses::kIntake, 0);
+  const std::string from = FormatMicros(clock_.WallMicros());
+  Start(kOneTag);
+  RunFor(500ms);
+  context_.ledger.pauses.Resume("s", relay::Pauses::kIntake);
+  Start(kOneTag);
+  RunFor(2s);
+  Start(kOneTag);
+  RunFor(2s);
+  EXPECT_THAT(Losses(), ElementsAre(HasSubstr("between " + from)));
+}
+
+TEST_F(ModbusPoller, ALateRoundDoesNotHideAPollThatIsMissedAfterIt) {
+  Start(kOneTag);
+  RunFor(1s);
+  for (const bool restarts : {false, true}) {
+    clock_.now += 400ms;
+    RunFor(100ms);
+    clock_.now += 1600ms;
+    if (restarts) Start(kOneTag);
+    RunFor(900ms);
+  }
+  EXPECT_THAT(Losses(), ElementsAre(HasSubstr("held up"), HasSubstr("not running")));
+}
+
+TEST_F(ModbusPoller, TagsThatWaitForAFailingPartOfTheirGroupAreALoss) {
+  line_.refuse = [](const Span& span) {
+    return span.end() > 1 ? Fault::kIllegalAddress : Fault::kNone;
+  };
+  line_.meddle = [](auto& answer) { answer.delay = answer.span.address == 1 ? 1500ms : 5ms; };
+  Start(kOneTag + std::string("b = { holding = 1, type = 'uint16' }"));
+  RunFor(10s);
+  EXPECT_EQ(Stored("a").size(), 5);
+  EXPECT_THAT(Losses(), ElementsAre(HasSubstr("took longer than their interval")));
+}
+
 TEST_F(ModbusPoller, AFullLogStopsThePollsAndIsALoss) {
   Start(kOneTag);
   RunFor(1s);
@@ -270,6 +332,34 @@ TEST_F(ModbusPoller, RoundsThatOutlastTheirIntervalAreALossNowAndThen) {
   Start(kOneTag);
   RunFor(1ms);
   EXPECT_THAT(Losses(), ::testing::Contains(HasSubstr("took longer")).Times(2));
+}
+
+TEST(ModbusLine, IsKnownByTheNameThatItOpens) {
+  namespace fs = std::filesystem;
+  const testing::Scratch dir;
+  const fs::path root = dir.path();
+  const auto plug = [&](const char* name, const char* port) {
+    fs::create_directory(root / port);
+    fs::remove(root / name);
+    fs::create_symlink(root / port, root / name);
+  };
+  const auto line_for = [&](const char* name) {
+    return testing::Must(
+        Line::For({.link = Endpoint::Link::kSerial, .device = root / name, .baud = 9600}));
+  };
+  plug("a", "0");
+  plug("b", "0");
+  line_for("a");
+  auto first = line_for("b");
+  plug("a", "1");
+  const auto second = line_for("a");
+  EXPECT_NE(second, first);
+  EXPECT_EQ(line_for("b"), first);
+
+  // A line that is closed does not hide an open one on the same port.
+  first.reset();
+  plug("b", "1");
+  EXPECT_EQ(line_for("b"), second);
 }
 
 }  // namespace

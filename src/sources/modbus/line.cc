@@ -25,16 +25,21 @@ struct KnownLines {
 Result<std::shared_ptr<Line>> Line::For(const Endpoint& endpoint) {
   static auto* const lines = new KnownLines;
   const MutexLock lock(lines->mutex);
-  auto known = std::ranges::find_if(lines->all, [&](const KnownLine& other) {
-    return endpoint.SharesLineWith(other.endpoint) && endpoint.HasSettingsOf(other.endpoint);
-  });
+  // Once adapters have been replugged, several entries may lead to one port. An open one wins.
+  auto known = lines->all.end();
+  for (auto other = lines->all.begin(); other != lines->all.end(); ++other) {
+    if (!endpoint.SharesLineWith(other->endpoint) || !endpoint.HasSettingsOf(other->endpoint))
+      continue;
+    if (std::shared_ptr<Line> line = other->line.lock()) return line;
+    known = other;
+  }
   if (known == lines->all.end())
     known = lines->all.insert(
         known, {endpoint, std::make_shared<LineMemory>(LineMemory{endpoint.MakeFraming(Now())})});
-  std::shared_ptr<Line> line = known->line.lock();
-  if (line) return line;
   ASSIGN_OR_RETURN(auto network, Network::Open(endpoint));
-  line = std::make_shared<Line>(endpoint, std::move(network), known->memory);
+  auto line = std::make_shared<Line>(endpoint, std::move(network), known->memory);
+  // The line opens this name, which may later lead elsewhere than the entry's earlier one.
+  known->endpoint = endpoint;
   known->line = line;
   return line;
 }

@@ -26,13 +26,25 @@ MissedPolls::MissedPolls(const Clock& clock, Duration interval, std::string boot
   skipped_from_us_ = in.Signed();
   skipped_to_us_ = in.Signed();
   if (in.ok() && same_boot && last_round <= clock_.Now()) last_round_ = last_round;
+  held_ = in.Signed() != 0;
+  if (held_) why_ = "the source was held, and then restarted";
 }
 
-std::optional<std::string> MissedPolls::OnRound() {
+bool MissedPolls::OnHeld(std::string why) {
+  why_ = std::move(why);
+  // With no round before it, the loss begins with the hold.
+  if (!last_round_us_) {
+    last_round_ = clock_.Now();
+    last_round_us_ = clock_.WallMicros();
+  }
+  return !std::exchange(held_, true);
+}
+
+std::optional<std::string> MissedPolls::OnRound(Instant tick) {
   const Instant now = clock_.Now();
   const std::int64_t now_us = clock_.WallMicros();
   std::optional<std::string> loss;
-  if (last_round_ && now - *last_round_ >= 2 * std::max(interval_, last_interval_)) {
+  if (last_round_ && (held_ || now - *last_round_ >= 2 * std::max(interval_, last_interval_))) {
     loss = fmt::format("no tag was polled between {} and {}, because {}",
                        FormatMicros(WallMicrosAt(*last_round_)), FormatMicros(now_us), why_);
   } else if (!last_round_ && last_round_us_) {
@@ -42,7 +54,8 @@ std::optional<std::string> MissedPolls::OnRound() {
         "were missed",
         FormatMicros(*last_round_us_), FormatMicros(now_us));
   }
-  last_round_ = now;
+  held_ = false;
+  last_round_ = tick;
   last_round_us_ = now_us;
   last_interval_ = interval_;
   why_ = "the relay was held up";
@@ -68,7 +81,7 @@ std::string MissedPolls::memo() const {
   tags::PutText(last_round_ ? boot_id_ : "an earlier boot", out);
   for (const std::int64_t number :
        {Micros(last_round_.value_or(Instant()).time_since_epoch()), *last_round_us_,
-        Micros(last_interval_), skipped_from_us_, skipped_to_us_})
+        Micros(last_interval_), skipped_from_us_, skipped_to_us_, std::int64_t{held_}})
     tags::PutSigned(number, out);
   return out;
 }

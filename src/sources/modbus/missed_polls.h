@@ -16,10 +16,11 @@ class MissedPolls {
   // elapsed time with it. `memo` is what memo() last gave, or empty.
   MissedPolls(const Clock& clock, Duration interval, std::string boot_id, std::string_view memo);
 
-  // Why no round begins now, as in "the log was full".
-  void OnHeld(std::string why) { why_ = std::move(why); }
-  // A round begins. Returns the loss record, if a whole interval has gone by without one.
-  std::optional<std::string> OnRound();
+  // Why no round begins now, as in "the log was full". True if the hold is new, and so the memo.
+  bool OnHeld(std::string why);
+  // A round begins. `tick` is when the shortest interval last fell due. Returns the loss record, if
+  // a round was held or a whole interval has gone by without one.
+  std::optional<std::string> OnRound(Instant tick);
 
   // Some tags missed polls since then, because their last answers were still awaited.
   void OnSkipped(Instant since);
@@ -35,9 +36,12 @@ class MissedPolls {
   const Duration interval_;
   const std::string boot_id_;
 
-  std::optional<Instant> last_round_;  // nothing if it was before the machine restarted
+  // When it was due, since a late start would hide part of the gap after it. Nothing if it was
+  // before the machine restarted.
+  std::optional<Instant> last_round_;
   std::optional<std::int64_t> last_round_us_;
   Duration last_interval_{};
+  bool held_ = false;  // since the last round
   std::string why_ = "the source was not running";
 
   std::int64_t skipped_from_us_ = 0;  // zero if none are unrecorded

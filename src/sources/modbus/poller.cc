@@ -74,12 +74,15 @@ void Poller::Collect() {
   for (Outcome& outcome : scanner_.Collect()) {
     reporter_.Note(outcome);
     // When a request fails, its bad rows stand for all the time that it took.
-    if (outcome.skipped_polls > 0 && outcome.fault == Fault::kNone) {
-      port_.Count(kSkippedReadings, outcome.skipped_polls * std::ssize(outcome.tags));
-      missed_.OnSkipped(outcome.asked_at);
-    }
+    if (outcome.skipped_polls > 0 && outcome.fault == Fault::kNone)
+      NoteSkipped(outcome.skipped_polls * std::ssize(outcome.tags), outcome.asked_at);
     round_.push_back(std::move(outcome));
   }
+}
+
+void Poller::NoteSkipped(std::int64_t readings, Instant since) {
+  port_.Count(kSkippedReadings, readings);
+  missed_.OnSkipped(since);
 }
 
 void Poller::BeginRound() {
@@ -90,9 +93,11 @@ void Poller::BeginRound() {
     due += interval * ((now - due) / interval + 1);
   }
   if (!MayPoll()) return;
-  if (auto loss = missed_.OnRound()) RecordLoss(*std::move(loss));
+  const auto& [shortest, next_tick] = *due_.begin();
+  if (auto loss = missed_.OnRound(next_tick - shortest)) RecordLoss(*std::move(loss));
   if (auto loss = missed_.TakeSkipped(/*last=*/false)) RecordLoss(*std::move(loss));
-  scanner_.BeginRound(std::exchange(unpolled_, {}), now);
+  const Skipped skipped = scanner_.BeginRound(std::exchange(unpolled_, {}), now);
+  if (skipped.readings > 0) NoteSkipped(skipped.readings, skipped.since);
   round_is_open_ = true;
 }
 
@@ -100,18 +105,26 @@ bool Poller::MayPoll() {
   const relay::Vacancy vacancy = port_.vacancy();
   if (vacancy == relay::Vacancy::kPaused) {
     // An operator's pause is reported by itself.
-    missed_.OnHeld("an operator had paused the source");
+    Hold("an operator had paused the source");
   } else if (vacancy == relay::Vacancy::kNone ||
              intake_.obstacle().code() == Code::kResourceExhausted) {
-    missed_.OnHeld("the log was full");
+    Hold("the log was full");
     reporter_.ReportHeld(Fail(Code::kResourceExhausted, "no polls while the log is full"));
   } else if (unoffered_.size() >= kMostUnofferedRounds) {
-    missed_.OnHeld("the log could not be written");
+    Hold("the log could not be written");
     reporter_.ReportHeld(Fail(Code::kUnavailable, "no polls until the log can be written"));
   } else {
     return true;
   }
   return false;
+}
+
+// A hold is stored as it begins, so that a restart before its end still records the loss.
+void Poller::Hold(std::string why) {
+  if (!missed_.OnHeld(std::move(why))) return;
+  memo_of_rounds_ = missed_.memo();
+  // The state must not overtake the rounds that wait, and will go with them.
+  if (unoffered_.empty()) intake_.Offer({}, State());
 }
 
 void Poller::EndRound() {

@@ -42,6 +42,8 @@ class Poller {
   void Collect();
   void BeginRound();
   bool MayPoll();
+  void Hold(std::string why);
+  void NoteSkipped(std::int64_t readings, Instant since);
   void EndRound();
   void OfferRounds();
   void RecordLoss(std::string reason);

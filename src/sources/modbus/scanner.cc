@@ -41,22 +41,27 @@ Scanner::Scanner(std::vector<Tag> list, const Limits& limits, const Pacing& paci
   }
 }
 
-void Scanner::BeginRound(const std::set<Duration>& intervals, Instant now) {
+Skipped Scanner::BeginRound(const std::set<Duration>& intervals, Instant now) {
+  Skipped skipped;
   ++round_;
   awaited_in_round_ = 0;
   for (Group& group : groups_) {
     if (!intervals.contains(tags_[group.first].interval)) continue;
     if (group.awaited > 0) {
       ++group.skipped_polls;
+      skipped.readings += group.finished_tags;
+      if (group.finished_tags > 0) skipped.since = std::min(skipped.since, group.asked_at);
       continue;
     }
     if (now - group.cut_at > kJoinAgainAfter) group.cuts.clear();
     group.skipped_polls = 0;
+    group.finished_tags = 0;
     group.asked_at = now;
     group.round = round_;
     Ask(group, group.first);
     for (const std::size_t cut : group.cuts) Ask(group, cut);
   }
+  return skipped;
 }
 
 std::vector<Outcome> Scanner::Collect() {
@@ -70,6 +75,7 @@ std::vector<Outcome> Scanner::Collect() {
         reply.fault == Fault::kIllegalAddress || reply.fault == Fault::kIllegalValue;
     if (refused && Halve(group, reply.ticket, reply.at)) continue;
     const std::span<const Tag> part = PartAt(group, reply.ticket);
+    group.finished_tags += std::ssize(part);
     outcomes.push_back({part, SpanOf(part), reply.fault, std::move(reply.data), group.asked_at,
                         reply.at, group.skipped_polls});
   }

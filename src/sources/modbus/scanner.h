@@ -30,6 +30,12 @@ struct Outcome {
   std::int64_t skipped_polls = 0;  // that fell due while it was under way
 };
 
+// Polls that were left out for tags that had their outcome, while others of their group had none.
+struct Skipped {
+  std::int64_t readings = 0;
+  Instant since = kNever;
+};
+
 class Scanner {
  public:
   // Each tag has its own interval.
@@ -37,8 +43,8 @@ class Scanner {
   Scanner(const Scanner&) = delete;
   ~Scanner() { bus_.Leave(client_); }
 
-  // Asks for the tags that have one of these intervals, except those that are still awaited.
-  void BeginRound(const std::set<Duration>& intervals, Instant now);
+  // Asks for the tags that have one of these intervals, except in a group that is still awaited.
+  Skipped BeginRound(const std::set<Duration>& intervals, Instant now);
   // It may ask again for half of a refused request, so step the bus afterwards.
   std::vector<Outcome> Collect();
   bool has_news() const { return !client_.replies.empty(); }
@@ -58,6 +64,7 @@ class Scanner {
     Instant asked_at;
     std::uint64_t round = 0;
     int awaited = 0;
+    std::int64_t finished_tags = 0;  // that have their outcome
     std::int64_t skipped_polls = 0;
   };
 
