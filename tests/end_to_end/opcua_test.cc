@@ -110,8 +110,9 @@ TEST_F(OpcUa, AHundredKillsOnALinkThatIsCutLoseNoValueAndStoreNoneTwice) {
   EXPECT_LE(Server()["sessions"], 3) << "only a kill in the middle of a login leaves one behind";
 }
 
-TEST_F(OpcUa, AStopAPauseAndAClosedSessionLoseNothing) {
+TEST_F(OpcUa, AStopAPauseAndAClosedSessionLoseNothingAndRepeatNothing) {
   StartServer();
+  Source()["tags.quiet"] = PressNode("Byte");
   StartRelay();
   AwaitFresh("c1");
   StopRelay();
@@ -126,6 +127,7 @@ TEST_F(OpcUa, AStopAPauseAndAClosedSessionLoseNothing) {
   AWAIT(Server()["count"] > count + 40);
   Forebay({"resume", "--intake"});
   ExpectNothingLost();
+  ExpectEveryValueOnce("quiet", 255);
 }
 
 TEST_F(OpcUa, EveryTypeKeepsItsValueAndABacklogDecodesWithTheServerGone) {
@@ -289,7 +291,7 @@ TEST_F(OpcUa, RoutesConditionsDeadLettersAndHeartbeatsWorkAsForAnySource) {
   AWAIT(CountOf(Forebay({"deadletter", "ls"}).output, "string_value") > 0);
   config_["sources.telemetry.routes.narrow"]["schema"] = "{ tag = 'string', long_value = 'int' }";
   ReloadRelay();
-  Forebay({"deadletter", "retry", "--all"});
+  EXPECT_EQ(Forebay({"deadletter", "retry", "--all"}).errors, "");
   AWAIT(CountOf(Slurp(folder_ / "main.ingest.narrow.jsonl"), R"("tag":"text")") == 1);
   EXPECT_FALSE(Printed("unknown fields"));
   EXPECT_THAT(Forebay({"send", "telemetry", "-n", "1"}).errors, HasSubstr("only reads"));
@@ -320,8 +322,7 @@ TEST_F(OpcUa, CheckSaysWhichSideMustTrustWhatAndNothingFallsBack) {
   EXPECT_EQ(Server()["sessions"], 0);
 
   const std::string own = Slurp(folder_ / "log/opcua-client.der");
-  for (const auto& file : std::filesystem::directory_iterator(folder_ / "pki/rejected"))
-    std::filesystem::rename(file.path(), folder_ / "pki/trusted/certs/relay.pem");
+  Server("trust");
   AWAIT(CountOf(check(), "check username and password") > 0);
   StartRelay();
   AWAIT(Printed("the server refuses the login"));

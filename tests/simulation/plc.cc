@@ -176,6 +176,13 @@ Result<std::string> Plc::Connect(const std::string& ticket) {
   }
   if (session_ == 0) session_ = ++sessions_opened;
   sessions_[session_] = {sessions_[session_].nonce + 1, world_.Now()};
+  // As node-opcua does, it sends each quiet item's value again.
+  for (auto& [id, subscription] : subscriptions_) {
+    for (auto& [item_id, item] : subscription.items) {
+      if (item.queue.empty() && Exists(item.terms.node))
+        Enqueue(item, last_[item.terms.node.number]);
+    }
+  }
   return ticket_of(session_);
 }
 

@@ -81,8 +81,7 @@ class PlcSimulation {
           fmt::format("{} of node {} at {}", value, node, FormatMicros(plc_.made[value].at_us));
       Require(live > 0 || gateway_.IsInALoss(value), "a value is stored, or in a loss record",
               which);
-      // A new subscription begins with each tag's present value, which may be an old one.
-      Require(live <= 1 || !gateway_.losses.empty(), "a value is stored once", which);
+      Require(live <= 1, "a value is stored once", which);
       if (plc_.habits.nodes_with_history.contains(node))
         Require(historical == (live == 0 ? 1 : 0), "history fills exactly the gaps",
                 fmt::format("{}, {} times live and {} from history", which, live, historical));

@@ -1,5 +1,6 @@
 // An OPC UA server of node-opcua's, for tests and benchmarks. Its one argument is JSON: see `usual`.
 // It takes commands on a second port, as GET /COMMAND/ARGUMENT, and answers with its state.
+const { X509Certificate } = require("crypto");
 const fs = require("fs");
 const http = require("http");
 const path = require("path");
@@ -140,6 +141,9 @@ async function main() {
     server.engine._orphanPublishEngine].flatMap((engine) => engine?.subscriptions ?? []);
   const commands = {
     state: () => {},
+    trust: () => fs.readdirSync(path.join(settings.folder, "pki/rejected")).forEach(
+      (name) => server.serverCertificateManager.trustCertificate(
+        new X509Certificate(fs.readFileSync(path.join(settings.folder, "pki/rejected", name))).raw)),
     freeze: () => { frozen = true; },
     add: (name) => addVariable(space, line, name, "Int32").setValueFromSource(
       { dataType: DataType.Int32, value: 7 }),

@@ -10,6 +10,17 @@ namespace {
 constexpr Duration kBetweenRecords = 1min;
 constexpr std::size_t kMostGapsOfATag = 16;
 
+// It is stored with every value, so it has only 48 bits. That mistakes one value for the one before
+// it about once in 900 years, at 10,000 a second.
+std::uint64_t DigestOf(const Sample& sample, std::int64_t time_us) {
+  const std::array<std::uint64_t, 3> parts = {std::hash<std::string>()(sample.variant),
+                                              sample.status & ~kOverflowFlags,
+                                              static_cast<std::uint64_t>(time_us)};
+  return std::hash<std::string_view>()(
+             {reinterpret_cast<const char*>(parts.data()), sizeof(parts)}) >>
+         16;
+}
+
 std::string DescribeCauses(std::uint64_t causes) {
   constexpr auto kWordings = std::to_array<std::pair<Unrecorded::Cause, const char*>>({
       {Unrecorded::kOverflow, "the server's queue overflowed"},
@@ -76,11 +87,13 @@ bool Gaps::Admit(std::size_t slot, const Sample& sample) {
 bool Gaps::AdmitReread(std::size_t slot, const Sample& sample) {
   Item& item = memory_.ChangeMarks(slot);
   const std::int64_t time_us = sample.time_us().value_or(0);
-  const std::size_t digest = std::hash<std::string>()(sample.variant) + sample.status;
-  const bool same_value = std::exchange(tracks_.at(slot).last_digest, digest) == digest;
-  if (time_us == 0) return true;
+  if (time_us == 0) {
+    memory_.SetDigest(slot, 0);
+    return true;
+  }
   if (std::exchange(item.interrupted, false)) AddGap(slot, {item.last_us, time_us});
-  return std::exchange(item.last_us, time_us) != time_us || !same_value;
+  item.last_us = time_us;
+  return memory_.SetDigest(slot, DigestOf(sample, time_us));
 }
 
 void Gaps::AddGap(std::size_t slot, Span gap) {

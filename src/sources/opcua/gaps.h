@@ -40,7 +40,6 @@ class Gaps {
 
   // A run is the messages that together empty the server's queues.
   struct Track {
-    std::size_t last_digest = 0;
     std::uint64_t run = 0;
     std::uint32_t values_in_run = 0;
     bool overflowed = false;

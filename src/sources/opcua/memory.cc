@@ -7,15 +7,16 @@
 namespace forebay::opcua {
 namespace {
 
-// The names of the memos. Items and their marks follow in turns, a page of each.
+// The names of the memos. Items, their marks and their digests follow in turns, a page of each.
 constexpr std::uint64_t kTicketMemo = 0;
 constexpr std::uint64_t kSubscriptionMemo = 1;
 constexpr std::uint64_t kPositionMemo = 2;
 constexpr std::uint64_t kFirstPage = 16;
 constexpr std::size_t kItemsInAPage = 64;
 
-std::uint64_t ItemsMemo(std::size_t slot) { return kFirstPage + 2 * (slot / kItemsInAPage); }
+std::uint64_t ItemsMemo(std::size_t slot) { return kFirstPage + 3 * (slot / kItemsInAPage); }
 std::uint64_t MarksMemo(std::size_t slot) { return ItemsMemo(slot) + 1; }
+std::uint64_t DigestsMemo(std::size_t slot) { return ItemsMemo(slot) + 2; }
 
 // Each record lists its fields once, for both directions. Stored logs depend on their order.
 void Fields(auto& visit, std::same_as<Subscription> auto& it) {
@@ -81,12 +82,14 @@ bool Memory::Decode(const storage::Memo& memo) {
   if (memo.name == kSubscriptionMemo) Fields(read, subscription_);
   if (memo.name == kPositionMemo) Fields(read, position_);
   if (memo.name < kFirstPage) return read.in.ok();
-  const std::size_t first = (memo.name - kFirstPage) / 2 * kItemsInAPage;
+  const std::size_t first = (memo.name - kFirstPage) / 3 * kItemsInAPage;
   // Tags that have left the config keep their slots until their items are deleted.
   if (first > 4 * tags::kMaxTags) return false;
   for (std::size_t slot = first; !read.in.rest().empty(); ++slot) {
     if (slot >= items_.size()) items_.resize(slot + 1);
-    memo.name == ItemsMemo(first) ? Fields(read, items_[slot]) : MarkFields(read, items_[slot]);
+    if (memo.name == ItemsMemo(first)) Fields(read, items_[slot]);
+    if (memo.name == MarksMemo(first)) MarkFields(read, items_[slot]);
+    if (memo.name == DigestsMemo(first)) read(items_[slot].digest);
   }
   return read.in.ok();
 }
@@ -98,11 +101,13 @@ std::string Memory::Encode(std::uint64_t name) const {
   if (name == kSubscriptionMemo) put(subscription_);
   if (name == kPositionMemo) put(position_);
   if (name < kFirstPage) return write.out;
-  const std::size_t first = (name - kFirstPage) / 2 * kItemsInAPage;
+  const std::size_t first = (name - kFirstPage) / 3 * kItemsInAPage;
   const Item unmarked;
   for (std::size_t slot = first; slot < std::min(first + kItemsInAPage, items_.size()); ++slot) {
     const Item& item = items_[slot];
-    name == ItemsMemo(first) ? put(item) : MarkFields(write, item.has_history ? item : unmarked);
+    if (name == ItemsMemo(first)) put(item);
+    if (name == MarksMemo(first)) MarkFields(write, item.has_history ? item : unmarked);
+    if (name == DigestsMemo(first)) write(item.digest);
   }
   return write.out;
 }
@@ -124,7 +129,7 @@ Position& Memory::ChangePosition() {
 
 Item& Memory::ChangeItem(std::size_t slot) {
   if (slot == items_.size()) items_.emplace_back();
-  changed_.insert({ItemsMemo(slot), MarksMemo(slot)});
+  changed_.insert({ItemsMemo(slot), MarksMemo(slot), DigestsMemo(slot)});
   return items_.at(slot);
 }
 
@@ -132,6 +137,12 @@ Item& Memory::ChangeMarks(std::size_t slot) {
   Item& item = items_.at(slot);
   if (item.has_history) changed_.insert(MarksMemo(slot));
   return item;
+}
+
+bool Memory::SetDigest(std::size_t slot, std::uint64_t digest) {
+  if (std::exchange(items_.at(slot).digest, digest) == digest) return false;
+  changed_.insert(DigestsMemo(slot));
+  return true;
 }
 
 relay::StateChanges Memory::TakeChanges() {

@@ -30,6 +30,9 @@ struct Item {
   std::uint32_t queue = 0;
   StatusCode fault = 0;  // why it gives no values
   bool has_history = false;
+  // Of its last stored value and that value's time. Some servers send that value again whenever a
+  // client returns.
+  std::uint64_t digest = 0;
 
   // These three change with every value, and are stored only if it has history.
   std::int64_t last_us = 0;  // the time of its last stored value; 0 if that is not known
@@ -94,6 +97,8 @@ class Memory {
   // Only for last_us, interrupted and gaps.
   Item& ChangeMarks(std::size_t slot);
 
+  // Returns false if it was that already.
+  bool SetDigest(std::size_t slot, std::uint64_t digest);
   // A keep-alive is not worth a write, so its time is stored only with the next change.
   void NoteKeepAlive(std::int64_t published_us) {
     position_.published_us = position_.drained_us = published_us;
