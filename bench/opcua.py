@@ -43,7 +43,8 @@ def report() -> None:
     port = free_port()
     source = (f'type = "opcua"\nendpoint = "opc.tcp://127.0.0.1:{port}"\n'
               "sampling_interval_ms = 0\nqueue_size = 600\n"
-              + "".join(f'tags."Line/Level{i}" = "nsu=urn:press;s=Level{i}"\n' for i in range(TAGS)))
+              + "".join(f'tags."Line/Level{i}" = "nsu=urn:press;s=Level{i}"\n'
+                        for i in range(TAGS)))
     with closing(MeteredSite(ARROW, kind=source)) as site:
         serve(site, port)
         with site.config.open("a") as config:
@@ -59,9 +60,9 @@ def report() -> None:
         rows = site.table()["rows"] - rows
         cpu_us = (cpu_seconds(pid) - spent) / rows * 1e6
         print(f"The relay delivers {rows / SECONDS:.0f} values a second in "
-              f"{peak_megabytes(pid):.0f} MB. Each takes {cpu_us:.1f} us, {cpu_us / peer_us:.2f} of "
-              f"the client's, and {(site.carried() - carried) / rows:.1f} bytes on the link",
-              flush=True)
+              f"{peak_megabytes(pid):.0f} MB. Each takes {cpu_us:.1f} us, "
+              f"{cpu_us / peer_us:.2f} of the client's, and "
+              f"{(site.carried() - carried) / rows:.1f} bytes on the link", flush=True)
         site.forebay("pause")
         wait_for("a backlog", lambda: int(site.lanes()[0]["pending_events"]) >= 10)
         site.stop("relay")

@@ -337,7 +337,7 @@ TEST_F(ModbusPoller, RoundsThatOutlastTheirIntervalAreALossNowAndThen) {
 TEST(ModbusLine, IsKnownByTheNameThatItOpens) {
   namespace fs = std::filesystem;
   const testing::Scratch dir;
-  const fs::path root = dir.path();
+  const fs::path& root = dir.path();
   const auto plug = [&](const char* name, const char* port) {
     fs::create_directory(root / port);
     fs::remove(root / name);

@@ -27,15 +27,17 @@ TEST(TagsFile, EveryWayOfSavingItGivesTheSameTags) {
   for (const char16_t unit : std::u16string(
            u"tag\tnode\tsampling_interval_ms\r\nGröße\tnsu=urn:p;s=A\t\r\nb\ti=7\t50\r\n"))
     utf16 += {static_cast<char>(unit), '\0'};
-  for (const std::string& saved : std::vector<std::string>{
-           clean, "\xEF\xBB\xBF" + ReplaceAll(clean, "\n", "\r\n"), ReplaceAll(clean, "\n", "\r"),
-           utf16,
-           "sep=;\nPress 7;;\n;;\n Tag ;NODE;Sampling interval "
-           "ms;Comment\nGröße;\"nsu=urn:p;s=A\";;\"a\nb\"\n;;\nb;i=7;50;\n",
-           ",name,node,sampling_interval_ms\n0,Größe,nsu=urn:p;s=A,\n1,b,i=7,50.0",
-           "node,tag,type,value,sampling_interval_ms,,\nnsu=urn:p;s=A,Größe,Float,1.5\n# "
-           "spare,i=1\n"
-           "node,tag,type,value,sampling_interval_ms\ni=7, b ,,,50,,\n\n"})
+  const std::string with_titles =
+      "sep=;\nPress 7;;\n;;\n Tag ;NODE;Sampling interval ms;Comment\n"
+      "Größe;\"nsu=urn:p;s=A\";;\"a\nb\"\n;;\nb;i=7;50;\n";
+  const std::string data_frame =
+      ",name,node,sampling_interval_ms\n0,Größe,nsu=urn:p;s=A,\n1,b,i=7,50.0";
+  const std::string two_joined =
+      "node,tag,type,value,sampling_interval_ms,,\nnsu=urn:p;s=A,Größe,Float,1.5\n# spare,i=1\n"
+      "node,tag,type,value,sampling_interval_ms\ni=7, b ,,,50,,\n\n";
+  for (const std::string& saved :
+       {clean, "\xEF\xBB\xBF" + ReplaceAll(clean, "\n", "\r\n"), ReplaceAll(clean, "\n", "\r"),
+        utf16, with_titles, data_frame, two_joined})
     EXPECT_EQ(TagsOfFile(saved), "Größe|nsu=urn:p;s=A|1000 b|i=7|50 ") << Printable(saved);
 }
 

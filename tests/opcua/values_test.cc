@@ -23,8 +23,8 @@ std::string Wrapped(const std::string& body) {
   return fmt::format("16 01010900 01 {:02x}000000 {}", Bytes(body).size(), body);
 }
 
-Definitions Defining(Structure structure) {
-  return {{"", "urn:a"}, {{{1, 'i', 9}, std::move(structure)}}};
+Definitions Defining(const Structure& structure) {
+  return {{"", "urn:a"}, {{{1, 'i', 9}, structure}}};
 }
 
 TEST(OpcUaValues, OptionalFieldsUnionsAndMatricesFollowTheirDefinitions) {

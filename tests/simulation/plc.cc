@@ -307,6 +307,7 @@ Result<std::vector<ItemTerms>> Plc::ListItems(std::uint32_t subscription) {
   return CallAbout(subscription, [&](Subscription& found) -> Result<std::vector<ItemTerms>> {
     if (!habits.lists_items) return Invalid("it lacks the method");
     std::vector<ItemTerms> items;
+    items.reserve(found.items.size());
     for (const auto& [id, item] : found.items)
       items.push_back({.handle = item.terms.handle, .id = id});
     return items;

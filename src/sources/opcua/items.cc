@@ -168,7 +168,7 @@ Status Items::Remove(const Slots& slots) {
 Status Items::Modify(const Slots& slots) {
   std::vector<ItemTerms> terms;
   for (const std::size_t slot : slots) terms.push_back(TermsOf(slot));
-  const Status done = server_.ModifyItems(subscription(), terms);
+  Status done = server_.ModifyItems(subscription(), terms);
   if (IsLinkFailure(done)) return done;
   std::int64_t refused = 0;
   for (std::size_t i = 0; i < slots.size(); ++i) {

@@ -240,7 +240,7 @@ Result<std::unique_ptr<Channel>> Login::Connect(std::string& ticket, Duration pa
     ASSIGN_OR_RETURN(channel, OpenChannel());
     tags::ByteReader in(ticket);
     const NodeId token = TakeNode(in);
-    const Status active = channel->ActivateSession(Borrow(token), Borrow(in.rest()));
+    Status active = channel->ActivateSession(Borrow(token), Borrow(in.rest()));
     const StatusCode answer = StatusOf(active);
     const bool is_gone = answer == UA_STATUSCODE_BADSESSIONIDINVALID ||
                          answer == UA_STATUSCODE_BADSESSIONCLOSED ||

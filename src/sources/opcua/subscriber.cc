@@ -150,7 +150,7 @@ Result<Instant> Subscriber::Subscribe() {
   ASSIGN_OR_RETURN(facts_, server_.ReadFacts());
   ASSIGN_OR_RETURN(const SubscriptionTerms terms,
                    server_.CreateSubscription(WantedTerms(options_)));
-  const Status durable = server_.MakeDurable(terms.id, options_.recovery_window);
+  Status durable = server_.MakeDurable(terms.id, options_.recovery_window);
   if (IsLinkFailure(durable)) return durable;
   Subscription& subscription = memory_.ChangeSubscription();
   if (subscription.first_handle == 0)

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <bit>
-#include <cstring>
 #include <utility>
 
 #include "sources/opcua/node.h"
@@ -20,7 +19,7 @@ class WireReader : public tags::ByteReader {
     static_assert(std::endian::native == std::endian::little);
     Number number{};
     const std::string_view bytes = Bytes(sizeof(Number));
-    if (ok()) std::memcpy(&number, bytes.data(), sizeof(Number));
+    bytes.copy(reinterpret_cast<char*>(&number), sizeof(Number));
     return number;
   }
 
