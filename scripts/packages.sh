@@ -61,11 +61,13 @@ need_arm64_packages() {
 # library. apt checks the archive's signature, with package lists of its own.
 # need_open62541 FOLDER [CMAKE ARGS]
 need_open62541() {
+  command -v apt-get >/dev/null || return 0
+  [[ -f $1/version ]] && return
+  [[ -n $(apt-cache pkgnames debootstrap) ]] || as_root apt-get update -qq
   if [[ -n $(apt-cache pkgnames libopen62541-1.4-dev) ]]; then
-    need_packages libopen62541-1.4-dev libopen62541-1.4-tools
+    need_packages libopen62541-1.4-dev
     return
   fi
-  [[ -f $1/lib/libopen62541.a ]] && return
   need_packages dpkg-dev debian-archive-keyring python3
   echo "Building open62541"
   local work=$PWD/$1/work mirror
