@@ -42,7 +42,7 @@ void Feed::OnSubscriptionLost() {
   held_.clear();
   keep_alive_.reset();
   acks_.clear();
-  failures_ = 0;
+  failures_.clear();
   recovering_ = false;
   silent_since_ = clock_.Now();
 }
@@ -122,6 +122,7 @@ void Feed::Pass() {
   }
   const Notification& message = held_.front().message;
   acks_.insert(message.number);
+  std::erase_if(failures_, [&](const auto& it) { return Distance(it.first, message.number) >= 0; });
   Position& position = memory_.ChangePosition();
   position.next_number = After(message.number);
   position.published_us = message.published_us;
@@ -133,15 +134,14 @@ void Feed::Pass() {
 Result<bool> Feed::AskAgain(std::uint32_t number) {
   // A message that cannot be decoded ends the connection each time. First see whether later ones
   // come. If they do, and it still fails, it must not hold them up for ever.
-  const int failures = number == failed_number_ ? failures_ : 0;
+  const int failures = failures_.contains(number) ? failures_.at(number) : 0;
   if (failures >= (recovering_ ? kMostFailedRepublishes / 2 : kMostFailedRepublishes)) return false;
   Result<Notification> again = server_.Republish(subscription(), number);
   if (IsLinkFailure(again.status())) {
-    failed_number_ = number;
-    failures_ = failures + 1;
+    ++failures_[number];
     return again.status();
   }
-  if (number == failed_number_) failures_ = 0;
+  failures_.erase(number);
   // Some servers answer an unknown number with an empty message.
   if (!again.ok() || again->number != number || again->news == News::kKeepAlive) return false;
   held_.insert(held_.begin(), {*std::move(again), /*republished=*/true});

@@ -2,6 +2,8 @@
 // the server send again those that did not arrive, and acknowledges only what the log has synced.
 #pragma once
 
+#include <map>
+
 #include "sources/opcua/gaps.h"
 
 namespace forebay::opcua {
@@ -57,8 +59,7 @@ class Feed {
   std::optional<Next> keep_alive_;
   std::set<std::uint32_t> acks_;
   bool recovering_ = false;
-  std::uint32_t failed_number_ = 0;  // its Republish has ended the connection so many times
-  int failures_ = 0;
+  std::map<std::uint32_t, int> failures_;  // how often each Republish has ended the connection
   std::size_t requests_ = 0;
   std::size_t most_requests_ = 0;
   Instant request_at_;
