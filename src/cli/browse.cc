@@ -8,7 +8,7 @@ namespace forebay::cli {
 
 Status Browse(const Common& common, const BrowseArguments& arguments) {
   ASSIGN_OR_RETURN(const config::Source source,
-                   LoadSource(common, arguments.source, Tags::kUnfinished));
+                   LoadSource(common, arguments.source, Drafts::kTolerated));
   const sources::Kind& kind = app::KindOf(source);
   if (kind.browse == nullptr) {
     return Fail(Code::kInvalidArgument, "{} is a source of {}, which cannot list its tags",

@@ -237,18 +237,16 @@ void CheckEverything(const config::Config& config, Findings& findings) {
 
 Status Check(const Common& common) {
   // A list of tags can be written only once the server lets the relay in, which this helps with.
-  const Result<config::Config> config = LoadConfig(common, Tags::kUnfinished);
+  const Result<config::Config> config = LoadConfig(common, Drafts::kTolerated);
   if (!config.ok()) return CheckOffline(common);
   Printer printer(common.json);
   Findings findings([&](const Finding& finding) { printer.Add(finding); });
   findings.Begin("config");
-  const std::string mistakes = Message(LoadConfig(common).status());
-  for (const std::string_view line : Split(mistakes, '\n')) {
-    if (!line.empty())
-      findings.Fail("tags", std::string(line), "The relay does not start until this is mended.");
-  }
+  for (const std::string& line : config->mistakes_in_drafts)
+    findings.Fail("tags", line, "The relay does not start until this is mended.");
   CheckEverything(*config, findings);
-  return printer.Finish();
+  const Status outcome = printer.Finish();
+  return config->mistakes_in_drafts.empty() ? outcome : Status(Code::kInvalidArgument, "");
 }
 
 }  // namespace forebay::cli

@@ -179,12 +179,11 @@ bool Stranded(const config::Outline& outline, const wire::Lane& lane);
 // What `status --json` prints.
 Result<nlohmann::ordered_json> FetchReport(const Common& common, const config::Outline& outline);
 
-// A command that helps to write a source's list of tags must work before that list does.
-enum class Tags { kNeeded, kUnfinished };
-Result<config::Config> LoadConfig(const Common& common, Tags tags = Tags::kNeeded);
-Result<config::Config> ParseConfig(const config::Texts& texts, Tags tags = Tags::kNeeded);
+using config::Drafts;
+Result<config::Config> LoadConfig(const Common& common, Drafts drafts = Drafts::kRefused);
+Result<config::Config> ParseConfig(const config::Texts& texts, Drafts drafts = Drafts::kRefused);
 Result<config::Source> LoadSource(const Common& common, const std::string& name,
-                                  Tags tags = Tags::kNeeded);
+                                  Drafts drafts = Drafts::kRefused);
 // With --wal, the outline names no sources.
 Result<config::Outline> LoadOutline(const Common& common, bool shapes = false);
 Result<std::filesystem::path> FindConfig(const Common& common);

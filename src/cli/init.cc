@@ -48,6 +48,8 @@ struct Mapping {
 Result<Mapping> FindMapping(const std::filesystem::path& file, const Interview& interview,
                             const InitArguments& arguments, bool may_ask) {
   if (HasOwnFormat(interview.answers())) {
+    if (interview.answers().Of("charset") != "declared")
+      return Invalid("this type has no bodies of text, so it takes no --charset");
     if (arguments.sample_file.empty() && arguments.sample_seconds.value_or(0) == 0)
       return Mapping();
     return Invalid("the rows of this type have fixed columns, so it takes no sample");
@@ -84,7 +86,7 @@ Result<std::string> VisitSource(const std::filesystem::path& file, const Intervi
       .load = [&](const sources::Answers& now) -> Result<config::Source> {
         ASSIGN_OR_RETURN(const config::Config config,
                          ParseConfig({file, ConfigText(now), interview.EnvText(/*stand_ins=*/true)},
-                                     Tags::kUnfinished));
+                                     Drafts::kTolerated));
         return config.sources.front();
       },
       .say = [](const std::string& text) { Warn(Printable(text)); }};

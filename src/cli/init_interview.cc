@@ -209,7 +209,7 @@ std::vector<std::string> Interview::Mistakes() const {
     status.Update(CreateFile(fs::path(trial) / name, "", 0600));
   const Result<config::Texts> texts = config::ReadTexts(file);
   status.Update(texts.status());
-  if (status.ok()) status = ParseConfig(*texts, Tags::kUnfinished).status();
+  if (status.ok()) status = ParseConfig(*texts, Drafts::kTolerated).status();
   fs::remove_all(trial);
   std::vector<std::string> mistakes;
   const std::string report = Message(status);

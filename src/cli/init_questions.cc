@@ -141,7 +141,7 @@ const sources::Setup& SetupFor(const sources::Answers& answers) {
 
 bool HasOwnFormat(const sources::Answers& answers) {
   return std::ranges::any_of(app::SourceKinds(), [&](const config::SourceKind* kind) {
-    return kind->name == answers.Of("type") && kind->formats.front()->is_kinds_own;
+    return kind->name == answers.Of("type") && kind->has_own_format();
   });
 }
 

@@ -19,17 +19,14 @@ Result<std::filesystem::path> FindConfig(const Common& common) {
               "there is no forebay.toml here or in /etc/forebay; name a config with -c FILE");
 }
 
-Result<config::Config> LoadConfig(const Common& common, Tags tags) {
+Result<config::Config> LoadConfig(const Common& common, Drafts drafts) {
   ASSIGN_OR_RETURN(const auto file, FindConfig(common));
   ASSIGN_OR_RETURN(const config::Texts texts, config::ReadTexts(file));
-  return ParseConfig(texts, tags);
+  return ParseConfig(texts, drafts);
 }
 
-Result<config::Config> ParseConfig(const config::Texts& texts, Tags tags) {
-  const std::vector<std::string> unfinished = tags == Tags::kNeeded
-                                                  ? std::vector<std::string>()
-                                                  : std::vector<std::string>{"tags", "tags_file"};
-  ASSIGN_OR_RETURN(config::Config config, config::Parse(texts, app::SourceKinds(), unfinished));
+Result<config::Config> ParseConfig(const config::Texts& texts, Drafts drafts) {
+  ASSIGN_OR_RETURN(config::Config config, config::Parse(texts, app::SourceKinds(), drafts));
   for (const config::Source& source : config.sources) {
     for (const config::Source* to : DestinationsOf(source)) {
       config::RowShape shape = to->rows;
@@ -48,8 +45,8 @@ Status NoSuchSource(std::string_view name, const std::vector<std::string>& names
               Join(names, ", "));
 }
 
-Result<config::Source> LoadSource(const Common& common, const std::string& name, Tags tags) {
-  ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common, tags));
+Result<config::Source> LoadSource(const Common& common, const std::string& name, Drafts drafts) {
+  ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common, drafts));
   std::vector<std::string> names;
   for (const config::Source& source : config.sources) {
     if (EqualIgnoringCase(source.name, name)) return source;

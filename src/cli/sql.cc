@@ -83,7 +83,7 @@ Status ProposeMapping(const Common& common, const std::string& name, const std::
     return Invalid("name the source: " + Join(NamesOf(outline.sources), " or "));
   ASSIGN_OR_RETURN(const auto chosen, ChooseTables(outline.sources, name));
   const config::Source& source = chosen.front();
-  if (source.kind->formats.front()->is_kinds_own)
+  if (source.kind->has_own_format())
     return Invalid("its rows have fixed columns, so it needs no mapping; `forebay sql` shows them");
   rows::MappingSample sample(app::EventFormats(), *source.kind, source.rows);
   if (file.empty()) RETURN_IF_ERROR(SampleLog(outline, source, sample));

@@ -245,37 +245,29 @@ void NoteWritten(const Node& node, const std::string& path, const Variables& var
   }
 }
 
-// `mistake` is as in "sources.NAME.KEY: ..." or "sources.NAME.KEY.MEMBER: ...".
-bool IsAboutKeyOfSource(const std::string& mistake, const std::vector<std::string>& keys) {
-  const auto path = Split(Split(mistake, ':').front(), '.');
-  return path.size() > 2 && path[0] == "sources" && std::ranges::count(keys, Lower(path[2])) > 0;
+std::vector<std::string> LinesOf(const std::filesystem::path& file, Mistakes mistakes) {
+  std::ranges::stable_sort(mistakes, {}, [](const auto& mistake) { return mistake.first; });
+  std::vector<std::string> lines;
+  for (const auto& [line, what] : mistakes)
+    lines.push_back(Printable(fmt::format("{}:{}: {}", file.string(), line, what)));
+  return lines;
 }
 
-Status Report(Reading& reading, std::vector<std::string> lines) {
-  std::ranges::stable_sort(reading.mistakes, {}, [](const auto& mistake) { return mistake.first; });
-  for (const auto& [line, what] : reading.mistakes) {
-    lines.push_back(Printable(fmt::format("{}:{}: {}", reading.file.string(), line, what)));
-  }
+Status Report(const Reading& reading, std::vector<std::string> lines) {
+  std::ranges::move(LinesOf(reading.file, reading.mistakes), std::back_inserter(lines));
   return lines.empty() ? Ok() : Fail(Code::kInvalidArgument, "{}", Join(lines, "\n"));
 }
 
 }  // namespace
 
-Result<Config> Load(const std::filesystem::path& file, const SourceKinds& kinds) {
-  ASSIGN_OR_RETURN(const Texts texts, ReadTexts(file));
-  return Parse(texts, kinds);
-}
-
-Result<Config> Parse(const Texts& texts, const SourceKinds& kinds,
-                     const std::vector<std::string>& unfinished) {
+Result<Config> Parse(const Texts& texts, const SourceKinds& kinds, Drafts drafts) {
   ASSIGN_OR_RETURN(const Node document, ReadDocument(texts.file, texts.config));
   Reading reading{texts.file, Variables(texts.file.parent_path(), texts.env)};
+  reading.drafts = drafts;
   Section root(reading, document, "");
   Config config = ReadConfig(root, kinds);
-  std::erase_if(reading.mistakes, [&](const auto& mistake) {
-    return IsAboutKeyOfSource(mistake.second, unfinished);
-  });
   RETURN_IF_ERROR(Report(reading, reading.variables.mistakes()));
+  config.mistakes_in_drafts = LinesOf(texts.file, reading.mistakes_in_drafts);
   config.defaults = std::move(reading.defaults);
   for (const Node& node : document.children)
     NoteWritten(node, Lower(node.key), reading.variables, config);

@@ -154,6 +154,9 @@ struct SourceKind {
   Result<EnvelopeColumn> (*find_column)(const std::string& key) = nullptr;
   // Notes a mistake unless `source` can run beside an `earlier` one of its kind. May be null.
   void (*check_beside)(Section& section, const Source& source, const Source& earlier) = nullptr;
+
+  // Its rows then have fixed columns.
+  bool has_own_format() const { return formats.front()->is_kinds_own; }
 };
 using SourceKinds = std::vector<const SourceKind*>;
 // Those of `all` that the kind can have.
@@ -212,19 +215,21 @@ struct Config {
   std::map<std::string, std::set<std::string>> defaults;
   // A digest of each value in the file, by its path in lower case.
   std::map<std::string, std::uint64_t> written;
+  std::vector<std::string> mistakes_in_drafts;  // that were tolerated
 };
 
 bool TakesLeases(const Config& config, const Source& source);
 // Gives the gateway_name columns of a source and its routes their value.
 void SetGatewayName(Source& source, const std::string& name);
 
-// Reads and checks `file` and the .env beside it, without connecting to anything. On
-// InvalidArgument the message has a line for each mistake, and never quotes a value.
-Result<Config> Load(const std::filesystem::path& file, const SourceKinds& kinds);
-// The same, for texts that were read earlier. The files that they name are read now. Mistakes in
-// the `unfinished` keys of a source are passed over, for a command that helps to write those keys.
+// Whether mistakes in a draft, such as a list of tags, refuse the config. A command that helps to
+// write the draft tolerates them.
+enum class Drafts : std::uint8_t { kRefused, kTolerated };
+
+// Checks a config and its .env, and reads the files that they name, without connecting to anything.
+// On InvalidArgument the message has a line for each mistake, and never quotes a value.
 Result<Config> Parse(const Texts& texts, const SourceKinds& kinds,
-                     const std::vector<std::string>& unfinished = {});
+                     Drafts drafts = Drafts::kRefused);
 // Reads the keys of a source's rows alone, as a route would over what it inherits.
 Result<RowShape> ParseRowShape(const std::string& keys, const SourceKind& kind,
                                const RowShape& inherited);

@@ -87,7 +87,7 @@ std::string FormatNames(const SourceKind& kind, const std::function<bool(const F
 }
 
 void ReadSplitting(Section& section, const SourceKind& kind, Splitting& splitting) {
-  if (kind.formats.front()->is_kinds_own) {
+  if (kind.has_own_format()) {
     splitting.format = kind.formats.front();
     return;
   }

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/time_text.h"
+#include "config/config.h"
 
 namespace forebay::config {
 
@@ -26,6 +27,13 @@ void Section::Mistake(const Node& node, std::string_view what) {
 void Section::Mistake(const std::string& key, std::string_view what) {
   const Node* node = key.empty() ? nullptr : Find(key);
   Mistake(Node{.key = key, .line = (node == nullptr ? table_ : node)->line}, what);
+}
+
+void Section::ReadDraft(const std::function<void()>& read) {
+  const bool apart = reading_->drafts == Drafts::kTolerated;
+  if (apart) reading_->mistakes.swap(reading_->mistakes_in_drafts);
+  read();
+  if (apart) reading_->mistakes.swap(reading_->mistakes_in_drafts);
 }
 
 const Node* Section::Find(const std::string& key) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -16,14 +17,19 @@
 
 namespace forebay::config {
 
+using Mistakes = std::vector<std::pair<int, std::string>>;  // with their lines
+enum class Drafts : std::uint8_t;
+
 // What the sections of one file share.
 struct Reading {
   std::filesystem::path file;
   Variables variables;
-  std::vector<std::pair<int, std::string>> mistakes;      // with their lines
+  Mistakes mistakes;
   std::map<std::string, std::set<std::string>> defaults;  // see Config
   // A digest of each file that ReadFileContent has read, by the path of its key in lower case.
   std::map<std::string, std::uint64_t> files;
+  Drafts drafts{};
+  Mistakes mistakes_in_drafts;  // if those are tolerated
 };
 
 struct Range {
@@ -81,6 +87,8 @@ class Section {
   // At the key's line if it is there, and otherwise at the section's.
   void Mistake(const std::string& key, std::string_view what);
   void Mistake(const Node& node, std::string_view what);
+  // Runs `read`, whose keys are a draft: a command may help to write them, and so must run without.
+  void ReadDraft(const std::function<void()>& read);
   // Call last: notes each key that nothing asked for, with the nearest that something did.
   void RefuseOtherKeys();
 

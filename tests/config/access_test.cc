@@ -11,12 +11,10 @@ Result<config::Config> Read(const std::string& databricks, const std::string& re
                             const std::string& env = "") {
   const Scratch folder;
   folder.Write(".env", env);
-  return config::Load(
-      folder.Write(
-          "f.toml",
-          "wal = { path = '/log' }\n[databricks]\nzerobus_endpoint = 'z'\nclient_id = 'i'\n" +
-              databricks + "\n[sources.s]\ntable = 'c.s.t'\n" + (rest.empty() ? kHttpKeys : rest)),
-      app::SourceKinds());
+  return LoadConfig(folder.Write(
+      "f.toml", "wal = { path = '/log' }\n[databricks]\nzerobus_endpoint = 'z'\nclient_id = 'i'\n" +
+                    databricks + "\n[sources.s]\ntable = 'c.s.t'\n" +
+                    (rest.empty() ? kHttpKeys : rest)));
 }
 const std::string kUsual = "workspace_url = 'w'\nclient_secret = 'old'\n";
 

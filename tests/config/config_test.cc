@@ -6,6 +6,7 @@
 #include "config/section.h"
 #include "sources/eventhubs/options.h"
 #include "tests/support/basics.h"
+#include "tests/support/config_text.h"
 
 namespace forebay::testing {
 namespace {
@@ -31,7 +32,7 @@ class ConfigTest : public ::testing::Test {
   Result<config::Config> Load(const std::string& text,
                               const std::string& env = "FOREBAY_TEST_SECRET=SECRET") {
     folder_.Write(".env", env);
-    auto loaded = config::Load(folder_.Write("f.toml", text), app::SourceKinds());
+    auto loaded = LoadConfig(folder_.Write("f.toml", text));
     EXPECT_THAT(Message(loaded.status()), Not(HasSubstr("=SECRET")));
     EXPECT_THAT(Message(loaded.status()), Not(HasSubstr("PRIVATE")));
     return loaded;

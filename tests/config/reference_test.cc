@@ -3,6 +3,7 @@
 #include "app/registry.h"
 #include "base/text.h"
 #include "config/config.h"
+#include "tests/support/config_text.h"
 #include "tests/support/manual_pages.h"
 
 namespace forebay::testing {
@@ -68,7 +69,7 @@ std::map<std::string, std::set<std::string>> Documented(const std::string& text)
 
 TEST(ConfigReference, HasEveryKeyWithItsDefaultAndNoOther) {
   const Scratch folder;
-  auto read = Must(config::Load(folder.Write("f.toml", kConfig), app::SourceKinds())).defaults;
+  auto read = Must(LoadConfig(folder.Write("f.toml", kConfig))).defaults;
   for (const char* section : {"wal", "admin", "gateway", "network", "databricks", "targets",
                               "lakebase", "sources", "routes", "a", "b", "c", "d", "m", "o", "r"}) {
     read.erase(section);
@@ -102,7 +103,7 @@ QUEUE_CONNECTION_STRING=UseDevelopmentStorage=true
 FOREBAY_HTTP_TOKEN=t
 MQTT_PASSWORD=p)");
   for (const char* file : {"forebay-certificate.pem", "forebay-key.pem"}) folder.Write(file, "PEM");
-  return config::Load(folder.Write("forebay.toml", text), app::SourceKinds());
+  return LoadConfig(folder.Write("forebay.toml", text));
 }
 
 TEST(ConfigReference, EachSourcesPageHasTheSameHeadingsAWorkingConfigAndItsOwnKeys) {

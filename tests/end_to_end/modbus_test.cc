@@ -243,6 +243,7 @@ TEST_F(Modbus, InitWritesAConfigAndATagsFileToFillIn) {
   EXPECT_THAT(written.output, HasSubstr("List the tags in"));
   const Outcome unfinished = forebay({"check", "--offline"});
   EXPECT_THAT(unfinished.output + unfinished.errors, HasSubstr("it lists no tag"));
+  EXPECT_EQ(forebay({"check"}).status, 2);
   site.Write("tags.csv", ReplaceAll(Slurp(site / "tags.csv"), "# running", "running"));
   EXPECT_THAT(forebay({"check"}).output, HasSubstr("running = true"));
 }

@@ -125,6 +125,17 @@ TEST_F(OpcUaSubscriber, ASubscriptionThatDiesUnderALiveSocketIsReportedAndReplac
   EXPECT_EQ(plc_.items(), Plc::kNodes);
 }
 
+TEST_F(OpcUaSubscriber, ALinkThatFallsSilentAfterEachLoginCostsNoSubscription) {
+  Start();
+  ChangeUnseen(0, 3);
+  plc_.falls_silent_at_publish = true;
+  gateway_.RunFor(90s);
+  plc_.falls_silent_at_publish = false;
+  Settle();
+  EXPECT_THAT(gateway_.losses, IsEmpty());
+  EXPECT_EQ(Missing(), 0);
+}
+
 TEST_F(OpcUaSubscriber, AMissingNodeGivesOneBadRowAndIsRetriedAlone) {
   plc_.missing_nodes = {3};
   gateway_.Boot();

@@ -1,7 +1,8 @@
 """Runs the packages on systems other than the one that built them. All run by default.
 
   empty     the bundle in a root that has nothing else but /proc, /dev and its resolver's address
-  debian12  the .deb under systemd: an upgrade from the last release with a backlog, and removal
+  debian12  the .deb under systemd: an upgrade from the last release with a backlog, removal,
+            and a serial port
   debian13  the same
   redhat    the .rpm, where the CA bundle is at Red Hat's path alone
   image     the OCI image, as its own user
@@ -21,6 +22,7 @@ from pathlib import Path
 from boxes import DEBIAN_BUNDLE, BootedBox, Box, run
 from chart import prove_chart
 from harness import ROOT, Failure, wait_for
+from serial_port import expect_the_service_to_open_serial_ports
 from services import SOURCES, Services, expect
 
 BUILD = ROOT / "build"
@@ -202,6 +204,7 @@ def prove_debian(services, root, name):
     expect_removal_to_keep_the_log(box, *apt, "purge", "forebay")
     upgrade()
     services.do_main_job(box)
+    expect_the_service_to_open_serial_ports(services, box, CONFIG)
 
 
 def prove_redhat(services, root):

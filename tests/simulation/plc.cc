@@ -315,6 +315,7 @@ Result<std::vector<ItemTerms>> Plc::ListItems(std::uint32_t subscription) {
 }
 
 Status Plc::Publish(std::uint32_t subscription, const std::vector<std::uint32_t>& acks) {
+  if (falls_silent_at_publish) CutLink(/*silent=*/true);
   if (silent_) return Ok();
   return Call([&] {
     const auto found = subscriptions_.find(subscription);

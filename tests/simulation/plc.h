@@ -58,6 +58,7 @@ class Plc final : public opcua::Server {
   std::function<void(const opcua::Notification&)> on_ack = [](const auto& /*message*/) {};
   std::optional<std::int32_t> undecodable;  // a message with this value ends the connection
   bool refuses_subscriptions = false;
+  bool falls_silent_at_publish = false;
   int connections = 0;
   int sessions_opened = 0;
 

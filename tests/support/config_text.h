@@ -6,10 +6,15 @@
 
 namespace forebay::testing {
 
+inline Result<config::Config> LoadConfig(const std::filesystem::path& file) {
+  ASSIGN_OR_RETURN(const config::Texts texts, config::ReadTexts(file));
+  return config::Parse(texts, app::SourceKinds());
+}
+
 // The one source of a config that is valid but for `keys`, which are the rest of its section.
 inline Result<config::Source> SourceWith(const std::string& keys) {
   const Scratch folder;
-  ASSIGN_OR_RETURN(const config::Config config, config::Load(folder.Write("f.toml", R"([wal]
+  ASSIGN_OR_RETURN(const config::Config config, LoadConfig(folder.Write("f.toml", R"([wal]
 path = "log"
 [databricks]
 workspace_url = "https://adb-1.example"
@@ -18,8 +23,7 @@ client_id = "id"
 client_secret = "SECRET"
 [sources.s]
 table = "main.ingest.events"
-)" + keys),
-                                                             app::SourceKinds()));
+)" + keys)));
   return config.sources.at(0);
 }
 

@@ -3,15 +3,12 @@
 #include <fcntl.h>
 
 #include <array>
-#include <atomic>
 #include <boost/asio/connect.hpp>
-#include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
-#include <boost/asio/post.hpp>
-#include <thread>
 #include <utility>
 
+#include "net/event_loop.h"
 #include "sources/modbus/serial_port.h"
 
 namespace forebay::modbus {
@@ -20,15 +17,7 @@ namespace {
 namespace asio = boost::asio;
 using Error = boost::system::error_code;
 using Tcp = asio::ip::tcp;
-
-// What the wires of one network share.
-struct EventLoop {
-  int look_ups = 0;   // under way
-  bool news = false;  // since the last Wait
-  std::atomic<bool> wake_posted = false;
-  asio::io_context io{1};
-  asio::executor_work_guard<asio::io_context::executor_type> never_idle{io.get_executor()};
-};
+using net::EventLoop;
 
 // A socket or a serial port. It lives until the handlers of its last operations have run.
 class Stream : public std::enable_shared_from_this<Stream> {
@@ -153,38 +142,16 @@ class AsioWire final : public Wire {
 
 class AsioNetwork final : public Network {
  public:
-  explicit AsioNetwork(Endpoint endpoint) : endpoint_(std::move(endpoint)) {
-    // Asio opens its own descriptors with the first socket, and throws if it cannot.
-    const Tcp::socket first(loop_->io);
-  }
-
-  // A look-up cannot be cancelled, and the loop's destructor waits for it. A stop must not.
-  // NOLINTNEXTLINE(bugprone-exception-escape): only for want of memory or threads.
-  ~AsioNetwork() override {
-    loop_->io.poll();
-    if (loop_->look_ups > 0) std::thread([abandoned = std::move(loop_)] {}).detach();
-  }
+  explicit AsioNetwork(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
 
   std::unique_ptr<Wire> Dial() override { return std::make_unique<AsioWire>(endpoint_, *loop_); }
 
-  void Wait(Instant deadline) override {
-    while (!loop_->news && Now() < deadline) loop_->io.run_one_until(deadline);
-    // If this thread was held up, an answer that has come must be seen before its deadline is.
-    loop_->io.poll();
-    loop_->news = false;
-  }
-
-  void Wake() override {
-    if (loop_->wake_posted.exchange(true)) return;
-    asio::post(loop_->io, [&loop = *loop_] {
-      loop.wake_posted = false;
-      loop.news = true;
-    });
-  }
+  void Wait(Instant deadline) override { loop_->Wait(deadline); }
+  void Wake() override { loop_->Wake(); }
 
  private:
   const Endpoint endpoint_;
-  std::unique_ptr<EventLoop> loop_ = std::make_unique<EventLoop>();
+  const EventLoop::Handle loop_ = EventLoop::Open();
 };
 
 }  // namespace

@@ -1,12 +1,9 @@
 #include "sources/mqtt/network.h"
 
-#include <atomic>
 #include <boost/asio/connect.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/post.hpp>
 #include <boost/asio/write.hpp>
-#include <thread>
 
+#include "net/event_loop.h"
 #include "net/roots.h"
 #include "net/socket_layer.h"
 #include "net/socket_meter.h"
@@ -17,19 +14,11 @@ namespace {
 namespace asio = boost::asio;
 using Error = boost::system::error_code;
 using Tcp = asio::ip::tcp;
+using net::EventLoop;
 
 constexpr std::size_t kReadBytes = 128 << 10;
 // A broker that reads nothing is not read from either, so what waits to be sent stays bounded.
 constexpr std::size_t kMostQueuedBytes = 1 << 20;
-
-// What the sockets of one network share.
-struct EventLoop {
-  int look_ups = 0;   // under way
-  bool news = false;  // since the last Wait
-  std::atomic<bool> wake_posted = false;
-  asio::io_context io{1};
-  asio::executor_work_guard<asio::io_context::executor_type> never_idle{io.get_executor()};
-};
 
 // It lives until the handlers of its last operations have run.
 class Wire : public std::enable_shared_from_this<Wire> {
@@ -222,36 +211,16 @@ class AsioSocket final : public Socket {
 
 class AsioNetwork final : public Network {
  public:
-  explicit AsioNetwork(Options options) : options_(std::move(options)) {
-    // Asio opens its own descriptors with the first socket, and throws if it cannot.
-    const Tcp::socket first(loop_->io);
-  }
-
-  // A look-up cannot be cancelled, and the loop's destructor waits for it. A stop must not.
-  // NOLINTNEXTLINE(bugprone-exception-escape): only for want of memory or threads.
-  ~AsioNetwork() override {
-    loop_->io.poll();
-    if (loop_->look_ups > 0) std::thread([abandoned = std::move(loop_)] {}).detach();
-  }
+  explicit AsioNetwork(Options options) : options_(std::move(options)) {}
 
   std::unique_ptr<Socket> Dial() override { return std::make_unique<AsioSocket>(options_, *loop_); }
 
-  void Wait(Instant deadline) override {
-    while (!loop_->news && Now() < deadline) loop_->io.run_one_until(deadline);
-    loop_->news = false;
-  }
-
-  void Wake() override {
-    if (loop_->wake_posted.exchange(true)) return;
-    asio::post(loop_->io, [&loop = *loop_] {
-      loop.wake_posted = false;
-      loop.news = true;
-    });
-  }
+  void Wait(Instant deadline) override { loop_->Wait(deadline); }
+  void Wake() override { loop_->Wake(); }
 
  private:
   const Options options_;
-  std::unique_ptr<EventLoop> loop_ = std::make_unique<EventLoop>();
+  const EventLoop::Handle loop_ = EventLoop::Open();
 };
 
 }  // namespace

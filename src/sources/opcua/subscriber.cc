@@ -91,8 +91,8 @@ Result<Instant> Subscriber::Connect() {
 }
 
 Result<Instant> Subscriber::TakeBack() {
-  ASSIGN_OR_RETURN(facts_, server_.ReadFacts());
-  dictionary_.Reset(facts_.namespaces);
+  ASSIGN_OR_RETURN(const ServerFacts facts, server_.ReadFacts());
+  dictionary_.Reset(facts.namespaces);
   items_.OnConnected();
   backfill_.Restart();
   const Subscription& subscription = memory_.subscription();
@@ -100,7 +100,7 @@ Result<Instant> Subscriber::TakeBack() {
     phase_ = Phase::kSubscribing;
     return clock_.Now();
   }
-  const bool restarted = facts_.started_us != subscription.server_started_us;
+  const bool restarted = facts.started_us != subscription.server_started_us;
   Status held = RenewTerms();
   // A server that has restarted may have given the same id to another client's subscription.
   if (held.code() == Code::kNotFound && (!restarted || subscription.durable)) {
@@ -114,7 +114,7 @@ Result<Instant> Subscriber::TakeBack() {
   } else if (fruitless_recoveries_ >= kMostFruitlessRecoveries) {
     RETURN_IF_ERROR(Abandon(Unrecorded::kSubscriptionDead));
   } else {
-    if (restarted) memory_.ChangeSubscription().server_started_us = facts_.started_us;
+    if (restarted) memory_.ChangeSubscription().server_started_us = facts.started_us;
     feed_.OnTakenBack();
     phase_ = Phase::kReceiving;
   }
@@ -147,7 +147,7 @@ Status Subscriber::Abandon(Unrecorded::Cause cause) {
 }
 
 Result<Instant> Subscriber::Subscribe() {
-  ASSIGN_OR_RETURN(facts_, server_.ReadFacts());
+  ASSIGN_OR_RETURN(const ServerFacts facts, server_.ReadFacts());
   ASSIGN_OR_RETURN(const SubscriptionTerms terms,
                    server_.CreateSubscription(WantedTerms(options_)));
   Status durable = server_.MakeDurable(terms.id, options_.recovery_window);
@@ -159,11 +159,10 @@ Result<Instant> Subscriber::Subscribe() {
   subscription.endpoint = options_.endpoint;
   subscription.terms = terms;
   subscription.durable = durable.ok();
-  subscription.server_started_us = facts_.started_us;
+  subscription.server_started_us = facts.started_us;
   Position& position = memory_.ChangePosition();
-  position = {.published_us = facts_.now_us,
-              .drained_us = facts_.now_us,
-              .unrecorded = position.unrecorded};
+  position = {
+      .published_us = facts.now_us, .drained_us = facts.now_us, .unrecorded = position.unrecorded};
   store_.SyncMemory();
   const Duration lifetime = terms.publishing_interval * terms.lifetime_count;
   if (!durable.ok() && lifetime < options_.recovery_window * 9 / 10)
@@ -185,8 +184,8 @@ Result<Instant> Subscriber::Receive() {
   Instant due = items_.due();
   if (collected.ok() && due <= clock_.Now()) RETURN_IF_ERROR(items_.Step());
   if (collected.ok() && items_.complete() && memory_.position().unrecorded.open) {
-    ASSIGN_OR_RETURN(facts_, server_.ReadFacts());
-    gaps_.OnMonitoredAgain(facts_.now_us);
+    ASSIGN_OR_RETURN(const ServerFacts facts, server_.ReadFacts());
+    gaps_.OnMonitoredAgain(facts.now_us);
   }
   ASSIGN_OR_RETURN(const bool stored, StoreNext());
   RETURN_IF_ERROR(collected);
@@ -202,6 +201,8 @@ Result<Instant> Subscriber::Receive() {
       terms.publishing_interval * (terms.keep_alive_count + 1) + options_.operation_timeout / 2;
   const Instant overdue_at = feed_.silent_since() + patience;
   if (clock_.Now() < overdue_at) return std::min({due, feed_.due(), overdue_at});
+  // A dead link is just as silent, and is no reason to give up the subscription.
+  RETURN_IF_ERROR(server_.ReadFacts().status());
   ++fruitless_recoveries_;
   return Fail(Code::kUnavailable, "the subscription has sent nothing for {}, not even a keep-alive",
               FormatSpan(Micros(patience)));

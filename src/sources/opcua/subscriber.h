@@ -64,10 +64,9 @@ class Subscriber {
 
   Phase phase_ = Phase::kResting;
   Instant retry_at_;
-  Instant served_at_;            // when the Publish loop last had its turn
-  Instant renew_at_;             // while it has no room, and so sends no Publish request
-  Instant give_up_at_ = kNever;  // once it is stopping
-  ServerFacts facts_;
+  Instant served_at_;             // when the Publish loop last had its turn
+  Instant renew_at_;              // while it has no room, and so sends no Publish request
+  Instant give_up_at_ = kNever;   // once it is stopping
   int fruitless_recoveries_ = 0;  // since the subscription last sent anything
   bool drained_ = false;          // the last message left the server's queues empty
   bool reported_fine_ = false;

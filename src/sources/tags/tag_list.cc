@@ -102,16 +102,18 @@ void ReadTagList(config::Section& section, const TagFields& fields, const OnEntr
     if (!names.insert(entry.name).second) return entry.mistake("an earlier tag has the same name");
     if (names.size() <= kMaxTags) visit(entry);
   };
-  std::optional<config::Section> list = section.Table("tags");
-  if (list) {
-    for (const config::Node& tag : list->members()) ReadInlineTag(*list, tag, fields, check_name);
-  }
-  if (section.Has("tags_file")) {
-    ReadFileOfTags(section, fields, check_name);
-  } else if (!list || list->members().empty()) {
-    section.Mistake("tags", "missing; list the tags here, or in a tags_file");
-  }
-  if (names.size() > kMaxTags) section.Mistake("tags", "a source may have 50,000 at most");
+  section.ReadDraft([&] {
+    std::optional<config::Section> list = section.Table("tags");
+    if (list) {
+      for (const config::Node& tag : list->members()) ReadInlineTag(*list, tag, fields, check_name);
+    }
+    if (section.Has("tags_file")) {
+      ReadFileOfTags(section, fields, check_name);
+    } else if (!list || list->members().empty()) {
+      section.Mistake("tags", "missing; list the tags here, or in a tags_file");
+    }
+    if (names.size() > kMaxTags) section.Mistake("tags", "a source may have 50,000 at most");
+  });
 }
 
 }  // namespace forebay::tags
