@@ -4,6 +4,7 @@ import os
 import sys
 
 import bounds
+import broker
 import gateway
 import modbus
 import mqtt
@@ -67,6 +68,8 @@ def main() -> int:
     parser.add_argument("--routes", action="store_true",
                         help="instead: one large event, and many small ones, through 16 routes")
     parser.add_argument("--mqtt", action="store_true", help="instead: beside mosquitto_sub")
+    parser.add_argument("--broker", action="store_true",
+                        help="instead: the relay as an MQTT broker, beside Mosquitto")
     parser.add_argument("--opcua", action="store_true",
                         help="instead: 10,000 OPC UA tags every second, beside node-opcua")
     parser.add_argument("--modbus", action="store_true",
@@ -94,6 +97,8 @@ def main() -> int:
             wire.idle(arguments.idle)
         elif arguments.mqtt:
             mqtt.report()
+        elif arguments.broker:
+            broker.report()
         elif arguments.opcua:
             opcua.report()
         elif arguments.modbus:

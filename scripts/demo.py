@@ -21,7 +21,7 @@ PLANT_TABLE = "main.ingest.readings"
 PLANT_SOURCE = """
 [sources.plant]
 type = "mqtt"
-broker = "mqtt://127.0.0.1:{port}"
+listen = "127.0.0.1:{port}"
 topics = ["plant/#"]
 table = "{table}"
 schema = {{ level = "double" }}
@@ -120,9 +120,7 @@ class Demo:
             lane["checkpointed"] == lane["durable"] for lane in self.site.lanes()))
 
     def show_mqtt(self, port: int) -> None:
-        print("\n5. A device publishes to MQTT, and the relay makes a row of it.")
-        wait_for("the subscription", lambda: "subscribed at" in (
-            self.site.folder / "relay.log").read_text())
+        print("\n5. A device publishes straight to the relay, which is its MQTT broker.")
         command = ["mosquitto_pub", "-h", "127.0.0.1", "-p", str(port), "-q", "1",
                    "-t", "plant/pump-7", "-m", '{"level": 1.5}']
         print("     $ " + shlex.join(command))
@@ -178,7 +176,7 @@ def main() -> int:
         events = read_events(arguments.file)
         site = Site()
         site.start()
-        port = site.start_broker()
+        port = free_port()
         plant = PLANT_SOURCE.format(port=port, table=PLANT_TABLE)
         admin = f"127.0.0.1:{free_port()}"
         site.configure(f'{HUB_SOURCE}poll_timeout_ms = 200\n{plant}[admin]\nlisten = "{admin}"\n',

@@ -12,8 +12,8 @@ libraries=(
   libprotobuf-dev libpugixml-dev libqpid-proton11-dev librocksdb-dev libsimdjson-dev libsnappy-dev
   libspdlog-dev libssl-dev libsystemd-dev libtomlplusplus-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
 )
-demo_packages=(mosquitto mosquitto-clients postgresql python3 curl)
-test_packages=("${demo_packages[@]}" 'chromium|chromium-browser' collectd-core groff-base
+demo_packages=(mosquitto-clients postgresql python3 curl)
+test_packages=("${demo_packages[@]}" mosquitto 'chromium|chromium-browser' collectd-core groff-base
   'libcurl3-gnutls|libcurl3t64-gnutls' libfaketime libyajl2 openssl pgbouncer python3-venv systemd
   tinyproxy-bin)
 # For syslog-ng, which is only unpacked.

@@ -14,7 +14,9 @@
  *   acked: number, checkpointed: number}} Lane
  * @typedef {{table: ?string, zerobus: Hop, pending_events: number,
  *   delivered_per_second: number}} Table
- * @typedef {Backlog & {name: string, type: string, table: ?string, intake: Hop, log: Hop,
+ * @typedef {{id: ?string, user: ?string, address: ?string, why: string}} Refusal
+ * @typedef {{connected: object[], refused: Refusal[]}} Clients
+ * @typedef {Backlog & {clients: ?Clients, name: string, type: string, table: ?string, intake: Hop, log: Hop,
  *   zerobus: Hop, most_events_are_bad: boolean, losses_of_unknown_size: number,
  *   received_per_second: number, delivered_per_second: number, seconds_until_full: ?number,
  *   seconds_to_drain: ?number, dead_letters: number, lost_events: number, lanes: Lane[],
@@ -103,6 +105,13 @@ function lost({ lost_events: known, losses_of_unknown_size: unknown }) {
   return `An unknown number recorded as lost${known ? ` (at least ${count(known)})` : ""}`;
 }
 
+/** @param {?Clients} clients */
+function clientNotes(clients) {
+  if (!clients) return [];
+  return [`Clients connected: ${count(clients.connected.length)}`,
+    ...clients.refused.slice(0, 3).map(({ id, address, why }) => `Refused ${id ?? address}: ${why}`)];
+}
+
 /** One card for each of the source's tables. @param {Source} source */
 function tableCards(source) {
   /** @param {string} title @param {Table} table */
@@ -121,7 +130,7 @@ function flow(source) {
   return element("div", "flow",
     hopCard(source.name, source.intake, `${count(source.received_per_second)} in/s`,
       source.type + (lag === null ? "" : `, ${count(lag)} behind the hub`),
-      lost(source)),
+      ...clientNotes(source.clients), lost(source)),
     arrow(),
     hopCard("Log", source.log, `${count(source.pending_events)} waiting`,
       source.pending_events

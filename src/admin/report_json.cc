@@ -72,6 +72,23 @@ Json BudgetJson(const BudgetReport& budget) {
           {"seconds_until_spent", Maybe(budget.seconds_until_spent)}};
 }
 
+Json ClientsJson(const relay::Clients& clients) {
+  const auto about = [](const relay::Client& client, const Json& more) {
+    const auto known = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+    Json json = {
+        {"id", known(client.id)}, {"user", known(client.user)}, {"address", known(client.address)}};
+    json.update(more);
+    return json;
+  };
+  Json json = {{"connected", Json::array()}, {"refused", Json::array()}};
+  for (const auto& [client, protocol, since_us] : clients.connected)
+    json["connected"].push_back(about(client, {{"protocol", protocol}, {"since", Time(since_us)}}));
+  for (const auto& [client, why, at_us, times] : clients.refused)
+    json["refused"].push_back(
+        about(client, {{"why", why}, {"last_at", Time(at_us)}, {"times", times}}));
+  return json;
+}
+
 Json SourceJson(const SourceReport& source, const relay::Counters& counters_of_kinds) {
   Json json = {{"name", source.name},
                {"type", source.kind},
@@ -85,25 +102,27 @@ Json SourceJson(const SourceReport& source, const relay::Counters& counters_of_k
                {"log", HopJson(source.log)},
                {"zerobus", HopJson(source.zerobus)}};
   json.update(BacklogJson(source.backlog, source.lag_events));
-  json.update({{"received_per_second", Rounded(source.received_per_second)},
-               {"delivered_per_second", Rounded(source.delivered_per_second)},
-               {"seconds_until_full", Maybe(source.seconds_until_full)},
-               {"seconds_to_drain", Maybe(source.seconds_to_drain)},
-               {"dead_letters", source.dead_letters},
-               {"most_events_are_bad", source.mostly_bad.has_value()},
-               {"carried_events", source.carried_events},
-               {"loss_records", source.loss_records},
-               {"lost_events", source.lost_events},
-               {"losses_of_unknown_size", source.losses_of_unknown_size},
-               {"missing_fields", source.counters.missing_fields},
-               {"unknown_fields", source.counters.unknown_fields},
-               {"bad_values", source.counters.bad_values},
-               {"filtered_records", source.counters.filtered},
-               {"empty_events", source.counters.empty_events},
-               {"own_table", nullptr},
-               {"routes", Json::array()},
-               {"reading", Json::array()},
-               {"lanes", Json::array()}});
+  json.update(
+      {{"received_per_second", Rounded(source.received_per_second)},
+       {"delivered_per_second", Rounded(source.delivered_per_second)},
+       {"seconds_until_full", Maybe(source.seconds_until_full)},
+       {"seconds_to_drain", Maybe(source.seconds_to_drain)},
+       {"dead_letters", source.dead_letters},
+       {"most_events_are_bad", source.mostly_bad.has_value()},
+       {"carried_events", source.carried_events},
+       {"loss_records", source.loss_records},
+       {"lost_events", source.lost_events},
+       {"losses_of_unknown_size", source.losses_of_unknown_size},
+       {"missing_fields", source.counters.missing_fields},
+       {"unknown_fields", source.counters.unknown_fields},
+       {"bad_values", source.counters.bad_values},
+       {"filtered_records", source.counters.filtered},
+       {"empty_events", source.counters.empty_events},
+       {"clients", source.counters.clients ? ClientsJson(*source.counters.clients) : Json()},
+       {"own_table", nullptr},
+       {"routes", Json::array()},
+       {"reading", Json::array()},
+       {"lanes", Json::array()}});
   for (const TableReport& table : source.tables) {
     Json& place = table.route.empty() ? json["own_table"]
                                       : json["routes"].emplace_back(Json{{"name", table.route}});

@@ -336,6 +336,7 @@ class Assembly final : public RunningRelay {
     catch_up_->Forget(name);
     shared.shared.Count(name, [](relay::SourceCounters& counters) {
       counters.hub_ends.clear();
+      counters.clients.reset();
       counters.has_read_initial_backlog = false;
     });
     for (const storage::Lane& lane : shared.log.StagedLanes(name))

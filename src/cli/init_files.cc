@@ -143,8 +143,8 @@ Result<std::string> ProvideCertificate(const fs::path& folder,
   RETURN_IF_ERROR(CreateSecretFile(key, pair.key));
   RETURN_IF_ERROR(CreateFile(certificate, pair.certificate, 0644));
   return fmt::format(
-      "Made {0} for {1}.\nSenders use https:// and must trust that file, as with curl --cacert "
-      "{0}.\n",
+      "Made {0} for {1}.\nSenders use TLS and must trust that file, as with curl --cacert {0} or "
+      "mosquitto_pub --cafile {0}.\n",
       certificate.string(), Join(names, ", "));
 }
 

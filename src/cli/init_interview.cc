@@ -53,8 +53,12 @@ std::string Interview::ImpliedType() const {
   std::set<std::string> by_variable;
   for (const Question& question : questions_) {
     if (question.type.empty()) continue;
-    if (answers_.contains(question.flag) &&
-        std::ranges::count(questions_, question.flag, &Question::flag) == 1)
+    // A flag that several types have means the one type that cannot do without it.
+    const auto is_rival = [&](const Question& other) {
+      return &other != &question && other.flag == question.flag &&
+             (question.optional || !other.optional);
+    };
+    if (answers_.contains(question.flag) && std::ranges::none_of(questions_, is_rival))
       by_flag.insert(question.type);
     if (!question.variable.empty() && !Variable(question.variable).empty())
       by_variable.insert(question.type);
@@ -122,7 +126,9 @@ std::string Interview::StandInFor(const std::string& variable) const {
 
 std::map<std::string, std::string> Interview::Variables() const {
   std::map<std::string, std::string> variables;
-  if (const std::string& name = SetupFor(answers_).random_variable; !name.empty())
+  const sources::Setup& setup = SetupFor(answers_);
+  if (const std::string& name = setup.random_variable;
+      !name.empty() && setup.config_text(answers_).find(name) != std::string::npos)
     variables[name] = random_value_;
   for (const Question& question : questions_) {
     if (question.variable.empty() || !Applies(question)) continue;

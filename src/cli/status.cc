@@ -79,6 +79,7 @@ class Text {
                               : fmt::format(", {} behind the hub in {}", lag.dump(),
                                             Counted(std::ssize(source["reading"]), "partition"))));
     AddCountsByLabel(source);
+    if (!source["clients"].is_null()) AddClients(source["clients"]);
     std::string backlog = "none";
     if (source["pending_events"] > 0) {
       backlog =
@@ -104,6 +105,29 @@ class Text {
            admin::DescribeLost(source["lost_events"], source["losses_of_unknown_size"]),
            Counted(source["loss_records"], "record"));
     }
+  }
+
+  void AddClients(const Json& clients) {
+    constexpr std::ptrdiff_t kMostLines = 10;
+    const auto who = [](const Json& client) {
+      std::string text = client["id"].is_null() ? "a client" : client.value("id", "");
+      if (!client["user"].is_null()) text += " as " + client.value("user", "");
+      return client["address"].is_null() ? text : text + " from " + client.value("address", "");
+    };
+    const auto list = [&](const Json& all, const auto& rest_of_line) {
+      for (std::ptrdiff_t i = 0; i < std::min(std::ssize(all), kMostLines); ++i)
+        Line("{:10} {}{}", "", who(all[i]), rest_of_line(all[i]));
+      if (std::ssize(all) > kMostLines)
+        Line("{:10} and {} more; --json lists them", "", std::ssize(all) - kMostLines);
+    };
+    Line("{:10} {} connected", "  clients", clients["connected"].size());
+    list(clients["connected"], [&](const Json& client) {
+      return fmt::format(", {}, for {}", client.value("protocol", ""), Age(client["since"]));
+    });
+    list(clients["refused"], [&](const Json& client) {
+      return fmt::format(" was refused {}, last {} ago: {}", Counted(client["times"], "time"),
+                         Age(client["last_at"]), client.value("why", ""));
+    });
   }
 
   // The source's heading names its own table, so the line "zerobus" is of that table alone.

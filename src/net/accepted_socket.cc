@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 
 #include <boost/asio/post.hpp>
+#include <boost/asio/ssl/context.hpp>
 #include <boost/asio/write.hpp>
 
 #include "base/status.h"
@@ -17,6 +18,22 @@ auto CountOrZero(AcceptedSocket::Done done) {
 }
 
 }  // namespace
+
+std::shared_ptr<SSL_CTX> LoadServerTls(const std::string& certificate_file,
+                                       const std::string& key_file) {
+  if (certificate_file.empty()) return nullptr;
+  using Context = boost::asio::ssl::context;
+  const auto tls = std::make_shared<Context>(Context::tls_server);
+  SSL_CTX_set_min_proto_version(tls->native_handle(), TLS1_2_VERSION);
+  tls->use_certificate_chain_file(certificate_file);
+  tls->use_private_key_file(key_file, Context::pem);
+  return {tls, tls->native_handle()};
+}
+
+boost::asio::ip::tcp::endpoint AddressToListenOn(const std::string& host, int port) {
+  return {boost::asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host),
+          static_cast<std::uint16_t>(port)};
+}
 
 AcceptedSocket::AcceptedSocket(Socket socket, SSL_CTX* tls) : socket_(std::move(socket)) {
   boost::system::error_code gone;  // the first read reports it
@@ -50,6 +67,7 @@ void AcceptedSocket::Repeat(TlsCall call, Done done) {
   const int outcome = SSL_get_error(tls_.get(), call(&count));
   if (outcome != SSL_ERROR_WANT_READ && outcome != SSL_ERROR_WANT_WRITE) {
     if (outcome != SSL_ERROR_NONE) count = 0;
+    if (outcome == SSL_ERROR_SSL && handshaking()) NoteHandshakeFailure();
     return boost::asio::post(socket_.get_executor(),
                              [done = std::move(done), count] { done(count); });
   }
@@ -59,6 +77,30 @@ void AcceptedSocket::Repeat(TlsCall call, Done done) {
                        // The wait may have ended just before the socket was closed.
                        error || !is_open() ? done(0) : Repeat(std::move(call), std::move(done));
                      });
+}
+
+void AcceptedSocket::NoteHandshakeFailure() {
+  const unsigned long error = ERR_peek_error();
+  const char* const reason = ERR_reason_error_string(error);
+  if (const long verdict = SSL_get_verify_result(tls_.get()); verdict != X509_V_OK) {
+    handshake_failure_ = std::string("its certificate: ") + X509_verify_cert_error_string(verdict);
+  } else if (reason != nullptr && ERR_GET_REASON(error) != SSL_R_UNEXPECTED_EOF_WHILE_READING) {
+    handshake_failure_ = reason;
+  }
+}
+
+std::string AcceptedSocket::CertifiedName() const {
+  const X509* const certificate = tls_ ? SSL_get0_peer_certificate(tls_.get()) : nullptr;
+  if (certificate == nullptr || SSL_get_verify_result(tls_.get()) != X509_V_OK) return "";
+  const X509_NAME* const subject = X509_get_subject_name(certificate);
+  const int at = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
+  if (at < 0 || X509_NAME_get_index_by_NID(subject, NID_commonName, at) >= 0) return "";
+  unsigned char* text = nullptr;
+  const int size =
+      ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, at)));
+  const std::unique_ptr<unsigned char, void (*)(unsigned char*)> owned(
+      text, [](unsigned char* bytes) { OPENSSL_free(bytes); });
+  return size < 0 ? "" : std::string(text, text + size);
 }
 
 void AcceptedSocket::EndWriting() {

@@ -11,12 +11,18 @@
 
 namespace forebay::net {
 
+// Null if `certificate_file` is empty. Throws boost::system::system_error.
+std::shared_ptr<SSL_CTX> LoadServerTls(const std::string& certificate_file,
+                                       const std::string& key_file);
+// Where a server listens. `host` is an address, or "localhost". Throws the same.
+boost::asio::ip::tcp::endpoint AddressToListenOn(const std::string& host, int port);
+
 // OpenSSL works on the socket itself, and so holds no buffer while the peer is quiet. Asio's TLS
 // stream would hold 68 KB for each connection. OpenSSL's writes can raise SIGPIPE, which the
 // thread that runs the socket must block.
 //
-// One operation may be pending at a time. Its `done` runs later, never inside the call, and must
-// keep the socket and the bytes alive until then.
+// One read and one write may be pending at a time. Each `done` runs later, never inside the call,
+// and must keep the socket and the bytes alive until then.
 class AcceptedSocket {
  public:
   using Socket = boost::asio::ip::tcp::socket;
@@ -37,14 +43,20 @@ class AcceptedSocket {
   bool handshaking() const { return tls_ && SSL_is_init_finished(tls_.get()) == 0; }
   int descriptor() { return socket_.native_handle(); }
   std::string PeerAddress() const;
+  // The common name in the peer's certificate, if the handshake has verified one.
+  std::string CertifiedName() const;
+  // Why the handshake has failed. Empty if it has not, or if the peer only hung up.
+  const std::string& handshake_failure() const { return handshake_failure_; }
 
  private:
   // A call of OpenSSL, which is repeated until it has moved bytes or has failed.
   using TlsCall = std::function<int(std::size_t* count)>;
   void Repeat(TlsCall call, Done done);
+  void NoteHandshakeFailure();
 
   Socket socket_;
   std::unique_ptr<SSL, decltype(&SSL_free)> tls_{nullptr, &SSL_free};
+  std::string handshake_failure_;
 };
 
 }  // namespace forebay::net

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <boost/asio/post.hpp>
-#include <boost/asio/ssl/context.hpp>
 #include <boost/asio/ssl/error.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <csignal>
 #include <thread>
 
 #include "base/json_text.h"
 #include "base/watched_thread.h"
 #include "net/http_connection.h"
+#include "net/serving.h"
 #include "net/url.h"
 
 namespace forebay::net {
@@ -25,33 +24,12 @@ using Tcp = asio::ip::tcp;
 constexpr std::ptrdiff_t kHandshakesAtOnce = 256;
 constexpr Duration kSlowHandshake = 1s;
 
-// A write to a peer that has gone then fails, and does not end the process.
-void BlockSigpipeOnThisThread() {
-  sigset_t signals{};
-  ::sigemptyset(&signals);
-  ::sigaddset(&signals, SIGPIPE);
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-}
-
-// Null without a certificate. Throws boost::system::system_error.
-std::shared_ptr<asio::ssl::context> LoadTls(const ServerOptions& options) {
-  if (options.certificate_file.empty()) return nullptr;
-  auto tls = std::make_shared<asio::ssl::context>(asio::ssl::context::tls_server);
-  SSL_CTX_set_min_proto_version(tls->native_handle(), TLS1_2_VERSION);
-  tls->use_certificate_chain_file(options.certificate_file);
-  tls->use_private_key_file(options.key_file, asio::ssl::context::pem);
-  return tls;
-}
-
 class Server final : public HttpServer {
  public:
   // Throws boost::system::system_error.
   Server(const ServerOptions& options, Handlers handlers) : shared_{options, std::move(handlers)} {
-    tls_ = LoadTls(options);
-    const Tcp::endpoint address(
-        asio::ip::make_address(options.host == "localhost" ? "127.0.0.1" : options.host),
-        static_cast<std::uint16_t>(options.port));
-    acceptor_ = Tcp::acceptor(shared_.io, address);
+    tls_ = LoadServerTls(options.certificate_file, options.key_file);
+    acceptor_ = Tcp::acceptor(shared_.io, AddressToListenOn(options.host, options.port));
     port_ = acceptor_.local_endpoint().port();
     if (options.count_traffic) shared_.hop = {"listener", HostAndPort(options.host, port_)};
     Accept();
@@ -80,8 +58,7 @@ class Server final : public HttpServer {
 
   Status ReloadCertificate(const std::string& certificate_file,
                            const std::string& key_file) override try {
-    asio::post(shared_.io, [this, tls = LoadTls({.certificate_file = certificate_file,
-                                                 .key_file = key_file})] { tls_ = tls; });
+    asio::post(shared_.io, [this, tls = LoadServerTls(certificate_file, key_file)] { tls_ = tls; });
     return Ok();
   } catch (const boost::system::system_error& error) {
     return Fail(Code::kFailedPrecondition, "{} and its key cannot be used: {}", certificate_file,
@@ -95,8 +72,7 @@ class Server final : public HttpServer {
       accepting_ = false;
       if (error) return;  // Sweep tries again
       const auto client = std::make_shared<HttpConnection>(
-          shared_, ++last_id_,
-          AcceptedSocket(std::move(socket), tls_ ? tls_->native_handle() : nullptr));
+          shared_, ++last_id_, AcceptedSocket(std::move(socket), tls_.get()));
       shared_.by_id[last_id_] = client;
       client->Start();
       AcceptIfThereIsRoom();
@@ -149,7 +125,7 @@ class Server final : public HttpServer {
   }
 
   HttpConnections shared_;
-  std::shared_ptr<asio::ssl::context> tls_;
+  std::shared_ptr<SSL_CTX> tls_;
   Tcp::acceptor acceptor_{shared_.io};
   asio::steady_timer timer_{shared_.io};
   int port_ = 0;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 
 #include "base/mutex.h"
 #include "base/rate_limit.h"
+#include "relay/clients.h"
 #include "relay/counter.h"
 #include "storage/log/lane.h"
 
@@ -20,9 +22,10 @@ struct SourceCounters {
   std::int64_t missing_fields = 0;
   std::int64_t unknown_fields = 0;
   std::int64_t bad_values = 0;
-  std::int64_t filtered = 0;              // records
-  std::int64_t empty_events = 0;          // that had no record
-  std::map<std::string, Counts> of_kind;  // by the name of each Counter
+  std::int64_t filtered = 0;               // records
+  std::int64_t empty_events = 0;           // that had no record
+  std::map<std::string, Counts> of_kind;   // by the name of each Counter
+  std::shared_ptr<const Clients> clients;  // null unless the source keeps connections open
   // By partition being read: its last sequence number, when the hub was last asked.
   std::map<std::string, storage::Sequence> hub_ends;
   // All that the source held when the relay started is staged in the log.

@@ -140,14 +140,22 @@ Uncommitted Log::uncommitted() const {
           last_sync_ != Sync::kWithWitness, failed_, staged_.batch.sync != Sync::kNo};
 }
 
-void Log::Stage(absl::FunctionRef<void(Change&)> edit) {
+std::uint64_t Log::Stage(absl::FunctionRef<void(Change&)> edit) {
+  std::uint64_t commit = 0;
   {
     const MutexLock lock(mutex_);
     Change change(staged_, consumers_);
     edit(change);
-    if (staged_.batch.empty()) return;
+    if (staged_.batch.empty()) return last_commit_;
+    commit = commits_begun_ + 1;
   }
   options_.on_staged();
+  return commit;
+}
+
+std::uint64_t Log::last_commit() const {
+  const MutexLock lock(mutex_);
+  return last_commit_;
 }
 
 void Log::SetConsumers(const std::string& source, std::vector<Consumer> consumers) {
@@ -217,6 +225,7 @@ Result<std::optional<Committed>> Log::CommitStaged(Sync at_least) {
     writing_bytes_ = writing_.bytes;
     recover = failed_;
     if (!recover && writing_.empty() && at_least <= last_sync_) return std::nullopt;
+    ++commits_begun_;
     // A failure may have taken earlier unsynced cursor moves with it, so every lane is written
     // again. The same write upgrades a store of an older version, in one atomic step.
     if (recover || !version_is_stored_) {
@@ -241,6 +250,7 @@ Result<std::optional<Committed>> Log::CommitStaged(Sync at_least) {
   failed_ = !status.ok();
   RETURN_IF_ERROR(status);
   version_is_stored_ = true;
+  last_commit_ = commits_begun_;
   last_sync_ = sync;
   writing_bytes_ = 0;
   skips_revision_ += committed.skips_changed ? 1 : 0;

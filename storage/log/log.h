@@ -72,8 +72,10 @@ class Log {
   // Rises whenever a commit adds events to a lane, or their times are corrected.
   std::uint64_t appends_revision() const;
 
-  // Calls `edit` under the log's lock, so `edit` must not call the log.
-  void Stage(absl::FunctionRef<void(Change&)> edit);
+  // Calls `edit` under the log's lock, so `edit` must not call the log. Returns what
+  // last_commit() will have reached once that change is committed.
+  std::uint64_t Stage(absl::FunctionRef<void(Change&)> edit);
+  std::uint64_t last_commit() const;
   // Syncs as far as the staged changes ask for, or `at_least`. After a failure everything stays
   // staged, and the next call reopens the engine and writes it again.
   Status Commit(Sync at_least = Sync::kNo);
@@ -137,6 +139,8 @@ class Log {
   std::int64_t writing_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   std::uint64_t skips_revision_ ABSL_GUARDED_BY(mutex_) = 0;
   std::uint64_t appends_revision_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::uint64_t commits_begun_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::uint64_t last_commit_ ABSL_GUARDED_BY(mutex_) = 0;
   Sync last_sync_ ABSL_GUARDED_BY(mutex_) = Sync::kWithWitness;
   bool failed_ ABSL_GUARDED_BY(mutex_) = false;
 };

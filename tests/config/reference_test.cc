@@ -37,6 +37,12 @@ type = "mqtt"
 table = "c.s.t"
 broker = "mqtt://b"
 topics = ["#"]
+[sources.l]
+type = "mqtt"
+table = "c.s.t"
+listen = "127.0.0.1:3"
+topics = ["#"]
+users.u = { password = "p", publish = "#" }
 [sources.m]
 type = "modbus"
 table = "c.s.t"
@@ -70,8 +76,9 @@ std::map<std::string, std::set<std::string>> Documented(const std::string& text)
 TEST(ConfigReference, HasEveryKeyWithItsDefaultAndNoOther) {
   const Scratch folder;
   auto read = Must(LoadConfig(folder.Write("f.toml", kConfig))).defaults;
-  for (const char* section : {"wal", "admin", "gateway", "network", "databricks", "targets",
-                              "lakebase", "sources", "routes", "a", "b", "c", "d", "m", "o", "r"}) {
+  for (const char* section :
+       {"wal", "admin", "gateway", "network", "databricks", "targets", "lakebase", "sources",
+        "routes", "a", "b", "c", "d", "l", "m", "o", "r", "u"}) {
     read.erase(section);
   }
   auto documented = Documented(WholeManual());
@@ -101,7 +108,9 @@ DATABRICKS_CLIENT_SECRET=s
 EVENTHUB_CONNECTION_STRING=Endpoint=sb://n/;SharedAccessKeyName=n;SharedAccessKey=k
 QUEUE_CONNECTION_STRING=UseDevelopmentStorage=true
 FOREBAY_HTTP_TOKEN=t
-MQTT_PASSWORD=p)");
+MQTT_PASSWORD=p
+PRESS7_PASSWORD=p
+PANEL_PASSWORD=p)");
   for (const char* file : {"forebay-certificate.pem", "forebay-key.pem"}) folder.Write(file, "PEM");
   return LoadConfig(folder.Write("forebay.toml", text));
 }
@@ -119,9 +128,9 @@ TEST(ConfigReference, EachSourcesPageHasTheSameHeadingsAWorkingConfigAndItsOwnKe
   }
 }
 
-TEST(ConfigReference, ItsOwnExampleLoads) {
-  const std::string page = Slurp(InProject("docs/configuration.md"));
-  ASSERT_OK(LoadExample(Enclosed(page, "```toml\n", "```").at(0)).status());
+TEST(ConfigReference, ItsOwnExampleAndTheBrokersLoad) {
+  for (const char* page : {"docs/configuration.md", "docs/mqtt-broker.md"})
+    ASSERT_OK(LoadExample(Enclosed(Slurp(InProject(page)), "```toml\n", "```").at(0)).status());
 }
 
 // As GitHub makes them from the headings.

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "base/text.h"
-#include "sources/mqtt/call.h"
+#include "sources/mqtt/client/call.h"
 #include "tests/support/site.h"
 #include "tests/support/sparkplug_payloads.h"
 

@@ -17,7 +17,8 @@
 #include "sources/http/body.h"
 #include "sources/http/event.h"
 #include "sources/modbus/endpoint.h"
-#include "sources/mqtt/event.h"
+#include "sources/mqtt/broker/outbox.h"
+#include "sources/mqtt/messages/event.h"
 #include "sources/opcua/event.h"
 #include "sources/queue/access.h"
 #include "sources/queue/event.h"
@@ -202,6 +203,55 @@ void Sparkplug(std::string_view body) {
   MakeRow(*maker, "mqtt", body);
 }
 
+// What a broker sends. The first byte is the version, and how many of the rest each read gives.
+void MqttPackets(std::string_view bytes) {
+  if (bytes.empty()) return;
+  const std::size_t piece = 1U + static_cast<unsigned char>(bytes.front()) / 2;
+  mqtt::PacketReader reader((bytes.front() & 1) != 0 ? mqtt::Version::k5 : mqtt::Version::k311);
+  for (std::size_t at = 1; at < bytes.size(); at += piece) {
+    reader.Add(bytes.substr(at, piece));
+    auto packet = reader.Next();
+    while (packet.ok() && *packet) packet = reader.Next();
+    if (!packet.ok()) return;
+  }
+}
+
+// A message that the broker takes must come back whole from its memo, and reach a subscriber whole.
+void CheckPassedOn(const mqtt::broker::Publish& publish) {
+  const std::string stored = mqtt::broker::Serialize(publish);
+  const auto restored = mqtt::broker::Deserialize(stored);
+  FOREBAY_CHECK(restored && mqtt::broker::Serialize(*restored) == stored);
+  mqtt::broker::PostOffice office;
+  mqtt::broker::Outbox outbox(office);
+  outbox.Add({office.MakePost(publish, {})});
+  std::string sent;
+  outbox.Write(mqtt::Version::k5, {}, {}, stored.size() + 16, sent);
+  mqtt::PacketReader reader(mqtt::Version::k5);
+  reader.Add(sent);
+  const auto packet = reader.Next();
+  FOREBAY_CHECK(packet.ok() && *packet);
+  const mqtt::MqttMessage& got = (*packet)->message;
+  FOREBAY_CHECK(got.topic == publish.message.topic && got.body == publish.message.body &&
+                got.properties == publish.message.properties);
+}
+
+// What a client sends. The first byte is how many of the rest each read gives.
+void MqttRequests(std::string_view bytes) {
+  if (bytes.empty()) return;
+  const std::size_t piece = 1U + static_cast<unsigned char>(bytes.front());
+  mqtt::broker::RequestReader reader;
+  for (std::size_t at = 1; at < bytes.size(); at += piece) {
+    reader.Add(bytes.substr(at, piece));
+    while (const auto request = reader.Next(1 << 20)) {
+      if (std::holds_alternative<mqtt::broker::Violation>(*request)) return;
+      if (const auto* publish = std::get_if<mqtt::broker::Publish>(&*request))
+        CheckPassedOn(*publish);
+      const auto* connect = std::get_if<mqtt::broker::Connect>(&*request);
+      if (connect != nullptr && connect->will) CheckPassedOn(connect->will->publish);
+    }
+  }
+}
+
 // The first byte is how many of the rest each read gives. Both framings have requests out.
 void ModbusAnswers(std::string_view bytes) {
   if (bytes.empty()) return;
@@ -298,6 +348,8 @@ const std::map<std::string, std::function<void(std::string_view)>>& FuzzTargets(
       {"formats", Formats},
       {"protobuf", ProtobufBody},
       {"sparkplug", Sparkplug},
+      {"mqtt_packets", MqttPackets},
+      {"mqtt_requests", MqttRequests},
       {"modbus_answers", ModbusAnswers},
       {"modbus_endpoint", ModbusEndpoint},
       {"modbus_event", ModbusEvent},

@@ -1,4 +1,4 @@
-#include "sources/mqtt/copies.h"
+#include "sources/mqtt/client/copies.h"
 
 #include "tests/mqtt/memo_store.h"
 

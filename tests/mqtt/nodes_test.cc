@@ -1,4 +1,4 @@
-#include "sources/mqtt/nodes.h"
+#include "sources/mqtt/messages/nodes.h"
 
 #include <random>
 

@@ -1,8 +1,8 @@
-#include "sources/mqtt/packets.h"
+#include "sources/mqtt/messages/packets.h"
 
 #include <random>
 
-#include "sources/mqtt/topics.h"
+#include "sources/mqtt/messages/topics.h"
 #include "tests/support/basics.h"
 #include "tests/support/hex.h"
 

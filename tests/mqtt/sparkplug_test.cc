@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "rows/table/preview.h"
-#include "sources/mqtt/event.h"
-#include "sources/mqtt/event_generated.h"
-#include "sources/mqtt/nodes.h"
+#include "sources/mqtt/messages/event.h"
+#include "sources/mqtt/messages/event_generated.h"
+#include "sources/mqtt/messages/nodes.h"
 #include "tests/mqtt/memo_store.h"
 #include "tests/support/config_text.h"
 #include "tests/support/hex.h"

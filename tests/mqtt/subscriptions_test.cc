@@ -1,4 +1,4 @@
-#include "sources/mqtt/subscriptions.h"
+#include "sources/mqtt/client/subscriptions.h"
 
 #include "tests/support/basics.h"
 #include "tests/support/manual_clock.h"

@@ -43,6 +43,10 @@ TEST(Simulation, ABrokersMessagesAreAcknowledgedOnlyOnceSyncedAndNoneIsLost) {
   RunSeeds(&SimulateBroker, 300);
 }
 
+TEST(Simulation, ADevicesMessageIsAcknowledgedOnlyOnceSyncedAndAtQos2IsStoredOnce) {
+  RunSeeds(&SimulateDevices, 500);
+}
+
 TEST(Simulation, AnOpcUaValueIsStoredOnceOrIsInALossRecord) { RunSeeds(&SimulatePlc, 500); }
 
 TEST(Simulation, ASeedReplaysExactly) {
@@ -50,6 +54,7 @@ TEST(Simulation, ASeedReplaysExactly) {
     EXPECT_EQ(Simulate(seed).trace, Simulate(seed).trace);
     EXPECT_NE(Simulate(seed).trace, Simulate(seed + 1).trace);
     EXPECT_EQ(SimulateBroker(seed).trace, SimulateBroker(seed).trace);
+    EXPECT_EQ(SimulateDevices(seed).trace, SimulateDevices(seed).trace);
     EXPECT_EQ(SimulatePlc(seed).trace, SimulatePlc(seed).trace);
   }
 }

@@ -5,7 +5,7 @@
 #include <deque>
 #include <memory>
 
-#include "sources/mqtt/socket.h"
+#include "sources/mqtt/client/socket.h"
 #include "tests/simulation/world.h"
 
 namespace forebay::simulation {

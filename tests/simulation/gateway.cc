@@ -10,7 +10,7 @@
 #include "relay/intake/queue_intake.h"
 #include "relay/space/committer.h"
 #include "relay/space/core.h"
-#include "sources/mqtt/subscriber.h"
+#include "sources/mqtt/client/subscriber.h"
 
 namespace forebay::simulation {
 namespace {
@@ -189,11 +189,11 @@ void Gateway::StartSubscriber() {
   const mqtt::Options options = {
       .version = settings.mqtt_311 ? mqtt::Version::k311 : mqtt::Version::k5,
       .keepalive = 15s,
-      .topics = {"t"}};
+      .logging = {{"t"}, 1min}};
   mqtt::Subscriber& subscriber =
       relay_->subscriber.emplace(relay::Port(context(), OriginOf(Input::kMqtt)), options, broker,
                                  [](const mqtt::MqttMessage& message) { return message.body; });
-  Require(subscriber.Load({options.topics, settings.client_id, "broker"}).ok(),
+  Require(subscriber.Load({options.logging.topics, settings.client_id, "broker"}).ok(),
           "a source's state can be read");
 }
 

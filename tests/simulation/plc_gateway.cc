@@ -6,6 +6,7 @@
 #include "relay/space/core.h"
 #include "sources/opcua/event.h"
 #include "sources/opcua/subscriber.h"
+#include "tests/simulation/synced.h"
 
 namespace forebay::simulation {
 namespace {
@@ -75,23 +76,12 @@ PlcGateway::PlcGateway(std::uint64_t seed, bool narrate) : world(seed), narrate_
 PlcGateway::~PlcGateway() = default;
 
 void PlcGateway::OnSynced(std::span<const storage::Mutation> batch) {
-  for (const storage::Mutation& mutation : batch) {
-    const storage::Tag tag = storage::TagOf(mutation.key);
-    if (mutation.kind != storage::Mutation::Kind::kPut) continue;
-    storage::Entry entry{mutation.key, mutation.value};
-    storage::ToggleKeyChecksum(entry.key, entry.value);
-    if (tag == storage::Tag::kLoss) {
-      const storage::SkipPage page = storage::DecodeSkips(entry).value();
-      for (const storage::Skip& loss : page) losses.insert(loss.reason);
-    }
-    if (tag != storage::Tag::kBlock) continue;
-    storage::Block block;
-    Require(block.Open(entry.value).ok(), "a block is written whole");
-    for (const storage::Event& event : block.After(-1)) {
-      // A block is written again after a failed write, and when it is repacked.
-      if (world.synced.insert(std::to_string(event.sequence)).second) OnEvent(event.bytes);
-    }
-  }
+  VisitWritten(
+      batch, [this](const storage::Skip& loss) { losses.insert(loss.reason); },
+      [this](const storage::Event& event) {
+        // A block is written again after a failed write, and when it is repacked.
+        if (world.synced.insert(std::to_string(event.sequence)).second) OnEvent(event.bytes);
+      });
 }
 
 void PlcGateway::OnEvent(std::string_view event) {

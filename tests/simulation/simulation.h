@@ -19,6 +19,8 @@ Summary Simulate(std::uint64_t seed, bool narrate = false);
 Summary SimulateFleet(std::uint64_t seed, bool narrate = false);
 // The same for an MQTT source, whose messages only the broker keeps until they are synced.
 Summary SimulateBroker(std::uint64_t seed, bool narrate = false);
+// The same for a relay that is the broker of a site's devices.
+Summary SimulateDevices(std::uint64_t seed, bool narrate = false);
 // The same for an OPC UA source, whose values only the server's queues keep until they are synced.
 Summary SimulatePlc(std::uint64_t seed, bool narrate = false);
 

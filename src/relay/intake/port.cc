@@ -40,6 +40,11 @@ void Port::Count(const Counter& counter, std::int64_t amount, const std::string&
       source(), [&](SourceCounters& counters) { counters.of_kind[counter.name][value] += amount; });
 }
 
+void Port::ShowClients(Clients clients) const {
+  auto shown = std::make_shared<const Clients>(std::move(clients));
+  context_.shared.Count(source(), [&](SourceCounters& counters) { counters.clients.swap(shown); });
+}
+
 void Port::ReportCaughtUp() const {
   context_.shared.Count(source(),
                         [](SourceCounters& counters) { counters.has_read_initial_backlog = true; });

@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "relay/clients.h"
 #include "relay/context.h"
 #include "relay/counter.h"
 #include "relay/ledger/source_state.h"
@@ -61,6 +62,7 @@ class Port {
 
   // `value` is that of the counter's label, if it has one.
   void Count(const Counter& counter, std::int64_t amount, const std::string& value = "") const;
+  void ShowClients(Clients clients) const;
   // All that the source held when the relay started has been offered.
   void ReportCaughtUp() const;
 

@@ -43,6 +43,14 @@ void PullIntake::OfferLoss(storage::SkipCause cause, std::string reason, StateCh
 
 void PullIntake::RequireSync() { unstaged_.push_back({.sync = true}); }
 
+std::uint64_t PullIntake::StoreState(StateChanges state, storage::Sync sync) {
+  return context_.log.Stage([&](storage::Change& change) {
+    for (storage::Mutation& memo : state) change.Write(std::move(memo), sync);
+    // A commit wakes only the sources whose lanes it has written.
+    if (sync != storage::Sync::kNo) change.Edit(opened_.id, sync);
+  });
+}
+
 void PullIntake::Enqueue(storage::BlockBuilder& block) {
   offered_ = block.last();
   unstaged_.push_back({.block = block.Seal(context_.timekeeper.StampMicros())});
@@ -56,9 +64,7 @@ Status PullIntake::Stage(Item& item) {
     return synced ? Ok() : Fail(Code::kAborted, "the log cannot be written");
   }
   if (!item.block) {
-    context_.log.Stage([&](storage::Change& change) {
-      for (storage::Mutation& memo : item.state) change.Write(std::move(memo), storage::Sync::kNo);
-    });
+    StoreState(std::move(item.state), storage::Sync::kNo);
     return Ok();
   }
   RETURN_IF_ERROR(context_.space.Append(opened_.origin.source, opened_.id, *item.block,

@@ -1,6 +1,6 @@
 // Stores what a source has read for itself, in one lane and in the order offered. No offer is
 // refused: it waits for room and for the disk, however long that takes. So a source must read no
-// more, and release nothing, until settled(). A state machine for one thread.
+// more than it can hold, and release nothing that is not synced. A state machine for one thread.
 #pragma once
 
 #include <deque>
@@ -26,12 +26,23 @@ class PullIntake {
   // settled() also waits until the state that was offered so far, and the log's id, are synced.
   // The Step that sees to this waits for the disk, so keep it for rare changes.
   void RequireSync();
+  // For state that tells of no event. It does not wait behind offers, nor for room. With
+  // Sync::kYes, it is synced once IsCommitted is true of the number returned, and the source is
+  // woken for that.
+  std::uint64_t StoreState(StateChanges state, storage::Sync sync);
+  bool IsCommitted(std::uint64_t commit) const { return context_.log.last_commit() >= commit; }
 
   // Call it after each offer, by the instant returned, when the log commits, and when there is
   // new room.
   Instant Step();
   // As of the last Step: every event and loss that was offered is synced.
   bool settled() const { return unstaged_.empty() && durable_ >= offered_; }
+  // For a source that reads on meanwhile: an offer is synced once durable() has reached what
+  // offered() was right after it.
+  storage::Sequence offered() const { return offered_; }
+  storage::Sequence durable() const { return durable_; }
+  // As of the last Step: an offer waits for room, or for the disk to catch up.
+  bool is_behind() const { return !unstaged_.empty(); }
   // Why an offer is waiting, unless that will soon be over. ResourceExhausted means a full log.
   const Status& obstacle() const { return obstacle_; }
 

@@ -1,20 +1,10 @@
 #include "sources/http/listener.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 
+#include "net/serving.h"
+
 namespace forebay::http {
-namespace {
-
-// The log needs descriptors too.
-std::size_t MaxConnections() {
-  rlimit files{};
-  FOREBAY_CHECK(::getrlimit(RLIMIT_NOFILE, &files) == 0);
-  return std::min<std::size_t>(2048, files.rlim_cur / 2);
-}
-
-}  // namespace
 
 Result<std::unique_ptr<sources::Listener>> Listener::Open(const config::Source& source) {
   const auto& options = source.as<Options>();
@@ -31,7 +21,7 @@ Result<std::unique_ptr<sources::Listener>> Listener::Open(const config::Source& 
                                            .port = options.listen.port,
                                            .certificate_file = options.certificate_file,
                                            .key_file = options.key_file,
-                                           .max_connections = MaxConnections(),
+                                           .max_connections = net::MostConnections(2048),
                                            .count_traffic = true},
                                           handlers));
   return listener;

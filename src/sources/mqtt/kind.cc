@@ -1,33 +1,57 @@
+// A source with `listen` is the broker, and any other is a broker's client. This file only chooses.
 #include "sources/mqtt/kind.h"
 
-#include "base/crypto.h"
 #include "base/text.h"
-#include "sources/mqtt/call.h"
-#include "sources/mqtt/event.h"
-#include "sources/mqtt/message_store.h"
-#include "sources/mqtt/producer.h"
+#include "config/section.h"
+#include "sources/mqtt/broker/check.h"
+#include "sources/mqtt/broker/recorder.h"
+#include "sources/mqtt/broker/roster.h"
+#include "sources/mqtt/broker/router.h"
+#include "sources/mqtt/broker/source.h"
+#include "sources/mqtt/client/check.h"
+#include "sources/mqtt/client/producer.h"
+#include "sources/mqtt/client/source.h"
+#include "sources/mqtt/messages/event.h"
+#include "sources/mqtt/messages/topics.h"
 #include "sources/mqtt/setup.h"
-#include "sources/mqtt/source.h"
-#include "sources/mqtt/subscriptions.h"
-#include "sources/mqtt/topics.h"
 
 namespace forebay::mqtt {
 namespace {
 
-Status TrySubscription(Call& call, const std::string& filter) {
-  const int request = call.client().Subscribe({filter});
-  for (const Instant deadline = Now() + sources::kCheckTimeout; Now() < deadline;) {
-    const Client::Inbox inbox = call.Read();
-    for (const auto& [id, code] : inbox.answers) {
-      if (id == request) return ExplainGrant(filter, code);
-    }
-    RETURN_IF_ERROR(inbox.ended);
-  }
-  return Fail(Code::kDeadlineExceeded, "the broker does not answer a subscription");
+bool IsBroker(const config::Source& source) { return source.listen.has_value(); }
+
+void ReadEither(config::Section& section, const net::Route& route, config::Source& source) {
+  section.Has("listen") ? broker::ReadOptions(section, source)
+                        : ReadOptions(section, route, source);
+}
+
+// A broker takes new passwords as it takes any other change, and keeps its connections.
+bool RotateEither(const config::Source& running, const config::Source& next) {
+  return !IsBroker(running) && !IsBroker(next) && RotateCredentials(running, next);
+}
+
+void CheckEitherBeside(config::Section& section, const config::Source& source,
+                       const config::Source& earlier) {
+  if (!IsBroker(source) && !IsBroker(earlier)) return CheckBeside(section, source, earlier);
+  if (source.listen == earlier.listen && source.listen->port != 0)
+    section.Mistake("listen",
+                    fmt::format("source {} listens there too; one source can fill several "
+                                "tables with `routes`",
+                                earlier.name));
+}
+
+Result<std::unique_ptr<relay::Source>> StartEither(const sources::Services& services,
+                                                   const config::Source& source) {
+  return IsBroker(source) ? broker::StartSource(services, source) : StartSource(services, source);
+}
+
+bool EitherContinues(const config::Source& source, const relay::SourceState& state) {
+  return IsBroker(source) ? broker::Continues(source, state) : Continues(source, state);
 }
 
 // It is no mistake, since a backlog may be from an earlier subscription.
-void WarnOfTopicsNotSubscribed(const config::Source& source, sources::Findings& findings) {
+void WarnOfTopicsNotLogged(const config::Source& source, const Logging& logging,
+                           sources::Findings& findings) {
   const config::Routing& routing = source.rows.routing;
   config::Comparisons entries = routing.drop_when.value_or(config::Comparisons());
   for (const config::Routing::Route& route : routing.routes)
@@ -38,51 +62,72 @@ void WarnOfTopicsNotSubscribed(const config::Source& source, sources::Findings& 
       continue;
     for (const config::Wanted& wanted : entry.values) {
       const auto overlaps = [&](const std::string& filter) { return Overlap(filter, wanted.text); };
-      if (std::ranges::none_of(source.as<Options>().topics, overlaps))
+      if (std::ranges::none_of(logging.topics, overlaps))
         findings.Warn("condition", wanted.text + " matches no topic that the source subscribes to",
                       "Mend the condition, or add that filter to `topics`.");
     }
   }
 }
 
-void Check(const config::Source& source, const sources::LocalRelay& /*local*/,
-           sources::Findings& findings) {
-  const auto& options = source.as<Options>();
-  WarnOfTopicsNotSubscribed(source, findings);
-  if (!findings.CheckConnection({options.host, options.port, /*tls=*/false})) return;
-  const auto call = Call::Connect(options, {fmt::format("fbcheck{:016x}", RandomSeed())});
-  if (!findings.Expect("login", call.status(), "accepted")) return;
-  for (const std::string& filter : options.topics) {
-    if (IsShared(filter)) {
-      findings.Pass("topic",
-                    filter + " is not tried, since that would take messages from its group");
-    } else {
-      findings.Expect("topic", TrySubscription(**call, filter), filter + " is granted at QoS 1");
-    }
+void CheckEither(const config::Source& source, const sources::LocalRelay& local,
+                 sources::Findings& findings) {
+  if (IsBroker(source)) {
+    WarnOfTopicsNotLogged(source, source.as<broker::Options>().logging, findings);
+    return broker::Check(source.as<broker::Options>(), local, findings);
   }
+  WarnOfTopicsNotLogged(source, source.as<Options>().logging, findings);
+  Check(source.as<Options>(), findings);
 }
 
-// A session of its own gets copies. In a shared group it would take messages from the others.
-Result<sources::Heard> Overhear(const config::Source& source, Duration span) {
-  const auto& options = source.as<Options>();
-  ASSIGN_OR_RETURN(const auto call,
-                   Call::Connect(options, {fmt::format("fbinit{:016x}", RandomSeed())}));
-  std::map<int, std::string> filters;  // by request
-  for (const std::string& topic : options.topics) {
-    const std::string filter(WithoutGroup(topic));
-    filters[call->client().Subscribe({.filter = filter, .qos = 0, .wants_retained = true})] =
-        filter;
+Result<sources::Heard> OverhearEither(const config::Source& source, Duration span) {
+  if (!IsBroker(source)) return Overhear(source.as<Options>(), span);
+  // A message at QoS 0 that it took would be gone.
+  return Fail(Code::kFailedPrecondition,
+              "the relay is the broker, so devices reach it only once it runs");
+}
+
+// How `send` reaches the running relay, as a user who has a password and may publish to `topic`.
+Result<Options> ClientOf(const broker::Options& relay, const std::string& topic) {
+  const std::string& host = relay.listen.host;
+  Options client{.host = host == "0.0.0.0" || host == "::" ? "localhost" : host,
+                 .port = relay.listen.port,
+                 .tls = !relay.certificate_file.empty(),
+                 .route = {.ca_file = relay.certificate_file}};
+  if (relay.users.empty()) return client;
+  for (const auto& [name, user] : relay.users) {
+    if (!user.password || !user.MayPublish(topic)) continue;
+    client.username = name;
+    client.password = *user.password;
+    return client;
   }
-  sources::Heard heard;
-  for (const Instant deadline = Now() + span; Now() < deadline && !heard.enough();) {
-    const Client::Inbox inbox = call->Read();
-    for (const auto& [request, code] : inbox.answers) {
-      if (code >= 128) return ExplainGrant(filters[request], code);
+  return Fail(Code::kFailedPrecondition,
+              "no user with a password may publish to {}; choose another --topic",
+              Printable(topic));
+}
+
+// A topic that is logged, and that some user with a password may publish to if there is one.
+std::string UsualTopicOf(const broker::Options& relay) {
+  for (const auto& [name, user] : relay.users) {
+    for (const std::string& rule : user.password ? user.publish : std::vector<std::string>()) {
+      if (relay.Logs(ExampleTopic(rule))) return ExampleTopic(rule);
     }
-    for (const MqttMessage& message : inbox.messages) heard.Add(Encode("init", message));
-    RETURN_IF_ERROR(inbox.ended);
   }
-  return heard;
+  return ExampleTopic(relay.logging.topics.front());
+}
+
+Result<std::unique_ptr<relay::Producer>> OpenEitherProducer(const config::Source& source,
+                                                            const sources::SendOptions& send) {
+  if (!send.connection_string.empty()) return Invalid("an MQTT source takes no connection string");
+  std::string topic = send.flags.at("topic");
+  if (!IsBroker(source)) {
+    const auto& options = source.as<Options>();
+    return OpenProducer(options,
+                        topic.empty() ? ExampleTopic(options.logging.topics.front()) : topic);
+  }
+  const auto& relay = source.as<broker::Options>();
+  if (topic.empty()) topic = UsualTopicOf(relay);
+  ASSIGN_OR_RETURN(const Options client, ClientOf(relay, topic));
+  return OpenProducer(client, topic);
 }
 
 }  // namespace
@@ -91,22 +136,24 @@ sources::Kind MakeKind() {
   return {.config = {.name = "mqtt",
                      .raw_columns = RawColumns(),
                      .origin_columns = {{"topic", "topic"}},
-                     .read = &ReadOptions,
-                     .rotate = &RotateCredentials,
+                     .read = &ReadEither,
+                     .rotate = &RotateEither,
                      .find_column = &FindColumn,
-                     .check_beside = &CheckBeside},
+                     .check_beside = &CheckEitherBeside},
           .envelope = &MakeEnvelope,
-          .start = &StartSource,
-          .check = &Check,
-          .producer = &OpenProducer,
-          .continues = &Continues,
-          .overhear = &Overhear,
+          .start = &StartEither,
+          .check = &CheckEither,
+          .producer = &OpenEitherProducer,
+          .continues = &EitherContinues,
+          .listen = &broker::OpenListener,
+          .overhear = &OverhearEither,
           .title = "MQTT",
           .setup = MakeSetup(),
           .send_flags = {{"topic", "publish here; default: a topic that the first filter matches",
                           "topics"}},
-          .counters = {kUnresolvedAliases, kUnknownSigns, kSequenceGaps},
-          .harmless_keys = {"topics"}};
+          .counters = {kUnresolvedAliases, kUnknownSigns, kSequenceGaps, broker::kRefusedClients,
+                       broker::kNotPassedOn, broker::kNotRetained},
+          .harmless_keys = {"topics", "publish", "subscribe", "max_packet_size"}};
 }
 
 }  // namespace forebay::mqtt

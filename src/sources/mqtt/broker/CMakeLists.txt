@@ -1,0 +1,2 @@
+forebay_library(forebay_mqtt_broker PUBLIC forebay_mqtt_messages
+                PRIVATE Boost::headers OpenSSL::SSL OpenSSL::Crypto)
