@@ -33,7 +33,7 @@ while not os.path.exists(stop_file):
     if client.is_connected() and room.acquire(timeout=0.05):
         client.publish(f"plant/{name}", str(sent), qos)
         sent += 1
-    time.sleep(0.001)
+    time.sleep(0.004)
 for _ in range(WINDOW):
     room.acquire()
 print(f"sent {sent}")

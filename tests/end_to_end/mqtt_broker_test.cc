@@ -76,6 +76,10 @@ TEST_F(AsBroker, AHundredKillsLoseNoMessageAndStoreNoneAtQos2Twice) {
                  folder_ / name});
     }
   }
+  // Only a client that has been seen to count its packet ids upwards is forgiven a forgotten
+  // PUBREL.
+  for (const auto& [name, device] : devices)
+    AWAIT(std::ranges::count(Column("client_id"), Json(name)) > 100);
   std::mt19937 random(
       1);  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed): it must repeat
   for (int kill = 0; kill < 100; ++kill) {
@@ -227,7 +231,7 @@ TEST_F(AsBroker, SparkplugAliasesGetTheirNamesAndRoutesApply) {
   }
   AWAIT(Delivered("main.ingest.presses") == 2);
   const Json row = Rows("main.ingest.presses")[1];
-  EXPECT_EQ(row["metric_name"], "Pressure") << row;
+  EXPECT_EQ(row["metric"], "Pressure") << row;
   EXPECT_EQ(row["long_value"], -7);
 }
 

@@ -104,8 +104,34 @@ TEST_F(MqttBroker, AnotherMessageUnderAnUnreleasedIdIsStored) {
   EXPECT_THAT(gateway_.Bodies(), ElementsAre("before its reset", "after it"));
 }
 
+TEST_F(MqttBroker, AReleasedMessageThatComesAgainIsARepeatOnlyWhereThatIsSure) {
+  int clients = 0;
+  // Whether it is stored, if it comes first after a restart, and after `count` others.
+  const auto is_stored_again = [&](int count, int id, bool are_all_equal,
+                                   bool after_a_new_one = false) {
+    const std::string login = fmt::format(R"(04 00 0000 "{}")", ++clients);
+    const auto publish = [&](const Line& line, int number) {
+      Send(line, fmt::format(R"(34 "plant/a" {:04x} '{}')", number, are_all_equal ? 0 : number));
+      Send(line, fmt::format("62 {:04x}", number));
+    };
+    Line line = Join(login);
+    for (int number = 1; number <= count; ++number) publish(line, number);
+    gateway_.Boot();
+    line = Join(login);
+    if (after_a_new_one) publish(line, count + 1);
+    const std::size_t before = gateway_.stored.size();
+    publish(line, id);
+    return gateway_.stored.size() > before;
+  };
+  EXPECT_FALSE(is_stored_again(70, 68, false));
+  EXPECT_TRUE(is_stored_again(70, 68, /*are_all_equal=*/true));
+  EXPECT_TRUE(is_stored_again(70, 68, false, /*after_a_new_one=*/true));
+  EXPECT_TRUE(is_stored_again(70, 1, false));
+  EXPECT_TRUE(is_stored_again(3, 1, false));
+}
+
 TEST_F(MqttBroker, WithAFullLogAcknowledgementsWaitAndAllElseGoesOn) {
-  const Line device = Join(R"(04 00 0005 "device")");
+  const Line device = Join(R"(04 00 003C "device")");
   Fill();
   const Line screen = Screen(R"(04 00 0000 "screen")");
   Send(device, R"(32 "plant/a" 0001 'waits')");
@@ -122,8 +148,8 @@ TEST_F(MqttBroker, WithAFullLogAcknowledgementsWaitAndAllElseGoesOn) {
 }
 
 TEST_F(MqttBroker, ASenderPastWhatMayWaitIsNotReadFromAndKeepsItsConnection) {
-  const Line device = Join(R"(04 02 0006 "device")");
   Fill();
+  const Line device = Join(R"(04 02 0006 "device")");
   for (int id = 1; id <= 2000; ++id)
     device->unread +=
         Packet(fmt::format(R"(32 "plant/a" {:04x} '{}')", id, std::string(1000, 'x')));
@@ -313,11 +339,13 @@ TEST_F(MqttBroker, ConnectionsSubscriptionsAndLoginTimeAreLimited) {
   EXPECT_EQ(Connect(R"(05 02 0000 {} "b")")->received, Packet("20 00 97 {}"));
   std::string request =
       fmt::format(R"(82 0001 "{}" 00)", std::string(limits::kMostFilterLevels, '/'));
-  for (std::size_t i = 0; i <= limits::kMostSubscriptions; ++i)
+  for (std::size_t i = 1; i < limits::kMostSubscriptions; ++i)
     request += fmt::format(R"( "{}" 00)", i);
   Send(line, request);
-  EXPECT_EQ(line->received,
-            Packet("90 0001 80" + std::string(2 * limits::kMostSubscriptions, '0') + "80"));
+  Send(line, R"(82 0002 "last" 00 "too many" 00)");
+  EXPECT_THAT(All(line), ElementsAre(Packet("90 0001 80" +
+                                            std::string(2 * limits::kMostSubscriptions - 2, '0')),
+                                     Packet("90 0002 00 80")));
   gateway_.RunFor(limits::kLoginTimeout + 1s);
   EXPECT_TRUE(mute->is_closed);
 }
@@ -332,6 +360,82 @@ TEST_F(MqttBroker, ADeviceThatMakesUpIdsPushesOutOnlyItsOwnSessions) {
   EXPECT_EQ(Connect(R"(04 C0 0000 "a" "panel" "secret")")->received, Packet("20 01 00"));
   EXPECT_EQ(Connect(fmt::format(R"(04 C0 0000 "{:250}" "press" "secret")", 0))->received,
             Packet("20 00 00"));
+}
+
+TEST_F(MqttBroker, OneUsersSubscriptionsCannotTakeTheRoomOfOthers) {
+  gateway_.log_size = 16 << 20;
+  gateway_.Boot();
+  AddUsers();
+  Join(R"(04 C0 0000 "a" "press" "secret")")->is_cut = true;
+  const Line panel = Join(R"(04 C2 0000 "a" "panel" "secret")");
+  for (int size = 60'000; size > 10; size = size * 9 / 10)
+    Send(panel, fmt::format(R"(82 0001 "plant/press/{:{}}" 00)", 1, size));
+  EXPECT_THAT(All(panel), ::testing::Contains(Packet("90 0001 80")));
+  EXPECT_EQ(Connect(R"(04 C0 0000 "a" "press" "secret")")->received, Packet("20 01 00"));
+  EXPECT_EQ(Connect(R"(04 C0 0000 "b" "press" "secret")")->received, Packet("20 00 00"));
+}
+
+TEST_F(MqttBroker, WhatADeviceHadSentUnreadWhenItIsReplacedIsALoss) {
+  const Line device = Join(R"(04 00 0000 "device")");
+  Send(device, R"(30 "unlogged" 'at QoS 0')");
+  Fill();
+  for (int id = 1; id <= 500; ++id)
+    device->unread += Packet(fmt::format(R"(32 "plant/a" {:04x} '{:1000}')", id, id));
+  Send(device, R"(30 "plant/a" 'never read')");
+  Join(R"(04 00 0000 "device")");
+  Free();
+  EXPECT_THAT(gateway_.losses, ElementsAre(HasSubstr("had yet to read")));
+}
+
+TEST_F(MqttBroker, AWillThatAReloadCausesIsStoredThoughTheTopicsChange) {
+  AddUsers();
+  Join(R"(04 CE 0000 "a" "plant/press/will" "gone" "press" "secret")");
+  gateway_.options.users["press"].password = "new";
+  gateway_.options.logging.topics.emplace_back("more");
+  gateway_.Reload();
+  gateway_.Settle();
+  gateway_.Boot();
+  gateway_.RunFor(1s);
+  EXPECT_THAT(gateway_.Bodies(), ElementsAre("gone"));
+  EXPECT_THAT(gateway_.losses, IsEmpty());
+}
+
+TEST_F(MqttBroker, AWillThatWaitsForRoomAtAKillIsALoss) {
+  const Line device = Join(R"(04 0E 0000 "a" "plant/will" "gone")");
+  gateway_.FillVolume(true);
+  for (int second = 0; second < 15; ++second) {
+    gateway_.world.clock.now += 1s;
+    gateway_.Commit();
+  }
+  // The broker's last look found room.
+  device->is_cut = true;
+  gateway_.RunFor(3s);
+  gateway_.Boot();
+  Free();
+  EXPECT_THAT(gateway_.stored, IsEmpty());
+  EXPECT_THAT(gateway_.losses, ElementsAre(HasSubstr("dropped at least 1 message")));
+}
+
+TEST_F(MqttBroker, RetainedMessagesDoNotPileUpBeforeAFailingDisk) {
+  const Line device = Join(R"(04 02 0000 "a")");
+  gateway_.disk_fails_until = gateway_.world.Now() + 1min;
+  for (int i = 0; i < 200; ++i) Send(device, fmt::format(R"(31 "unlogged" '{:50000}')", i));
+  const std::int64_t before = gateway_.disk.written;
+  gateway_.RunFor(2min);
+  EXPECT_LT(gateway_.disk.written - before, 2 << 20);
+  gateway_.Boot();
+  EXPECT_THAT(All(Screen()), ElementsAre(::testing::EndsWith(" 199")));
+}
+
+TEST_F(MqttBroker, AMessageExpiresWhileItWaitsForRoomAndIsLoggedAllTheSame) {
+  const Line screen = Screen();
+  const Line device = Join(R"(05 02 0000 {} "a")");
+  Fill();
+  Send(device, R"(32 "plant/order" 0001 {02 0000000A} 'open the valve')");
+  gateway_.RunFor(11s);
+  Free();
+  EXPECT_THAT(All(screen), IsEmpty());
+  EXPECT_THAT(gateway_.Bodies(), ElementsAre("open the valve"));
 }
 
 TEST_F(MqttBroker, AClientWithNoIdIsToldTheOneThatItGot) {

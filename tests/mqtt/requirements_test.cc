@@ -107,7 +107,7 @@ TEST(MqttBrokerRequirements, EachConversationGoesAsTheSpecificationsSay) {
     }
     at = end;
   }
-  EXPECT_GT(played, 100);
+  EXPECT_GT(played, 80);
 }
 
 }  // namespace

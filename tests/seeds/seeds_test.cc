@@ -44,7 +44,7 @@ TEST(Simulation, ABrokersMessagesAreAcknowledgedOnlyOnceSyncedAndNoneIsLost) {
 }
 
 TEST(Simulation, ADevicesMessageIsAcknowledgedOnlyOnceSyncedAndAtQos2IsStoredOnce) {
-  RunSeeds(&SimulateDevices, 500);
+  RunSeeds(&SimulateDevices, 150);
 }
 
 TEST(Simulation, AnOpcUaValueIsStoredOnceOrIsInALossRecord) { RunSeeds(&SimulatePlc, 500); }

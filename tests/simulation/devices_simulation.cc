@@ -43,8 +43,8 @@ class Device {
 
   bool is_done() const { return is_welcome_ && in_flight_.empty() && line_->unread.empty(); }
 
-  void CheckTheEnd() const {
-    const std::vector<std::string> stored = Stored();
+  void CheckTheEnd() {
+    const std::multiset<std::string>& stored = Stored();
     const auto distinct = std::ssize(std::set(stored.begin(), stored.end()));
     if (qos_ == 2)
       Require(std::ssize(stored) == published_, "a QoS 2 message is stored once", name_);
@@ -67,12 +67,11 @@ class Device {
 
   std::string BodyOf(int number) const { return repeats_itself_ ? "on" : std::to_string(number); }
 
-  std::vector<std::string> Stored() const {
-    std::vector<std::string> bodies;
-    for (const BrokerGateway::Stored& message : gateway_.stored) {
-      if (message.topic == topic()) bodies.push_back(message.body);
+  const std::multiset<std::string>& Stored() {
+    for (; seen_ < gateway_.stored.size(); ++seen_) {
+      if (gateway_.stored[seen_].client_id == name_) stored_.insert(gateway_.stored[seen_].body);
     }
-    return bodies;
+    return stored_;
   }
 
   void Connect() {
@@ -109,9 +108,9 @@ class Device {
     Require(message != in_flight_.end() && message->id == packet[3],
             "acknowledgements come in order", name_);
     if (type != 7) {
-      const std::vector<std::string> stored = Stored();
+      const std::multiset<std::string>& stored = Stored();
       Require(repeats_itself_ ? std::ssize(stored) >= message->number
-                              : std::ranges::count(stored, BodyOf(message->number)) > 0,
+                              : stored.contains(BodyOf(message->number)),
               "a message is acknowledged only after its sync", name_);
       retained_ = message->number;
     }
@@ -136,6 +135,8 @@ class Device {
   int published_ = 0;
   int retained_ = 0;
   std::list<Message> in_flight_;
+  std::multiset<std::string> stored_;
+  std::size_t seen_ = 0;  // of all that the gateway has stored
 };
 
 // A screen that subscribes and leaves a will, and whose packets are sometimes garbled.
@@ -202,7 +203,7 @@ Summary SimulateDevices(std::uint64_t seed, bool narrate) {
   Require(gateway.IsFine(), "the source is ok in the end");
   gateway.Boot();
   gateway.RunFor(1s);
-  for (const Device& device : devices) {
+  for (Device& device : devices) {
     device.CheckTheEnd();
     CheckRetained(gateway, device);
   }

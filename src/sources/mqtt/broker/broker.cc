@@ -86,11 +86,16 @@ void Broker::OnBytes(ConnectionId id, std::string_view bytes) {
   changed_.insert(id);
 }
 
+void Broker::OnWriteFailed(ConnectionId id) {
+  connections_.at(id).is_gone = true;
+  changed_.insert(id);
+}
+
 void Broker::OnEnded(ConnectionId id, const std::string& handshake_failure) {
   Connection& connection = connections_.at(id);
   if (!handshake_failure.empty())
     roster_.OnRefused(connection.client, Reason::kBadLogin, "TLS failed: " + handshake_failure);
-  Close(connection, Reason::kSuccess);
+  Close(connection);
   connections_.erase(id);
   unsettled_.erase(id);
   changed_.erase(id);
@@ -101,22 +106,26 @@ void Broker::Refuse(Connection& connection, Reason reason, const std::string& wh
   Close(connection, reason);
 }
 
-void Broker::Close(Connection& connection, Reason reason) {
+void Broker::Close(Connection& connection, std::optional<Reason> reason) {
   if (!connection.is_live()) return;
   const std::optional<Version> version = connection.reader.version();
-  if (reason != Reason::kSuccess && version)
-    connection.farewell = connection.phase == Phase::kOpen ? EncodeDisconnect(*version, reason)
-                                                           : EncodeRefusal(*version, reason);
+  if (reason && version)
+    connection.farewell = connection.phase == Phase::kOpen ? EncodeDisconnect(*version, *reason)
+                                                           : EncodeRefusal(*version, *reason);
   if (connection.phase == Phase::kWelcoming) {
     connection.replies.Abandon();
     if (reason == Reason::kTakenOver) connection.farewell.clear();
   }
+  const bool has_unread_bytes =
+      connection.phase == Phase::kOpen && connection.is_held_up && reading_;
   granted_bytes_ -= std::exchange(connection.granted_bytes, 0);
   roster_.OnLeft(connection.id);
   Enter(connection, Phase::kClosing);
   Session* const session = std::exchange(connection.session, nullptr);
   if (session == nullptr) return;
   // Only a client with a lasting session is sure to send these again.
+  if (has_unread_bytes && (connection.has_sent_qos_0 || !session->is_lasting()))
+    exchange_.recorder().Drop(Gaps::Cause::kUnread);
   while (!connection.held.empty()) {
     if (options_.Logs(TakeHeld(connection).message.topic) && !session->is_lasting())
       exchange_.recorder().Drop(Gaps::Cause::kNoRoom);
@@ -137,7 +146,8 @@ void Broker::Enter(Connection& connection, Phase phase) {
 
 bool Broker::MustHoldUp(Connection& connection) {
   connection.has_just_stored &= exchange_.recorder().room() == Recorder::Room::kBehind;
-  if (connection.has_just_stored || connection.replies.waiting() >= kMostUnacknowledged)
+  if (connection.has_just_stored || connection.was_cut_short ||
+      connection.replies.waiting() >= kMostUnacknowledged)
     return true;
   if (!connection.held.empty() &&
       (connection.held_bytes > kMostHeldBytes || held_bytes_ > kMostHeldBytesOfAll))
@@ -155,12 +165,11 @@ bool Broker::MustHoldUp(Connection& connection) {
 bool Broker::Advance(Connection& connection) {
   const Recorder& recorder = exchange_.recorder();
   const std::size_t ready_before = connection.replies.ready_bytes();
-  const bool awaited_answer = connection.replies.awaits_answer();
+  const Phase phase_before = connection.phase;
   connection.replies.Release(recorder);
-  if (connection.phase == Phase::kWelcoming && !connection.replies.awaits_answer()) {
+  if (connection.phase == Phase::kWelcoming && !connection.replies.awaits_answer())
     Enter(connection, Phase::kOpen);
-    ReadRequests(connection);
-  }
+  if (connection.was_cut_short || connection.phase != phase_before) ReadRequests(connection);
   while (!connection.held.empty() && (recorder.room() == Recorder::Room::kOpen ||
                                       !options_.Logs(connection.held.front().message.topic))) {
     Publish publish = TakeHeld(connection);
@@ -177,8 +186,7 @@ bool Broker::Advance(Connection& connection) {
   const bool held_up =
       connection.is_live() &&
       (!reading_ || connection.phase == Phase::kWelcoming || MustHoldUp(connection));
-  if (held_up != connection.is_held_up || connection.replies.ready_bytes() != ready_before ||
-      awaited_answer != connection.replies.awaits_answer())
+  if (held_up != connection.is_held_up || connection.replies.ready_bytes() != ready_before)
     changed_.insert(connection.id);
   if (std::exchange(connection.is_held_up, held_up) != held_up) {
     connection.heard_at = clock_.Now();
@@ -194,7 +202,7 @@ void Broker::EnforceTimeouts(Connection& connection) {
     if (reading_ && now > connection.phase_began_at +
                               (wants_connections() ? kLoginTimeout : kLoginTimeoutInACrowd)) {
       roster_.Note(connection.client, "it did not log in in time");
-      Close(connection, Reason::kSuccess);
+      Close(connection);
     }
     return;
   }
@@ -202,6 +210,8 @@ void Broker::EnforceTimeouts(Connection& connection) {
     return Refuse(connection, Reason::kQuotaExceeded, "the log cannot store its session");
   if (connection.phase != Phase::kOpen) return;
   if (connection.is_held_up) {
+    if (connection.is_gone && exchange_.recorder().room() == Recorder::Room::kNone)
+      return Close(connection);
     // Its pings lie behind messages that cannot be read yet, so they are answered unseen.
     if (connection.keepalive == 0s || now < connection.ping_answer_due_at ||
         connection.replies.ready_bytes() > 0)
@@ -265,7 +275,7 @@ std::string Broker::TakeOutput(ConnectionId id) {
   if (outbox.mid_packet()) return out;
   out += connection.replies.TakeReady();
   // A subscription's retained messages follow its SUBACK.
-  if (!connection.replies.awaits_answer())
+  if (!connection.replies.awaits_suback())
     outbox.Write(connection.version(), connection.capacity, clock_.Now(), kOutputBytes, out);
   return out;
 }

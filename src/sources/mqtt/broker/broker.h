@@ -32,6 +32,8 @@ class Broker {
   void OnBytes(ConnectionId id, std::string_view bytes);
   // What TakeOutput gave has been written.
   void OnWritten(ConnectionId id) { changed_.insert(id); }
+  // A write has failed. What the client has sent is still read, if that can be done soon.
+  void OnWriteFailed(ConnectionId id);
   // The connection has ended, or IsOver. The id is then no longer valid.
   void OnEnded(ConnectionId id, const std::string& handshake_failure = "");
 
@@ -52,7 +54,7 @@ class Broker {
   void ReadRequests(Connection& connection);
   void Handle(Connection& connection, Connect& connect);
   void Handle(Connection& connection, Publish& publish);
-  void Handle(Connection& connection, const Subscribe& subscribe);
+  void Handle(Connection& connection, Subscribe& subscribe);
   void Handle(Connection& connection, const Unsubscribe& unsubscribe);
   void Handle(Connection& connection, const Pubrel& pubrel);
   void Handle(Connection& connection, const Disconnect& disconnect);
@@ -63,8 +65,8 @@ class Broker {
   Publish TakeHeld(Connection& connection);
 
   void Refuse(Connection& connection, Reason reason, const std::string& why);
-  // With kSuccess, the client is told nothing.
-  void Close(Connection& connection, Reason reason);
+  // With no reason, the client is told nothing.
+  void Close(Connection& connection, std::optional<Reason> reason = std::nullopt);
   void Enter(Connection& connection, Phase phase);
   // Does what has become possible for a connection. False if it then waits for nothing.
   bool Advance(Connection& connection);

@@ -24,6 +24,9 @@ const char* WhyNoSubscription(Reason reason) {
 
 void Broker::ReadRequests(Connection& connection) {
   while (connection.phase == Phase::kStranger || connection.phase == Phase::kOpen) {
+    connection.was_cut_short =
+        connection.rested_at > connection.heard_at && connection.rested_at > clock_.Now() + 200ms;
+    if (connection.was_cut_short) return;
     std::optional<Request> request = connection.reader.Next(options_.max_packet_bytes);
     if (!request) return;
     granted_bytes_ -= std::exchange(connection.granted_bytes, 0);
@@ -65,10 +68,12 @@ void Broker::Handle(Connection& connection, Connect& connect) {
 }
 
 void Broker::Handle(Connection& connection, Publish& publish) {
+  connection.has_sent_qos_0 |= publish.message.qos == 0;
   if (publish.message.qos == 0 || (connection.held.empty() && !exchange_.LacksRoomFor(publish)))
     return Admit(connection, publish);
   connection.held_bytes += HeldBytesOf(publish);
   held_bytes_ += HeldBytesOf(publish);
+  publish.held_since = clock_.Now();
   connection.held.push_back(std::move(publish));
 }
 
@@ -107,15 +112,22 @@ void Broker::Admit(Connection& connection, Publish& publish) {
   acknowledge(Reason::kSuccess, exchange_.Take(session, std::move(publish)));
 }
 
-void Broker::Handle(Connection& connection, const Subscribe& subscribe) {
+void Broker::Handle(Connection& connection, Subscribe& subscribe) {
+  const Instant began = clock_.Now();
   std::string codes;
-  for (const auto& [filter, options] : subscribe.filters) {
+  std::set<std::string_view> seen;
+  for (auto& [filter, options] : subscribe.filters) {
+    if (!seen.insert(filter).second) options.retained = SubscriptionOptions::Retained::kSkip;
+
     const std::uint8_t code = exchange_.Subscribe(*connection.session, filter, options);
     codes += static_cast<char>(code);
     if (code >= kFirstRefusal)
       roster_.Note(connection.client,
                    fmt::format("{} {}", WhyNoSubscription(Reason{code}), Abridged(filter)));
   }
+  // Finding retained messages can take long, and one client may have only a part of the thread's
+  // time.
+  connection.rested_at = std::max(connection.rested_at, began) + 4 * (clock_.Now() - began);
   connection.replies.Answer(
       EncodeOutcomes(connection.version(), PacketType::kSuback, subscribe.id, codes),
       exchange_.MarkOfState(*connection.session));
@@ -153,7 +165,7 @@ void Broker::Handle(Connection& connection, const Disconnect& disconnect) {
     return Refuse(connection, Reason::kProtocolError,
                   "its DISCONNECT asks to keep a session that its CONNECT did not");
   exchange_.OnDisconnect(*connection.session, disconnect);
-  Close(connection, Reason::kSuccess);
+  Close(connection);
 }
 
 void Broker::Handle(Connection& connection, const Violation& violation) {

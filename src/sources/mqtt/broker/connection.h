@@ -31,6 +31,10 @@ struct Connection {
 
   RequestReader reader;
   Instant heard_at;
+  Instant rested_at;           // from the work that its subscriptions have caused
+  bool was_cut_short = false;  // its reader may have whole requests, which wait for that rest
+  bool has_sent_qos_0 = false;
+  bool is_gone = false;     // a write has failed
   bool is_held_up = false;  // the broker reads nothing from it, for reasons of the broker's own
   bool has_just_stored = false;   // and the disk has been behind since
   std::size_t granted_bytes = 0;  // for the large packet that it is sending

@@ -27,7 +27,9 @@ Exchange::Exchange(const relay::Port& port, const Options& options, EncodeMessag
       sessions_(port, office_),
       router_(port, options, office_, sessions_, std::move(on_mail)),
       // A QoS 2 message that is stored is never taken again, so it must be retained by then.
-      recorder_(port, std::move(encode), [this] { return router_.retained().TakeChanges(); }) {}
+      recorder_(
+          port, std::move(encode), [this] { return router_.retained().TakeChanges(); },
+          [this] { return TakeChanges(); }) {}
 
 Status Exchange::Configure() {
   if (!loaded_) {
@@ -61,9 +63,9 @@ ConnectionId Exchange::ConnectionOf(const std::string& user, const std::string& 
   return session == nullptr ? 0 : session->connection;
 }
 
-bool Exchange::MakeRoomFor(std::size_t bytes) {
-  while (!sessions_.HasRoomFor(bytes)) {
-    Session* const idlest = sessions_.FindIdlest();
+bool Exchange::MakeRoomFor(const Session& session, std::size_t bytes) {
+  while (!sessions_.HasRoomFor(session.user, bytes)) {
+    Session* const idlest = sessions_.FindOneToEnd(session.user, bytes);
     if (idlest == nullptr) return false;
     End(*idlest);
   }
@@ -77,10 +79,12 @@ Exchange::Joined Exchange::Join(ConnectionId connection, const std::string& user
   if (!is_resumed) session = &sessions_.Begin(user, connect.client_id);
   FOREBAY_CHECK(session->connection == 0);
   session->connection = connection;
+  session->released.OnConnected();
   // The client is back within the delay of its will.
   sessions_.SetWill(*session, std::nullopt);
   // A session that is there already stays usable, even if the limit has become smaller.
-  if ((!is_resumed || connect.will) && !MakeRoomFor(Sessions::BytesOfWill(connect.will))) {
+  if ((!is_resumed || connect.will) &&
+      !MakeRoomFor(*session, Sessions::BytesOfWill(connect.will))) {
     Leave(*session);
     return {};
   }
@@ -123,7 +127,7 @@ std::uint8_t Exchange::Subscribe(Session& session, const std::string& filter,
   const bool is_new = !session.subscriptions.contains(filter);
   if (is_new && (session.subscriptions.size() >= kMostSubscriptions ||
                  std::cmp_greater_equal(std::ranges::count(filter, '/'), kMostFilterLevels) ||
-                 !MakeRoomFor(Sessions::BytesOfFilter(filter))))
+                 !MakeRoomFor(session, Sessions::BytesOfFilter(filter))))
     return CodeOf(Reason::kQuotaExceeded);
   // What waits for subscribers does not outlive a restart, so QoS 2 could not be kept to.
   options.qos = std::min<std::uint8_t>(options.qos, 1);
@@ -153,6 +157,7 @@ Mark Exchange::Take(Session& session, Publish publish) {
   if (const auto known = session.unreleased.find(id);
       awaits_release && known != session.unreleased.end() && known->second.digest == digest)
     return {known->second.stored_in_turn, recorder_.awaited_state()};
+  if (awaits_release && session.released.IsRepeat(id, digest)) return {};
 
   router_.PassOn(publish, session.number);
   Mark mark{.state = message.retained && id != 0 ? recorder_.AwaitState() : 0};
@@ -170,6 +175,10 @@ Mark Exchange::Take(Session& session, Publish publish) {
   message.user = session.user;
   // In a row, that flag marks a message that is older than the subscription.
   message.retained = false;
+  if (message.qos > 0 && id == 0) {
+    recorder_.StoreWill(std::move(message));
+    return mark;
+  }
   mark.events =
       recorder_.Store(std::move(message),
                       awaits_release ? sessions_.AwaitRelease(session, id, digest) : std::nullopt);
@@ -193,12 +202,16 @@ void Exchange::Sweep() {
   router_.retained().RemoveExpired();
 }
 
-void Exchange::Flush() {
-  if (sessions_.has_promises()) recorder_.AwaitState();
+relay::StateChanges Exchange::TakeChanges() {
   relay::StateChanges changes = sessions_.TakeChanges();
   std::ranges::move(own_changes_, std::back_inserter(changes));
   own_changes_.clear();
-  recorder_.Flush(std::move(changes));
+  return changes;
+}
+
+void Exchange::Flush() {
+  if (sessions_.has_promises()) recorder_.AwaitState();
+  recorder_.Flush();
 }
 
 }  // namespace forebay::mqtt::broker

@@ -50,7 +50,8 @@ class Exchange {
   void Flush();
 
  private:
-  bool MakeRoomFor(std::size_t bytes);
+  relay::StateChanges TakeChanges();
+  bool MakeRoomFor(const Session& session, std::size_t bytes);
   void PublishWill(Session& session);
   void End(Session& session);
 

@@ -55,6 +55,11 @@ bool Gaps::OnDropped(Cause cause) {
   return !std::exchange(dropping_, true);
 }
 
+storage::Mutation Gaps::Insure() {
+  Save(Cause::kNoRoom, {.memo = ++last_memo_, .count = 1, .from_us = clock_.WallMicros()});
+  return memos_.Delete(last_memo_);
+}
+
 void Gaps::SaveSoon() {
   for (auto& [cause, gap] : open_) gap.save_at = clock_.Now();
 }
@@ -105,6 +110,11 @@ void Gaps::Record(Cause cause, const Gap& gap, bool is_complete) {
   if (cause == Cause::kTooLarge)
     reason = fmt::format("the broker dropped {} at QoS 0 {}, for being over max_packet_size",
                          messages, span);
+  if (cause == Cause::kUnread)
+    reason = fmt::format(
+        "{} ended {} while the log took nothing, so an unknown number of messages that "
+        "the broker had yet to read may be missing",
+        Counted(gap.count, "connection"), span);
   intake_.OfferLoss(storage::SkipCause::kUnknownCount, std::move(reason),
                     {memos_.Delete(gap.memo)});
 }

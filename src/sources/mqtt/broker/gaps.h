@@ -13,7 +13,7 @@ namespace forebay::mqtt::broker {
 class Gaps {
  public:
   // These numbers are stored.
-  enum class Cause : std::uint8_t { kAway, kNoRoom, kTooLarge };
+  enum class Cause : std::uint8_t { kAway, kNoRoom, kTooLarge, kUnread };
 
   Gaps(const relay::Port& port, relay::PullIntake& intake);
   // Offers the losses that an earlier run has left unrecorded. Only the first success counts.
@@ -23,6 +23,8 @@ class Gaps {
   void OnQos0();
   // True if it is the first message to be dropped since one was stored.
   bool OnDropped(Cause cause);
+  // Notes one message as dropped, until the change that is returned is stored with it.
+  storage::Mutation Insure();
   void OnStored() { dropping_ = false; }
   // All that came before `synced_until_us` is on disk.
   void Step(bool has_room, std::int64_t synced_until_us);

@@ -122,10 +122,7 @@ class AsioNetwork final : public Network {
 
   void Tend(const SharedLink& link) {
     Write(link);
-    const bool wants_bytes = broker_->WantsBytes(link->id);
-    // What a dead client has left in the socket is read, unless the broker cannot take it.
-    if (link->cannot_write && !wants_bytes && !link->reading) return End(link);
-    if (wants_bytes) Read(link);
+    if (broker_->WantsBytes(link->id)) Read(link);
     if (!broker_->IsOver(link->id)) return;
     Release(*link);
     link->close_at = Now() + kLinger;
@@ -163,7 +160,8 @@ class AsioNetwork final : public Network {
       loop_->news = true;
       if (!link->socket.is_open()) return;
       link->meter.UpdateIfDue(hop_, link->socket.descriptor());
-      link->id == 0 ? Write(link) : broker_->OnWritten(link->id);
+      if (link->id == 0) return Write(link);
+      count == 0 ? broker_->OnWriteFailed(link->id) : broker_->OnWritten(link->id);
     });
   }
 

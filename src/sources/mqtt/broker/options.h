@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "sources/mqtt/messages/logging.h"
 #include "config/config.h"
+#include "sources/mqtt/messages/logging.h"
 
 namespace forebay::mqtt::broker {
 

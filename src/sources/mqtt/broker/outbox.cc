@@ -40,9 +40,10 @@ std::string HeadOf(const Delivery& delivery, Version version, Instant now) {
 
 SharedPost PostOffice::MakePost(const Publish& publish, Instant now) {
   const MqttMessage& message = publish.message;
-  auto post = std::make_unique<const Post>(
-      Post{message.topic, message.body, publish.properties, static_cast<std::uint8_t>(message.qos),
-           message.retained, publish.lifetime_s ? now + 1s * *publish.lifetime_s : kNever});
+  auto post = std::make_unique<const Post>(Post{
+      message.topic, message.body, publish.properties, static_cast<std::uint8_t>(message.qos),
+      message.retained,
+      publish.lifetime_s ? publish.held_since.value_or(now) + 1s * *publish.lifetime_s : kNever});
   bytes += post->bytes();
   return {post.release(), [this](const Post* gone) {
             const std::unique_ptr<const Post> owned(gone);

@@ -23,8 +23,11 @@ class Recorder {
     kNone,
   };
 
-  // What `before_events` gives is on disk no later than the events that were stored before it.
-  Recorder(const relay::Port& port, EncodeMessage encode, MessageStore::TakeState before_events);
+  // The two callbacks give changes of state that tell of no event, and are stored even while the
+  // log is full. What `before_events` gives is on disk no later than the events that were stored
+  // before it, and what `after_events` gives no sooner, unless those wait for room.
+  Recorder(const relay::Port& port, EncodeMessage encode, MessageStore::TakeState before_events,
+           MessageStore::TakeState after_events);
   // Call it first, and again with each new config.
   Status Load(const Logging& logging);
 
@@ -43,9 +46,11 @@ class Recorder {
 
   // Call it only while there is room. `state` is stored in the same commit. Returns Mark::events.
   std::uint64_t Store(MqttMessage message, std::optional<storage::Mutation> state);
+  // The same for a will. If the relay ends while that waits for room, it is a loss.
+  void StoreWill(MqttMessage message) { Store(std::move(message), gaps_.Insure()); }
   // A message that nobody will send again cannot be stored.
   void Drop(Gaps::Cause cause);
-  // Has the state of this turn's Flush synced. Returns Mark::state.
+  // Has all changes of state so far synced. Returns Mark::state.
   std::uint64_t AwaitState();
   // What AwaitState last returned.
   std::uint64_t awaited_state() const { return awaited_state_; }
@@ -53,8 +58,8 @@ class Recorder {
   std::optional<MqttMessage> TakeRebirthRequest() {
     return store_->nodes().rebirths().TakeRequest();
   }
-  // Ends the turn. `state` tells of no event, and is stored even while the log is full.
-  void Flush(relay::StateChanges state);
+  // Ends the turn.
+  void Flush();
   // Before the last Flush of a source.
   void OnStopping();
 
@@ -66,10 +71,14 @@ class Recorder {
     std::int64_t at_us = 0;
   };
   struct StateTurn {
-    std::uint64_t turn = 0;
+    std::uint64_t turn = 0;  // 0 if nobody waits for it
     std::uint64_t commit = 0;
+    std::size_t bytes = 0;
   };
 
+  // The disk has yet to take so much state that further changes had better merge in memory.
+  bool is_stuck() const;
+  void StoreState(relay::StateChanges state, std::uint64_t awaited_turn);
   void Stage();
   void Assess();
 
@@ -77,6 +86,7 @@ class Recorder {
   const Clock& clock_;
   const EncodeMessage encode_;
   const MessageStore::TakeState before_events_;
+  const MessageStore::TakeState after_events_;
   relay::PullIntake intake_;
   Gaps gaps_;
   Logging logging_;
@@ -86,9 +96,11 @@ class Recorder {
   std::uint64_t turn_ = 1;
   std::size_t bytes_of_turn_ = 0;
   std::uint64_t awaited_state_ = 0;
+  std::uint64_t staged_state_ = 0;     // the last awaited turn whose state is staged
   std::deque<EventTurn> event_turns_;  // that are not yet synced, like the next
   std::deque<StateTurn> state_turns_;
   std::size_t unsynced_bytes_ = 0;
+  std::size_t unwritten_state_bytes_ = 0;
   Mark synced_;
 
   Room room_ = Room::kOpen;

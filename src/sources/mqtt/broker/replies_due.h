@@ -1,9 +1,11 @@
 // What the broker owes one client, in the order that MQTT wants it sent.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 
 #include "sources/mqtt/broker/recorder.h"
+#include "sources/mqtt/messages/packets.h"
 
 namespace forebay::mqtt::broker {
 
@@ -32,6 +34,12 @@ class RepliesDue {
   }
 
   bool awaits_answer() const { return !answers_.empty(); }
+  bool awaits_suback() const {
+    return std::ranges::any_of(answers_, [](const Reply& reply) {
+      return static_cast<PacketType>(static_cast<unsigned char>(reply.packet.front()) >> 4) ==
+             PacketType::kSuback;
+    });
+  }
   std::size_t waiting() const { return answers_.size() + receipts_.size(); }
   std::size_t ready_bytes() const { return ready_.size(); }
   std::string TakeReady() { return std::exchange(ready_, {}); }

@@ -208,6 +208,8 @@ class Parser {
         ReadProperties(SetOf({kSubscriptionId})).Number(kSubscriptionId).value_or(0);
     Need(!in_.rest.empty(), "a SUBSCRIBE has no filter", Reason::kProtocolError);
     while (!in_.rest.empty() && !violation_) {
+      Need(subscribe.filters.size() < kMostSubscriptions, "a SUBSCRIBE has over 1,000 filters",
+           Reason::kQuotaExceeded);
       std::string filter = ReadFilter();
       const std::uint32_t bits = in_.Integer(1);
       Need(bits < (is_5() ? 0x30 : 3) && (bits & 3) < 3,

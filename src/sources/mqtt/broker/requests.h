@@ -35,6 +35,7 @@ struct Publish {
   // The properties that subscribers get unchanged, as they were written.
   std::string properties;
   std::optional<std::uint32_t> lifetime_s;
+  std::optional<Instant> held_since;  // if it has had to wait for room in the log
 };
 
 struct Will {

@@ -13,7 +13,7 @@ constexpr std::size_t kSessionBytes = 400;
 constexpr std::size_t kLevelBytes = 100;
 
 // No session's number is used again while a memo has it, so a memo that outlives its session is
-// never taken for another's.
+// never taken for another's. No message has the packet id 0, so that memo has Session::released.
 std::uint64_t UnreleasedMemo(const Session& session, std::uint16_t packet_id) {
   return session.number << 16 | packet_id;
 }
@@ -73,9 +73,12 @@ Status Sessions::Load() {
     last_number_ = std::max(last_number_, number);
     if (!by_number_.contains(number))
       return changes_.push_back(unreleased_memos_.Delete(memo.name));
-    Fields fields{memo.value};
-    const std::uint64_t high = fields.Integer(4);
-    at(number).unreleased[memo.name & 0xFFFF] = {.digest = high << 32 | fields.Integer(4),
+    if ((memo.name & 0xFFFF) == 0) {
+      at(number).released = Released(memo.value);
+      at(number).has_memo_of_released = true;
+      return;
+    }
+    at(number).unreleased[memo.name & 0xFFFF] = {.digest = Fields{memo.value}.Long(),
                                                  .has_memo = true};
     ++unreleased_;
   });
@@ -86,8 +89,13 @@ Session* Sessions::Find(const std::string& user, const std::string& client_id) {
   return found == by_name_.end() ? nullptr : &at(found->second);
 }
 
-bool Sessions::HasRoomFor(std::size_t bytes) const {
-  return bytes_ + bytes <= most_bytes_ && by_number_.size() <= kMostSessions;
+bool Sessions::IsWithinShare(const std::string& user, std::size_t bytes) const {
+  return bytes_by_user_.at(user) + bytes <= most_bytes_ / 2;
+}
+
+bool Sessions::HasRoomFor(const std::string& user, std::size_t bytes) const {
+  return IsWithinShare(user, bytes) && bytes_ + bytes <= most_bytes_ &&
+         by_number_.size() <= kMostSessions;
 }
 
 std::size_t Sessions::BytesOfWill(const std::optional<Will>& will) {
@@ -102,7 +110,8 @@ std::size_t Sessions::BytesOfFilter(std::string_view filter) {
 
 // A device that makes up a new id each time must not push out the sessions of other users. And a
 // client that returns without its unreleased messages would have those stored again.
-Session* Sessions::FindIdlest() {
+Session* Sessions::FindOneToEnd(const std::string& user, std::size_t bytes) {
+  const bool of_any_user = IsWithinShare(user, bytes);
   std::map<std::string_view, int> idle_of_user;
   for (const auto& [number, session] : by_number_)
     idle_of_user[session.user] += session.connection == 0 ? 1 : 0;
@@ -111,7 +120,8 @@ Session* Sessions::FindIdlest() {
   };
   Session* idlest = nullptr;
   for (auto& [number, session] : by_number_) {
-    if (session.connection == 0 && (idlest == nullptr || rank(session) < rank(*idlest)))
+    if (session.connection == 0 && (of_any_user || session.user == user) &&
+        (idlest == nullptr || rank(session) < rank(*idlest)))
       idlest = &session;
   }
   return idlest;
@@ -136,6 +146,7 @@ Session& Sessions::Begin(const std::string& user, const std::string& client_id) 
 void Sessions::Resize(Session& session, std::size_t less, std::size_t more) {
   session.bytes += more - less;
   bytes_ += more - less;
+  bytes_by_user_[session.user] += more - less;
   changed_.insert(session.number);
 }
 
@@ -145,7 +156,10 @@ void Sessions::End(Session& session) {
   for (const auto& [filter, options] : session.subscriptions)
     filters_.Remove(filter, session.number);
   if (session.has_memo) changes_.push_back(session_memos_.Delete(session.number));
-  bytes_ -= session.bytes;
+  if (session.has_memo_of_released)
+    changes_.push_back(unreleased_memos_.Delete(UnreleasedMemo(session, 0)));
+  with_new_releases_.erase(session.number);
+  Resize(session, session.bytes, 0);
   changed_.erase(session.number);
   by_name_.erase({session.user, session.client_id});
   by_number_.erase(std::uint64_t{session.number});
@@ -186,8 +200,7 @@ std::optional<storage::Mutation> Sessions::AwaitRelease(Session& session, std::u
   unreleased_ += session.unreleased.contains(packet_id) ? 0 : 1;
   session.unreleased[packet_id] = {.digest = digest, .has_memo = session.is_lasting()};
   if (!session.is_lasting()) return std::nullopt;
-  return unreleased_memos_.Put(
-      {UnreleasedMemo(session, packet_id), Integer(digest >> 32, 4) + Integer(digest, 4)});
+  return unreleased_memos_.Put({UnreleasedMemo(session, packet_id), Long(digest)});
 }
 
 void Sessions::AwaitReleaseOfUnlogged(Session& session, std::uint16_t packet_id,
@@ -203,6 +216,8 @@ bool Sessions::Release(Session& session, std::uint16_t packet_id) {
   if (!released) return false;
   --unreleased_;
   if (!released.mapped().has_memo) return true;
+  session.released.Add(packet_id, released.mapped().digest);
+  with_new_releases_.insert(session.number);
   changes_.push_back(unreleased_memos_.Delete(UnreleasedMemo(session, packet_id)));
   return has_promises_ = true;
 }
@@ -214,6 +229,12 @@ relay::StateChanges Sessions::TakeChanges() {
     if (needs_memo) changes_.push_back(session_memos_.Put({number, Encode(session)}));
     if (std::exchange(session.has_memo, needs_memo) && !needs_memo)
       changes_.push_back(session_memos_.Delete(number));
+  }
+  for (const std::uint64_t number : std::exchange(with_new_releases_, {})) {
+    Session& session = at(number);
+    changes_.push_back(
+        unreleased_memos_.Put({UnreleasedMemo(session, 0), session.released.Encode()}));
+    session.has_memo_of_released = true;
   }
   has_promises_ = false;
   return std::exchange(changes_, {});

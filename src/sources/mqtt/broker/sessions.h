@@ -8,6 +8,7 @@
 #include "relay/intake/port.h"
 #include "sources/mqtt/broker/filter_tree.h"
 #include "sources/mqtt/broker/outbox.h"
+#include "sources/mqtt/broker/released.h"
 
 namespace forebay::mqtt::broker {
 
@@ -34,9 +35,11 @@ struct Session {
   std::map<std::uint16_t, Unreleased> unreleased;  // by packet id
   std::size_t bytes = 0;                           // as it counts against the limit
   bool has_memo = false;
+  bool has_memo_of_released = false;
 
   // These are for the broker and its router to change.
   Outbox outbox;
+  Released released;  // but Sessions adds to it
   ConnectionId connection = 0;
   Instant left_at;
 };
@@ -53,12 +56,13 @@ class Sessions {
   std::map<std::uint64_t, Session>& all() { return by_number_; }
   const FilterTree& filters() const { return filters_; }
 
-  // False if there are too many sessions, or would be no room if one grew by `bytes`.
-  bool HasRoomFor(std::size_t bytes) const;
+  // False if there are too many sessions, or would be no room if one of the user's grew by `bytes`.
+  // No user may take more than half of the room.
+  bool HasRoomFor(const std::string& user, std::size_t bytes) const;
   static std::size_t BytesOfWill(const std::optional<Will>& will);
   static std::size_t BytesOfFilter(std::string_view filter);
-  // The session that is best ended to make room. Null if all have a client.
-  Session* FindIdlest();
+  // The session that is best ended to make that room. Null if none that has no client would help.
+  Session* FindOneToEnd(const std::string& user, std::size_t bytes);
 
   Session& Begin(const std::string& user, const std::string& client_id);
   void End(Session& session);
@@ -85,6 +89,7 @@ class Sessions {
  private:
   Session& Add(std::uint64_t number, const std::string& user, const std::string& client_id);
   void Resize(Session& session, std::size_t less, std::size_t more);
+  bool IsWithinShare(const std::string& user, std::size_t bytes) const;
   void Restore(const storage::Memo& memo);
 
   const relay::StateTopic session_memos_;
@@ -98,9 +103,11 @@ class Sessions {
   FilterTree filters_;
   std::uint64_t last_number_ = 0;
   std::size_t bytes_ = 0;
+  std::map<std::string, std::size_t> bytes_by_user_;
   std::size_t unreleased_ = 0;
 
-  std::set<std::uint64_t> changed_;
+  std::set<std::uint64_t> changed_;  // the numbers of sessions, like the next
+  std::set<std::uint64_t> with_new_releases_;
   relay::StateChanges changes_;
   bool has_promises_ = false;
 };

@@ -232,7 +232,8 @@ Instant Subscriber::AwaitSwitch() {
   Status status = inbox.ended;
   for (const auto& [id, code] : inbox.answers) {
     const auto filter = move_.unanswered.extract(id);
-    if (filter && code >= kFirstRefusal && std::ranges::count(options_.logging.topics, filter.mapped()) > 0)
+    if (filter && code >= kFirstRefusal &&
+        std::ranges::count(options_.logging.topics, filter.mapped()) > 0)
       status.Update(ExplainGrant(filter.mapped(), code));
   }
   if (status.ok() && !move_.unanswered.empty()) {

@@ -48,6 +48,8 @@ inline std::string Integer(std::uint32_t value, int bytes) {
   return out;
 }
 
+inline std::string Long(std::uint64_t value) { return Integer(value >> 32, 4) + Integer(value, 4); }
+
 inline std::string VariableInteger(std::size_t value) {
   std::string out;
   for (; value >= 0x80; value >>= 7) out += static_cast<char>(value | 0x80);
@@ -83,6 +85,10 @@ struct Fields {
     std::uint32_t value = 0;
     for (const unsigned char byte : Bytes(bytes)) value = value << 8 | byte;
     return value;
+  }
+  std::uint64_t Long() {
+    const std::uint64_t high = Integer(4);
+    return high << 32 | Integer(4);
   }
   std::uint32_t VariableInteger() {
     std::uint32_t value = 0;
