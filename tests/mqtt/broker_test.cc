@@ -402,7 +402,7 @@ TEST_F(MqttBroker, AWillThatAReloadCausesIsStoredThoughTheTopicsChange) {
 
 TEST_F(MqttBroker, AWillThatWaitsForRoomAtAKillIsALoss) {
   const Line device = Join(R"(04 0E 0000 "a" "plant/will" "gone")");
-  gateway_.FillVolume(true);
+  gateway_.disk.volume = 0;
   for (int second = 0; second < 15; ++second) {
     gateway_.world.clock.now += 1s;
     gateway_.Commit();
