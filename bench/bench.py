@@ -4,6 +4,7 @@ import os
 import sys
 
 import bounds
+import files
 import gateway
 import modbus
 import mqtt
@@ -71,6 +72,8 @@ def main() -> int:
                         help="instead: 10,000 OPC UA tags every second, beside node-opcua")
     parser.add_argument("--modbus", action="store_true",
                         help="instead: 1,000 Modbus tags every second")
+    parser.add_argument("--files", action="store_true",
+                        help="instead: a large CSV, a 5 GB one, and 10,000 quiet files")
     parser.add_argument("--sources", action="store_true",
                         help="instead: many sources, and the cost of one answer")
     parser.add_argument("--wire", action="store_true", help="instead: bytes on the link")
@@ -98,6 +101,8 @@ def main() -> int:
             opcua.report()
         elif arguments.modbus:
             modbus.report()
+        elif arguments.files:
+            files.report()
         elif arguments.bounds:
             bounds.report(arguments.gigabytes, arguments.cycles)
         else:

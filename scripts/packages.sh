@@ -15,7 +15,7 @@ libraries=(
 demo_packages=(mosquitto mosquitto-clients postgresql python3 curl)
 test_packages=("${demo_packages[@]}" 'chromium|chromium-browser' collectd-core groff-base
   'libcurl3-gnutls|libcurl3t64-gnutls' libfaketime libyajl2 openssl pgbouncer python3-venv systemd
-  tinyproxy-bin)
+  logrotate tinyproxy-bin)
 # For syslog-ng, which is only unpacked.
 test_packages+=('libglib2.0-0|libglib2.0-0t64' 'libivykis0|libivykis0t64' libjson-c5 libnet1
   libwrap0)

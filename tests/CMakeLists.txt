@@ -28,11 +28,11 @@ endfunction()
 
 forebay_tests(unit_tests
               FOLDERS admin amqp auth base config control heartbeat modbus mqtt net opcua relay rows
-                      sources storage
+                      sources storage files
               LIBRARIES forebay_amqp forebay_auth forebay_eventhubs forebay_export forebay_fuzz_targets
                         forebay_http forebay_modbus forebay_mqtt forebay_opcua forebay_queue forebay_rows
                         forebay_salvage forebay_emulation forebay_heartbeat forebay_simulation
-                        PkgConfig::rocksdb ZLIB::ZLIB ${PROTON})
+                        forebay_files PkgConfig::rocksdb ZLIB::ZLIB ${PROTON})
 target_sources(unit_tests PRIVATE fuzz/corpus_test.cc)
 
 # A program of its own: beside unoptimised tests, the linker would give it their slow copies of

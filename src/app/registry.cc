@@ -11,6 +11,7 @@
 #include "formats/value/format.h"
 #include "formats/xml/format.h"
 #include "sources/eventhubs/kind.h"
+#include "sources/files/kind.h"
 #include "sources/http/kind.h"
 #include "sources/modbus/kind.h"
 #include "sources/mqtt/kind.h"
@@ -37,8 +38,8 @@ struct Registry {
       formats::TextFormat(),     formats::ValueFormat(),
   };
   std::vector<sources::Kind> kinds = {
-      eventhubs::MakeKind(), queue::MakeKind(), http::MakeKind(),
-      mqtt::MakeKind(),      opcua::MakeKind(), modbus::MakeKind(),
+      eventhubs::MakeKind(), queue::MakeKind(),  http::MakeKind(),  mqtt::MakeKind(),
+      opcua::MakeKind(),     modbus::MakeKind(), files::MakeKind(),
   };
   config::SourceKinds config_kinds;
   rows::EventFormats formats;

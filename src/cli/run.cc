@@ -87,6 +87,11 @@ class Runner {
   Result<config::Config> Parse(const config::Texts& texts) {
     ASSIGN_OR_RETURN(config::Config config, ParseConfig(texts));
     texts_ = texts;
+    for (const config::Source& source : config.sources) {
+      auto paths = source.private_paths.get();
+      if (!arguments_.last_good_file.empty()) paths.emplace_back(arguments_.last_good_file);
+      source.private_paths.Rotate(std::move(paths));
+    }
     if (!arguments_.until_caught_up) return config;
     // A backlog fills its batches by itself, and the last one should not keep the job waiting.
     for (config::Source& source : config.sources) {

@@ -173,6 +173,8 @@ struct Source {
   bool replayable = false;  // as in its kind
   const SourceKind* kind = nullptr;
   std::filesystem::path log_folder;  // where a kind may keep a small file of its own
+  // The config, its .env and all that they name, which no source may take for data.
+  Rotating<std::vector<std::filesystem::path>> private_paths;
 
   std::any options;                // of a type that its kind defines
   std::vector<std::string> scope;  // what it reads, such as a hub's address and consumer group

@@ -12,6 +12,7 @@
 #include "config/column_type.h"
 
 namespace forebay::formats {
+class Cutter;
 class Reader;
 struct Sampled;
 }  // namespace forebay::formats
@@ -71,6 +72,9 @@ struct Format {
   // The events that a file holds, for `send` and `--sample`. Null if a file is one event.
   std::vector<std::string_view> (*events_of_file)(const FormatOptions& options,
                                                   std::string_view file) = nullptr;
+  // For a file that is read a part at a time. Null if only all of a file can be decoded.
+  std::unique_ptr<formats::Cutter> (*make_cutter)(const FormatOptions& options,
+                                                  const FieldNames& names) = nullptr;
   // Those of its keys that name a file, whose content is what the options hold.
   std::vector<std::string> file_keys;
 };

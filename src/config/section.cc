@@ -153,6 +153,7 @@ void Section::ReadFileName(const std::string& key, std::string& value) {
   const auto text = Has(key) ? Require(key) : std::nullopt;
   if (!text) return;
   value = Resolve(*text);
+  reading_->named_files.emplace_back(value);
   if (::access(value.c_str(), R_OK) != 0) Mistake(key, "cannot read the file: " + ErrnoText(errno));
 }
 

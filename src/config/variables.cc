@@ -64,8 +64,9 @@ Status Variables::ReadLine(std::string_view line) {
 
 Result<std::string> Variables::Resolve(std::string_view reference) const {
   if (reference.starts_with("file:")) {
-    ASSIGN_OR_RETURN(const std::string text,
-                     ReadTextFile(folder_ / Trim(reference.substr(5)), kMaxEnvFileBytes));
+    const std::filesystem::path file = folder_ / Trim(reference.substr(5));
+    files_read_.insert(file);
+    ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file, kMaxEnvFileBytes));
     return std::string(Trim(text));
   }
   if (!IsWord(reference)) {

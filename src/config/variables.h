@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,8 @@ class Variables {
   // What is wrong with the .env, a line each.
   const std::vector<std::string>& mistakes() const { return mistakes_; }
   Result<std::string> Expand(std::string_view text) const;
+  // Those that ${file:PATH} has named so far.
+  const std::set<std::filesystem::path>& files_read() const { return files_read_; }
 
  private:
   Status ReadLine(std::string_view line);
@@ -27,6 +30,7 @@ class Variables {
   const std::filesystem::path folder_;
   std::map<std::string, std::string> from_file_;
   std::vector<std::string> mistakes_;
+  mutable std::set<std::filesystem::path> files_read_;
 };
 
 }  // namespace forebay::config

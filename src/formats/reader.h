@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,10 @@ struct Hints {
   bool splits_nested = false;    // a field inside another is a record too, and is among `fields`
   // For a packed body: the reader that knows its layout. It belongs to the envelope.
   Reader* records = nullptr;
+  // The body was cut out of a file, so it has neither the file's top nor its header. This is the
+  // file's head, as its Cutter found it; empty if it has none. Readers get it as UTF-8.
+  std::optional<std::string_view> head;
+  bool unfinished = false;  // the file ended in the middle of this line
 };
 
 // One event of a sample, after body_compression and charset.

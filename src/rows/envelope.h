@@ -28,6 +28,8 @@ struct Body {
   bool structured = false;        // `bytes` is the JSON form of something that was not bytes
   std::string_view encoding_key;  // a key of its kind that says how bodies are encoded, if any
   bool packed = false;            // `bytes` holds records, in a layout that only its kind knows
+  bool unzipped = false;          // its source has unzipped it, so body_compression does not apply
+  std::string_view charset;       // what a byte order mark said, which overrules the config
 };
 
 // The keys of two columns that rows heed, if the kind has them. The first may declare the body's

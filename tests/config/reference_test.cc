@@ -47,6 +47,10 @@ type = "opcua"
 table = "c.s.t"
 endpoint = "opc.tcp://plc"
 tags.t = "i=1"
+[sources.f]
+type = "files"
+table = "c.s.t"
+paths = ["*.csv"]
 )";
 
 // By key, what the Default column says in each table that has it.
@@ -70,8 +74,9 @@ std::map<std::string, std::set<std::string>> Documented(const std::string& text)
 TEST(ConfigReference, HasEveryKeyWithItsDefaultAndNoOther) {
   const Scratch folder;
   auto read = Must(LoadConfig(folder.Write("f.toml", kConfig))).defaults;
-  for (const char* section : {"wal", "admin", "gateway", "network", "databricks", "targets",
-                              "lakebase", "sources", "routes", "a", "b", "c", "d", "m", "o", "r"}) {
+  for (const char* section :
+       {"wal", "admin", "gateway", "network", "databricks", "targets", "lakebase", "sources",
+        "routes", "a", "b", "c", "d", "f", "m", "o", "r"}) {
     read.erase(section);
   }
   auto documented = Documented(WholeManual());

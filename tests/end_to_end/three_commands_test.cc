@@ -66,6 +66,17 @@ TEST_F(ThreeCommands, AQueueIsPeekedAtAndKeepsItsMessages) {
   EXPECT_THAT(Column("level"), ElementsAre(1.5, 2));
 }
 
+TEST_F(ThreeCommands, TheFilesThatAreThereGiveTheMapping) {
+  std::filesystem::create_directory(folder_ / "site");
+  folder_.Write("site/a.csv", "Tank farm\r\ndevice;level\r\na;1.5\r\nb;2\r\n");
+  const Outcome made = Run({"init", "--paths", "*.csv", "--sample-seconds", "60"});
+  ASSERT_EQ(made.status, 0) << made.errors;
+  ApplyAndRun();
+  AWAIT(Delivered() == 2);
+  EXPECT_THAT(Column("level"), ElementsAre(1.5, 2));
+  EXPECT_THAT(Column("line_number"), ElementsAre(3, 4));
+}
+
 TEST_F(ThreeCommands, AnHttpSenderIsToldToKeepWhatWasHeard) {
   http_port_ = FreePort();
   Process init({.command = Command({"init", "--listen", fmt::format("127.0.0.1:{}", http_port_),

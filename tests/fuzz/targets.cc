@@ -303,6 +303,8 @@ const std::map<std::string, std::function<void(std::string_view)>>& FuzzTargets(
       {"modbus_event", ModbusEvent},
       {"opcua_event", OpcUaEvent},
       {"opcua_value", OpcUaValue},
+      {"file_records", FileRecords},
+      {"file_state", FileState},
       {"tags_file", TagsFile},
       {"queue_reply", QueueReply}};
   return targets;

@@ -11,4 +11,8 @@ namespace forebay::testing {
 
 const std::map<std::string, std::function<void(std::string_view)>>& FuzzTargets();
 
+// Two of those, which are in file_targets.cc.
+void FileRecords(std::string_view bytes);
+void FileState(std::string_view bytes);
+
 }  // namespace forebay::testing

@@ -16,8 +16,8 @@ struct PlugIn {
 };
 
 // These are also words or protocols, so only their use as a kind or a format counts.
-const std::set<std::string> kOrdinaryWords = {"http",  "queue", "json",    "text",
-                                              "value", "xml",   "protobuf"};
+const std::set<std::string> kOrdinaryWords = {"http",  "queue", "json",     "text",
+                                              "value", "xml",   "protobuf", "files"};
 
 std::vector<PlugIn> PlugIns() {
   std::vector<PlugIn> all;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "formats/cutter.h"
 #include "formats/reader.h"
 
 namespace forebay::formats {
@@ -214,6 +215,18 @@ std::vector<std::string_view> PointsOfFile(const config::FormatOptions& /*option
   return events;
 }
 
+// As formats::Measure. A string that is never closed must not take the next point with it.
+std::optional<std::size_t> LengthOfPoint(std::string_view text, bool ended) {
+  const std::size_t line = *LengthOfLine(text, ended);
+  if (text.substr(0, line).find('"') == std::string_view::npos) return line;
+  std::string_view rest = text;
+  int long_searches_left = 1;
+  const std::string_view point = TakePoint(rest, long_searches_left);
+  if (long_searches_left == 0) return ended ? std::optional(line) : std::nullopt;
+  const bool spans_lines = point.size() > line && PointParser().Parse(Trim(point)).ok();
+  return spans_lines ? text.size() - rest.size() : line;
+}
+
 }  // namespace
 
 config::Format InfluxFormat() {
@@ -224,7 +237,8 @@ config::Format InfluxFormat() {
             return std::make_unique<Points>();
           },
           .recognise = &RecognisePoints,
-          .events_of_file = &PointsOfFile};
+          .events_of_file = &PointsOfFile,
+          .make_cutter = &MakeCutter<&LengthOfPoint>};
 }
 
 }  // namespace forebay::formats

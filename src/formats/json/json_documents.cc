@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "formats/cutter.h"
 #include "formats/nested_json.h"
 
 namespace forebay::formats {
@@ -84,6 +85,41 @@ std::vector<std::string_view> DocumentsOfFile(const config::FormatOptions& optio
   return events;
 }
 
+// A broken document runs to the next one, unless it broke on its first line.
+std::optional<std::size_t> LengthOfBroken(std::string_view text, std::size_t broken_at,
+                                          bool ended) {
+  if (const std::size_t line = *LengthOfLine(text, ended); broken_at < line) return line;
+  const std::size_t next = NextDocument(text);
+  return next < text.size() || ended ? std::optional(next) : std::nullopt;
+}
+
+// As formats::Measure. It follows only the brackets and strings.
+std::optional<std::size_t> LengthOfDocument(std::string_view text, bool ended) {
+  std::int64_t depth = 0;
+  char last = ',';  // that was not space
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '"') {
+      for (++at; at < text.size() && text[at] != '"'; ++at) {
+        if (text[at] == '\n' || text[at] == '\r') return LengthOfBroken(text, at, ended);
+        if (text[at] == '\\' && at + 1 < text.size() && text[at + 1] >= ' ') ++at;
+      }
+    } else if (c == '{' || c == '[') {
+      const bool may_begin = last == ',' || last == ':' || last == '[';
+      const bool is_amid_text = depth == 0 && last != '}' && last != ']' && !may_begin;
+      if (is_amid_text || (depth > 0 && !may_begin)) return LengthOfBroken(text, at, ended);
+      ++depth;
+    } else if (c == '}' || c == ']') {
+      --depth;
+    } else if ((c == '\n' || c == '\r') && depth <= 0) {
+      return at + *LengthOfLine(text.substr(at), ended);
+    }
+    if (static_cast<unsigned char>(c) > ' ') last = c;
+  }
+  if (!ended) return std::nullopt;
+  return depth <= 0 ? text.size() : NextDocument(text);
+}
+
 }  // namespace
 
 config::Format JsonFormat() {
@@ -95,7 +131,8 @@ config::Format JsonFormat() {
             return std::make_unique<JsonDocuments>();
           },
           .recognise = &RecogniseJson,
-          .events_of_file = &DocumentsOfFile};
+          .events_of_file = &DocumentsOfFile,
+          .make_cutter = &MakeCutter<&LengthOfDocument>};
 }
 
 Status JsonDocuments::Read(std::string_view body, const Hints& /*hints*/) {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/time_text.h"
 #include "config/section.h"
+#include "formats/text/cutter.h"
 #include "formats/text/lines.h"
 #include "formats/text/recognise.h"
 
@@ -103,7 +104,11 @@ config::Format TextFormat() {
         return std::make_unique<Lines>(TextOptions::From(options), names);
       },
       .recognise = &RecogniseText,
-      .events_of_file = &EventsOfTextFile};
+      .events_of_file = &EventsOfTextFile,
+      .make_cutter = [](const config::FormatOptions& options,
+                        const config::FieldNames& names) -> std::unique_ptr<Cutter> {
+        return std::make_unique<TextCutter>(TextOptions::From(options), names);
+      }};
 }
 
 }  // namespace forebay::formats

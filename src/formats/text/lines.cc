@@ -9,18 +9,6 @@ namespace {
 
 constexpr std::size_t kMaxTitles = 100;
 
-bool HasReading(const Value& line) {
-  return std::any_of(line.first_child(), line.next(),
-                     [](const Value& field) { return IsReading(field.text); });
-}
-
-// Spare delimiters at the end of a line make no field.
-std::size_t CountFilled(const Value& line) {
-  const Value* end = line.next();
-  while (end != line.first_child() && (end - 1)->text.empty()) --end;
-  return end - line.first_child();
-}
-
 // For each field: n for a number, t for a time, and - for anything else.
 std::string ShapeOf(const Value& line) {
   std::string shape;
@@ -36,6 +24,17 @@ void SkipLines(std::int64_t count, std::string_view& rest) {
 }
 
 }  // namespace
+
+bool HasReading(const Value& line) {
+  return std::any_of(line.first_child(), line.next(),
+                     [](const Value& field) { return IsReading(field.text); });
+}
+
+std::size_t CountFilled(const Value& line) {
+  const Value* end = line.next();
+  while (end != line.first_child() && (end - 1)->text.empty()) --end;
+  return end - line.first_child();
+}
 
 Lines::Lines(TextOptions options, const config::FieldNames& names)
     : options_(std::move(options)),
@@ -103,6 +102,7 @@ Status Lines::BeginPart(std::string_view header, std::string_view& rest) {
 
 Status Lines::ReadHeader(std::string_view& rest) {
   parts_.clear();
+  head_.clear();
   std::vector<std::string_view> above(CountTitles(rest));
   for (std::string_view& line : above) line = TakeLine(rest).value_or("");
   const std::optional<std::string_view> header = TakeLine(rest);
@@ -170,12 +170,39 @@ bool Lines::IsFiller(std::string_view line) const {
           Trim(ReplaceAll(line, delimiter, "")).empty());
 }
 
-Status Lines::Read(std::string_view body, const Hints& /*hints*/) {
+Status Lines::UseHeader(std::string_view head) {
+  if (!head_.empty() && head_ == head) return Ok();
+  parts_.clear();
+  head_ = head;
+  std::string_view nothing_below;
+  Status begun = BeginPart(WithoutBom(head_), nothing_below);
+  if (!begun.ok()) head_.clear();
+  return begun;
+}
+
+Status Lines::ReadExcerpt(std::string_view body, std::string_view head) {
+  if (options_.header) {
+    if (head.empty())
+      return Invalid("its file has no header above it; check skip_lines and `header`");
+    RETURN_IF_ERROR(UseHeader(head));
+  }
+  const bool head_is_no_record = options_.header || options_.skip_lines > 0;
+  if (head_is_no_record && body == head) return Ok();
+  while (const std::optional<std::string_view> line = TakeLine(body)) {
+    if (lines_.size() == kMaxValues)
+      return Fail(Code::kInvalidArgument, "the body has over {} lines", kMaxValues);
+    if (!options_.header || !IsFiller(*line)) lines_.push_back(*line);
+  }
+  return Ok();
+}
+
+Status Lines::Read(std::string_view body, const Hints& hints) {
   Empty(lines_);
   titles_.clear();
   lines_above_header_ = 0;
   ASSIGN_OR_RETURN(std::string_view rest, TrimmedText(body));
   if (!BeginsAsText(rest)) return NotUtf8();
+  if (hints.head) return ReadExcerpt(rest, *hints.head);
   SkipLines(options_.skip_lines, rest);
   if (options_.header) RETURN_IF_ERROR(ReadHeader(rest));
   while (const std::optional<std::string_view> line = TakeLine(rest)) {

@@ -9,6 +9,11 @@
 
 namespace forebay::formats {
 
+// True if one of the line's fields is a number or a time.
+bool HasReading(const Value& line);
+// Spare delimiters at the end of a line make no field.
+std::size_t CountFilled(const Value& line);
+
 // Reads a body of delimited text: it finds the header, and the lines that are records.
 class Lines final : public Reader {
  public:
@@ -20,12 +25,18 @@ class Lines final : public Reader {
   std::string_view TextOf(std::size_t document) const override { return lines_[document]; }
   bool is_one_document() const override { return lines_.size() == 1 && !options_.header; }
   const std::vector<std::string>* header() const override {
-    return options_.header ? &parts_.front().names : nullptr;
+    return options_.header && !parts_.empty() ? &parts_.front().names : nullptr;
   }
   std::size_t values() const override { return 0; }
   std::size_t bytes() const override;
 
  private:
+  friend class TextCutter;
+
+  // For a body that was cut out of a file which has this head.
+  Status ReadExcerpt(std::string_view body, std::string_view head);
+  // Makes `head` the only header.
+  Status UseHeader(std::string_view head);
   // The next line that is neither blank nor a comment.
   std::optional<std::string_view> TakeLine(std::string_view& rest) const;
   // How many such lines come before the one that names the most columns.
@@ -49,6 +60,7 @@ class Lines final : public Reader {
     std::string_view header;
   };
   std::vector<Part> parts_;
+  std::string head_;  // what UseHeader has put into `parts_`, or else empty
   TextReader fields_;
   std::set<std::string_view> titles_;
   std::vector<std::string_view> lines_;

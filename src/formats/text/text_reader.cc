@@ -51,22 +51,23 @@ Value TextReader::Bare(std::string_view& rest) const {
   return text.empty() ? Value() : Value::Field(text);
 }
 
-void TextReader::SkipQuoted(std::string_view& rest) const {
+bool TextReader::SkipQuoted(std::string_view& rest) const {
   std::string_view after = rest;
   while (after.starts_with('"')) {
     const std::size_t close = after.find('"', 1);
-    if (close == std::string_view::npos) return;
+    if (close == std::string_view::npos) return false;
     after.remove_prefix(close + 1);
   }
   SkipSpace(after);
   if (AtLineEnd(after) || DelimiterLength(after) > 0) rest = after;
+  return true;
 }
 
-std::string_view TextReader::TakeLine(std::string_view& rest) const {
+std::string_view TextReader::TakeLine(std::string_view& rest, bool* left_open) const {
   const std::string_view all = rest;
   while (!AtLineEnd(rest)) {
     SkipSpace(rest);
-    if (rest.starts_with('"')) SkipQuoted(rest);
+    if (rest.starts_with('"') && !SkipQuoted(rest) && left_open != nullptr) *left_open = true;
     while (!AtLineEnd(rest) && DelimiterLength(rest) == 0) rest.remove_prefix(1);
     rest.remove_prefix(DelimiterLength(rest));
   }

@@ -20,8 +20,8 @@ class TextReader {
       : delimiter_(std::move(delimiter)), aligned_(delimiter_ == kWhitespace) {}
 
   // Takes the next line off `rest`. A line break inside quotes is part of the line, unless those
-  // quotes are not properly closed.
-  std::string_view TakeLine(std::string_view& rest) const;
+  // quotes are not properly closed. `left_open` is set if more text could still close one.
+  std::string_view TakeLine(std::string_view& rest, bool* left_open = nullptr) const;
   // The line's fields as an object, of which the first have `names`. It lasts until the next call.
   Result<const Value*> Read(std::string_view line, const std::vector<std::string>& names);
   std::size_t bytes() const { return values_.capacity() * sizeof(Value) + unquoted_.size(); }
@@ -33,8 +33,9 @@ class TextReader {
   Result<Value> Quoted(std::string_view& rest);
   Value Bare(std::string_view& rest) const;
   void SkipSpace(std::string_view& rest) const;
-  // If `rest` begins with a whole quoted field, takes that off.
-  void SkipQuoted(std::string_view& rest) const;
+  // If `rest` begins with a whole quoted field, takes that off. False if its quote is still open
+  // at the end of `rest`.
+  bool SkipQuoted(std::string_view& rest) const;
 
   const std::string delimiter_;
   const bool aligned_;

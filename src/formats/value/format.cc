@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "formats/cutter.h"
 #include "formats/nested_json.h"
 #include "formats/reader.h"
 
@@ -57,7 +58,8 @@ config::Format ValueFormat() {
             return std::make_unique<WholeBody>();
           },
           .recognise = &RecogniseValues,
-          .events_of_file = &LinesOfFile};
+          .events_of_file = &LinesOfFile,
+          .make_cutter = &MakeCutter<&LengthOfLine>};
 }
 
 }  // namespace forebay::formats

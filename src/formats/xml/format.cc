@@ -7,8 +7,10 @@
 #include <unordered_map>
 
 #include "base/text.h"
+#include "formats/cutter.h"
 #include "formats/reader.h"
 #include "formats/value_tree.h"
+#include "formats/xml/measure.h"
 
 namespace forebay::formats {
 namespace {
@@ -239,7 +241,8 @@ config::Format XmlFormat() {
             return std::make_unique<Elements>();
           },
           .recognise = &RecogniseXml,
-          .events_of_file = &EventsOfXmlFile};
+          .events_of_file = &EventsOfXmlFile,
+          .make_cutter = &MakeCutter<&LengthOfXmlDocument>};
 }
 
 }  // namespace forebay::formats

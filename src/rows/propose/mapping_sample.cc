@@ -53,7 +53,16 @@ Result<std::optional<formats::Sampled>> MappingSample::Decode(Envelope& envelope
   ASSIGN_OR_RETURN(const std::string_view body,
                    decoder.Decode(shape_.splitting, envelope.body().value_or(Body{}), envelope));
   if (Trim(WithoutBom(body)).empty()) return std::nullopt;
-  return formats::Sampled{std::string(body), std::string(envelope.hints().topic)};
+  formats::Sampled sampled{std::string(body), std::string(envelope.hints().topic)};
+  // A line of a file is recognised below its header, and the header alone shows no value.
+  if (const std::string_view stored = envelope.hints().head.value_or(""); !stored.empty()) {
+    ASSIGN_OR_RETURN(const std::string_view head,
+                     decoder.DecodeHead(shape_.splitting, stored, envelope));
+    if (head == sampled.body) return std::nullopt;
+    if (shape_.splitting.options.contains("header") || !shape_.typed())
+      sampled.body = fmt::format("{}\n{}", head, sampled.body);
+  }
+  return sampled;
 }
 
 void MappingSample::AddFile(std::string_view file) {

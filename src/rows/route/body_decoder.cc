@@ -20,7 +20,7 @@ Result<std::string_view> BodyDecoder::Decode(const config::Splitting& keys, cons
                                              Envelope& envelope) {
   std::string_view bytes = body.bytes;
   if (body.structured || bytes.empty()) return bytes;
-  if (keys.compression != Compression::kNone) {
+  if (keys.compression != Compression::kNone && !body.unzipped) {
     std::string().swap(unzipped_);
     Result<std::string> unzipped = Unzip(keys.compression, bytes, kMaxUnzippedBytes);
     if (unzipped.status().code() == Code::kOutOfRange)
@@ -30,10 +30,11 @@ Result<std::string_view> BodyDecoder::Decode(const config::Splitting& keys, cons
       return Invalid("the body is cut short, or is not zipped as body_compression says");
     bytes = unzipped_ = *std::move(unzipped);
   }
-  if (keys.charset.empty()) return bytes;
-  const bool declared = keys.charset == config::Splitting::kDeclaredCharset;
-  const std::string charset = declared ? CharsetOf(envelope) : keys.charset;
-  if (charset.empty()) return bytes;
+  const bool marked = !body.charset.empty();
+  const bool declared = marked || keys.charset == config::Splitting::kDeclaredCharset;
+  std::string charset = marked ? std::string(body.charset) : keys.charset;
+  if (declared && !marked) charset = CharsetOf(envelope);
+  if (charset.empty() || charset == "utf-8") return bytes;
   const Status converted = ToUtf8(bytes, charset, converted_);
   if (converted.code() == Code::kNotFound)
     return Invalid(
@@ -42,6 +43,13 @@ Result<std::string_view> BodyDecoder::Decode(const config::Splitting& keys, cons
     return Fail(Code::kInvalidArgument, "the body is not valid in the {} charset",
                 declared ? "declared" : "configured");
   return converted_.view();
+}
+
+Result<std::string_view> BodyDecoder::DecodeHead(const config::Splitting& keys,
+                                                 std::string_view head, Envelope& envelope) {
+  Body body = envelope.body().value_or(Body{});
+  body.bytes = head;
+  return Decode(keys, body, envelope);
 }
 
 }  // namespace forebay::rows

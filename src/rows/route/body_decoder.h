@@ -18,6 +18,9 @@ class BodyDecoder {
   // The result lasts until the next call. A failure names the config key to check.
   Result<std::string_view> Decode(const config::Splitting& keys, const Body& body,
                                   Envelope& envelope);
+  // The same for the head that was stored with the envelope's body.
+  Result<std::string_view> DecodeHead(const config::Splitting& keys, std::string_view head,
+                                      Envelope& envelope);
   std::size_t bytes() const { return unzipped_.capacity() + converted_.size(); }
 
  private:

@@ -10,7 +10,8 @@ std::size_t Documents::Decode(Envelope& envelope) {
   if (body_ && body_->packed && (keys_.format == nullptr || !keys_.format->is_kinds_own))
     body_ = envelope.Unpack();
   if (!body_) return 0;
-  if (keys_.compression != Compression::kNone || !keys_.charset.empty()) {
+  if (keys_.compression != Compression::kNone || !keys_.charset.empty() ||
+      !body_->charset.empty()) {
     const Result<std::string_view> decoded = decoder_.Decode(keys_, *body_, envelope);
     failure_ = decoded.status();
     if (!decoded.ok()) return 0;
@@ -19,13 +20,25 @@ std::size_t Documents::Decode(Envelope& envelope) {
   return keys_.format == nullptr ? 0 : kMostExpansion * body_->bytes.size();
 }
 
-void Documents::Read(const Envelope& envelope) {
+Result<formats::Hints> Documents::HintsOf(Envelope& envelope) {
+  formats::Hints hints = envelope.hints();
+  // A document shows for itself whether it is whole. "tank-1,12" may have been "tank-1,12.5".
+  if (hints.unfinished && !keys_.format->has_nested_records)
+    return Invalid("its file ended in the middle of this line, so its last value may be cut short");
+  if (hints.head) {
+    ASSIGN_OR_RETURN(hints.head, head_decoder_.DecodeHead(keys_, *hints.head, envelope));
+  }
+  return hints;
+}
+
+void Documents::Read(Envelope& envelope) {
   constexpr std::size_t kMostKeptAfterFailure = 1 << 20;
   if (!failure_.ok() || keys_.format == nullptr) return;
   if (!reader_) reader_ = keys_.format->make_reader(keys_.options, field_names_);
   const Body body = body_.value_or(Body{});
   last_document_.reset();
-  failure_ = reader_->Read(body.bytes, envelope.hints());
+  const Result<formats::Hints> hints = HintsOf(envelope);
+  failure_ = hints.ok() ? reader_->Read(body.bytes, *hints) : hints.status();
   json_.Clear(reader_->values());
   if (failure_.ok()) return;
   if (reader_->bytes() > kMostKeptAfterFailure) reader_.reset();
@@ -44,7 +57,8 @@ Result<const Value*> Documents::Get(std::size_t document) {
 }
 
 std::size_t Documents::bytes() const {
-  return decoder_.bytes() + json_.bytes() + (reader_ ? reader_->bytes() : 0);
+  return decoder_.bytes() + head_decoder_.bytes() + json_.bytes() +
+         (reader_ ? reader_->bytes() : 0);
 }
 
 }  // namespace forebay::rows

@@ -20,7 +20,7 @@ class Documents {
 
   // Takes the body of the envelope's open event. Returns about the most memory that Read can need.
   std::size_t Decode(Envelope& envelope);
-  void Read(const Envelope& envelope);
+  void Read(Envelope& envelope);
 
   // Why the body as a whole cannot be read.
   const Status& failure() const { return failure_; }
@@ -35,9 +35,12 @@ class Documents {
   std::size_t bytes() const;
 
  private:
+  Result<formats::Hints> HintsOf(Envelope& envelope);
+
   const config::Splitting& keys_;
   const config::FieldNames& field_names_;
   BodyDecoder decoder_;
+  BodyDecoder head_decoder_;
   std::unique_ptr<formats::Reader> reader_;
   formats::NestedJson json_;
 

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "sources/kind.h"
+
+namespace forebay::files {
+
+sources::Kind MakeKind();
+
+}  // namespace forebay::files

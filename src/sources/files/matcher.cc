@@ -1,0 +1,298 @@
+#include "sources/files/matcher.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "sources/files/rotated_name.h"
+
+namespace forebay::files {
+namespace {
+
+// A file up to this size is compared byte for byte at each change.
+constexpr std::int64_t kSmallFileBytes = 256 << 10;
+// A file that has been quiet for so long is taken to have had no last words.
+constexpr Duration kLongQuiet = 1h;
+
+}  // namespace
+
+Verdicts Matcher::Match(const Listing& listing, Instant now) {
+  listing_ = &listing;
+  now_ = now;
+  taken_.assign(listing.entries.size(), false);
+  std::vector<Track*> missing;
+  for (auto& [id, track] : tracks_.all()) {
+    track.in_sight = false;
+    if (!KeepIfUnchanged(track)) missing.push_back(&track);
+  }
+  IndexFreeEntries();
+  std::erase_if(missing, [this](Track* track) { return FindByInode(*track); });
+  // The less a track has read, the more files it fits, so the later it chooses.
+  std::ranges::stable_sort(missing, std::greater(),
+                           [](const Track* track) { return track->progress.read.length; });
+  std::erase_if(missing, [this](Track* track) { return FindByContent(*track); });
+  std::vector<std::uint64_t> ended;
+  for (Track* track : missing) {
+    if (Mourn(*track)) ended.push_back(track->id);
+  }
+  adopter_.Adopt(listing, now, taken_, verdicts_);
+  for (const std::uint64_t id : ended) tracks_.Erase(id);
+  tracks_.folders().surveyed |= listing.unseen.empty() && verdicts_.undecided.empty();
+  return std::exchange(verdicts_, {});
+}
+
+bool Matcher::KeepIfUnchanged(Track& track) {
+  const Entry* entry = listing_->Find(track.place.path);
+  if (entry == nullptr || !IsFree(*entry) || !entry->stamp.SameSizeAndTime(track.stamp) ||
+      entry->stamp.changed_ns != track.stamp.changed_ns)
+    return false;
+  // `paths` has been widened.
+  if (track.passed && entry->wanted && !tracks_.folders().surveyed) return false;
+  const bool may_hide_a_write = options_.tails() && !track.zipped && !track.passed;
+  const bool in_doubt = !track.seen || now_ >= track.confirm_at ||
+                        (track.confirm_at != kNever && !entry->stamp.SameInode(track.stamp));
+  if (may_hide_a_write && in_doubt) return false;
+  Attach(track, *entry);
+  return true;
+}
+
+void Matcher::IndexFreeEntries() {
+  free_by_inode_.clear();
+  free_by_origin_.clear();
+  for (const Entry& entry : listing_->entries) {
+    if (!IsFree(entry)) continue;
+    free_by_inode_.emplace(entry.stamp.inode, &entry);
+    if (!options_.tails()) continue;
+    for (const EarlierName& earlier : EarlierNames(NameOf(entry.place.path)))
+      free_by_origin_.emplace(std::string(FolderOf(entry.place.path)) + earlier.name, &entry);
+  }
+}
+
+std::vector<const Entry*> Matcher::RotationsOf(const std::string& origin) const {
+  std::vector<const Entry*> entries;
+  for (auto [at, end] = free_by_origin_.equal_range(origin); at != end; ++at) {
+    if (IsFree(*at->second)) entries.push_back(at->second);
+  }
+  std::ranges::sort(entries, IsOlder);
+  return entries;
+}
+
+bool Matcher::FindByInode(Track& track) {
+  std::vector<const Entry*> entries;
+  for (auto [at, end] = free_by_inode_.equal_range(track.stamp.inode); at != end; ++at) {
+    const Entry& entry = *at->second;
+    if (!IsFree(entry) || !entry.stamp.SameInode(track.stamp)) continue;
+    // With no time of birth, a new file that has the inode and the header of an old one would pass
+    // for that. A rename leaves the size and time as they were, and a rotation shows in the name.
+    const bool may_be_reused = entry.stamp.born_ns == 0 && entry.place.path != track.place.path &&
+                               entry.wanted && track.progress.read.length > 0 &&
+                               !entry.stamp.SameSizeAndTime(track.stamp) &&
+                               !IsRotationOf(entry.place.path, track.origin);
+    if (may_be_reused && track.progress.read.length < Fingerprint::kWindow) continue;
+    entries.insert(entry.place.path == track.place.path ? entries.begin() : entries.end(), &entry);
+  }
+  return std::ranges::any_of(entries, [&](const Entry* entry) { return Try(track, *entry); });
+}
+
+bool Matcher::FindByContent(Track& track) {
+  if (!listing_->Covers(track.origin)) return false;
+  // A file that was to be taken away has gone, and one with the same bytes is a new delivery.
+  if (track.finished && options_.after_read != AfterRead::kKeep) return false;
+  std::vector<const Entry*> entries = RotationsOf(track.origin);
+  // Of several files that begin alike, the one that was last written when this was comes first.
+  std::ranges::stable_partition(entries, [&](const Entry* entry) {
+    return entry->stamp.modified_ns >= track.stamp.modified_ns;
+  });
+  if (const Entry* same = listing_->Find(track.place.path); same != nullptr && IsFree(*same)) {
+    if (!same->stamp.SameInode(track.stamp)) entries.push_back(same);
+  }
+  const bool is_blank = track.progress.read.length == 0 && track.opening.empty();
+  return std::ranges::any_of(entries, [&](const Entry* entry) {
+    if (is_blank && track.rotated() && !entry->stamp.SameSizeAndTime(track.stamp)) return false;
+    return Try(track, *entry);
+  });
+}
+
+Result<bool> Matcher::Holds(Content& content, const Stamp& stamp, const Track& track) const {
+  const Fingerprint& read = track.progress.read;
+  const bool same_inode = stamp.SameInode(track.stamp);
+  // The last line may have been longer than what was read of it.
+  if (!options_.tails() && track.progress.open_ended && stamp.size != track.stamp.size)
+    return false;
+  const bool delivered_again = track.finished && stamp.size == track.stamp.size &&
+                               stamp.modified_ns != track.stamp.modified_ns;
+  if (options_.after_read != AfterRead::kKeep && delivered_again) return false;
+  if (read.length == 0 && same_inode && stamp.size < track.stamp.size && !track.opening.empty())
+    return false;
+  if (read.length < std::ssize(track.opening)) {
+    ASSIGN_OR_RETURN(const std::string opening, OpeningOf(content));
+    if (!opening.starts_with(track.opening)) return false;
+  }
+  const bool looks_appended = options_.tails() && same_inode && read.length > kSmallFileBytes &&
+                              (stamp.size > track.stamp.size || stamp.SameSizeAndTime(track.stamp));
+  using Care = Fingerprint::Care;
+  return read.Begins(content, track.passed || looks_appended ? Care::kEnds : Care::kEveryByte);
+}
+
+bool Matcher::Try(Track& track, const Entry& entry) {
+  if (track.passed && entry.wanted && !tracks_.folders().surveyed) return false;
+  const bool same_inode = entry.stamp.SameInode(track.stamp);
+  const bool untouched = entry.stamp.SameSizeAndTime(track.stamp);
+  const bool only_renamed = untouched && same_inode && entry.place.path != track.place.path;
+  // It may be a living file that only has a name like a rotation's, as pump_2.csv beside pump.csv.
+  const bool is_neighbour = same_inode && entry.place.path == track.place.path &&
+                            IsRotationOf(entry.place.path, track.origin, /*only_in_middle=*/true);
+  if (track.passed ? is_neighbour || only_renamed || (untouched && track.zipped)
+                   : only_renamed && track.zipped) {
+    Attach(track, entry);
+    return true;
+  }
+
+  Result<std::unique_ptr<Content>> content = OpenContent(files_, entry.place, entry.stamp);
+  const Result<bool> holds = content.ok() ? Holds(**content, entry.stamp, track) : content.status();
+  if (!holds.ok() && same_inode) {
+    // Its stamp stays as it was, so that the next survey tries again.
+    Take(entry);
+    track.lost_since.reset();
+    if (holds.status().code() == Code::kNotFound) verdicts_.undecided.insert(track.origin);
+    if (holds.status().code() != Code::kNotFound && !track.passed)
+      track.fault = Within("cannot read " + Printable(entry.place.path), holds.status());
+    return true;
+  }
+  if (!holds.ok() && !IsLasting(holds.status()))
+    verdicts_.Postpone(track.origin, entry, holds.status());
+  if (!holds.value_or(false)) return false;
+
+  const Result<std::string_view> next = (*content)->Read(track.progress.read.length, 1);
+  const bool all_read = next.ok() && next->empty();
+  // A later file may begin with all of it, and must not be passed over in its place.
+  if (track.passed && !all_read) return false;
+  if (track.opening.empty()) track.opening = OpeningOf(**content).value_or("");
+  const bool zipped = (*content)->zipped();
+  if (!same_inode || zipped || track.zipped) track.content.reset();
+  const bool finished = all_read && (track.finished || zipped);
+  if (std::exchange(track.zipped, zipped) != zipped || track.finished != finished)
+    tracks_.Touch(track);
+  track.finished = finished;
+  if (now_ >= track.confirm_at) track.confirm_at = kNever;
+  Attach(track, entry);
+  track.fault = Ok();
+  track.ready = !all_read;
+  return true;
+}
+
+void Matcher::Attach(Track& track, const Entry& entry) {
+  Take(entry);
+  if (entry.place.path != track.place.path) {
+    if (entry.wanted && !track.passed &&
+        !(options_.tails() && IsRotationOf(entry.place.path, track.origin)))
+      track.origin = entry.place.path;
+    track.quiet_since = now_;
+    tracks_.Touch(track);
+  }
+  if (!std::exchange(track.seen, true)) {
+    track.quiet_since = now_;
+    track.ready = track.has_unread();
+  }
+  track.place = entry.place;
+  track.in_sight = true;
+  track.lost_since.reset();
+  NoteStamp(track, entry.stamp);
+}
+
+void Matcher::NoteStamp(Track& track, const Stamp& stamp) {
+  if (!stamp.SameSizeAndTime(track.stamp)) {
+    track.changed_at = track.quiet_since = now_;
+    track.confirm_at = now_ + kCoarsestTick;
+    track.growths_while_held += track.held_since ? 1 : 0;
+  }
+  if (!stamp.SameSizeAndTime(track.stamp) || stamp.changed_ns != track.stamp.changed_ns ||
+      (!stamp.SameInode(track.stamp) && track.confirm_at != kNever))
+    tracks_.Touch(track);
+  track.stamp = stamp;
+}
+
+bool Matcher::Mourn(Track& track) {
+  if (!listing_->Covers(track.origin)) {
+    track.lost_since.reset();
+    track.content.reset();
+    track.fault = Ok();
+    track.seen = false;
+    return false;
+  }
+  if (verdicts_.undecided.contains(track.origin)) return false;
+  const Entry* successor = listing_->Find(track.origin);
+  const bool has_nothing_at_stake = !options_.tails() && track.finished && successor != nullptr;
+  if (!track.lost_since) track.lost_since = now_;
+  if (now_ < *track.lost_since + kGrace && !has_nothing_at_stake) {
+    verdicts_.undecided.insert(track.origin);
+    return false;
+  }
+  if (FollowByDescriptor(track)) return false;
+  NoteLoss(track, successor);
+  return !FindShortCopy(track);
+}
+
+// The file was deleted, or moved to another folder.
+bool Matcher::FollowByDescriptor(Track& track) {
+  if (!track.content || !options_.tails() || track.finished) return false;
+  const Result<Stamp> stamp = track.content->file().Stat();
+  if (!stamp.ok() || !Holds(*track.content, *stamp, track).value_or(false)) return false;
+  if (!track.place.path.empty()) tracks_.Touch(track);
+  track.place = {};
+  track.in_sight = true;
+  NoteStamp(track, *stamp);
+  track.ready |= track.has_unread();
+  return true;
+}
+
+void Matcher::NoteLoss(const Track& track, const Entry* successor) {
+  if (track.passed) return;
+  const bool replaced = successor != nullptr && !track.rotated();
+  if (replaced) verdicts_.rewritten.push_back(track.origin);
+  const bool was_lively =
+      !track.seen || (track.changed_at && now_ < *track.changed_at + kLongQuiet);
+  const bool may_have_grown = options_.tails() && !track.rotated() && (replaced || was_lively);
+  if (!track.has_unread() && !may_have_grown) return;
+  const std::string amount =
+      track.zipped ? "the rest" : FormatBytes(track.stamp.size - track.progress.read.length);
+  verdicts_.losses.push_back(fmt::format(
+      "{} was {} after line {}, and no whole copy was found; {} written to it since {}",
+      Printable(track.origin), replaced ? "truncated or replaced" : "removed", track.progress.lines,
+      track.has_unread() ? amount + " had not been read, nor had anything"
+                         : "it cannot be known whether anything was",
+      FormatMicros(track.stamp.modified_ns / 1000)));
+}
+
+// Lines that were written between the copy and the truncation have been read, so the copy ends
+// before the track does. It must not be read again.
+bool Matcher::FindShortCopy(Track& track) {
+  constexpr std::int64_t kSlackNs = 2 * std::chrono::nanoseconds(kCoarsestTick).count();
+  const Entry* successor = listing_->Find(track.origin);
+  if (track.passed || track.rotated() || successor == nullptr ||
+      !successor->stamp.SameInode(track.stamp))
+    return false;
+  for (const Entry* entry : RotationsOf(track.origin)) {
+    if (entry->stamp.modified_ns - kSlackNs > track.stamp.modified_ns) break;
+    const auto content = OpenContent(files_, entry->place, entry->stamp);
+    const Result<Fingerprint> copy =
+        content.ok() ? Fingerprint::OfEnds(**content) : content.status();
+    if (!copy.ok() || copy->length >= track.progress.read.length) continue;
+    const std::string opening = OpeningOf(**content).value_or("");
+    const bool begins_alike =
+        copy->length < Fingerprint::kWindow
+            ? opening.starts_with(track.opening) || track.opening.starts_with(opening)
+            : copy->start_digest == track.progress.read.start_digest;
+    if (!begins_alike) continue;
+    track.progress.read = *copy;
+    track.opening = opening;
+    track.zipped = (*content)->zipped();
+    track.passed = true;
+    track.ready = false;
+    track.content.reset();
+    Attach(track, *entry);
+    return true;
+  }
+  return false;
+}
+
+}  // namespace forebay::files
