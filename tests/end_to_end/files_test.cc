@@ -104,7 +104,7 @@ TEST_F(Files, AHundredKillsStoreEachLineOnce) {
       AppendRows(20);
       std::this_thread::sleep_for(std::chrono::milliseconds(random() % 20));
     }
-    if (kill % 10 == 9) Rotate(kill % 20 == 9 ? "copytruncate" : "create\ncompress");
+    if (kill % 10 == 9) Rotate(kill % 20 == 9 ? "copytruncate\ncompress" : "create\ncompress");
     KillRelay();
   }
   StartRelay();

@@ -221,7 +221,7 @@ class BusySite {
     Write(pending_.size());
     rig_.disk_.volume = std::int64_t{1} << 40;
     rig_.RunFor(40s);
-    EXPECT_EQ(rig_.Levels(), written_);
+    EXPECT_EQ(Join(rig_.Levels(), "|"), Join(written_, "|"));
     EXPECT_THAT(rig_.Losses(), IsEmpty());
     EXPECT_EQ(rig_.Trouble(), "");
   }

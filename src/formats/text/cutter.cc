@@ -117,7 +117,8 @@ bool TextCutter::CutHeader() {
   lines_.lines_.clear();
   lines_.titles_.clear();
   lines_.ReadHeader(all).IgnoreError();  // the events that have this header will say why
-  // What is above the header and looks like a record becomes a bad one.
+  // What is above the header and looks like the first record becomes a bad one.
+  if (!lines_.lines_.empty() && !ended_ && !lines_.TakeLine(all)) return false;
   for (const std::string_view record : std::exchange(lines_.lines_, {})) {
     Add(record.data(), {});
     std::string_view after = rest_.substr(record.size());

@@ -93,10 +93,10 @@ void Adopter::Consider(const Entry& entry, const Ancestry& ancestry) {
 
 Result<bool> Adopter::IsCopy(const Entry& entry, const std::string& origin) {
   const std::string& path = entry.place.path;
-  // It is being zipped.
-  if (const std::string_view plain = WithoutZipEnding(path);
-      plain != path && listing_->Find(plain) != nullptr)
-    return true;
+  const Entry* unzipped = listing_->Find(WithoutZipEnding(path));
+  const bool is_being_zipped = unzipped != nullptr && unzipped != &entry &&
+                               unzipped->stamp.modified_ns <= entry.stamp.modified_ns;
+  if (is_being_zipped) return true;
   const Entry* original = listing_->Find(origin);
   if (original == nullptr) return false;
   const Track* current = families_.contains(origin) ? families_.at(origin).current : nullptr;

@@ -22,13 +22,14 @@ bool IsLasting(const Status& failure) {
 }
 
 // app.log.10 is older than app.log.9, and app.log-20260317 than app.log-20260318.
+Age AgeOf(std::string_view path, const Stamp& stamp) {
+  const std::string_view name = WithoutZipEnding(path);
+  const int number = ParseNumber<std::uint16_t>(name.substr(name.rfind('.') + 1)).value_or(0);
+  return {stamp.modified_ns, -number, path};
+}
+
 bool IsOlder(const Entry* a, const Entry* b) {
-  const auto number = [](const Entry* entry) {
-    const std::string_view name = WithoutZipEnding(entry->place.path);
-    return ParseNumber<std::uint16_t>(name.substr(name.rfind('.') + 1)).value_or(0);
-  };
-  return std::tuple(a->stamp.modified_ns, number(b), std::string_view(a->place.path)) <
-         std::tuple(b->stamp.modified_ns, number(a), std::string_view(b->place.path));
+  return AgeOf(a->place.path, a->stamp) < AgeOf(b->place.path, b->stamp);
 }
 
 Result<std::unique_ptr<Content>> OpenContent(FileSystem& files, const Place& place,

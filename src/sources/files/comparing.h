@@ -3,6 +3,7 @@
 
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "sources/files/content.h"
@@ -30,6 +31,10 @@ Result<std::unique_ptr<Content>> OpenContent(FileSystem& files, const Place& pla
 Result<std::string> OpeningOf(Content& content);
 // True if asking again would give the same failure.
 bool IsLasting(const Status& failure);
+
+// The lower, the older. It points into `path`.
+using Age = std::tuple<std::int64_t, int, std::string_view>;
+Age AgeOf(std::string_view path, const Stamp& stamp);
 bool IsOlder(const Entry* a, const Entry* b);
 
 }  // namespace forebay::files

@@ -169,8 +169,10 @@ void Follower::Queue(const std::set<std::string>& undecided) {
     if (IsDue(track) && !undecided.contains(track.origin)) due.push_back(&track);
     open_files_ += track.content ? 1 : 0;
   }
-  // A copy may get its track later than the file that was truncated.
-  std::ranges::stable_partition(due, &Track::rotated);
+  // A rotation may get its track later than a file that is newer.
+  const auto unrotated = std::ranges::stable_partition(due, &Track::rotated);
+  std::ranges::sort(due.begin(), unrotated.begin(), {},
+                    [](const Track* track) { return AgeOf(track->place.path, track->stamp); });
   for (const Track* track : due) {
     const auto [place, is_new] = places.try_emplace(track->origin, queue_.size());
     if (is_new) queue_.emplace_back();
@@ -198,9 +200,9 @@ void Follower::ReadAndOffer() {
     std::deque<std::uint64_t> family = std::move(queue_.front());
     queue_.pop_front();
     Track* const track = tracks_.Find(family.front());
-    const bool has_more = track != nullptr && Read(*track, batch);
-    if (!has_more) family.pop_front();
-    if (family.empty()) continue;
+    const Turn turn = track == nullptr ? Turn::kDone : Read(*track, batch);
+    if (turn == Turn::kDone) family.pop_front();
+    if (turn == Turn::kMoved || family.empty()) continue;
     if (Track* heir = tracks_.Find(family.front()); track != nullptr && heir != nullptr &&
                                                     heir->progress.read.length == 0 &&
                                                     track->progress.lines > 0) {
@@ -209,12 +211,13 @@ void Follower::ReadAndOffer() {
       tracks_.Touch(*heir);
     }
     // A zipped file cannot be taken up again in its middle, so it is read to its end.
-    queue_.insert(has_more && track->zipped ? queue_.begin() : queue_.end(), std::move(family));
+    queue_.insert(turn == Turn::kHasMore && track->zipped ? queue_.begin() : queue_.end(),
+                  std::move(family));
   }
   Offer(batch);
 }
 
-bool Follower::Read(Track& track, Batch& batch) {
+Follower::Turn Follower::Read(Track& track, Batch& batch) {
   const bool was_open = track.content != nullptr;
   const std::int64_t read_before = track.progress.read.length;
   const Result<Outcome> outcome = ReadOpened(track, batch);
@@ -225,11 +228,12 @@ bool Follower::Read(Track& track, Batch& batch) {
     track.growths_while_held = 0;
   }
   const Status fault_before = std::exchange(track.fault, Ok());
+  const bool has_moved = outcome.ok() ? *outcome == Outcome::kOtherContent
+                                      : outcome.status().code() == Code::kNotFound;
+  has_waiting_files_ |= has_moved;
   if (outcome.ok()) {
     NoteOutcome(track, *outcome);
-  } else if (outcome.status().code() == Code::kNotFound) {
-    has_waiting_files_ = true;  // the next look finds out where it has gone
-  } else {
+  } else if (!has_moved) {
     track.fault = Within("cannot read " + Printable(track.origin), outcome.status());
   }
   has_news_ |= track.fault != fault_before;
@@ -241,7 +245,8 @@ bool Follower::Read(Track& track, Batch& batch) {
                                 (was_open || (moved_on && open_files_ < kMostOpenFiles));
   if (!is_worth_keeping && !(has_more && track.zipped)) track.content.reset();
   open_files_ = open_files_ + (track.content ? 1 : 0) - (was_open ? 1 : 0);
-  return has_more;
+  if (has_moved) return Turn::kMoved;
+  return has_more ? Turn::kHasMore : Turn::kDone;
 }
 
 Result<Follower::Outcome> Follower::ReadOpened(Track& track, Batch& batch) {
@@ -285,7 +290,7 @@ Result<Follower::Outcome> Follower::ReadOpened(Track& track, Batch& batch) {
 
 void Follower::NoteOutcome(Track& track, Outcome outcome) {
   track.ready = outcome != Outcome::kAtEnd && outcome != Outcome::kHoldsLines;
-  has_waiting_files_ |= outcome == Outcome::kOtherContent || outcome == Outcome::kHoldsNuls;
+  has_waiting_files_ |= outcome == Outcome::kHoldsNuls;
   if (outcome == Outcome::kOtherContent) track.confirm_at = now_;
   if (outcome == Outcome::kHoldsNuls && !track.nuls_seen)
     track.nuls_seen = {now_, track.stamp.size};

@@ -46,8 +46,12 @@ class Follower {
 
   bool MayOffer() const;
   void ReadAndOffer();
-  // True if it has more to read at once.
-  bool Read(Track& track, Batch& batch);
+  enum class Turn {
+    kHasMore,
+    kDone,   // for now
+    kMoved,  // it has been rotated since the last look, and newer files must wait for the next
+  };
+  Turn Read(Track& track, Batch& batch);
   Result<Outcome> ReadOpened(Track& track, Batch& batch);
   void NoteOutcome(Track& track, Outcome outcome);
   bool HasEnded(const Track& track) const;

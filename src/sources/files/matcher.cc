@@ -224,7 +224,9 @@ bool Matcher::Mourn(Track& track) {
   const bool has_nothing_at_stake = !options_.tails() && track.finished && successor != nullptr;
   if (!track.lost_since) track.lost_since = now_;
   if (now_ < *track.lost_since + kGrace && !has_nothing_at_stake) {
-    verdicts_.undecided.insert(track.origin);
+    // An old rotation that is deleted holds nothing up.
+    if (!track.rotated() || track.has_unread() || !RotationsOf(track.origin).empty())
+      verdicts_.undecided.insert(track.origin);
     return false;
   }
   if (FollowByDescriptor(track)) return false;
