@@ -157,6 +157,15 @@ TEST_F(FilesRecords, AConfigThatLearnsOfTheHeaderAppliesToTheBacklogAndToWhatFol
   EXPECT_EQ(Levels().back(), "c 3");
 }
 
+TEST_F(FilesRecords, AnotherDelimiterGivesBadRecordsAtOnceWhichTheRightOneMends) {
+  Append("f", "id;level\na;1\n");
+  Start("f", kCsv);
+  RunFor();
+  EXPECT_THAT(Levels(), ::testing::Contains(HasSubstr("check field_delimiter")));
+  Start("f", kCsv + "field_delimiter = ';'");
+  EXPECT_THAT(Levels(), ElementsAre("a 1"));
+}
+
 TEST_F(FilesRecords, NulsAreReadAgainLaterAndAHoleIsPassedOver) {
   Append("f", "a\n\0\0\0\0c\n"s);
   Start("f");

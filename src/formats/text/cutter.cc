@@ -92,6 +92,14 @@ bool TextCutter::IsHeader(std::string_view line) {
          !HasReading(*fields);
 }
 
+bool TextCutter::HasOtherDelimiter(std::string_view line) const {
+  return std::ranges::any_of(std::string_view(",;\t|"), [&](char delimiter) {
+    return std::ranges::count_if(Split(line, delimiter), [&](std::string_view name) {
+             return lines_.wanted_names_.contains(Lower(Trim(ReplaceAll(name, "\"", ""))));
+           }) > 1;
+  });
+}
+
 bool TextCutter::CutHeader() {
   constexpr std::size_t kLongestWait = 100;  // in lines
   std::string_view below = rest_;
@@ -104,13 +112,15 @@ bool TextCutter::CutHeader() {
   // A title may come long before its header.
   const Look look = LookAt(*header);
   const std::size_t wanted = lines_.wanted_names_.size();
-  bool is_sure = ended_ || look.wanted_names >= std::min<std::size_t>(wanted, 2);
+  bool is_sure =
+      ended_ || look.wanted_names >= std::min<std::size_t>(wanted, 2) || HasOtherDelimiter(*header);
   std::string_view further = below;
   for (std::size_t seen = 0; !is_sure; ++seen) {
     const std::optional<std::string_view> line = lines_.TakeLine(further);
     if (!line) return false;
     const Look next = LookAt(*line);
-    is_sure = seen == kLongestWait || (next.has_reading && next.Fits(look.width));
+    is_sure = seen == kLongestWait || HasOtherDelimiter(*line) ||
+              (next.has_reading && next.Fits(look.width));
   }
 
   std::string_view all = rest_;

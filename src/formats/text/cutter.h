@@ -37,6 +37,8 @@ class TextCutter final : public Cutter {
   bool Continues(std::string_view head);
   void SetHeader(std::string_view header);
   bool IsHeader(std::string_view line);
+  // True for a header that field_delimiter does not suit. Waiting would bring no better one.
+  bool HasOtherDelimiter(std::string_view line) const;
   // Ends a piece at `end`.
   void Add(const char* end, Piece piece);
 

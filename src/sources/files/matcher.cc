@@ -26,9 +26,10 @@ Verdicts Matcher::Match(const Listing& listing, Instant now) {
   }
   IndexFreeEntries();
   std::erase_if(missing, [this](Track* track) { return FindByInode(*track); });
-  // The less a track has read, the more files it fits, so the later it chooses.
-  std::ranges::stable_sort(missing, std::greater(),
-                           [](const Track* track) { return track->progress.read.length; });
+  // The less a track knows of its file, the more files it fits, so the later it chooses.
+  std::ranges::stable_sort(missing, std::greater(), [](const Track* track) {
+    return std::max(track->progress.read.length, std::ssize(track->opening));
+  });
   std::erase_if(missing, [this](Track* track) { return FindByContent(*track); });
   std::vector<std::uint64_t> ended;
   for (Track* track : missing) {
