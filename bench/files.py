@@ -80,7 +80,7 @@ def take_in(site: Site, pid: int, what: str, size: float) -> int:
 def catch_up() -> None:
     with closing(Site()) as site:
         pid = start(site)
-        lines = take_in(site, pid, "tail", 500e6)
+        lines = take_in(site, pid, "tail", 250e6)
         began, spent = time.monotonic(), cpu_seconds(pid)
         site.forebay("resume")
         wait_for("the rows", lambda: site.table()["rows"] >= lines, 1800)

@@ -5,6 +5,29 @@
 #include "base/text.h"
 
 namespace forebay::formats {
+namespace {
+
+// A quick way to rule out most lines as headers. False if it is not sure.
+bool HasPlainNumber(std::string_view line, std::string_view delimiter) {
+  if (delimiter.size() != 1) return false;
+  bool has_digit = false;
+  bool is_plain = true;
+  for (const char c : line) {
+    if (c == '"') return false;
+    if (c == delimiter.front()) {
+      if (has_digit && is_plain) return true;
+      has_digit = false;
+      is_plain = true;
+    } else if (c >= '0' && c <= '9') {
+      has_digit = true;
+    } else if (c != '.' && c != '-' && c != ':' && c != ' ') {
+      is_plain = false;
+    }
+  }
+  return has_digit && is_plain;
+}
+
+}  // namespace
 
 TextCutter::TextCutter(TextOptions options, const config::FieldNames& names)
     : lines_(options, names),
@@ -75,6 +98,8 @@ void TextCutter::SetHeader(std::string_view header) {
 }
 
 bool TextCutter::IsHeader(std::string_view line) {
+  if (has_header_ && line == lines_.parts_.back().header) return true;
+  if (HasPlainNumber(line, options_.field_delimiter)) return false;
   const std::set<std::string>& wanted = lines_.wanted_names_;
   if (!has_header_) {
     const Look look = LookAt(line);
