@@ -209,8 +209,8 @@ Result<std::optional<RecordReader::Outcome>> RecordReader::Take(Window& window,
                                                                 Progress& progress, Batch& batch) {
   const bool ended = window.at_end && request.ended;
   // Fewer bytes do not show which byte order mark they begin, or that they are UTF-16.
-  const bool may_be_wide = window.rest.find_first_of(std::string_view("\xFF\0", 2)) != kNowhere;
-  if (progress.read.length == 0 && window.rest.size() < 4 && may_be_wide && !ended)
+  if (progress.read.length == 0 && window.rest.size() < 4 && !ended &&
+      window.rest.find_first_of(std::string_view("\xFF\0", 2)) != kNowhere)
     return Outcome::kAtEnd;
   ASSIGN_OR_RETURN(const Encoding encoding, EncodingOf(window, progress));
   std::string scratch;
