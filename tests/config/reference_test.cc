@@ -53,6 +53,10 @@ type = "opcua"
 table = "c.s.t"
 endpoint = "opc.tcp://plc"
 tags.t = "i=1"
+[sources.f]
+type = "files"
+table = "c.s.t"
+paths = ["*.csv"]
 )";
 
 // By key, what the Default column says in each table that has it.
@@ -78,7 +82,7 @@ TEST(ConfigReference, HasEveryKeyWithItsDefaultAndNoOther) {
   auto read = Must(LoadConfig(folder.Write("f.toml", kConfig))).defaults;
   for (const char* section :
        {"wal", "admin", "gateway", "network", "databricks", "targets", "lakebase", "sources",
-        "routes", "a", "b", "c", "d", "l", "m", "o", "r", "u"}) {
+        "routes", "a", "b", "c", "d", "f", "l", "m", "o", "r", "u"}) {
     read.erase(section);
   }
   auto documented = Documented(WholeManual());
