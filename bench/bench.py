@@ -10,6 +10,7 @@ import gateway
 import modbus
 import mqtt
 import opcua
+import packets
 import routes
 import sources
 import strain
@@ -63,7 +64,8 @@ def main() -> int:
     parser.add_argument("--cycles", type=int, default=200_000, help="single-event ack cycles")
     parser.add_argument("--gateway", action="store_true",
                         help="instead: flash wear, one huge event, and a long history")
-    parser.add_argument("--seconds", type=int, default=120, help="of each trickle")
+    parser.add_argument("--seconds", type=int, default=120,
+                        help="of each trickle, and of each count of packets")
     parser.add_argument("--strain", action="store_true",
                         help="instead: a thin link, a huge hub, bad rows, and many senders")
     parser.add_argument("--routes", action="store_true",
@@ -95,7 +97,9 @@ def main() -> int:
         elif arguments.routes:
             routes.report(arguments.events // 4)
         elif arguments.wire:
+            packets.prepare_loopback()
             wire.report()
+            packets.report(arguments.seconds)
         elif arguments.idle:
             wire.idle(arguments.idle)
         elif arguments.mqtt:

@@ -11,7 +11,7 @@ from contextlib import closing
 
 from bounds import total
 from flows import TRUST
-from harness import EMULATOR, HUB_SOURCE, ROOT, Site, free_port, wait_for
+from harness import HUB_SOURCE, ROOT, Site, free_port, wait_for
 
 ARROW = 'record_type = "arrow"\n'
 SMALL_TYPED = ('schema = { device = "string", seq = "bigint", time = "timestamp", '
@@ -101,12 +101,8 @@ def report() -> None:
 def idle(minutes: int) -> None:
     """With the config that `init` writes for a metered link, and TLS on every hop."""
     with closing(Site()) as site:
-        site.spawn("certifier", EMULATOR, "--tls", "--dir", str(site.postgres_folder))
-        wait_for("a certificate", (site.postgres_folder / "emulator.env").exists)
-        (site.postgres_folder / "key.pem").chmod(0o600)
-        site.start("--tls", postgres_flags=("-c", "ssl=on", "-c", "ssl_key_file=../key.pem",
-                                            "-c", "ssl_cert_file=../certificate.pem"))
-        site.settings["LAKEBASE_URL"] = site.lakebase + "?sslmode=require"
+        site.start_with_tls_everywhere()
+        site.settings["LAKEBASE_URL"] = site.lakebase
         site.forebay("init", "--yes", "--metered", "yes", "--event-hub-name", "events",
                      "--heartbeat-table", "main.ops.gateways",
                      "--workspace-url", site.settings["DATABRICKS_WORKSPACE_URL"],

@@ -91,6 +91,14 @@ class Site:
             self.tls = ssl.create_default_context(cafile=self.folder / "certificate.pem")
         wait_for("PostgreSQL", lambda: self.psql("SELECT 1") != "")
 
+    def start_with_tls_everywhere(self) -> None:
+        self.spawn("certifier", EMULATOR, "--tls", "--dir", str(self.postgres_folder))
+        wait_for("a certificate", (self.postgres_folder / "emulator.env").exists)
+        (self.postgres_folder / "key.pem").chmod(0o600)
+        self.start("--tls", postgres_flags=("-c", "ssl=on", "-c", "ssl_key_file=../key.pem",
+                                            "-c", "ssl_cert_file=../certificate.pem"))
+        self.lakebase += "?sslmode=require"
+
     def start_broker(self) -> int:
         """Starts Mosquitto, and returns its port."""
         port = free_port()
@@ -126,10 +134,10 @@ class Site:
         process.send_signal(how)
         return process.wait(60)
 
-    def forebay(self, *arguments: str, stdin: bytes = b"") -> str:
+    def forebay(self, *arguments: str, stdin: bytes = b"", check: bool = True) -> str:
         done = subprocess.run([FOREBAY, *arguments, "-c", str(self.config)], input=stdin,
                               capture_output=True, env=self.environment(), check=False)
-        if done.returncode != 0:
+        if check and done.returncode != 0:
             raise Failure(f"forebay {arguments[0]}: {done.stderr.decode().strip()}")
         return done.stdout.decode()
 

@@ -219,18 +219,26 @@ void Monitor::AddLinks(Report& report) const {
   const bool measured = totals_.size() >= 2 * kMomentsBeforeTrafficCounts;
   for (const auto& [hop, bytes] : TrafficByHop()) {
     LinkReport& link = report.links.emplace_back(LinkReport{hop, bytes});
-    if (!measured) continue;
-    const Totals& before = totals_[kMomentsBeforeTrafficCounts];
-    const std::int64_t earlier = before.wire_bytes.contains(hop) ? before.wire_bytes.at(hop) : 0;
-    const double rate =
-        static_cast<double>(bytes.total() - earlier) / Seconds(context_.clock.Now() - before.at);
-    link.bytes_a_second = rate;
-    for (BudgetReport& budget : report.budgets) {
-      if (hop != NetworkHop{"zerobus", budget.target} || rate <= 0) continue;
-      const double seconds = std::max(0.0, static_cast<double>(budget.bytes - budget.spent) / rate);
-      if (seconds * 1e6 < static_cast<double>(budget.renews_at_us - report.at_us))
-        budget.seconds_until_spent = seconds;
+    if (measured) {
+      const Totals& before = totals_[kMomentsBeforeTrafficCounts];
+      const std::int64_t earlier = before.wire_bytes.contains(hop) ? before.wire_bytes.at(hop) : 0;
+      link.bytes_a_second =
+          static_cast<double>(bytes.total() - earlier) / Seconds(context_.clock.Now() - before.at);
     }
+    if (hop.is_local) continue;
+    LinkReport& uplink = report.uplink;
+    uplink.bytes = {uplink.bytes.sent + bytes.sent, uplink.bytes.received + bytes.received};
+    if (link.bytes_a_second)
+      uplink.bytes_a_second = uplink.bytes_a_second.value_or(0) + *link.bytes_a_second;
+  }
+  for (BudgetReport& budget : report.budgets) {
+    double rate = 0;
+    for (const LinkReport& link : report.links)
+      rate += std::ranges::count(budget.hops, link.hop) > 0 ? link.bytes_a_second.value_or(0) : 0;
+    if (rate <= 0) continue;
+    const double seconds = std::max(0.0, static_cast<double>(budget.bytes - budget.spent) / rate);
+    if (seconds * 1e6 < static_cast<double>(budget.renews_at_us - report.at_us))
+      budget.seconds_until_spent = seconds;
   }
 }
 

@@ -4,8 +4,8 @@
 /**
  * @typedef {{state: string, since: ?string, part: ?string, kind: ?string, last_error: ?string,
  *   advice: ?string}} Hop
- * @typedef {{hop: string, name: string, sent_bytes: number, received_bytes: number,
- *   bytes_a_month: ?number}} Link
+ * @typedef {{sent_bytes: number, received_bytes: number, bytes_a_month: ?number}} Bytes
+ * @typedef {Bytes & {hop: string, name: string, local: boolean}} Link
  * @typedef {{target: string, bytes: number, spent_bytes: number,
  *   seconds_until_spent: ?number}} Budget
  * @typedef {{pending_events: number, pending_bytes: number, oldest_received_at: ?string,
@@ -22,7 +22,7 @@
  *   seconds_to_drain: ?number, dead_letters: number, lost_events: number, lanes: Lane[],
  *   empty_events: number, own_table: ?Table, routes: (Table & {name: string})[]}} Source
  * @typedef {{at: string, started_at: string, gateway_name: string, verdict: string,
- *   attention: string[], warnings: string[], troubles: Hop[], links: Link[],
+ *   attention: string[], warnings: string[], troubles: Hop[], uplink: Bytes, links: Link[],
  *   trouble_groups: (Hop & {title: string, parts: string[]})[], data_budgets: Budget[], lakebase: Hop,
  *   log: Hop & {size_bytes: number, max_size_bytes: number}, sources: Source[]}} RelayStatus
  * @typedef {{at: string, pending_events: number, received_per_second: number,
@@ -162,10 +162,14 @@ function troubles(report) {
 
 /** @param {RelayStatus} report */
 function linkLines(report) {
-  const hops = report.links.map((link) =>
-    `${link.hop} ${link.name}`.trim()
-    + `: ${size(link.sent_bytes)} sent, ${size(link.received_bytes)} received`
-    + (link.bytes_a_month === null ? "" : `; ${size(link.bytes_a_month)} a month at this rate`));
+  /** @param {string} title @param {Bytes} link */
+  const line = (title, link) =>
+    `${title.trim()}: ${size(link.sent_bytes)} sent, ${size(link.received_bytes)} received`
+    + (link.bytes_a_month === null ? "" : `; ${size(link.bytes_a_month)} a month at this rate`);
+  /** @param {boolean} local */
+  const lines = (local) => report.links.filter((link) => link.local === local)
+    .map((link) => line(`${local ? "Local " : ""}${link.hop} ${link.name}`, link));
+  const hops = [line("The uplink, in all", report.uplink), ...lines(false), ...lines(true)];
   const budgets = report.data_budgets.map((budget) =>
     `Data budget of ${budget.target}: ${size(budget.spent_bytes)} of ${size(budget.bytes)} spent`
     + (budget.seconds_until_spent ? `; runs out in ${span(budget.seconds_until_spent)}` : ""));

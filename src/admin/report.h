@@ -101,6 +101,7 @@ struct BudgetReport {
   std::int64_t bytes = 0;
   std::int64_t spent = 0;
   std::int64_t renews_at_us = 0;
+  std::vector<NetworkHop> hops;               // that count against it
   std::optional<double> seconds_until_spent;  // only if that comes before it renews
 };
 
@@ -135,6 +136,7 @@ struct Report {
   std::vector<Condition> troubles;
   std::vector<TroubleGroup> trouble_groups;  // the worst first
   std::vector<LinkReport> links;
+  LinkReport uplink;  // all of them that are not local, together
   std::vector<BudgetReport> budgets;
   ReloadReport reload;
   std::vector<std::string> attention;  // why a person is needed, if one is

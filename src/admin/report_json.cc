@@ -54,14 +54,18 @@ Json LaneJson(const PartitionReport& partition) {
   return json;
 }
 
-Json LinkJson(const LinkReport& link) {
+Json BytesJson(const LinkReport& link) {
   return {
-      {"hop", link.hop.kind},
-      {"name", link.hop.name},
       {"sent_bytes", link.bytes.sent},
       {"received_bytes", link.bytes.received},
       {"bytes_a_month",
        link.bytes_a_second ? Json(std::llround(*link.bytes_a_second * kSecondsInAMonth)) : Json()}};
+}
+
+Json LinkJson(const LinkReport& link) {
+  Json json = {{"hop", link.hop.kind}, {"name", link.hop.name}, {"local", link.hop.is_local}};
+  json.update(BytesJson(link));
+  return json;
 }
 
 Json BudgetJson(const BudgetReport& budget) {
@@ -170,6 +174,7 @@ std::string ToJson(const Report& report) {
                {"sources", Json::array()},
                {"troubles", Json::array()},
                {"trouble_groups", Json::array()},
+               {"uplink", report.running ? BytesJson(report.uplink) : Json()},
                {"links", Json::array()},
                {"data_budgets", Json::array()}};
   json["log"].update(

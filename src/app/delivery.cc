@@ -52,8 +52,8 @@ Delivery::Delivery(const std::function<relay::Context()>& context, const config:
                         rows::SplitEventsOf(EventFormats(), source));
   }
   for (const config::Source* to : DestinationsOf(source)) {
-    relay::Catalog& catalog = *catalogs_.emplace_back(
-        zerobus::WatchColumns(log_folder, *to, context().health, [this] { Wake(); }));
+    relay::Catalog& catalog = *catalogs_.emplace_back(zerobus::WatchColumns(
+        log_folder, *to, context().health, uplinks.Of(to->target), [this] { Wake(); }));
     std::int64_t index = 0;
     for (Strand& strand : strands_) {
       Stream& stream = strand.streams.emplace_back();

@@ -129,6 +129,7 @@ class Assembly final : public RunningRelay {
                             "Lakebase is behind, and catches up at the next start");
     }
     for (const auto& source : sources()) source->Join();
+    uplinks_.Budgets();
     return context().log.Commit(storage::Sync::kWithWitness);
   }
 
@@ -213,7 +214,8 @@ class Assembly final : public RunningRelay {
     const std::optional<config::Lakebase>& lakebase = config_.lakebase;
     if (lakebase)
       store_ = lakebase::MakeStore(*lakebase, context().log.id(), config_.gateway.name,
-                                   ReplayableKinds(), context().health, cut_lakebase_.get_token());
+                                   ReplayableKinds(), context().health, uplinks_.OfLakebase(),
+                                   cut_lakebase_.get_token());
 
     checkpointer_.emplace(
         context(), store_.get(), lakebase ? lakebase->checkpoint_interval : 1s,

@@ -33,6 +33,13 @@ void ForgetTraffic(const NetworkHop& hop) {
   counters.by_hop.erase(hop);
 }
 
+WireBytes TrafficOn(const NetworkHop& hop) {
+  Counters& counters = TheCounters();
+  const MutexLock lock(counters.mutex);
+  const auto found = counters.by_hop.find(hop);
+  return found == counters.by_hop.end() ? WireBytes() : found->second;
+}
+
 std::map<NetworkHop, WireBytes> TrafficByHop() {
   Counters& counters = TheCounters();
   const MutexLock lock(counters.mutex);

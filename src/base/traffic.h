@@ -12,6 +12,7 @@ namespace forebay {
 struct NetworkHop {
   std::string kind;  // "source", "listener", "zerobus", "workspace" or "lakebase"; empty for none
   std::string name;  // the source, the address, or the target's section
+  bool is_local = false;  // it stays on the site, and so is no part of the uplink
   auto operator<=>(const NetworkHop&) const = default;
 };
 
@@ -26,7 +27,8 @@ struct WireBytes {
 void CountTraffic(const NetworkHop& hop, WireBytes more);
 // The hop is no longer in use.
 void ForgetTraffic(const NetworkHop& hop);
-// Since the process started.
+// These two count from the start of the process.
+WireBytes TrafficOn(const NetworkHop& hop);
 std::map<NetworkHop, WireBytes> TrafficByHop();
 
 }  // namespace forebay

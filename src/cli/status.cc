@@ -173,14 +173,23 @@ class Text {
   }
 
   void AddLinks(const Json& report) {
-    const char* label = "link";
-    for (const Json& link : report["links"]) {
+    const auto figures = [](const Json& link) {
       const Json& month = link["bytes_a_month"];
-      Line("{:10} {}: {} sent, {} received{}", std::exchange(label, ""),
-           Trim(link.value("hop", "") + " " + link.value("name", "")),
-           FormatBytes(link["sent_bytes"]), FormatBytes(link["received_bytes"]),
-           month.is_null() ? "" : "; " + FormatBytes(month) + " a month at this rate");
-    }
+      return fmt::format(
+          "{} sent, {} received{}", FormatBytes(link["sent_bytes"]),
+          FormatBytes(link["received_bytes"]),
+          month.is_null() ? "" : "; " + FormatBytes(month) + " a month at this rate");
+    };
+    const auto list = [&](bool local, const char* label) {
+      for (const Json& link : report["links"]) {
+        if (link["local"] != local) continue;
+        Line("{:10} {}: {}", std::exchange(label, ""),
+             Trim(link.value("hop", "") + " " + link.value("name", "")), figures(link));
+      }
+    };
+    if (!report["uplink"].is_null()) Line("{:10} {}", "uplink", figures(report["uplink"]));
+    list(/*local=*/false, "");
+    list(/*local=*/true, "local");
     for (const Json& budget : report["data_budgets"]) {
       const Json& left = budget["seconds_until_spent"];
       const bool spent = budget["spent_bytes"] >= budget["bytes"];

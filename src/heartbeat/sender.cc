@@ -26,7 +26,8 @@ Sender::Sender(const relay::Context& context, const config::Gateway& gateway, re
       // Each attempt costs a TLS handshake, so a table that refuses them is not tried much more
       // often than there are heartbeats.
       backoff_(200ms, std::max(gateway.target.batching.max_retry_pause, gateway.heartbeat_interval),
-               context.seed) {}
+               context.seed),
+      attempts_(uplink) {}
 
 Instant Sender::Step() {
   const Instant now = context_.clock.Now();
@@ -38,12 +39,31 @@ Instant Sender::Step() {
   }
   // The newest beat's details have times too, so a corrected one goes without them.
   if (unsent_.FollowClock(context_.timekeeper.era())) newest_id_ = 0;
+  if (IsHeldByBudget()) return beat_at_;
   if (!stream_ && !unsent_.beats().empty()) {
     if (now < open_at_) return std::min(open_at_, beat_at_);
+    attempts_.Begin();
     stream_ = sink_.Open("");
     answer_by_ = now + gateway_.target.batching.ack_timeout;
   }
   return stream_ ? std::min(Advance(), beat_at_) : beat_at_;
+}
+
+// Once the budget is overspent, one attempt a day still shows the fleet that this gateway is alive.
+bool Sender::IsHeldByBudget() {
+  const Status allowed = uplink_.budget().AllowsUpkeep();
+  const Instant now = context_.clock.Now();
+  // An attempt that has begun may finish its first request.
+  if (allowed.ok() || !beats_in_flight_.empty() || (stream_ && sent_requests_ == 0)) return false;
+  stream_.reset();
+  sent_requests_ = 0;
+  if (now >= std::max(overspent_beat_at_, open_at_) && !unsent_.beats().empty()) {
+    overspent_beat_at_ = now + 24h;
+    return false;
+  }
+  failing_ = true;
+  context_.health.Trouble(kHeartbeatsPart, Within("only one a day is sent", allowed));
+  return true;
 }
 
 void Sender::Stop() {
@@ -71,12 +91,12 @@ void Sender::MakeBeat(const admin::Report& report) {
 
 Instant Sender::Advance() {
   const relay::StreamState state = stream_->Poll();
-  if (state.opened && !std::exchange(opened_, true))
-    uplink_.OnOpened(relay::kHeartbeatPriority, 1, 0);
+
   if (!beats_in_flight_.empty() && state.acked_requests == sent_requests_) {
     for (const std::uint64_t id : std::exchange(beats_in_flight_, {})) unsent_.Remove(id);
     maker_.OnAcked(std::exchange(details_in_flight_, {}));
     failing_ = false;
+    lost_bytes_ = 0;
     backoff_.Reset();
     context_.health.Fine(kHeartbeatsPart, "sending to " + gateway_.heartbeat_table);
   }
@@ -94,6 +114,7 @@ Instant Sender::Advance() {
   }
   if (state.closing_within && state.acked_requests > 0) return Close(Ok());
   if (unsent_.beats().empty() || !state.writable) return kNever;
+  if (sent_requests_ > 0 && !uplink_.budget().AllowsUpkeep().ok()) return context_.clock.Now();
   SendNext();
   return answer_by_;
 }
@@ -120,6 +141,7 @@ void Sender::SendNext() {
       0);
   // A row's texts and details are limited, so none is too large.
   for (std::int64_t i = 0; i < std::ssize(texts); ++i) FOREBAY_CHECK(batch->Add(i).ok());
+  lost_bytes_ = batch->bytes();
   uplink_.OnSent(relay::kHeartbeatPriority, batch->bytes());
   stream_->Send(batch->Finish(), std::ssize(texts));
   ++sent_requests_;
@@ -128,15 +150,16 @@ void Sender::SendNext() {
 
 Instant Sender::Close(const Status& cause, Duration pause_at_least) {
   stream_.reset();
-  opened_ = false;
-  sent_requests_ = 0;
+  const std::int64_t lost_bytes = std::exchange(lost_bytes_, 0);
+  const bool in_vain = std::exchange(sent_requests_, 0) == (beats_in_flight_.empty() ? 0 : 1);
   beats_in_flight_.clear();
   details_in_flight_.clear();
   if (cause.ok()) return open_at_ = context_.clock.Now();
   failing_ = true;
   unsent_.Store();
-  context_.health.Trouble(kHeartbeatsPart, cause);
-  return open_at_ = context_.clock.Now() + std::max(pause_at_least, backoff_.Next());
+  context_.health.Trouble(kHeartbeatsPart, in_vain ? attempts_.OnFailed(cause, lost_bytes) : cause);
+  return open_at_ = std::max(attempts_.next_at(),
+                             context_.clock.Now() + std::max(pause_at_least, backoff_.Next()));
 }
 
 }  // namespace forebay::heartbeat

@@ -4,6 +4,7 @@
 
 #include "base/backoff.h"
 #include "heartbeat/rows.h"
+#include "relay/delivery/attempts.h"
 #include "relay/delivery/sink.h"
 #include "relay/delivery/uplink.h"
 
@@ -28,6 +29,7 @@ class Sender {
   bool settled() const { return unsent_.beats().empty() || (failing_ && !stream_); }
 
  private:
+  bool IsHeldByBudget();
   void MakeBeat(const admin::Report& report);
   Instant Advance();
   void SendNext();
@@ -45,10 +47,12 @@ class Sender {
   Instant beat_at_;
 
   Backoff backoff_;
+  relay::Attempts attempts_;
   Instant open_at_;
+  Instant overspent_beat_at_;  // while the budget allows only one a day
   bool failing_ = false;
   std::unique_ptr<relay::RowStream> stream_;
-  bool opened_ = false;
+  std::int64_t lost_bytes_ = 0;  // of the request that has had no ack
   Instant answer_by_;
   std::int64_t sent_requests_ = 0;
   std::vector<std::uint64_t> beats_in_flight_;  // of one request

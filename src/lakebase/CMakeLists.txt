@@ -1,4 +1,4 @@
-forebay_library(forebay_lakebase PUBLIC forebay_ledger
+forebay_library(forebay_lakebase PUBLIC forebay_delivery
                 PRIVATE forebay_auth nlohmann_json::nlohmann_json PkgConfig::pqxx PkgConfig::pq)
 forebay_embed(sql/lakebase/001_checkpoints.sql)
 forebay_embed(sql/lakebase/002_ownership.sql)

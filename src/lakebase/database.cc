@@ -18,6 +18,7 @@
 #include "base/text.h"
 #include "net/roots.h"
 #include "net/socket_meter.h"
+#include "relay/delivery/uplink.h"
 
 namespace forebay::lakebase {
 namespace {
@@ -126,6 +127,15 @@ Rows Copy(const pqxx::result& result) {
   return rows;
 }
 
+// libpq shows no socket of a connection that has failed. Unless nothing answered, this counts a TLS
+// handshake with a chain of certificates.
+WireBytes EstimateFailedLogin(std::string_view error) {
+  const auto says = [&](const char* words) { return error.find(words) != std::string_view::npos; };
+  const bool no_answer = says("Connection refused") || says("unreachable") || says("No route") ||
+                         says("could not translate");
+  return no_answer ? WireBytes{120, 80} : WireBytes{2000, 5500};
+}
+
 }  // namespace
 
 struct Database::Parts {
@@ -176,6 +186,7 @@ Status Database::Connect() {
   try {
     parts_->connection = std::make_unique<pqxx::connection>(ConnectionText(parameters));
   } catch (const pqxx::failure& error) {
+    CountTraffic(relay::LakebaseHop(), EstimateFailedLogin(error.what()));
     const Status status = ExplainConnection(error.what());
     return Fail(status.code(), "{}. libpq said: {}", Message(status),
                 Redacted(error.what(), {parameters["password"]}));
@@ -216,7 +227,7 @@ Status Database::Transact(const std::function<void(const Query&)>& work) {
   } catch (const std::exception& error) {
     status = ExplainConnection(error.what());
   }
-  if (connected()) parts_->meter.Update({"lakebase", ""}, parts_->connection->sock());
+  if (connected()) parts_->meter.Update(relay::LakebaseHop(), parts_->connection->sock());
   if (!status.ok()) {
     parts_->quiet.reset();
     parts_->connection.reset();

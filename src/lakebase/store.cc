@@ -19,6 +19,7 @@ constexpr std::array kMigrations = {
     ,
 #include "sql/lakebase/004_gateway_names.sql.inc"
     ,
+#include "relay/delivery/attempts.h"
 #include "sql/lakebase/005_fingerprints.sql.inc"
 };
 
@@ -139,12 +140,14 @@ std::vector<storage::Skip> WithoutRepeats(const std::vector<storage::Skip>& skip
 class Store final : public relay::CheckpointStore {
  public:
   Store(const config::Lakebase& options, std::string store_id, std::string gateway_name,
-        std::set<std::string> replayable_kinds, Health& health, std::stop_token stop)
+        std::set<std::string> replayable_kinds, Health& health, relay::Uplink& uplink,
+        std::stop_token stop)
       : schema_(options.schema),
         store_id_(std::move(store_id)),
         gateway_name_(std::move(gateway_name)),
         replayable_kinds_(std::move(replayable_kinds)),
         database_(options, std::move(stop)),
+        attempts_(uplink),
         silence_(health, relay::kLakebasePart, "it has not answered", waiting_since_) {}
 
   Result<std::vector<relay::Checkpoint>> Adopt(
@@ -292,13 +295,16 @@ class Store final : public relay::CheckpointStore {
         RETURN_IF_ERROR(TransactWatched([this](const Query& query) { Migrate(query); }));
       return TransactWatched(work);
     };
-    // Lakebase routinely closes idle and old connections, so the first failure is retried at once.
-    const bool was_connected = database_.connected();
-    waiting_since_ = Now();
-    Status status = attempt();
-    if (was_connected && !status.ok()) status = attempt();
-    waiting_since_ = kNever;
-    return status;
+    return attempts_.TryUpkeep([&] {
+      // Lakebase routinely closes idle and old connections, so the first failure is retried at
+      // once.
+      const bool was_connected = database_.connected();
+      waiting_since_ = Now();
+      Status status = attempt();
+      if (was_connected && !status.ok()) status = attempt();
+      waiting_since_ = kNever;
+      return status;
+    });
   }
 
   // On a slow link a transaction takes long, so only the wait for each single answer counts.
@@ -337,6 +343,7 @@ class Store final : public relay::CheckpointStore {
   const std::string gateway_name_;
   const std::set<std::string> replayable_kinds_;
   Database database_;
+  relay::Attempts attempts_;
   std::optional<relay::Move> last_move_;  // that changed its row
   bool knows_earlier_logs_ = false;
   std::atomic<Instant> waiting_since_ = kNever;
@@ -367,9 +374,10 @@ Result<std::string> MissingGrant(const config::Lakebase& options) {
 std::unique_ptr<relay::CheckpointStore> MakeStore(const config::Lakebase& options,
                                                   std::string store_id, std::string gateway_name,
                                                   std::set<std::string> replayable_kinds,
-                                                  Health& health, std::stop_token stop) {
+                                                  Health& health, relay::Uplink& uplink,
+                                                  std::stop_token stop) {
   return std::make_unique<Store>(options, std::move(store_id), std::move(gateway_name),
-                                 std::move(replayable_kinds), health, std::move(stop));
+                                 std::move(replayable_kinds), health, uplink, std::move(stop));
 }
 
 }  // namespace forebay::lakebase

@@ -8,6 +8,7 @@
 #include "base/health.h"
 #include "config/config.h"
 #include "relay/checkpoint_store.h"
+#include "relay/delivery/uplink.h"
 
 namespace forebay::lakebase {
 
@@ -17,7 +18,8 @@ namespace forebay::lakebase {
 std::unique_ptr<relay::CheckpointStore> MakeStore(const config::Lakebase& options,
                                                   std::string store_id, std::string gateway_name,
                                                   std::set<std::string> replayable_kinds,
-                                                  Health& health, std::stop_token stop);
+                                                  Health& health, relay::Uplink& uplink,
+                                                  std::stop_token stop);
 
 // Logs in, and changes nothing. Gives the SQL that would let the role use its schema, or "".
 Result<std::string> MissingGrant(const config::Lakebase& options);

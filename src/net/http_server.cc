@@ -31,7 +31,8 @@ class Server final : public HttpServer {
     tls_ = LoadServerTls(options.certificate_file, options.key_file);
     acceptor_ = Tcp::acceptor(shared_.io, AddressToListenOn(options.host, options.port));
     port_ = acceptor_.local_endpoint().port();
-    if (options.count_traffic) shared_.hop = {"listener", HostAndPort(options.host, port_)};
+    if (options.count_traffic)
+      shared_.hop = {"listener", HostAndPort(options.host, port_), /*is_local=*/true};
     Accept();
     Sweep();
     thread_ = std::jthread([this] {

@@ -16,6 +16,7 @@ class SocketMeter {
  private:
   WireBytes counted_;
   Instant due_;
+  bool has_counted_close_ = false;
 };
 
 }  // namespace forebay::net

@@ -3,6 +3,8 @@
 #include <absl/strings/str_split.h>
 #include <curl/curl.h>
 
+#include <algorithm>
+#include <array>
 #include <boost/asio/ip/address.hpp>
 #include <boost/asio/ip/network_v4.hpp>
 #include <memory>
@@ -77,6 +79,22 @@ bool IsIpAddress(const std::string& host) { return ParseAddress(host).has_value(
 bool IsLoopback(const std::string& host) {
   const auto address = ParseAddress(host);
   return address ? address->is_loopback() : host == "localhost";
+}
+
+bool IsOnSite(const std::string& host) {
+  const auto address = ParseAddress(host);
+  if (!address) {
+    const std::string name = Lower(host);
+    return name.find('.') == std::string::npos ||
+           std::ranges::any_of(std::array{".local", ".lan", ".internal", ".home.arpa"},
+                               [&](const char* domain) { return name.ends_with(domain); });
+  }
+  if (address->is_v6())
+    return address->is_loopback() || address->to_v6().is_link_local() ||
+           (address->to_v6().to_bytes()[0] & 0xFE) == 0xFC;
+  return std::ranges::any_of(
+      std::array{"127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16"},
+      [&](const char* network) { return IsInNetwork(host, network); });
 }
 
 bool IsInNetwork(const std::string& host, std::string_view network) {

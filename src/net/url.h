@@ -30,6 +30,8 @@ std::optional<std::string> QueryParameter(std::string_view query, std::string_vi
 std::string HostAndPort(const std::string& host, int port);
 bool IsIpAddress(const std::string& host);
 bool IsLoopback(const std::string& host);
+// True for a private or loopback address, and for a name that only a site's own network resolves.
+bool IsOnSite(const std::string& host);
 // True if `host` is an IPv4 address in `network`, which is written as in 10.0.0.0/8.
 bool IsInNetwork(const std::string& host, std::string_view network);
 

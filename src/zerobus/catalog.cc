@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/mutex.h"
 #include "base/text.h"
+#include "relay/delivery/attempts.h"
 #include "relay/parts.h"
 #include "zerobus/table_definition.h"
 #include "zerobus/threads.h"
@@ -45,13 +46,14 @@ std::filesystem::path CacheFile(const std::filesystem::path& folder, const confi
 class Watcher final : public relay::Catalog {
  public:
   Watcher(std::filesystem::path folder, const config::Source& source, Health& health,
-          std::function<void()> wake)
+          relay::Uplink& uplink, std::function<void()> wake)
       : folder_(std::move(folder)),
         source_(source),
         part_(relay::ZerobusPart(source.name, source.route(), "columns for ")),
         health_(health),
         wake_(std::move(wake)),
         workspace_(source.target, ""),
+        attempts_(uplink),
         backoff_(200ms, source.target.batching.max_retry_pause, RandomSeed()),
         task_(CatalogPool(source.target.workspace_url), [this] { return Look(); }) {
     task_.Wake();
@@ -81,8 +83,13 @@ class Watcher final : public relay::Catalog {
       asking_ = true;
       if (view_.looking_since) view_.looking_since = Now();
     }
-    auto columns = FetchColumns(workspace_, source_, stop_.get_token());
-    workspace_.Disconnect();
+    Result<Columns> columns;
+    RETURN_IF_ERROR(attempts_.TryUpkeep([&] {
+      columns = FetchColumns(workspace_, source_, stop_.get_token());
+      workspace_.Disconnect();
+      return columns.status();
+    }));
+
     return columns;
   }
 
@@ -136,6 +143,7 @@ class Watcher final : public relay::Catalog {
   Health& health_;
   const std::function<void()> wake_;
   auth::Workspace workspace_;
+  relay::Attempts attempts_;
   Backoff backoff_;
   std::string known_text_;
   mutable Mutex mutex_;
@@ -200,8 +208,8 @@ void RemoveOtherCachedColumns(const std::filesystem::path& log_folder,
 
 std::unique_ptr<relay::Catalog> WatchColumns(const std::filesystem::path& log_folder,
                                              const config::Source& source, Health& health,
-                                             std::function<void()> wake) {
-  return std::make_unique<Watcher>(log_folder, source, health, std::move(wake));
+                                             relay::Uplink& uplink, std::function<void()> wake) {
+  return std::make_unique<Watcher>(log_folder, source, health, uplink, std::move(wake));
 }
 
 }  // namespace forebay::zerobus

@@ -12,6 +12,7 @@
 #include "base/health.h"
 #include "config/config.h"
 #include "relay/delivery/catalog.h"
+#include "relay/delivery/uplink.h"
 
 namespace forebay::zerobus {
 
@@ -37,6 +38,6 @@ void RemoveOtherCachedColumns(const std::filesystem::path& log_folder,
 // columns.
 std::unique_ptr<relay::Catalog> WatchColumns(const std::filesystem::path& log_folder,
                                              const config::Source& source, Health& health,
-                                             std::function<void()> wake);
+                                             relay::Uplink& uplink, std::function<void()> wake);
 
 }  // namespace forebay::zerobus

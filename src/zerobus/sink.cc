@@ -16,6 +16,8 @@
 #include "base/redact.h"
 #include "net/roots.h"
 #include "net/url.h"
+#include "relay/delivery/uplink.h"
+#include "zerobus/channel_meter.h"
 #include "zerobus/errors.h"
 #include "zerobus/protocol.h"
 #include "zerobus/threads.h"
@@ -61,8 +63,9 @@ Result<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFor(const config::T
 }
 
 // A connection for each stream, so that the drainer's pauses are the only ones between attempts.
-Result<std::shared_ptr<grpc::Channel>> Connect(const config::Target& target) {
+Result<std::shared_ptr<grpc::Channel>> Connect(const config::Target& target, ChannelMeter& meter) {
   grpc::ChannelArguments arguments;
+  meter.Watch(arguments);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   // A refusal may quote the row. Past this limit, gRPC replaces it by an error of its own.
@@ -100,6 +103,7 @@ class Stream final : public relay::RowStream {
   Stream(Table& table, std::string descriptor)
       : table_(table),
         descriptor_(std::move(descriptor)),
+        meter_(relay::ZerobusHop(table.target.section)),
         protocol_(table.record_type == config::RecordType::kArrow
                       ? MakeFlightProtocol()
                       : MakeRecordProtocol(table.record_type)),
@@ -158,7 +162,7 @@ class Stream final : public relay::RowStream {
   void Open() {
     const Result<std::string> token = table_.workspace.Token(stop_.get_token());
     table_.workspace.Disconnect();
-    const auto channel = token.ok() ? Connect(table_.target) : token.status();
+    const auto channel = token.ok() ? Connect(table_.target, meter_) : token.status();
     const MutexLock lock(mutex_);
     if (!channel.ok()) return End(channel.status());
     token_ = *token;
@@ -171,6 +175,7 @@ class Stream final : public relay::RowStream {
   void OnCompleted(Operation operation, bool ok) {
     const MutexLock lock(mutex_);
     --pending_;
+    if (operation == kRead) meter_.Update();
     OnDone(operation, ok);
     if (pending_ > 0) return table_.wake();
     End(violation_);
@@ -230,6 +235,7 @@ class Stream final : public relay::RowStream {
 
   Table& table_;
   const std::string descriptor_;
+  ChannelMeter meter_;
   std::array<zerobus::OnCompleted, 5> tags_;
   grpc::ClientContext context_;
   grpc::ByteBuffer response_;

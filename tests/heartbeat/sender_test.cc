@@ -105,6 +105,21 @@ TEST_F(Heartbeats, TheyCountEachOutcomeAndSendEachPositionAndLossOnce) {
   EXPECT_EQ(losses, Json::parse("[[7, 8]]"));
 }
 
+TEST_F(Heartbeats, PastTheBudgetOneADayIsSentAndTheRestFollowOnceItAllows) {
+  StartHealthy();
+  StartSender();
+  Minutes(2);
+  uplink_->budget().SetLimit({10'000, config::DataBudget::Period::kMonth});
+  uplink_->OnSent(0, 11'000);
+  beats_.rows.clear();
+  Minutes(25 * 60);
+  EXPECT_EQ(beats_.rows.size(), 2);
+  EXPECT_TRUE(Printed("only one a day is sent"));
+  uplink_->budget().SetLimit({});
+  Minutes(2);
+  EXPECT_GT(beats_.rows.size(), 10);
+}
+
 TEST_F(Heartbeats, ALossOfUnknownSizeHasNoCount) {
   StartHealthy();
   StartSender();

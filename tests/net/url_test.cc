@@ -46,5 +46,13 @@ TEST(Url, ANetworkHoldsTheAddressesOfItsPrefix) {
     EXPECT_FALSE(net::IsInNetwork(host, "0.0.0.0/0")) << host;
 }
 
+TEST(Url, AHostIsOnSiteByItsAddressOrItsDomain) {
+  for (const char* host : {"127.0.0.1", "10.1.2.3", "172.31.0.1", "192.168.0.9", "::1", "fd00::1",
+                           "broker", "Broker.LOCAL"})
+    EXPECT_TRUE(net::IsOnSite(host)) << host;
+  for (const char* host : {"172.32.0.1", "203.0.113.5", "2001:db8::1", "broker.example.com"})
+    EXPECT_FALSE(net::IsOnSite(host)) << host;
+}
+
 }  // namespace
 }  // namespace forebay::testing

@@ -1,4 +1,5 @@
 // What goes over a short link, and when: fresh data first, priorities, the data budget and pauses.
+#include "relay/delivery/attempts.h"
 #include "tests/simulation/scenario.h"
 
 namespace forebay::simulation {
@@ -110,6 +111,55 @@ TEST_F(ShortLink, ASpentBudgetHoldsAllButUrgentRowsThroughARestartUntilItRenews)
   EXPECT_EQ(Pending(), held);
   world.clock.wall_offset_us += 86'400'000'000;
   RUN_UNTIL(Pending() == 0);
+}
+
+TEST_F(ShortLink, UrgentRowsStopOnceTheyHavePassedTheBudgetByATenth) {
+  settings.data_budget = {200'000, config::DataBudget::Period::kMonth};
+  settings.priorities = {{kHttpKind, 9}};
+  world.padding = 1000;
+  const std::int64_t before = TrafficOn(relay::ZerobusHop("")).total();
+  StartHealthy();
+  for (int i = 0; i < 400; ++i, RunFor(1s)) Send(kHttp, 1);
+  EXPECT_TRUE(Printed("data budget of http: waiting"));
+  EXPECT_NEAR(TrafficOn(relay::ZerobusHop("")).total() - before, 220'000, 4000);
+}
+
+TEST_F(ShortLink, ADayOfOutageCostsLessThanADaysShareOfTheBudget) {
+  settings.data_budget = {50'000'000, config::DataBudget::Period::kMonth};
+  StartHealthy();
+  table.down_until = kNever;
+  Send(kHttp, 1);
+  const std::int64_t before = TrafficOn(relay::ZerobusHop("")).total();
+  for (const Instant end = world.Now() + 24h; world.Now() < end;) Step(1min);
+  const std::int64_t spent = TrafficOn(relay::ZerobusHop("")).total() - before;
+  EXPECT_LT(spent, 50'000'000 / 31 * 2 / 3);
+  EXPECT_GT(spent, 50'000'000 / 31 / 3);
+  table.down_until = {};
+  for (const Instant end = world.Now() + 2h; world.Now() < end && Pending() > 0;) Step(1min);
+  EXPECT_EQ(Pending(), 0);
+}
+
+TEST_F(ShortLink, UpkeepThatFailsSlowsDownAndAllOfItStopsPastTheBudget) {
+  StartHealthy();
+  relay::Uplink uplink(context(), "upkeep", /*with_lakebase=*/true);
+  uplink.budget().SetLimit({1'000'000, config::DataBudget::Period::kMonth});
+  relay::Attempts attempts(uplink);
+  int tries = 0;
+  const auto attempt = [&](const Status& outcome) {
+    world.clock.now += 30s;
+    return attempts.TryUpkeep([&] {
+      CountTraffic(++tries % 2 == 0 ? relay::LakebaseHop() : NetworkHop{"workspace", "upkeep"},
+                   {1000, 3000});
+      return outcome;
+    });
+  };
+  const Status refused = Fail(Code::kPermissionDenied, "no grant");
+  for (int i = 0; i < 2880; ++i) EXPECT_EQ(attempt(refused).code(), refused.code());
+  EXPECT_THAT(Message(attempt(refused)), testing::HasSubstr("no grant. To spare the data_budget"));
+  EXPECT_NEAR(tries, 5, 1);
+  for (int i = 0; i < 2880; ++i) attempt(Ok()).IgnoreError();
+  EXPECT_NEAR(uplink.budget().balance().spent, 1'050'000, 4000);
+  EXPECT_EQ(uplink.budget().balance().spent, 4000 * tries);
 }
 
 TEST_F(ShortLink, RowsWaitForAFullerBatchButNoLongerThanTheDelay) {

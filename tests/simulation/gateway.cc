@@ -263,6 +263,7 @@ std::int64_t Gateway::DeadLetterBytes() const {
 
 // Each part has a thread of its own, and so may miss a turn.
 void Gateway::Step(Duration longest) {
+  if (relay_) relay_->uplink.TallyOverhead();
   world.clock.now += longest * world.Below(100) / 100;
   if (world.Now() < disk_fails_until + 5s || disk.volume < 2 * settings.max_size ||
       DeadLetterBytes() > settings.max_size / 16)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "relay/checkpoint_store.h"
 #include "relay/delivery/sink.h"
+#include "relay/delivery/uplink.h"
 #include "tests/simulation/world.h"
 
 namespace forebay::simulation {
@@ -117,8 +118,11 @@ class Table final : public relay::Sink {
 
   std::unique_ptr<relay::RowStream> Open(std::string /*descriptor*/) override {
     ++streams_opened;
+    CountTraffic(relay::ZerobusHop(""), {kBytesToOpen / 3, kBytesToOpen * 2 / 3});
     return std::make_unique<Stream>(*this);
   }
+
+  static constexpr std::int64_t kBytesToOpen = 9000;
 
   Instant down_until;
   Instant silent_until;  // it takes connections and requests, and answers nothing
@@ -143,6 +147,7 @@ class Table final : public relay::Sink {
       Serve([this] { End(Ok()); });
     }
     void Send(Buffer batch, std::int64_t /*rows*/) override {
+      CountTraffic(relay::ZerobusHop(""), {static_cast<std::int64_t>(batch.size()) + 150, 200});
       const auto lines = Split(Trim(batch.view()), '\n');
       const std::vector<std::string> rows(lines.begin(), lines.end());
       Serve([this, rows] { Take(rows); }, rows.size() * world_.padding);

@@ -88,16 +88,43 @@ std::int64_t DataBudget::SpentFrom(std::int64_t priority) const {
   return std::accumulate(present_.spent.begin() + priority, present_.spent.end(), std::int64_t{0});
 }
 
+std::int64_t DataBudget::LimitFor(std::int64_t priority) const {
+  return limit_.bytes + (priority >= config::kUrgentPriority ? limit_.bytes / 10 : 0);
+}
+
+std::optional<std::int64_t> DataBudget::LeftFor(std::int64_t priority) {
+  const MutexLock lock(mutex_);
+  if (limit_.bytes == 0) return std::nullopt;
+  FollowClock();
+  return LimitFor(priority) - SpentFrom(0);
+}
+
+std::int64_t DataBudget::share_of_a_day() {
+  const MutexLock lock(mutex_);
+  return limit_.period == config::DataBudget::Period::kDay ? limit_.bytes : limit_.bytes / 31;
+}
+
+Status DataBudget::AllowsUpkeep() {
+  const MutexLock lock(mutex_);
+  if (limit_.bytes == 0) return Ok();
+  const std::int64_t end_us = FollowClock();
+  if (SpentFrom(0) < limit_.bytes + limit_.bytes / 20) return Ok();
+  return Fail(Code::kResourceExhausted,
+              "the data_budget of {} is overspent, so this waits until {}",
+              FormatBytes(limit_.bytes), FormatMicros(end_us));
+}
+
 Status DataBudget::Allows(std::int64_t priority) {
   const MutexLock lock(mutex_);
-  if (limit_.bytes == 0 || priority >= config::kUrgentPriority) return Ok();
+  if (limit_.bytes == 0) return Ok();
   const std::int64_t end_us = FollowClock();
-  const std::int64_t left = limit_.bytes - SpentFrom(0);
+  const std::int64_t left = LimitFor(priority) - SpentFrom(0);
   if (left <= 0) {
     return Fail(Code::kResourceExhausted,
                 "the data_budget of {} is spent, so the rows stay in the log until {}",
                 FormatBytes(limit_.bytes), FormatMicros(end_us));
   }
+  if (priority >= config::kUrgentPriority) return Ok();
   // Early in the period, one burst would be taken for a huge rate.
   const double elapsed =
       std::clamp(static_cast<double>(context_.clock.WallMicros() - present_.start_us) /

@@ -25,8 +25,14 @@ class DataBudget {
   void SetLimit(config::DataBudget limit);
 
   // Fails, and says until when, if the budget is spent, or if higher priorities need what is left
-  // of it at their rate so far. Urgent sources and heartbeats are never refused.
+  // of it at their rate so far. Urgent rows may pass the budget by a tenth.
   Status Allows(std::int64_t priority);
+  // The same for heartbeats, Lakebase and the catalog, which may pass it by a twentieth.
+  Status AllowsUpkeep();
+  // What rows of this priority may still take. Nothing if there is no budget.
+  std::optional<std::int64_t> LeftFor(std::int64_t priority);
+  // 0 if there is no budget.
+  std::int64_t share_of_a_day();
   void Spend(std::int64_t priority, std::int64_t bytes);
   Balance balance();
 
@@ -42,6 +48,7 @@ class DataBudget {
   void Remember(Slot slot, const Period& period) const;
   // Begins a new period if it is time. Returns the end of the present one.
   std::int64_t FollowClock() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::int64_t LimitFor(std::int64_t priority) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::int64_t SpentFrom(std::int64_t priority) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Context context_;

@@ -56,7 +56,8 @@ Drainer::Drainer(const Context& context, const config::Source& source, SharedRea
       settler_(context, source, scheduler_),
       search_(scheduler_, builder_, context.clock, 2 * batching_.max_retry_pause,
               [this] { return context_.space.IsFull(source_); }),
-      backoff_(kFirstPause, batching_.max_retry_pause, context.seed) {}
+      backoff_(kFirstPause, batching_.max_retry_pause, context.seed),
+      attempts_(uplink) {}
 
 bool Drainer::Paused() const { return context_.ledger.pauses.Has(source_, Pauses::kDelivery); }
 
@@ -82,19 +83,18 @@ Instant Drainer::Open() {
   if (idle_) scheduler_.Refresh();
   if (idle_ && scheduler_.Backlogs().empty()) return refused_at_ ? now + 1s : kNever;
   idle_ = false;
+  attempts_.Begin();
   const Result<std::optional<std::string>> descriptor = encoder_.Prepare();
   if (!descriptor.ok()) return Close(descriptor.status());
   if (!*descriptor) return open_at_ = now + kFirstPause;
-  connection_ = std::make_unique<Connection>(
-      Connection{sink_.Open(**descriptor), now, std::ssize(**descriptor)});
+  connection_ = std::make_unique<Connection>(Connection{sink_.Open(**descriptor), now});
   return now;
 }
 
 Instant Drainer::Advance(Connection& connection) {
   const StreamState state = connection.stream->Poll();
   const Instant now = context_.clock.Now();
-  if (state.opened && !std::exchange(connection.opened, true))
-    pacer_.OnOpened(connection.descriptor_bytes);
+
   if (const Status taken = TakeAcks(connection, state); !taken.ok()) return Close(taken);
   if (state.ended) {
     OnEnded(connection, state);
@@ -216,6 +216,7 @@ Instant Drainer::Send(Connection& connection) {
   if (request.rows > 0) {
     Buffer bytes = batch->Finish();
     request.wire_bytes = static_cast<std::int64_t>(bytes.size());
+    connection.wire_bytes += request.wire_bytes;
     connection.stream->Send(std::move(bytes), request.rows);
   }
   pacer_.OnSent(request, scheduler_.Unsent());
@@ -293,14 +294,18 @@ Instant Drainer::Close(const Status& cause, Duration pause_at_least) {
   if (connection_ && connection_->acked_requests == 0 && !connection_->in_flight.empty())
     pacer_.ShrinkBatches();
   const bool rotated = connection_ && connection_->finished && connection_->acked_requests > 0;
+  const std::int64_t sent_bytes = connection_ ? connection_->wire_bytes : 0;
+  const bool in_vain =
+      connection_ && connection_->acked_requests == 0 && (!cause.ok() || sent_bytes > 0);
   connection_.reset();
   scheduler_.Rewind();
+  const Status reported = in_vain ? attempts_.OnFailed(cause, sent_bytes) : cause;
   if (!cause.ok()) {
     pacer_.OnStreamFailed();
-    context_.health.Trouble(part_, cause);
+    context_.health.Trouble(part_, reported);
   }
   open_at_ = context_.clock.Now() + std::max(pause_at_least, rotated ? 0s : backoff_.Next());
-  return open_at_;
+  return open_at_ = std::max(open_at_, attempts_.next_at());
 }
 
 }  // namespace forebay::relay

@@ -9,6 +9,7 @@
 #include "base/backoff.h"
 #include "config/config.h"
 #include "relay/context.h"
+#include "relay/delivery/attempts.h"
 #include "relay/delivery/pacer.h"
 #include "relay/delivery/refusal_search.h"
 #include "relay/delivery/settler.h"
@@ -35,8 +36,7 @@ class Drainer {
   struct Connection {
     std::unique_ptr<RowStream> stream;
     Instant began;
-    std::int64_t descriptor_bytes = 0;
-    bool opened = false;
+    std::int64_t wire_bytes = 0;  // of all its requests
     std::deque<Request> in_flight;
     std::int64_t in_flight_bytes = 0;
     std::int64_t acked_requests = 0;
@@ -78,6 +78,7 @@ class Drainer {
   Settler settler_;
   RefusalSearch search_;
   Backoff backoff_;
+  Attempts attempts_;
   std::unique_ptr<Connection> connection_;
   Instant open_at_;
   std::optional<Instant> refused_at_;  // while refusals are being reported

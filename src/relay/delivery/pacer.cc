@@ -41,7 +41,6 @@ Pacer::Pacer(const Context& context, const config::Source& source, Uplink& uplin
           source.name, source.route(),
           stream == 0 ? "priority of " : fmt::format("priority on stream {} of ", stream + 1))),
       priority_(source.priority),
-      stripes_(source.streams / source.streams_by_partition()),
       compresses_(source.rows.record_type == config::RecordType::kArrow),
       batching_(Fitted(source, context.space)),
       uplink_(uplink),
@@ -116,9 +115,8 @@ Limits Pacer::limits() const {
   // Small batches keep the flow even and the acks prompt, but they compress badly.
   if (const std::int64_t rate = uplink_.throttle().rate(); rate > 0)
     at_most_on_wire(rate / (compresses_ ? 2 : 8));
-  const DataBudget::Balance balance = uplink_.budget().balance();
-  if (balance.bytes > 0 && priority_ < config::kUrgentPriority)
-    at_most_on_wire(balance.bytes - balance.spent);
+  if (const std::optional<std::int64_t> left = uplink_.budget().LeftFor(priority_))
+    at_most_on_wire(*left);
   if (uplink_.needs_short_queue()) bytes = std::min(bytes, window_.bytes() / 4);
   return {batching_.max_batch_rows, bytes};
 }
@@ -142,10 +140,6 @@ void Pacer::OnSent(const Request& request, std::int64_t unsent_events) {
   expansion_ =
       std::clamp(static_cast<double>(request.bytes) / static_cast<double>(request.wire_bytes),
                  compresses_ ? 2.0 : 1.0, 10.0);
-}
-
-void Pacer::OnOpened(std::int64_t descriptor_bytes) {
-  uplink_.OnOpened(priority_, stripes_, descriptor_bytes);
 }
 
 void Pacer::OnAcked(const Request& request, std::int64_t in_flight_bytes) {

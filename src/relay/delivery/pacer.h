@@ -25,7 +25,6 @@ class Pacer {
   // `request` may be empty.
   void OnSent(const Request& request, std::int64_t unsent_events);
 
-  void OnOpened(std::int64_t descriptor_bytes);
   void OnAcked(const Request& request, std::int64_t in_flight_bytes);
   // The link is too poor for batches of this size.
   void ShrinkBatches();
@@ -49,7 +48,6 @@ class Pacer {
   const Part budget_part_;
   const Part priority_part_;
   const std::int64_t priority_;
-  const std::int64_t stripes_;
   const bool compresses_;
   const config::Batching batching_;
   Uplink& uplink_;

@@ -70,7 +70,7 @@ class AsioNetwork final : public Network {
  public:
   // Throws boost::system::system_error.
   AsioNetwork(const Options& options, Tls tls)
-      : hop_{"listener", options.address()},
+      : hop_{"listener", options.address(), /*is_local=*/true},
         tls_(std::move(tls)),
         acceptor_(loop_->io, net::AddressToListenOn(options.listen.host, options.listen.port)) {}
 

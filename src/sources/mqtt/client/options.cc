@@ -21,6 +21,7 @@ void ReadBroker(config::Section& section, Options& mqtt) {
         "broker",
         "expected mqtt://HOST[:PORT], or mqtts:// for TLS; a login goes in username and password");
   mqtt.host = url.host;
+  mqtt.route.hop.is_local = net::IsOnSite(url.host);
   mqtt.port = url.port != 0 ? url.port : mqtt.tls ? 8883 : 1883;
 }
 

@@ -1,0 +1,22 @@
+#include "relay/delivery/attempts.h"
+
+namespace forebay::relay {
+
+Status Attempts::OnFailed(const Status& cause, std::int64_t lost_bytes) {
+  const Clock& clock = uplink_.clock();
+  next_at_ = uplink_.OnFailedAttempt(overhead_before_, lost_bytes);
+  const Duration wait = next_at_ - clock.Now();
+  if (wait < 1min || cause.ok()) return failure_ = cause;
+  return failure_ = Fail(cause.code(), "{}. To spare the data_budget, the next attempt is at {}",
+                         Message(cause), FormatMicros(clock.WallMicros() + Micros(wait)));
+}
+
+Status Attempts::TryUpkeep(const std::function<Status()>& attempt) {
+  RETURN_IF_ERROR(uplink_.budget().AllowsUpkeep());
+  if (!failure_.ok() && uplink_.clock().Now() < next_at_) return failure_;
+  Begin();
+  const Status outcome = attempt();
+  return outcome.ok() ? failure_ = Ok() : OnFailed(outcome);
+}
+
+}  // namespace forebay::relay
