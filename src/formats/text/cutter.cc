@@ -45,8 +45,8 @@ TextCutter::Look TextCutter::LookAt(std::string_view line) {
           HasReading(*fields)};
 }
 
-void TextCutter::Add(const char* end, Piece piece) {
-  piece.length = end - rest_.data();
+void TextCutter::Add(std::string_view next, Piece piece) {
+  piece.length = next.begin() - rest_.begin();
   if (piece.length > 0) pieces_->push_back(piece);
   rest_.remove_prefix(piece.length);
 }
@@ -54,7 +54,7 @@ void TextCutter::Add(const char* end, Piece piece) {
 bool TextCutter::Skip(std::int64_t lines) {
   std::string_view after = rest_;
   for (; lines > 0 && !after.empty(); --lines) TakePlainLine(after);
-  Add(after.data(), {});
+  Add(after, {});
   return lines == 0 || ended_;
 }
 
@@ -155,14 +155,14 @@ bool TextCutter::CutHeader() {
   // What is above the header and looks like the first record becomes a bad one.
   if (!lines_.lines_.empty() && !ended_ && !lines_.TakeLine(all)) return false;
   for (const std::string_view record : std::exchange(lines_.lines_, {})) {
-    Add(record.data(), {});
+    Add(record, {});
     std::string_view after = rest_.substr(record.size());
     TakePlainLine(after);
-    Add(after.data(), {.is_event = true});
+    Add(after, {.is_event = true});
   }
-  Add(header->data(), {});
+  Add(*header, {});
   // A line of values that was taken for the header must not vanish.
-  Add(below.data(),
+  Add(below,
       {.is_event = look.wanted_names == 0 && (wanted > 0 || look.has_reading), .is_head = true});
   SetHeader(*header);
   return Skip(options_.skip_lines_after_header);
@@ -171,7 +171,7 @@ bool TextCutter::CutHeader() {
 bool TextCutter::CutTop() {
   if (options_.header) return Skip(options_.skip_lines) && CutHeader();
   if (options_.skip_lines == 0) return true;
-  Add(rest_.data() + *LengthOfLine(rest_, ended_), {.is_head = true});
+  Add(rest_.substr(*LengthOfLine(rest_, ended_)), {.is_head = true});
   return Skip(options_.skip_lines - 1);
 }
 
@@ -180,7 +180,7 @@ bool TextCutter::CutLine() {
   const std::optional<std::string_view> line = TakeRecord(after);
   if (!line) return false;
   const bool is_header = options_.header && !IsBlank(*line) && IsHeader(WithoutBom(*line));
-  Add(after.data(), {.is_event = !is_header && !IsBlank(*line), .is_head = is_header});
+  Add(after, {.is_event = !is_header && !IsBlank(*line), .is_head = is_header});
   if (!is_header) return true;
   SetHeader(WithoutBom(*line));
   return Skip(options_.skip_lines_after_header);

@@ -39,8 +39,8 @@ class TextCutter final : public Cutter {
   bool IsHeader(std::string_view line);
   // True for a header that field_delimiter does not suit. Waiting would bring no better one.
   bool HasOtherDelimiter(std::string_view line) const;
-  // Ends a piece at `end`.
-  void Add(const char* end, Piece piece);
+  // Ends a piece where `next` begins, which points into `rest_`.
+  void Add(std::string_view next, Piece piece);
 
   Lines lines_;
   const TextOptions options_;

@@ -57,9 +57,7 @@ bool LooksLikeHeader(std::string_view line) {
 
 Status CheckIsText(std::string_view start, std::size_t width) {
   for (const std::string_view magic :
-       {"\xFD"
-        "7zXZ",
-        "BZh91AY&SY", "PK\x03\x04", "\x04\x22\x4D\x18", "\xD0\xCF\x11\xE0"}) {
+       {"\3757zXZ", "BZh91AY&SY", "PK\x03\x04", "\x04\x22\x4D\x18", "\xD0\xCF\x11\xE0"}) {
     if (start.starts_with(magic))
       return Invalid("it is an archive or a workbook, and only gzip and zstd are unzipped");
   }
