@@ -25,7 +25,7 @@ std::size_t MostFiles(std::int64_t log_size) {
 
 // It keeps looking under a hundredth of a core.
 Duration PauseAfter(const Listing& listing) {
-  return 500us * static_cast<std::int64_t>(listing.entries.size()) +
+  return 1ms * static_cast<std::int64_t>(listing.entries.size()) +
          100us * static_cast<std::int64_t>(listing.names - listing.entries.size()) +
          5ms *
              static_cast<std::int64_t>(listing.folders - std::min<std::size_t>(listing.folders, 2));
