@@ -16,9 +16,8 @@ std::string Advice(const Condition& trouble) {
       return "Events are being lost. Fix delivery, raise max_size and restart, or carry the "
              "backlog away with `forebay wal export`. `forebay wal ls` lists what was lost.";
     case Part::Kind::kRefusedRequests:
-      return "Each answer tells its sender the reason, and `forebay status` lists the clients that "
-             "a broker refused. A 503 is the relay's fault or a pause, and the sender should try "
-             "again. For any other, fix the sender's login, path, topic or body.";
+      return "Other senders get through. `forebay status` shows why these do not: fix their login, "
+             "path, topic or body. Only an HTTP 503 is the relay's own fault, or a pause.";
     default:
       break;
   }

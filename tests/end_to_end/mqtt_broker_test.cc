@@ -136,8 +136,9 @@ TEST_F(AsBroker, AScreenSeesRetainedMessagesPropertiesAndWills) {
 }
 
 TEST_F(AsBroker, DevicesLogInOverTlsAndStatusSaysWhoWasRefusedAndWhy) {
-  for (const char* name : {"relay", "ca", "pump.forged"}) MakeCertificate(name);
-  MakeCertificate("pump", {"-CA", folder_ / "ca.pem", "-CAkey", folder_ / "ca.key"});
+  for (const char* name : {"ca", "pump.forged"}) MakeCertificate(name);
+  for (const char* name : {"relay", "pump"})
+    MakeCertificate(name, {"-CA", folder_ / "ca.pem", "-CAkey", folder_ / "ca.key"});
   Source().insert({{"certificate_file", "'relay.pem'"},
                    {"key_file", "'relay.key'"},
                    {"client_ca_file", "'ca.pem'"},
@@ -148,7 +149,7 @@ TEST_F(AsBroker, DevicesLogInOverTlsAndStatusSaysWhoWasRefusedAndWhy) {
   StartRelay();
   const auto publish = [&](const std::string& topic, Strings flags) {
     flags.insert(flags.end(),
-                 {"--cafile", folder_ / "relay.pem", "-V", "5", "-q", "1", "-t", topic, "-m", "x"});
+                 {"--cafile", folder_ / "ca.pem", "-V", "5", "-q", "1", "-t", topic, "-m", "x"});
     return Publish(flags);
   };
   const auto certificate = [&](const std::string& name) -> Strings {
@@ -171,7 +172,7 @@ TEST_F(AsBroker, DevicesLogInOverTlsAndStatusSaysWhoWasRefusedAndWhy) {
   for (const char* why :
        {"its certificate: self-signed", "as press from 127.0.0.1 was refused 1 time",
         "its password is wrong", "its user is not in the config",
-        "TLS failed: wrong version number", "it may not publish to plant/press/a"})
+        "did not use TLS: wrong version number", "it may not publish to plant/press/a"})
     EXPECT_THAT(status, HasSubstr(why));
   EXPECT_THAT(status, Not(HasSubstr("\u202E")));
 }

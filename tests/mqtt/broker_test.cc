@@ -195,11 +195,13 @@ TEST_F(MqttBroker, ARestartIsALossOnlyWhereDevicesPublishAtQos0) {
 }
 
 TEST_F(MqttBroker, AMessageAtQos0ThatIsTooLargeIsALoss) {
+  gateway_.log_size = 16 << 20;
+  gateway_.Boot();
   const Line device = Join(R"(04 02 0000 "a")");
-  device->unread = "\x30\xFF\xFF\xFF\x7F";
-  EXPECT_THAT(Refusals(), ElementsAre(": a packet is over max_packet_size"));
+  device->unread = "\x30\x80\x80\x80\x01";  // 2 MiB follow
+  EXPECT_THAT(Refusals(), ElementsAre(HasSubstr("an eighth of the log")));
   EXPECT_TRUE(device->is_closed);
-  EXPECT_THAT(gateway_.losses, ElementsAre(HasSubstr("over max_packet_size")));
+  EXPECT_THAT(gateway_.losses, ElementsAre(HasSubstr("too large")));
 }
 
 TEST_F(MqttBroker, AStalledSubscriberLosesItsOldestMessagesAndHoldsUpNobody) {
@@ -475,6 +477,8 @@ TEST(MqttBrokerConfig, BeyondLoopbackNobodyIsAnonymousAndAPasswordNeedsTls) {
               HasSubstr("password"));
   EXPECT_THAT(mistakes("listen = '127.0.0.1:1'\nusers.a = { password = 'p' }"),
               HasSubstr("publish: missing"));
+  EXPECT_THAT(mistakes("listen = '127.0.0.1:1'\nusers.a = { password = 'p', publish = 'a/%u/#' }"),
+              HasSubstr("no wildcard"));
   EXPECT_THAT(mistakes("listen = '127.0.0.1:1'\nbroker = 'mqtt://b'"),
               HasSubstr("a second source"));
 }

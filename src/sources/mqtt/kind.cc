@@ -92,7 +92,8 @@ Result<Options> ClientOf(const broker::Options& relay, const std::string& topic)
   Options client{.host = host == "0.0.0.0" || host == "::" ? "localhost" : host,
                  .port = relay.listen.port,
                  .tls = !relay.certificate_file.empty(),
-                 .route = {.ca_file = relay.certificate_file}};
+                 .route = {.ca_file = relay.certificate_file},
+                 .is_this_relay = true};
   if (relay.users.empty()) return client;
   for (const auto& [name, user] : relay.users) {
     if (!user.password || !user.MayPublish(topic)) continue;
@@ -126,6 +127,8 @@ Result<std::unique_ptr<relay::Producer>> OpenEitherProducer(const config::Source
   }
   const auto& relay = source.as<broker::Options>();
   if (topic.empty()) topic = UsualTopicOf(relay);
+  if (!relay.Logs(topic))
+    return Invalid("that topic matches none of the source's `topics`, so it would not be logged");
   ASSIGN_OR_RETURN(const Options client, ClientOf(relay, topic));
   return OpenProducer(client, topic);
 }
@@ -135,7 +138,9 @@ Result<std::unique_ptr<relay::Producer>> OpenEitherProducer(const config::Source
 sources::Kind MakeKind() {
   return {.config = {.name = "mqtt",
                      .raw_columns = RawColumns(),
-                     .origin_columns = {{"topic", "topic"}},
+                     .origin_columns = {{"topic", "topic"},
+                                        {"user", "user", /*only_if_seen=*/true},
+                                        {"client_id", "client_id", true}},
                      .read = &ReadEither,
                      .rotate = &RotateEither,
                      .find_column = &FindColumn,

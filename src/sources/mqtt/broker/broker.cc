@@ -23,6 +23,8 @@ Broker::Broker(const relay::Port& port, EncodeMessage encode, std::size_t most_c
       roster_(port) {}
 
 Status Broker::Configure(Options options) {
+  // A message that the log could neither deliver nor keep as a dead letter would stop every source.
+  options.max_packet_bytes = std::min(options.max_packet_bytes, port_.log_size() / 8);
   std::swap(options_, options);
   const Options& before = options;
   for (auto& [id, connection] : connections_) {
@@ -94,7 +96,8 @@ void Broker::OnWriteFailed(ConnectionId id) {
 void Broker::OnEnded(ConnectionId id, const std::string& handshake_failure) {
   Connection& connection = connections_.at(id);
   if (!handshake_failure.empty())
-    roster_.OnRefused(connection.client, Reason::kBadLogin, "TLS failed: " + handshake_failure);
+    roster_.OnRefused(connection.client, Reason::kBadLogin,
+                      "TLS failed, or it did not use TLS: " + handshake_failure);
   Close(connection);
   connections_.erase(id);
   unsettled_.erase(id);

@@ -108,8 +108,7 @@ void Gaps::Record(Cause cause, const Gap& gap, bool is_complete) {
         "of clients that left with no session to resume",
         messages, span);
   if (cause == Cause::kTooLarge)
-    reason = fmt::format("the broker dropped {} at QoS 0 {}, for being over max_packet_size",
-                         messages, span);
+    reason = fmt::format("the broker dropped {} at QoS 0 {}, for being too large", messages, span);
   if (cause == Cause::kUnread)
     reason = fmt::format(
         "{} ended {} while the log took nothing, so an unknown number of messages that "

@@ -16,10 +16,18 @@ bool AnyMatches(const std::vector<std::string>& filters, std::string_view topic)
                              [&](const std::string& filter) { return Matches(filter, topic); });
 }
 
-void RefuseShared(config::Section& section, const char* key,
+void CheckFilters(config::Section& section, const char* key,
                   const std::vector<std::string>& filters) {
   if (std::ranges::any_of(filters, &IsShared))
     section.Mistake(key, "$share/ applies only to a source that subscribes to another broker");
+  for (const std::string& filter : filters) {
+    for (const std::string_view level : Split(filter, '/')) {
+      if (level == "*" || level == "**" || level == "%u" || level == "%c")
+        section.Mistake(
+            key,
+            fmt::format("{} is no wildcard here; write + for one level, or # for the rest", level));
+    }
+  }
 }
 
 User ReadUser(config::Section& section, const Options& options) {
@@ -37,7 +45,7 @@ User ReadUser(config::Section& section, const Options& options) {
   for (const auto& [key, filters] :
        {std::pair("publish", &user.publish), std::pair("subscribe", &user.subscribe)}) {
     if (const config::Node* list = section.Find(key)) *filters = ReadFilters(section, *list);
-    RefuseShared(section, key, *filters);
+    CheckFilters(section, key, *filters);
   }
   if (!section.Has("publish") && !section.Has("subscribe"))
     section.Mistake(
@@ -105,11 +113,14 @@ const User* Options::FindUser(const std::string& name) const {
 
 void ReadOptions(config::Section& section, config::Source& source) {
   Options options{.listen = config::ReadListen(section), .logging = ReadLogging(section)};
-  RefuseShared(section, "topics", options.logging.topics);
+  CheckFilters(section, "topics", options.logging.topics);
   if (section.Has("broker"))
     section.Mistake(
         "broker",
         "with `listen` the relay is the broker; to subscribe to another too, add a second source");
+  for (const char* key : {"username", "password"}) {
+    if (section.Has(key)) section.Mistake(key, "with `listen`, each login is an entry of `users`");
+  }
   ReadTls(section, options);
   ReadUsers(section, options);
   section.ReadSize("max_packet_size", {1 << 10, kMaxBodyBytes}, options.max_packet_bytes);

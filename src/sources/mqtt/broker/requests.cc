@@ -303,7 +303,8 @@ std::optional<Request> RequestReader::Next(std::size_t max_packet_bytes) {
 
   awaited_bytes_ = stream.broken ? 0 : unread.size() - stream.rest.size() + size;
   if (awaited_bytes_ > max_packet_bytes)
-    return Violation{Reason::kTooLarge, "a packet is over max_packet_size",
+    return Violation{Reason::kTooLarge,
+                     "a packet is over max_packet_size, or an eighth of the log's max_size",
                      /*loses_message=*/type == PacketType::kPublish && (first & 6) == 0};
   if (type != PacketType::kPublish &&
       awaited_bytes_ > (version_ ? kMostControlBytes : kMostConnectBytes))

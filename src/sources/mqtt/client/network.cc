@@ -119,7 +119,9 @@ class Wire : public std::enable_shared_from_this<Wire> {
     }
     SSL* ssl = layer_.tls.emplace(layer_.socket, *tls_context_).native_handle();
     const char* name = options_.host.c_str();
-    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), name) != 1) {
+    if (options_.is_this_relay) {
+      X509_VERIFY_PARAM_set_flags(SSL_get0_param(ssl), X509_V_FLAG_PARTIAL_CHAIN);
+    } else if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), name) != 1) {
       FOREBAY_CHECK(X509_VERIFY_PARAM_set1_host(SSL_get0_param(ssl), name, 0) == 1);
       SSL_set_tlsext_host_name(ssl, name);
     }

@@ -15,6 +15,8 @@ struct Options {
   int port = 0;
   bool tls = false;
   net::Route route;  // only for its certificates
+  // Its certificate is then trusted as it stands, whoever has signed it and for whatever name.
+  bool is_this_relay = false;
   std::string client_certificate_file;
   std::string client_key_file;
   std::string username;
