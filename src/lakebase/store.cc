@@ -3,6 +3,7 @@
 #include <array>
 
 #include "lakebase/records.h"
+#include "relay/delivery/attempts.h"
 #include "relay/ledger/causes.h"
 #include "relay/parts.h"
 
@@ -19,7 +20,6 @@ constexpr std::array kMigrations = {
     ,
 #include "sql/lakebase/004_gateway_names.sql.inc"
     ,
-#include "relay/delivery/attempts.h"
 #include "sql/lakebase/005_fingerprints.sql.inc"
 };
 

@@ -83,7 +83,7 @@ class Watcher final : public relay::Catalog {
       asking_ = true;
       if (view_.looking_since) view_.looking_since = Now();
     }
-    Result<Columns> columns;
+    Result<std::vector<config::Column>> columns;
     RETURN_IF_ERROR(attempts_.TryUpkeep([&] {
       columns = FetchColumns(workspace_, source_, stop_.get_token());
       workspace_.Disconnect();
