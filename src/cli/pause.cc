@@ -46,7 +46,7 @@ Status Pause(const Common& common, const PauseArguments& arguments, bool resume)
                       {"sources", names}});
   }
   const char* meanwhile = arguments.intake ? " Events wait at their source, and HTTP senders get "
-                                             "503. Polls, and MQTT messages at QoS 0, are lost."
+                                             "503. Polls, and messages at QoS 0, are lost."
                                            : " Events stay in the log.";
   return Print(fmt::format("{} is {} for {}.{}\n", arguments.intake ? "Intake" : "Delivery",
                            resume ? "resumed" : "paused", Printable(Join(names, ", ")),

@@ -175,11 +175,11 @@ TEST_F(Admin, MetricsAndAlertsPassPromtool) {
   };
   EXPECT_THAT(names_in(metrics),
               ::testing::IsSupersetOf(names_in(Slurp(InProject("deploy/alerts.yml")))));
-  // These need an HTTP source, routes, a budget, an outage or a minute of traffic.
+  // These need a sender that is refused, routes, a budget, an outage or a minute of traffic.
   const std::string others =
       "forebay_refused_requests_total forebay_route_pending_events "
       "forebay_route_delivered_rows_total forebay_data_budget_bytes "
-      "forebay_data_budget_spent_bytes "
+      "forebay_data_budget_spent_bytes forebay_refused_clients_total "
       "forebay_seconds_until_full forebay_link_monthly_bytes";
   EXPECT_EQ(names_in(Slurp(InProject("docs/monitoring.md"))), names_in(metrics + others));
 }

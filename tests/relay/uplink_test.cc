@@ -95,7 +95,8 @@ TEST_F(ShortLink, AHigherPriorityGetsTheBandwidthFirst) {
 }
 
 TEST_F(ShortLink, ASpentBudgetHoldsAllButUrgentRowsThroughARestartUntilItRenews) {
-  settings.data_budget = {60'000, config::DataBudget::Period::kDay};
+  settings.data_budget = {600'000, config::DataBudget::Period::kDay};
+  world.padding = 4000;
   settings.priorities = {{kHttpKind, 9}};
   StartHealthy();
   while (!Printed("data budget of eventhubs: waiting") && world.Now() < Instant(2h))

@@ -12,9 +12,9 @@ Status Attempts::OnFailed(const Status& cause, std::int64_t lost_bytes) {
 }
 
 Status Attempts::TryUpkeep(const std::function<Status()>& attempt) {
+  Begin();
   RETURN_IF_ERROR(uplink_.budget().AllowsUpkeep());
   if (!failure_.ok() && uplink_.clock().Now() < next_at_) return failure_;
-  Begin();
   const Status outcome = attempt();
   return outcome.ok() ? failure_ = Ok() : OnFailed(outcome);
 }
