@@ -46,7 +46,7 @@ def start(site: Site, keys: str = "") -> tuple[int, int]:
 
 
 def drain(site: Site) -> None:
-    wait_for("the backlog", lambda: site.lanes()[0]["pending_events"] == 0, 600)
+    wait_for("the backlog", lambda: not site.lanes()[0]["pending_events"], 600)
 
 
 def compare() -> None:
@@ -81,11 +81,12 @@ def text(value: str) -> bytes:
 
 def crowd() -> None:
     """Each client logs in, subscribes to a topic of its own, and publishes ten messages."""
-    resource.setrlimit(resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with closing(Site()) as site, ExitStack() as sockets:
         site.start("--discard-rows")
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=b",
-                        "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "broker.key",
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj",
+                        "/CN=b", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "broker.key",
                         "-out", "broker.pem"], cwd=site.folder, check=True, capture_output=True)
         port, pid = start(site, 'certificate_file = "broker.pem"\nkey_file = "broker.key"\n'
                                 'users.u = { password = "p", publish = "#", subscribe = "#" }')

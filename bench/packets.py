@@ -16,7 +16,8 @@ IPV4 = 0x0800
 
 
 def prepare_loopback() -> None:
-    subprocess.run(["ip", "link", "set", "lo", "up", "mtu", "1500", "gso_max_segs", "1"], check=True)
+    subprocess.run(["ip", "link", "set", "lo", "up", "mtu", "1500", "gso_max_segs", "1"],
+                   check=True)
 
 
 class Sniffer:
@@ -41,7 +42,8 @@ def start(site: Site) -> set[int]:
     """An MQTT broker with heartbeats, Lakebase and TLS. Returns the ports of its uplink."""
     site.start_with_tls_everywhere()
     site.configure(
-        f'type = "mqtt"\nlisten = "127.0.0.1:{free_port()}"\ntopics = ["#"]\nrecord_type = "arrow"\n'
+        f'type = "mqtt"\nlisten = "127.0.0.1:{free_port()}"\ntopics = ["#"]\n'
+        'record_type = "arrow"\n'
         '[gateway]\nheartbeat_table = "main.ops.gateways"\nheartbeat_seconds = 10',
         f'{TRUST}max_batch_delay_ms = 10000\ndata_budget = "{BUDGET_BYTES}B/month"\n')
     site.emulator("sql", site.forebay("sql", "--fleet").split("-- Each source")[0])
@@ -60,7 +62,7 @@ def measure(name: str, route: str, fault: dict[str, object], seconds: int) -> No
         wait_for("the relay", lambda: "relay: running" in (site.folder / "relay.log").read_text())
         began = time.monotonic()
         while time.monotonic() - began < seconds:
-            site.forebay("send", "telemetry", "--count", "10", "--size", "100")
+            site.forebay("send", "telemetry", "--count", "10")
             time.sleep(1)
         status = json.loads(site.forebay("status", "--json", check=False))
         counted = status["uplink"]["sent_bytes"] + status["uplink"]["received_bytes"]
