@@ -57,7 +57,12 @@ Result<Mapping> FindMapping(const std::filesystem::path& file, const Interview& 
   Duration span{};
   if (arguments.sample_file.empty()) {
     ASSIGN_OR_RETURN(span, HowLongToListen(arguments, may_ask));
-    if (span == 0s) return Mapping();
+    if (span == 0s && (may_ask || arguments.sample_seconds)) return Mapping();
+    if (span == 0s) {
+      return Mapping{"",
+                     "Each row will hold its event's body as text. With --sample-seconds 10, "
+                     "`forebay init` works out the columns.\n"};
+    }
   }
   ASSIGN_OR_RETURN(const config::Config raw, ParseConfig({file, ConfigText(interview.answers()),
                                                           interview.EnvText(/*stand_ins=*/true)}));

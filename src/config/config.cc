@@ -274,7 +274,7 @@ Result<Config> Parse(const Texts& texts, const SourceKinds& kinds, Drafts drafts
   // A reload must notice a file that has changed under its old name.
   for (const auto& [path, digest] : reading.files) config.written[path] += digest;
   std::vector<std::filesystem::path> own = reading.named_files;
-  own.insert(own.end(), {texts.file, texts.file.parent_path() / ".env", config.wal.path});
+  own.insert(own.end(), {texts.file, texts.file.parent_path() / ".env"});
   std::ranges::copy(reading.variables.files_read(), std::back_inserter(own));
   for (const Source& source : config.sources) source.private_paths.Rotate(own);
   return config;

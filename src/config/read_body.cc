@@ -14,6 +14,11 @@ const Format* ReadFormat(Section& section, const SourceKind& kind, const Format*
   for (const Format* format : kind.formats) names.push_back(formats.emplace_back(format)->name);
   if (inherited == nullptr && section.Has("schema")) inherited = kind.formats.front();
   auto chosen = static_cast<std::size_t>(std::ranges::find(formats, inherited) - formats.begin());
+  const Node* written = section.Find("format");
+  if (written != nullptr && (Lower(written->text) == "csv" || Lower(written->text) == "tsv")) {
+    section.Mistake("format", R"(write "text", with header = true if a line names the columns)");
+    return formats[chosen];
+  }
   section.Read("format", names, chosen);
   return formats[chosen];
 }

@@ -146,14 +146,16 @@ std::string Section::Variable(const std::string& name) const {
 std::filesystem::path Section::Resolve(const std::string& path) const {
   std::filesystem::path resolved =
       (std::filesystem::absolute(reading_->file).parent_path() / path).lexically_normal();
-  return resolved.has_filename() ? resolved : resolved.parent_path();
+  if (!resolved.has_filename()) resolved = resolved.parent_path();
+  // Every key that names a file comes through here, so none can forget to keep it from the sources.
+  if (!path.empty() && path != ".") reading_->named_files.push_back(resolved);
+  return resolved;
 }
 
 void Section::ReadFileName(const std::string& key, std::string& value) {
   const auto text = Has(key) ? Require(key) : std::nullopt;
   if (!text) return;
   value = Resolve(*text);
-  reading_->named_files.emplace_back(value);
   if (::access(value.c_str(), R_OK) != 0) Mistake(key, "cannot read the file: " + ErrnoText(errno));
 }
 

@@ -19,8 +19,9 @@ struct Piece {
 
 // What has been read of a file, from the end of the last piece on.
 struct Excerpt {
-  std::string_view
-      text;  // UTF-8, in whole lines; only if it has `ended` may the last lack its break
+  // UTF-8, in whole lines. The last may lack its break if the text has `ended`, or if the format
+  // has nested records, since a document shows for itself whether it is whole.
+  std::string_view text;
   // The last piece that was a head, without its line break. At the top of a file, that of the file
   // which this one has replaced, since a program whose file is rotated may write no new header.
   std::string_view head;
@@ -28,13 +29,15 @@ struct Excerpt {
   bool ended = false;  // wait for nothing more
 };
 
+constexpr std::size_t kMostPieces = 1 << 16;
+
 // It remembers nothing between calls. For one thread.
 class Cutter {
  public:
   virtual ~Cutter() = default;
 
-  // Adds the pieces that the text begins with, and stops at one whose end has not come. If the text
-  // has ended, the pieces cover all of it. Returns false if the given head does not apply.
+  // Adds the pieces that the text begins with, and stops at one whose end has not come. It may also
+  // stop after kMostPieces. Returns false if the given head does not apply.
   virtual bool Cut(const Excerpt& excerpt, std::vector<Piece>& pieces) = 0;
 };
 
@@ -53,6 +56,33 @@ template <Measure kMeasure>
 std::unique_ptr<Cutter> MakeCutter(const config::FormatOptions& /*options*/,
                                    const config::FieldNames& /*names*/) {
   return CutterThatUses(kMeasure);
+}
+
+// What the last search for the end of a document learned by failing. Without it, each of a million
+// unclosed lines would search all the rest.
+struct DeadEnd {
+  const char* at = nullptr;         // where the search stopped
+  std::vector<const char*> starts;  // of the documents that are still open there, in order
+
+  bool Stops(const char* start) const;
+};
+
+struct Document {
+  std::size_t length = 0;
+  bool is_event = true;
+  bool is_closed = false;  // so it need not wait for its line break
+};
+
+// As a Measure, for documents that nest.
+using DocumentMeasure = std::optional<Document> (*)(std::string_view text, bool ended,
+                                                    DeadEnd& dead_end);
+
+std::unique_ptr<Cutter> CutterOfDocuments(DocumentMeasure measure);
+
+template <DocumentMeasure kMeasure>
+std::unique_ptr<Cutter> MakeDocumentCutter(const config::FormatOptions& /*options*/,
+                                           const config::FieldNames& /*names*/) {
+  return CutterOfDocuments(kMeasure);
 }
 
 // True if it has nothing but space, line breaks and NULs.

@@ -175,5 +175,24 @@ TEST_F(Files, CheckNamesAMissingFolderALinkAndWhatTheSandboxHides) {
     EXPECT_THAT(checked.output, HasSubstr(part));
 }
 
+TEST_F(Files, CheckNamesALastLineThatWaitsAndAFileThatIsCutShort) {
+  Append("in/t.csv", "PRIVATE");
+  Append("in/cut.gz", "\x1F\x8B\x08 cut");
+  Source()["paths"] = "['in/*.csv', 'in/*.gz']";
+  CreateTable();
+  const Outcome checked = Forebay({"check"});
+  for (const char* part : {"has no line break", "opy it again, or remove it"})
+    EXPECT_THAT(checked.output, HasSubstr(part));
+}
+
+TEST_F(Files, CheckRefusesToMoveFilesToAnotherFileSystem) {
+  Source().insert({{"mode", "'whole'"}, {"after_read", "{ move_to = '/dev/shm/not/there' }"}});
+  CreateTable();
+  const Outcome checked = Forebay({"check"});
+  EXPECT_NE(checked.status, 0);
+  EXPECT_THAT(checked.output, HasSubstr("is on another file system"));
+  EXPECT_EQ(CountOf(checked.output, "=-/\n"), 0);
+}
+
 }  // namespace
 }  // namespace forebay::testing

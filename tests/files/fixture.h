@@ -62,7 +62,10 @@ class OddFileSystem final : public FileSystem {
     RETURN_IF_ERROR(before("remove", file.path));
     return real_->Remove(file);
   }
-  Status Move(const Place& from, const Place& to) override { return real_->Move(from, to); }
+  Status Move(const Place& from, const Place& to) override {
+    RETURN_IF_ERROR(before("move", from.path));
+    return real_->Move(from, to);
+  }
   Status SyncFolder(const Place& /*folder*/) override { return Ok(); }
   Status MayChange(const Place& folder) override { return real_->MayChange(folder); }
 
@@ -157,6 +160,16 @@ class FilesRig {
     }
   }
 
+  // Runs `events` while the log is full, and then catches up.
+  void WhileFull(const std::function<void()>& events) {
+    upkeep_ = true;
+    const std::int64_t volume = std::exchange(disk_.volume, 0);
+    RunFor(1min);
+    events();
+    disk_.volume = volume;
+    RunFor(1min);
+  }
+
   // For each row, these columns with a space between them. For a bad record, ! and the reason.
   Strings Rows(const Strings& columns = {"body"}) {
     Strings rows;
@@ -207,13 +220,14 @@ class FilesRig {
   OddFileSystem files_;
   config::Source source_;
   bool upkeep_ = false;
+  std::int64_t log_size_ = 1 << 30;  // from the next CutPower on
   std::unique_ptr<relay::Core> core_;
   std::optional<Follower> follower_;
 
  private:
   void OpenLog() {
-    core_ =
-        Must(testing::OpenCore(std::make_unique<testing::MemoryEngine>(disk_), clock_, {1 << 30}));
+    core_ = Must(
+        testing::OpenCore(std::make_unique<testing::MemoryEngine>(disk_), clock_, {log_size_}));
     context().space.SetSources({"s"});
   }
 };

@@ -93,6 +93,96 @@ TEST_F(FilesFolders, AMovedFileReplacesNoneAndIsNotReadAgainButTheSameBytesSentA
   EXPECT_TRUE(fs::is_empty(In("line")));
 }
 
+TEST_F(FilesFolders, TheFolderOfMovedFilesIsKnownUnderAnyName) {
+  Append("real/a.csv", "a");
+  fs::create_symlink(In("real"), In("link"));
+  Start("link/**/*.csv", kWhole + fmt::format("after_read.move_to = '{}'", In("real/done")));
+  RunFor(1min);
+  EXPECT_THAT(Rows(), ElementsAre("a"));
+
+  Append("real/b.csv", "b");
+  Start("link/*.csv", kWhole + fmt::format("after_read.move_to = '{}'", In("real")));
+  RunFor(1min);
+  EXPECT_THAT(Trouble(), HasSubstr("move_to"));
+}
+
+TEST(FilesRemoval, ADeliveryThatTakesTheNameAtTheLastMomentIsRead) {
+  for (const std::string& keys : {kDeletes, kWhole + "after_read.move_to = 'done'"}) {
+    for (const bool is_killed : {false, true}) {
+      FilesRig rig;
+      rig.Append("f", "first");
+      rig.Append("draft", "second");
+      rig.Start("f", keys);
+      int changes = 0;
+      rig.files_.before = [&](const std::string& verb, const std::string& /*path*/) {
+        if (verb != "remove" && verb != "move") return Ok();
+        if (++changes == 1) rig.Rename("draft", "f");
+        return is_killed && changes > 1 ? Fail(Code::kAborted, "killed") : Ok();
+      };
+      rig.RunFor(15s);
+      rig.files_.before = [](const auto& /*verb*/, const auto& /*path*/) { return Ok(); };
+      rig.Append("draft", "third");
+      if (is_killed) rig.Rename("draft", "f");
+      rig.Restart();
+      rig.RunFor(1min);
+      EXPECT_THAT(rig.Rows(), ::testing::IsSupersetOf({"first", "second"}));
+      EXPECT_EQ(rig.Rows().size(), is_killed ? 3 : 2);
+    }
+  }
+}
+
+TEST_F(FilesFolders, ARemovalThatWasKilledHalfWayIsFinished) {
+  Append("f", "a");
+  Start("*", kDeletes);
+  files_.before = [&](const std::string& verb, const std::string& /*path*/) {
+    if (verb == "remove") follower_->Stop();
+    const bool is_dead = verb == "remove" || (verb == "move" && !fs::exists(In("f")));
+    return is_dead ? Fail(Code::kAborted, "killed") : Ok();
+  };
+  RunFor(15s);
+  files_.before = [](const auto& /*verb*/, const auto& /*path*/) { return Ok(); };
+  Restart();
+  RunFor(1min);
+  EXPECT_THAT(Rows(), ElementsAre("a"));
+  EXPECT_TRUE(fs::is_empty(In("")));
+}
+
+TEST_F(FilesFolders, AFileThatIsSlowlySavedAgainWithMoreLinesGoesOn) {
+  Append("f", "id,level\na,1\nb,2");
+  Start("*", kWhole + kCsv + "columns = { line_number = true }");
+  RunFor(15s);
+  Rewrite("f", "id,level\na,");
+  RunFor();
+  Restart();
+  Append("f", "1\nb,2\nc,3\n");
+  RunFor(1min);
+  EXPECT_THAT(Rows({"line_number", "id"}), ElementsAre("2 a", "3 b", "4 c"));
+  EXPECT_THAT(Losses(), IsEmpty());
+}
+
+TEST_F(FilesFolders, AFileThatWaitsHidesNoneThatNeedsAPerson) {
+  Append("a", "id,level\n\"open\n");
+  Start("*", kCsv);
+  RunFor(2min);
+  Append("b", "\x1F\x8B\x08 cut");
+  RunFor();
+  EXPECT_THAT(Trouble(), HasSubstr("cut short; copy it again, or remove it"));
+  for (const Condition& one : context().health.Conditions())
+    EXPECT_NE(one.last_error.code(), Code::kDataLoss);  // its advice is for a gap in a hub
+}
+
+TEST_F(FilesFolders, AShareBelowTheRootIsKnownFromFstabIfThePatternLeadsThere) {
+  Append("lab/stray.csv", "x\n");
+  files_.fstab = {In("lab/")};
+  Start("*.csv");
+  RunFor();
+  EXPECT_EQ(Trouble(), "");
+  Start("**/*.csv");
+  RunFor();
+  EXPECT_THAT(Trouble(), HasSubstr("nothing is mounted on " + In("lab/")));
+  EXPECT_THAT(Rows(), IsEmpty());
+}
+
 TEST_F(FilesFolders, AShareThatIsAwayIsReportedAndNothingIsLostOrReadAgain) {
   files_.mounted = In("share/");
   Append("share/f", "a\n");
@@ -187,11 +277,27 @@ TEST(FilesConfig, TheConfigItsSecretsAndTheLogArePrivate) {
   EXPECT_THAT(names, UnorderedElementsAre("f.toml", ".env", "log", "secret"));
 }
 
+TEST(FilesConfig, TheTokensOfAnIdentityArePrivate) {
+  for (const std::string keys :
+       {"'workload_identity'\ntenant_id = 't'\nclient_id = 'c'\ntoken_file = '/a/tokens'",
+        "'managed_identity'\narc_tokens_folder = '/a/tokens'"}) {
+    const config::Source source = Must(testing::SourceWith(
+        "type = 'files'\npaths = ['*']\n[sources.t]\ntype = 'eventhubs'\ntable = 'c.s.t'\n"
+        "namespace = 'localhost'\nevent_hub_name = 'h'\nauthentication_type = " +
+        keys));
+    EXPECT_THAT(source.private_paths.get(), ::testing::Contains(fs::path("/a/tokens")));
+  }
+}
+
 TEST(FilesConfig, EachMistakeIsNamed) {
   for (const auto& [keys, mistake] : std::vector<std::pair<std::string, std::string>>{
            {"", "paths: missing"},
            {"paths = []", "the list is empty"},
            {"paths = ['/a/**.csv']", "** must stand alone"},
+           {"paths = ['lab/*.{csv,txt}']", "braces are not expanded"},
+           {R"(paths = ['lab\*.csv'])", "write / between folders"},
+           {"paths = 'lab/*.csv, lab/*.txt'", "quotes of its own"},
+           {"paths = ['/a/*']\nformat = 'csv'", "write \"text\""},
            {"paths = ['/a/*/../b']", ".. may not follow"},
            {R"(paths = ['\\server\lab'])", "mount the share"},
            {"paths = ['/a/*']\nafter_read = 'delete'", "needs mode = \"whole\""},

@@ -62,6 +62,12 @@ std::vector<Saved> WaysToSave() {
       {"XML", xml,
        "<?xml version='1.0'?>\n<t id='a'>\n<!-- </t> -->\n<level>1.5</level>\n</t>\n<t id='b' "
        "level='2'/>\n"},
+      {"JSON with no last line break", kSchema,
+       "{\"id\":\"a\",\"level\":1.5}\n[\n{\"id\":\"b\",\"level\":2}\n]"},
+      {"XML with no last line break", xml,
+       "\xFF\xFE" + Wide("<t id='a' level='1.5'/>\n<t id='b'>\n<level>2</level></t>")},
+      {"XML with comments", xml,
+       "<t id='a' level='1.5'/>\n<!-- a\nb -->\n<t id='b' level='2'/>\n<!-- end -->\n"},
       {"Influx",
        "format = 'influx'\n" + kSchema,
        "t id=\"a\n\",level=1.5\nt,id=b level=2\n",
@@ -106,6 +112,36 @@ TEST_F(FilesRecords, ABrokenDocumentIsOneBadRecord) {
   RunFor();
   const auto bad = ::testing::StartsWith("!");
   EXPECT_THAT(Levels(), ElementsAre(bad, "a 1", bad, "a 1", "a 1", bad, "a 1"));
+}
+
+// A search to the end of the file for each line would take hours.
+TEST(FilesUnclosed, ManyDocumentsAreCutInOnePass) {
+  constexpr int kLines = 300'000;
+  for (const auto& [format, open, good] :
+       std::vector<std::array<std::string, 3>>{{"json", "{\"a\":1,\n", "{\n\"a\":1\n}\n"},
+                                               {"xml", "<r a='1'>\n", "<r>\n<a/>\n</r>\n"}}) {
+    FilesRig rig;
+    std::string bytes;
+    for (int i = 0; i < kLines; ++i) bytes += open;
+    rig.Append("f", bytes + good);
+    rig.Start("f", kWhole + fmt::format("format = '{}'\n{}", format, kSchema));
+    rig.RunFor(15s);
+    const storage::Lane lane = rig.context().log.StagedLanes("s").at(0);
+    EXPECT_EQ(lane.durable.sequence - storage::kBeforeFirst, kLines + 1);
+  }
+}
+
+TEST_F(FilesRecords, ALastLineThatLacksItsBreakIsReportedAfterAMinute) {
+  Append("f", "id,level\na,1");
+  Start("f", kCsv);
+  RunFor(30s);
+  EXPECT_EQ(Trouble(), "");
+  RunFor(1min);
+  EXPECT_THAT(Trouble(), ::testing::AllOf(HasSubstr("no line break"), HasSubstr("\"whole\"")));
+  Append("f", "2\n");
+  RunFor();
+  EXPECT_THAT(Levels(), ElementsAre("a 12"));
+  EXPECT_EQ(Trouble(), "");
 }
 
 TEST_F(FilesRecords, LineNumbersCountEveryLineOfTheFile) {
@@ -161,7 +197,8 @@ TEST_F(FilesRecords, AnotherDelimiterGivesBadRecordsAtOnceWhichTheRightOneMends)
   Append("f", "id;level\na;1\n");
   Start("f", kCsv);
   RunFor();
-  EXPECT_THAT(Levels(), ::testing::Contains(HasSubstr("check field_delimiter")));
+  EXPECT_THAT(Levels(), ::testing::AllOf(::testing::SizeIs(2),
+                                         ::testing::Each(HasSubstr("check field_delimiter"))));
   Start("f", kCsv + "field_delimiter = ';'");
   EXPECT_THAT(Levels(), ElementsAre("a 1"));
 }

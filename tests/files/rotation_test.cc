@@ -164,7 +164,122 @@ TEST_F(FilesRotation, ALineThatARotationCutShortGivesNoWrongValue) {
   RunFor();
   Rename("t.csv", "t.csv.1");
   RunFor(2min);
-  EXPECT_THAT(Levels(), ElementsAre(HasSubstr("!its file ended in the middle of this line")));
+  EXPECT_THAT(Levels(), ElementsAre(HasSubstr("ended in the middle of this line")));
+}
+
+TEST(FilesCutLine, ItsSecondHalfGivesNoWrongValue) {
+  const auto cut = HasSubstr("ended in the middle of this line");
+  for (const std::string way : {"copied", "zipped", "truncated", "grown", "before the start"}) {
+    SCOPED_TRACE(way);
+    FilesRig rig;
+    rig.Append(way == "before the start" ? "f.1" : "f", "1\n12");
+    rig.Start("f", "format = 'value'\nschema = { level = 'double' }");
+    rig.RunFor();
+    if (way == "copied" || way == "zipped") rig.CopyAndTruncate("f", "f.1");
+    if (way == "zipped") rig.Zip("f.1");
+    if (way == "truncated") rig.Rewrite("f", "");
+    if (way == "grown") rig.Rename("f", "f.1");
+    rig.RunFor(way == "grown" ? 2min : 5s);
+    rig.Restart();
+    rig.Append(way == "grown" ? "f.1" : "f", ".5\n7\n");
+    rig.RunFor(2min);
+    Strings rows = rig.Rows({"level"});
+    EXPECT_THAT(rows, ::testing::Contains(cut));
+    std::erase_if(rows, ::testing::Matches(cut));
+    EXPECT_EQ(rows, way == "before the start" ? Strings{"7"} : (Strings{"1", "7"}));
+  }
+}
+
+TEST_F(FilesRotation, ALineIsWholeAfterAHeaderOrIfTheRotatedFileGotItsEnd) {
+  Append("t.csv", "id,level\na,1");
+  Start("t.csv", kCsv);
+  RunFor();
+  Rename("t.csv", "t.csv.2");
+  Append("t.csv", "");
+  RunFor();
+  Append("t.csv.2", "\n");
+  Append("t.csv", "b,2\nc,");
+  RunFor();
+  Rename("t.csv", "t.csv.1");
+  Append("t.csv", "id,level\nd,4\n");
+  RunFor();
+  EXPECT_THAT(Levels(), ElementsAre("a 1", "b 2", "d 4"));
+}
+
+TEST(FilesOverwritten, BytesThatWereSeenAndNotReadAreALoss) {
+  const std::string header = "id,level," + std::string(80, 'h') + "\n";
+  for (const std::string& mode : {std::string(), kWhole}) {
+    for (const std::string next : {"", "b,2,\n", "b,2,\nc,3,\n"}) {
+      SCOPED_TRACE(mode + next);
+      FilesRig rig;
+      if (mode.empty()) rig.Append("f", header);
+      rig.Start("f", mode + kCsv);
+      rig.RunFor();
+      rig.WhileFull([&] {
+        rig.Rewrite("f", header + "a,1,\n");
+        rig.RunFor(20s);
+        rig.Rewrite("f", header + next);
+        rig.RunFor(20s);
+      });
+      EXPECT_EQ(std::ssize(rig.Levels()), std::ranges::count(next, '\n'));
+      EXPECT_THAT(rig.Losses(), ElementsAre(HasSubstr("had not been read")));
+    }
+  }
+}
+
+TEST_F(FilesRotation, ABackupIsNeverReadEvenOnceItsOriginalHasGone) {
+  Append("app.log", "a\n");
+  Start("app.log");
+  RunFor();
+  fs::copy_file(In("app.log"), In("app.log.old"));
+  RunFor();
+  Append("app.log", "b\n");
+  CopyAndTruncate("app.log", "app.log.1");
+  Append("app.log", "c\n");
+  RunFor(10s);
+  // As gzip -k does.
+  fs::create_hard_link(In("app.log.1"), In("kept"));
+  Zip("app.log.1");
+  Rename("kept", "app.log.1");
+  RunFor(10s);
+  Rename("app.log.1", "app.log.2");
+  Rename("app.log", "app.log.1");
+  Append("app.log", "d\n");
+  RunFor(2min);
+  fs::remove(In("app.log.2"));
+  Restart();
+  RunFor(2min);
+  EXPECT_THAT(Rows(), ElementsAre("a", "b", "c", "d"));
+  EXPECT_THAT(Losses(), IsEmpty());
+}
+
+TEST_F(FilesRotation, OverTheLimitOfFilesThoseThatAreFollowedStillRotate) {
+  log_size_ = 16 << 20;
+  CutPower();
+  Append("z.log", "a\n");
+  Start("*.log");
+  RunFor();
+  for (int i = 0; i < 2100; ++i) Append(fmt::format("{}.log", i), "");
+  RunFor(10s);
+  EXPECT_THAT(Trouble(), HasSubstr("the rest wait"));
+  Append("z.log", "b\n");
+  CopyAndTruncate("z.log", "z.log.1");
+  Append("z.log", "c\n");
+  RunFor(10s);
+  EXPECT_THAT(Rows(), ElementsAre("a", "b", "c"));
+  EXPECT_THAT(Losses(), IsEmpty());
+}
+
+TEST_F(FilesRotation, AFileOutsideThePathsIsNotReadForHavingTheInodeOfAnEmptyOne) {
+  files_.alter = [](Stamp& stamp) { stamp.born_ns = 0; };
+  Append("app.log", "");
+  Start("app.log");
+  RunFor();
+  Rename("app.log", "unrelated");
+  RunFor(1s);
+  Append("unrelated", "PRIVATE\n");
+  RunFor(10s);
+  EXPECT_THAT(Rows(), IsEmpty());
 }
 
 TEST_F(FilesRotation, AnOfferOfManyLinesIsStoredWithItsPositionOrNotAtAll) {

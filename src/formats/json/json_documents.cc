@@ -85,39 +85,60 @@ std::vector<std::string_view> DocumentsOfFile(const config::FormatOptions& optio
   return events;
 }
 
-// A broken document runs to the next one, unless it broke on its first line.
-std::optional<std::size_t> LengthOfBroken(std::string_view text, std::size_t broken_at,
-                                          bool ended) {
-  if (const std::size_t line = *LengthOfLine(text, ended); broken_at < line) return line;
+// A broken document runs to the next one, unless it broke on its first line. One that is still open
+// at the end of `text` is `broken_at` that end.
+std::optional<Document> MeasureBroken(std::string_view text, std::size_t broken_at, bool ended) {
+  if (const std::size_t line = *LengthOfLine(text, ended); broken_at < line) return Document{line};
   const std::size_t next = NextDocument(text);
-  return next < text.size() || ended ? std::optional(next) : std::nullopt;
+  return next < text.size() || ended ? std::optional(Document{next}) : std::nullopt;
 }
 
-// As formats::Measure. It follows only the brackets and strings.
-std::optional<std::size_t> LengthOfDocument(std::string_view text, bool ended) {
+// Of the string whose first quote is `at`: its last quote, or else where its line or `text` ends.
+std::size_t EndOfString(std::string_view text, std::size_t at) {
+  for (++at; at < text.size() && text[at] != '"' && text[at] != '\n' && text[at] != '\r'; ++at) {
+    if (text[at] == '\\' && at + 1 < text.size() && text[at + 1] >= ' ') ++at;
+  }
+  return at;
+}
+
+// As formats::DocumentMeasure. It follows only the brackets and strings.
+std::optional<Document> MeasureDocument(std::string_view text, bool ended, DeadEnd& dead_end) {
+  if (dead_end.Stops(text.data())) return MeasureBroken(text, dead_end.at - text.data(), ended);
+  // The later lines that may begin a document which is still open, with the depth before each.
+  std::vector<std::pair<const char*, std::int64_t>> open;
   std::int64_t depth = 0;
+  const auto forget_closed = [&] {
+    while (!open.empty() && open.back().second >= depth) open.pop_back();
+  };
   char last = ',';  // that was not space
-  for (std::size_t at = 0; at < text.size(); ++at) {
+  std::size_t at = 0;
+  for (; at < text.size(); ++at) {
     const char c = text[at];
     if (c == '"') {
-      for (++at; at < text.size() && text[at] != '"'; ++at) {
-        if (text[at] == '\n' || text[at] == '\r') return LengthOfBroken(text, at, ended);
-        if (text[at] == '\\' && at + 1 < text.size() && text[at + 1] >= ' ') ++at;
-      }
+      at = EndOfString(text, at);
+      last = c;
+      if (at == text.size() || text[at] != '"') break;
     } else if (c == '{' || c == '[') {
       const bool may_begin = last == ',' || last == ':' || last == '[';
       const bool is_amid_text = depth == 0 && last != '}' && last != ']' && !may_begin;
-      if (is_amid_text || (depth > 0 && !may_begin)) return LengthOfBroken(text, at, ended);
+      if (is_amid_text || (depth > 0 && !may_begin)) break;
       ++depth;
     } else if (c == '}' || c == ']') {
       --depth;
-    } else if ((c == '\n' || c == '\r') && depth <= 0) {
-      return at + *LengthOfLine(text.substr(at), ended);
+    } else if (c == '\n' || c == '\r') {
+      if (depth <= 0) return Document{at + *LengthOfLine(text.substr(at), ended)};
+      forget_closed();
+      if (open.size() < kMostPieces) open.emplace_back(text.data() + at + 1, depth);
     }
     if (static_cast<unsigned char>(c) > ' ') last = c;
   }
-  if (!ended) return std::nullopt;
-  return depth <= 0 ? text.size() : NextDocument(text);
+  if (at == text.size() && depth <= 0)
+    return Document{.length = at, .is_closed = depth == 0 && (last == '}' || last == ']')};
+  if (at == text.size() && !ended) return std::nullopt;
+  forget_closed();
+  dead_end = {.at = text.data() + at};
+  for (const auto& line : open) dead_end.starts.push_back(line.first);
+  return MeasureBroken(text, at, ended);
 }
 
 }  // namespace
@@ -132,7 +153,7 @@ config::Format JsonFormat() {
           },
           .recognise = &RecogniseJson,
           .events_of_file = &DocumentsOfFile,
-          .make_cutter = &MakeCutter<&LengthOfDocument>};
+          .make_cutter = &MakeDocumentCutter<&MeasureDocument>};
 }
 
 Status JsonDocuments::Read(std::string_view body, const Hints& /*hints*/) {

@@ -242,7 +242,7 @@ config::Format XmlFormat() {
           },
           .recognise = &RecogniseXml,
           .events_of_file = &EventsOfXmlFile,
-          .make_cutter = &MakeCutter<&LengthOfXmlDocument>};
+          .make_cutter = &MakeDocumentCutter<&MeasureXmlDocument>};
 }
 
 }  // namespace forebay::formats

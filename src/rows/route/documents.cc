@@ -24,7 +24,7 @@ Result<formats::Hints> Documents::HintsOf(Envelope& envelope) {
   formats::Hints hints = envelope.hints();
   // A document shows for itself whether it is whole. "tank-1,12" may have been "tank-1,12.5".
   if (hints.unfinished && !keys_.format->has_nested_records)
-    return Invalid("its file ended in the middle of this line, so its last value may be cut short");
+    return Invalid("a file ended in the middle of this line, so a value may be cut short");
   if (hints.head) {
     ASSIGN_OR_RETURN(hints.head, head_decoder_.DecodeHead(keys_, *hints.head, envelope));
   }

@@ -155,6 +155,8 @@ Status RowMaker::CheckRecords() const {
            shape_.routing.field_names.wanted.contains(Lower(name));
   };
   if (header == nullptr || std::ranges::any_of(*header, is_known)) return Ok();
+  if (header->size() == 1 && header->front().find_first_of(",;\t|") != std::string::npos)
+    return Invalid("the header is one field, and it names no column; check field_delimiter");
   return Invalid("the body has one line, and it names no column; check `header`");
 }
 

@@ -47,6 +47,8 @@ void Adopter::FindFamilies() {
   for (const auto& [id, track] : tracks_.all()) {
     Family& family = families_[track.origin];
     if (track.in_sight && !track.rotated()) family.current = &track;
+    if (!track.in_sight && !track.rotated()) family.lost = &track;
+    if (track.in_sight && track.rotated() && !track.is_copy) family.rotations.push_back(&track);
     if (!track.progress.head.empty() || !track.progress.charset.empty()) family.latest = &track;
     family.rotates_in_middle |=
         !track.passed && track.rotated() &&
@@ -72,61 +74,101 @@ void Adopter::Consider(const Entry& entry, const Ancestry& ancestry) {
   const std::string& path = entry.place.path;
   if (verdicts_->undecided.contains(path) || verdicts_->undecided.contains(ancestry.origin)) return;
   if (ancestry.origin.empty()) {
-    if (entry.wanted) Add(entry, path, /*passed=*/false);
+    if (entry.wanted) Add(entry, path, Role::kRead);
     return;
   }
   const auto family = families_.find(ancestry.origin);
   const bool is_known = family != families_.end();
   if (!entry.wanted && !is_known && !tracks_.folders().surveyed)
-    return Add(entry, ancestry.origin, /*passed=*/true);
+    return Add(entry, ancestry.origin, Role::kPassed);
 
-  const Result<bool> is_copy = IsCopy(entry, ancestry.origin);
-  if (!is_copy.ok() && !IsLasting(is_copy.status()))
-    return verdicts_->Postpone(ancestry.origin, entry, is_copy.status());
+  const Result<Repeats> found = WhatItRepeats(entry, ancestry.origin);
+  if (!found.ok() && !IsLasting(found.status()))
+    return verdicts_->Postpone(ancestry.origin, entry, found.status());
+  const Repeats repeats = found.value_or(Repeats::kNothing);
   const bool is_rotation = !ancestry.in_middle || (is_known && family->second.rotates_in_middle);
-  const bool is_its_own = entry.wanted && ancestry.in_middle;
-  const auto copy = copies_.find(path);
-  const bool has_waited = copy != copies_.end() && now_ >= copy->second.since + kLongestCopying;
-  if (is_copy.value_or(false) && !(is_its_own && has_waited)) return;
-  Add(entry, is_its_own ? path : ancestry.origin, /*passed=*/!entry.wanted && !is_rotation);
+  if (entry.wanted && ancestry.in_middle) {
+    if (repeats == Repeats::kNothing || now_ >= copies_.at(path).since + kLongestCopying)
+      Add(entry, path, Role::kRead);
+  } else if (repeats == Repeats::kNothing) {
+    Add(entry, ancestry.origin, entry.wanted || is_rotation ? Role::kRead : Role::kPassed);
+  } else if (repeats == Repeats::kForGood && is_rotation) {
+    Add(entry, ancestry.origin, Role::kCopy);
+  }
 }
 
-Result<bool> Adopter::IsCopy(const Entry& entry, const std::string& origin) {
+Result<Adopter::Repeats> Adopter::WhatItRepeats(const Entry& entry, const std::string& origin) {
   const std::string& path = entry.place.path;
+  const auto earlier = earlier_copies_.find(path);
+  const bool was_copy =
+      earlier != earlier_copies_.end() && earlier->second.stamp.SameSizeAndTime(entry.stamp);
+  Copy copy = was_copy ? earlier->second : Copy{.stamp = entry.stamp, .since = now_};
   const Entry* unzipped = listing_->Find(WithoutZipEnding(path));
   const bool is_being_zipped = unzipped != nullptr && unzipped != &entry &&
                                unzipped->stamp.modified_ns <= entry.stamp.modified_ns;
-  if (is_being_zipped) return true;
-  const Entry* original = listing_->Find(origin);
-  if (original == nullptr) return false;
-  const Track* current = families_.contains(origin) ? families_.at(origin).current : nullptr;
-  Copy copy{.stamp = entry.stamp, .since = now_};
-  if (const auto earlier = earlier_copies_.find(path);
-      earlier != earlier_copies_.end() && earlier->second.stamp.SameSizeAndTime(entry.stamp)) {
-    copy = earlier->second;
-    if (current != nullptr && copy.read_by == current->id) {
-      copies_[path] = copy;
-      return true;
-    }
+  // Unzipping takes long, so it is done once, when the file has stopped growing.
+  const bool compares = !is_being_zipped || (was_copy && !copy.is_unlike);
+  Result<Repeats> repeats = compares ? Compare(entry, origin, was_copy) : Repeats::kForNow;
+  if (is_being_zipped && repeats.value_or(Repeats::kNothing) == Repeats::kNothing) {
+    copy.is_unlike = true;
+    repeats = Repeats::kForNow;
   }
-
-  ASSIGN_OR_RETURN(const auto mine, OpenContent(files_, entry.place, entry.stamp));
-  ASSIGN_OR_RETURN(const Fingerprint print, Fingerprint::OfEnds(*mine));
-  ASSIGN_OR_RETURN(const auto theirs, OpenContent(files_, original->place, original->stamp));
-  ASSIGN_OR_RETURN(const bool repeats, print.Begins(*theirs, Fingerprint::Care::kEnds));
-  if (repeats && current != nullptr && current->progress.read.length >= print.length)
-    copy.read_by = current->id;
-  if (repeats) copies_[path] = copy;
-  if (repeats || current == nullptr) return repeats;
-  // The original may have been truncated since its track was confirmed.
-  ASSIGN_OR_RETURN(const bool intact,
-                   current->progress.read.Begins(*theirs, Fingerprint::Care::kEnds));
-  if (intact) return false;
-  return Fail(Code::kNotFound, "it is being rotated");
+  if (repeats.ok() && *repeats != Repeats::kNothing) copies_[path] = copy;
+  return repeats;
 }
 
-void Adopter::Add(const Entry& entry, const std::string& origin, bool passed) {
-  Track track{.origin = origin, .place = entry.place, .stamp = entry.stamp, .passed = passed};
+Result<bool> Adopter::Begins(const Fingerprint& print, const Place& place, const Stamp& stamp) {
+  ASSIGN_OR_RETURN(const auto content, OpenContent(files_, place, stamp));
+  return print.Begins(*content, Fingerprint::Care::kEnds);
+}
+
+Result<Adopter::Repeats> Adopter::Compare(const Entry& entry, const std::string& origin,
+                                          bool was_copy) {
+  const Family none;
+  const Family& family = families_.contains(origin) ? families_.at(origin) : none;
+  const Entry* original = listing_->Find(origin);
+  if (original == nullptr && family.rotations.empty()) return Repeats::kNothing;
+  ASSIGN_OR_RETURN(const auto mine, OpenContent(files_, entry.place, entry.stamp));
+  ASSIGN_OR_RETURN(const std::string opening, OpeningOf(*mine));
+  ASSIGN_OR_RETURN(const Fingerprint print, Fingerprint::OfEnds(*mine));
+  const Track* current = family.current;
+  if (original != nullptr) {
+    ASSIGN_OR_RETURN(const bool repeats, Begins(print, original->place, original->stamp));
+    if (repeats) {
+      const bool is_read = current != nullptr && current->progress.read.length >= print.length;
+      return is_read ? Repeats::kForGood : Repeats::kForNow;
+    }
+  }
+  if (original != nullptr && current != nullptr) {
+    // The original may have been truncated since its track was confirmed.
+    ASSIGN_OR_RETURN(const auto theirs, OpenContent(files_, original->place, original->stamp));
+    ASSIGN_OR_RETURN(const bool begins,
+                     current->progress.read.Begins(*theirs, Fingerprint::Care::kEnds));
+    if (!begins) return Fail(Code::kNotFound, "it is being rotated");
+  }
+  // A file that `paths` names may be another sensor's.
+  if (entry.wanted && IsRotationOf(entry.place.path, origin, /*only_in_middle=*/true))
+    return Repeats::kNothing;
+  for (const Track* rotation : family.rotations) {
+    // A later rotation may have the same lines as an earlier one, and is still no copy.
+    const bool is_later = entry.stamp.modified_ns > rotation->stamp.modified_ns && !was_copy;
+    if (is_later || rotation->place.path.empty() ||
+        !opening.starts_with(rotation->opening.substr(0, opening.size())))
+      continue;
+    const Result<bool> repeats = Begins(print, rotation->place, rotation->stamp);
+    if (!repeats.ok() && !IsLasting(repeats.status())) return repeats.status();
+    if (repeats.value_or(false)) return Repeats::kForGood;
+  }
+  return Repeats::kNothing;
+}
+
+void Adopter::Add(const Entry& entry, const std::string& origin, Role role) {
+  const bool passed = role != Role::kRead;
+  Track track{.origin = origin,
+              .place = entry.place,
+              .stamp = entry.stamp,
+              .passed = passed,
+              .is_copy = role == Role::kCopy};
   // If it cannot be opened, reading it will say why.
   const auto content = OpenContent(files_, entry.place, entry.stamp);
   if (content.status().code() == Code::kNotFound || content.status().code() == Code::kAborted)
@@ -134,13 +176,19 @@ void Adopter::Add(const Entry& entry, const std::string& origin, bool passed) {
   if (content.ok()) {
     track.zipped = (*content)->zipped();
     track.opening = OpeningOf(**content).value_or("");
-    if (passed && !track.zipped)
+    track.NoteUnreadEnd(**content);
+    if (track.is_copy || (passed && !track.zipped))
       track.progress.read = Fingerprint::OfEnds(**content).value_or(Fingerprint());
   }
-  if (const auto family = families_.find(origin);
-      !passed && family != families_.end() && family->second.latest != nullptr) {
-    track.progress.head = family->second.latest->progress.head;
-    track.progress.charset = family->second.latest->progress.charset;
+  if (const auto found = families_.find(origin); !passed && found != families_.end()) {
+    Family& family = found->second;
+    if (family.latest != nullptr) track.progress.InheritHead(family.latest->progress);
+    if (const Track* lost = std::exchange(family.lost, nullptr)) {
+      track.follows_lost_file = true;
+      // An editor that saves a file under a new inode does not go on with the old one's line.
+      track.progress.after_cut =
+          lost->ends_mid_record() && (entry.stamp.SameInode(lost->stamp) || track.rotated());
+    }
   }
   track.in_sight = track.seen = true;
   track.ready = track.has_unread();

@@ -27,6 +27,8 @@ class Adopter {
   struct Family {
     const Track* current = nullptr;  // its file is at the origin
     const Track* latest = nullptr;   // of those that have a head or a charset
+    const Track* lost = nullptr;     // it was at the origin, and has just been given up
+    std::vector<const Track*> rotations;
     bool rotates_in_middle = false;
   };
   // What a file's name says that it was.
@@ -37,15 +39,23 @@ class Adopter {
   // A file that repeats the one that it seems to be a rotation of.
   struct Copy {
     Stamp stamp;
-    std::uint64_t read_by = 0;  // the track that has read all of it, if one has
     Instant since;
+    bool is_unlike = false;  // only its name says that it is a copy
   };
+  enum class Repeats {
+    kNothing,
+    kForNow,   // it may yet be all that is left of its original
+    kForGood,  // a track answers for all its bytes
+  };
+  enum class Role { kRead, kPassed, kCopy };
 
   void FindFamilies();
   Ancestry AncestryOf(const Entry& entry) const;
   void Consider(const Entry& entry, const Ancestry& ancestry);
-  Result<bool> IsCopy(const Entry& entry, const std::string& origin);
-  void Add(const Entry& entry, const std::string& origin, bool passed);
+  Result<Repeats> WhatItRepeats(const Entry& entry, const std::string& origin);
+  Result<Repeats> Compare(const Entry& entry, const std::string& origin, bool was_copy);
+  Result<bool> Begins(const Fingerprint& print, const Place& place, const Stamp& stamp);
+  void Add(const Entry& entry, const std::string& origin, Role role);
 
   FileSystem& files_;
   const Options& options_;

@@ -56,10 +56,20 @@ void CheckSandbox(const config::Source& source, const std::string& folder, bool 
                 fix);
 }
 
+// A document needs no line break, so its end is not looked at.
+bool LacksLastLineBreak(const config::Source& source, Content& content, const Stamp& stamp) {
+  const config::Format* format = source.rows.splitting.format;
+  if (!source.as<Options>().tails() || content.zipped() ||
+      (format != nullptr && format->has_nested_records))
+    return false;
+  return UnreadEnd::Of(content.file(), 0, stamp.size).value_or(UnreadEnd()).mid_line;
+}
+
 // Reads the start of the newest few.
 void CheckFiles(const config::Source& source, Visit& visit, sources::Findings& findings) {
   constexpr std::size_t kMostTried = 20;
   RecordReader reader(source, "");
+  bool has_warned = false;
   for (std::size_t i = 0; i < std::min(kMostTried, visit.wanted.size()); ++i) {
     const Entry& entry = *visit.wanted[i];
     const auto content = OpenContent(*visit.files, entry.place, entry.stamp);
@@ -67,11 +77,42 @@ void CheckFiles(const config::Source& source, Visit& visit, sources::Findings& f
     Batch unused;
     const Status read =
         content.ok() ? reader.Read(**content, {}, progress, unused).status() : content.status();
+    if (read.ok() && !has_warned && LacksLastLineBreak(source, **content, entry.stamp)) {
+      has_warned = true;
+      findings.Warn(
+          "file", "the last line of " + entry.place.path + " has no line break, and waits for one",
+          R"(If the file is complete, use mode = "whole".)");
+    }
     if (read.ok() || read.code() == Code::kNotFound) continue;
     findings.Expect("file", Within("cannot read " + entry.place.path, read), "",
                     read.code() == Code::kPermissionDenied ? "Let the relay's user read it." : "");
     return;
   }
+}
+
+// Returns the folder that the sandbox must allow. A file can be moved only within one mount, and
+// each line of the sandbox makes a mount, so one line must allow both folders.
+std::string CheckMoveFolder(FileSystem& files, const std::string& root, const std::string& target,
+                            sources::Findings& findings) {
+  std::string existing = target;
+  while (existing.size() > 1 && !files.RealFolder(existing).ok())
+    existing = FolderOf(existing.substr(0, existing.size() - 1));
+  const FoundEach both = files.StatPaths({root, existing}).value_or(FoundEach(2));
+  const std::string fix = "Choose a move_to in or beside " + root;
+  if (both[0] && both[1] && both[0]->stamp.device != both[1]->stamp.device) {
+    findings.Fail("after_read", target + " is on another file system than " + root, fix);
+    return root;
+  }
+  const std::string real_target =
+      files.RealFolder(existing).value_or(existing) + target.substr(existing.size());
+  std::string common = root;
+  while (!real_target.starts_with(common)) common = FolderOf(common.substr(0, common.size() - 1));
+  if (common != "/") return common;
+  findings.Warn("after_read",
+                "the service's sandbox cannot move files to " + target +
+                    ", which shares no folder with " + root,
+                fix);
+  return root;
 }
 
 void CheckPattern(const config::Source& source, const Pattern& pattern,
@@ -103,11 +144,8 @@ void CheckPattern(const config::Source& source, const Pattern& pattern,
         "this user may take files out of " + root, "Let the relay's user write in that folder.");
   }
   std::string folder = visit.files->RealFolder(root).value_or(root);
-  if (options.after_read == AfterRead::kMove) {
-    // A file can be moved only within one mount, so one line must allow both folders.
-    const std::string target = options.MoveFolder(folder);
-    while (!target.starts_with(folder)) folder = FolderOf(folder.substr(0, folder.size() - 1));
-  }
+  if (options.after_read == AfterRead::kMove)
+    folder = CheckMoveFolder(*visit.files, folder, options.MoveFolder(root), findings);
   CheckSandbox(source, folder, writes, findings);
 }
 
@@ -116,7 +154,8 @@ Result<std::string> StartOf(FileSystem& files, const Entry& entry, bool tails) {
   constexpr std::size_t kEnough = 1 << 20;
   ASSIGN_OR_RETURN(const auto content, OpenContent(files, entry.place, entry.stamp));
   ASSIGN_OR_RETURN(std::string_view bytes, content->Read(0, kEnough));
-  const bool is_cut = bytes.size() == kEnough || (tails && !content->zipped());
+  const bool may_be_document = bytes.ends_with('}') || bytes.ends_with(']') || bytes.ends_with('>');
+  const bool is_cut = bytes.size() == kEnough || (tails && !content->zipped() && !may_be_document);
   const ByteOrderMark mark = MarkAtStart(bytes);
   bytes.remove_prefix(mark.bytes.size());
   ASSIGN_OR_RETURN(const Encoding encoding, Encoding::Of(std::string(mark.charset)));

@@ -130,7 +130,8 @@ class ZippedContent final : public Content {
     pass.between_streams = outcome == Unzipper::Outcome::kAtEndOfStream;
     if (outcome == Unzipper::Outcome::kDamaged ||
         (file_ended && !pass.between_streams && room.size() == kStep))
-      return Fail(Code::kDataLoss, "it is zipped, and is damaged or cut short");
+      return Fail(Code::kDataLoss,
+                  "it is zipped, and is damaged or cut short; copy it again, or remove it");
     return Ok();
   }
 

@@ -15,8 +15,8 @@ struct FileEvent {
   std::string_view head;     // in the file's charset, as is the body
   bool is_excerpt = false;   // otherwise the body begins at the top of the file
   bool unzipped = false;
-  bool unfinished = false;
-  std::int64_t line = 0;  // where the body begins, from 1; 0 for a whole file
+  bool unfinished = false;  // it may be only the first or the last part of its line
+  std::int64_t line = 0;    // where the body begins, from 1; 0 for a whole file
   std::string_view body;
 };
 

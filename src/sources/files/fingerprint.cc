@@ -59,4 +59,30 @@ Result<bool> Fingerprint::Begins(Content& content, Care care) const {
   return EndsWith(end) && (care == Care::kEnds || ChecksumWith(found, end) == checksum);
 }
 
+Result<UnreadEnd> UnreadEnd::Of(File& file, std::int64_t read, std::int64_t size) {
+  constexpr std::int64_t kMostBytes = 16 << 10;
+  const std::int64_t offset = std::max(read, size - kMostBytes);
+  if (offset >= size) return UnreadEnd();
+  ASSIGN_OR_RETURN(std::string bytes, file.Read(offset, size - offset));
+  // NULs may stand for bytes that are still to come. UTF-16 has no four in a row.
+  bytes.resize(std::min(bytes.size(), bytes.find(std::string_view("\0\0\0\0", 4))));
+  bytes.resize(bytes.find_last_not_of('\0') + 1);
+  return UnreadEnd{.offset = offset,
+                   .length = std::ssize(bytes),
+                   .digest = Digest(bytes),
+                   .mid_line = !bytes.empty() && bytes.back() != '\n' && bytes.back() != '\r'};
+}
+
+Result<bool> UnreadEnd::IsIn(File& file) const {
+  if (length == 0) return true;
+  ASSIGN_OR_RETURN(const std::string bytes, file.Read(offset, length));
+  return Digest(bytes) == digest;
+}
+
+Result<bool> UnreadEnd::IsIn(Content& content) const {
+  if (length == 0) return true;
+  ASSIGN_OR_RETURN(const std::string_view bytes, content.Read(offset, length));
+  return Digest(bytes) == digest;
+}
+
 }  // namespace forebay::files

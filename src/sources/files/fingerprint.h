@@ -31,4 +31,17 @@ struct Fingerprint {
   Result<bool> Begins(Content& content, Care care) const;
 };
 
+// The last bytes that a file was seen to have, if they had not been read. It shows when they are
+// overwritten in a file that begins as before. Of a zipped file, these are the zipped bytes.
+struct UnreadEnd {
+  std::int64_t offset = 0;
+  std::int64_t length = 0;
+  std::uint64_t digest = 0;
+  bool mid_line = false;  // they end in no line break
+
+  static Result<UnreadEnd> Of(File& file, std::int64_t read, std::int64_t size);
+  Result<bool> IsIn(File& file) const;
+  Result<bool> IsIn(Content& content) const;
+};
+
 }  // namespace forebay::files

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "sources/files/remover.h"
+#include "sources/files/rotated_name.h"
 
 namespace forebay::files {
 namespace {
@@ -37,6 +38,12 @@ bool BlamesContent(const Status& fault) {
          fault.code() == Code::kDataLoss;
 }
 
+// The higher, the more it needs a person.
+int Severity(const Status& fault) {
+  if (fault.ok()) return 0;
+  return BlamesContent(fault) || fault.code() == Code::kPermissionDenied ? 2 : 1;
+}
+
 }  // namespace
 
 Follower::Follower(const relay::Port& port, const config::Source& source, FileSystem& files,
@@ -65,7 +72,7 @@ Instant Follower::Step() {
   intake_.Step();
   if (intake_.settled()) unsettled_offers_ = 0;
   if (intake_.settled() && std::exchange(has_files_to_remove_, false)) {
-    RemoveFinishedFiles(files_, options_, tracks_);
+    RemoveFinishedFiles(files_, options_, tracks_, now_);
     has_news_ = true;
   }
   if (now_ >= next_look_) Look();
@@ -89,15 +96,24 @@ void Follower::Look() {
     }
     return inodes.contains(inode);
   };
+  std::unordered_set<std::string_view> origins;
+  const auto is_origin = [&](const std::string& path) {
+    if (origins.empty()) {
+      for (const auto& [id, track] : tracks_.all()) origins.insert(track.origin);
+    }
+    return origins.contains(path);
+  };
   const Listing listing = Survey::Take(
-      files_, options_, {private_paths_.get(), MostFiles(port_.log_size()), is_followed},
+      files_, options_, {private_paths_.get(), MostFiles(port_.log_size()), is_followed, is_origin},
       tracks_.folders().mounts);
   now_ = port_.clock().Now();
+  const Status settled = SettleFilesSetAside(files_, options_, tracks_, listing);
   const Verdicts verdicts = matcher_.Match(listing, now_);
   NoteLosses(verdicts.losses);
   port_.Count(kRewrittenFiles, std::ssize(verdicts.rewritten));
   folder_trouble_ = listing.trouble;
   folder_trouble_.Update(verdicts.trouble);
+  folder_trouble_.Update(settled);
   if (!listing.links.empty()) {
     const Status about_link =
         Fail(Code::kFailedPrecondition,
@@ -107,7 +123,8 @@ void Follower::Look() {
     if (!listing.entries.empty() && !std::exchange(has_named_links_, true))
       port_.Warn(Message(about_link));
   }
-  has_waiting_files_ = !verdicts.undecided.empty() || !listing.unseen.empty();
+  has_waiting_files_ = !verdicts.undecided.empty() || !listing.unseen.empty() ||
+                       listing.has_left_out_files || !listing.set_aside.empty();
   Queue(verdicts.undecided);
   has_news_ = true;
   next_look_ = port_.clock().Now() + std::max(options_.poll_interval, PauseAfter(listing));
@@ -151,6 +168,14 @@ bool Follower::IsDue(Track& track) {
     }
     return false;
   }
+  if (track.lacks_line_break && track.fault.ok() && !track.ready && !track.rotated() &&
+      now_ >= track.quiet_since + kLinger) {
+    track.fault = Fail(
+        Code::kUnavailable,
+        "the last line of {} has no line break, and waits for one; if the file is complete, use "
+        "mode = \"whole\"",
+        Printable(track.origin));
+  }
   if (track.nuls_seen && now_ >= track.nuls_seen->first + kDoubtNulsFor)
     track.nuls_real_before = std::exchange(track.nuls_seen, std::nullopt)->second;
   has_waiting_files_ |= track.nuls_seen.has_value();
@@ -169,6 +194,7 @@ void Follower::Queue(const std::set<std::string>& undecided) {
     if (IsDue(track) && !undecided.contains(track.origin)) due.push_back(&track);
     open_files_ += track.content ? 1 : 0;
   }
+  FindPredecessors(due);
   // A rotation may get its track later than a file that is newer.
   const auto unrotated = std::ranges::stable_partition(due, &Track::rotated);
   std::ranges::sort(due.begin(), unrotated.begin(), {},
@@ -181,6 +207,28 @@ void Follower::Queue(const std::set<std::string>& undecided) {
   std::ranges::rotate(queue_, std::ranges::find_if(queue_, [&](const auto& family) {
                         return family.front() == next_turn;
                       }));
+}
+
+void Follower::FindPredecessors(const std::vector<Track*>& due) {
+  predecessors_.clear();
+  std::unordered_multimap<std::string_view, const Track*> heirs;
+  for (const Track* track : due) {
+    if (options_.tails() && track->progress.read.length == 0 && !track->follows_lost_file)
+      heirs.emplace(track->origin, track);
+  }
+  if (heirs.empty()) return;
+  const auto age = [](const Track& track) { return AgeOf(track.place.path, track.stamp); };
+  for (const auto& [id, track] : tracks_.all()) {
+    if (!track.rotated() || track.is_copy || track.stamp.size == 0) continue;
+    if (track.passed && IsRotationOf(track.place.path, track.origin, /*only_in_middle=*/true))
+      continue;  // it may be a neighbour
+    for (auto [at, end] = heirs.equal_range(track.origin); at != end; ++at) {
+      const Track& heir = *at->second;
+      if (heir.rotated() && age(heir) <= age(track)) continue;
+      std::uint64_t& latest = predecessors_.try_emplace(heir.id, id).first->second;
+      if (age(*tracks_.Find(latest)) < age(track)) latest = id;
+    }
+  }
 }
 
 // A file can be read again, so a few batches may be on their way at once.
@@ -206,8 +254,7 @@ void Follower::ReadAndOffer() {
     if (Track* heir = tracks_.Find(family.front()); track != nullptr && heir != nullptr &&
                                                     heir->progress.read.length == 0 &&
                                                     track->progress.lines > 0) {
-      heir->progress.head = track->progress.head;
-      heir->progress.charset = track->progress.charset;
+      heir->progress.InheritHead(track->progress);
       tracks_.Touch(*heir);
     }
     // A zipped file cannot be taken up again in its middle, so it is read to its end.
@@ -262,10 +309,19 @@ Result<Follower::Outcome> Follower::ReadOpened(Track& track, Batch& batch) {
     ASSIGN_OR_RETURN(const std::string opening, OpeningOf(*track.content));
     if (!opening.starts_with(track.opening)) return Outcome::kOtherContent;
   }
+  if (options_.tails() && !track.zipped) {
+    ASSIGN_OR_RETURN(const bool is_intact, track.FindsUnreadEndIn(*track.content));
+    if (!is_intact) return Outcome::kOtherContent;
+  }
   const bool ended = HasEnded(track);
   const bool is_overdue = track.held_since && now_ >= *track.held_since + kLinger &&
                           track.growths_while_held >= kMostWritesOfARecord;
   Progress progress = track.progress;
+  if (const auto found = predecessors_.find(track.id);
+      found != predecessors_.end() && progress.read.length == 0) {
+    const Track* predecessor = tracks_.Find(found->second);
+    progress.after_cut = predecessor != nullptr && predecessor->ends_mid_record();
+  }
   const std::size_t events_before = batch.events.size();
   const std::size_t bytes_before = batch.bytes;
   ASSIGN_OR_RETURN(const Outcome outcome,
@@ -289,7 +345,9 @@ Result<Follower::Outcome> Follower::ReadOpened(Track& track, Batch& batch) {
 }
 
 void Follower::NoteOutcome(Track& track, Outcome outcome) {
-  track.ready = outcome != Outcome::kAtEnd && outcome != Outcome::kHoldsLines;
+  track.lacks_line_break = outcome == Outcome::kLacksLineBreak;
+  track.ready =
+      outcome != Outcome::kAtEnd && outcome != Outcome::kHoldsLines && !track.lacks_line_break;
   has_waiting_files_ |= outcome == Outcome::kHoldsNuls;
   if (outcome == Outcome::kOtherContent) track.confirm_at = now_;
   if (outcome == Outcome::kHoldsNuls && !track.nuls_seen)
@@ -342,14 +400,16 @@ void Follower::Report() {
     port_.Trouble(trouble);
   }
   if (!std::exchange(has_news_, false)) return;
-  Status first;
+  Status worst;
   std::int64_t others = -1;
   for (const auto& [id, track] : tracks_.all()) {
-    first.Update(track.fault);
+    if (Severity(track.fault) > Severity(worst)) worst = track.fault;
     others += track.fault.ok() ? 0 : 1;
   }
-  if (first.ok()) return port_.Recovered(kFilesJob);
-  port_.Trouble(Fail(first.code(), "{}{}. The other files are read", Message(first),
+  if (worst.ok()) return port_.Recovered(kFilesJob);
+  // DataLoss would say that events are gone, but the file stays.
+  const Code code = worst.code() == Code::kDataLoss ? Code::kInvalidArgument : worst.code();
+  port_.Trouble(Fail(code, "{}{}. The other files are read", Message(worst),
                      others > 0 ? ", and " + Counted(others, "more file") + " had a fault" : ""),
                 kFilesJob);
 }

@@ -42,6 +42,7 @@ class Follower {
   // Sets what depends on the passing of time. True if the track is to be read now.
   bool IsDue(Track& track);
   void Queue(const std::set<std::string>& undecided);
+  void FindPredecessors(const std::vector<Track*>& due);
   void NoteLosses(const std::vector<std::string>& reasons);
 
   bool MayOffer() const;
@@ -73,6 +74,8 @@ class Follower {
   Instant next_look_;
   // The tracks to read, by origin. Each origin has its turn, and its oldest file goes first.
   std::deque<std::deque<std::uint64_t>> queue_;
+  // For each of those that is still unread, the rotation that was written just before it.
+  std::map<std::uint64_t, std::uint64_t> predecessors_;
   std::size_t open_files_ = 0;
   bool has_waiting_files_ = false;
   int unsettled_offers_ = 0;

@@ -118,7 +118,8 @@ Result<Descriptor> OpenRegular(const Place& place) {
 
 Status MoveWithoutReplacing(const Place& from, const Place& to) {
   ASSIGN_OR_RETURN(const Descriptor old_folder, OpenFolder(from));
-  ASSIGN_OR_RETURN(const Descriptor new_folder, OpenFolder(to, /*create=*/true));
+  ASSIGN_OR_RETURN(const Descriptor new_folder,
+                   OpenFolder(to, /*create=*/FolderOf(to.path) != FolderOf(from.path)));
   const std::string old_name(NameOf(from.path));
   const std::string new_name(NameOf(to.path));
   const auto rename = [&](unsigned flags) {

@@ -19,12 +19,23 @@ Verdicts Matcher::Match(const Listing& listing, Instant now) {
   listing_ = &listing;
   now_ = now;
   taken_.assign(listing.entries.size(), false);
+  copies_.clear();
+  unopened_.clear();
   std::vector<Track*> missing;
+  std::vector<Track*> copies;
   for (auto& [id, track] : tracks_.all()) {
     track.in_sight = false;
-    if (!KeepIfUnchanged(track)) missing.push_back(&track);
+    if (!options_.tails() && track.progress.read.length == 0 && !track.finished)
+      unopened_[track.origin] = &track;
+    if (track.is_copy) {
+      copies_.insert(track.place.path);
+      copies.push_back(&track);
+    } else if (!KeepIfUnchanged(track)) {
+      missing.push_back(&track);
+    }
   }
   IndexFreeEntries();
+  FindSavedAgain(missing);
   std::erase_if(missing, [this](Track* track) { return FindByInode(*track); });
   // The less a track knows of its file, the more files it fits, so the later it chooses.
   std::ranges::stable_sort(missing, std::greater(), [](const Track* track) {
@@ -33,7 +44,15 @@ Verdicts Matcher::Match(const Listing& listing, Instant now) {
   std::erase_if(missing, [this](Track* track) { return FindByContent(*track); });
   std::vector<std::uint64_t> ended;
   for (Track* track : missing) {
-    if (Mourn(*track)) ended.push_back(track->id);
+    if (HandleMissing(*track)) ended.push_back(track->id);
+  }
+  std::erase_if(copies, [this](Track* copy) { return KeepIfUnchanged(*copy); });
+  for (Track* copy : copies) {
+    if (FindByInode(*copy) || FindByContent(*copy)) continue;
+    // It has grown, or has become the rotation of the file that it was copied from.
+    const Entry* same = listing.Find(copy->place.path);
+    if ((same != nullptr && same->stamp.SameInode(copy->stamp)) || HandleMissing(*copy))
+      ended.push_back(copy->id);
   }
   adopter_.Adopt(listing, now, taken_, verdicts_);
   for (const std::uint64_t id : ended) tracks_.Erase(id);
@@ -46,8 +65,7 @@ bool Matcher::KeepIfUnchanged(Track& track) {
   if (entry == nullptr || !IsFree(*entry) || !entry->stamp.SameSizeAndTime(track.stamp) ||
       entry->stamp.changed_ns != track.stamp.changed_ns)
     return false;
-  // `paths` has been widened.
-  if (track.passed && entry->wanted && !tracks_.folders().surveyed) return false;
+  if (tracks_.IsNewlyWanted(track, entry->wanted)) return false;
   const bool may_hide_a_write = options_.tails() && !track.zipped && !track.passed;
   const bool in_doubt = !track.seen || now_ >= track.confirm_at ||
                         (track.confirm_at != kNever && !entry->stamp.SameInode(track.stamp));
@@ -74,7 +92,33 @@ std::vector<const Entry*> Matcher::RotationsOf(const std::string& origin) const 
     if (IsFree(*at->second)) entries.push_back(at->second);
   }
   std::ranges::sort(entries, IsOlder);
+  std::ranges::reverse(std::ranges::stable_partition(
+      entries, [this](const Entry* entry) { return !copies_.contains(entry->place.path); }));
   return entries;
+}
+
+// A file that was caught in the middle of being saved again has got a second track. Once it has its
+// old lines again, the first track goes on.
+void Matcher::FindSavedAgain(std::vector<Track*>& missing) {
+  if (unopened_.empty() || options_.after_read != AfterRead::kKeep) return;
+  std::set<const Track*> settled;
+  std::vector<std::uint64_t> drafts;
+  for (Track* track : missing) {
+    const auto draft = unopened_.find(track->origin);
+    const Entry* entry = listing_->Find(track->origin);
+    if (track->progress.read.length == 0 || draft == unopened_.end() || entry == nullptr ||
+        !IsFree(*entry))
+      continue;
+    const auto content = OpenContent(files_, entry->place, entry->stamp);
+    if (!content.ok() || !IsFileOf(**content, entry->stamp, *draft->second).value_or(false) ||
+        !Try(*track, *entry))
+      continue;
+    settled.insert({track, draft->second});
+    drafts.push_back(draft->second->id);
+    unopened_.erase(draft);
+  }
+  std::erase_if(missing, [&](const Track* track) { return settled.contains(track); });
+  for (const std::uint64_t id : drafts) tracks_.Erase(id);
 }
 
 bool Matcher::FindByInode(Track& track) {
@@ -84,10 +128,11 @@ bool Matcher::FindByInode(Track& track) {
     if (!IsFree(entry) || !entry.stamp.SameInode(track.stamp)) continue;
     // With no time of birth, a new file that has the inode and the header of an old one would pass
     // for that. A rename leaves the size and time as they were, and a rotation shows in the name.
+    // Empty files of one time are all alike.
+    const bool looks_renamed =
+        entry.stamp.SameSizeAndTime(track.stamp) && (entry.stamp.size > 0 || entry.wanted);
     const bool may_be_reused = entry.stamp.born_ns == 0 && entry.place.path != track.place.path &&
-                               entry.wanted && track.progress.read.length > 0 &&
-                               !entry.stamp.SameSizeAndTime(track.stamp) &&
-                               !IsRotationOf(entry.place.path, track.origin);
+                               !looks_renamed && !IsRotationOf(entry.place.path, track.origin);
     if (may_be_reused && track.progress.read.length < Fingerprint::kWindow) continue;
     entries.insert(entry.place.path == track.place.path ? entries.begin() : entries.end(), &entry);
   }
@@ -101,7 +146,8 @@ bool Matcher::FindByContent(Track& track) {
   std::vector<const Entry*> entries = RotationsOf(track.origin);
   // Of several files that begin alike, the one that was last written when this was comes first.
   std::ranges::stable_partition(entries, [&](const Entry* entry) {
-    return entry->stamp.modified_ns >= track.stamp.modified_ns;
+    return entry->stamp.modified_ns >= track.stamp.modified_ns &&
+           !copies_.contains(entry->place.path);
   });
   if (const Entry* same = listing_->Find(track.place.path); same != nullptr && IsFree(*same)) {
     if (!same->stamp.SameInode(track.stamp)) entries.push_back(same);
@@ -113,12 +159,14 @@ bool Matcher::FindByContent(Track& track) {
   });
 }
 
-Result<bool> Matcher::Holds(Content& content, const Stamp& stamp, const Track& track) const {
+Result<bool> Matcher::IsFileOf(Content& content, const Stamp& stamp, const Track& track) const {
   const Fingerprint& read = track.progress.read;
   const bool same_inode = stamp.SameInode(track.stamp);
   // The last line may have been longer than what was read of it.
-  if (!options_.tails() && track.progress.open_ended && stamp.size != track.stamp.size)
-    return false;
+  if (!options_.tails() && track.progress.open_ended && stamp.size != track.stamp.size) {
+    ASSIGN_OR_RETURN(const std::string_view next, content.Read(read.length, 1));
+    if (track.progress.lines == 0 || (next != "\n" && next != "\r")) return false;
+  }
   const bool delivered_again = track.finished && stamp.size == track.stamp.size &&
                                stamp.modified_ns != track.stamp.modified_ns;
   if (options_.after_read != AfterRead::kKeep && delivered_again) return false;
@@ -131,11 +179,14 @@ Result<bool> Matcher::Holds(Content& content, const Stamp& stamp, const Track& t
   const bool looks_appended = options_.tails() && same_inode && read.length > kSmallFileBytes &&
                               (stamp.size > track.stamp.size || stamp.SameSizeAndTime(track.stamp));
   using Care = Fingerprint::Care;
-  return read.Begins(content, track.passed || looks_appended ? Care::kEnds : Care::kEveryByte);
+  ASSIGN_OR_RETURN(
+      const bool begins,
+      read.Begins(content, track.passed || looks_appended ? Care::kEnds : Care::kEveryByte));
+  return begins ? track.FindsUnreadEndIn(content) : false;
 }
 
 bool Matcher::Try(Track& track, const Entry& entry) {
-  if (track.passed && entry.wanted && !tracks_.folders().surveyed) return false;
+  if (tracks_.IsNewlyWanted(track, entry.wanted)) return false;
   const bool same_inode = entry.stamp.SameInode(track.stamp);
   const bool untouched = entry.stamp.SameSizeAndTime(track.stamp);
   const bool only_renamed = untouched && same_inode && entry.place.path != track.place.path;
@@ -149,7 +200,8 @@ bool Matcher::Try(Track& track, const Entry& entry) {
   }
 
   Result<std::unique_ptr<Content>> content = OpenContent(files_, entry.place, entry.stamp);
-  const Result<bool> holds = content.ok() ? Holds(**content, entry.stamp, track) : content.status();
+  const Result<bool> holds =
+      content.ok() ? IsFileOf(**content, entry.stamp, track) : content.status();
   if (!holds.ok() && same_inode) {
     // Its stamp stays as it was, so that the next survey tries again.
     Take(entry);
@@ -176,6 +228,7 @@ bool Matcher::Try(Track& track, const Entry& entry) {
   track.finished = finished;
   if (now_ >= track.confirm_at) track.confirm_at = kNever;
   Attach(track, entry);
+  if (!track.passed) track.NoteUnreadEnd(**content);
   track.fault = Ok();
   track.ready = !all_read;
   return true;
@@ -212,16 +265,19 @@ void Matcher::NoteStamp(Track& track, const Stamp& stamp) {
   track.stamp = stamp;
 }
 
-bool Matcher::Mourn(Track& track) {
+bool Matcher::HandleMissing(Track& track) {
   if (!listing_->Covers(track.origin)) {
     track.lost_since.reset();
     track.content.reset();
     track.fault = Ok();
     track.seen = false;
+    // One of the files that were seen may be its own.
+    verdicts_.undecided.insert(track.origin);
     return false;
   }
   if (verdicts_.undecided.contains(track.origin)) return false;
   const Entry* successor = listing_->Find(track.origin);
+  if (successor != nullptr && AwaitsSuccessor(track)) return false;
   const bool has_nothing_at_stake = !options_.tails() && track.finished && successor != nullptr;
   if (!track.lost_since) track.lost_since = now_;
   if (now_ < *track.lost_since + kGrace && !has_nothing_at_stake) {
@@ -232,18 +288,39 @@ bool Matcher::Mourn(Track& track) {
   }
   if (FollowByDescriptor(track)) return false;
   NoteLoss(track, successor);
-  return !FindShortCopy(track);
+  return !FindWithoutUnreadEnd(track) && !FindShortCopy(track);
+}
+
+// The file at its origin may be the same one, half saved. That is known once it has settled.
+bool Matcher::AwaitsSuccessor(const Track& track) const {
+  if (options_.tails() || options_.after_read != AfterRead::kKeep || !track.finished ||
+      track.progress.read.length == 0)
+    return false;
+  return IsFree(*listing_->Find(track.origin)) || unopened_.contains(track.origin);
+}
+
+// What was read of it may still be there, and must not be read again.
+bool Matcher::FindWithoutUnreadEnd(Track& track) {
+  if (!track.has_unread() || track.progress.read.length == 0) return false;
+  const UnreadEnd lost = std::exchange(track.unread_end, {});
+  if (FindByContent(track) || FindByInode(track)) {
+    tracks_.Touch(track);
+    return true;
+  }
+  track.unread_end = lost;
+  return false;
 }
 
 // The file was deleted, or moved to another folder.
 bool Matcher::FollowByDescriptor(Track& track) {
   if (!track.content || !options_.tails() || track.finished) return false;
   const Result<Stamp> stamp = track.content->file().Stat();
-  if (!stamp.ok() || !Holds(*track.content, *stamp, track).value_or(false)) return false;
+  if (!stamp.ok() || !IsFileOf(*track.content, *stamp, track).value_or(false)) return false;
   if (!track.place.path.empty()) tracks_.Touch(track);
   track.place = {};
   track.in_sight = true;
   NoteStamp(track, *stamp);
+  track.NoteUnreadEnd(*track.content);
   track.ready |= track.has_unread();
   return true;
 }
@@ -275,7 +352,7 @@ bool Matcher::FindShortCopy(Track& track) {
       !successor->stamp.SameInode(track.stamp))
     return false;
   for (const Entry* entry : RotationsOf(track.origin)) {
-    if (entry->stamp.modified_ns - kSlackNs > track.stamp.modified_ns) break;
+    if (entry->stamp.modified_ns - kSlackNs > track.stamp.modified_ns) continue;
     const auto content = OpenContent(files_, entry->place, entry->stamp);
     const Result<Fingerprint> copy =
         content.ok() ? Fingerprint::OfEnds(**content) : content.status();
@@ -286,6 +363,8 @@ bool Matcher::FindShortCopy(Track& track) {
             ? opening.starts_with(track.opening) || track.opening.starts_with(opening)
             : copy->start_digest == track.progress.read.start_digest;
     if (!begins_alike) continue;
+    track.unread_end = {.mid_line = track.ends_mid_record()};
+    track.progress.open_ended = track.unread_end.mid_line;
     track.progress.read = *copy;
     track.opening = opening;
     track.zipped = (*content)->zipped();

@@ -25,21 +25,25 @@ class Matcher {
  private:
   bool KeepIfUnchanged(Track& track);
   void IndexFreeEntries();
+  void FindSavedAgain(std::vector<Track*>& missing);
   bool FindByInode(Track& track);
   bool FindByContent(Track& track);
   // True if `entry` has the track's content, which then moves there.
   bool Try(Track& track, const Entry& entry);
-  Result<bool> Holds(Content& content, const Stamp& stamp, const Track& track) const;
+  Result<bool> IsFileOf(Content& content, const Stamp& stamp, const Track& track) const;
   void Attach(Track& track, const Entry& entry);
   void NoteStamp(Track& track, const Stamp& stamp);
 
   // For a track with no file. True if it is to be forgotten.
-  bool Mourn(Track& track);
+  bool HandleMissing(Track& track);
+  bool AwaitsSuccessor(const Track& track) const;
+  bool FindWithoutUnreadEnd(Track& track);
   bool FollowByDescriptor(Track& track);
   bool FindShortCopy(Track& track);
   void NoteLoss(const Track& track, const Entry* successor);
 
-  // The free entries that may be rotations of `origin`, the oldest first.
+  // The free entries that may be rotations of `origin`, the oldest first. Those that are known to
+  // be copies come last, the newest first.
   std::vector<const Entry*> RotationsOf(const std::string& origin) const;
   bool IsFree(const Entry& entry) const { return !taken_[&entry - listing_->entries.data()]; }
   void Take(const Entry& entry) { taken_[&entry - listing_->entries.data()] = true; }
@@ -54,6 +58,9 @@ class Matcher {
   Instant now_;
   Verdicts verdicts_;
   std::vector<bool> taken_;
+  std::set<std::string> copies_;  // the paths of those that have a track
+  // With "whole", by origin: the tracks of files that have not been read at all.
+  std::unordered_map<std::string, Track*> unopened_;
   std::unordered_multimap<std::uint64_t, const Entry*> free_by_inode_;
   std::multimap<std::string, const Entry*> free_by_origin_;
 };

@@ -33,6 +33,22 @@ bool IsUnaskedDraft(const std::string& part, std::string_view name) {
   });
 }
 
+// What a shell or Windows would understand, and would match nothing here.
+Status CheckHabits(std::string_view text) {
+  constexpr std::size_t kAbsent = std::string_view::npos;
+  if (text.find('}', text.find(',', text.find('{'))) != kAbsent)
+    return Invalid(R"(braces are not expanded; list each pattern, as in ["*.csv", "*.txt"])");
+  const std::size_t comma = text.find(',', text.find('*'));
+  if (text.find('*', comma) != kAbsent && text.find('.', text.find('*')) < comma)
+    return Invalid(R"(give each pattern quotes of its own, as in ["*.csv", "*.txt"])");
+  for (std::size_t at = text.find('\\'); at != kAbsent; at = text.find('\\', at + 1)) {
+    const bool escapes_bracket = text.substr(at + 1, 1).find_first_of("[]") == 0;
+    if (!escapes_bracket && HasWildcard(text.substr(at, text.find('/', at) - at)))
+      return Invalid("write / between folders, and not a backslash");
+  }
+  return Ok();
+}
+
 }  // namespace
 
 Result<Pattern> Pattern::Parse(std::string_view text, const std::string& folder) {
@@ -42,6 +58,7 @@ Result<Pattern> Pattern::Parse(std::string_view text, const std::string& folder)
   if (text.starts_with("\\\\") || text.substr(1).starts_with(":\\") ||
       text.find("://") != std::string_view::npos)
     return Invalid("must be a path on this machine; mount the share, and name its folder");
+  RETURN_IF_ERROR(CheckHabits(text));
   Pattern pattern;
   std::filesystem::path root = text.starts_with('/') ? "/" : folder;
   std::vector<std::string_view> parts = Split(text, '/');
@@ -89,12 +106,18 @@ bool Pattern::MatchesFile(Stage stage, const std::string& name) const {
          !IsUnaskedDraft(parts_.back(), name);
 }
 
-bool Pattern::MatchesPath(std::string_view path) const {
-  if (!path.starts_with(root_)) return false;
-  const std::vector<std::string_view> names = Split(path.substr(root_.size()), '/');
+Pattern::Stage Pattern::StageIn(std::string_view folder) const {
+  if (!folder.starts_with(root_)) return 0;
+  const std::vector<std::string_view> names = Split(folder.substr(root_.size()), '/');
   Stage stage = AtRoot();
   for (std::size_t i = 0; i + 1 < names.size(); ++i) stage = Enter(stage, std::string(names[i]));
-  return MatchesFile(stage, std::string(names.back()));
+  return stage;
+}
+
+bool Pattern::LeadsInto(std::string_view folder) const { return StageIn(folder) != 0; }
+
+bool Pattern::MatchesPath(std::string_view path) const {
+  return MatchesFile(StageIn(FolderOf(path)), std::string(NameOf(path)));
 }
 
 }  // namespace forebay::files

@@ -26,10 +26,13 @@ class Pattern {
   Stage AtRoot() const { return WithSkips(1); }
   Stage Enter(Stage stage, const std::string& folder_name) const;
   bool MatchesFile(Stage stage, const std::string& name) const;
+  // True if files in or below `folder` may match.
+  bool LeadsInto(std::string_view folder) const;
   bool MatchesPath(std::string_view path) const;
 
  private:
   Stage WithSkips(Stage stage) const;
+  Stage StageIn(std::string_view folder) const;
 
   std::string root_;
   std::vector<std::string> parts_;  // the last is for the file's name

@@ -59,7 +59,9 @@ Status CheckIsText(std::string_view start, std::size_t width) {
   for (const std::string_view magic :
        {"\3757zXZ", "BZh91AY&SY", "PK\x03\x04", "\x04\x22\x4D\x18", "\xD0\xCF\x11\xE0"}) {
     if (start.starts_with(magic))
-      return Invalid("it is an archive or a workbook, and only gzip and zstd are unzipped");
+      return Invalid(
+          "it is an archive or a workbook, and only gzip and zstd are unzipped; save it as text, "
+          "or remove it");
   }
   const auto is_nul = [start](std::size_t at) { return start[at] == '\0'; };
   if (width == 1 && start.size() >= 4 && is_nul(0) == is_nul(2) && is_nul(1) == is_nul(3) &&
@@ -192,6 +194,7 @@ Result<Encoding> RecordReader::EncodingOf(Window& window, Progress& progress) co
   const ByteOrderMark mark = at_start ? MarkAtStart(window.rest) : ByteOrderMark();
   if (!mark.bytes.empty()) {
     progress.charset = mark.charset;
+    progress.after_cut = false;
     window.rest.remove_prefix(mark.bytes.size());
   } else if (at_start && window.rest.size() > 1 && window.rest.find('\0') == kNowhere) {
     progress.charset.clear();
@@ -236,15 +239,20 @@ Result<std::optional<RecordReader::Outcome>> RecordReader::Take(Window& window,
   pass_over(std::min(narrow.find_first_not_of('\0'), narrow.size()));
 
   const std::string_view lines = ended ? narrow : narrow.substr(0, LengthOfLines(narrow));
-  if (!lines.empty() && TakePieces(encoding, lines, /*only_one_event=*/false, ended, request,
-                                   window, progress, batch))
+  const auto take = [&](std::string_view text, Taking taking) {
+    return !text.empty() && TakePieces(encoding, text, taking, request, window, progress, batch);
+  };
+  if (take(lines, {.ended = ended})) return Outcome::kMore;
+  // A document that is whole needs no line break.
+  const bool nests = keys_.format != nullptr && keys_.format->has_nested_records;
+  if (nests && window.at_end && doubted == kNowhere && lines != narrow && take(narrow, {}))
     return Outcome::kMore;
   const bool is_stuck = window.is_largest && !window.at_end && doubted == kNowhere;
-  if (is_stuck && !tails_ && (lines.empty() || keys_.format->has_nested_records))
+  if (is_stuck && !tails_ && (lines.empty() || nests))
     return TooLarge(fmt::format("the record at line {}", progress.lines + 1), "split the file");
   if (!lines.empty() && (is_stuck || request.stop_waiting)) {
-    TakePieces(encoding, lines, /*only_one_event=*/true, /*ended=*/true, request, window, progress,
-               batch);
+    // Each record that begins early in a full window has had its chance to end.
+    take(lines, {.ended = true, .within = is_stuck ? kUsualWindow : 0});
     return Outcome::kMore;
   }
   if (is_stuck) {
@@ -256,12 +264,13 @@ Result<std::optional<RecordReader::Outcome>> RecordReader::Take(Window& window,
   if (doubted != kNowhere) return Outcome::kHoldsNuls;
   if (!window.at_end) return std::nullopt;
   if (ended) window.rest.remove_prefix(window.rest.size());  // at most a part of a line break
-  return lines.empty() ? Outcome::kAtEnd : Outcome::kHoldsLines;
+  if (!lines.empty()) return Outcome::kHoldsLines;
+  return ended || formats::IsBlank(narrow) ? Outcome::kAtEnd : Outcome::kLacksLineBreak;
 }
 
-bool RecordReader::TakePieces(const Encoding& encoding, std::string_view narrow,
-                              bool only_one_event, bool ended, const Request& request,
-                              Window& window, Progress& progress, Batch& batch) {
+bool RecordReader::TakePieces(const Encoding& encoding, std::string_view narrow, Taking taking,
+                              const Request& request, Window& window, Progress& progress,
+                              Batch& batch) {
   std::string converted;
   std::string converted_head;
   std::string_view text =
@@ -269,16 +278,20 @@ bool RecordReader::TakePieces(const Encoding& encoding, std::string_view narrow,
   const bool at_top = progress.lines == 0;
   pieces_.clear();
   const bool head_applies = cutter_->Cut(
-      {text, WithoutBom(encoding.ToText(progress.head, converted_head)), at_top, ended}, pieces_);
+      {text, WithoutBom(encoding.ToText(progress.head, converted_head)), at_top, taking.ended},
+      pieces_);
   if (pieces_.empty()) return false;
   if (!head_applies && !guesses_head_) progress.head.clear();
   if (at_top && guesses_head_)
     pieces_[0].is_head = LooksLikeHeader(text.substr(0, pieces_[0].length));
 
   bool has_event = false;
+  std::size_t taken = 0;
   for (const formats::Piece& piece : pieces_) {
-    if (piece.is_event && (batch.bytes >= Batch::kFullBytes || (only_one_event && has_event)))
+    if (piece.is_event &&
+        (batch.bytes >= Batch::kFullBytes || (has_event && taken >= taking.within)))
       break;
+    taken += piece.length;
     // The piece has as many lines in the file's own bytes as in UTF-8.
     const std::int64_t lines = CountLines(text.substr(0, piece.length));
     text.remove_prefix(piece.length);
@@ -287,22 +300,29 @@ bool RecordReader::TakePieces(const Encoding& encoding, std::string_view narrow,
     const std::string_view units = narrow.substr(0, narrow.size() - after.size());
     narrow = after;
 
+    const bool lacks_start = std::exchange(progress.after_cut, false) || progress.open_ended;
+    if (progress.open_ended) --progress.lines;  // it goes on with the same line
     progress.after_cr = units.ends_with('\r');
     progress.open_ended = LengthOfBreak(units) == 0;
+    const bool lacks_end = progress.open_ended && taking.ended;
     const std::string_view bytes =
-        window.rest.substr(0, progress.open_ended ? kNowhere : units.size() * encoding.width());
+        window.rest.substr(0, lacks_end ? kNowhere : units.size() * encoding.width());
     window.rest.remove_prefix(bytes.size());
     const std::string_view body =
         bytes.substr(0, bytes.size() - LengthOfBreak(units) * encoding.width());
     if (piece.is_head) progress.head = body;
     if (piece.is_event) {
       has_event = true;
-      batch.bytes +=
-          batch.events
-              .emplace_back(Encode({run_id_, request.path, progress.charset, progress.head, true,
-                                    true, progress.open_ended && request.may_be_cut_short,
-                                    progress.lines + 1, body}))
-              .size();
+      const FileEvent event{.run_id = run_id_,
+                            .path = request.path,
+                            .charset = progress.charset,
+                            .head = progress.head,
+                            .is_excerpt = true,
+                            .unzipped = true,
+                            .unfinished = lacks_start || (lacks_end && request.may_be_cut_short),
+                            .line = progress.lines + 1,
+                            .body = body};
+      batch.bytes += batch.events.emplace_back(Encode(event)).size();
     }
     progress.lines += lines;
   }

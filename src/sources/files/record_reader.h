@@ -26,6 +26,13 @@ struct Progress {
   bool after_cr = false;    // so a line feed that comes next ends no line
   bool open_ended = false;  // the last event ran to the end of the file, with no line break
   bool discarding = false;  // the rest of a line that is too long
+  bool after_cut = false;   // the file before this one ended in the middle of a record
+
+  // For a file of which nothing has been read.
+  void InheritHead(const Progress& earlier) {
+    head = earlier.head;
+    charset = earlier.charset;
+  }
 };
 
 // Events for one commit.
@@ -50,8 +57,9 @@ class RecordReader {
   };
   enum class Outcome {
     kMore,
-    kAtEnd,       // all is read, but perhaps for an unfinished line
-    kHoldsLines,  // whole lines wait for a closing quote or bracket, or for a header
+    kAtEnd,
+    kLacksLineBreak,  // all is read but for an unfinished line
+    kHoldsLines,      // whole lines wait for a closing quote or bracket, or for a header
     kHoldsNuls,
     kTooLong,       // it has begun to discard a record; only when tailing
     kOtherContent,  // the file is no longer the one that `progress` is about
@@ -82,10 +90,14 @@ class RecordReader {
   // Nothing if it needs a larger window.
   Result<std::optional<Outcome>> Take(Window& window, const Request& request, Progress& progress,
                                       Batch& batch);
-  // `narrow` is the whole lines that `window.rest` begins with. False if no piece has ended.
-  bool TakePieces(const Encoding& encoding, std::string_view narrow, bool only_one_event,
-                  bool ended, const Request& request, Window& window, Progress& progress,
-                  Batch& batch);
+  struct Taking {
+    bool ended = false;  // as in formats::Excerpt
+    // After the first event, it takes none that begins so far into the text.
+    std::size_t within = std::string_view::npos;
+  };
+  // `narrow` is what `window.rest` begins with. False if no piece has ended.
+  bool TakePieces(const Encoding& encoding, std::string_view narrow, Taking taking,
+                  const Request& request, Window& window, Progress& progress, Batch& batch);
 
   const std::string run_id_;
   const bool tails_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "sources/files/aside_name.h"
 #include "sources/files/rotated_name.h"
 
 namespace forebay::files {
@@ -36,12 +37,9 @@ bool Listing::Covers(std::string_view path) const {
 Listing Survey::Take(FileSystem& files, const Options& options, const Bounds& bounds,
                      std::set<std::string>& mounts) {
   Survey survey(files, options, bounds, mounts);
-  for (const Pattern& pattern : options.patterns) {
-    if (options.after_read == AfterRead::kMove)
-      survey.move_folders_.insert(options.MoveFolder(pattern.root()));
-  }
+  Status known = survey.NoteMoveFolders();
   // It is asked twice, since an editor may replace such a file in between.
-  Status known = survey.NotePrivateFiles();
+  known.Update(survey.NotePrivateFiles());
   for (const Pattern& pattern : options.patterns) {
     if (const Status walked = survey.WalkFromRoot(pattern); !walked.ok())
       survey.NoteUnseen(pattern.root(), walked);
@@ -59,7 +57,71 @@ Listing Survey::Take(FileSystem& files, const Options& options, const Bounds& bo
   });
   const auto repeats = std::ranges::unique(listing.entries, {}, PathOf);
   listing.entries.erase(repeats.begin(), repeats.end());
+  if (listing.entries.size() > bounds.most_files) survey.LeaveOutNewFiles();
+  if (listing.has_left_out_files) {
+    listing.trouble.Update(Fail(Code::kResourceExhausted,
+                                "over {} files match `paths`, and the rest wait; remove old ones",
+                                bounds.most_files));
+  }
   return std::move(listing);
+}
+
+Status Survey::NoteMoveFolders() {
+  if (options_.after_read != AfterRead::kMove) return Ok();
+  std::vector<std::string> paths;
+  for (const Pattern& pattern : options_.patterns)
+    move_folders_.insert(Lower(paths.emplace_back(options_.MoveFolder(pattern.root()))));
+  ASSIGN_OR_RETURN(const FoundEach each, files_.StatPaths(std::move(paths)));
+  for (const std::optional<Found>& found : each) {
+    if (found) move_identities_.emplace(found->stamp.device, found->stamp.inode);
+  }
+  return Ok();
+}
+
+// A link, or a share that ignores letter case, gives it other names. Some shares give everything
+// the inode 0 or 1.
+bool Survey::IsMoveFolder(const std::string& path, const Stamp& stamp) const {
+  if (stamp.inode <= 1) return move_folders_.contains(Lower(path));
+  return move_identities_.contains({stamp.device, stamp.inode}) ||
+         (options_.after_read == AfterRead::kMove &&
+          std::ranges::any_of(options_.patterns, [&](const Pattern& pattern) {
+            return options_.MoveFolder(pattern.root()) == path;
+          }));
+}
+
+bool Survey::IsKnown(const Entry& entry) const {
+  if (!bounds_.is_origin) return false;
+  const std::string& path = entry.place.path;
+  if (bounds_.is_origin(path) || (entry.stamp.inode > 1 && bounds_.is_followed(entry.stamp.inode)))
+    return true;
+  return options_.tails() &&
+         std::ranges::any_of(EarlierNames(NameOf(path)), [&](const EarlierName& earlier) {
+           return bounds_.is_origin(std::string(FolderOf(path)) + earlier.name);
+         });
+}
+
+// A known file that was left out would be taken for gone, so only new ones wait.
+void Survey::AddEntry(Entry entry) {
+  const std::size_t count = listing_.entries.size();
+  if (count < bounds_.most_files || (count < 3 * bounds_.most_files && IsKnown(entry)))
+    return listing_.entries.push_back(std::move(entry));
+  listing_.has_left_out_files = true;
+  if (count >= 3 * bounds_.most_files && listing_.Covers("/")) listing_.unseen.emplace_back("/");
+}
+
+void Survey::LeaveOutNewFiles() {
+  const std::size_t known =
+      std::ranges::count_if(listing_.entries, [this](const Entry& one) { return IsKnown(one); });
+  std::size_t room = bounds_.most_files - std::min(known, bounds_.most_files);
+  listing_.has_left_out_files |= listing_.entries.size() > known + room;
+  std::vector<Entry> kept;
+  for (Entry& entry : listing_.entries) {
+    const bool is_new = !IsKnown(entry);
+    if (is_new && room == 0) continue;
+    room -= is_new ? 1 : 0;
+    kept.push_back(std::move(entry));
+  }
+  listing_.entries = std::move(kept);
 }
 
 Status Survey::NotePrivateFiles() {
@@ -92,19 +154,28 @@ Status Survey::WalkFromRoot(const Pattern& pattern) {
   for (std::size_t i = 0; i < each.size(); ++i) {
     if (!each[i]) return Fail(Code::kUnavailable, "it cannot be reached");
     if (private_.contains({each[i]->stamp.device, each[i]->stamp.inode}))
-      return Invalid("it belongs to the relay's own log");
+      return Invalid("it belongs to the relay's own log or secrets");
     if (i > 0 && each[i]->stamp.device != each[i - 1]->stamp.device) mounts_.insert(above[i - 1]);
   }
+  if (IsMoveFolder(root, each.front()->stamp))
+    return Invalid("move_to leads to this folder, so its files would be read again");
   Walk(pattern, pattern.AtRoot(), {root, root.size()}, each.front()->stamp.device);
   // Last, so that a share which went away during the walk is not taken for an empty one.
-  CheckMounts(root, real_root);
+  CheckMounts(pattern, real_root);
   return Ok();
 }
 
-void Survey::CheckMounts(const std::string& root, const std::string& real_root) {
-  std::vector<std::string> expected = files_.MountsOfMachine().value_or(std::vector<std::string>());
-  std::erase_if(expected, [&](const std::string& mount) { return !real_root.starts_with(mount); });
-  expected.insert(expected.end(), mounts_.begin(), mounts_.end());
+void Survey::CheckMounts(const Pattern& pattern, const std::string& real_root) {
+  const std::string& root = pattern.root();
+  std::set<std::string> expected = mounts_;
+  for (const std::string& mount : files_.MountsOfMachine().value_or(std::vector<std::string>())) {
+    if (real_root.starts_with(mount)) {
+      expected.insert(mount);
+    } else if (mount.starts_with(real_root)) {
+      const std::string below = root + mount.substr(real_root.size());
+      if (pattern.LeadsInto(below)) expected.insert(below);
+    }
+  }
   for (const std::string& mount : expected) {
     const bool is_above = real_root.starts_with(mount);
     if (mount == "/" || (!is_above && !mount.starts_with(root))) continue;
@@ -137,10 +208,15 @@ void Survey::Walk(const Pattern& pattern, Pattern::Stage stage, const Place& fol
   for (std::size_t i = 0; outcome.ok() && i < all->size(); ++i) {
     Named& named = (*all)[i];
     ++listing_.names;
-    if (pattern.MatchesFile(stage, named.name) ||
-        (named.type != FileType::kFile && pattern.Enter(stage, named.name) != 0) ||
-        (named.type != FileType::kFolder && MayBeRotation(pattern, stage, named)))
+    if (const std::string_view former = NameBeforeAside(named.name); !former.empty()) {
+      if (pattern.MatchesFile(stage, std::string(former)) &&
+          listing_.set_aside.size() < kNamesInACall)
+        listing_.set_aside.push_back({folder.path + named.name, folder.root_length});
+    } else if (pattern.MatchesFile(stage, named.name) ||
+               (named.type != FileType::kFile && pattern.Enter(stage, named.name) != 0) ||
+               (named.type != FileType::kFolder && MayBeRotation(pattern, stage, named))) {
       names.push_back(std::move(named.name));
+    }
     if (!names.empty() && (names.size() == kNamesInACall || i + 1 == all->size()))
       outcome = WalkNames(pattern, stage, folder, device, std::exchange(names, {}));
   }
@@ -162,14 +238,7 @@ Status Survey::WalkNames(const Pattern& pattern, Pattern::Stage stage, const Pla
     const bool wanted = pattern.MatchesFile(stage, names[i]);
     if (type == FileType::kFile &&
         (wanted || MayBeRotation(pattern, stage, {names[i], type, stamp.inode}))) {
-      if (listing_.entries.size() >= bounds_.most_files) {
-        listing_.trouble.Update(Fail(
-            Code::kResourceExhausted,
-            "over {} files match `paths`, and the rest wait; remove old ones", bounds_.most_files));
-        if (listing_.Covers(folder.path)) listing_.unseen.emplace_back("/");
-        return Ok();
-      }
-      listing_.entries.push_back({std::move(place), stamp, wanted});
+      AddEntry({std::move(place), stamp, wanted});
     } else if (type == FileType::kLink && wanted && listing_.links.size() < kMostLinks) {
       listing_.links.push_back(place.path);
     } else if (type == FileType::kFolder && wanted && !pattern.has_wildcard()) {
@@ -179,7 +248,7 @@ Status Survey::WalkNames(const Pattern& pattern, Pattern::Stage stage, const Pla
     } else if (const Pattern::Stage inside = pattern.Enter(stage, names[i]);
                type == FileType::kFolder && inside != 0) {
       place.path += '/';
-      if (move_folders_.contains(place.path)) continue;
+      if (IsMoveFolder(place.path, stamp)) continue;
       if (stamp.device != device) mounts_.insert(place.path);
       Walk(pattern, inside, place, stamp.device);
     }

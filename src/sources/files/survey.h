@@ -24,8 +24,10 @@ struct Listing {
   std::vector<Entry> entries;  // by path, each once
   // Folders that could not be looked through. Nothing is known of the files below them.
   std::vector<std::string> unseen;
-  Status trouble;                  // about the first of those
-  std::vector<std::string> links;  // the first few that match `paths`
+  Status trouble;                   // about the first of those
+  std::vector<std::string> links;   // the first few that match `paths`
+  std::vector<Place> set_aside;     // files whose removal was begun
+  bool has_left_out_files = false;  // new ones, since there are too many
   std::size_t names = 0;
   std::size_t folders = 0;
 
@@ -40,6 +42,8 @@ class Survey {
     std::size_t most_files = 0;
     // True for a file that is followed, whatever it has been renamed to. May be null.
     std::function<bool(std::uint64_t inode)> is_followed;
+    // True for the origin of a track. May be null.
+    std::function<bool(const std::string& path)> is_origin;
   };
 
   // `mounts` are the folders that something was mounted on when `paths` led through them. This adds
@@ -61,7 +65,13 @@ class Survey {
   Status WalkNames(const Pattern& pattern, Pattern::Stage stage, const Place& folder,
                    std::uint64_t device, std::vector<std::string> names);
   bool MayBeRotation(const Pattern& pattern, Pattern::Stage stage, const Named& named) const;
-  void CheckMounts(const std::string& root, const std::string& real_root);
+  void CheckMounts(const Pattern& pattern, const std::string& real_root);
+  Status NoteMoveFolders();
+  bool IsMoveFolder(const std::string& path, const Stamp& stamp) const;
+  // True for a file that has a track, or may be a rotation of one that has.
+  bool IsKnown(const Entry& entry) const;
+  void AddEntry(Entry entry);
+  void LeaveOutNewFiles();
   void NoteUnseen(const std::string& folder, const Status& why);
 
   FileSystem& files_;
@@ -69,7 +79,8 @@ class Survey {
   const Bounds& bounds_;
   std::set<std::string>& mounts_;
   std::set<Identity> private_;
-  std::set<std::string> move_folders_;
+  std::set<std::string> move_folders_;  // in lower case
+  std::set<Identity> move_identities_;
   Listing listing_;
 };
 

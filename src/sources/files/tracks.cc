@@ -20,7 +20,9 @@ auto FieldsOf(AnyTrack& track) {
                   progress.read.length, progress.read.start_digest, progress.read.end_digest,
                   progress.read.checksum, progress.lines, progress.charset, progress.head,
                   progress.rules, progress.after_cr, progress.open_ended, progress.discarding,
-                  track.zipped, track.passed, track.finished);
+                  track.zipped, track.passed, track.finished, track.is_copy,
+                  track.follows_lost_file, track.unread_end.offset, track.unread_end.length,
+                  track.unread_end.digest, track.unread_end.mid_line, progress.after_cut);
 }
 
 void PutField(const std::string& text, std::string& out) { tags::PutText(text, out); }
@@ -34,6 +36,27 @@ void TakeField(tags::ByteReader& reader, Number& number) {
 
 }  // namespace
 
+bool Track::ends_mid_record() const {
+  if (held_since || progress.discarding) return true;
+  const bool is_unread = passed || unread_end.offset + unread_end.length > progress.read.length;
+  return is_unread && !zipped ? unread_end.mid_line : progress.open_ended;
+}
+
+void Track::NoteUnreadEnd(Content& now) {
+  const std::int64_t read = zipped || passed ? 0 : progress.read.length;
+  unread_end = UnreadEnd::Of(now.file(), read, stamp.size).value_or(UnreadEnd());
+}
+
+Result<bool> Track::FindsUnreadEndIn(Content& now) const {
+  if (!has_unread()) return true;
+  if (!zipped) {
+    if (unread_end.offset + unread_end.length <= progress.read.length) return true;
+    return unread_end.IsIn(now);
+  }
+  // A rotation may be unzipped, or zipped in another way.
+  return rotated() || !now.zipped() ? true : unread_end.IsIn(now.file());
+}
+
 std::string Encode(const Track& track) {
   std::string out;
   std::apply([&](const auto&... field) { (PutField(field, out), ...); }, FieldsOf(track));
@@ -44,7 +67,8 @@ Result<Track> DecodeTrack(std::string_view stored) {
   Track track;
   tags::ByteReader reader(stored);
   std::apply([&](auto&... field) { (TakeField(reader, field), ...); }, FieldsOf(track));
-  if (!reader.ok() || track.progress.read.length < 0)
+  if (!reader.ok() || track.progress.read.length < 0 || track.unread_end.offset < 0 ||
+      track.unread_end.length < 0)
     return Fail(Code::kDataLoss, "the stored position of a file is damaged");
   return track;
 }

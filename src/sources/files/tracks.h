@@ -23,6 +23,9 @@ struct Track {
   bool zipped = false;
   bool passed = false;    // it is never read, as a rotation from before the source was set up
   bool finished = false;  // all of it is read, as of `stamp`
+  bool is_copy = false;   // it is passed, and gives up its file to any track that needs it
+  bool follows_lost_file = false;  // so no rotation is its predecessor
+  UnreadEnd unread_end;            // as of `stamp`
 
   // These last for one run.
   bool stored = false;
@@ -35,6 +38,8 @@ struct Track {
   std::optional<Instant> lost_since;
   std::optional<Instant> held_since;  // there is something that may not be read yet
   int growths_while_held = 0;
+  bool lacks_line_break = false;  // so its last line waits
+  Instant remove_at;              // not before, after a failure
   std::int64_t nuls_real_before = 0;
   std::optional<std::pair<Instant, std::int64_t>> nuls_seen;  // when, and the file's size then
   std::unique_ptr<Content> content;                           // null unless it is kept open
@@ -44,6 +49,12 @@ struct Track {
   bool has_unread() const {
     return !passed && !finished && (zipped || stamp.size > progress.read.length);
   }
+  // Then the file that comes after it may begin with the rest of that record.
+  bool ends_mid_record() const;
+  // Sets `unread_end` from its file, which has this `stamp`.
+  void NoteUnreadEnd(Content& now);
+  // False if bytes that were seen and are still unread are not in `now`.
+  Result<bool> FindsUnreadEndIn(Content& now) const;
 };
 
 std::string Encode(const Track& track);
@@ -68,6 +79,10 @@ class Tracks {
   // Call it for each change of what is stored.
   void Touch(const Track& track) { changed_.insert(track.id); }
   Folders& folders() { return folders_; }
+  // True for a file that was passed over, and that `paths` has been widened to match.
+  bool IsNewlyWanted(const Track& track, bool wanted) const {
+    return track.passed && !track.is_copy && wanted && !folders_.surveyed;
+  }
 
   bool has_changes() const { return !changed_.empty() || folders_ != stored_folders_; }
   relay::StateChanges TakeChanges();
