@@ -58,7 +58,9 @@ class DocumentCutter final : public Cutter {
 
 }  // namespace
 
-bool DeadEnd::Stops(const char* start) const { return std::ranges::binary_search(starts, start); }
+bool DeadEnd::Stops(std::string_view text) const {
+  return std::ranges::binary_search(starts, &text.front());
+}
 
 std::unique_ptr<Cutter> CutterOfDocuments(DocumentMeasure measure) {
   return std::make_unique<DocumentCutter>(measure);

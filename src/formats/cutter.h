@@ -64,7 +64,8 @@ struct DeadEnd {
   const char* at = nullptr;         // where the search stopped
   std::vector<const char*> starts;  // of the documents that are still open there, in order
 
-  bool Stops(const char* start) const;
+  // True if a search from the start of `text` would stop there too.
+  bool Stops(std::string_view text) const;
 };
 
 struct Document {

@@ -49,6 +49,7 @@ class Files : public Site {
     std::map<std::int64_t, int> by_sequence;
     for (const Json& row : Rows()) by_sequence[row["sequence_number"]] = row["n"];
     std::vector<int> numbers;
+    numbers.reserve(by_sequence.size());
     for (const auto& [sequence, number] : by_sequence) numbers.push_back(number);
     return numbers;
   }

@@ -270,6 +270,23 @@ TEST_F(FilesRotation, OverTheLimitOfFilesThoseThatAreFollowedStillRotate) {
   EXPECT_THAT(Losses(), IsEmpty());
 }
 
+TEST_F(FilesRotation, ACopyThatHasTheInodeOfAFileLastSeenEmptyIsNotReadBesideItsOriginal) {
+  files_.alter = [](Stamp& stamp) { stamp.born_ns = 0; };
+  Append("f", "");
+  Start("f");
+  RunFor();
+  Append("f.2", "a\n");
+  Rename("f", "f.1");
+  Rewrite("f.1", "b\n");
+  Append("f", "b\n");
+  Restart();
+  RunFor();
+  Rewrite("f", "");
+  RunFor(10s);
+  EXPECT_THAT(Rows(), ElementsAre("a", "b"));
+  EXPECT_THAT(Losses(), IsEmpty());
+}
+
 TEST_F(FilesRotation, AFileOutsideThePathsIsNotReadForHavingTheInodeOfAnEmptyOne) {
   files_.alter = [](Stamp& stamp) { stamp.born_ns = 0; };
   Append("app.log", "");

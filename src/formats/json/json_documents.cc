@@ -103,7 +103,7 @@ std::size_t EndOfString(std::string_view text, std::size_t at) {
 
 // As formats::DocumentMeasure. It follows only the brackets and strings.
 std::optional<Document> MeasureDocument(std::string_view text, bool ended, DeadEnd& dead_end) {
-  if (dead_end.Stops(text.data())) return MeasureBroken(text, dead_end.at - text.data(), ended);
+  if (dead_end.Stops(text)) return MeasureBroken(text, dead_end.at - text.data(), ended);
   // The later lines that may begin a document which is still open, with the depth before each.
   std::vector<std::pair<const char*, std::int64_t>> open;
   std::int64_t depth = 0;

@@ -64,7 +64,7 @@ std::optional<Document> MeasureXmlDocument(std::string_view text, bool ended, De
         next_declaration = at;
         break;
       }
-      if (NameOfTag(tag) == root && dead_end.Stops(root.data())) return Document{at};
+      if (NameOfTag(tag) == root && dead_end.Stops(root)) return Document{at};
       if (NameOfTag(tag) == root) next_root = std::min(next_root, at);
     }
     at += length;

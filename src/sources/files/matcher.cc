@@ -127,12 +127,12 @@ bool Matcher::FindByInode(Track& track) {
     const Entry& entry = *at->second;
     if (!IsFree(entry) || !entry.stamp.SameInode(track.stamp)) continue;
     // With no time of birth, a new file that has the inode and the header of an old one would pass
-    // for that. A rename leaves the size and time as they were, and a rotation shows in the name.
-    // Empty files of one time are all alike.
+    // for that. A rename leaves the size and time as they were, but empty files are all alike. A
+    // rotation that has grown is left to FindByContent, since a later copy may have this inode.
     const bool looks_renamed =
         entry.stamp.SameSizeAndTime(track.stamp) && (entry.stamp.size > 0 || entry.wanted);
-    const bool may_be_reused = entry.stamp.born_ns == 0 && entry.place.path != track.place.path &&
-                               !looks_renamed && !IsRotationOf(entry.place.path, track.origin);
+    const bool may_be_reused =
+        entry.stamp.born_ns == 0 && entry.place.path != track.place.path && !looks_renamed;
     if (may_be_reused && track.progress.read.length < Fingerprint::kWindow) continue;
     entries.insert(entry.place.path == track.place.path ? entries.begin() : entries.end(), &entry);
   }
