@@ -49,6 +49,7 @@ class Files : public Site {
     std::map<std::int64_t, int> by_sequence;
     for (const Json& row : Rows()) by_sequence[row["sequence_number"]] = row["n"];
     std::vector<int> numbers;
+    numbers.reserve(by_sequence.size());
     for (const auto& [sequence, number] : by_sequence) numbers.push_back(number);
     return numbers;
   }
@@ -173,6 +174,25 @@ TEST_F(Files, CheckNamesAMissingFolderALinkAndWhatTheSandboxHides) {
        {"matches 1 file", "link.csv is a link", "cannot read the folder /home/nobody",
         "ProtectHome=tmpfs", "BindReadOnlyPaths=-/home/nobody-has-this"})
     EXPECT_THAT(checked.output, HasSubstr(part));
+}
+
+TEST_F(Files, CheckNamesALastLineThatWaitsAndAFileThatIsCutShort) {
+  Append("in/t.csv", "PRIVATE");
+  Append("in/cut.gz", "\x1F\x8B\x08 cut");
+  Source()["paths"] = "['in/*.csv', 'in/*.gz']";
+  CreateTable();
+  const Outcome checked = Forebay({"check"});
+  for (const char* part : {"has no line break", "opy it again, or remove it"})
+    EXPECT_THAT(checked.output, HasSubstr(part));
+}
+
+TEST_F(Files, CheckRefusesToMoveFilesToAnotherFileSystem) {
+  Source().insert({{"mode", "'whole'"}, {"after_read", "{ move_to = '/dev/shm/not/there' }"}});
+  CreateTable();
+  const Outcome checked = Forebay({"check"});
+  EXPECT_NE(checked.status, 0);
+  EXPECT_THAT(checked.output, HasSubstr("is on another file system"));
+  EXPECT_EQ(CountOf(checked.output, "=-/\n"), 0);
 }
 
 }  // namespace
