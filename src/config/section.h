@@ -28,7 +28,7 @@ struct Reading {
   std::map<std::string, std::set<std::string>> defaults;  // see Config
   // A digest of each file that ReadFileContent has read, by the path of its key in lower case.
   std::map<std::string, std::uint64_t> files;
-  std::vector<std::filesystem::path> named_files;  // by ReadFileName
+  std::vector<std::filesystem::path> named_files;  // all that Resolve has given
   Drafts drafts{};
   Mistakes mistakes_in_drafts;  // if those are tolerated
 };

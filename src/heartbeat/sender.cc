@@ -91,7 +91,6 @@ void Sender::MakeBeat(const admin::Report& report) {
 
 Instant Sender::Advance() {
   const relay::StreamState state = stream_->Poll();
-
   if (!beats_in_flight_.empty() && state.acked_requests == sent_requests_) {
     for (const std::uint64_t id : std::exchange(beats_in_flight_, {})) unsent_.Remove(id);
     maker_.OnAcked(std::exchange(details_in_flight_, {}));

@@ -389,6 +389,15 @@ TEST_F(MqttBroker, WhatADeviceHadSentUnreadWhenItIsReplacedIsALoss) {
   EXPECT_THAT(gateway_.losses, ElementsAre(HasSubstr("had yet to read")));
 }
 
+TEST_F(MqttBroker, ADeviceThatSendsAllAtOnceAndLeavesIsNoLoss) {
+  const Line device = gateway_.Dial();
+  device->unread =
+      Packet(R"(10 "MQTT" 04 00 0000 "a")") + Packet(R"(30 "plant/a" 'x')") + Packet("E0");
+  gateway_.RunFor(2s);
+  EXPECT_THAT(gateway_.Bodies(), ElementsAre("x"));
+  EXPECT_THAT(gateway_.losses, IsEmpty());
+}
+
 TEST_F(MqttBroker, AWillThatAReloadCausesIsStoredThoughTheTopicsChange) {
   AddUsers();
   Join(R"(04 CE 0000 "a" "plant/press/will" "gone" "press" "secret")");

@@ -18,9 +18,9 @@ std::string SectionText(const sources::Answers& answers) {
     return answers.Line("broker", "broker") + "topics = " + topics + "\n" +
            answers.Line("username", "username") +
            (answers.Of("password").empty() ? "" : "password = \"${MQTT_PASSWORD}\"\n");
-  const std::string text = answers.Line("listen", "listen", "the relay is the broker") +
-                           answers.Line("broker", "broker") + "topics = " + topics +
-                           "    # what is logged\n";
+  std::string text = answers.Line("listen", "listen", "the relay is the broker") +
+                     answers.Line("broker", "broker") + "topics = " + topics +
+                     "    # what is logged\n";
   if (!sources::IsPublic(answers)) return text;
   return text + sources::TlsKeysText(answers, "password") +
          "# Give each device a user of its own, in a line like this one.\n" +

@@ -109,6 +109,14 @@ void Broker::Refuse(Connection& connection, Reason reason, const std::string& wh
   Close(connection, reason);
 }
 
+void Broker::CloseUnread(Connection& connection, std::optional<Reason> reason) {
+  // A client with a lasting session sends again what had no acknowledgement.
+  if (connection.phase == Phase::kOpen && connection.is_held_up &&
+      (connection.has_sent_qos_0 || !connection.session->is_lasting()))
+    exchange_.recorder().Drop(Gaps::Cause::kUnread);
+  Close(connection, reason);
+}
+
 void Broker::Close(Connection& connection, std::optional<Reason> reason) {
   if (!connection.is_live()) return;
   const std::optional<Version> version = connection.reader.version();
@@ -119,16 +127,14 @@ void Broker::Close(Connection& connection, std::optional<Reason> reason) {
     connection.replies.Abandon();
     if (reason == Reason::kTakenOver) connection.farewell.clear();
   }
-  const bool has_unread_bytes =
-      connection.phase == Phase::kOpen && connection.is_held_up && reading_;
+
   granted_bytes_ -= std::exchange(connection.granted_bytes, 0);
   roster_.OnLeft(connection.id);
   Enter(connection, Phase::kClosing);
   Session* const session = std::exchange(connection.session, nullptr);
   if (session == nullptr) return;
   // Only a client with a lasting session is sure to send these again.
-  if (has_unread_bytes && (connection.has_sent_qos_0 || !session->is_lasting()))
-    exchange_.recorder().Drop(Gaps::Cause::kUnread);
+
   while (!connection.held.empty()) {
     if (options_.Logs(TakeHeld(connection).message.topic) && !session->is_lasting())
       exchange_.recorder().Drop(Gaps::Cause::kNoRoom);
@@ -214,7 +220,7 @@ void Broker::EnforceTimeouts(Connection& connection) {
   if (connection.phase != Phase::kOpen) return;
   if (connection.is_held_up) {
     if (connection.is_gone && exchange_.recorder().room() == Recorder::Room::kNone)
-      return Close(connection);
+      return CloseUnread(connection, std::nullopt);
     // Its pings lie behind messages that cannot be read yet, so they are answered unseen.
     if (connection.keepalive == 0s || now < connection.ping_answer_due_at ||
         connection.replies.ready_bytes() > 0)
@@ -245,7 +251,7 @@ Instant Broker::Step() {
   }
   while (const std::optional<ConnectionId> slow = exchange_.router().Shed()) {
     roster_.Note(connections_.at(*slow).client, "it does not read or acknowledge its messages");
-    Close(connections_.at(*slow), Reason::kQuotaExceeded);
+    CloseUnread(connections_.at(*slow), Reason::kQuotaExceeded);
     more = true;
   }
   exchange_.Flush();

@@ -67,6 +67,8 @@ class Broker {
   void Refuse(Connection& connection, Reason reason, const std::string& why);
   // With no reason, the client is told nothing.
   void Close(Connection& connection, std::optional<Reason> reason = std::nullopt);
+  // The same, where the client may have sent more than the broker has read.
+  void CloseUnread(Connection& connection, std::optional<Reason> reason);
   void Enter(Connection& connection, Phase phase);
   // Does what has become possible for a connection. False if it then waits for nothing.
   bool Advance(Connection& connection);

@@ -48,7 +48,7 @@ void Broker::Handle(Connection& connection, Connect& connect) {
   if (const ConnectionId earlier = exchange_.ConnectionOf(admission.user, connect.client_id)) {
     Connection& taken_over = connections_.at(earlier);
     roster_.Note(taken_over.client, "another connection took over its client id");
-    Close(taken_over, Reason::kTakenOver);
+    CloseUnread(taken_over, Reason::kTakenOver);
   }
   if (roster_.connected() >= most_connections_)
     return Refuse(connection, Reason::kQuotaExceeded,
@@ -145,10 +145,11 @@ void Broker::Handle(Connection& connection, const Unsubscribe& unsubscribe) {
 }
 
 // After PUBCOMP the client uses the id for a new message, so the log must have forgotten the id.
+// An unknown id is one whose PUBCOMP was lost. Some clients would take a reason for a failed
+// publish.
 void Broker::Handle(Connection& connection, const Pubrel& pubrel) {
-  const bool had = exchange_.sessions().Release(*connection.session, pubrel.id);
-  connection.replies.Answer(EncodeReceipt(connection.version(), PacketType::kPubcomp, pubrel.id,
-                                          had ? Reason::kSuccess : Reason::kNoSuchPacketId),
+  exchange_.sessions().Release(*connection.session, pubrel.id);
+  connection.replies.Answer(EncodeReceipt(connection.version(), PacketType::kPubcomp, pubrel.id),
                             exchange_.MarkOfState(*connection.session));
 }
 

@@ -23,7 +23,6 @@ enum class Reason : std::uint8_t {
   kTakenOver = 0x8E,
   kBadFilter = 0x8F,
   kBadTopic = 0x90,
-  kNoSuchPacketId = 0x92,
   kBadTopicAlias = 0x94,
   kTooLarge = 0x95,
   kQuotaExceeded = 0x97,

@@ -211,15 +211,15 @@ void Sessions::AwaitReleaseOfUnlogged(Session& session, std::uint16_t packet_id,
   has_promises_ = true;
 }
 
-bool Sessions::Release(Session& session, std::uint16_t packet_id) {
+void Sessions::Release(Session& session, std::uint16_t packet_id) {
   const auto released = session.unreleased.extract(packet_id);
-  if (!released) return false;
+  if (!released) return;
   --unreleased_;
-  if (!released.mapped().has_memo) return true;
+  if (!released.mapped().has_memo) return;
   session.released.Add(packet_id, released.mapped().digest);
   with_new_releases_.insert(session.number);
   changes_.push_back(unreleased_memos_.Delete(UnreleasedMemo(session, packet_id)));
-  return has_promises_ = true;
+  has_promises_ = true;
 }
 
 relay::StateChanges Sessions::TakeChanges() {

@@ -70,7 +70,7 @@ class Sessions {
   // Returns the will that it had.
   std::optional<Will> SetWill(Session& session, std::optional<Will> will);
   void Subscribe(Session& session, const std::string& filter, const SubscriptionOptions& options);
-  // False if it had no such subscription, like the Release below.
+  // False if it had no such subscription.
   bool Unsubscribe(Session& session, const std::string& filter);
 
   bool has_room_for_unreleased() const;
@@ -79,7 +79,7 @@ class Sessions {
                                                 std::uint64_t digest);
   // The same, for a message that is not logged. The memo is then among the changes.
   void AwaitReleaseOfUnlogged(Session& session, std::uint16_t packet_id, std::uint64_t digest);
-  bool Release(Session& session, std::uint16_t packet_id);
+  void Release(Session& session, std::uint16_t packet_id);
 
   // True if something has changed since the last TakeChanges that a client will rely on after a
   // restart.
