@@ -15,6 +15,7 @@ QUANTITIES = [f"{name}_{phase}" for phase in ("l1", "l2", "l3", "n", "all") for 
     "phase_angle", "voltage_thd", "current_thd", "demand")]
 TAGS = UNITS * len(QUANTITIES)
 SECONDS = 30
+LARGE_BATCHES = 'max_batch_delay_ms = 10000\nmax_batch_rows = 20000\nmax_batch_bytes = "4MiB"\n'
 
 
 def source(port: int) -> str:
@@ -36,6 +37,12 @@ def start(site: MeteredSite, port: int) -> int:
 
 def rounds(site: MeteredSite) -> int:
     return int(site.lanes()[0]["durable"])
+
+
+def between_batches(site: MeteredSite) -> tuple[int, int]:
+    """The rows and the link's bytes so far, once the batch that has just begun to arrive is in."""
+    time.sleep(2)
+    return site.table()["rows"], site.carried()
 
 
 def count_syncs(site: MeteredSite, pid: int) -> None:
@@ -73,9 +80,10 @@ def report() -> None:
         if '"bad"' in site.forebay("wal", "cat", "telemetry", "--row"):
             raise Failure("some readings were bad")
 
-    with closing(MeteredSite(ARROW, "max_batch_delay_ms = 10000\n", kind=source(port))) as site:
+    with closing(MeteredSite(ARROW, LARGE_BATCHES, kind=source(port))) as site:
         start(site, port)
-        rows, carried = site.table()["rows"], site.carried()
+        rows, carried = between_batches(site)
         wait_for("three batches", lambda: site.table()["rows"] >= rows + SECONDS * TAGS)
-        on_link = (site.carried() - carried) / (site.table()["rows"] - rows)
-        print(f"{on_link:.1f} bytes each on the link with max_batch_delay_ms = 10000", flush=True)
+        later_rows, later_carried = between_batches(site)
+        print(f"{(later_carried - carried) / (later_rows - rows):.1f} bytes each on the link in "
+              "batches of ten seconds", flush=True)
