@@ -11,6 +11,7 @@ import modbus
 import mqtt
 import opcua
 import packets
+import reducing
 import routes
 import sources
 import strain
@@ -82,6 +83,8 @@ def main() -> int:
     parser.add_argument("--sources", action="store_true",
                         help="instead: many sources, and the cost of one answer")
     parser.add_argument("--wire", action="store_true", help="instead: bytes on the link")
+    parser.add_argument("--speed", type=int, default=60,
+                        help="with --wire: how many times faster the pump station's six hours pass")
     parser.add_argument("--idle", type=int, metavar="MINUTES",
                         help="instead: bytes on the link with no events")
     arguments = parser.parse_args()
@@ -100,6 +103,8 @@ def main() -> int:
             packets.prepare_loopback()
             wire.report()
             packets.report(arguments.seconds)
+            reducing.pump_station(360, arguments.speed)
+            reducing.cpu()
         elif arguments.idle:
             wire.idle(arguments.idle)
         elif arguments.mqtt:

@@ -24,8 +24,7 @@ class Sniffer:
     """Adds up the packets to and from some ports."""
 
     def __init__(self, ports: set[int]) -> None:
-        self.bytes = 0
-        self.ports = ports
+        self.bytes_by_port = dict.fromkeys(ports, 0)
         self.socket = socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, socket.htons(IPV4))
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
         threading.Thread(target=self.run, daemon=True).start()
@@ -33,9 +32,19 @@ class Sniffer:
     def run(self) -> None:
         while True:
             head = self.socket.recv(64)
-            ports = struct.unpack_from("!HH", head, 4 * (head[0] & 15))
-            if self.ports.intersection(ports):
-                self.bytes += int.from_bytes(head[2:4], "big")
+            for port in struct.unpack_from("!HH", head, 4 * (head[0] & 15)):
+                if port in self.bytes_by_port:
+                    self.bytes_by_port[port] += int.from_bytes(head[2:4], "big")
+
+    @property
+    def bytes(self) -> int:
+        return sum(self.bytes_by_port.values())
+
+
+def uplink_ports(site: Site) -> set[int]:
+    addresses = (site.settings["DATABRICKS_WORKSPACE_URL"], site.settings["ZEROBUS_ENDPOINT"],
+                 site.lakebase.split("/databricks_postgres")[0])
+    return {int(address.rsplit(":", 1)[1]) for address in addresses}
 
 
 def start(site: Site) -> set[int]:
@@ -47,9 +56,7 @@ def start(site: Site) -> set[int]:
         '[gateway]\nheartbeat_table = "main.ops.gateways"\nheartbeat_seconds = 10',
         f'{TRUST}max_batch_delay_ms = 10000\ndata_budget = "{BUDGET_BYTES}B/month"\n')
     site.emulator("sql", site.forebay("sql", "--fleet").split("-- Each source")[0])
-    addresses = (site.settings["DATABRICKS_WORKSPACE_URL"], site.settings["ZEROBUS_ENDPOINT"],
-                 site.lakebase.split("/databricks_postgres")[0])
-    return {int(address.rsplit(":", 1)[1]) for address in addresses}
+    return uplink_ports(site)
 
 
 def measure(name: str, route: str, fault: dict[str, object], seconds: int) -> None:

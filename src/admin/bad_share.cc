@@ -23,6 +23,9 @@ BadShare::Count BadShare::Update(Table& table, const SourceReport& source, const
     if (table.seen) {
       const storage::Outcomes& known = before[lane.id];
       added.good += std::max<std::int64_t>(0, outcomes.delivered - known.delivered);
+      // Most good events of such a source give no row.
+      if (source.reduces)
+        added.good += std::max<std::int64_t>(0, outcomes.filtered - known.filtered);
       added.bad += std::max<std::int64_t>(0, outcomes.dead_letters - known.dead_letters);
     } else {
       // After a restart, this is all that the log can say about recent events.

@@ -64,6 +64,12 @@ void AddSource(const SourceReport& source, std::int64_t now_us, Metrics& metrics
   add("unknown_fields_total", "Fields that had no column.", counters.unknown_fields);
   add("bad_values_total", "Values that became NULL under on_bad_value.", counters.bad_values);
   add("filtered_records_total", "Records that drop_when left out.", counters.filtered);
+  add("left_out_records_total", "Records that on_change or window gave no row of their own.",
+      counters.left_out);
+  add("unreduced_records_total", "Records that were sent since there are more than max_series.",
+      counters.unreduced);
+  add("kept_age_seconds", "The age of the oldest delivered event that the log keeps; 0 with none.",
+      MicrosAsSeconds(now_us - std::min(now_us, source.kept_since_us.value_or(now_us))));
   add("empty_events_total", "Events that had no record, and so gave no row.",
       counters.empty_events);
   for (const TableReport& table : source.tables) {

@@ -17,6 +17,7 @@ constexpr Duration kSampleEvery = 1s;
 constexpr Duration kWaitForDisk = 4s;
 constexpr Duration kFiguresOldAfter = 7s;
 constexpr Duration kReportRefusalsFor = 30s;
+constexpr Duration kReportUnreducedFor = 15min;
 // Before that, the handshakes of the start would be taken for the usual traffic.
 constexpr std::size_t kMomentsBeforeTrafficCounts = 3;
 constexpr Duration kMomentEvery = 10s;
@@ -36,6 +37,26 @@ void Add(storage::Backlog& sum, const storage::Backlog& more) {
   sum.oldest_received_at_us = std::min(oldest, sum.oldest_received_at_us.value_or(oldest));
 }
 
+std::optional<std::int64_t> KeptSince(const storage::Log& log, const storage::Lane& lane) {
+  if (!lane.is_intake() || lane.contents.kept.empty() || lane.truncated.sequence >= lane.acked())
+    return std::nullopt;
+  return log.reader()
+      .Past(lane, lane.truncated.sequence)
+      .value_or(storage::Backlog())
+      .oldest_received_at_us;
+}
+
+void AddBatching(const config::Source& to, SourceReport& source) {
+  const config::Batching& batching = to.target.batching;
+  const config::Window window =
+      to.rows.has_window() ? *to.rows.reducing->window : config::Window{.grace = {}};
+  source.max_batch_delay =
+      std::max(source.max_batch_delay, batching.max_batch_delay + window.every + 2 * window.grace);
+  source.reduces |= to.rows.reducing.has_value();
+  source.max_batch_rows = source.reduces ? std::numeric_limits<std::int64_t>::max()
+                                         : std::max(source.max_batch_rows, batching.max_batch_rows);
+}
+
 void AddCounters(const relay::SharedState& shared, SourceReport& source) {
   relay::SourceCounters& sum = source.counters = shared.counters(source.name);
   for (TableReport& table : source.tables) {
@@ -49,6 +70,9 @@ void AddCounters(const relay::SharedState& shared, SourceReport& source) {
     sum.unknown_fields += own.unknown_fields;
     sum.bad_values += own.bad_values;
     sum.empty_events += own.empty_events;
+    sum.left_out += own.left_out;
+    sum.unreduced += own.unreduced;
+    sum.last_unreduced_at = std::max(sum.last_unreduced_at, own.last_unreduced_at);
   }
 }
 
@@ -82,6 +106,8 @@ Status Monitor::AddBacklogs(Report& report) {
     if (source.kind.empty()) source.kind = lane.origin.kind;
     source.lanes.push_back({lane, backlog});
     source.kept_bytes += lane.delivered_bytes();
+    if (const auto since_us = KeptSince(context_.log, lane))
+      source.kept_since_us = std::min(*since_us, source.kept_since_us.value_or(*since_us));
     Add(source.backlog, backlog);
     if (const storage::Sequence repacked = lane.contents.repacked_through;
         repacked > lane.acked()) {
@@ -91,6 +117,7 @@ Status Monitor::AddBacklogs(Report& report) {
         Add(source.repacked, {backlog.events - rest.events, backlog.bytes - rest.bytes});
     }
     for (TableReport& table : source.tables) {
+      if (!lane.replay.table.empty()) break;
       // A route that is new to the config has no cursor until the relay starts.
       const std::size_t cursor =
           std::ranges::find(lane.cursors, table.route, &storage::Cursor::consumer) -
@@ -102,6 +129,9 @@ Status Monitor::AddBacklogs(Report& report) {
   appended_ = std::move(appended);
   for (SourceReport& source : report.sources) {
     AddCounters(context_.shared, source);
+    source.has_too_many_series = source.counters.last_unreduced_at > context_.clock.Now() -
+                                                                         source.max_batch_delay -
+                                                                         kReportUnreducedFor;
     source.received = received_[source.name];
     for (const auto& [partition, end] : source.counters.hub_ends) {
       const auto reading = std::ranges::find_if(
@@ -251,8 +281,7 @@ Report Monitor::Compose(bool recount) {
     SourceReport& own =
         report.sources.emplace_back(SourceReport{source.name, source.rows.kind, source.table});
     for (const config::Source* to : DestinationsOf(source)) {
-      own.max_batch_delay = std::max(own.max_batch_delay, to->target.batching.max_batch_delay);
-      own.max_batch_rows = std::max(own.max_batch_rows, to->target.batching.max_batch_rows);
+      AddBatching(*to, own);
       if (!source.routes.empty()) own.tables.push_back({to->route(), to->table});
     }
   }

@@ -20,6 +20,7 @@
  *   zerobus: Hop, most_events_are_bad: boolean, losses_of_unknown_size: number,
  *   received_per_second: number, delivered_per_second: number, seconds_until_full: ?number,
  *   seconds_to_drain: ?number, dead_letters: number, lost_events: number, lanes: Lane[],
+ *   left_out_records: number, kept_since: ?string,
  *   empty_events: number, own_table: ?Table, routes: (Table & {name: string})[]}} Source
  * @typedef {{at: string, started_at: string, gateway_name: string, verdict: string,
  *   attention: string[], warnings: string[], troubles: Hop[], uplink: Bytes, links: Link[],
@@ -139,6 +140,8 @@ function flow(source) {
       drain ? `Drained in ${span(drain)} at this rate` : "",
       source.dead_letters ? `Dead letters: ${count(source.dead_letters)}` : "",
       source.empty_events ? `Empty events, with no row: ${count(source.empty_events)}` : "",
+      source.left_out_records ? `Records left out: ${count(source.left_out_records)}` : "",
+      source.kept_since ? `Keeps the last ${age(source.kept_since)}` : "",
       source.most_events_are_bad ? "Most events are bad" : ""),
     arrow(),
     element("div", "tables", ...tableCards(source)));

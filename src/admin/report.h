@@ -52,9 +52,12 @@ struct SourceReport {
   std::string cause;
   bool delivery_paused = false;
   bool intake_paused = false;
-  bool full = false;           // its part of the log is full, so that its intake has to wait
-  Duration max_batch_delay{};  // the highest of its tables', like the next
+  bool full = false;  // its part of the log is full, so that its intake has to wait
+  // How long a healthy table may let events wait, and how many. Each is the highest of its tables'.
+  Duration max_batch_delay{};
   std::int64_t max_batch_rows = 0;
+  bool reduces = false;
+  bool has_too_many_series = false;
 
   Hop intake;
   Hop log;  // without the faults that only other sources have
@@ -65,6 +68,8 @@ struct SourceReport {
   storage::Backlog repacked;               // the part of the backlog that has its final size
   std::optional<std::int64_t> lag_events;  // of a hub: not yet read, when it was last asked
   std::int64_t kept_bytes = 0;
+  // When the oldest delivered event that the log still has was received.
+  std::optional<std::int64_t> kept_since_us;
   std::int64_t room_bytes = 0;
   std::int64_t received = 0;       // since the start
   relay::SourceCounters counters;  // with those of its routes

@@ -163,6 +163,10 @@ void AddSourceVerdict(const SourceReport& source, Report& report) {
                                            Counted(source.dead_letters, "dead letter")));
   }
   if (source.state == "starting") warn(source.cause);
+  if (source.has_too_many_series)
+    warn(
+        "it has more series than max_series, so some rows go unreduced; check `key`, or raise "
+        "that");
   if (source.seconds_until_full && *source.seconds_until_full < kFullSoonSeconds)
     warn(fmt::format("the log will be full in {}", Span(*source.seconds_until_full)));
   if (source.last_loss_at_us && std::abs(report.at_us - *source.last_loss_at_us) < kRecentLossUs)

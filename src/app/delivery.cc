@@ -5,6 +5,7 @@
 #include "app/registry.h"
 #include "base/worker.h"
 #include "relay/delivery/drainer.h"
+#include "relay/delivery/reducer_state.h"
 #include "relay/delivery/striped_sink.h"
 #include "rows/route/router.h"
 #include "rows/table/encoder.h"
@@ -45,6 +46,7 @@ struct Delivery::Strand {
 
 Delivery::Delivery(const std::function<relay::Context()>& context, const config::Source& source,
                    const std::filesystem::path& log_folder, Uplinks& uplinks, Pool& pool) {
+  if (!source.is_for_replays) relay::ForgetEarlierReducers(context(), source);
   for (std::int64_t i = 0; i < source.streams_by_partition(); ++i) {
     const relay::Context shared = context();
     strands_.emplace_back(*this, pool)

@@ -105,6 +105,7 @@ class Assembly final : public RunningRelay {
 
   void Tend() override {
     RetryStarts();
+    for (const auto& source : sources()) source->TendReplays();
     RemoveLeftovers(context(), config_);
   }
 

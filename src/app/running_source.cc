@@ -20,7 +20,8 @@ RunningSource::RunningSource(const std::function<relay::Context()>& context,
     : context_(context()),
       source_(source),
       pool_(pools.intake),
-      delivery_(context, source_, config.wal.path, uplinks, pools.delivery) {
+      delivery_(context, source_, config.wal.path, uplinks, pools.delivery),
+      replays_(context, source_, uplinks, pools.delivery) {
   if (!TakesLeases(config, source)) return;
   relay::SharedHub hub{sources::OriginOf(source), source.compacted, source.streams};
   for (const config::Source& route : source.routes) hub.consumers.push_back(route.route());
@@ -77,6 +78,7 @@ void RunningSource::Join() {
   }
   leaving.reset();
   delivery_.Join();
+  replays_.End();
 }
 
 }  // namespace forebay::app

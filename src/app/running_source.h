@@ -4,6 +4,7 @@
 
 #include "app/addresses.h"
 #include "app/delivery.h"
+#include "app/replays.h"
 #include "app/uplinks.h"
 #include "relay/checkpoint/checkpointer.h"
 #include "relay/fleet/ownership.h"
@@ -39,7 +40,12 @@ class RunningSource {
 
   void WakeIntake();
   void WakeIntakeAfterCommit();
-  void WakeDelivery() { delivery_.Wake(); }
+  void WakeDelivery() {
+    delivery_.Wake();
+    replays_.Wake();
+  }
+  // Call it every few seconds once delivery has started.
+  void TendReplays() { replays_.Tend(); }
 
   // Intake takes no new event, but still releases those that it has.
   void StopIntake();
@@ -55,6 +61,7 @@ class RunningSource {
   Pool& pool_;
   std::shared_ptr<relay::Ownership> ownership_;
   Delivery delivery_;
+  Replays replays_;
   Mutex mutex_;
   std::unique_ptr<relay::Source> intake_ ABSL_GUARDED_BY(mutex_);
 };

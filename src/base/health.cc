@@ -64,10 +64,12 @@ void Health::Forget(const Part& part) {
   entries_.erase(part.key());
 }
 
-void Health::ForgetSource(const std::string& source) {
+void Health::ForgetSource(const std::string& source, const std::optional<std::string>& route) {
   const MutexLock lock(mutex_);
-  std::erase_if(entries_,
-                [&](const auto& entry) { return entry.second.condition.part.source == source; });
+  std::erase_if(entries_, [&](const auto& entry) {
+    const Part& part = entry.second.condition.part;
+    return part.source == source && (!route || part.route == route);
+  });
 }
 
 void Health::Note(Level level, const std::string& component, const std::string& message) {

@@ -106,8 +106,8 @@ class Health {
   void Trouble(const Part& part, const Status& cause);
   // The part no longer exists, so any trouble that it had is over.
   void Forget(const Part& part);
-  // The same for every part that has this source.
-  void ForgetSource(const std::string& source);
+  // The same for every part that has this source, or for those of one of its routes.
+  void ForgetSource(const std::string& source, const std::optional<std::string>& route = {});
   // Something that happened once, such as a loss.
   void Note(Level level, const std::string& component, const std::string& message);
 

@@ -183,6 +183,30 @@ std::vector<std::pair<std::string, std::string>> DoubtsAboutColumns(const config
   return found;
 }
 
+// As in "one row for each device and 1m00s".
+std::string DescribeReducing(const config::Reducing& reducing) {
+  const std::string series = reducing.key.empty() ? "all rows" : "each " + Join(reducing.key, ", ");
+  if (reducing.window) {
+    return fmt::format("one row of {} every {}, for {}", Join(reducing.values, ", "),
+                       FormatSpan(Micros(reducing.window->every)), series);
+  }
+  return fmt::format("a row when {} changes, and at least every {}, for {}",
+                     Join(reducing.values, " or "),
+                     FormatSpan(Micros(reducing.on_change->at_least_every)), series);
+}
+
+void CheckReducing(const config::Wal& wal, const config::Source& source, Findings& findings) {
+  for (const config::Source* to : DestinationsOf(source)) {
+    if (!to->rows.reducing) continue;
+    const char* key = to->rows.reducing->name();
+    findings.Pass(key, fmt::format("{} gets {}", to->table, DescribeReducing(*to->rows.reducing)));
+    if (wal.keep_delivered > 0s) continue;
+    findings.Warn(
+        key, "the readings that it leaves out are deleted, and cannot be sent later",
+        R"(To keep them for `wal replay --in-full`, set keep_delivered = "30d" under [wal].)");
+  }
+}
+
 }  // namespace
 
 Status CheckOffline(const Common& common) {
@@ -202,8 +226,10 @@ Status CheckOffline(const Common& common) {
       {"checkpoints", config->lakebase ? "Lakebase, schema " + config->lakebase->schema
                                        : "in the log only; there is no [lakebase]"}};
   for (const config::Source& source : config->sources) {
-    for (const config::Source* to : DestinationsOf(source))
+    for (const config::Source* to : DestinationsOf(source)) {
       rows.push_back({(to == &source ? "source " : "route ") + to->full_name(), "-> " + to->table});
+      if (to->rows.reducing) rows.push_back({"", DescribeReducing(*to->rows.reducing)});
+    }
     for (const auto& [problem, fix] : DoubtsAboutColumns(source))
       Warn(Printable(fmt::format("{}. {}", problem, fix)));
   }
@@ -231,6 +257,7 @@ void CheckEverything(const config::Config& config, Findings& findings) {
     app::KindOf(source).check(source, local, findings);
     for (const auto& [problem, fix] : DoubtsAboutColumns(source))
       findings.Warn("columns", problem, fix);
+    CheckReducing(config.wal, source, findings);
   }
   CheckDatabricks(config, findings);
 }

@@ -77,6 +77,7 @@ struct SqlArguments {
   bool view = false;
   bool fleet = false;
   std::string warehouse;
+  std::string table;  // for `wal replay --in-full --table`, in place of the source's own
 };
 Status PrintSql(const Common& common, const SqlArguments& arguments);
 Status ApplySql(const Common& common, const SqlArguments& arguments);
@@ -85,6 +86,10 @@ Status ProposeMapping(const Common& common, const std::string& name, const std::
 // A source with all of its routes, one route, or with no `name` all.
 Result<std::vector<config::Source>> ChooseTables(const std::vector<config::Source>& sources,
                                                  const std::string& name);
+Result<std::vector<config::Source>> TablesOfSql(const config::Config& config,
+                                                const SqlArguments& arguments);
+// Reads the value of --table.
+Result<std::string> TableOfReplay(const std::string& text);
 Result<std::string> FleetSqlOf(const config::Config& config);
 
 struct SendArguments {
@@ -118,6 +123,7 @@ struct CatArguments {
   std::optional<std::int64_t> limit;
   bool pending = false;
   bool as_rows = false;
+  bool in_full = false;  // neither on_change nor window applies to the rows
   bool follow = false;
 };
 Status CatLog(const Common& common, const CatArguments& arguments);
@@ -139,7 +145,16 @@ struct ImportArguments {
 Status ImportLog(const Common& common, const ImportArguments& arguments);
 // Says what an export holds. It needs no config and no log.
 Status ListExport(const Common& common, const std::string& file);
-Status ReplayLog(const Common& common, const Selection& selection);
+
+struct ReplayArguments {
+  Selection selection;
+  bool in_full = false;
+  std::string table;  // empty for the source's own, and its routes'
+  bool cancel = false;
+};
+Status ReplayLog(const Common& common, const ReplayArguments& arguments);
+// Gives up what replays in full have yet to send.
+Status CancelReplays(const Common& common, const Selection& selection);
 
 struct DropArguments {
   Selection selection;

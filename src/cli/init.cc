@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/init_files.h"
 #include "cli/init_interview.h"
+#include "cli/init_link.h"
 #include "cli/output.h"
 #include "cli/sample_file.h"
 #include "rows/propose/mapping_sample.h"
@@ -99,6 +100,25 @@ Result<std::string> VisitSource(const std::filesystem::path& file, const Intervi
   return SetupFor(answers).visit(visit, answers);
 }
 
+// Its keys are the value of `on_change`.
+Result<Mapping> FindReducing(const std::filesystem::path& file, const Interview& interview,
+                             const sources::Answers& answers, const std::string& mapping) {
+  if (!PlanLink(answers).reduces || answers.Of("reduce") != "yes") return Mapping();
+  ASSIGN_OR_RETURN(const config::Config config, ParseConfig({file, ConfigText(answers, mapping),
+                                                             interview.EnvText(/*stand_ins=*/true)},
+                                                            Drafts::kTolerated));
+  const std::string keys = ProposeOnChange(config.sources.front().rows);
+  if (keys.empty()) {
+    return Mapping{"",
+                   "Every event will be sent, which may not fit the allowance. Once the source has "
+                   "typed columns, add on_change and keep_delivered.\n"};
+  }
+  return Mapping{keys,
+                 fmt::format("It sends a reading only when that has changed, and keeps all for "
+                             "30 days:\n\non_change = {}\n\n",
+                             keys)};
+}
+
 std::string SecretsToSet(const std::filesystem::path& file, const Interview& interview) {
   const config::Variables written(file.parent_path(), config::ReadEnvText(file).value_or(""));
   std::string text;
@@ -133,15 +153,16 @@ Status Init(const Common& common, const InitArguments& arguments) {
   ASSIGN_OR_RETURN(const Mapping mapping, FindMapping(file, interview, arguments, may_ask));
   sources::Answers answers = interview.answers();
   ASSIGN_OR_RETURN(const std::string visit_note, VisitSource(file, interview, may_ask, answers));
+  ASSIGN_OR_RETURN(const Mapping reducing, FindReducing(file, interview, answers, mapping.keys));
   const bool keep_env = std::filesystem::exists(std::filesystem::symlink_status(env));
   if (!keep_env) RETURN_IF_ERROR(CreateSecretFile(env, interview.EnvText(/*stand_ins=*/false)));
-  RETURN_IF_ERROR(CreateFile(file, ConfigText(answers, mapping.keys), 0644));
+  RETURN_IF_ERROR(CreateFile(file, ConfigText(answers, mapping.keys, reducing.keys), 0644));
 
   const std::string flag = common.config_file.empty() ? "" : " -c " + file.string();
   return Print(fmt::format(
       "Wrote {}, and {} {}.\n{}{}{}Next:\n"
       "  forebay sql --apply --warehouse ID{}    # creates the table, under your own login\n  {}\n",
-      file.string(), keep_env ? "kept" : "wrote", env.string(), mapping.note,
+      file.string(), keep_env ? "kept" : "wrote", env.string(), mapping.note + reducing.note,
       certificate_note + visit_note, SecretsToSet(file, interview), flag,
       InServiceFolder(file) ? "systemctl start forebay" : "forebay run" + flag));
 }

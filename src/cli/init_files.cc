@@ -7,6 +7,7 @@
 #include "base/descriptor.h"
 #include "base/text.h"
 #include "cli/init_certificate.h"
+#include "cli/init_link.h"
 #include "cli/init_questions.h"
 
 namespace forebay::cli {
@@ -26,7 +27,18 @@ std::string GatewayText(const Answers& answers) {
   return fmt::format(
       "[gateway]    # `forebay sql --fleet` prints this table and its views\n"
       "# name = \"press hall 7\"    # default: the host's name\nheartbeat_table = {}\n{}\n",
-      Quoted(answers.Of("heartbeat-table")), answers.metered() ? "heartbeat_seconds = 600\n" : "");
+      Quoted(answers.Of("heartbeat-table")),
+      answers.metered()
+          ? fmt::format("heartbeat_seconds = {}\n", PlanLink(answers).heartbeat_interval / 1s)
+          : "");
+}
+
+std::string MeteredText(const LinkPlan& plan) {
+  return fmt::format(
+      "max_batch_delay_ms = {}    # rows wait this long for a fuller batch\n"
+      "{}data_budget = {}    # delivery holds when it is spent\n",
+      Millis(plan.batch_delay), plan.data_budget.empty() ? "# " : "",
+      Quoted(plan.data_budget.empty() ? "2GB/month" : plan.data_budget));
 }
 
 // What the fleet's views need in order to tell whether rows are missing.
@@ -59,8 +71,10 @@ std::string RowsText(const Answers& answers, const std::string& mapping) {
 
 }  // namespace
 
-std::string ConfigText(const Answers& answers, const std::string& mapping) {
+std::string ConfigText(const Answers& answers, const std::string& mapping,
+                       const std::string& on_change) {
   const bool metered = answers.metered();
+  const LinkPlan link = PlanLink(answers);
   std::string lakebase;
   if (!answers.Of("lakebase-url").empty()) {
     const std::string endpoint = answers.Of("lakebase-endpoint");
@@ -68,7 +82,8 @@ std::string ConfigText(const Answers& answers, const std::string& mapping) {
         "[lakebase]    # lets a replacement box resume where this one stopped\n"
         "url = \"${LAKEBASE_URL}\"\n" +
         (endpoint.empty() ? "" : "endpoint = " + Quoted(endpoint) + "\n") +
-        (metered ? "checkpoint_interval_ms = 600000\n\n" : "\n");
+        (metered ? fmt::format("checkpoint_interval_ms = {}\n\n", Millis(link.checkpoint_interval))
+                 : "\n");
   }
   return fmt::format(
       R"(# ${{NAME}} comes from the environment, or from the .env beside this file.
@@ -76,7 +91,7 @@ std::string ConfigText(const Answers& answers, const std::string& mapping) {
 [wal]
 path = {}
 max_size = {}    # intake pauses when the log is this large
-# keep_delivered = "1d"    # for `forebay wal cat` and `wal replay`
+{}    # for `forebay wal cat` and `wal replay`
 
 [databricks]
 workspace_url = {}
@@ -89,15 +104,16 @@ listen = "127.0.0.1:9464"
 
 [sources.{}]
 {}record_type = "arrow"    # compressed columns, the fewest bytes on the link
-{})",
+{}{})",
       Quoted(answers.Of("wal-path")), Quoted(answers.Of("max-size")),
+      on_change.empty() ? R"(# keep_delivered = "1d")" : R"(keep_delivered = "30d")",
       Quoted(answers.Of("workspace-url")), Quoted(answers.Of("zerobus-endpoint")),
-      metered ? "max_batch_delay_ms = 30000    # rows wait this long for a fuller batch\n"
-                "# data_budget = \"2GB/month\"    # delivery holds when it is spent\n"
-              : "",
-      GatewayText(answers), lakebase,
+      metered ? MeteredText(link) : "", GatewayText(answers), lakebase,
       IsWord(answers.Of("name"), "_-") ? answers.Of("name") : Quoted(answers.Of("name")),
-      SourceText(answers), RowsText(answers, mapping));
+      SourceText(answers),
+      on_change.empty() ? ""
+                        : "on_change = " + on_change + "    # add a deadband for noisy values\n",
+      RowsText(answers, mapping));
 }
 
 Status CreateFile(const fs::path& path, const std::string& text, mode_t mode) {

@@ -11,8 +11,9 @@
 
 namespace forebay::cli {
 
-// With no `mapping`, the rows are raw.
-std::string ConfigText(const sources::Answers& answers, const std::string& mapping = "");
+// With no `mapping`, the rows are raw. `on_change` is the value of that key, if any.
+std::string ConfigText(const sources::Answers& answers, const std::string& mapping = "",
+                       const std::string& on_change = "");
 
 // True if it is in the folder where the packaged service has its config.
 bool InServiceFolder(const std::filesystem::path& file);

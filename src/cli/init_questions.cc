@@ -2,6 +2,7 @@
 
 #include "app/registry.h"
 #include "base/text.h"
+#include "cli/init_link.h"
 #include "net/url.h"
 
 namespace forebay::cli {
@@ -75,6 +76,17 @@ std::vector<sources::Question> GatewayQuestions() {
        .usual = "no",
        .yes_or_no = true,
        .worth_asking = &sources::Never},
+      {.flag = "allowance",
+       .key = "data_budget",
+       .prompt = "The month's allowance, such as 50MB, or none",
+       .optional = true,
+       .worth_asking = [](const Answers& answers) { return answers.metered(); }},
+      {.flag = "reduce",
+       .key = "reduce",
+       .prompt = "Send only the readings that have changed, and keep the rest here: yes or no",
+       .usual = "yes",
+       .yes_or_no = true,
+       .applies = [](const Answers& answers) { return PlanLink(answers).reduces; }},
       {.flag = "heartbeat-table",
        .key = "gateway.heartbeat_table",
        .prompt = "A table for this gateway's heartbeats, or none",

@@ -237,6 +237,12 @@ class CommandLine {
             ->excludes("--view");
     sql.add_flag("--fleet", sql_.fleet, "The heartbeat table, its views and alert queries instead")
         ->excludes("source", "--view", "--sample");
+    sql.add_option(
+           "--table", sql_.table,
+           "A table for `wal replay --in-full --table` instead, with every reading's columns")
+        ->type_name("TABLE")
+        ->needs("source")
+        ->excludes("--sample");
     sql.add_flag("--apply", apply_,
                  "Run it, under $DATABRICKS_TOKEN or your login of the Databricks CLI")
         ->excludes("--view", "--sample");
@@ -343,6 +349,9 @@ class CommandLine {
     }
     cat.add_option("-n,--limit", cat_.limit, "Stop after so many")
         ->transform(Decimal(1, storage::kLastPossible));
+    cat.add_flag("--in-full", cat_.in_full,
+                 "Print a row for every reading, without on_change or window")
+        ->needs("--row");
     cat.add_flag("--pending", cat_.pending, "Leave out those that are acknowledged");
     tail.add_option("-n,--limit", cat_.limit, "So many; 10 by default")
         ->transform(Decimal(0, 100'000));
@@ -375,11 +384,22 @@ class CommandLine {
 
     CLI::App& replay = Add(wal, "replay", "Send delivered events again; see keep_delivered",
                            "  forebay wal replay telemetry --since 2h\n"
-                           "  forebay wal replay telemetry 3 --from 100 --to 199 --yes",
-                           [this] { return ReplayLog(common_, selection_); });
-    AddPlace(replay, selection_);
-    AddStart(replay, selection_);
-    AddEnd(replay, selection_);
+                           "  forebay wal replay telemetry 3 --from 100 --to 199 --yes\n"
+                           "  forebay wal replay pumps --since 3h --until 2h --in-full",
+                           [this] {
+                             return replay_.cancel ? CancelReplays(common_, replay_.selection)
+                                                   : ReplayLog(common_, replay_);
+                           });
+    AddPlace(replay, replay_.selection);
+    AddStart(replay, replay_.selection);
+    AddEnd(replay, replay_.selection);
+    replay.add_flag("--in-full", replay_.in_full,
+                    "Send every reading, without on_change or window");
+    replay.add_option("--table", replay_.table, "Send them all to this table; see `sql --table`")
+        ->type_name("TABLE")
+        ->needs("--in-full", "--source");
+    replay.add_flag("--cancel", replay_.cancel, "Give up what a replay in full has yet to send")
+        ->excludes("--in-full", "--from", "--to", "--since", "--until");
     AddYes(replay);
     AddJson(replay);
 
@@ -462,6 +482,7 @@ class CommandLine {
   CatArguments cat_;
   ExportArguments export_;
   ImportArguments import_;
+  ReplayArguments replay_;
   DropArguments drop_;
   ReassignArguments reassign_;
   Selection selection_;

@@ -55,6 +55,20 @@ Result<std::vector<config::Source>> ChooseTables(const std::vector<config::Sourc
   return NoSuchSource(name, names);
 }
 
+Result<std::vector<config::Source>> TablesOfSql(const config::Config& config,
+                                                const SqlArguments& arguments) {
+  ASSIGN_OR_RETURN(const auto chosen, ChooseTables(config.sources, arguments.source));
+  if (arguments.table.empty()) return chosen;
+  if (!chosen.front().route().empty()) return Invalid("--table takes a source, and not a route");
+  ASSIGN_OR_RETURN(const std::string table, TableOfReplay(arguments.table));
+  return std::vector{config::InFull(chosen.front(), table)};
+}
+
+Result<std::string> TableOfReplay(const std::string& text) {
+  Result<std::string> table = config::ParseTableName(text);
+  return table.ok() ? table : Within("--table", table.status());
+}
+
 Result<std::string> FleetSqlOf(const config::Config& config) {
   if (config.gateway.heartbeat_table.empty())
     return Invalid(
@@ -68,7 +82,7 @@ Status PrintSql(const Common& common, const SqlArguments& arguments) {
     ASSIGN_OR_RETURN(const std::string script, FleetSqlOf(config));
     return Print(script);
   }
-  ASSIGN_OR_RETURN(const auto chosen, ChooseTables(config.sources, arguments.source));
+  ASSIGN_OR_RETURN(const auto chosen, TablesOfSql(config, arguments));
   std::vector<std::string> scripts;
   for (const config::Source& to : chosen) {
     ASSIGN_OR_RETURN(scripts.emplace_back(),

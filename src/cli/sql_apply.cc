@@ -54,8 +54,12 @@ std::string DistinctViewOf(const WantedTable& table) {
     const bool shares_a_source =
         std::ranges::count(table.writers, to.name, &config::Source::name) > 1;
     if (shares_a_source || identity_of(to) != identity_of(table.merged)) return "";
+    if ((to.rows.has_window() || table.merged.rows.has_window()) &&
+        rows::ViewSql(to) != rows::ViewSql(table.writers.front()))
+      return "";
   }
-  return rows::ViewSql(table.merged).value_or("");
+  return rows::ViewSql(table.merged.rows.has_window() ? table.writers.front() : table.merged)
+      .value_or("");
 }
 
 // Its script begins with the table, and goes on with grants and views.
@@ -75,8 +79,9 @@ Result<std::vector<WantedTable>> WantedTables(const config::Config& config,
                                               const SqlArguments& arguments) {
   std::vector<WantedTable> tables;
   if (!arguments.fleet) {
-    ASSIGN_OR_RETURN(const auto chosen, ChooseTables(config.sources, arguments.source));
-    ASSIGN_OR_RETURN(const auto all, ChooseTables(config.sources, ""));
+    ASSIGN_OR_RETURN(const auto chosen, TablesOfSql(config, arguments));
+    ASSIGN_OR_RETURN(const auto all,
+                     arguments.table.empty() ? ChooseTables(config.sources, "") : chosen);
     for (const config::Source& to : all) {
       const auto shares_its_table = [&to](const config::Source& one) {
         return one.table == to.table && one.target.workspace_url == to.target.workspace_url;

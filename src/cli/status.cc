@@ -91,6 +91,8 @@ class Text {
       if (!drained.is_null()) backlog += "; drained in " + Span(drained);
     }
     Line("{:10} {}", "  backlog", backlog);
+    if (const Json& since = source["kept_since"]; !since.is_null())
+      Line("{:10} back to {}, {} ago", "  kept", since.get<std::string>(), Age(since));
     AddTables(source);
     AddCounts(source);
     if (source["dead_letters"] > 0) {
@@ -165,6 +167,8 @@ class Text {
         Line("  {:8} {}", heading, Counted(count, noun));
     };
     add("filtered_records", "filtered", "record");
+    add("left_out_records", "left out", "record");
+    add("unreduced_records", "in full", "record");
     add("empty_events", "no row", "empty event");
     add("bad_values", "nulled", "bad value");
     for (const relay::Counter& counter : app::CountersOfKinds()) {

@@ -9,6 +9,7 @@
 #include "cli/output.h"
 #include "cli/selection.h"
 #include "rows/table/preview.h"
+#include "rows/table/reduced_preview.h"
 #include "zerobus/catalog.h"
 
 namespace forebay::cli {
@@ -19,8 +20,22 @@ constexpr int kFollowEveryMs = 200;
 // Makes each event's line, or a line for each of its rows.
 class Formatter {
  public:
-  Formatter(const Common& common, const config::Outline& outline, bool as_rows)
-      : json_(common.json), outline_(outline), as_rows_(as_rows) {}
+  Formatter(const Common& common, const config::Outline& outline, const CatArguments& arguments)
+      : json_(common.json),
+        outline_(outline),
+        as_rows_(arguments.as_rows),
+        in_full_(arguments.in_full) {}
+
+  // The rows of the windows that are still open at the end of a range.
+  std::string EndRange(const LaneRange& range) {
+    std::string lines;
+    const auto tables = tables_.find(range.origin.source);
+    if (tables == tables_.end()) return lines;
+    for (const Table& table : tables->second) {
+      if (table.reduced) table.reduced->End(Printer(table, {{"source", tables->first}}, lines));
+    }
+    return lines;
+  }
 
   Result<std::string> Line(const LaneRange& range, const storage::Event& event, bool dead_letter) {
     const char* state = event.sequence > range.lane.acked() ? "pending" : "acked";
@@ -45,26 +60,32 @@ class Formatter {
 
  private:
   struct Table {
-    std::string name;
+    std::string name;  // empty if the source has no other
     rows::RowPreview preview;
+    std::unique_ptr<rows::ReducedPreview> reduced;  // in its place, if that applies
   };
+
+  static rows::OnRow Printer(const Table& table, Json about_event, std::string& lines) {
+    return [&, about_event = std::move(about_event)](std::size_t record,
+                                                     const Result<std::string>& row) {
+      // No column can have this name. Without routes, a line is exactly the row.
+      Json line = table.name.empty() ? Json::object() : Json{{"@table", table.name}};
+      line.update(row.ok() ? Json::parse(*row) : about_event);
+      if (!row.ok()) line.update({{"record_index", record}, {"bad_event", Message(row.status())}});
+      lines += JsonLine(line);
+    };
+  }
 
   Result<std::string> RowLines(const storage::Origin& origin, const storage::Event& event,
                                const Json& about_event) {
     if (!tables_.contains(origin.source)) {
       ASSIGN_OR_RETURN(tables_[origin.source], TablesOf(origin.source));
     }
-    const std::vector<Table>& tables = tables_[origin.source];
     std::string lines;
-    for (const Table& table : tables) {
-      table.preview(origin, event, [&](std::size_t record, const Result<std::string>& row) {
-        // No column can have this name. Without routes, a line is exactly the row.
-        Json line = tables.size() > 1 ? Json{{"@table", table.name}} : Json::object();
-        line.update(row.ok() ? Json::parse(*row) : about_event);
-        if (!row.ok())
-          line.update({{"record_index", record}, {"bad_event", Message(row.status())}});
-        lines += JsonLine(line);
-      });
+    for (const Table& table : tables_[origin.source]) {
+      const rows::OnRow print = Printer(table, about_event, lines);
+      table.reduced ? table.reduced->Add(origin, event, print)
+                    : table.preview(origin, event, print);
     }
     return lines;
   }
@@ -85,9 +106,14 @@ class Formatter {
                     "source {} takes its columns from {}, which the relay has not yet reached",
                     to->full_name(), to->table);
       }
-      ASSIGN_OR_RETURN(rows::RowPreview preview,
-                       rows::PreviewRows(app::EventFormats(), to->rows, *columns));
-      tables.push_back({to->table, std::move(preview)});
+      Table& table = tables.emplace_back(Table{source->routes.empty() ? "" : to->table});
+      if (to->rows.reducing && !in_full_) {
+        ASSIGN_OR_RETURN(table.reduced,
+                         rows::ReducedPreview::Make(app::EventFormats(), to->rows, *columns));
+      } else {
+        ASSIGN_OR_RETURN(table.preview,
+                         rows::PreviewRows(app::EventFormats(), to->rows.of_records(), *columns));
+      }
     }
     return tables;
   }
@@ -95,6 +121,7 @@ class Formatter {
   const bool json_;
   const config::Outline& outline_;
   const bool as_rows_;
+  const bool in_full_;
   rows::EventPreview events_ = rows::PreviewEvents(app::EventFormats());
   std::map<std::string, std::vector<Table>> tables_;  // by source
 };
@@ -105,7 +132,7 @@ class Reader {
   using OnLine = std::function<Status(std::int64_t received_at_us, std::string line)>;
 
   Reader(const Common& common, const config::Outline& outline, const CatArguments& arguments)
-      : wal_(outline.wal), formatter_(common, outline, arguments.as_rows) {}
+      : wal_(outline.wal), formatter_(common, outline, arguments) {}
 
   Status Read(const LaneRange& range, const OnLine& on_line) {
     BlockReader blocks(wal_, range);
@@ -133,6 +160,7 @@ class Reader {
     return Ok();
   }
 
+  std::string EndRange(const LaneRange& range) { return formatter_.EndRange(range); }
   Status outcome() const { return damaged_ ? Status(Code::kDataLoss, "") : Ok(); }
 
  private:
@@ -210,8 +238,9 @@ Status CatLog(const Common& common, const CatArguments& arguments) {
       RETURN_IF_ERROR(Print(line));
       return ++printed == arguments.limit ? Status(Code::kCancelled, "") : Ok();
     });
-    if (read.code() == Code::kCancelled) break;
-    RETURN_IF_ERROR(read);
+    if (read.code() != Code::kCancelled) RETURN_IF_ERROR(read);
+    RETURN_IF_ERROR(Print(reader.EndRange(range)));
+    if (!read.ok()) break;
   }
   if (printed == 0 && ::isatty(STDERR_FILENO) == 1) {
     Warn(
@@ -225,7 +254,8 @@ Status TailLog(const Common& common, const CatArguments& arguments) {
   constexpr std::int64_t kUsualCount = 10;
   ASSIGN_OR_RETURN(const config::Outline outline, LoadOutline(common, arguments.as_rows));
   ASSIGN_OR_RETURN(const auto ranges, Select(outline, arguments.selection, Stage::kAny));
-  Reader reader(common, outline, arguments);
+  // A few events do not show what reducing makes of them.
+  Reader reader(common, outline, {.as_rows = arguments.as_rows, .in_full = true});
   RETURN_IF_ERROR(PrintNewest(reader, ranges, arguments.limit.value_or(kUsualCount)));
   if (arguments.follow) RETURN_IF_ERROR(Follow(reader, outline, arguments, ranges));
   return reader.outcome();

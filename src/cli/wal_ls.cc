@@ -58,6 +58,8 @@ std::vector<std::string> ToRow(const wire::Lane& lane, bool stranded, Undelivere
   const storage::Lane stored = control::FromWire(lane);
   std::string note(stored.is_intake() ? "" : admin::NameOf(stored.purpose));
   if (stored.purpose == storage::Purpose::kRetry) note = "retried dead letters";
+  if (lane.replay_in_full()) note += " in full";
+  if (!lane.replay_table().empty()) note += " to " + lane.replay_table();
   if (lane.has_fetch_through())
     note = fmt::format("damaged; fetched again to {}", lane.fetch_through());
   if (stored.state == storage::LaneState::kHandedOver) note = "another relay reads this partition";

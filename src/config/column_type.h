@@ -48,6 +48,10 @@ struct Column {
   bool rescue = false;       // Zerobus puts fields that do not suit the table into it
 };
 
+inline bool IsNumber(ColumnType::Kind kind) {
+  return kind >= ColumnType::Kind::kTinyInt && kind <= ColumnType::Kind::kDecimal;
+}
+
 // Reads Databricks SQL, as in "decimal(10,2)" or "array<struct<id: bigint not null>>".
 Result<Column> ParseColumnType(std::string_view text);
 // What ParseColumnType would read as `column`.

@@ -31,14 +31,9 @@ Wal ReadWal(Section& root) {
 std::string ReadTable(Section& section, const std::string& key = "table") {
   const auto text = section.Require(key);
   if (!text) return "";
-  // Unity Catalog keeps names in lower case, and SQL editors copy them with backticks.
-  std::string table = Lower(ReplaceAll(*text, "`", ""));
-  const auto parts = Split(table, '.');
-  if (parts.size() != 3 || !IsWord(parts[0], "_-") || !IsWord(parts[1], "_-") ||
-      !IsWord(parts[2])) {
-    section.Mistake(key, "expected catalog.schema.table, in letters, digits and underscores");
-  }
-  return table;
+  const Result<std::string> table = ParseTableName(*text);
+  if (!table.ok()) section.Mistake(key, Message(table.status()));
+  return table.value_or(*text);
 }
 
 // By name in lower case; [databricks] is the one with no name.
@@ -121,11 +116,13 @@ void ReadDeliveryKeys(Section& section, Source& source) {
 // target is not read.
 void ReadRowsAndRoutes(Section& section, const Targets* targets, Source& source) {
   source.rows = ReadRowShape(section, *source.kind);
+  ReadReducing(section, source, nullptr);
   Routing routing = RoutingOf(*source.kind, source.rows);
   routing.drop_when = ReadCondition(section, "drop_when", *source.kind, source.rows);
   std::optional<Section> sections = section.Table("routes");
   std::vector<Source> routes;
-  for (Section& keys : sections ? sections->Tables() : std::vector<Section>()) {
+  std::vector<Section> keys_of_routes = sections ? sections->Tables() : std::vector<Section>();
+  for (Section& keys : keys_of_routes) {
     CheckName(keys);
     Source& route = routes.emplace_back(source);
     route.table = ReadTable(keys);
@@ -133,6 +130,7 @@ void ReadRowsAndRoutes(Section& section, const Targets* targets, Source& source)
     ReadDeliveryKeys(keys, route);
     route.rows = ReadRowShape(keys, *source.kind, &source.rows);
     route.rows.route = keys.name();
+    ReadReducing(keys, route, &source.rows);
     routing.routes.push_back(
         {keys.name(), ReadCondition(keys, "when", *source.kind, source.rows, &route.rows)
                           .value_or(Comparisons())});
@@ -142,8 +140,12 @@ void ReadRowsAndRoutes(Section& section, const Targets* targets, Source& source)
     keys.RefuseOtherKeys();
   }
   if (routes.size() > kMaxRoutes) section.Mistake("routes", "a source may have 16 at most");
-  for (Source& route : routes) route.rows.routing = routing;
+  for (std::size_t i = 0; i < routes.size(); ++i) {
+    routes[i].rows.routing = routing;
+    ShapeWindowRows(keys_of_routes[i], *source.kind, routes[i].rows);
+  }
   source.rows.routing = std::move(routing);
+  ShapeWindowRows(section, *source.kind, source.rows);
   source.routes = std::move(routes);
 }
 
@@ -292,6 +294,15 @@ Result<RowShape> ParseRowShape(const std::string& keys, const SourceKind& kind,
   return Invalid(Printable(reading.mistakes.front().second));
 }
 
+Result<std::string> ParseTableName(std::string_view text) {
+  // Unity Catalog keeps names in lower case, and SQL editors copy them with backticks.
+  std::string table = Lower(ReplaceAll(Trim(text), "`", ""));
+  const auto parts = Split(table, '.');
+  if (parts.size() == 3 && IsWord(parts[0], "_-") && IsWord(parts[1], "_-") && IsWord(parts[2]))
+    return table;
+  return Invalid("expected catalog.schema.table, in letters, digits and underscores");
+}
+
 bool TakesLeases(const Config& config, const Source& source) {
   return config.lakebase && source.wants_leases;
 }
@@ -301,6 +312,11 @@ void SetGatewayName(Source& source, const std::string& name) {
     if (column.fact == Fact::kGatewayName) column.key = name;
   };
   std::ranges::for_each(source.rows.envelope, fill);
+  if (source.rows.has_window()) {
+    RowShape samples = source.rows.of_records();
+    std::ranges::for_each(samples.envelope, fill);
+    source.rows.reducing->window->samples = std::make_shared<RowShape>(std::move(samples));
+  }
   for (Source& route : source.routes) SetGatewayName(route, name);
 }
 
@@ -314,6 +330,16 @@ std::vector<const Source*> DestinationsOf(const Source& source) {
   std::vector<const Source*> all = {&source};
   for (const Source& route : source.routes) all.push_back(&route);
   return all;
+}
+
+Source InFull(const Source& source, const std::string& table) {
+  Source whole = source;
+  whole.table = table;
+  whole.rows = source.rows.of_records();
+  whole.rows.reducing.reset();
+  whole.rows.routing.routes.clear();
+  whole.routes.clear();
+  return whole;
 }
 
 const Source* Outline::Find(std::string_view name) const {

@@ -186,6 +186,8 @@ struct Source {
   // Each is a copy of the source with its own table, target, rows, bad_events, priority and
   // drain_order, and no routes.
   std::vector<Source> routes;
+  // It sends only what `wal replay --table` has put into the log for its table.
+  bool is_for_replays = false;
 
   // Empty unless this is a route.
   const std::string& route() const { return rows.route; }
@@ -205,6 +207,9 @@ struct Source {
 std::vector<std::string> NamesOf(const std::vector<Source>& sources);
 // The source itself, and then its routes.
 std::vector<const Source*> DestinationsOf(const Source& source);
+// The source as if it had no routes and reduced nothing, and wrote to `table`.
+Source InFull(const Source& source, const std::string& table);
+Result<std::string> ParseTableName(std::string_view text);
 
 struct Config {
   Wal wal;

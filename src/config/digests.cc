@@ -4,6 +4,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "config/config.h"
 
 namespace forebay::config {
 namespace {
@@ -173,6 +174,19 @@ std::uint64_t RouteDigest(const RowShape& shape, const Routing::Route& route) {
   return Digest(fmt::format("{} {} {} {}", route.name, Describe(shape.message_encoding),
                             DigestOf(routing, route.when),
                             DigestOf(routing, routing.drop_when.value_or(Comparisons()))));
+}
+
+std::uint64_t ReducingDigest(const Source& to) {
+  const Reducing& reducing = *to.rows.reducing;
+  const RowShape& records = to.rows.of_records();
+  std::string text =
+      fmt::format("{} {} {} {} {} {} {}\n{}\n{}\n{}", to.route(), to.table, reducing.name(),
+                  reducing.window ? Micros(reducing.window->every) : 0, SplittingDigest(records),
+                  RoutingDigest(records), RouteDigest(records, {}), Join(reducing.key, " "),
+                  Join(reducing.values, " "), reducing.time);
+  for (const Field& field : records.fields)
+    text += fmt::format("\n{} {}", field.column, Describe(field.path));
+  return Digest(text);
 }
 
 std::uint64_t RoutingDigest(const RowShape& shape) {

@@ -8,11 +8,15 @@
 
 namespace forebay::config {
 
+struct Source;
+
 // Of what decides which records an event has.
 std::uint64_t SplittingDigest(const RowShape& shape);
 // Of what decides which records one route takes. `shape` is the source's, or any route's.
 std::uint64_t RouteDigest(const RowShape& shape, const Routing::Route& route);
 // Of all routes, in whatever order they are written. 0 if there is none.
 std::uint64_t RoutingDigest(const RowShape& shape);
+// Of what a source or a route that reduces must keep, for its stored state to stay true.
+std::uint64_t ReducingDigest(const Source& to);
 
 }  // namespace forebay::config

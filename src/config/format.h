@@ -10,6 +10,7 @@
 
 #include "base/status.h"
 #include "config/column_type.h"
+#include "config/reducing.h"
 
 namespace forebay::formats {
 class Cutter;
@@ -50,6 +51,7 @@ struct Format {
   std::vector<std::string> optional_fields;
   // By the name of one of `columns`, all the values that it can have.
   std::map<std::string, std::vector<std::string>> choices;
+  UsualSeries series;
   // True if fields have no names, and fill the columns in order. Null if they always have names.
   bool (*fills_by_position)(const FormatOptions& options) = nullptr;
   // What to try if a record fills no column, where the usual advice does not suit.

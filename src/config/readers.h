@@ -31,6 +31,10 @@ Listen ReadListen(Section& section);
 
 // A route's shape begins with what it inherits from the shape of its `source`.
 RowShape ReadRowShape(Section& section, const SourceKind& kind, const RowShape* source = nullptr);
+// Reads `on_change` or `window` into the shape. A window leaves its columns as they are, since
+// conditions and routes go by those, until ShapeWindowRows.
+void ReadReducing(Section& section, Source& to, const RowShape* source);
+void ShapeWindowRows(Section& section, const SourceKind& kind, RowShape& shape);
 // These read the keys that are present, over what they are given.
 void ReadSplitting(Section& section, const SourceKind& kind, Splitting& splitting);
 // As in `"json" or "text"`: the names of those of the kind's formats that are `wanted`.

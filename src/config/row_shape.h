@@ -165,7 +165,11 @@ struct RowShape {
   Duration schema_refresh = 5min;
   Routing routing;
   std::string route;  // empty for the source's own table
+  std::optional<Reducing> reducing;
 
+  bool has_window() const { return reducing && reducing->window; }
+  // The shape that reads the records. It differs from this one only under a window.
+  const RowShape& of_records() const { return has_window() ? *reducing->window->samples : *this; }
   bool typed() const { return splitting.format != nullptr; }
   bool takes_columns_from_table() const { return typed() && schema.empty(); }
   // True if no row can be made before the table's columns are known.

@@ -104,7 +104,8 @@ Status Append(const Context& context, const wire::Append& command) {
   RETURN_IF_ERROR(context.space.MakeRoomForCopy(origin.source, bytes, /*may_give_up_kept=*/import));
   context.ledger.lanes.AppendCopy(
       origin, import ? storage::Purpose::kImport : storage::Purpose::kReplay, std::move(blocks),
-      import ? std::optional(FromWire(command.receipt())) : std::nullopt);
+      import ? std::optional(FromWire(command.receipt())) : std::nullopt,
+      {command.in_full(), command.table()});
   return CommitChange(context.log);
 }
 

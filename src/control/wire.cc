@@ -57,6 +57,8 @@ wire::Lane ToWire(const storage::LaneBacklog& state) {
   out.set_state(static_cast<std::uint32_t>(lane.state));
   out.set_appended_bytes(lane.stored_bytes());
   out.set_epoch(lane.reading.epoch);
+  out.set_replay_in_full(lane.replay.in_full);
+  out.set_replay_table(lane.replay.table);
   if (lane.purpose == storage::Purpose::kRefetch) out.set_fetch_through(lane.refetch.through);
   out.set_start(lane.start);
   out.set_durable(lane.durable.sequence);

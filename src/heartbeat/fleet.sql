@@ -186,6 +186,7 @@ counted AS (
     first_sequence, passed_through, received_through, delivered, filtered, dead_lettered,
     uncounted_retries,
     concat(source_name, ' ', table_name) IN (''{checked}) AS checked,
+    CASE concat(source_name, ' ', table_name) WHEN '' THEN ''{reduced} END AS reduced_by,
     CASE WHEN source_type IN ({replayable}) THEN coalesce(new_starts <> known_starts, false)
       ELSE numbered_twice OR coalesce(has_shared_numbers, false) END AS mixed,
     CASE WHEN source_type IN ({replayable}) AND new_starts = known_starts THEN numbering END AS numbering,
@@ -223,7 +224,7 @@ SELECT gateway_name, source_name, table_name, partition_id, log_id, lane, route,
   CASE WHEN checked AND doubt IS NULL THEN greatest(delivered - arrived, 0) END AS missing,
   CASE WHEN NOT checked THEN 'not checked' WHEN arrived < delivered THEN 'MISSING'
     WHEN doubt IS NOT NULL THEN 'cannot tell' ELSE 'complete' END AS verdict,
-  doubt, numbering
+  doubt, numbering, reduced_by
 FROM judged;
 
 -- Each run of sequence numbers that a gateway has passed and that has no row, with its reason.
@@ -255,6 +256,10 @@ SELECT l.gateway_name, l.source_name, l.table_name, l.partition_id, h.first_sequ
   CASE WHEN l.missing > 0
       THEN concat('unexplained: ', l.missing, ' acknowledged events of this lane have no row')
     WHEN l.doubt IS NOT NULL THEN concat('cannot tell: ', l.doubt)
+    WHEN l.filtered > 0 AND l.reduced_by IS NOT NULL
+      THEN concat(CASE l.reduced_by WHEN 'window' THEN 'counted in the row of a window'
+        ELSE 'left out by on_change' END, ', or filtered out',
+        CASE WHEN l.dead_lettered > 0 THEN ', or dead letters' ELSE '' END)
     WHEN l.filtered > 0 AND l.dead_lettered > 0 THEN 'filtered out, or dead letters'
     WHEN l.filtered > 0 THEN 'filtered out, or routed to another table'
     WHEN l.dead_lettered > 0 THEN 'dead letters'

@@ -68,9 +68,14 @@ std::string FleetSql(const config::Config& config, const std::set<std::string>& 
   std::string notes;
   std::string arrivals;
   std::string checked;
+  std::string reduced;
   std::set<std::string> seen;
   for (const config::Source& source : config.sources) {
     for (const config::Source* to : DestinationsOf(source)) {
+      if (to->rows.reducing) {
+        reduced += fmt::format("\n      WHEN '{} {}' THEN '{}'", to->name, to->table,
+                               to->rows.reducing->name());
+      }
       const Result<std::string> query = Arrivals(*to);
       if (!query.ok()) notes += Message(query.status());
       if (!query.ok() || !seen.insert(*query).second) continue;
@@ -86,6 +91,7 @@ std::string FleetSql(const config::Config& config, const std::set<std::string>& 
   text = ReplaceAll(text, "{replayable}",
                     "'" + Join({replayable_kinds.begin(), replayable_kinds.end()}, "', '") + "'");
   text = ReplaceAll(text, "{checked}", checked);
+  text = ReplaceAll(text, "{reduced}", reduced);
   text = ReplaceAll(text, "{arrivals}", arrivals);
   return notes +
          ReplaceAll(text, "{grants}\n", rows::GrantSql(HeartbeatDestination(config.gateway)));

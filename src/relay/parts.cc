@@ -47,6 +47,10 @@ Part DeliveryPart(const storage::Lane& lane, const std::string& route) {
   part.kind = Part::Kind::kLaneDelivery;
   part.route = route;
   if (!route.empty()) part.name += " to route " + route;
+  if (!lane.replay.table.empty()) {
+    part.route = RouteOfReplay(lane.replay.table);
+    part.name += " to " + lane.replay.table;
+  }
   return part;
 }
 

@@ -19,6 +19,8 @@ Part StreamPart(const std::string& source, const std::string& route, std::int64_
 // The rows that the table refuses on that stream.
 Part RefusalsPart(const std::string& source, const std::string& route, std::int64_t index);
 Part DeliveryPart(const storage::Lane& lane, const std::string& route);
+// What `wal replay --table` sends is reported as a route. No route of the config can have its name.
+inline std::string RouteOfReplay(const std::string& table) { return "replay:" + table; }
 Part RoomPart(const std::string& source);
 
 // Which of a source's `streams` carries a partition. It is always the same one, to keep the order.

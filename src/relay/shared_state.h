@@ -22,7 +22,10 @@ struct SourceCounters {
   std::int64_t missing_fields = 0;
   std::int64_t unknown_fields = 0;
   std::int64_t bad_values = 0;
-  std::int64_t filtered = 0;               // records
+  std::int64_t filtered = 0;   // records
+  std::int64_t left_out = 0;   // records, by on_change or as later samples of a window
+  std::int64_t unreduced = 0;  // records of series past max_series
+  std::optional<Instant> last_unreduced_at;
   std::int64_t empty_events = 0;           // that had no record
   std::map<std::string, Counts> of_kind;   // by the name of each Counter
   std::shared_ptr<const Clients> clients;  // null unless the source keeps connections open

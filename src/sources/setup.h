@@ -23,7 +23,7 @@ class Answers : public std::map<std::string, std::string> {
   std::string Of(const std::string& flag) const { return contains(flag) ? at(flag) : ""; }
   // The line `key = "ANSWER"` of a config, or nothing if the answer is empty.
   std::string Line(const char* key, const char* flag, const std::string& comment = "") const;
-  bool metered() const { return Of("metered") == "yes"; }
+  bool metered() const { return Of("metered") == "yes" || !Of("allowance").empty(); }
 };
 
 // As a string of TOML or of a .env file.

@@ -62,7 +62,8 @@ Result<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFor(const config::T
   return grpc::SslCredentials(tls);
 }
 
-// A connection for each stream, so that the drainer's pauses are the only ones between attempts.
+// A channel is not used again after a failure, so the drainer's pauses are the only ones between
+// attempts.
 Result<std::shared_ptr<grpc::Channel>> Connect(const config::Target& target, ChannelMeter& meter) {
   grpc::ChannelArguments arguments;
   meter.Watch(arguments);
@@ -88,6 +89,14 @@ Result<std::shared_ptr<grpc::Channel>> Connect(const config::Target& target, Cha
       arguments);
 }
 
+struct Connection {
+  explicit Connection(const config::Target& target) : meter(relay::ZerobusHop(target.section)) {}
+
+  ChannelMeter meter;
+  std::shared_ptr<grpc::Channel> channel;  // null until there is a token
+  Instant left_at;
+};
+
 // What outlives a stream.
 struct Table {
   config::Target target;
@@ -95,7 +104,17 @@ struct Table {
   config::RecordType record_type;
   auth::Workspace workspace;
   std::function<void()> wake;
+  std::unique_ptr<Connection> spare;  // of the last stream, if that ended well
 };
+
+// Zerobus ends a stream every few minutes, and a TLS handshake costs more than a quiet site's rows.
+// But a carrier may silently forget a connection that has been idle.
+std::unique_ptr<Connection> TakeConnection(Table& table) {
+  constexpr Duration kLongestIdle = 30s;
+  std::unique_ptr<Connection> spare = std::move(table.spare);
+  if (spare && Now() < spare->left_at + kLongestIdle) return spare;
+  return std::make_unique<Connection>(table.target);
+}
 
 // A task fetches the token and begins the call. The shared queue then serves its completions.
 class Stream final : public relay::RowStream {
@@ -103,7 +122,7 @@ class Stream final : public relay::RowStream {
   Stream(Table& table, std::string descriptor)
       : table_(table),
         descriptor_(std::move(descriptor)),
-        meter_(relay::ZerobusHop(table.target.section)),
+        connection_(TakeConnection(table)),
         protocol_(table.record_type == config::RecordType::kArrow
                       ? MakeFlightProtocol()
                       : MakeRecordProtocol(table.record_type)),
@@ -119,7 +138,11 @@ class Stream final : public relay::RowStream {
     opening_.End();
     const MutexLock lock(mutex_);
     if (pending_ > 0) context_.TryCancel();
+    const bool ended_well = state_.opened && state_.ended && finished_.ok() && violation_.ok();
     while (pending_ > 0) all_completed_.wait(mutex_);
+    if (!ended_well) return;
+    connection_->left_at = Now();
+    table_.spare = std::move(connection_);
   }
 
   relay::StreamState Poll() override {
@@ -162,9 +185,12 @@ class Stream final : public relay::RowStream {
   void Open() {
     const Result<std::string> token = table_.workspace.Token(stop_.get_token());
     table_.workspace.Disconnect();
-    const auto channel = token.ok() ? Connect(table_.target, meter_) : token.status();
+    Result<std::shared_ptr<grpc::Channel>> channel = connection_->channel;
+    if (!token.ok()) channel = token.status();
+    if (token.ok() && !connection_->channel) channel = Connect(table_.target, connection_->meter);
     const MutexLock lock(mutex_);
     if (!channel.ok()) return End(channel.status());
+    connection_->channel = *channel;
     token_ = *token;
     context_.AddMetadata("authorization", "Bearer " + token_);
     context_.AddMetadata("x-databricks-zerobus-table-name", table_.name);
@@ -175,7 +201,7 @@ class Stream final : public relay::RowStream {
   void OnCompleted(Operation operation, bool ok) {
     const MutexLock lock(mutex_);
     --pending_;
-    if (operation == kRead) meter_.Update();
+    if (operation == kRead) connection_->meter.Update();
     OnDone(operation, ok);
     if (pending_ > 0) return table_.wake();
     End(violation_);
@@ -235,7 +261,7 @@ class Stream final : public relay::RowStream {
 
   Table& table_;
   const std::string descriptor_;
-  ChannelMeter meter_;
+  std::unique_ptr<Connection> connection_;
   std::array<zerobus::OnCompleted, 5> tags_;
   grpc::ClientContext context_;
   grpc::ByteBuffer response_;

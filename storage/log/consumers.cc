@@ -19,7 +19,7 @@ void TakeBack(Cursor& cursor, Acked to) {
 
 void FitCursors(const Consumers& consumers, Lane& lane) {
   const auto listed = consumers.find(lane.origin.source);
-  if (listed == consumers.end()) return;
+  if (listed == consumers.end() || !lane.replay.table.empty()) return;
   std::vector<Cursor> cursors = {lane.cursor("")};
   std::optional<Acked> back_to;
   for (const Cursor& old : lane.cursors) {

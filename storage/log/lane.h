@@ -182,6 +182,13 @@ struct Lane {
     bool file_deleted = false;  // the events were not damaged, but their file was deleted
   } refetch;
 
+  // Of a replay lane.
+  struct Replay {
+    bool in_full = false;  // neither on_change nor window applies to it
+    std::string table;     // if it is set, all rows go there, and the lane has one cursor
+    bool operator==(const Replay&) const = default;
+  } replay;
+
   // The cursor that is furthest behind. The checkpoint and truncation follow it.
   const Cursor& lowest_cursor() const;
   Sequence acked() const { return lowest_cursor().acked.sequence; }

@@ -94,6 +94,7 @@ Mutation Put(const Lane& lane) {
       StoreStructs(builder, lane.times.spans, [](const TimeShifts::Span& span) {
         return disk::TimeShift(span.after, span.era.id, span.era.shift_us);
       });
+  const auto replay_table = lane.replay.table.empty() ? 0 : builder.CreateString(lane.replay.table);
   disk::LaneBuilder record(builder);
   record.add_start(lane.start);
   record.add_durable(lane.durable.sequence);
@@ -115,6 +116,7 @@ Mutation Put(const Lane& lane) {
   record.add_origin(origin);
   record.add_cursors(cursors);
   record.add_stored_under(stored_under);
+  record.add_replay_table(replay_table);
   record.add_kept(kept);
   record.add_evicted(evicted);
   record.add_purpose(static_cast<std::uint8_t>(lane.purpose));
@@ -123,6 +125,7 @@ Mutation Put(const Lane& lane) {
   record.add_checkpoint_accepted(lane.reading.checkpoint_accepted);
   record.add_replicated(lane.reading.replicated);
   record.add_file_deleted(lane.refetch.file_deleted);
+  record.add_replay_in_full(lane.replay.in_full);
   return Put(kMetaSpace, Key(Tag::kLane, lane.id), FinishChecked(builder, record.Finish()));
 }
 
@@ -144,7 +147,8 @@ Result<Lane> DecodeLane(const Entry& entry) {
             .times = {.revision = stored->time_shifts_revision()},
             .reading = {stored->epoch(), stored->read_before(), stored->renumbered(),
                         stored->checkpoint_accepted(), stored->replicated(), stored->fingerprint()},
-            .refetch = {stored->parent(), stored->fetch_through(), stored->file_deleted()}};
+            .refetch = {stored->parent(), stored->fetch_through(), stored->file_deleted()},
+            .replay = {stored->replay_in_full(), GetString(stored->replay_table())}};
   if (lane.contents.stored_under.empty()) lane.contents.stored_under = lane.origin.source;
   if (stored->start_at_ms() >= 0) lane.reading.start_at_ms = stored->start_at_ms();
   ForEachOf(stored->time_shifts(), [&](const disk::TimeShift* span) {

@@ -48,6 +48,8 @@ type = "modbus"
 table = "c.s.t"
 endpoint = "tcp://plc"
 tags.t = { coil = 0 }
+on_change = {}
+routes.r = { table = "c.s.r", window = { every = "1m" } }
 [sources.o]
 type = "opcua"
 table = "c.s.t"

@@ -181,7 +181,7 @@ def load(spark, site, table):
 
     name = table.removeprefix("main.")
     text = (site.folder / f"{table}.jsonl").read_text().replace("main.ingest.", "ingest.")
-    lines = re.sub(r'(_at"|_time"): ?(\d+)', as_text, text).splitlines()
+    lines = re.sub(r'(_at"|_time"|_start"): ?(\d+)', as_text, text).splitlines()
     reader = spark.read.schema(spark.table(name).schema)
     rows = reader.json(spark.sparkContext.parallelize(lines, 1))
     rows.write.format("delta").mode("append").saveAsTable(name)

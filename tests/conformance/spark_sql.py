@@ -16,6 +16,7 @@ from pyspark.sql import SparkSession
 
 from harness import FOREBAY, HUB_SOURCE, ROOT, TABLE, Site, wait_for
 from spark_fleet import try_fleet
+from spark_reducing import try_windows
 
 QUEUE = '''type = "queue"
 queue_name = "jobs"
@@ -111,6 +112,7 @@ def main():
             try_source(spark, source, with_rows=source.startswith(HUB_SOURCE))
         try_fixes_of_check(spark)
         try_fleet(spark, run)
+        try_windows(spark, run)
         spark.stop()
     print("Spark with Delta ran all of it.")
 

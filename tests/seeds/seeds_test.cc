@@ -49,6 +49,8 @@ TEST(Simulation, ADevicesMessageIsAcknowledgedOnlyOnceSyncedAndAtQos2IsStoredOnc
 
 TEST(Simulation, AnOpcUaValueIsStoredOnceOrIsInALossRecord) { RunSeeds(&SimulatePlc, 500); }
 
+TEST(Simulation, NoKillOrOutageChangesWhatIsReduced) { RunSeeds(&SimulateReducing, 500); }
+
 TEST(Simulation, ASeedReplaysExactly) {
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     EXPECT_EQ(Simulate(seed).trace, Simulate(seed).trace);
@@ -56,6 +58,7 @@ TEST(Simulation, ASeedReplaysExactly) {
     EXPECT_EQ(SimulateBroker(seed).trace, SimulateBroker(seed).trace);
     EXPECT_EQ(SimulateDevices(seed).trace, SimulateDevices(seed).trace);
     EXPECT_EQ(SimulatePlc(seed).trace, SimulatePlc(seed).trace);
+    EXPECT_EQ(SimulateReducing(seed).trace, SimulateReducing(seed).trace);
   }
 }
 

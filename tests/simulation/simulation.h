@@ -23,5 +23,7 @@ Summary SimulateBroker(std::uint64_t seed, bool narrate = false);
 Summary SimulateDevices(std::uint64_t seed, bool narrate = false);
 // The same for an OPC UA source, whose values only the server's queues keep until they are synced.
 Summary SimulatePlc(std::uint64_t seed, bool narrate = false);
+// The same for a source that has `on_change` or `window`. It counts samples as delivered.
+Summary SimulateReducing(std::uint64_t seed, bool narrate = false);
 
 }  // namespace forebay::simulation

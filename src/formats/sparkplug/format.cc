@@ -244,6 +244,13 @@ config::Format Format() {
       .choices = {{"message_type",
                    {"NBIRTH", "DBIRTH", "NDATA", "DDATA", "NDEATH", "DDEATH", "NCMD", "DCMD",
                     "STATE"}}},
+      .series = {.key = {"group_id", "node_id", "device_id", "metric"},
+                 .values = {"long_value", "double_value", "boolean_value", "string_value"},
+                 .time = "measured_at",
+                 .qualities = {"message_type", "is_historical", "metric_properties"},
+                 .window_key = {"alias", "message_type", "metric_properties"},
+                 .type = "message_type",
+                 .plain_types = {"NDATA", "DDATA"}},
       .make_reader = [](const config::FormatOptions& /*options*/,
                         const config::FieldNames& /*names*/) -> std::unique_ptr<formats::Reader> {
         return std::make_unique<Metrics>();

@@ -1,1 +1,1 @@
-forebay_library(forebay_delivery PUBLIC forebay_space)
+forebay_library(forebay_delivery PUBLIC forebay_reduce forebay_space)

@@ -8,7 +8,9 @@ namespace forebay::relay {
 namespace {
 
 // These bound the work of one call when events give no rows.
-constexpr std::size_t kMaxPassagesPerRequest = 1024;
+constexpr std::size_t kMaxBlocksPerRequest = 1024;
+// A day's trickle may give a few rows, and each request costs bytes on the link.
+constexpr std::size_t kMaxReducedBlocksPerRequest = 20'000;
 constexpr std::size_t kMaxBlocksSearched = 64;
 // About what a group of dead letters takes besides its events: a listing and a notice.
 constexpr std::int64_t kGroupOverheadBytes = 1024;
@@ -16,20 +18,40 @@ constexpr std::int64_t kLetterOverheadBytes = 24;
 constexpr std::size_t kMaxRangesAhead = 64;
 constexpr Place kNoEnd = {storage::kLastPossible};
 
-void AddPassage(LaneProgress& progress, Head& head, Passage passage, Request& request) {
+bool IsPlain(const Passage& passage) { return !passage.dead_letters && !passage.unreadable; }
+
+void Extend(Passage& earlier, Passage later) {
+  if (later.through == earlier.through) later.label = std::move(earlier.label);
+  later.after = earlier.after;
+  later.outcomes += earlier.outcomes;
+  earlier = std::move(later);
+}
+
+}  // namespace
+
+void BatchBuilder::AddPassage(Taking& taking, Passage passage) {
+  LaneProgress& progress = taking.progress;
+  Head& head = taking.head;
   passage.lane = progress.lane.id;
   passage.ahead = head.ahead;
   passage.after = std::exchange(head.sent, EndOf(passage)).through;
   passage.bad_in_a_row = head.bad_in_a_row;
+  passage.begun_has_row = head.sent_has_row = head.sent_has_row && passage.records > 0;
   if (passage.through >= head.next->extent.last) head.next.reset();
   if (head.ahead && passage.through > passage.after) {
     progress.sent_ahead.push_back({passage.after + 1, passage.through});
     progress.sent_ahead = storage::Union(std::move(progress.sent_ahead));
   }
-  request.passages.push_back(std::move(passage));
+  std::vector<Passage>& passages = taking.request.passages;
+  if (reducer_ == nullptr) return passages.push_back(std::move(passage));
+  passage.begun = {};
+  // Each passage stores the reducer's state, so there should be few.
+  const bool extends = !passages.empty() && passages.back().lane == passage.lane &&
+                       progress.lane.is_intake() && IsPlain(passages.back()) && IsPlain(passage);
+  if (passage.records == 0) reducer_->OnEventEnd();
+  reducer_->OnPassageEnd(extends);
+  extends ? Extend(passages.back(), std::move(passage)) : passages.push_back(std::move(passage));
 }
-
-}  // namespace
 
 Status BatchBuilder::Load(const storage::Lane& lane, Sequence after, storage::IndexEntry& entry) {
   ASSIGN_OR_RETURN(block_, reader_.Load(lane, after, entry));
@@ -44,7 +66,11 @@ Request BatchBuilder::Fill(Limits limits, BatchWriter& batch) {
   searching_ = false;
   weight_ = 0;
   Request request;
-  while (request.passages.size() < kMaxPassagesPerRequest) {
+  const auto has_room = [this](std::size_t blocks) {
+    return reducer_ == nullptr ? blocks < kMaxBlocksPerRequest
+                               : blocks < kMaxReducedBlocksPerRequest && reducer_->has_room();
+  };
+  for (std::size_t blocks = 0; has_room(blocks); ++blocks) {
     const auto [progress, head] = scheduler_.Next();
     if (head == nullptr ||
         TakeBlock({*progress, *head, limits, batch, request}, kNoEnd) == Outcome::kBatchEnds)
@@ -79,7 +105,7 @@ Request BatchBuilder::RefillPassages(const Request& earlier, Limits limits, Batc
 bool BatchBuilder::PassSentAhead(Taking& taking, Place until) {
   LaneProgress& progress = taking.progress;
   const Sequence sent = taking.head.sent.through;
-  if (taking.head.ahead || !progress.Delivered(sent + 1)) return false;
+  if (taking.head.ahead || reducer_ != nullptr || !progress.Delivered(sent + 1)) return false;
   for (const storage::Range& range : progress.RangesAhead()) {
     // The last event is read all the same, since the checkpoint needs its label.
     const Sequence through = std::min(range.last, until.through) - 1;
@@ -88,7 +114,7 @@ bool BatchBuilder::PassSentAhead(Taking& taking, Place until) {
             .dropped)
       return false;
     scheduler_.CountGood(taking.head);
-    AddPassage(progress, taking.head, {.through = through}, taking.request);
+    AddPassage(taking, {.through = through});
     return true;
   }
   return false;
@@ -98,7 +124,7 @@ BatchBuilder::Outcome BatchBuilder::TakeBlock(Taking taking, Place until) {
   LaneProgress& progress = taking.progress;
   Head& head = taking.head;
   if (taking.batch.rows() >= taking.limits.rows) return Outcome::kBatchEnds;
-  until = std::min(until, Place{progress.EndFor(head)});
+  until = std::min(until, progress.EndFor(head));
   if (PassSentAhead(taking, until)) return Outcome::kTaken;
   const Sequence sent = head.sent.through;
   if (!searching_ && reader_.MustWait(progress.lane.id, sent)) return Outcome::kBatchEnds;
@@ -120,11 +146,14 @@ BatchBuilder::Outcome BatchBuilder::TakeBlock(Taking taking, Place until) {
       passage.unreadable =
           entry.file_deleted ? storage::SkipCause::kFileDeleted : storage::SkipCause::kDamaged;
     }
-    AddPassage(progress, head, std::move(passage), taking.request);
+    if (reducer_ != nullptr) reducer_->OnGap(progress, Reducer::Gap::kLost);
+    AddPassage(taking, std::move(passage));
     head.next.reset();
     return Outcome::kTaken;
   }
-  const Outcome outcome = TakeEvents(taking, std::min(until, Place{entry.extent.last}));
+  if (head.sent >= progress.planned) return Outcome::kBatchEnds;
+  const Outcome outcome =
+      TakeEvents(taking, std::min({until, progress.planned, Place{entry.extent.last}}));
   if (!head.next) PassBlock();
   return outcome;
 }
@@ -162,7 +191,7 @@ BatchBuilder::Outcome BatchBuilder::TakeEvents(Taking& taking, Place until) {
     passage.dead_letters = Seal(taking.head, taking.letters);
     taking.request.room_for_dead_letters.push_back(std::move(taking.letters.room));
   }
-  AddPassage(progress, taking.head, std::move(passage), taking.request);
+  AddPassage(taking, std::move(passage));
   return outcome;
 }
 
@@ -199,46 +228,81 @@ void BatchBuilder::FinishEvent(const storage::Event& event) {
   if (!fates_of_retry_.empty()) fates_of_retry_ = std::vector<Fate>();
 }
 
+bool BatchBuilder::PassUnread(Taking& taking, Sequence event, Reducer::Outlook outlook,
+                              Place until) {
+  // A window may have been planned before the event went another way.
+  if (taking.progress.Delivered(event) && outlook != Reducer::Outlook::kSomeRow) {
+    if (reducer_ != nullptr) reducer_->OnGap(taking.progress, Reducer::Gap::kSentBefore);
+  } else if (outlook == Reducer::Outlook::kNoRow && event <= until.through &&
+             taking.head.sent <= Place{event - 1}) {
+    ++taking.outcomes.filtered;
+  } else {
+    return false;
+  }
+  scheduler_.CountGood(taking.head);
+  taking.head.sent_has_row = false;
+  if (reducer_ != nullptr) reducer_->OnEventEnd();
+  return true;
+}
+
 BatchBuilder::Outcome BatchBuilder::TakeEvent(Taking& taking, const storage::Event& event,
                                               Place until, Place& place) {
   LaneProgress& progress = taking.progress;
   if (taking.batch.rows() >= taking.limits.rows) return Outcome::kBatchEnds;
-  if (progress.Delivered(event.sequence)) {
-    scheduler_.CountGood(taking.head);
+  const Reducer::Outlook outlook = reducer_ == nullptr
+                                       ? Reducer::Outlook::kUnknown
+                                       : reducer_->Foresee(progress, event.sequence);
+  if (PassUnread(taking, event.sequence, outlook, until)) {
     place = {event.sequence};
     return Outcome::kTaken;
   }
-  if (!searching_ && weight_ > reader_.stride() && SharedReader::WeightOf(*block_, event) == 0)
+  if (!searching_ && reducer_ == nullptr && weight_ > reader_.stride() &&
+      SharedReader::WeightOf(*block_, event) == 0)
     return Outcome::kBatchEnds;
   const std::optional<std::span<const Fate>> opened = Open(progress, event);
   if (!opened) return Outcome::kBatchEnds;
   const std::span<const Fate> fates = *opened;
+  const bool counts = outlook == Reducer::Outlook::kUnknown;
   bool met_refusal = false;
   for (; place.records < std::ssize(fates) && place < until && !met_refusal; ++place.records) {
     const Fate fate = fates[place.records];
-    taking.request.filtered += fate == Fate::kFiltered ? 1 : 0;
+    taking.request.filtered += counts && fate == Fate::kFiltered ? 1 : 0;
     if (fate != Fate::kRow) continue;
     const RowId row{progress.lane.id, event.sequence, place.records};
+    if (reducer_ != nullptr && !reducer_->Admits(progress, row)) {
+      scheduler_.CountGood(taking.head);
+      continue;
+    }
     if (const Outcome outcome = TakeRow(taking, row, fates.size()); outcome != Outcome::kTaken)
       return outcome;
     // It is settled now, rather than with later rows that the sink may refuse too.
     met_refusal = progress.refused.contains(row);
   }
   if (place.records >= std::ssize(fates) && event.sequence <= until.through) {
-    std::int64_t bad_rows = 0;
-    if (const auto bad = taking.head.bad.find(event.sequence); bad != taking.head.bad.end()) {
-      const Outcome reserved = ReserveForLetters(taking, {progress.lane.id, event.sequence});
-      if (reserved != Outcome::kTaken) return reserved;
-      AddLetter(taking, event, bad->second);
-      bad_rows = std::count(bad->second.missing.begin(), bad->second.missing.end(), true);
-    }
-    const std::int64_t rows = std::ranges::count(fates, Fate::kRow);
-    taking.request.empty_events += opened_is_empty_ ? 1 : 0;
-    taking.outcomes += {rows > bad_rows ? 1 : 0, rows == 0 ? 1 : 0, bad_rows > 0 ? 1 : 0};
+    if (const Outcome ended = EndEvent(taking, event, fates); ended != Outcome::kTaken)
+      return ended;
+    taking.request.empty_events += counts && opened_is_empty_ ? 1 : 0;
     place = {event.sequence};
-    FinishEvent(event);
   }
   return met_refusal ? Outcome::kBatchEnds : Outcome::kTaken;
+}
+
+BatchBuilder::Outcome BatchBuilder::EndEvent(Taking& taking, const storage::Event& event,
+                                             std::span<const Fate> fates) {
+  std::int64_t bad_rows = 0;
+  if (const auto bad = taking.head.bad.find(event.sequence); bad != taking.head.bad.end()) {
+    const Outcome reserved = ReserveForLetters(taking, {taking.progress.lane.id, event.sequence});
+    if (reserved != Outcome::kTaken) return reserved;
+    AddLetter(taking, event, bad->second);
+    bad_rows = std::count(bad->second.missing.begin(), bad->second.missing.end(), true);
+  }
+  const bool sent_has_row = std::exchange(taking.head.sent_has_row, false);
+  const bool has_row =
+      reducer_ != nullptr ? sent_has_row : std::ranges::count(fates, Fate::kRow) > bad_rows;
+  taking.outcomes += {has_row ? 1 : 0, !has_row && bad_rows == 0 ? 1 : 0, bad_rows > 0 ? 1 : 0};
+  if (reducer_ != nullptr) reducer_->OnEventEnd();
+  FinishEvent(event);
+  return Outcome::kTaken;
 }
 
 BatchBuilder::Outcome BatchBuilder::TakeRow(Taking& taking, RowId row, std::size_t records) {
@@ -254,6 +318,8 @@ BatchBuilder::Outcome BatchBuilder::TakeRow(Taking& taking, RowId row, std::size
     taking.request.last_row = row;
     taking.request.row_ids.Add(row);
   }
+  if (reducer_ != nullptr) reducer_->OnTaken(taking.progress, row);
+  taking.head.sent_has_row = true;
   scheduler_.CountGood(taking.head);
   return Outcome::kTaken;
 }
@@ -263,7 +329,7 @@ Status BatchBuilder::AddRow(const LaneProgress& progress, RowId row, BatchWriter
       refusal != progress.refused.end() && context_.clock.Now() < refusal->second.until) {
     return Invalid(refusal->second.reason);
   }
-  return batch.Add(row.record);
+  return reducer_ != nullptr ? reducer_->Add(progress, row, batch) : batch.Add(row.record);
 }
 
 BatchBuilder::Outcome BatchBuilder::Hold(Taking& taking, RowId row, const Status& cause) {
@@ -280,6 +346,11 @@ BatchBuilder::Outcome BatchBuilder::OnBadRecord(Taking& taking, RowId row, std::
   LaneProgress& progress = taking.progress;
   if (BlameFor(failure) == Blame::kMoment) return Outcome::kBatchEnds;
   if (BlameFor(failure) == Blame::kSetUp) return Hold(taking, row, failure);
+  if (progress.lane.replay.in_full) return SkipInReplay(taking, row, failure);
+  if (reducer_ != nullptr && !stops_at_bad_events() && reducer_->Dissolve(progress, row)) {
+    progress.refused.erase(row);
+    return Outcome::kBatchEnds;
+  }
   if (const auto bad = taking.head.bad.find(row.sequence); bad != taking.head.bad.end()) {
     bad->second.missing.at(row.record) = true;
     return Outcome::kTaken;
@@ -311,6 +382,27 @@ BatchBuilder::Outcome BatchBuilder::OnBadRecord(Taking& taking, RowId row, std::
   Head::BadRecords& bad =
       taking.head.bad[row.sequence] = {std::vector<bool>(records), row.record, std::move(reason)};
   bad.missing[row.record] = true;
+  return Outcome::kTaken;
+}
+
+// The record is a copy. A dead letter of it would be a second one, and a retry would send it to the
+// source's own tables, whichever table the replay was for.
+BatchBuilder::Outcome BatchBuilder::SkipInReplay(Taking& taking, RowId row, const Status& failure) {
+  constexpr std::int64_t kMostInARow = 1000;
+  if (taking.head.bad_in_a_row >= kMostInARow) {
+    return Hold(taking, row,
+                Fail(Code::kFailedPrecondition,
+                     "the replay has {} bad records in a row. This one: {}. Fix the table, or run "
+                     "`forebay wal replay --cancel`",
+                     kMostInARow, Message(failure)));
+  }
+  ++taking.head.bad_in_a_row;
+  if (!std::exchange(taking.progress.has_skipped_in_replay, true)) {
+    context_.health.Note(
+        Level::kWarning, PartitionPart(taking.progress.lane.origin).name,
+        fmt::format("the replay leaves out bad records. The first is in sequence {}: {}",
+                    row.sequence, Message(failure)));
+  }
   return Outcome::kTaken;
 }
 
@@ -411,7 +503,10 @@ Request BatchBuilder::SingleInBlock(LaneProgress& progress, RowId from,
   Sequence previous = from.sequence - 1;
   for (const storage::Event& event : block().After(previous)) {
     const storage::Range with_holes{std::exchange(previous, event.sequence) + 1, event.sequence};
-    if (progress.Delivered(event.sequence)) continue;
+    if (progress.Delivered(event.sequence) &&
+        (reducer_ == nullptr ||
+         reducer_->Foresee(progress, event.sequence) != Reducer::Outlook::kSomeRow))
+      continue;
     const std::optional<std::span<const Fate>> opened = Open(progress, event);
     FOREBAY_CHECK(opened.has_value());  // a search never waits
     const std::span<const Fate> fates = *opened;
@@ -423,12 +518,14 @@ Request BatchBuilder::SingleInBlock(LaneProgress& progress, RowId from,
     for (record = std::max<std::int64_t>(record, 0); record < std::ssize(fates); ++record) {
       const RowId row{from.lane, event.sequence, record};
       if (fates[record] == Fate::kRow && wanted(row) && !progress.rows_ahead.contains(row) &&
+          (reducer_ == nullptr || reducer_->MayGoOutOfTurn(progress, row)) &&
           AddRow(progress, row, batch).ok())
         return {.rows = 1,
                 .bytes = batch.bytes(),
                 .last_row = row,
                 .out_of_turn = true,
-                .only_row_of_event = fates.size() == 1};
+                // A reducer must still meet the row in its turn.
+                .only_row_of_event = fates.size() == 1 && reducer_ == nullptr};
     }
     FinishEvent(event);
   }

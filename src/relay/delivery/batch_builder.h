@@ -6,6 +6,7 @@
 #include <string>
 
 #include "config/config.h"
+#include "relay/delivery/reducer.h"
 #include "relay/delivery/scheduler.h"
 #include "relay/delivery/shared_reader.h"
 #include "relay/delivery/sink.h"
@@ -15,12 +16,13 @@ namespace forebay::relay {
 class BatchBuilder {
  public:
   BatchBuilder(const Context& context, config::BadEvents bad_events, Scheduler& scheduler,
-               SharedReader& reader, RowEncoder& encoder)
+               SharedReader& reader, RowEncoder& encoder, Reducer* reducer)
       : context_(context),
         bad_events_(bad_events),
         scheduler_(scheduler),
         reader_(reader),
         encoder_(encoder),
+        reducer_(reducer),
         table_(encoder.table()) {}
 
   // The next rows.
@@ -60,6 +62,7 @@ class BatchBuilder {
     storage::Outcomes outcomes;
   };
 
+  void AddPassage(Taking& taking, Passage passage);
   Status Load(const storage::Lane& lane, Sequence after, storage::IndexEntry& entry);
   void PassBlock();
   const storage::Block& block() const { return block_->block(); }
@@ -76,9 +79,13 @@ class BatchBuilder {
   Outcome TakeEvents(Taking& taking, Place until);
   // Moves `place`, which is inside the event or just before it, as far as it gets.
   Outcome TakeEvent(Taking& taking, const storage::Event& event, Place until, Place& place);
+  // True if the event needs no reading, and has been passed.
+  bool PassUnread(Taking& taking, Sequence event, Reducer::Outlook outlook, Place until);
+  Outcome EndEvent(Taking& taking, const storage::Event& event, std::span<const Fate> fates);
   Outcome TakeRow(Taking& taking, RowId row, std::size_t records);
   Status AddRow(const LaneProgress& progress, RowId row, BatchWriter& batch);
   Outcome OnBadRecord(Taking& taking, RowId row, std::size_t records, const Status& failure);
+  Outcome SkipInReplay(Taking& taking, RowId row, const Status& failure);
   Outcome Hold(Taking& taking, RowId row, const Status& cause);
   Outcome ReserveForLetters(Taking& taking, RowId row);
   void AddLetter(Taking& taking, const storage::Event& event, const Head::BadRecords& bad);
@@ -92,6 +99,7 @@ class BatchBuilder {
   Scheduler& scheduler_;
   SharedReader& reader_;
   RowEncoder& encoder_;
+  Reducer* const reducer_;  // may be null
   const Tables table_;
 
   // Of the batch being filled. Other streams use the reader between batches.

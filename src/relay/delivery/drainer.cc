@@ -28,13 +28,14 @@ constexpr Duration kFreshFor = 750ms;
 
 Assignment AssignmentOf(const config::Source& source, std::int64_t stream) {
   Assignment assignment{source.name,
-                        source.route(),
+                        source.is_for_replays ? "" : source.route(),
                         stream,
                         source.streams_by_partition(),
                         SplittingDigest(source.rows),
                         RoutingDigest(source.rows)};
   if (source.drain_order == config::DrainOrder::kFreshFirst)
     assignment.fresh_for = kFreshFor + source.target.batching.max_batch_delay;
+  if (source.is_for_replays) assignment.table_of_replays = source.table;
   return assignment;
 }
 
@@ -52,8 +53,9 @@ Drainer::Drainer(const Context& context, const config::Source& source, SharedRea
       sink_(sink),
       pacer_(context, source, uplink, stream),
       scheduler_(context, AssignmentOf(source, stream)),
-      builder_(context, source.bad_events, scheduler_, reader, encoder),
-      settler_(context, source, scheduler_),
+      reducer_(MakeReducer(context, source, scheduler_, reader, encoder)),
+      builder_(context, source.bad_events, scheduler_, reader, encoder, reducer_.get()),
+      settler_(context, source, scheduler_, reducer_.get()),
       search_(scheduler_, builder_, context.clock, 2 * batching_.max_retry_pause,
               [this] { return context_.space.IsFull(source_); }),
       backoff_(kFirstPause, batching_.max_retry_pause, context.seed),
@@ -199,8 +201,19 @@ Instant Drainer::Send(Connection& connection) {
   context_.timekeeper.Step();
   scheduler_.Refresh();
   if (!search_.active()) scheduler_.SkipToFresh(pacer_.events_in_a_moment());
-  const Instant turn =
-      pacer_.Turn(scheduler_.Unsent(), scheduler_.received_bytes(), /*at_once=*/search_.active());
+  if (!reducer_) return SendInTurn(connection, search_.active());
+  const Result<Reducer::Prepared> prepared = reducer_->Prepare();
+  if (!prepared.ok()) {
+    context_.health.Trouble(part_, prepared.status());
+    return context_.clock.Now() + 1s;
+  }
+  return std::min(prepared->again_at,
+                  SendInTurn(connection, search_.active() || prepared->is_full ||
+                                             scheduler_.HasUnsentCopies()));
+}
+
+Instant Drainer::SendInTurn(Connection& connection, bool at_once) {
+  const Instant turn = pacer_.Turn(scheduler_.Unsent(), scheduler_.received_bytes(), at_once);
   const Instant now = context_.clock.Now();
   if (turn > now) {
     // While rows wait, only an ack shows that an earlier fault is over.
@@ -299,6 +312,7 @@ Instant Drainer::Close(const Status& cause, Duration pause_at_least) {
       connection_ && connection_->acked_requests == 0 && (!cause.ok() || sent_bytes > 0);
   connection_.reset();
   scheduler_.Rewind();
+  if (reducer_) reducer_->Rewind();
   const Status reported = in_vain ? attempts_.OnFailed(cause, sent_bytes) : cause;
   if (!cause.ok()) {
     pacer_.OnStreamFailed();

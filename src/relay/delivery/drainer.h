@@ -57,6 +57,8 @@ class Drainer {
   bool Paused() const;
   // Sends a request if it can, and says when to try again.
   Instant Send(Connection& connection);
+  // With `at_once`, it does not wait for a batch to fill.
+  Instant SendInTurn(Connection& connection, bool at_once);
   void ReportOn(const Connection& connection, const Request& request);
   void OnEnded(Connection& connection, const StreamState& state);
   void OnRefused(Connection& connection, const Status& cause);
@@ -74,6 +76,7 @@ class Drainer {
 
   Pacer pacer_;
   Scheduler scheduler_;
+  const std::unique_ptr<Reducer> reducer_;  // may be null
   BatchBuilder builder_;
   Settler settler_;
   RefusalSearch search_;

@@ -42,10 +42,13 @@ Pacer::Pacer(const Context& context, const config::Source& source, Uplink& uplin
           stream == 0 ? "priority of " : fmt::format("priority on stream {} of ", stream + 1))),
       priority_(source.priority),
       compresses_(source.rows.record_type == config::RecordType::kArrow),
+      reduces_(source.rows.reducing.has_value()),
       batching_(Fitted(source, context.space)),
       uplink_(uplink),
       batch_bytes_(batching_.max_batch_bytes),
-      expansion_(compresses_ ? 4 : 1) {}
+      expansion_(compresses_ ? 4 : 1),
+      // Otherwise a gateway whose power fails more often than a batch is due would never deliver.
+      send_by_(reduces_ ? Instant() : kNever) {}
 
 bool Pacer::BudgetAllows() {
   const Status allowed = uplink_.budget().Allows(priority_);
@@ -69,8 +72,9 @@ void Pacer::OnLinkFull() {
 bool Pacer::BatchIsDue(std::int64_t unsent_events) const {
   if (unsent_events == 0) return false;
   const std::int64_t waiting_bytes = received_bytes_ - received_when_all_was_sent_;
-  return unsent_events >= batching_.max_batch_rows || waiting_bytes >= batching_.max_batch_bytes ||
-         context_.space.ShortOfRoom(source_, waiting_bytes);
+  const bool is_full =
+      unsent_events >= batching_.max_batch_rows || waiting_bytes >= batching_.max_batch_bytes;
+  return (is_full && !reduces_) || context_.space.ShortOfRoom(source_, waiting_bytes);
 }
 
 Instant Pacer::Turn(std::int64_t unsent_events, std::int64_t received_bytes, bool at_once) {

@@ -49,6 +49,7 @@ class Pacer {
   const Part priority_part_;
   const std::int64_t priority_;
   const bool compresses_;
+  const bool reduces_;  // so the events that wait say nothing of how many rows do
   const config::Batching batching_;
   Uplink& uplink_;
 
@@ -56,7 +57,7 @@ class Pacer {
   std::int64_t batch_bytes_;
   double expansion_;                    // a batch's size, for each byte that it takes on the wire
   std::int64_t events_in_a_batch_ = 0;  // of the last one that was full
-  Instant send_by_ = kNever;            // of the rows that wait for a batch to fill
+  Instant send_by_;                     // of the rows that wait for a batch to fill
   std::int64_t received_bytes_ = 0;
   std::int64_t received_when_all_was_sent_ = 0;
   Instant all_was_sent_at_;

@@ -48,7 +48,7 @@ class RowList {
 
 // With no rows there is nothing to send, and it may be settled as soon as all earlier requests are.
 struct Request {
-  std::vector<Passage> passages;  // one for each block that it takes events from
+  std::vector<Passage> passages;  // one for each block, or under a reducer for several
   std::vector<SpaceManager::Reservation> room_for_dead_letters;
   std::int64_t rows = 0;
   std::int64_t bytes = 0;
@@ -82,6 +82,8 @@ struct Assignment {
   std::uint64_t routing = 0;
   // Under fresh_first, for how long an event counts as fresh after it is logged.
   std::optional<Duration> fresh_for;
+  // If it is set, the stream has only the lanes that `wal replay --table` made for this table.
+  std::string table_of_replays;
 };
 
 }  // namespace forebay::relay

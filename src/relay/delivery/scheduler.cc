@@ -35,7 +35,9 @@ void Scheduler::TakeLanes() {
   std::map<LaneId, LaneProgress> current;
   std::int64_t bad_in_a_row = 0;
   for (storage::Lane& lane : context_.log.Lanes(assignment_.source)) {
-    if (StreamOf(lane.origin.partition, assignment_.streams) != assignment_.stream) continue;
+    if (StreamOf(lane.origin.partition, assignment_.streams) != assignment_.stream ||
+        lane.replay.table != assignment_.table_of_replays)
+      continue;
     const LaneId id = lane.id;
     auto known = lanes_.extract(id);
     LaneProgress& progress =
@@ -105,11 +107,13 @@ void Scheduler::Restart(LaneProgress& progress, const storage::Cursor& cursor) {
   progress.cursor = cursor;
   progress.at_cursor.settled = {
       cursor.acked.sequence, cursor.begun.keys == assignment_.splitting ? cursor.begun.records : 0};
+  progress.at_cursor.settled_has_row = progress.at_cursor.settled.records > 0;
   ForgetSent(progress, progress.at_cursor);
 }
 
 void Scheduler::ForgetSent(LaneProgress& progress, Head& head) {
   head.sent = head.settled;
+  head.sent_has_row = head.settled_has_row;
   std::erase_if(head.bad, [&](const auto& entry) {
     return Place{entry.first - 1, entry.second.first} >= head.sent;
   });
@@ -167,7 +171,7 @@ bool Scheduler::IsHeld(const Head& head) const {
 }
 
 bool Scheduler::Ready(LaneProgress& progress, Head& head) {
-  if (head.sent.through >= progress.EndFor(head) || IsHeld(head)) return false;
+  if (head.sent >= progress.EndFor(head) || IsHeld(head)) return false;
   if (head.next) return true;
   const auto located = context_.log.reader().Locate(progress.lane, head.sent.through);
   if (located.ok()) head.next = *located;
@@ -205,12 +209,20 @@ std::int64_t Scheduler::Unsent() const {
   std::int64_t events = 0;
   for (const auto& [id, progress] : lanes_) {
     for (const Head* head : {&progress.at_cursor, progress.fresh ? &*progress.fresh : nullptr}) {
-      if (head == nullptr || IsHeld(*head)) continue;
-      events += std::clamp<Sequence>(progress.EndFor(*head) - head->sent.through, 0,
+      if (head == nullptr || IsHeld(*head) || head->sent >= progress.EndFor(*head)) continue;
+      events += std::clamp<Sequence>(progress.EndFor(*head).through - head->sent.through, 1,
                                      std::numeric_limits<std::int32_t>::max());
     }
   }
   return events;
+}
+
+bool Scheduler::HasUnsentCopies() const {
+  return std::ranges::any_of(lanes_, [this](const auto& entry) {
+    const LaneProgress& progress = entry.second;
+    const Head& head = progress.at_cursor;
+    return !progress.lane.is_intake() && !IsHeld(head) && head.sent < progress.EndFor(head);
+  });
 }
 
 void Scheduler::Hold(const LaneProgress& progress, Head& head, Sequence at, const Status& cause) {

@@ -20,6 +20,8 @@ struct Head {
   Place settled;
   Place sent;
   std::int64_t bad_in_a_row = 0;            // at `sent`
+  bool sent_has_row = false;                // of the event that `sent` is inside, one row has gone
+  bool settled_has_row = false;             // the same at `settled`
   std::optional<storage::IndexEntry> next;  // the block that reaches past `sent`
   std::optional<Sequence> held_at;          // until this is passed, the head is in trouble
   Instant retry_at;                         // of a head that is held
@@ -58,11 +60,17 @@ struct LaneProgress {
   std::map<RowId, Refusal> refused;
   // Rows that were acknowledged apart from the rest of their event or request.
   std::set<RowId> rows_ahead;
+  bool has_skipped_in_replay = false;  // and has said so
+
+  // Under a window, how far its rows are known. The horizon is the same, or else the end of a block
+  // after that which could not be read.
+  Place planned = {storage::kLastPossible};
+  Place horizon = {storage::kLastPossible};
 
   Head& leading_head() { return fresh ? *fresh : at_cursor; }
-  // The last event that `head` may send.
-  Sequence EndFor(const Head& head) const {
-    return fresh && !head.ahead ? fresh->sent.through : lane.durable.sequence;
+  // How far `head` may send.
+  Place EndFor(const Head& head) const {
+    return std::min(horizon, {fresh && !head.ahead ? fresh->sent.through : lane.durable.sequence});
   }
   // True if the event was sent out of turn, or by another relay.
   bool Delivered(Sequence sequence) const {
@@ -99,6 +107,7 @@ class Scheduler {
 
   // Null if this stream does not have the lane, or no longer.
   LaneProgress* Find(LaneId lane);
+  std::map<LaneId, LaneProgress>& lanes() { return lanes_; }
   // True if the head has more to send and is not being held. Its `next` is then set.
   bool Ready(LaneProgress& progress, Head& head);
   // Fresh events go first, then an event that is partly sent, and then the oldest block, so that
@@ -106,6 +115,8 @@ class Scheduler {
   Choice Next();
   // About how many events are not sent and not being held. It reads no disk.
   std::int64_t Unsent() const;
+  // True if some of them are from a replay, a retry or an import.
+  bool HasUnsentCopies() const;
   // A running total of the events that have come into its lanes, before compression.
   std::int64_t received_bytes() const { return received_bytes_; }
 

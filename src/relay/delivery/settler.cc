@@ -53,10 +53,12 @@ void Settler::SettleAhead(LaneProgress& progress, Passage passage) {
 }
 
 Status Settler::Settle(Passage passage) {
+  if (reducer_ != nullptr) passage.state = reducer_->Settle(passage);
   LaneProgress* progress = scheduler_.Find(passage.lane);
   if (progress == nullptr) return Ok();
   if (passage.ahead) return SettleAhead(*progress, std::move(passage)), Ok();
   const Place end = EndOf(passage);
+  const bool begun_has_row = passage.begun_has_row;
   const std::int64_t bad_in_a_row = passage.bad_in_a_row;
   const std::int64_t letters = passage.dead_letters ? std::ssize(passage.dead_letters->listing) : 0;
   const auto first_letter =
@@ -69,6 +71,7 @@ Status Settler::Settle(Passage passage) {
   if (!passed.applied) return Ok();
   progress->cursor.MoveTo(end.through);
   progress->at_cursor.settled = end;
+  progress->at_cursor.settled_has_row = begun_has_row;
   progress->cursor.bad_in_a_row = bad_in_a_row;
   scheduler_.OnMoved(*progress, progress->at_cursor);
 

@@ -5,17 +5,20 @@
 #include <string>
 
 #include "config/config.h"
+#include "relay/delivery/reducer.h"
 #include "relay/delivery/scheduler.h"
 
 namespace forebay::relay {
 
 class Settler {
  public:
-  Settler(const Context& context, const config::Source& source, Scheduler& scheduler)
+  Settler(const Context& context, const config::Source& source, Scheduler& scheduler,
+          Reducer* reducer)
       : context_(context),
         destination_(source.full_name()),
         replayable_kind_(source.replayable ? source.rows.kind : ""),
-        scheduler_(scheduler) {}
+        scheduler_(scheduler),
+        reducer_(reducer) {}
 
   // `request` must be the oldest that is not settled. After a failure, rewind the scheduler.
   Status Settle(Request& request);
@@ -32,6 +35,7 @@ class Settler {
   const std::string destination_;
   const std::string replayable_kind_;
   Scheduler& scheduler_;
+  Reducer* const reducer_;  // may be null
   Instant next_report_;
   std::int64_t dead_letters_ = 0;
 };

@@ -75,6 +75,9 @@ class BatchWriter {
   virtual Buffer Finish() = 0;
 };
 
+struct Sample;
+struct WindowRow;
+
 // Used from one thread. No call waits for the network.
 class RowEncoder {
  public:
@@ -95,6 +98,13 @@ class RowEncoder {
   // Makes `event` the open one for the batch in use, and gives the fate of each record. The
   // arguments must outlive the calls of Add. No other encoder may use the event meanwhile.
   virtual std::span<const Fate> Open(const storage::Origin& origin, SplitEvent& event) = 0;
+  // The next two are only for a source or a route that reduces.
+  // Reads a record of the open event. It fails only if the record is bad.
+  virtual Status Read(std::int64_t /*record*/, Sample& /*sample*/) {
+    return Fail(Code::kUnimplemented, "these rows cannot be reduced");
+  }
+  // The next Add writes `window`, which must last until then, with its record's identity.
+  virtual void SetWindow(const WindowRow& /*window*/) {}
   // No more rows will be added to the batch in use.
   virtual void EndBatch() {}
   // The source's own name for the event's position, if it has one.

@@ -139,6 +139,9 @@ Sequence Cursors::ClaimedThrough(const Lane& lane) const {
 Result<std::vector<Skip>> Cursors::Undelivered(const Lane& lane, Range range,
                                                storage::SkipCause cause,
                                                std::int64_t now_us) const {
+  // An operator who cancels a replay loses nothing.
+  if (lane.replay.in_full && cause == storage::SkipCause::kDroppedByOperator)
+    return std::vector<Skip>();
   std::vector<Range> accounted_for = lane.AckedByAll(range);
   ASSIGN_OR_RETURN(const auto recorded, losses_.Within(lane.original_lane(), range));
   std::ranges::copy(recorded, std::back_inserter(accounted_for));
@@ -170,6 +173,7 @@ Result<Passed> Cursors::Pass(const std::string& consumer, Passage passage, bool 
   }
   const auto sent_again = SentAgainBy(log_, consumer, passage);
   log_.Stage([&](storage::Change& change) {
+    for (storage::Mutation& memo : passage.state) change.Write(std::move(memo), storage::Sync::kNo);
     const Lane* lane = change.Find(passage.lane);
     if (lane == nullptr || lane->cursor(consumer).acked.sequence != passage.after) return;
     passed.applied = true;

@@ -25,7 +25,9 @@ struct Passage {
   // The block could not be read, for this cause, and gave no row.
   std::optional<storage::SkipCause> unreadable;
   storage::Outcomes outcomes;
-  bool ahead = false;  // it was sent before earlier events of its lane
+  bool ahead = false;                    // it was sent before earlier events of its lane
+  bool begun_has_row = false;            // one of those `records` was sent
+  std::vector<storage::Mutation> state;  // stored in the same commit, even if a drop came first
 };
 
 struct Passed {

@@ -118,15 +118,19 @@ Status Lanes::Append(storage::LaneId id, storage::SealedBlock block, storage::Sy
 
 void Lanes::AppendCopy(const storage::Origin& origin, storage::Purpose purpose,
                        std::vector<storage::SealedBlock> blocks,
-                       const std::optional<storage::Receipt>& receipt) {
+                       const std::optional<storage::Receipt>& receipt, const Lane::Replay& replay) {
   const Sequence after = blocks.at(0).extent.after;
   log_.Stage([&](Change& change) {
     const std::vector<const Lane*> lanes = change.Lanes(origin.source);
     const auto continued = std::ranges::find_if(lanes, [&](const Lane* lane) {
-      return lane->purpose == purpose && lane->origin == origin && lane->durable.sequence == after;
+      return lane->purpose == purpose && lane->origin == origin &&
+             lane->durable.sequence == after && lane->replay == replay;
     });
     const storage::LaneId id =
         continued == lanes.end() ? change.OpenLane(origin, after, purpose).id : (*continued)->id;
+    Lane& lane = change.Edit(id);
+    lane.replay = replay;
+    if (!replay.table.empty()) lane.cursors.resize(1);
     for (storage::SealedBlock& block : blocks) change.Append(id, std::move(block));
     if (receipt) change.Write(storage::Put(*receipt));
   });

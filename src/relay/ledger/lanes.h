@@ -43,7 +43,8 @@ class Lanes {
   // Puts blocks that follow one another, and that were read from a log, into a lane of their own.
   void AppendCopy(const storage::Origin& origin, storage::Purpose purpose,
                   std::vector<storage::SealedBlock> blocks,
-                  const std::optional<storage::Receipt>& receipt);
+                  const std::optional<storage::Receipt>& receipt,
+                  const storage::Lane::Replay& replay = {});
 
   // Ends a lane, whose backlog still drains, and opens `next` in its place. What no lane has read
   // up to `unread_through` is recorded as lost, and returned. If the source was re-created or

@@ -41,7 +41,7 @@ std::optional<SentAgain> FindSentAgain(const storage::Log& log, storage::LaneId 
                                        const storage::Outcomes& outcomes) {
   if (outcomes.delivered == 0) return std::nullopt;
   const std::optional<Lane> found = log.FindStaged(lane);
-  if (!found || found->is_intake()) return std::nullopt;
+  if (!found || found->is_intake() || !found->replay.table.empty()) return std::nullopt;
   return SentAgain{*found, consumer, range, outcomes.delivered, HadNoRow(log, *found, range)};
 }
 

@@ -14,10 +14,6 @@ Status MustAlterTable(fmt::format_string<Args...> format, Args&&... args) {
   return Fail(Code::kFailedPrecondition, format, std::forward<Args>(args)...);
 }
 
-inline bool IsNumber(config::ColumnType::Kind kind) {
-  return kind >= config::ColumnType::Kind::kTinyInt && kind <= config::ColumnType::Kind::kDecimal;
-}
-
 // True if what is declared as one kind can go into a column of the other with its meaning intact.
 bool Converts(config::ColumnType::Kind declared, config::ColumnType::Kind in_table);
 // The same for all that is inside the two. Fields that only one of two structs has are ignored.

@@ -1,1 +1,1 @@
-forebay_library(forebay_table PUBLIC forebay_convert forebay_route)
+forebay_library(forebay_table PUBLIC forebay_convert forebay_route forebay_row_reduce)

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <functional>
 
+#include "rows/reduce/window_record.h"
 #include "rows/table/drift_report.h"
 #include "rows/table/row_maker.h"
+#include "rows/table/sampler.h"
 
 namespace forebay::rows {
 namespace {
@@ -34,7 +36,9 @@ class Encoder final : public relay::RowEncoder {
         catalog_(catalog),
         fresh_for_(std::min<Duration>(1min, 2 * source.target.batching.max_retry_pause)),
         drift_(source.full_name(), context.health, context.shared, context.clock,
-               !shape_.rescue_column.empty()) {}
+               !shape_.rescue_column.empty()) {
+    if (shape_.has_window()) window_record_.emplace(shape_);
+  }
 
   Result<std::optional<std::string>> Prepare() override {
     const relay::Catalog::View view = catalog_.Latest();
@@ -79,10 +83,22 @@ class Encoder final : public relay::RowEncoder {
     auto& routed = static_cast<RoutedEvent&>(event);
     origin_ = &origin;
     sequence_ = routed.event().sequence;
+    if (sampler_) sampler_->Open(origin, routed);
     return maker_->Open(origin, routed);
   }
 
-  void EndBatch() override { maker_->FreeScratch(); }
+  Status Read(std::int64_t record, relay::Sample& sample) override {
+    RETURN_IF_ERROR(sampler_->Read(record, sample));
+    drift_.Add(*origin_, {sequence_, record}, sampler_->drift());
+    return Ok();
+  }
+
+  void SetWindow(const relay::WindowRow& window) override { window_ = &window_record_->Of(window); }
+
+  void EndBatch() override {
+    maker_->FreeScratch();
+    if (sampler_) sampler_->FreeScratch();
+  }
 
   std::string Label(const storage::Origin& origin, const storage::Event& event) override {
     return maker_->Label(origin, event);
@@ -116,6 +132,9 @@ class Encoder final : public relay::RowEncoder {
     if (!columns_ && was_refused_)
       std::erase_if(shape.envelope, std::mem_fn(&config::EnvelopeColumn::inherited));
     ASSIGN_OR_RETURN(Layout layout, LayOut(shape, table));
+    if (shape.reducing && (!sampler_ || shape.takes_columns_from_table())) {
+      ASSIGN_OR_RETURN(sampler_, Sampler::Make(formats_, shape, table));
+    }
     // Zerobus judges the rest better than old columns can, but it does not refuse what it misreads.
     const bool checks = columns_ && shape_.record_type != config::RecordType::kArrow &&
                         (checks_rows_ || WouldMisreadAny(layout.row, table));
@@ -160,7 +179,10 @@ class Encoder final : public relay::RowEncoder {
 
   Status Write(std::int64_t record, Buffer& out) {
     if (awaiting_columns_) return Waiting();
-    Status made = misfit_.ok() ? maker_->Make(record, out) : misfit_;
+    Status made = misfit_;
+    if (made.ok())
+      made =
+          window_ != nullptr ? maker_->MakeFrom(*window_, record, out) : maker_->Make(record, out);
     if (made.ok()) made = maker_->TableVerdict();
     if (!misfit_.ok() || maker_->TableWasTooStrict()) {
       if (clock_.Now() >= checked_until_) {
@@ -174,7 +196,7 @@ class Encoder final : public relay::RowEncoder {
                     table_);
       }
     }
-    if (made.ok()) drift_.Add(*origin_, {sequence_, record}, maker_->drift());
+    if (made.ok() && !sampler_) drift_.Add(*origin_, {sequence_, record}, maker_->drift());
     return made;
   }
 
@@ -198,6 +220,9 @@ class Encoder final : public relay::RowEncoder {
   bool tag_in_doubt_ = false;
   const std::shared_ptr<ArrivalWatch> arrivals_ = std::make_shared<ArrivalWatch>();
   std::optional<RowMaker> maker_;
+  std::unique_ptr<Sampler> sampler_;  // if the shape reduces
+  std::optional<WindowRecord> window_record_;
+  const Value* window_ = nullptr;  // the next row's
   // Of the open event.
   const storage::Origin* origin_ = nullptr;
   storage::Sequence sequence_ = 0;

@@ -50,11 +50,12 @@ std::unique_ptr<TableCheck> CheckIfNeeded(const Slot& row, const std::vector<con
 }  // namespace
 
 RowMaker::RowMaker(const EventFormats& formats, config::RowShape shape, Layout layout,
-                   const std::vector<config::Column>* table, std::shared_ptr<ArrivalWatch> watch)
+                   const std::vector<config::Column>* table, std::shared_ptr<ArrivalWatch> watch,
+                   std::unique_ptr<RecordWriter> writer)
     : formats_(formats),
       shape_(std::move(shape)),
       layout_(std::move(layout)),
-      plain_writer_(MakeWriter(shape_.record_type, layout_)),
+      plain_writer_(writer ? std::move(writer) : MakeWriter(shape_.record_type, layout_)),
       check_(CheckIfNeeded(layout_.row, table, *plain_writer_)),
       writer_(check_ ? check_.get() : plain_writer_.get()),
       by_position_(shape_.splitting.fills_by_position()),
@@ -164,6 +165,16 @@ Status RowMaker::Make(std::size_t record, Buffer& out) {
   began_row_ = false;
   RETURN_IF_ERROR(event_failure_);
   return WriteRow(record, local_times_ ? &*local_times_ : nullptr, out);
+}
+
+Status RowMaker::MakeFrom(const Value& fields, std::size_t record, Buffer& out) {
+  converter_.BeginRow();
+  writer_->BeginRecord(out);
+  began_row_ = true;
+  RETURN_IF_ERROR(converter_.Members(layout_.row, layout_.body_columns, fields).status());
+  RETURN_IF_ERROR(WriteEnvelope(record));
+  writer_->EndRecord();
+  return Ok();
 }
 
 Status RowMaker::WriteRow(std::size_t record, LocalTimes* local_times, Buffer& out) {

@@ -18,10 +18,12 @@ namespace forebay::rows {
 class RowMaker {
  public:
   // `formats` must outlive it. If a `table` is given, rows are checked against its columns.
-  // A `watch` carries what is known of late events over from an earlier maker.
+  // A `watch` carries what is known of late events over from an earlier maker. A `writer` takes the
+  // place of the one for the shape's record type.
   RowMaker(const EventFormats& formats, config::RowShape shape, Layout layout,
            const std::vector<config::Column>* table = nullptr,
-           std::shared_ptr<ArrivalWatch> watch = std::make_shared<ArrivalWatch>());
+           std::shared_ptr<ArrivalWatch> watch = std::make_shared<ArrivalWatch>(),
+           std::unique_ptr<RecordWriter> writer = nullptr);
   RowMaker(const RowMaker&) = delete;
 
   // As in RecordWriter.
@@ -38,6 +40,11 @@ class RowMaker {
   // Appends the row of a record whose fate is kRow. After a failure, which quotes nothing, `out`
   // holds a part of one.
   Status Make(std::size_t record, Buffer& out);
+  // The same, with the members of `fields` in place of the record's own.
+  Status MakeFrom(const Value& fields, std::size_t record, Buffer& out);
+  // When the open event reached the relay, or before that a service. A row must have been made of
+  // it.
+  std::int64_t ArrivalMicros();
 
   std::string Label(const storage::Origin& origin, const storage::Event& event);
   // Between batches: frees what a large record may have left behind.
@@ -54,7 +61,6 @@ class RowMaker {
 
  private:
   Status CheckRecords() const;
-  std::int64_t ArrivalMicros();
   void Survey(LocalTimes& found);
   Status WriteRow(std::size_t record, LocalTimes* local_times, Buffer& out);
   Status WriteInOrder(const Value& line);

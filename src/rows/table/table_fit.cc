@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "rows/convert/table_types.h"
 #include "rows/table/layout.h"
+#include "rows/table/sampler.h"
 #include "rows/table/table_sql.h"
 
 namespace forebay::rows {
@@ -112,6 +113,10 @@ std::vector<Misfit> FindMisfits(const config::Source& source, const std::vector<
           {Message(laid_out),
            fmt::format("Change that column in `schema`, or in the table with {} ALTER COLUMN.",
                        alter)});
+  }
+  if (shape.reducing && std::ranges::none_of(misfits, &Misfit::fatal)) {
+    if (const Status reads = Sampler::Make({}, shape, table).status(); !reads.ok())
+      misfits.push_back({Message(reads), "Name another column there, or add it to the table."});
   }
   return misfits;
 }

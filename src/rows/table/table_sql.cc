@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "rows/table/window_sql.h"
 
 namespace forebay::rows {
 
@@ -65,10 +66,14 @@ std::string TableSql(const config::Source& source) {
     for (const std::string& column : columns)
       create += "-- It needs the column" + column.substr(1) + "\n";
   }
+  if (source.rows.has_window())
+    create +=
+        "-- A late sample gives its window a further row. `forebay sql --view` merges them.\n";
   return create + "\n" + GrantSql(source);
 }
 
 Result<std::string> ViewSql(const config::Source& source) {
+  if (source.rows.has_window()) return MergedViewSql(source);
   std::vector<std::string> identity;
   std::string order;
   for (const config::EnvelopeColumn& column : source.rows.envelope) {

@@ -1,6 +1,6 @@
 #include "sources/files/event.h"
 
-#include "sources/tags/bytes.h"
+#include "base/bytes.h"
 
 namespace forebay::files {
 namespace {
@@ -48,18 +48,18 @@ std::string Encode(const FileEvent& event) {
   std::string out;
   out.reserve(kFraming + event.run_id.size() + event.path.size() + event.head.size() +
               event.body.size());
-  tags::PutNumber((event.is_excerpt ? kIsExcerpt : 0) | (event.unzipped ? kUnzipped : 0) |
-                      (event.unfinished ? kUnfinished : 0),
-                  out);
+  PutNumber((event.is_excerpt ? kIsExcerpt : 0) | (event.unzipped ? kUnzipped : 0) |
+                (event.unfinished ? kUnfinished : 0),
+            out);
   for (const std::string_view text : {event.run_id, event.path, event.charset, event.head})
-    tags::PutText(text, out);
-  tags::PutSigned(event.line, out);
+    PutText(text, out);
+  PutSigned(event.line, out);
   out += event.body;
   return out;
 }
 
 Result<FileEvent> Decode(std::string_view stored) {
-  tags::ByteReader reader(stored);
+  ByteReader reader(stored);
   const std::uint64_t flags = reader.Number();
   FileEvent event{reader.Text(),
                   reader.Text(),

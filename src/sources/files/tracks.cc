@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "base/bytes.h"
 #include "base/crypto.h"
-#include "sources/tags/bytes.h"
 
 namespace forebay::files {
 namespace {
@@ -25,12 +25,12 @@ auto FieldsOf(AnyTrack& track) {
                   track.unread_end.digest, track.unread_end.mid_line, progress.after_cut);
 }
 
-void PutField(const std::string& text, std::string& out) { tags::PutText(text, out); }
-void PutField(std::uint64_t number, std::string& out) { tags::PutNumber(number, out); }
+void PutField(const std::string& text, std::string& out) { PutText(text, out); }
+void PutField(std::uint64_t number, std::string& out) { PutNumber(number, out); }
 
-void TakeField(tags::ByteReader& reader, std::string& text) { text = reader.Text(); }
+void TakeField(ByteReader& reader, std::string& text) { text = reader.Text(); }
 template <typename Number>
-void TakeField(tags::ByteReader& reader, Number& number) {
+void TakeField(ByteReader& reader, Number& number) {
   number = static_cast<Number>(reader.Number());
 }
 
@@ -65,7 +65,7 @@ std::string Encode(const Track& track) {
 
 Result<Track> DecodeTrack(std::string_view stored) {
   Track track;
-  tags::ByteReader reader(stored);
+  ByteReader reader(stored);
   std::apply([&](auto&... field) { (TakeField(reader, field), ...); }, FieldsOf(track));
   if (!reader.ok() || track.progress.read.length < 0 || track.unread_end.offset < 0 ||
       track.unread_end.length < 0)
@@ -78,7 +78,7 @@ Result<Tracks> Tracks::Load(const relay::SourceState& state, const std::string& 
   RETURN_IF_ERROR(tracks.topic_.ForEach([&](const storage::Memo& memo) {
     tracks.last_id_ = std::max(tracks.last_id_, memo.name);
     if (memo.name == kFoldersMemo) {
-      tags::ByteReader reader(memo.value);
+      ByteReader reader(memo.value);
       if (reader.Number() != tracks.paths_) return;
       tracks.folders_.surveyed = reader.Number() != 0;
       for (std::size_t left = reader.Count(); left > 0; --left)
@@ -120,10 +120,10 @@ relay::StateChanges Tracks::TakeChanges() {
   }
   if (std::exchange(stored_folders_, folders_) != folders_) {
     std::string value;
-    tags::PutNumber(paths_, value);
-    tags::PutNumber(folders_.surveyed ? 1 : 0, value);
-    tags::PutNumber(folders_.mounts.size(), value);
-    for (const std::string& mount : folders_.mounts) tags::PutText(mount, value);
+    PutNumber(paths_, value);
+    PutNumber(folders_.surveyed ? 1 : 0, value);
+    PutNumber(folders_.mounts.size(), value);
+    for (const std::string& mount : folders_.mounts) PutText(mount, value);
     changes.push_back(topic_.Put({kFoldersMemo, std::move(value)}));
   }
   return changes;

@@ -12,7 +12,7 @@ namespace {
 constexpr int kEventVersion = 1;
 constexpr std::int64_t kOldestAgeMs = std::int64_t{1} << 40;
 
-std::int64_t TakeBetween(tags::ByteReader& in, std::int64_t least, std::int64_t most) {
+std::int64_t TakeBetween(ByteReader& in, std::int64_t least, std::int64_t most) {
   const std::int64_t number = in.Signed();
   if (number >= least && number <= most) return number;
   in.Fail();
@@ -30,27 +30,27 @@ std::string EncodeRound(std::string_view run_id, const std::vector<Outcome>& rou
   std::string places;
   std::string bytes;
   int end = 0;
-  tags::PutSigned(kEventVersion, event);
-  tags::PutNumber(round.size(), event);
+  PutSigned(kEventVersion, event);
+  PutNumber(round.size(), event);
   for (const Outcome& outcome : round) {
-    tags::PutSigned(outcome.span.unit, event);
-    tags::PutSigned(static_cast<int>(outcome.span.table), event);
-    tags::PutSigned(static_cast<int>(outcome.fault), event);
-    tags::PutSigned(Micros(now - outcome.at) / 1000, event);
-    tags::PutNumber(outcome.tags.size(), event);
+    PutSigned(outcome.span.unit, event);
+    PutSigned(static_cast<int>(outcome.span.table), event);
+    PutSigned(static_cast<int>(outcome.fault), event);
+    PutSigned(Micros(now - outcome.at) / 1000, event);
+    PutNumber(outcome.tags.size(), event);
     for (const Tag& tag : outcome.tags) {
       meaning.clear();
       Put(tag.meaning, meaning);
       const auto [index, is_new] = indexes.try_emplace(meaning, std::ssize(indexes));
       if (is_new) meanings += meaning;
-      tags::PutText(tag.name, names);
-      tags::PutSigned(tag.span.address - std::exchange(end, tag.span.end()), places);
-      tags::PutSigned(tag.span.count, places);
-      tags::PutSigned(index->second, places);
+      PutText(tag.name, names);
+      PutSigned(tag.span.address - std::exchange(end, tag.span.end()), places);
+      PutSigned(tag.span.count, places);
+      PutSigned(index->second, places);
       if (outcome.fault == Fault::kNone) AppendBytesOf(tag.span, outcome.span, outcome.data, bytes);
     }
   }
-  tags::PutNumber(indexes.size(), event);
+  PutNumber(indexes.size(), event);
   return event + meanings + names + places + bytes;
 }
 
@@ -61,7 +61,7 @@ RoundDecoder::RoundDecoder(const config::FormatOptions& options) {
 Status RoundDecoder::Open(std::string_view payload, std::int64_t received_at_us) {
   entries_.clear();
   meanings_.clear();
-  tags::ByteReader in(payload);
+  ByteReader in(payload);
   if (in.Signed() != kEventVersion) in.Fail();
   TakeRequests(in, received_at_us);
   for (std::size_t count = in.Count(); count > 0 && in.ok(); --count)
@@ -72,7 +72,7 @@ Status RoundDecoder::Open(std::string_view payload, std::int64_t received_at_us)
   return Invalid("the stored event is malformed");
 }
 
-void RoundDecoder::TakeRequests(tags::ByteReader& in, std::int64_t received_at_us) {
+void RoundDecoder::TakeRequests(ByteReader& in, std::int64_t received_at_us) {
   for (std::size_t count = in.Count(); count > 0 && in.ok(); --count) {
     Entry entry;
     entry.span.unit = static_cast<int>(TakeBetween(in, 0, 255));
@@ -86,7 +86,7 @@ void RoundDecoder::TakeRequests(tags::ByteReader& in, std::int64_t received_at_u
   }
 }
 
-void RoundDecoder::TakeTags(tags::ByteReader& in) {
+void RoundDecoder::TakeTags(ByteReader& in) {
   for (Entry& entry : entries_) entry.name = in.Text();
   int end = 0;
   for (Entry& entry : entries_) {

@@ -43,8 +43,8 @@ class RoundDecoder final : public tags::Decoder {
     std::string_view bytes;
   };
 
-  void TakeRequests(tags::ByteReader& in, std::int64_t received_at_us);
-  void TakeTags(tags::ByteReader& in);
+  void TakeRequests(ByteReader& in, std::int64_t received_at_us);
+  void TakeTags(ByteReader& in);
 
   std::map<std::string, Tag, std::less<>> configured_;
   std::vector<Meaning> meanings_;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "sources/tags/bytes.h"
+#include "base/bytes.h"
 
 namespace forebay::modbus {
 namespace {
@@ -18,7 +18,7 @@ MissedPolls::MissedPolls(const Clock& clock, Duration interval, std::string boot
                          std::string_view memo)
     : clock_(clock), interval_(interval), boot_id_(std::move(boot_id)) {
   if (memo.empty()) return;
-  tags::ByteReader in(memo);
+  ByteReader in(memo);
   const bool same_boot = in.Text() == boot_id_;
   const Instant last_round{std::chrono::microseconds(in.Signed())};
   last_round_us_ = in.Signed();
@@ -78,11 +78,11 @@ std::optional<std::string> MissedPolls::TakeSkipped(bool last) {
 std::string MissedPolls::memo() const {
   std::string out;
   if (!last_round_us_) return out;
-  tags::PutText(last_round_ ? boot_id_ : "an earlier boot", out);
+  PutText(last_round_ ? boot_id_ : "an earlier boot", out);
   for (const std::int64_t number :
        {Micros(last_round_.value_or(Instant()).time_since_epoch()), *last_round_us_,
         Micros(last_interval_), skipped_from_us_, skipped_to_us_, std::int64_t{held_}})
-    tags::PutSigned(number, out);
+    PutSigned(number, out);
   return out;
 }
 

@@ -28,14 +28,14 @@ int RegistersOf(Type type) {
 }
 
 void Put(const Meaning& meaning, std::string& out) {
-  tags::PutNumber(static_cast<std::uint64_t>(meaning.type), out);
-  tags::PutNumber(static_cast<std::uint64_t>(meaning.order), out);
-  tags::PutNumber(static_cast<std::uint64_t>(meaning.bit), out);
-  tags::PutNumber(std::bit_cast<std::uint64_t>(meaning.scale), out);
-  tags::PutNumber(std::bit_cast<std::uint64_t>(meaning.offset), out);
+  PutNumber(static_cast<std::uint64_t>(meaning.type), out);
+  PutNumber(static_cast<std::uint64_t>(meaning.order), out);
+  PutNumber(static_cast<std::uint64_t>(meaning.bit), out);
+  PutNumber(std::bit_cast<std::uint64_t>(meaning.scale), out);
+  PutNumber(std::bit_cast<std::uint64_t>(meaning.offset), out);
 }
 
-Meaning TakeMeaning(tags::ByteReader& in) {
+Meaning TakeMeaning(ByteReader& in) {
   const std::uint64_t type = in.Number();
   const std::uint64_t order = in.Number();
   const std::uint64_t bit = in.Number();
@@ -49,7 +49,7 @@ Meaning TakeMeaning(tags::ByteReader& in) {
   return {static_cast<Type>(type), static_cast<Order>(order), static_cast<int>(bit), scale, offset};
 }
 
-void CheckStoredTag(const Span& span, const Meaning& meaning, tags::ByteReader& in) {
+void CheckStoredTag(const Span& span, const Meaning& meaning, ByteReader& in) {
   const bool fits = meaning.type == Type::kString ? span.count >= 1 && span.count <= kMostRegisters
                                                   : span.count == RegistersOf(meaning.type);
   if (!fits || span.table < Table::kCoil || span.table > Table::kInput ||
@@ -60,12 +60,12 @@ void CheckStoredTag(const Span& span, const Meaning& meaning, tags::ByteReader& 
 void KeepTags(const std::vector<Tag>& list, config::FormatOptions& options) {
   std::string out;
   for (const Tag& tag : list) {
-    tags::PutText(tag.name, out);
+    PutText(tag.name, out);
     for (const int number :
          {tag.span.unit, static_cast<int>(tag.span.table), tag.span.address, tag.span.count})
-      tags::PutSigned(number, out);
+      PutSigned(number, out);
     Put(tag.meaning, out);
-    tags::PutSigned(Millis(tag.interval), out);
+    PutSigned(Millis(tag.interval), out);
   }
   options[kTagsOption] = std::move(out);
 }
@@ -73,7 +73,7 @@ void KeepTags(const std::vector<Tag>& list, config::FormatOptions& options) {
 std::vector<Tag> TagsOf(const config::FormatOptions& options) {
   const auto kept = options.find(kTagsOption);
   if (kept == options.end()) return {};
-  tags::ByteReader in(kept->second);
+  ByteReader in(kept->second);
   const auto number = [&] { return static_cast<int>(in.Signed()); };
   std::vector<Tag> list;
   while (in.ok() && !in.rest().empty()) {

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "base/bytes.h"
 #include "base/clock.h"
 #include "config/format.h"
 #include "sources/modbus/protocol.h"
-#include "sources/tags/bytes.h"
 
 namespace forebay::modbus {
 
@@ -52,8 +52,8 @@ struct Tag {
 
 void Put(const Meaning& meaning, std::string& out);
 // These fail the reader on anything that no config could have given.
-Meaning TakeMeaning(tags::ByteReader& in);
-void CheckStoredTag(const Span& span, const Meaning& meaning, tags::ByteReader& in);
+Meaning TakeMeaning(ByteReader& in);
+void CheckStoredTag(const Span& span, const Meaning& meaning, ByteReader& in);
 
 // The tags travel in the options of the source's format, where decoders find them too.
 void KeepTags(const std::vector<Tag>& list, config::FormatOptions& options);

@@ -8,10 +8,6 @@
 namespace forebay::opcua {
 namespace {
 
-using tags::PutNumber;
-using tags::PutSigned;
-using tags::PutText;
-
 constexpr std::uint64_t kEventLayout = 1;
 constexpr std::uint64_t kHasSourceTime = 1;
 constexpr std::uint64_t kHasServerTime = 2;
@@ -38,7 +34,7 @@ void PutDefinitions(const Definitions& definitions, std::set<NodeId> wanted, std
   }
 }
 
-Definitions TakeDefinitions(tags::ByteReader& in) {
+Definitions TakeDefinitions(ByteReader& in) {
   Definitions definitions;
   for (std::size_t left = in.Count(); left > 0 && in.ok(); --left)
     definitions.namespaces.emplace_back(in.Text());
@@ -94,7 +90,7 @@ std::string EventBuilder::Finish(std::string event) const {
 Status EventDecoder::Open(std::string_view payload, std::int64_t /*received_at_us*/) {
   formats::Empty(stored_);
   names_.clear();
-  tags::ByteReader in(payload);
+  ByteReader in(payload);
   if (in.Number() != kEventLayout) return Invalid("a newer version of Forebay stored this event");
   historical_ = in.Number() != 0;
   definitions_ = TakeDefinitions(in);
@@ -104,12 +100,12 @@ Status EventDecoder::Open(std::string_view payload, std::int64_t /*received_at_u
   return Invalid("the stored event is malformed");
 }
 
-bool EventDecoder::ReadColumns(tags::ByteReader& in) {
+bool EventDecoder::ReadColumns(ByteReader& in) {
   const std::size_t count = in.Count();
-  tags::ByteReader names(in.Text());
-  tags::ByteReader heads(in.Text());
-  tags::ByteReader times(in.Text());
-  tags::ByteReader variants(in.Text());
+  ByteReader names(in.Text());
+  ByteReader heads(in.Text());
+  ByteReader times(in.Text());
+  ByteReader variants(in.Text());
   // No time is further from 1970 than this, so sums of two cannot overflow.
   const auto step_from = [&times](std::int64_t from_us) {
     constexpr std::int64_t kFurthest = std::int64_t{1} << 58;

@@ -10,9 +10,9 @@
 //     variants
 #pragma once
 
+#include "base/bytes.h"
 #include "config/format.h"
 #include "sources/opcua/server.h"
-#include "sources/tags/bytes.h"
 #include "sources/tags/reading.h"
 
 namespace forebay::opcua {
@@ -62,7 +62,7 @@ class EventDecoder final : public tags::Decoder {
     std::string_view variant;
   };
 
-  bool ReadColumns(tags::ByteReader& in);
+  bool ReadColumns(ByteReader& in);
 
   bool historical_ = false;
   std::vector<Stored> stored_;

@@ -238,7 +238,7 @@ Result<std::unique_ptr<Channel>> Login::Connect(std::string& ticket, Duration pa
   std::unique_ptr<Channel> channel;
   if (!ticket.empty()) {
     ASSIGN_OR_RETURN(channel, OpenChannel());
-    tags::ByteReader in(ticket);
+    ByteReader in(ticket);
     const NodeId token = TakeNode(in);
     Status active = channel->ActivateSession(Borrow(token), Borrow(in.rest()));
     const StatusCode answer = StatusOf(active);

@@ -1,7 +1,7 @@
 #include "sources/opcua/memory.h"
 
 #include <concepts>
-#include "sources/tags/bytes.h"
+#include "base/bytes.h"
 #include "sources/tags/tag_list.h"
 
 namespace forebay::opcua {
@@ -41,17 +41,17 @@ struct FieldWriter {
   std::string out;
 
   void operator()(const auto&... fields) { (Put(fields), ...); }
-  void Put(const std::string& text) { tags::PutText(text, out); }
+  void Put(const std::string& text) { PutText(text, out); }
   void Put(Duration span) { Put(Micros(span)); }
   void Put(const std::vector<Span>& spans) {
-    tags::PutNumber(spans.size(), out);
+    PutNumber(spans.size(), out);
     for (const Span& span : spans) (*this)(span.from_us, span.to_us);
   }
-  void Put(auto number) { tags::PutSigned(static_cast<std::int64_t>(number), out); }
+  void Put(auto number) { PutSigned(static_cast<std::int64_t>(number), out); }
 };
 
 struct FieldReader {
-  tags::ByteReader in;
+  ByteReader in;
 
   void operator()(auto&... fields) { (Take(fields), ...); }
   void Take(std::string& text) { text = in.Text(); }
@@ -77,7 +77,7 @@ Status Memory::Load() {
 }
 
 bool Memory::Decode(const storage::Memo& memo) {
-  FieldReader read{tags::ByteReader(memo.value)};
+  FieldReader read{ByteReader(memo.value)};
   if (memo.name == kTicketMemo) read(ticket_);
   if (memo.name == kSubscriptionMemo) Fields(read, subscription_);
   if (memo.name == kPositionMemo) Fields(read, position_);

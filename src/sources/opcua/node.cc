@@ -63,12 +63,12 @@ std::string FormatNode(const NodeId& node, const Namespaces& namespaces) {
 }
 
 void PutNode(const NodeId& node, std::string& out) {
-  tags::PutNumber(node.space, out);
+  PutNumber(node.space, out);
   out += node.kind;
-  node.kind == 'i' ? tags::PutNumber(node.number, out) : tags::PutText(node.bytes, out);
+  node.kind == 'i' ? PutNumber(node.number, out) : PutText(node.bytes, out);
 }
 
-NodeId TakeNode(tags::ByteReader& in) {
+NodeId TakeNode(ByteReader& in) {
   NodeId node{.space = static_cast<std::uint16_t>(in.Number())};
   node.kind = static_cast<char>(in.Number());
   if (node.kind == 'i') {

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/bytes.h"
 #include "base/status.h"
-#include "sources/tags/bytes.h"
 
 namespace forebay::opcua {
 
@@ -37,7 +37,7 @@ std::string FormatGuid(std::string_view bytes);
 
 // As the log stores it.
 void PutNode(const NodeId& node, std::string& out);
-NodeId TakeNode(tags::ByteReader& in);
+NodeId TakeNode(ByteReader& in);
 
 // A node by the URI of its namespace, which outlasts a restart of the server.
 struct NodeName {

@@ -5,12 +5,12 @@
 #include <bit>
 #include <utility>
 
+#include "base/bytes.h"
 #include "sources/opcua/node.h"
-#include "sources/tags/bytes.h"
 
 namespace forebay::opcua {
 
-class WireReader : public tags::ByteReader {
+class WireReader : public ByteReader {
  public:
   using ByteReader::ByteReader;
 

@@ -89,6 +89,11 @@ const config::Format& TagFormat() {
                      ->type.children,
       .optional_fields = {"server_time"},
       .choices = {{"quality", {"good", "uncertain", "bad"}}},
+      .series = {.key = {"tag"},
+                 .values = {"long_value", "double_value", "boolean_value", "string_value"},
+                 .time = "measured_at",
+                 .qualities = {"quality", "status", "is_historical"},
+                 .window_key = {"quality"}},
       .one_at_a_time = true,
       .make_reader = [](const config::FormatOptions& /*options*/,
                         const config::FieldNames& /*names*/) -> std::unique_ptr<formats::Reader> {

@@ -1,10 +1,10 @@
-#include "sources/tags/bytes.h"
+#include "base/bytes.h"
 
 #include <google/protobuf/wire_format_lite.h>
 
 #include "base/length_prefix.h"
 
-namespace forebay::tags {
+namespace forebay {
 
 using google::protobuf::internal::WireFormatLite;
 
@@ -55,4 +55,4 @@ void ByteReader::Fail() {
   rest_ = {};
 }
 
-}  // namespace forebay::tags
+}  // namespace forebay

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace forebay::tags {
+namespace forebay {
 
 // A varint, as in protobuf.
 void PutNumber(std::uint64_t number, std::string& out);
@@ -35,4 +35,4 @@ class ByteReader {
   bool ok_ = true;
 };
 
-}  // namespace forebay::tags
+}  // namespace forebay

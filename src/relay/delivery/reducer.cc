@@ -1,0 +1,16 @@
+#include "relay/delivery/reducer.h"
+
+#include "relay/delivery/change_reducer.h"
+#include "relay/delivery/window_reducer.h"
+
+namespace forebay::relay {
+
+std::unique_ptr<Reducer> MakeReducer(const Context& context, const config::Source& to,
+                                     Scheduler& scheduler, SharedReader& reader,
+                                     RowEncoder& encoder) {
+  if (!to.rows.reducing) return nullptr;
+  return to.rows.has_window() ? MakeWindowReducer(context, to, scheduler, reader, encoder)
+                              : MakeChangeReducer(context, to, scheduler, encoder);
+}
+
+}  // namespace forebay::relay

@@ -1,0 +1,1 @@
+forebay_library(forebay_reduce PUBLIC forebay_relay)

@@ -1,0 +1,1 @@
+forebay_library(forebay_row_reduce PUBLIC forebay_write)
