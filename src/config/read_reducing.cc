@@ -42,8 +42,9 @@ void ReadSeries(Section& section, const RowShape& shape, Reducing& reducing) {
   reducing.values = ReadColumnNames(section, "values").value_or(AmongColumns(usual.values, shape));
   if (reducing.values.empty())
     section.Mistake("values", R"(list the columns that hold the readings, as in ["level"])");
-  if (FindColumn(shape.schema, usual.time) != nullptr) reducing.time = usual.time;
   section.Read("time", reducing.time);
+  if (reducing.time.empty() && FindColumn(shape.schema, usual.time) != nullptr)
+    reducing.time = usual.time;
   section.Read("max_series", {1, 1'000'000}, reducing.max_series);
 }
 

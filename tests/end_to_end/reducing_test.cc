@@ -50,7 +50,7 @@ TEST_F(Reducing, OnChangeRemembersWhatItSentAcrossAKillAndAReload) {
   Send(0, {1.0, 1.4, 1.5, 1.6});
   AWAIT(Delivered() == 2 && Pending() == 0);
   EXPECT_EQ(Report()["left_out_records"], 2);
-  EXPECT_THAT(Forebay({"status"}).output, HasSubstr("kept     back to 20"));
+  AWAIT(CountOf(Forebay({"status"}).output, "kept     back to 20") == 1);
   KillRelay();
   StartRelay();
   Send(4, {1.7});
@@ -146,7 +146,7 @@ TEST_F(Reducing, InitFitsTheConfigToAnAllowance) {
     Strings command = {Program("forebay"),
                        "init",
                        "-c",
-                       folder_ / name / "forebay.toml",
+                       folder_ / (name + "/forebay.toml"),
                        "--yes",
                        "--type",
                        "http",
@@ -158,7 +158,7 @@ TEST_F(Reducing, InitFitsTheConfigToAnAllowance) {
                        settings_["ZEROBUS_ENDPOINT"]};
     command.insert(command.end(), flags.begin(), flags.end());
     const Outcome made = RunToEnd(command);
-    return made.status == 0 ? Slurp(folder_ / name / "forebay.toml") : made.errors;
+    return made.status == 0 ? Slurp(folder_ / (name + "/forebay.toml")) : made.errors;
   };
   const std::string small = init("small", {"--allowance", "50 MB"});
   EXPECT_THAT(

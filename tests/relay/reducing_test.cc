@@ -64,12 +64,14 @@ TEST_F(Windows, ABacklogOfMoreThanThePlanHoldsGivesWholeOnes) {
 
 TEST_F(Windows, ADamagedBlockCostsOnlyItsOwnSamples) {
   Boot();
-  for (int second = 0; second < 3; ++second, RunFor(3s)) PostSecond(second);
+  PostSecond(0);
+  while (stored.empty()) Step();
+  RunFor(3s);
   // The windows' first samples are read by now, and their rows wait.
   for (auto& [key, value] : disk.current[storage::BlockSpace(source.name)]) {
-    if (storage::TagOf(key) == storage::Tag::kBlock && storage::SequenceOf(key) == 0)
-      ++value.front();
+    if (storage::TagOf(key) == storage::Tag::kBlock) ++value.front();
   }
+  for (const int second : {1, 2}) PostSecond(second);
   Drain();
   EXPECT_TRUE(IsLost(0));
   EXPECT_EQ(rows.size(), 2);

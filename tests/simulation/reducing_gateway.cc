@@ -164,6 +164,7 @@ storage::Lane ReducingGateway::lane() {
 
 void ReducingGateway::Boot() {
   relay_.reset();
+  if (source.rows.has_window()) source.rows.reducing->window->samples = std::make_shared<config::RowShape>();
   disk.CutPower(world.Below(4));
   if (narrate_) fmt::print("{} boot\n", WallMicros());
   relay_ = std::make_unique<Relay>(*this);

@@ -199,6 +199,8 @@ class WindowReducer final : public Reducer {
       return mark.last.sequence > progress.lane.durable.sequence;
     });
     lane.plan.emplace(LanePlan{WindowPlan(rules_, marks), from});
+    // A row of the new plan may have more samples than the one that went ahead in its place.
+    progress.rows_ahead.clear();
     lane.settled = from;
     lane.times_revision = progress.lane.times.revision;
     lane.closed.clear();
