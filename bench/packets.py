@@ -13,6 +13,8 @@ from harness import Site, free_port, wait_for
 
 BUDGET_BYTES = 50_000_000
 IPV4 = 0x0800
+# For a benchmark's own calls to the emulator, whose port the relay uses too.
+UNCOUNTED = "127.0.0.2"
 
 
 def prepare_loopback() -> None:
@@ -24,7 +26,8 @@ class Sniffer:
     """Adds up the packets to and from some ports."""
 
     def __init__(self, ports: set[int]) -> None:
-        self.bytes_by_port = dict.fromkeys(ports, 0)
+        self.bytes = 0
+        self.ports = ports
         self.socket = socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, socket.htons(IPV4))
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
         threading.Thread(target=self.run, daemon=True).start()
@@ -32,13 +35,10 @@ class Sniffer:
     def run(self) -> None:
         while True:
             head = self.socket.recv(64)
-            for port in struct.unpack_from("!HH", head, 4 * (head[0] & 15)):
-                if port in self.bytes_by_port:
-                    self.bytes_by_port[port] += int.from_bytes(head[2:4], "big")
-
-    @property
-    def bytes(self) -> int:
-        return sum(self.bytes_by_port.values())
+            ports = struct.unpack_from("!HH", head, 4 * (head[0] & 15))
+            addresses = map(socket.inet_ntoa, (head[12:16], head[16:20]))
+            if self.ports.intersection(ports) and UNCOUNTED not in addresses:
+                self.bytes += int.from_bytes(head[2:4], "big")
 
 
 def uplink_ports(site: Site) -> set[int]:

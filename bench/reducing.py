@@ -6,13 +6,14 @@ import subprocess
 import time
 from contextlib import closing
 from datetime import datetime, timezone
+from http.client import HTTPSConnection
 from typing import Iterator
 
 from bounds import total
 from flows import TRUST
 from harness import TABLE, Failure, Site, free_port, wait_for
 from meter import cpu_seconds, peak_megabytes
-from packets import Sniffer, uplink_ports
+from packets import UNCOUNTED, Sniffer, uplink_ports
 from wire import ARROW, MeteredSite
 
 TAGS = ("inlet_level", "wet_well_level", "flow", "pressure", "pump1_current", "pump2_current",
@@ -53,7 +54,9 @@ def configure_station(site: Site, port: int, speed: int) -> None:
     site.config.write_text(text.replace("[databricks]\n", "[databricks]\n" + TRUST))
     site.emulator("sql", site.forebay("sql", "telemetry"))
     site.emulator("sql", site.forebay("sql", "--fleet").split("-- Each source")[0])
-    site.emulator("workspace", {"token_lifetime_s": 3600 // speed})
+    # The relay renews a token five minutes before its end, or else halfway through a short life.
+    renewal = 3300 // speed
+    site.emulator("workspace", {"token_lifetime_s": renewal + min(renewal, 300)})
 
 
 def pump_station(minutes: int, speed: int) -> None:
@@ -65,8 +68,6 @@ def pump_station(minutes: int, speed: int) -> None:
         sniffer = Sniffer(uplink_ports(site))
         site.start_relay()
         wait_for("the relay", lambda: "relay: running" in (site.folder / "relay.log").read_text())
-        # The bench steers the emulator through the port that the relay gets its tokens from.
-        steering = 0
         latest = 0.0
         with subprocess.Popen(["mosquitto_pub", "-h", "127.0.0.1", "-p", str(port), "-q", "1",
                                "-t", "pumps/7", "-l"], stdin=subprocess.PIPE, text=True) as device:
@@ -76,12 +77,12 @@ def pump_station(minutes: int, speed: int) -> None:
                 time.sleep(max(0, began + second / speed - time.monotonic()))
                 print(lines, end="", file=device.stdin, flush=True)
                 if second % SECONDS_BETWEEN_ROTATIONS == SECONDS_BETWEEN_ROTATIONS // 2:
-                    steering += steer(site, sniffer)
+                    rotate_streams(site)
                 if second % 10 == 0 and (oldest := site.lanes()[0]["oldest_received_at"]):
                     age = time.time() - datetime.fromisoformat(oldest).timestamp()
                     latest = max(latest, age * speed)
         status = json.loads(site.forebay("status", "--json"))
-        carried = sniffer.bytes - steering
+        carried = sniffer.bytes
         counted = status["uplink"]["sent_bytes"] + status["uplink"]["received_bytes"]
         to_a_month = SECONDS_IN_A_MONTH / (minutes * 60) / 1e6
         hops = ", ".join(
@@ -93,13 +94,12 @@ def pump_station(minutes: int, speed: int) -> None:
               f"counts {counted / carried:.2f} of that ({hops})", flush=True)
 
 
-def steer(site: Site, sniffer: Sniffer) -> int:
-    """Has the emulator end its streams. Returns the bytes that asking for that took."""
-    before = sniffer.bytes_by_port.copy()
-    site.emulator("zerobus", {"rotate": True})
-    time.sleep(0.02)
-    port = int(site.settings["DATABRICKS_WORKSPACE_URL"].rsplit(":", 1)[1])
-    return sniffer.bytes_by_port[port] - before[port]
+def rotate_streams(site: Site) -> None:
+    address = site.settings["DATABRICKS_WORKSPACE_URL"].removeprefix("https://")
+    with closing(HTTPSConnection(address, context=site.tls,
+                                 source_address=(UNCOUNTED, 0))) as connection:
+        connection.request("POST", "/emulator/zerobus", json.dumps({"rotate": True}))
+        connection.getresponse().read()
 
 
 def readings(seconds: int, in_an_event: int, new_in_100: int) -> list[str]:
@@ -141,14 +141,15 @@ def cpu() -> None:
     on_change = f"on_change = {{ {series} }}\n"
     window = f'window = {{ {series}, every = "30s", grace = "1s" }}\n'
     print(f"CPU for delivering {SERIES} series, against sending every row as Arrow over TLS.")
-    for in_an_event, seconds in ((1, 60), (100, 180)):
+    for in_an_event, seconds in ((1, 60), (100, 120)):
         quiet = readings(seconds, in_an_event, 1)
         restless = readings(seconds, in_an_event, 100)
-        every_row = {id(bodies): drain("", bodies)[0] for bodies in (quiet, restless)}
         for name, keys, bodies in (("on_change, 1% new", on_change, quiet),
                                    ("on_change, all new", on_change, restless),
                                    ("window of 30 samples", window, restless)):
-            used, rows, peak = drain(keys, bodies)
-            print(f"{in_an_event} in an event, {name}: {used / every_row[id(bodies)]:.2f}, or "
+            # The least of three turns, since other work on the machine only adds.
+            turns = [(drain("", bodies), drain(keys, bodies)) for _ in range(3)]
+            (every_row, _, _), (used, rows, peak) = map(min, zip(*turns, strict=True))
+            print(f"{in_an_event} in an event, {name}: {used / every_row:.2f}, or "
                   f"{used / seconds / SERIES * 1e6:.2f} us a reading; {rows} rows, {peak:.0f} MB",
                   flush=True)

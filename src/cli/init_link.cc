@@ -8,6 +8,7 @@ namespace forebay::cli {
 namespace {
 
 constexpr std::int64_t kMegabyte = 1'000'000;
+constexpr const char* kHourly = R"(at_least_every = "1h")";
 
 // A column of the key that is really a reading would hide a return to an earlier value. A name
 // among the values only makes more rows go. So only a column that is surely a name goes into the
@@ -44,13 +45,15 @@ LinkPlan PlanLink(const sources::Answers& answers) {
     plan.data_budget = fmt::format("{}MB/month", *bytes / 8 * 7 / kMegabyte);
   if (*bytes <= 1000 * kMegabyte) plan = {plan.data_budget, 2min, 30min, 1h, true};
   if (*bytes <= 200 * kMegabyte) plan = {plan.data_budget, 590s, 1h, 1h, true};
+  // Each heartbeat then needs a token and a connection of its own.
+  if (*bytes <= 100 * kMegabyte) plan.heartbeat_interval = 3h;
   if (*bytes <= 30 * kMegabyte) plan = {plan.data_budget, 1h, 6h, 1h, true};
   return plan;
 }
 
 std::string ProposeOnChange(const config::RowShape& shape) {
   if (!shape.typed()) return "";
-  if (!shape.splitting.format->series.key.empty()) return "{}";
+  if (!shape.splitting.format->series.key.empty()) return fmt::format("{{ {} }}", kHourly);
   std::vector<std::string> key;
   std::vector<std::string> values;
   std::string time;
@@ -64,9 +67,9 @@ std::string ProposeOnChange(const config::RowShape& shape) {
       (SurelyNamesASeries(column) ? key : values).push_back(column.name);
     }
   }
-  return values.empty()
-             ? ""
-             : fmt::format("{{ key = {}, values = {}{} }}", ListOf(key), ListOf(values), time);
+  return values.empty() ? ""
+                        : fmt::format("{{ key = {}, values = {}{}, {} }}", ListOf(key),
+                                      ListOf(values), time, kHourly);
 }
 
 }  // namespace forebay::cli

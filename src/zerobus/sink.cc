@@ -69,6 +69,8 @@ Result<std::shared_ptr<grpc::Channel>> Connect(const config::Target& target, Cha
   meter.Watch(arguments);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // These pings only tune how much may be received, and that is just acks.
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   // A refusal may quote the row. Past this limit, gRPC replaces it by an error of its own.
   arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, 1 << 20);
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);

@@ -163,7 +163,7 @@ TEST_F(Reducing, InitFitsTheConfigToAnAllowance) {
   const std::string small = init("small", {"--allowance", "50 MB"});
   EXPECT_THAT(
       small,
-      HasSubstr(R"(on_change = { key = ["tag"], values = ["state", "value"], time = "time" })"));
+      HasSubstr(R"(on_change = { key = ["tag"], values = ["state", "value"], time = "time", )"));
   EXPECT_THAT(small, HasSubstr("\nkeep_delivered = \"30d\""));
   EXPECT_THAT(small, HasSubstr("\ndata_budget = \"43MB/month\""));
   EXPECT_THAT(init("whole", {"--allowance", "50MB", "--reduce", "no"}),

@@ -55,7 +55,13 @@ void Settler::SettleAhead(LaneProgress& progress, Passage passage) {
 Status Settler::Settle(Passage passage) {
   if (reducer_ != nullptr) passage.state = reducer_->Settle(passage);
   LaneProgress* progress = scheduler_.Find(passage.lane);
-  if (progress == nullptr) return Ok();
+  if (progress == nullptr) {
+    context_.log.Stage([&](storage::Change& change) {
+      for (storage::Mutation& memo : passage.state)
+        change.Write(std::move(memo), storage::Sync::kNo);
+    });
+    return Ok();
+  }
   if (passage.ahead) return SettleAhead(*progress, std::move(passage)), Ok();
   const Place end = EndOf(passage);
   const bool begun_has_row = passage.begun_has_row;

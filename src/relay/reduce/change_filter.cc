@@ -70,8 +70,12 @@ SeriesState* ChangeFilter::Find(const Sample& sample, const storage::Lane& lane)
   key_.clear();
   PutNumber(lane.is_intake() || IsOutOfTurn(lane) ? 0 : lane.id, key_);
   IsLong(sample.series) ? key_.append(Shortened(sample.series)) : key_.append(sample.series);
+  // Series mostly come in the same order each time, and a look-up misses the cache.
+  for (const std::size_t guess : {last_found_ + 1, last_found_}) {
+    if (guess < slots_.size() && slots_[guess].series == key_) return &slots_[last_found_ = guess];
+  }
   const auto found = index_.find(key_);
-  return found == index_.end() ? nullptr : &slots_[found->second];
+  return found == index_.end() ? nullptr : &slots_[last_found_ = found->second];
 }
 
 // The next sample of a series that has been quiet for at_least_every goes anyway, so its slot is

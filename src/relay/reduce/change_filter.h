@@ -73,6 +73,7 @@ class ChangeFilter {
 
   std::vector<SeriesState> slots_;
   std::unordered_map<std::string, std::uint32_t> index_;
+  std::size_t last_found_ = 0;
   std::size_t next_to_reuse_ = 0;
   bool any_is_certain_ = false;
   std::vector<SeriesChange> changes_;

@@ -73,7 +73,25 @@ Entry& WindowPlan::Open(RecordId id, const Sample& sample, Instant now, Duration
     earlier.closes_at = std::min(earlier.closes_at, now + grace_);
   }
   windows[entry.row.start_us] = &entry;
+  entry.takes_samples = true;
+  entry.number = dropped_ + entries_.size() - 1;
   return entry;
+}
+
+Entry* WindowPlan::FindOpen(const Sample& sample) {
+  const std::int64_t start_us = WindowStartOf(sample, Micros(every_));
+  // Series mostly come in the same order each time, and a look-up misses the cache.
+  if (const std::size_t guess = ++last_found_ - dropped_; guess < entries_.size()) {
+    Entry& entry = entries_[guess];
+    if (entry.takes_samples && entry.row.start_us == start_us && entry.row.series == sample.series)
+      return &entry;
+  }
+  const auto series = open_.find(sample.series);
+  if (series == open_.end()) return nullptr;
+  const auto found = series->second.find(start_us);
+  if (found == series->second.end()) return nullptr;
+  last_found_ = found->second->number;
+  return found->second;
 }
 
 bool WindowPlan::Add(RecordId id, const Sample& sample, Instant now, Duration age,
@@ -82,13 +100,8 @@ bool WindowPlan::Add(RecordId id, const Sample& sample, Instant now, Duration ag
     entries_.push_back({id, Entry::Kind::kLeftOver});
     return true;
   }
-  Entry* entry = nullptr;
-  const auto series = open_.find(sample.series);
-  const bool has_room = has_room_for_series || series != open_.end();
-  if (series != open_.end()) {
-    const auto found = series->second.find(WindowStartOf(sample, Micros(every_)));
-    if (found != series->second.end()) entry = found->second;
-  }
+  Entry* entry = FindOpen(sample);
+  const bool has_room = entry != nullptr || has_room_for_series || open_.contains(sample.series);
   const bool is_large = IsLarge(sample);
   // No window may reach past a sample that it lacks.
   if (entry != nullptr && (entry->marked_last ? entry->marked_last < id : is_large))
@@ -111,17 +124,16 @@ void WindowPlan::AddBad(RecordId id) {
     new_marks_.push_back({WindowMark::Kind::kBadRecord, 0, id});
 }
 
-void WindowPlan::Detach(const Entry& entry) {
+void WindowPlan::Detach(Entry& entry) {
+  if (!std::exchange(entry.takes_samples, false)) return;
   const auto series = open_.find(entry.row.series);
-  if (series == open_.end()) return;
-  const auto window = series->second.find(entry.row.start_us);
-  if (window != series->second.end() && window->second == &entry) series->second.erase(window);
+  series->second.erase(entry.row.start_us);
   if (series->second.empty()) open_.erase(series);
 }
 
 void WindowPlan::Close(RecordId unread, Instant now, std::size_t spare) {
   for (; closed_ < entries_.size(); ++closed_) {
-    const Entry& oldest = entries_[closed_];
+    Entry& oldest = entries_[closed_];
     if (oldest.kind == Entry::Kind::kAlone || oldest.kind == Entry::Kind::kLeftOver) continue;
     const bool crowded = entries_.size() - closed_ > 2 * open_.size() + spare;
     if (oldest.marked_last ? oldest.marked_last >= unread : !crowded && now < oldest.closes_at)
@@ -156,7 +168,7 @@ const Entry* WindowPlan::RowAt(RecordId id) const {
 }
 
 void WindowPlan::DropBefore(RecordId id) {
-  for (; closed_ > 0 && entries_.front().first < id; --closed_) entries_.pop_front();
+  for (; closed_ > 0 && entries_.front().first < id; --closed_, ++dropped_) entries_.pop_front();
 }
 
 }  // namespace forebay::relay

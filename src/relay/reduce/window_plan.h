@@ -45,6 +45,8 @@ class WindowPlan {
 
     // The rest is the plan's own.
     bool dissolves = false;
+    bool takes_samples = false;
+    std::size_t number = 0;  // of the entries before it, dropped ones too
     std::optional<RecordId> marked_last;
     Instant closes_at;
     Instant closes_by;
@@ -80,9 +82,10 @@ class WindowPlan {
  private:
   using OpenWindows = std::map<std::int64_t, Entry*>;  // by their start
 
+  Entry* FindOpen(const Sample& sample);
   Entry& Open(RecordId id, const Sample& sample, Instant now, Duration age);
   const WindowMark* FindMark(const WindowRow& row, RecordId id) const;
-  void Detach(const Entry& entry);
+  void Detach(Entry& entry);
 
   const Duration every_;
   const Duration grace_;
@@ -92,6 +95,8 @@ class WindowPlan {
   std::deque<Entry> entries_;
   std::size_t closed_ = 0;                             // the first so many
   std::unordered_map<std::string, OpenWindows> open_;  // by series
+  std::size_t dropped_ = 0;
+  std::size_t last_found_ = 0;  // an entry's number
   std::vector<WindowMark> new_marks_;
 };
 
