@@ -56,7 +56,8 @@ std::string StatusName(StatusCode status) {
 
 Status Refusal(std::string_view request, StatusCode status) {
   Status failure = Fail(CodeOf(status), "{}: {}", request, StatusName(status));
-  failure.SetPayload(kStatusPayload, absl::Cord(std::to_string(status)));
+  // GCC built the library, and clang gives its constructor for a std::string another name.
+  failure.SetPayload(kStatusPayload, absl::Cord(absl::string_view(std::to_string(status))));
   return failure;
 }
 
