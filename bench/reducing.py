@@ -60,7 +60,7 @@ def configure_station(site: Site, port: int, speed: int) -> None:
 
 
 def pump_station(minutes: int, speed: int) -> None:
-    """Runs so many of the station's minutes. The start counts too, though a month has only one."""
+    """Runs so many of the station's minutes after its first ten, which a month has only once."""
     with closing(Site()) as site:
         site.start("--tls")
         port = free_port()
@@ -69,11 +69,14 @@ def pump_station(minutes: int, speed: int) -> None:
         site.start_relay()
         wait_for("the relay", lambda: "relay: running" in (site.folder / "relay.log").read_text())
         latest = 0.0
+        at_start = 0
         with subprocess.Popen(["mosquitto_pub", "-h", "127.0.0.1", "-p", str(port), "-q", "1",
                                "-t", "pumps/7", "-l"], stdin=subprocess.PIPE, text=True) as device:
             assert device.stdin is not None
             began = time.monotonic()
-            for second, lines in zip(range(minutes * 60), station(), strict=False):
+            for second, lines in zip(range(600 + minutes * 60), station(), strict=False):
+                if second == 600:
+                    at_start = sniffer.bytes
                 time.sleep(max(0, began + second / speed - time.monotonic()))
                 print(lines, end="", file=device.stdin, flush=True)
                 if second % SECONDS_BETWEEN_ROTATIONS == SECONDS_BETWEEN_ROTATIONS // 2:
@@ -82,16 +85,13 @@ def pump_station(minutes: int, speed: int) -> None:
                     age = time.time() - datetime.fromisoformat(oldest).timestamp()
                     latest = max(latest, age * speed)
         status = json.loads(site.forebay("status", "--json"))
-        carried = sniffer.bytes
         counted = status["uplink"]["sent_bytes"] + status["uplink"]["received_bytes"]
-        to_a_month = SECONDS_IN_A_MONTH / (minutes * 60) / 1e6
-        hops = ", ".join(
-            f"{link['hop']} {(link['sent_bytes'] + link['received_bytes']) * to_a_month:.1f}"
-            for link in status["links"] if not link["local"])
+        in_a_month = at_start + (sniffer.bytes - at_start) * SECONDS_IN_A_MONTH / (minutes * 60)
         print(f"A pump station for {minutes} minutes, at {speed} times the speed: "
-              f"{carried * to_a_month:.1f} MB a month in packets, and {site.table()['rows']} rows "
-              f"of {minutes * 60 * len(TAGS)} readings, at most {latest:.0f} s late. The relay "
-              f"counts {counted / carried:.2f} of that ({hops})", flush=True)
+              f"{in_a_month / 1e6:.1f} MB a month in packets, and {at_start} bytes for the start. "
+              f"{site.table()['rows']} rows of {(600 + minutes * 60) * len(TAGS)} readings, at most "
+              f"{latest:.0f} s late. The relay counts {counted / sniffer.bytes:.2f} of the packets",
+              flush=True)
 
 
 def rotate_streams(site: Site) -> None:

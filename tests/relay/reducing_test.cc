@@ -71,6 +71,7 @@ TEST_F(Windows, ADamagedBlockCostsOnlyItsOwnSamples) {
   for (auto& [key, value] : disk.current[storage::BlockSpace(source.name)]) {
     if (storage::TagOf(key) == storage::Tag::kBlock) ++value.front();
   }
+  disk.synced = disk.current;
   for (const int second : {1, 2}) PostSecond(second);
   Drain();
   EXPECT_TRUE(IsLost(0));
