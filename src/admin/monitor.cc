@@ -38,8 +38,7 @@ void Add(storage::Backlog& sum, const storage::Backlog& more) {
 }
 
 std::optional<std::int64_t> KeptSince(const storage::Log& log, const storage::Lane& lane) {
-  if (!lane.is_intake() || lane.contents.kept.empty() || lane.truncated.sequence >= lane.acked())
-    return std::nullopt;
+  if (!lane.is_intake() || lane.truncated.sequence >= lane.acked()) return std::nullopt;
   return log.reader()
       .Past(lane, lane.truncated.sequence)
       .value_or(storage::Backlog())
@@ -94,6 +93,7 @@ void Monitor::Configure(Setting setting) {
 
 Status Monitor::AddBacklogs(Report& report) {
   ASSIGN_OR_RETURN(const auto lanes, storage::Backlogs(context_.log));
+  const bool keeps = context_.space.options().keep_delivered > 0s;
   std::map<storage::LaneId, std::int64_t> appended;
   for (const auto& [lane, backlog, pending_by_cursor] : lanes) {
     const std::string& name = lane.origin.source;
@@ -106,7 +106,7 @@ Status Monitor::AddBacklogs(Report& report) {
     if (source.kind.empty()) source.kind = lane.origin.kind;
     source.lanes.push_back({lane, backlog});
     source.kept_bytes += lane.delivered_bytes();
-    if (const auto since_us = KeptSince(context_.log, lane))
+    if (const auto since_us = keeps ? KeptSince(context_.log, lane) : std::nullopt)
       source.kept_since_us = std::min(*since_us, source.kept_since_us.value_or(*since_us));
     Add(source.backlog, backlog);
     if (const storage::Sequence repacked = lane.contents.repacked_through;
@@ -132,6 +132,9 @@ Status Monitor::AddBacklogs(Report& report) {
     source.has_too_many_series = source.counters.last_unreduced_at > context_.clock.Now() -
                                                                          source.max_batch_delay -
                                                                          kReportUnreducedFor;
+    if (const auto& warning = source.counters.replay_warning;
+        warning && context_.clock.Now() < warning->second + 24h)
+      source.replay_warning = warning->first;
     source.received = received_[source.name];
     for (const auto& [partition, end] : source.counters.hub_ends) {
       const auto reading = std::ranges::find_if(

@@ -58,6 +58,7 @@ struct SourceReport {
   std::int64_t max_batch_rows = 0;
   bool reduces = false;
   bool has_too_many_series = false;
+  std::string replay_warning;  // of the last day
 
   Hop intake;
   Hop log;  // without the faults that only other sources have

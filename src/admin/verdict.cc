@@ -163,6 +163,7 @@ void AddSourceVerdict(const SourceReport& source, Report& report) {
                                            Counted(source.dead_letters, "dead letter")));
   }
   if (source.state == "starting") warn(source.cause);
+  if (!source.replay_warning.empty()) warn(source.replay_warning);
   if (source.has_too_many_series)
     warn(
         "it has more series than max_series, so some rows go unreduced; check `key`, or raise "

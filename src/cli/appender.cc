@@ -1,6 +1,14 @@
 #include "cli/appender.h"
 
+#include <thread>
+
 namespace forebay::cli {
+namespace {
+
+// For two minutes, while the relay sends what it has been given so far.
+constexpr int kTriesForRoom = 240;
+
+}  // namespace
 
 Status Appender::Add(const storage::Origin& origin, storage::SealedBlock stored,
                      const storage::Block& block, storage::Range range) {
@@ -31,7 +39,16 @@ Status Appender::Add(const storage::Origin& origin, storage::SealedBlock stored,
 Status Appender::Flush() {
   if (command_.append().blocks().empty()) return Ok();
   *command_.mutable_append()->mutable_origin() = control::ToWire(origin_);
-  RETURN_IF_ERROR(session_.Execute(command_, [](const auto& /*none*/) { return Ok(); }));
+  Status status;
+  for (int tries = 0; tries < kTriesForRoom; ++tries, std::this_thread::sleep_for(500ms)) {
+    status = session_.Execute(command_, [](const auto& /*none*/) { return Ok(); });
+    if (status.code() != Code::kAborted || !session_.has_relay()) break;
+  }
+  if (!status.ok() && replay_) {
+    return Fail(status.code(), "{}. To go on later, add --partition {} --from {}", Message(status),
+                origin_.partition, command_.append().blocks(0).after() + 1);
+  }
+  RETURN_IF_ERROR(status);
   command_.Clear();
   events_ += std::exchange(waiting_, 0);
   bytes_ = 0;

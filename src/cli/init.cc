@@ -113,10 +113,12 @@ Result<Mapping> FindReducing(const std::filesystem::path& file, const Interview&
                    "Every event will be sent, which may not fit the allowance. Once the source has "
                    "typed columns, add on_change and keep_delivered.\n"};
   }
-  return Mapping{keys,
-                 fmt::format("It sends a reading only when that has changed, and keeps all for "
-                             "30 days:\n\non_change = {}\n\n",
-                             keys)};
+  return Mapping{
+      keys, fmt::format("It sends a reading only when that has changed, and keeps all for "
+                        "30 days:\n\non_change = {}\n\nTo save more, move the columns that name a "
+                        "machine into `key`, and take counters and message ids out of "
+                        "`values`.\n\n",
+                        keys)};
 }
 
 std::string SecretsToSet(const std::filesystem::path& file, const Interview& interview) {

@@ -181,6 +181,8 @@ struct Source {
   std::optional<Listen> listen;
   std::int64_t streams = 1;
   bool wants_leases = false;  // it shares its partitions with other relays, if there is a Lakebase
+  // It takes in only so many events that Zerobus has yet to acknowledge.
+  bool waits_for_acks = false;
   bool compacted = false;     // two readers of one partition may see different events
 
   // Each is a copy of the source with its own table, target, rows, bad_events, priority and

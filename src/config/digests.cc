@@ -180,10 +180,10 @@ std::uint64_t ReducingDigest(const Source& to) {
   const Reducing& reducing = *to.rows.reducing;
   const RowShape& records = to.rows.of_records();
   std::string text =
-      fmt::format("{} {} {} {} {} {} {}\n{}\n{}\n{}", to.route(), to.table, reducing.name(),
-                  reducing.window ? Micros(reducing.window->every) : 0, SplittingDigest(records),
-                  RoutingDigest(records), RouteDigest(records, {}), Join(reducing.key, " "),
-                  Join(reducing.values, " "), reducing.time);
+      fmt::format("{} {} {} {} {} {} {} {}\n{}\n{}\n{}", to.route(), to.target.workspace_url,
+                  to.table, reducing.name(), reducing.window ? Micros(reducing.window->every) : 0,
+                  SplittingDigest(records), RoutingDigest(records), RouteDigest(records, {}),
+                  Join(reducing.key, " "), Join(reducing.values, " "), reducing.time);
   for (const Field& field : records.fields)
     text += fmt::format("\n{} {}", field.column, Describe(field.path));
   return Digest(text);

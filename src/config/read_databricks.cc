@@ -80,8 +80,8 @@ void ReadDataBudget(Section& section, DataBudget& budget) {
     return;
   section.Mistake(
       "data_budget",
-      R"(must be 10 kB or more, in bytes (GB, not Gb) with a decimal point, and name its period, )"
-      R"(as in "1.5GB/month" or "50MB/day")");
+      R"(must be a size and a period, as in "1.5GB/month" or "50MB/day": in bytes (GB, not Gb), )"
+      "with a decimal point, and no less than 10 kB");
 }
 
 Result<std::map<std::string, std::string>> ParsePostgresUrl(const std::string& url) {

@@ -55,7 +55,7 @@ void CheckSeriesColumns(Section& section, const RowShape& shape, Reducing& reduc
   std::ranges::transform(columns, known.begin(), &Column::name);
   std::set<std::string> named;
   const auto check = [&](const char* key, std::string& name) {
-    if (!named.insert(Lower(name)).second)
+    if (!named.insert(Lower(name)).second && &name != &reducing.time)
       return section.Mistake(key, fmt::format("column {} is named twice", name));
     const Column* column = FindColumn(columns, name);
     if (column == nullptr && shape.takes_columns_from_table()) return;
@@ -115,6 +115,7 @@ void ReadDeadbands(Section& section, const RowShape& shape, Reducing& reducing) 
 }
 
 void ReadSpanWithin(Section& section, const std::string& key, Duration least, Duration& value) {
+  value = std::max(value, least);  // so that a bad spelling is one mistake
   section.ReadSpan(key, value);
   if (value < least || value > 7 * 24h)
     section.Mistake(key, fmt::format(R"(must be from "{}s" to "7d")", least / 1s));
@@ -159,7 +160,8 @@ std::vector<EnvelopeColumn> EnvelopeOfWindows(const SourceKind& kind, const RowS
   return envelope;
 }
 
-std::vector<Column> SchemaOfWindows(const RowShape& samples, const Reducing& reducing) {
+std::vector<Column> SchemaOfWindows(const SourceKind& kind, const RowShape& samples,
+                                    const Reducing& reducing) {
   namespace named = window_column;
   using Type = ColumnType::Kind;
   std::vector<Column> schema;
@@ -167,8 +169,9 @@ std::vector<Column> SchemaOfWindows(const RowShape& samples, const Reducing& red
     if (const Column* column = FindColumn(samples.schema, name))
       schema.push_back({column->name, column->type});
   }
-  schema.insert(schema.end(),
-                {{named::kStart, {Type::kTimestamp}}, {named::kSamples, {Type::kBigInt}}});
+  schema.insert(schema.end(), {{named::kStart, {Type::kTimestamp}},
+                               {named::kSeconds, {Type::kInt}},
+                               {named::kSamples, {Type::kBigInt}}});
   const std::vector<Column> columns = DeclaredColumns(samples);
   for (const std::string& name : reducing.values) {
     const Column* column = FindColumn(columns, name);
@@ -185,6 +188,7 @@ std::vector<Column> SchemaOfWindows(const RowShape& samples, const Reducing& red
   schema.insert(schema.end(), {{named::kLastAt, {Type::kTimestamp}},
                                {named::kLastSequence, {Type::kBigInt}},
                                {named::kLastRecord, {Type::kInt}}});
+  if (!kind.replayable) schema.push_back({named::kNumbering, {Type::kInt}});
   return schema;
 }
 
@@ -204,6 +208,8 @@ void ReadReducing(Section& section, Source& to, const RowShape* source) {
     return keys.Mistake("", "needs a `schema` that gives the columns of the samples");
   if (window && !shape.rescue_column.empty())
     section.Mistake("rescue_column", "the row of a window has no place for unknown fields");
+  if (window && to.waits_for_acks)
+    keys.Mistake("", R"(would stop the source until each window closes; set delete_after = "wal")");
   if (to.drain_order == DrainOrder::kFreshFirst)
     keys.Mistake("", R"(takes the events in order, so it needs drain_order = "oldest_first")");
   if (to.streams_by_partition() > 1)
@@ -229,7 +235,7 @@ void ShapeWindowRows(Section& section, const SourceKind& kind, RowShape& shape) 
   auto samples = std::make_shared<RowShape>(shape);
   samples->reducing.reset();
   shape.envelope = EnvelopeOfWindows(kind, *samples, reducing);
-  shape.schema = SchemaOfWindows(*samples, reducing);
+  shape.schema = SchemaOfWindows(kind, *samples, reducing);
   shape.fields.clear();
   shape.values = {};
   reducing.window->samples = std::move(samples);

@@ -61,10 +61,12 @@ struct Reducing {
 // The columns of a window's row, besides the key and the identity of its first sample.
 namespace window_column {
 constexpr const char* kStart = "window_start";
+constexpr const char* kSeconds = "window_seconds";
 constexpr const char* kSamples = "samples";
 constexpr const char* kLastAt = "last_at";
 constexpr const char* kLastSequence = "last_sequence_number";
 constexpr const char* kLastRecord = "last_record_index";
+constexpr const char* kNumbering = "numbering";  // only where the log numbers the events
 // These follow the name of a value. One that is no number has only kLast.
 constexpr const char* kMin = "_min";
 constexpr const char* kMax = "_max";

@@ -100,10 +100,10 @@ Status Append(const Context& context, const wire::Append& command) {
   std::int64_t bytes = 0;
   for (const storage::SealedBlock& block : blocks)
     bytes += std::ssize(block.bytes) + storage::kBlockOverheadBytes;
-  // A replay must not give up the kept events that it is reading.
-  RETURN_IF_ERROR(context.space.MakeRoomForCopy(origin.source, bytes, /*may_give_up_kept=*/import));
+  const storage::Purpose purpose = import ? storage::Purpose::kImport : storage::Purpose::kReplay;
+  RETURN_IF_ERROR(context.space.MakeRoomForCopy(origin.source, bytes, purpose));
   context.ledger.lanes.AppendCopy(
-      origin, import ? storage::Purpose::kImport : storage::Purpose::kReplay, std::move(blocks),
+      origin, purpose, std::move(blocks),
       import ? std::optional(FromWire(command.receipt())) : std::nullopt,
       {command.in_full(), command.table()});
   return CommitChange(context.log);

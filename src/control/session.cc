@@ -36,6 +36,7 @@ class StoppedLog final : public Session {
     return control::Execute({core_->context(), [this] { return reporter_(core_->context()); }},
                             command, on_reply);
   }
+  bool has_relay() const override { return false; }
   Status FreeRoom() override { return core_->context().space.FreeRoom(); }
 
  private:

@@ -27,6 +27,7 @@ class Session {
   virtual ~Session() = default;
 
   virtual Status Execute(const wire::Command& command, const OnReply& on_reply) = 0;
+  virtual bool has_relay() const { return true; }
   // Gives back the space that changes have freed, unless a relay is there to do it.
   virtual Status FreeRoom() { return Ok(); }
 };

@@ -26,6 +26,8 @@ struct SourceCounters {
   std::int64_t left_out = 0;   // records, by on_change or as later samples of a window
   std::int64_t unreduced = 0;  // records of series past max_series
   std::optional<Instant> last_unreduced_at;
+  // What a replay in full has last left out, and when.
+  std::optional<std::pair<std::string, Instant>> replay_warning;
   std::int64_t empty_events = 0;           // that had no record
   std::map<std::string, Counts> of_kind;   // by the name of each Counter
   std::shared_ptr<const Clients> clients;  // null unless the source keeps connections open

@@ -1,5 +1,6 @@
 """Runs the view that merges windows, and the fleet's views over a source that reduces."""
 import json
+import shutil
 import urllib.request
 from contextlib import closing
 
@@ -76,3 +77,23 @@ def try_windows(spark, run):
         drain()
         load_tables()
         assert query(merged) == [("a", 5, 1, 20, 8.0, 2, "at 1"), whole[1]], query(merged)
+
+        # A new disk numbers its events anew, and another `every` gives other windows.
+        shutil.rmtree(site.folder / "log")
+        start(SOURCE)
+        post(("a", 0, 100))
+        site.stop("relay")
+        start(SOURCE.replace('"2s"', '"1s"'))
+        site.forebay("wal", "replay", "telemetry", "--yes")
+        drain()
+        load_tables()
+        assert query(f"SELECT window_seconds, samples, level_max FROM {TABLE}_merged "
+                     "WHERE device = 'a' ORDER BY 1") == [(1, 1, 100), (2, 6, 100)]
+
+        # After a takeover two rows may share some of their samples, and nobody knows how many.
+        names = spark.table(TABLE.removeprefix("main.")).columns
+        later = {"sequence_number": "sequence_number + 1", "last_sequence_number": "9"}
+        query(f"INSERT INTO {TABLE} SELECT {', '.join(later.get(name, name) for name in names)} "
+              f"FROM {TABLE} WHERE samples = 3")
+        assert query(f"SELECT samples, level_count, level_mean, level_min FROM {TABLE}_merged "
+                     "WHERE device = 'a' AND window_seconds = 2") == [(None, None, None, 1)]

@@ -190,7 +190,7 @@ TEST_F(Diagnosis, InitWritesWhatRunsAndOverwritesNothing) {
       Join({"Event Hubs", "", settings_["EVENTHUB_CONNECTION_STRING"], "events", "", "go on",
             " Continue", "", settings_["DATABRICKS_WORKSPACE_URL"], settings_["ZEROBUS_ENDPOINT"],
             "emulator-client", settings_["DATABRICKS_CLIENT_SECRET"], "none", "perhaps", " Y",
-            "none", "", "1 gb", "no"},
+            "none", "none", "", "1 gb", "no"},
            "\n"));
   printed_ += asked.output;
   ASSERT_EQ(asked.status, 0) << asked.output;

@@ -1,3 +1,5 @@
+#include <random>
+
 #include "base/text.h"
 #include "tests/support/site.h"
 
@@ -5,6 +7,7 @@ namespace forebay::testing {
 namespace {
 
 using ::testing::ElementsAre;
+using ::testing::UnorderedElementsAre;
 
 const std::string kDetail = "main.ingest.detail";
 
@@ -81,6 +84,7 @@ TEST_F(Reducing, AReplayInFullSendsEveryReadingToItsOwnTableOrAnother) {
   AWAIT(Pending() == 0);
   EXPECT_THAT(Column("record_index"), ElementsAre(0, 0, 1, 3));
   EXPECT_EQ(Report()["dead_letters"], 1);
+  EXPECT_THAT(Forebay({"status"}).output, HasSubstr("a replay leaves out bad records"));
 }
 
 TEST_F(Reducing, AReplayToAMissingTableHoldsNothingElseAndCanBeCancelled) {
@@ -116,6 +120,46 @@ TEST_F(Reducing, AQuietWindowClosesAndALateSampleGivesAFurtherRow) {
     StopRelay();
   }
   EXPECT_THAT(Previewed("samples", {"wal", "cat", "--row", "--limit", "1"}), ElementsAre(2, 1));
+}
+
+TEST_F(Reducing, AQuietSourceGetsPastARefusedWindow) {
+  Source()["window"] = "{ every = '1s', grace = '0s', time = 'at', key = [], values = 'device' }";
+  Emulator("zerobus", {{"refuse_containing", "POISON"}});
+  StartRelay();
+  AWAIT(Post(R"({"device":"a","at":1770000000} {"device":"POISON","at":1770000000.9}
+                {"device":"b","at":1770000000.5})")
+            .status == 200);
+  AWAIT(Pending() == 0 && Report()["dead_letters"] == 1);
+  EXPECT_THAT(Column("device_last"), UnorderedElementsAre("a", "b"));
+}
+
+TEST_F(Reducing, AWindowThatWouldFillTheLogClosesEarlyAndAFullLogCanBeReplayed) {
+  config_["wal"]["max_size"] = "'16MiB'";
+  config_["wal"]["when_full"] = "'drop_oldest'";
+  config_["databricks"]["max_batch_delay_ms"] = "600000";
+  Source()["window"] = "{ every = '7d', time = 'at', key = 'device', values = 'level' }";
+  StartRelay();
+  std::mt19937_64 random(1);
+  const auto samples = [this] {
+    std::int64_t sum = 0;
+    for (const Json& count : Column("samples")) sum += count.get<std::int64_t>();
+    return sum;
+  };
+  for (int event = 0; event < 200; ++event) {
+    std::string noise;
+    while (noise.size() < 200'000) noise += fmt::format("{:x}", random());
+    AWAIT(Post(Json{{"device", "a"}, {"at", 1'770'000'000}, {"noise", noise}}.dump()).status ==
+          200);
+    // The log holds about 140 of them.
+    AWAIT(event - samples() < 100);
+  }
+  EXPECT_THAT(Losses(), IsEmpty());
+
+  Sql(Forebay({"sql", "telemetry", "--table", kDetail}).output);
+  const Outcome replayed = Forebay(
+      {"wal", "replay", "telemetry", "--from", "160", "--in-full", "--table", kDetail, "--yes"});
+  EXPECT_EQ(replayed.status, 0) << replayed.errors;
+  AWAIT(Delivered(kDetail) == 40);
 }
 
 TEST_F(Reducing, ARouteTakesTheSamplesColumnsFromItsSource) {
@@ -163,12 +207,15 @@ TEST_F(Reducing, InitFitsTheConfigToAnAllowance) {
   const std::string small = init("small", {"--allowance", "50 MB"});
   EXPECT_THAT(
       small,
-      HasSubstr(R"(on_change = { key = ["tag"], values = ["state", "value"], time = "time", )"));
+      HasSubstr(
+          R"(on_change = { key = ["sender", "tag"], values = ["state", "value"], time = "time", )"));
   EXPECT_THAT(small, HasSubstr("\nkeep_delivered = \"30d\""));
   EXPECT_THAT(small, HasSubstr("\ndata_budget = \"43MB/month\""));
   EXPECT_THAT(init("whole", {"--allowance", "50MB", "--reduce", "no"}),
               Not(HasSubstr("on_change")));
   EXPECT_THAT(init("large", {"--allowance", "8GB/month"}), Not(HasSubstr("on_change")));
+  EXPECT_THAT(init("daily", {"--allowance", "2MB/day"}),
+              HasSubstr("\nmax_batch_delay_ms = 590000"));
   for (const char* unclear : {"50", "50Mb", "5MB/week"})
     EXPECT_THAT(init("unclear", {"--allowance", unclear}), HasSubstr("Nothing was written"))
         << unclear;

@@ -1,3 +1,4 @@
+#include <ranges>
 #include "tests/simulation/reducing_gateway.h"
 
 namespace forebay::simulation {
@@ -77,6 +78,41 @@ TEST_F(Windows, ADamagedBlockCostsOnlyItsOwnSamples) {
   EXPECT_TRUE(IsLost(0));
   EXPECT_EQ(rows.size(), 2);
   EXPECT_THAT(Sizes(), ::testing::ElementsAre(2));
+}
+
+TEST_F(Windows, DamageInsideOneThatWasClosedBeforeAKillDoesNotStopTheLane) {
+  table.down_until = kNever;
+  source.target.batching.max_batch_rows = 1;
+  Boot();
+  for (const int second : {0, 1, 2}) {
+    PostSecond(second);
+    RunFor(3s);
+  }
+  // The first row goes, and the second row keeps the cursor in front of both windows.
+  table.down_until = {};
+  while (rows.empty()) Step();
+  table.down_until = kNever;
+  Boot();
+  auto& blocks = disk.current[storage::BlockSpace(source.name)];
+  for (auto& [key, value] : blocks | std::views::reverse) {
+    if (storage::TagOf(key) != storage::Tag::kBlock) continue;
+    ++value.front();
+    break;
+  }
+  disk.synced = disk.current;
+  table.down_until = {};
+  RunFor(2min);
+  EXPECT_TRUE(lane().drained());
+  EXPECT_TRUE(IsLost(2));
+}
+
+TEST_F(Windows, TheSamplesOfARefusedRowGoWithoutWaitingForALaterWindow) {
+  Boot();
+  for (int second = 0; second < 5; ++second)
+    Post({{"s", second * std::int64_t{1'000'000}, second == 2 ? Measurement::kRefused : 1}});
+  Drain();
+  EXPECT_EQ(rows.size(), 4);
+  EXPECT_THAT(DeadRecords(), ::testing::ElementsAre(relay::RecordId{2}));
 }
 
 TEST_F(Windows, TheirMarksLeaveTheLogWithTheirEvents) {

@@ -56,7 +56,9 @@ class ReducingEncoder final : public relay::RowEncoder {
               .arrived_us = gateway_.received_us.at({sequence_, record})};
     return Ok();
   }
-  void SetWindow(const relay::WindowRow& window) override { window_ = window; }
+  void SetWindow(const relay::WindowRow& window, std::int32_t /*numbering*/) override {
+    window_ = window;
+  }
 
  private:
   class Batch final : public relay::BatchWriter {
@@ -164,7 +166,8 @@ storage::Lane ReducingGateway::lane() {
 
 void ReducingGateway::Boot() {
   relay_.reset();
-  if (source.rows.has_window()) source.rows.reducing->window->samples = std::make_shared<config::RowShape>();
+  if (source.rows.has_window())
+    source.rows.reducing->window->samples = std::make_shared<config::RowShape>();
   disk.CutPower(world.Below(4));
   if (narrate_) fmt::print("{} boot\n", WallMicros());
   relay_ = std::make_unique<Relay>(*this);

@@ -7,8 +7,11 @@ Status Attempts::OnFailed(const Status& cause, std::int64_t lost_bytes) {
   next_at_ = uplink_.OnFailedAttempt(overhead_before_, lost_bytes);
   const Duration wait = next_at_ - clock.Now();
   if (wait < 1min || cause.ok()) return failure_ = cause;
+  std::string why = Message(cause);
+  if (why.ends_with('.')) why.pop_back();
   return failure_ = Fail(cause.code(), "{}. To spare the data_budget, the next attempt is at {}",
-                         Message(cause), FormatMicros(clock.WallMicros() + Micros(wait)));
+                         why,
+                         FormatMicros(clock.WallMicros() + Micros(wait)));
 }
 
 Status Attempts::TryUpkeep(const std::function<Status()>& attempt) {

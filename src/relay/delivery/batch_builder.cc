@@ -347,7 +347,7 @@ BatchBuilder::Outcome BatchBuilder::OnBadRecord(Taking& taking, RowId row, std::
   if (BlameFor(failure) == Blame::kMoment) return Outcome::kBatchEnds;
   if (BlameFor(failure) == Blame::kSetUp) return Hold(taking, row, failure);
   if (progress.lane.replay.in_full) return SkipInReplay(taking, row, failure);
-  if (reducer_ != nullptr && !stops_at_bad_events() && reducer_->Dissolve(progress, row)) {
+  if (Dissolve(row)) {
     progress.refused.erase(row);
     return Outcome::kBatchEnds;
   }
@@ -398,10 +398,14 @@ BatchBuilder::Outcome BatchBuilder::SkipInReplay(Taking& taking, RowId row, cons
   }
   ++taking.head.bad_in_a_row;
   if (!std::exchange(taking.progress.has_skipped_in_replay, true)) {
-    context_.health.Note(
-        Level::kWarning, PartitionPart(taking.progress.lane.origin).name,
-        fmt::format("the replay leaves out bad records. The first is in sequence {}: {}",
-                    row.sequence, Message(failure)));
+    const storage::Origin& origin = taking.progress.lane.origin;
+    const std::string warning =
+        fmt::format("a replay leaves out bad records. The first is in sequence {}: {}",
+                    row.sequence, Message(failure));
+    context_.health.Note(Level::kWarning, PartitionPart(origin).name, warning);
+    context_.shared.Count(origin.source, [&](SourceCounters& counters) {
+      counters.replay_warning = {warning, context_.clock.Now()};
+    });
   }
   return Outcome::kTaken;
 }
@@ -466,6 +470,7 @@ Request BatchBuilder::FindSingle(RowId from, const std::function<bool(RowId)>& w
     for (const storage::Range& passed : progress->cursor.ahead) {
       if (passed.first <= after + 1) after = std::max(after, passed.last);
     }
+    if (reducer_ != nullptr) after = reducer_->SkipRowless(*progress, after);
     if (after >= lane.durable.sequence) break;
     Result<storage::IndexEntry> entry = context_.log.reader().Locate(lane, after);
     if (!entry.ok()) break;
@@ -530,6 +535,12 @@ Request BatchBuilder::SingleInBlock(LaneProgress& progress, RowId from,
     FinishEvent(event);
   }
   return {};
+}
+
+bool BatchBuilder::Dissolve(RowId row) {
+  LaneProgress* progress = scheduler_.Find(row.lane);
+  return progress != nullptr && reducer_ != nullptr && !stops_at_bad_events() &&
+         reducer_->Dissolve(*progress, row);
 }
 
 void BatchBuilder::MarkRefused(RowId row, std::string reason, Duration holds_for) {

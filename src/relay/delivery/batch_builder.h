@@ -36,6 +36,8 @@ class BatchBuilder {
   // The sink has been shown to refuse this row, so its record is bad. If it then holds its lane, it
   // is sent again after `holds_for`.
   void MarkRefused(RowId row, std::string reason, Duration holds_for);
+  // True if the row stands for several records, which from now on each get a row instead.
+  bool Dissolve(RowId row);
   bool stops_at_bad_events() const { return bad_events_.action == config::OnBadEvent::kStop; }
 
  private:

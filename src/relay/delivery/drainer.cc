@@ -72,6 +72,8 @@ Instant Drainer::Step() {
   if (scheduler_.assignment().fresh_for) scheduler_.Refresh();
   if (connection_) return Advance(*connection_);
   scheduler_.FollowDrops();
+  // So a pause and a resume bring on an attempt that a data budget has put off.
+  if (Paused()) open_at_ = std::min(open_at_, context_.clock.Now() + batching_.max_retry_pause);
   if (stopping_ || Paused()) return kNever;
   const Instant next = Open();
   return connection_ ? Advance(*connection_) : next;
@@ -207,9 +209,9 @@ Instant Drainer::Send(Connection& connection) {
     context_.health.Trouble(part_, prepared.status());
     return context_.clock.Now() + 1s;
   }
-  return std::min(prepared->again_at,
-                  SendInTurn(connection, search_.active() || prepared->is_full ||
-                                             scheduler_.HasUnsentCopies()));
+  const Instant next =
+      SendInTurn(connection, search_.active() || prepared->is_full || scheduler_.HasUnsentCopies());
+  return reducer_->needs_preparing() ? context_.clock.Now() : std::min(prepared->again_at, next);
 }
 
 Instant Drainer::SendInTurn(Connection& connection, bool at_once) {
@@ -316,7 +318,10 @@ Instant Drainer::Close(const Status& cause, Duration pause_at_least) {
   const Status reported = in_vain ? attempts_.OnFailed(cause, sent_bytes) : cause;
   if (!cause.ok()) {
     pacer_.OnStreamFailed();
-    context_.health.Trouble(part_, reported);
+    context_.health.Trouble(
+        part_, scheduler_.assignment().table_of_replays.empty()
+                   ? reported
+                   : Within("a replay waits, which `forebay wal replay --cancel` ends", reported));
   }
   open_at_ = context_.clock.Now() + std::max(pause_at_least, rotated ? 0s : backoff_.Next());
   return open_at_ = std::max(open_at_, attempts_.next_at());

@@ -31,12 +31,16 @@ class Reducer {
   // Call it before each batch, and by the instant that it returns. It sets the lanes' horizons.
   // After a failure nothing may be sent.
   virtual Result<Prepared> Prepare() = 0;
+  // True if building a batch has undone what Prepare did, so that it is due again at once.
+  virtual bool needs_preparing() const { return false; }
   // False while too much is in flight.
   virtual bool has_room() const = 0;
   // Unless it is kUnknown, the event's records have been counted.
   virtual Outlook Foresee(const LaneProgress& /*lane*/, Sequence /*event*/) const {
     return Outlook::kUnknown;
   }
+  // The end of the events after `after` that are known to have no row of their own.
+  virtual Sequence SkipRowless(const LaneProgress& /*lane*/, Sequence after) const { return after; }
 
   // The next five are about a record of the encoder's open event.
   // False if it is left out. Ask about each in order; after true it may be asked about again.

@@ -53,6 +53,11 @@ void RefusalSearch::OnRefusedAlone(RowId row) {
     phase_ = Phase::kIdle;
     return;
   }
+  // A window's own samples show whether the table takes any row, and a later window may be far off.
+  if (builder_.Dissolve(row)) {
+    phase_ = Phase::kIdle;
+    return;
+  }
   phase_ = Phase::kProbing;
   refused_probes_.clear();
   in_doubt_ = false;

@@ -87,6 +87,8 @@ bool SeriesStore::Decode(std::string_view memo) {
     std::size_t slot = 0;
     differences.Take(Differences::kSlot, in, slot);
     if (slot < max_series_ && slot >= slots_.size()) slots_.resize(slot + 1);
+    // It would be out of date if the limit were raised again.
+    must_rewrite_ |= slot >= max_series_;
     SeriesState& state = slot < max_series_ ? slots_[slot] : past_the_limit;
     differences.Take(Differences::kLatest, in, state.latest_us);
     if (in.Number() == 0) continue;
@@ -156,6 +158,7 @@ StateChanges SeriesStore::TakeUnstored(storage::LaneId lane) {
   std::map<storage::LaneId, storage::Sequence> judged;
   if (judged_.contains(lane)) judged[lane] = judged_[lane];
   const bool rewrites =
+      std::exchange(must_rewrite_, false) ||
       journal_bytes_ > std::max(kShortestJournalToRewrite, 4 * bytes_when_rewritten_);
   if (rewrites) {
     for (const std::uint64_t number : std::exchange(journal_, {}))

@@ -49,6 +49,7 @@ class SeriesStore {
   std::uint64_t next_number_ = 0;
   std::size_t journal_bytes_ = 0;
   std::size_t bytes_when_rewritten_ = 0;
+  bool must_rewrite_ = false;
 };
 
 }  // namespace forebay::relay

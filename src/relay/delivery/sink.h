@@ -104,7 +104,8 @@ class RowEncoder {
     return Fail(Code::kUnimplemented, "these rows cannot be reduced");
   }
   // The next Add writes `window`, which must last until then, with its record's identity.
-  virtual void SetWindow(const WindowRow& /*window*/) {}
+  // `numbering` tells this log's sequence numbers from those of an earlier one.
+  virtual void SetWindow(const WindowRow& /*window*/, std::int32_t /*numbering*/) {}
   // No more rows will be added to the batch in use.
   virtual void EndBatch() {}
   // The source's own name for the event's position, if it has one.

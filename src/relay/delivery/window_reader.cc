@@ -44,7 +44,7 @@ std::optional<WindowReader::Stop> WindowReader::ReadBlock(const LaneProgress& la
   if (!block.ok()) {
     // The batch builder deals with the fault. No window may reach across it.
     plan.unreadable_through = entry.ok() ? entry->extent.last : after + 1;
-    plan.windows.Close(RecordAfter(plan.read), kNever, 0);
+    plan.windows.CloseAll();
     return Stop::kMustWait;
   }
   const Tables table = encoder_.table();

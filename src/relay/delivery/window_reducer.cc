@@ -1,7 +1,9 @@
 #include "relay/delivery/window_reducer.h"
 
+#include "base/crypto.h"
 #include "relay/delivery/window_marks.h"
 #include "relay/delivery/window_reader.h"
+#include "relay/space/space_manager.h"
 
 namespace forebay::relay {
 namespace {
@@ -15,9 +17,10 @@ constexpr std::size_t kLeastSpareWindows = 2'000;
 constexpr Duration kBetweenClosings = 500ms;
 constexpr Duration kLookForCommitEvery = 10ms;
 
-// Each of its records is a window of its own.
+// Each of its records is a window of its own. A copy may begin or end inside a window that has
+// gone, and the view cannot add up two rows that share only some of their samples.
 bool GoesUnplanned(const storage::Lane& lane) {
-  return lane.replay.in_full || lane.purpose == storage::Purpose::kRetry;
+  return !lane.is_intake() && lane.purpose != storage::Purpose::kRefetch;
 }
 
 class WindowReducer final : public Reducer {
@@ -25,7 +28,9 @@ class WindowReducer final : public Reducer {
   WindowReducer(const Context& context, const config::Source& to, Scheduler& scheduler,
                 SharedReader& reader, RowEncoder& encoder)
       : context_(context),
+        source_(to.name),
         destination_(to.full_name()),
+        numbering_(static_cast<std::int32_t>(Digest(context.log.id()) >> 33)),
         rules_(*to.rows.reducing->window),
         max_series_(to.rows.reducing->max_series),
         goes_by_arrival_(to.rows.reducing->time.empty()),
@@ -42,8 +47,12 @@ class WindowReducer final : public Reducer {
     for (auto& [id, progress] : scheduler_.lanes()) {
       if (!GoesUnplanned(progress.lane)) Advance(progress, lanes_[id], prepared);
     }
+    CloseIfShortOfRoom(prepared);
+    needs_preparing_ = false;
     return prepared;
   }
+
+  bool needs_preparing() const override { return needs_preparing_; }
 
   bool has_room() const override { return unsettled_.has_room(); }
 
@@ -51,6 +60,12 @@ class WindowReducer final : public Reducer {
     const WindowPlan* plan = PlanOf(lane);
     if (plan == nullptr) return Outlook::kUnknown;
     return plan->RowFrom({event}) == nullptr ? Outlook::kNoRow : Outlook::kSomeRow;
+  }
+
+  Sequence SkipRowless(const LaneProgress& lane, Sequence after) const override {
+    const WindowPlan* plan = PlanOf(lane);
+    const PlanEntry* next = plan == nullptr ? nullptr : plan->NextRow({after + 1});
+    return next == nullptr ? after : next->first.sequence - 1;
   }
 
   bool Admits(const LaneProgress& lane, RowId row) override {
@@ -156,13 +171,14 @@ class WindowReducer final : public Reducer {
   }
 
   Status AddWindow(const WindowRow& window, RowId row, BatchWriter& batch) {
-    encoder_.SetWindow(window);
+    encoder_.SetWindow(window, numbering_);
     return batch.Add(row.record);
   }
 
   void Outdate(LaneProgress& progress) {
     lanes_[progress.lane.id].plan.reset();
     progress.horizon = progress.planned = {};
+    needs_preparing_ = true;
   }
 
   std::uint64_t Stage(StateChanges changes, storage::Sync sync) const {
@@ -215,6 +231,34 @@ class WindowReducer final : public Reducer {
             max_series_ - std::min(others, max_series_)};
   }
 
+  // The events of an open window cannot leave the log.
+  void CloseIfShortOfRoom(Prepared& prepared) {
+    closed_for_room_ &=
+        scheduler_.Unsent() > 0 ||
+        std::ranges::any_of(lanes_, [](const auto& lane) { return !lane.second.closed.empty(); });
+    prepared.is_full |= closed_for_room_;
+    if (scheduler_.received_bytes() < check_room_at_bytes_) return;
+    std::vector<WindowPlan*> plans;
+    std::int64_t bytes = 0;
+    bool has_read_all = true;
+    for (auto& [id, lane] : lanes_) {
+      const storage::Lane& stored = scheduler_.Find(id)->lane;
+      const bool is_read = lane.plan && lane.plan->read.through >= stored.durable.sequence;
+      has_read_all &= is_read;
+      const std::optional<RecordId> open = is_read ? lane.plan->windows.first_open() : std::nullopt;
+      if (!open) continue;
+      plans.push_back(&lane.plan->windows);
+      bytes +=
+          context_.log.reader().Past(stored, open->sequence - 1).value_or(storage::Backlog()).bytes;
+    }
+    if (has_read_all && !plans.empty())
+      check_room_at_bytes_ = scheduler_.received_bytes() + context_.space.options().max_size / 1024;
+    if (plans.empty() || !context_.space.TakesHalfTheRoom(source_, bytes)) return;
+    for (WindowPlan* plan : plans) plan->CloseAll();
+    closed_for_room_ = true;
+    prepared.again_at = context_.clock.Now();
+  }
+
   void Advance(LaneProgress& progress, Lane& lane, Prepared& prepared) {
     using Stop = WindowReader::Stop;
     // A drop moves the cursor, and a correction of the clock moves samples to other windows.
@@ -256,7 +300,9 @@ class WindowReducer final : public Reducer {
   }
 
   const Context context_;
+  const std::string source_;
   const std::string destination_;
+  const std::int32_t numbering_;
   const config::Window rules_;
   const std::size_t max_series_;
   const bool goes_by_arrival_;
@@ -266,6 +312,9 @@ class WindowReducer final : public Reducer {
   WindowMarks marks_;
 
   bool loaded_ = false;
+  bool needs_preparing_ = false;
+  std::int64_t check_room_at_bytes_ = 0;  // of the scheduler's running total
+  bool closed_for_room_ = false;          // and those rows have yet to go
   std::map<LaneId, Lane> lanes_;
   std::vector<Taken> taken_;  // of the passage that is being built
   PassageChanges<Taken> unsettled_;

@@ -131,16 +131,26 @@ void WindowPlan::Detach(Entry& entry) {
   if (series->second.empty()) open_.erase(series);
 }
 
-void WindowPlan::Close(RecordId unread, Instant now, std::size_t spare) {
+template <typename IsDue>
+void WindowPlan::CloseWhile(const IsDue& is_due) {
   for (; closed_ < entries_.size(); ++closed_) {
     Entry& oldest = entries_[closed_];
     if (oldest.kind == Entry::Kind::kAlone || oldest.kind == Entry::Kind::kLeftOver) continue;
-    const bool crowded = entries_.size() - closed_ > 2 * open_.size() + spare;
-    if (oldest.marked_last ? oldest.marked_last >= unread : !crowded && now < oldest.closes_at)
-      return;
+    if (!is_due(oldest)) return;
     Detach(oldest);
     if (!oldest.marked_last) new_marks_.push_back(MarkOf(oldest.row, WindowMark::Kind::kClosed));
   }
+}
+
+void WindowPlan::Close(RecordId unread, Instant now, std::size_t spare) {
+  CloseWhile([&](const Entry& oldest) {
+    const bool crowded = entries_.size() - closed_ > 2 * open_.size() + spare;
+    return oldest.marked_last ? oldest.marked_last < unread : crowded || now >= oldest.closes_at;
+  });
+}
+
+void WindowPlan::CloseAll() {
+  CloseWhile([](const Entry& /*oldest*/) { return true; });
 }
 
 std::optional<RecordId> WindowPlan::first_open() const {
@@ -149,6 +159,13 @@ std::optional<RecordId> WindowPlan::first_open() const {
 
 Instant WindowPlan::next_closing() const {
   return closed_ < entries_.size() ? entries_[closed_].closes_at : kNever;
+}
+
+const Entry* WindowPlan::NextRow(RecordId id) const {
+  const auto entry =
+      std::find_if(std::ranges::lower_bound(entries_, id, {}, &Entry::first), entries_.end(),
+                   [](const Entry& later) { return later.kind != Entry::Kind::kNoRow; });
+  return entry == entries_.end() ? nullptr : &*entry;
 }
 
 const Entry* WindowPlan::RowFrom(RecordId id) const {

@@ -62,13 +62,17 @@ class WindowPlan {
   // Closes the oldest windows: those that are due by `now`, and those that have more than `spare`
   // later ones besides two for each series. All records before `unread` have been added.
   void Close(RecordId unread, Instant now, std::size_t spare);
+  // Closes each window with the samples that it has so far. Any others give a further row.
+  void CloseAll();
   // What must be stored before the rows that have closed since the last call are sent.
   std::vector<WindowMark> TakeMarks() { return std::exchange(new_marks_, {}); }
 
   // The first record whose row is not known yet, if any.
   std::optional<RecordId> first_open() const;
   Instant next_closing() const;
-  // The first entry that has a row, from `id` to the end of its event. Null if there is none.
+  // The first entry that has a row, from `id` on. Null if there is none.
+  const Entry* NextRow(RecordId id) const;
+  // The same, if it is of that event.
   const Entry* RowFrom(RecordId id) const;
   // The same, if the entry is of that very record.
   const Entry* RowAt(RecordId id) const;
@@ -86,6 +90,8 @@ class WindowPlan {
   Entry& Open(RecordId id, const Sample& sample, Instant now, Duration age);
   const WindowMark* FindMark(const WindowRow& row, RecordId id) const;
   void Detach(Entry& entry);
+  template <typename IsDue>
+  void CloseWhile(const IsDue& is_due);
 
   const Duration every_;
   const Duration grace_;

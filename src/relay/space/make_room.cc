@@ -322,17 +322,30 @@ Status SpaceManager::CompactAllGarbage() {
 }
 
 Status SpaceManager::MakeRoomForCopy(const std::string& source, std::int64_t bytes,
-                                     bool may_give_up_kept) {
+                                     storage::Purpose purpose) {
   const MutexLock maintaining(maintenance_);
   for (int round = 0;; ++round) {
     const Budget budget = meter_.budget();
+    const std::int64_t spare = budget.Room(source) - 2 * bytes;
+    const bool on_volume = 2 * bytes <= budget.volume.for_intake;
     // Any nearer to the cap, drop_oldest would soon evict the very events that are copied.
-    const bool in_cap = 2 * bytes + budget.max_size / 10 <= budget.Room(source);
-    if (in_cap && 2 * bytes <= budget.volume.for_intake) return Ok();
-    if (round > 0 && (!may_give_up_kept || round == kMaxRounds ||
-                      !KeepsDelivered(log_.StagedLanes(), {}, /*expired_only=*/false))) {
-      return Fail(Code::kResourceExhausted, "the {} is full", in_cap ? "volume" : "log");
+    const bool in_cap = spare >= budget.max_size / 10;
+    if (in_cap && on_volume) return Ok();
+    const std::vector<storage::Lane> lanes = log_.StagedLanes();
+    const bool keeps = KeepsDelivered(lanes, {}, /*expired_only=*/false);
+    const bool is_replay = purpose == storage::Purpose::kReplay;
+    // A replay must not give up the kept events that it is reading. They would go before any event
+    // is evicted, so it can use the spare room, a part at a time.
+    if (round > 0 && is_replay && keeps) {
+      const auto is_waiting = [&](const storage::Lane& lane) {
+        return lane.purpose == purpose && lane.origin.source == source && !lane.drained();
+      };
+      if (std::ranges::any_of(lanes, is_waiting))
+        return Fail(Code::kAborted, "the log has no room until what is replayed has been sent");
+      if (spare >= 0 && on_volume) return Ok();
     }
+    if (round > 0 && (is_replay || round == kMaxRounds || !keeps))
+      return Fail(Code::kResourceExhausted, "the {} is full", in_cap ? "volume" : "log");
     TruncateNow(/*short_of_space=*/round > 0);
     RETURN_IF_ERROR(CompactAllGarbage());
   }

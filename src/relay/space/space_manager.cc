@@ -177,6 +177,14 @@ bool SpaceManager::ShortOfRoom(const std::string& source, std::int64_t waiting_b
   return std::min(budget.Room(source), budget.volume.for_intake) <= 2 * waiting_bytes;
 }
 
+bool SpaceManager::TakesHalfTheRoom(const std::string& source, std::int64_t bytes) const {
+  if (meter_.AllHaveRoomFor(bytes)) return false;
+  const Budget budget = meter_.budget();
+  // Its kept events would be given up for it.
+  const std::int64_t room = std::min(budget.Room(source), budget.volume.for_intake);
+  return 2 * bytes >= room + budget.UseOf(source).events;
+}
+
 std::int64_t SpaceManager::MaxInFlightBytes() const {
   if (!options_.drop_oldest) return std::numeric_limits<std::int64_t>::max();
   return options_.max_size / 8 / std::max<std::int64_t>(1, std::ssize(meter_.sources()));

@@ -72,6 +72,8 @@ class SpaceManager {
   // True if rows should not wait for a fuller batch, since the source would soon have no room. It
   // already has `waiting_bytes` of such events.
   bool ShortOfRoom(const std::string& source, std::int64_t waiting_bytes) const;
+  // True if `bytes` of its events are half of what the source can hold, or more.
+  bool TakesHalfTheRoom(const std::string& source, std::int64_t bytes) const;
   // The most that a source's streams should have in flight together. Eviction spares that much.
   std::int64_t MaxInFlightBytes() const;
 
@@ -79,8 +81,8 @@ class SpaceManager {
   Instant Step();
 
   // For an import or a replay: makes room for `bytes` with some to spare, or fails. It never
-  // evicts.
-  Status MakeRoomForCopy(const std::string& source, std::int64_t bytes, bool may_give_up_kept);
+  // evicts. Aborted means that a replay may go on once its earlier events are delivered.
+  Status MakeRoomForCopy(const std::string& source, std::int64_t bytes, storage::Purpose purpose);
   // Fails while the letters of earlier retries leave no room for more.
   Status CheckRoomForRetry() const;
   // Before each step of a command that frees room, so that it can write even on a full volume.

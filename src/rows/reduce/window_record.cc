@@ -8,7 +8,9 @@ namespace forebay::rows {
 
 namespace named = config::window_column;
 
-WindowRecord::WindowRecord(const config::RowShape& shape) {
+WindowRecord::WindowRecord(const config::RowShape& shape)
+    : seconds_(shape.reducing->window->every / 1s),
+      has_numbering_(FindColumn(shape.schema, named::kNumbering) != nullptr) {
   for (const std::string& name : shape.reducing->key) {
     const auto fills_it = [&](const auto& column) { return column.column.name == name; };
     key_.push_back(std::ranges::any_of(shape.envelope, fills_it) ? "" : name);
@@ -33,12 +35,14 @@ void WindowRecord::Add(std::string_view name, const relay::Cell& cell) {
                      .key = name});
 }
 
-const Value& WindowRecord::Of(const relay::WindowRow& window) {
+const Value& WindowRecord::Of(const relay::WindowRow& window,
+                              std::optional<std::int32_t> numbering) {
   record_.assign(1, {Value::Kind::kObject});
   texts_.clear();
   ByteReader key(window.series);
   for (const std::string& name : key_) Add(name, relay::TakeCell(key));
   Add(named::kStart, TimestampText(window.start_us));
+  Add(named::kSeconds, seconds_);
   Add(named::kSamples, window.samples);
   auto totals = window.totals.begin();
   for (std::size_t value = 0; value < values_.size(); ++value) {
@@ -60,6 +64,7 @@ const Value& WindowRecord::Of(const relay::WindowRow& window) {
     Add(named::kLastSequence, window.last.sequence);
     Add(named::kLastRecord, window.last.record);
   }
+  if (has_numbering_ && numbering) Add(named::kNumbering, std::int64_t{*numbering});
   record_.front().inside = static_cast<std::uint32_t>(record_.size() - 1);
   return record_.front();
 }

@@ -17,7 +17,7 @@ class WindowRecord {
   explicit WindowRecord(const config::RowShape& shape);
 
   // It lasts until the next call.
-  const Value& Of(const relay::WindowRow& window);
+  const Value& Of(const relay::WindowRow& window, std::optional<std::int32_t> numbering = {});
 
  private:
   struct Names {
@@ -30,8 +30,10 @@ class WindowRecord {
 
   void Add(std::string_view name, const relay::Cell& cell);
 
-  std::vector<std::string>
-      key_;  // empty for a column that the row has from its first sample's event
+  const std::int64_t seconds_;
+  const bool has_numbering_;
+  // Empty for a column that the row has from its first sample's event.
+  std::vector<std::string> key_;
   std::vector<Names> values_;
   std::vector<Value> record_;
   std::deque<std::string> texts_;

@@ -93,7 +93,9 @@ class Encoder final : public relay::RowEncoder {
     return Ok();
   }
 
-  void SetWindow(const relay::WindowRow& window) override { window_ = &window_record_->Of(window); }
+  void SetWindow(const relay::WindowRow& window, std::int32_t numbering) override {
+    window_ = &window_record_->Of(window, numbering);
+  }
 
   void EndBatch() override {
     maker_->FreeScratch();

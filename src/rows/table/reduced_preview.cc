@@ -77,7 +77,8 @@ class WindowPreview final : public PreviewParts {
         totals_(formats, {.schema = shape.schema}, {Slot(shape.schema), shape.schema.size()}) {}
 
   void End(const OnRow& visit) override {
-    Flush({storage::kLastPossible}, kNever, visit);
+    plan_->CloseAll();
+    Flush({storage::kLastPossible}, visit);
     plan_.emplace(rules_, std::vector<relay::WindowMark>());
   }
 
@@ -90,7 +91,7 @@ class WindowPreview final : public PreviewParts {
   };
 
   void Take(relay::RecordId id, const OnRow& visit) override {
-    Flush(id, Instant::min(), visit);
+    Flush(id, visit);
     plan_->Add(id, sample(), {}, {}, plan_->series() < max_series_);
     const relay::WindowPlan::Entry* entry = plan_->RowAt(id);
     if (entry == nullptr) return;
@@ -102,8 +103,8 @@ class WindowPreview final : public PreviewParts {
     first.alone->Add(sample(), id);
   }
 
-  void Flush(relay::RecordId unread, Instant now, const OnRow& visit) {
-    plan_->Close(unread, now, kSpareWindows);
+  void Flush(relay::RecordId unread, const OnRow& visit) {
+    plan_->Close(unread, Instant::min(), kSpareWindows);
     plan_->TakeMarks();
     const relay::RecordId open = plan_->first_open().value_or(unread);
     for (; !firsts_.empty() && firsts_.front().id < open; firsts_.pop_front())

@@ -27,28 +27,36 @@ struct WindowColumns {
     for (const std::string& name : source.rows.reducing->key) {
       if (std::ranges::count(window, SqlName(name)) == 0) window.push_back(SqlName(name));
     }
-    window.push_back(SqlName(named::kStart));
+    window.insert(window.end(), {SqlName(named::kStart), SqlName(named::kSeconds)});
+    if (!source.replayable) numbering = ", " + SqlName(named::kNumbering);
   }
 
   std::vector<std::string> window;  // these tell one series and interval from another
   // Of the first sample. Those that may be absent begin with a comma.
   std::string partition;
+  std::string numbering;
   std::string sequence;
   std::string record;
   std::string event;
 };
+
+// NULL if two of the window's rows share an unknown number of samples.
+std::string IfExact(const std::string& total) {
+  return fmt::format("CASE WHEN NOT any(forebay_overlaps) THEN {} END", total);
+}
 
 std::string MergedValue(const config::RowShape& shape, const std::string& value,
                         const std::string& by_time) {
   const auto column = [&](const char* suffix) { return SqlName(value + suffix); };
   std::string last = fmt::format("max_by({0}, {1}) AS {0}", column(named::kLast), by_time);
   if (FindColumn(shape.schema, value + named::kCount) == nullptr) return last;
-  return fmt::format(
-      "min({0}) AS {0}, max({1}) AS {1},\n"
-      "  CASE WHEN count({2}) = 1 THEN max({2}) ELSE sum({2} * {3}) / nullif(sum({3}), 0) END AS "
-      "{2},\n"
-      "  {4}, sum({3}) AS {3}",
-      column(named::kMin), column(named::kMax), column(named::kMean), column(named::kCount), last);
+  const std::string mean = fmt::format(
+      "CASE WHEN count({0}) = 1 THEN max({0}) ELSE sum({0} * {1}) / nullif(sum({1}), 0) END",
+      column(named::kMean), column(named::kCount));
+  return fmt::format("min({0}) AS {0}, max({1}) AS {1},\n  {2} AS {3},\n  {4},\n  {5} AS {6}",
+                     column(named::kMin), column(named::kMax), IfExact(mean), column(named::kMean),
+                     last, IfExact(fmt::format("sum({})", column(named::kCount))),
+                     column(named::kCount));
 }
 
 }  // namespace
@@ -63,31 +71,39 @@ std::string MergedViewSql(const config::Source& source) {
   for (const std::string& value : source.rows.reducing->values)
     values.push_back(MergedValue(source.rows, value, by_time));
   return fmt::format(
-      "-- A row has all samples of its window from its own identity to its last_ columns. So one "
-      "that\n"
-      "-- lies within another, as after a replay, adds nothing.\n"
-      "CREATE OR REPLACE VIEW {0}_merged AS\n"
-      "SELECT {1},\n"
-      "  sum({2}) AS {2},\n"
-      "  {3},\n"
-      "  max({4}) AS {4}\n"
-      "FROM (\n"
-      "  SELECT *, max({5}) OVER (\n"
-      "    PARTITION BY {1}{6}, {7} IS NULL\n"
-      "    ORDER BY {8}, {9} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS forebay_covered\n"
-      "  FROM (\n"
-      "    SELECT *, row_number() OVER (\n"
-      "      PARTITION BY {1}{6}{10}, {8}, {9}\n"
-      "      ORDER BY {2} DESC) AS forebay_copy\n"
-      "    FROM {0}\n"
-      "  ) AS numbered\n"
-      "  WHERE forebay_copy = 1\n"
-      ") AS placed\n"
-      "WHERE {7} IS NULL OR forebay_covered IS NULL OR {5} > forebay_covered\n"
-      "GROUP BY {1};\n",
-      SqlPath(source.table), Join(columns.window, ", "), named::kSamples, Join(values, ",\n  "),
-      named::kLastAt, last, columns.partition, named::kLastSequence, columns.sequence,
-      columns.record, columns.event);
+      R"(-- A row has all samples of its window from its own identity to its last_ columns. So one that
+-- lies within another, as after a replay, adds nothing.
+CREATE OR REPLACE VIEW {table}_merged AS
+SELECT {window},
+  {total} AS {samples},
+  {values},
+  max({last_at}) AS {last_at}
+FROM (
+  SELECT *, {last_sequence} IS NOT NULL AND forebay_covered IS NOT NULL
+    AND struct({sequence} AS n, {record} AS i) <= forebay_covered AS forebay_overlaps
+  FROM (
+    SELECT *, max({last}) OVER (
+      PARTITION BY {window}{partition}{numbering}, {last_sequence} IS NULL
+      ORDER BY {sequence}, {record} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS forebay_covered
+    FROM (
+      SELECT *, row_number() OVER (
+        PARTITION BY {window}{partition}{event}, {sequence}, {record}
+        ORDER BY {samples} DESC, {last_sequence} NULLS FIRST) AS forebay_copy
+      FROM {table}
+    ) AS numbered
+    WHERE forebay_copy = 1
+  ) AS placed
+  WHERE {last_sequence} IS NULL OR forebay_covered IS NULL OR {last} > forebay_covered
+) AS counted
+GROUP BY {window};
+)",
+      fmt::arg("table", SqlPath(source.table)), fmt::arg("window", Join(columns.window, ", ")),
+      fmt::arg("total", IfExact(fmt::format("sum({})", named::kSamples))),
+      fmt::arg("samples", named::kSamples), fmt::arg("values", Join(values, ",\n  ")),
+      fmt::arg("last_at", named::kLastAt), fmt::arg("last", last),
+      fmt::arg("last_sequence", named::kLastSequence), fmt::arg("partition", columns.partition),
+      fmt::arg("numbering", columns.numbering), fmt::arg("sequence", columns.sequence),
+      fmt::arg("record", columns.record), fmt::arg("event", columns.event));
 }
 
 }  // namespace forebay::rows

@@ -83,6 +83,7 @@ void ReadOptions(config::Section& section, const net::Route& route, config::Sour
   config::ReadRoots(section, queue.route);
   ReadAccess(section, queue);
   section.Read("delete_after", {"wal", "ack"}, queue.delete_after);
+  source.waits_for_acks = queue.delete_after == relay::DeleteAfter::kAck;
   section.Read("batch_size", {1, 32}, queue.batch_size);
   section.ReadSeconds("visibility_timeout_seconds", {1, 604'800}, queue.visibility_timeout);
   section.ReadMillis("poll_interval_ms", {1, 3'600'000}, queue.poll_interval);
