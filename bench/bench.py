@@ -5,6 +5,7 @@ import sys
 
 import bounds
 import broker
+import control
 import files
 import gateway
 import modbus
@@ -104,6 +105,7 @@ def main() -> int:
             wire.report()
             packets.report(arguments.seconds)
             reducing.pump_station(360, arguments.speed)
+            control.report()
             reducing.cpu()
         elif arguments.idle:
             wire.idle(arguments.idle)

@@ -1,5 +1,5 @@
 foreach(folder base net auth amqp config relay formats rows sources zerobus lakebase control
-               admin heartbeat app cli emulator)
+               admin remote heartbeat app cli emulator)
   add_subdirectory(${folder})
 endforeach()
 # A sanitizer's runtime cannot be linked statically.

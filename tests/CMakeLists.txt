@@ -27,8 +27,8 @@ function(forebay_tests name)
 endfunction()
 
 forebay_tests(unit_tests
-              FOLDERS admin amqp auth base config control heartbeat modbus mqtt net opcua relay rows
-                      sources storage files
+              FOLDERS admin amqp auth base config control heartbeat modbus mqtt net opcua relay remote
+                      rows sources storage files
               LIBRARIES forebay_amqp forebay_auth forebay_eventhubs forebay_export forebay_fuzz_targets
                         forebay_http forebay_modbus forebay_mqtt forebay_opcua forebay_queue forebay_rows
                         forebay_salvage forebay_emulation forebay_heartbeat forebay_simulation

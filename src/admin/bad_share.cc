@@ -63,6 +63,11 @@ void BadShare::AddTo(Report& report, Instant now) {
     for (const std::string& route : routes) {
       Table& table = tables_[{source.name, route}] = std::move(before[{source.name, route}]);
       const Count sum = Update(table, source, route, now);
+      if (sum.bad > 0) {
+        source.recent_bad_share =
+            std::max(source.recent_bad_share,
+                     static_cast<double>(sum.bad) / static_cast<double>(sum.good + sum.bad));
+      }
       const bool worst = !source.mostly_bad || sum.bad > source.mostly_bad->bad;
       if (worst && source.dead_letters > 0 && sum.bad > std::max(sum.good, kEnoughEvents / 2))
         source.mostly_bad = {route, sum.bad, sum.good + sum.bad};

@@ -158,7 +158,10 @@ Status Monitor::AddSkips(Report& report, bool recount) {
     // Counting is spaced out so that it uses at most a twentieth of this thread's time.
     recount_at_ = began + 20 * (context_.clock.Now() - began);
   }
-  for (const auto& [name, letters] : letters_) Named(report, name).dead_letters = letters;
+  for (const auto& [name, count] : letters_) {
+    Named(report, name).dead_letters = count.letters;
+    Named(report, name).dead_letter_reason = count.commonest_reason;
+  }
   for (const auto& [name, losses] : context_.ledger.losses.Totals()) {
     SourceReport& source = Named(report, name);
     source.carried_events = losses.carried_events;
@@ -280,6 +283,7 @@ Report Monitor::Compose(bool recount) {
                 started_at_.WallMicros(context_.clock), setting_.gateway_name,
                 setting_.counters_of_kinds};
   report.reload = setting_.reload;
+  report.push = setting_.push;
   for (const config::Source& source : setting_.sources) {
     SourceReport& own =
         report.sources.emplace_back(SourceReport{source.name, source.rows.kind, source.table});

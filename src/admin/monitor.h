@@ -11,6 +11,7 @@
 #include "base/mutex.h"
 #include "config/config.h"
 #include "relay/context.h"
+#include "relay/ledger/dead_letters.h"
 
 namespace forebay::admin {
 
@@ -24,6 +25,7 @@ class Monitor {
     bool sources_known = true;  // otherwise no backlog counts as stranded
     std::string gateway_name;
     ReloadReport reload;
+    std::optional<PushReport> push;
     std::function<std::vector<BudgetReport>()> budgets = [] { return std::vector<BudgetReport>(); };
     relay::Counters counters_of_kinds;
   };
@@ -78,7 +80,7 @@ class Monitor {
   Setting setting_ ABSL_GUARDED_BY(composing_);
   std::map<storage::LaneId, std::int64_t> appended_ ABSL_GUARDED_BY(composing_);  // as last seen
   std::map<std::string, std::int64_t> received_ ABSL_GUARDED_BY(composing_);
-  std::map<std::string, std::int64_t> letters_ ABSL_GUARDED_BY(composing_);  // by source
+  std::map<std::string, relay::DeadLetterCount> letters_ ABSL_GUARDED_BY(composing_);  // by source
   std::optional<std::uint64_t> skips_revision_ ABSL_GUARDED_BY(composing_);
   Instant recount_at_ ABSL_GUARDED_BY(composing_);
   std::set<std::string> stranded_ ABSL_GUARDED_BY(composing_);

@@ -81,6 +81,8 @@ struct SourceReport {
   std::optional<double> seconds_to_drain;
   std::int64_t dead_letters = 0;
   std::int64_t dead_letter_bytes = 0;
+  std::string dead_letter_reason;  // the commonest
+  double recent_bad_share = 0;     // of the latest events, for the table where it is highest
   std::optional<MostlyBad> mostly_bad;
   std::int64_t carried_events = 0;  // dropped after an export, and not counted as lost
   std::int64_t loss_records = 0;
@@ -126,6 +128,17 @@ struct ReloadReport {
   std::string no_copy;    // why the config that runs could not be kept for such a start
 };
 
+// Which sources a gateway runs, if it takes pushes.
+struct PushReport {
+  std::int64_t version = 0;  // 0 for those of its own config
+  std::string address;       // whom that push is for
+  bool on_trial = false;     // the gateway may still go back to the one before
+  // The push that should run, and why it does not.
+  std::int64_t failed_version = 0;
+  std::string failure;
+  bool operator==(const PushReport&) const = default;
+};
+
 struct Report {
   bool running = false;
   std::int64_t at_us = 0;
@@ -145,6 +158,7 @@ struct Report {
   LinkReport uplink;  // all of them that are not local, together
   std::vector<BudgetReport> budgets;
   ReloadReport reload;
+  std::optional<PushReport> push;
   std::vector<std::string> attention;  // why a person is needed, if one is
   std::vector<std::string> warnings;   // what is not right, besides troubles and `attention`
 

@@ -184,6 +184,12 @@ std::string ToJson(const Report& report) {
       {{"size_bytes", report.size_bytes},
        {"max_size_bytes", report.max_size_bytes},
        {"volume_spare_bytes", report.running ? Json(report.volume_spare_bytes) : Json()}});
+  if (const std::optional<PushReport>& push = report.push) {
+    json["push"] = {{"version", push->version == 0 ? Json() : Json(push->version)},
+                    {"for", push->version == 0 ? Json() : Json(push->address)},
+                    {"on_trial", push->on_trial},
+                    {"failure", push->failure.empty() ? Json() : Json(push->failure)}};
+  }
   for (const SourceReport& source : report.sources)
     json["sources"].push_back(SourceJson(source, report.counters_of_kinds));
   for (const Condition& trouble : report.troubles) {

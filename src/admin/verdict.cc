@@ -231,6 +231,11 @@ void AddVerdict(Report& report) {
                                             budget.spent / (budget.bytes / 100), budget.target));
     }
   }
+  if (report.push && !report.push->failure.empty())
+    report.attention.push_back(report.push->failure);
+  if (report.push && report.sources.empty())
+    report.warnings.emplace_back(
+        "the gateway has no source yet; `forebay fleet push` gives it some");
   if (report.reload.at_start) {
     report.warnings.push_back(
         "the config file was refused, so the last config that ran is in use; fix the file, and "

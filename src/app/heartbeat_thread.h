@@ -10,9 +10,10 @@ namespace forebay::app {
 class HeartbeatThread {
  public:
   // `uplink` and `monitor` must outlive it.
-  HeartbeatThread(const relay::Context& context, const config::Gateway& gateway,
+  HeartbeatThread(const relay::Context& context, const config::Config& config,
                   relay::Uplink& uplink, admin::Monitor& monitor);
 
+  void BeatSoon();
   // Sends a last heartbeat, or keeps it for the next start if that takes too long.
   void Stop(Instant deadline);
 
@@ -21,9 +22,11 @@ class HeartbeatThread {
 
   Signal wake_;
   std::atomic<bool> stopping_ = false;
+  std::atomic<bool> wants_beat_ = false;
   bool made_last_beat_ = false;
   Latch stopped_;
   const std::unique_ptr<relay::Sink> sink_;
+  const std::unique_ptr<relay::Catalog> catalog_;
   heartbeat::Sender sender_;
   std::optional<Worker> worker_;
 };

@@ -2,6 +2,7 @@
 
 #include "app/registry.h"
 #include "base/traffic.h"
+#include "heartbeat/sql.h"
 #include "relay/ledger/departed.h"
 #include "zerobus/catalog.h"
 
@@ -14,7 +15,9 @@ void RemoveLeftovers(const relay::Context& context, const config::Config& config
   }
 
   std::set<std::string> names;
+  const config::Source heartbeats = heartbeat::HeartbeatDestination(config.gateway);
   std::vector<const config::Source*> destinations;
+  if (!heartbeats.table.empty()) destinations.push_back(&heartbeats);
   for (const config::Source& source : config.sources) {
     for (const config::Source* to : DestinationsOf(source)) {
       names.insert(to->full_name());

@@ -13,6 +13,7 @@
 #include "base/worker.h"
 #include "control/session.h"
 #include "relay/context.h"
+#include "remote/pushes.h"
 #include "storage/rocks/folder_lock.h"
 #include "storage/salvage/salvage.h"
 
@@ -25,6 +26,7 @@ constexpr int kExitFailure = 1;
 // A fault that needs a person ends --until-caught-up, unless it has gone by itself within this
 // time.
 constexpr Duration kGiveUpCatchingUpAfter = 30s;
+constexpr Duration kBetweenTendings = 5s;
 constexpr int kCaughtUp = 0;  // in place of a signal
 // The kind of the first damage that a running relay has found.
 using DamageFound = std::atomic<storage::Damage>;
@@ -142,21 +144,46 @@ Status FailIfBlocked(const admin::Report& report) {
   return Ok();
 }
 
-// Serves reloads until another signal comes, and returns that or kCaughtUp.
+class PushHost final : public remote::Pushes::Host {
+ public:
+  PushHost(RunningRelay& relay, const RunOptions& options) : relay_(relay), options_(options) {}
+
+  const config::Config& config() const override { return relay_.config(); }
+  admin::Report Report() override { return relay_.LatestReport(); }
+  Result<config::Config> ConfigWith(const std::optional<config::Push>& push) override {
+    return options_.config_with_push(push);
+  }
+  Status Apply(const config::Config& config) override { return relay_.TakePush(config); }
+  Status RetryLetters(const std::string& source, std::int64_t since_us) override {
+    return relay_.RetryDeadLetters(source, since_us);
+  }
+
+ private:
+  RunningRelay& relay_;
+  const RunOptions& options_;
+};
+
+// Serves reloads and pushes until another signal comes, and returns that or kCaughtUp.
 Result<int> Serve(RunningRelay& relay, const sigset_t& signals, const RunOptions& options) {
-  const timespec wait = options.on_catching_up ? timespec{0, 200'000'000} : timespec{5, 0};
-  while (true) {
+  PushHost host(relay, options);
+  remote::Pushes pushes(host, relay.control_store(), relay.clock());
+  for (Instant tend_at = Now() + kBetweenTendings;;) {
+    relay.NotePush(pushes.Step());
+    const timespec wait = options.on_catching_up ? timespec{0, 200'000'000} : timespec{1, 0};
     const int received = ::sigtimedwait(&signals, nullptr, &wait);
     if (received == SIGHUP) {
       Supervisor::Tell("RELOADING=1");
-      const RunningRelay::Applied applied = relay.Reload(options.read_config());
+      const RunningRelay::Applied applied = relay.Reload(options.read_config(relay.config().push));
       if (applied != RunningRelay::Applied::kNothing)
         relay.NoteCopyOfConfig(options.on_config_runs(applied == RunningRelay::Applied::kAll));
       Supervisor::Tell("READY=1");
     } else if (received > 0) {
       return received;
     }
-    relay.Tend();
+    if (received == SIGHUP || options.on_catching_up || Now() >= tend_at) {
+      relay.Tend();
+      tend_at = Now() + kBetweenTendings;
+    }
     if (!options.on_catching_up) continue;
     const relay::CatchUp::Progress progress = relay.CheckCatchUp();
     if (progress.done) return kCaughtUp;

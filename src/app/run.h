@@ -8,7 +8,11 @@
 namespace forebay::app {
 
 struct RunOptions {
-  std::function<Result<config::Config>()> read_config;  // at each SIGHUP
+  // Each gives a config with the sources of that push, or with none its own. The first reads the
+  // config file again, at each SIGHUP. The second starts from the config that runs.
+  using Read = std::function<Result<config::Config>(const std::optional<config::Push>&)>;
+  Read read_config;
+  Read config_with_push;
   // Called once the first config has started, and after each reload that is not refused. It
   // fails if it could not keep a copy of that config.
   std::function<Status(bool in_full)> on_config_runs;

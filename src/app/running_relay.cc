@@ -3,7 +3,7 @@
 #include <list>
 
 #include "app/clock_thread.h"
-#include "app/heartbeat_thread.h"
+#include "app/gateway_threads.h"
 #include "app/leftovers.h"
 #include "app/registry.h"
 #include "app/renames.h"
@@ -39,7 +39,7 @@ class Assembly final : public RunningRelay {
   ~Assembly() override {
     if (admin_ != nullptr) admin_->Show(nullptr);
     cut_lakebase_.request_stop();
-    heartbeats_.reset();
+    gateway_.reset();
     for (const auto& source : sources()) source->Join();
     control_.reset();
     clock_.reset();
@@ -50,6 +50,7 @@ class Assembly final : public RunningRelay {
 
   Status Start(std::function<void(const Status&)> on_damage) {
     RETURN_IF_ERROR(OpenLog(std::move(on_damage)));
+    OpenControlStore();
     AdoptRenamedSources(context(), config_.sources);
     relay::RecordUnreadableEnd(context(), ReplayableKinds());
     RETURN_IF_ERROR(uplinks_.Configure(context(), config_));
@@ -59,57 +60,86 @@ class Assembly final : public RunningRelay {
     PrepareCheckpoints();
     StartWorkers();
     for (const auto& source : sources()) source->StartDelivery(*checkpointer_);
-    for (const auto& source : sources())
-      RETURN_IF_ERROR(source->StartIntake(*checkpointer_, addresses_, config_.sources));
+    // A pushed source that cannot start must not keep the next push from coming.
+    if (config_.push) {
+      RetryStarts();
+    } else {
+      for (const auto& source : sources())
+        RETURN_IF_ERROR(source->StartIntake(*checkpointer_, addresses_, config_.sources));
+    }
     OpenToOperators();
-    StartHeartbeats();
+    StartGatewayThreads();
     return Ok();
   }
 
   Applied Reload(const Result<config::Config>& next) override {
-    Status status = next.status();
-    config::ReloadPlan plan;
-    if (status.ok()) status = addresses_.ReloadCertificates(next->sources);
-    if (status.ok()) {
-      plan = config::PlanReload(config_, *next, config::Rotate(config_, *next));
-      CarryOut(plan, *next);
-      reload_.needs_restart = plan.needs_restart;
-      reload_.at_start = false;
-    }
-    reload_.refusal = ReplaceAll(Message(status), "\n", "; ");
-    monitor_->Configure(MonitorSetting());
-    monitor_->Step();
-    if (!status.ok()) {
+    const Result<config::ReloadPlan> plan = next.ok() ? Switch(*next) : next.status();
+    if (plan.ok()) reload_.at_start = false;
+    reload_.refusal = ReplaceAll(Message(plan.status()), "\n", "; ");
+    UpdateMonitor();
+    if (!plan.ok()) {
       WriteMessage(Level::kError, "relay", "not reloaded",
                    "the old config stays: " + reload_.refusal);
       return Applied::kNothing;
     }
     std::string text = "credentials and certificates are read again";
-    if (!plan.sources.empty())
-      text +=
-          "; these sources have changed: " + Join({plan.sources.begin(), plan.sources.end()}, ", ");
-    if (!plan.needs_restart.empty())
-      text += "; these need a restart: " + Join(plan.needs_restart, ", ");
-    WriteMessage(plan.needs_restart.empty() ? Level::kInfo : Level::kWarning, "relay", "reloaded",
+    if (!plan->sources.empty())
+      text += "; these sources have changed: " +
+              Join({plan->sources.begin(), plan->sources.end()}, ", ");
+    if (!plan->needs_restart.empty())
+      text += "; these need a restart: " + Join(plan->needs_restart, ", ");
+    WriteMessage(plan->needs_restart.empty() ? Level::kInfo : Level::kWarning, "relay", "reloaded",
                  text);
     const bool all_run = std::ranges::all_of(sources(), &RunningSource::has_intake);
-    return all_run && plan.needs_restart.empty() ? Applied::kAll : Applied::kPart;
+    return all_run && plan->needs_restart.empty() ? Applied::kAll : Applied::kPart;
+  }
+
+  Status TakePush(const config::Config& next) override {
+    RETURN_IF_ERROR(Switch(next).status());
+    UpdateMonitor();
+    return Ok();
+  }
+
+  void NotePush(const std::optional<admin::PushReport>& push) override {
+    if (std::exchange(push_, push) == push) return;
+    UpdateMonitor();
+    if (gateway_) gateway_->BeatSoon();
+  }
+
+  remote::ControlStore& control_store() override { return *control_store_; }
+
+  Status RetryDeadLetters(const std::string& source, std::int64_t since_us) override {
+    // Any that fail again come back under later lanes.
+    relay::DeadLetterChoice choice{
+        .source = source, .below_lane = context().log.next_lane(), .since_us = since_us};
+    for (relay::DeadLetters::More more = choice.after; more; Wake(/*delivery=*/true)) {
+      choice.after = *more;
+      RETURN_IF_ERROR(context().space.CheckRoomForRetry());
+      ASSIGN_OR_RETURN(more, context().ledger.dead_letters.Retry(
+                                 choice, relay::DeadLetters::LimitsOfARetry(config_.wal.max_size),
+                                 [](const relay::DeadLetter& /*letter*/) {}));
+    }
+    return Ok();
   }
 
   void NoteCopyOfConfig(const Status& saved) override {
     if (reload_.no_copy == Message(saved)) return;
     reload_.no_copy = Message(saved);
-    monitor_->Configure(MonitorSetting());
-    monitor_->Step();
+    UpdateMonitor();
   }
 
   void Tend() override {
     RetryStarts();
     for (const auto& source : sources()) source->TendReplays();
-    RemoveLeftovers(context(), config_);
+    // A source that a push has removed may come back, and then needs its positions.
+    if (!push_ || (!push_->on_trial && push_->failure.empty())) RemoveLeftovers(context(), config_);
+    const Part orders{Part::Stage::kLog, "", "record of orders", Part::Kind::kLogUpkeep};
+    const Status saved = control_store_->Save();
+    saved.ok() ? context().health.Forget(orders) : context().health.Trouble(orders, saved);
   }
 
   const config::Config& config() const override { return config_; }
+  const Clock& clock() const override { return core_->context().clock; }
   relay::CatchUp::Progress CheckCatchUp() override {
     return catch_up_->Check(NamesOf(config_.sources));
   }
@@ -118,13 +148,14 @@ class Assembly final : public RunningRelay {
   Status Stop(Duration for_acks) override {
     const Instant deadline = Now() + for_acks;
     if (admin_ != nullptr) admin_->Show(nullptr);
+    if (gateway_) gateway_->StopControl();
     HandOver(sources(), Now() + for_acks / 2);
     for (const auto& source : sources()) source->StopIntake();
     StopDelivery(sources(), deadline);
     RETURN_IF_ERROR(context().log.Commit(storage::Sync::kWithWitness));
     stopping_ = true;
     checkpoint_wake_.Notify();
-    if (heartbeats_) heartbeats_->Stop(Now() + kLastHeartbeat);
+    if (gateway_) gateway_->StopHeartbeats(Now() + kLastHeartbeat);
     if (!last_checkpoint_.WaitUntil(Now() + kLastCheckpoint) || !checkpointed_) {
       context().health.Note(Level::kWarning, "relay",
                             "Lakebase is behind, and catches up at the next start");
@@ -136,6 +167,28 @@ class Assembly final : public RunningRelay {
 
  private:
   relay::Context context() { return core_->context(seed_++); }
+
+  void OpenControlStore() {
+    Result<remote::ControlState> state = remote::ReadControlState(config_.wal.path);
+    if (!state.ok()) {
+      context().health.Note(Level::kError, "remote control",
+                            Message(state.status()) + "; it starts anew, as on a new disk");
+    }
+    control_store_.emplace(config_.wal.path, std::move(state).value_or(remote::ControlState()));
+  }
+
+  Result<config::ReloadPlan> Switch(const config::Config& next) {
+    RETURN_IF_ERROR(addresses_.ReloadCertificates(next.sources));
+    config::ReloadPlan plan = config::PlanReload(config_, next, config::Rotate(config_, next));
+    CarryOut(plan, next);
+    reload_.needs_restart = plan.needs_restart;
+    return plan;
+  }
+
+  void UpdateMonitor() {
+    monitor_->Configure(MonitorSetting());
+    monitor_->Step();
+  }
 
   void RetryStarts() {
     // A source loads its state from what is committed, so what it staged before a reload must be
@@ -187,6 +240,7 @@ class Assembly final : public RunningRelay {
             .has_lakebase = config_.lakebase.has_value(),
             .gateway_name = config_.gateway.name,
             .reload = reload_,
+            .push = push_,
             .budgets = [this] { return uplinks_.Budgets(); },
             .counters_of_kinds = CountersOfKinds()};
   }
@@ -238,12 +292,15 @@ class Assembly final : public RunningRelay {
     workers_.emplace_back("space", space_wake_,
                           [&space = context().space] { return space.Step(); });
     workers_.emplace_back("checkpoint", checkpoint_wake_, [this] { return Checkpoint(); });
-    clock_.emplace(context().timekeeper, config_.sources.at(0).target, seed_++);
+    clock_.emplace(
+        context().timekeeper,
+        config_.sources.empty() ? config_.gateway.target : config_.sources.front().target, seed_++);
   }
 
-  void StartHeartbeats() {
-    if (config_.gateway.heartbeat_table.empty()) return;
-    heartbeats_.emplace(context(), config_.gateway, uplinks_.Of(config_.gateway.target), *monitor_);
+  void StartGatewayThreads() {
+    if (!config_.gateway.has_target()) return;
+    gateway_.emplace([this] { return context(); }, config_, uplinks_.Of(config_.gateway.target),
+                     *monitor_, *control_store_);
   }
 
   void OpenToOperators() {
@@ -282,10 +339,7 @@ class Assembly final : public RunningRelay {
   }
 
   void CarryOut(const config::ReloadPlan& plan, const config::Config& next) {
-    if (plan.heartbeats) {
-      heartbeats_.reset();
-      context().health.Forget(heartbeat::kHeartbeatsPart);
-    }
+    if (plan.gateway) gateway_.reset();
     Sources leaving = sources();
     std::erase_if(leaving,
                   [&](const auto& source) { return !plan.sources.contains(source->name()); });
@@ -296,7 +350,7 @@ class Assembly final : public RunningRelay {
       context().health.Note(Level::kWarning, "relay",
                             "a data budget starts anew: " + Message(loaded));
     if (!plan.sources.empty()) Replace(leaving, plan.sources);
-    if (plan.heartbeats) StartHeartbeats();
+    if (plan.gateway) StartGatewayThreads();
   }
 
   // Delivery has stopped for all that are `leaving`.
@@ -385,6 +439,7 @@ class Assembly final : public RunningRelay {
 
   config::Config config_;  // only for the thread that started the relay
   admin::ReloadReport reload_;
+  std::optional<admin::PushReport> push_;
 
   admin::Server* const admin_;
   std::atomic<std::uint64_t> seed_ = RandomSeed();
@@ -411,7 +466,8 @@ class Assembly final : public RunningRelay {
   Addresses addresses_;  // only for the thread that started the relay
   mutable SharedMutex sources_mutex_;
   Sources sources_ ABSL_GUARDED_BY(sources_mutex_);
-  std::optional<HeartbeatThread> heartbeats_;
+  std::optional<remote::ControlStore> control_store_;
+  std::optional<GatewayThreads> gateway_;
   std::list<Worker> workers_;
   std::optional<ClockThread> clock_;
   std::unique_ptr<control::Server> control_;

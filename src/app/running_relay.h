@@ -7,6 +7,7 @@
 #include "admin/server.h"
 #include "config/config.h"
 #include "relay/checkpoint/catch_up.h"
+#include "remote/state.h"
 
 namespace forebay::app {
 
@@ -27,6 +28,12 @@ class RunningRelay {
   // Reads credentials and certificates again, and restarts each source whose keys have changed. It
   // reports the outcome in a message and in the status. If `next` failed, all stays as it is.
   virtual Applied Reload(const Result<config::Config>& next) = 0;
+  // The same for a config that differs from the running one by its push. A failure changes nothing.
+  virtual Status TakePush(const config::Config& next) = 0;
+  virtual void NotePush(const std::optional<admin::PushReport>& push) = 0;
+  virtual remote::ControlStore& control_store() = 0;
+  // Puts back into the log the dead letters that the source has had since then.
+  virtual Status RetryDeadLetters(const std::string& source, std::int64_t since_us) = 0;
   // The status warns for as long as the config that runs has no copy to fall back on.
   virtual void NoteCopyOfConfig(const Status& saved) = 0;
   // Call it every few seconds, and after a reload. It tries again to start sources that a reload
@@ -34,6 +41,7 @@ class RunningRelay {
   virtual void Tend() = 0;
   // As reloads have left it.
   virtual const config::Config& config() const = 0;
+  virtual const Clock& clock() const = 0;
   virtual relay::CatchUp::Progress CheckCatchUp() = 0;
   virtual admin::Report LatestReport() const = 0;
 

@@ -4,8 +4,7 @@ namespace forebay::app {
 
 Status Uplinks::Configure(const relay::Context& context, const config::Config& config) {
   std::map<std::string, const config::Target*> targets;
-  if (!config.gateway.heartbeat_table.empty())
-    targets[config.gateway.target.section] = &config.gateway.target;
+  if (config.gateway.has_target()) targets[config.gateway.target.section] = &config.gateway.target;
   for (const config::Source& source : config.sources) {
     for (const config::Source* to : DestinationsOf(source))
       targets[to->target.section] = &to->target;

@@ -117,20 +117,24 @@ Status Workspace::ExplainRefusal(const net::HttpResponse& response,
               url, response.status, words);
 }
 
+Result<net::HttpResponse> Workspace::Send(net::HttpRequest request, const std::stop_token& stop) {
+  ASSIGN_OR_RETURN(const std::string token, Token(stop));
+  request.url.insert(0, target_.workspace_url);
+  request.headers["authorization"] = "Bearer " + token;
+  ASSIGN_OR_RETURN(net::HttpResponse response, http().Send(request, stop));
+  // An expired token has been answered with 400, 401 and 403 alike.
+  if (response.status != 200 && response.status != 404 && !WorthRetrying(response.status)) Forget();
+  return response;
+}
+
 Result<std::string> Workspace::Call(const std::string& path, const std::string& json_body,
                                     const std::stop_token& stop) {
-  ASSIGN_OR_RETURN(const std::string token, Token(stop));
-  net::HttpRequest request{json_body.empty() ? "GET" : "POST",
-                           target_.workspace_url + path,
-                           {{"authorization", "Bearer " + token}},
-                           json_body};
+  net::HttpRequest request{json_body.empty() ? "GET" : "POST", path, {}, json_body};
   if (!json_body.empty()) request.headers["content-type"] = "application/json";
-  ASSIGN_OR_RETURN(net::HttpResponse response, http().Send(request, stop));
+  ASSIGN_OR_RETURN(net::HttpResponse response, Send(std::move(request), stop));
   if (response.status == 200) return std::move(response.body);
   Code code = response.status == 404 ? Code::kNotFound : Code::kPermissionDenied;
   if (WorthRetrying(response.status)) code = Code::kUnavailable;
-  // An expired token has been answered with 400, 401 and 403 alike.
-  if (code == Code::kPermissionDenied) Forget();
   return Fail(code, "{} answered HTTP {} to {}", target_.workspace_url, response.status, path);
 }
 

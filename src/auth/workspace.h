@@ -24,6 +24,8 @@ class Workspace {
   // The token was refused: the next call fetches another.
   void Forget() { cache_.Forget(); }
 
+  // Sends a request whose `url` is a path in the workspace. Any answer is a success.
+  Result<net::HttpResponse> Send(net::HttpRequest request, const std::stop_token& stop);
   // Makes a REST call, a POST if there is a `json_body`, and returns the body of a 200.
   Result<std::string> Call(const std::string& path, const std::string& json_body,
                            const std::stop_token& stop);

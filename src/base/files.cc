@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/charset.h"
+#include "base/descriptor.h"
 #include "base/text.h"
 
 namespace forebay {
@@ -68,7 +69,10 @@ Status ReplaceFile(const std::filesystem::path& path, std::string_view content) 
       std::rename(draft.c_str(), path.c_str()) != 0) {
     return Failed("write", path);
   }
-  return Ok();
+  const Descriptor folder(::open(std::filesystem::absolute(path).parent_path().c_str(),
+                                 O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  // A folder that may be written to but not read cannot be synced.
+  return folder.get() < 0 || ::fsync(folder.get()) == 0 ? Ok() : Failed("sync", path);
 }
 
 }  // namespace forebay

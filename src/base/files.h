@@ -17,7 +17,8 @@ Result<std::string> ReadFile(const std::filesystem::path& path, std::size_t max_
 Result<std::string> TextOfFile(std::string bytes, const std::string& name);
 Result<std::string> ReadTextFile(const std::filesystem::path& path, std::size_t max_bytes);
 
-// Leaves either the old content or the new, even across a power cut. Only the owner may read it.
+// Leaves either the old content or the new, even across a power cut, and the new once it has
+// returned. Only the owner may read the file.
 Status ReplaceFile(const std::filesystem::path& path, std::string_view content);
 
 }  // namespace forebay

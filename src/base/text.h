@@ -23,6 +23,8 @@ std::string ReplaceAll(std::string_view text, std::string_view from, std::string
 // True if `text` is not empty and has only ASCII letters, digits and characters of `also`.
 bool IsWord(std::string_view text, std::string_view also = "_");
 bool IsUtf8(std::string_view bytes);
+// At most so many bytes of it, and no part of a character.
+std::string_view CutText(std::string_view text, std::size_t max_bytes);
 // `text` with control characters, direction marks and stray bytes as \xNN, so that it can neither
 // drive a terminal nor change how the rest of its line reads.
 std::string Printable(std::string_view text);

@@ -1,7 +1,7 @@
 forebay_library(forebay_cli
                 PUBLIC forebay_salvage forebay_sources
                 PRIVATE forebay_app forebay_control forebay_export forebay_heartbeat
-                        forebay_lakebase forebay_tags forebay_zerobus
+                        forebay_lakebase forebay_remote forebay_tags forebay_zerobus
                         nlohmann_json::nlohmann_json)
 target_compile_definitions(forebay_cli PRIVATE FOREBAY_VERSION="${PROJECT_VERSION}")
 

@@ -225,6 +225,8 @@ Status CheckOffline(const Common& common) {
        fmt::format("{}, up to {}", config->wal.path.string(), FormatBytes(config->wal.max_size))},
       {"checkpoints", config->lakebase ? "Lakebase, schema " + config->lakebase->schema
                                        : "in the log only; there is no [lakebase]"}};
+  if (config->push)
+    rows.push_back({"sources", config->push->name + " for " + config->push->address});
   for (const config::Source& source : config->sources) {
     for (const config::Source* to : DestinationsOf(source)) {
       rows.push_back({(to == &source ? "source " : "route ") + to->full_name(), "-> " + to->table});

@@ -5,9 +5,11 @@
 #include "base/worker.h"
 #include "cli/commands.h"
 #include "config/postgres_access.h"
+#include "heartbeat/rows.h"
 #include "heartbeat/sql.h"
 #include "lakebase/store.h"
 #include "net/url.h"
+#include "remote/volume.h"
 #include "rows/table/encoder.h"
 #include "rows/table/table_fit.h"
 #include "rows/table/table_sql.h"
@@ -22,6 +24,7 @@ namespace {
 using sources::Findings;
 using sources::kCheckTimeout;
 
+constexpr const char* kApplyFleetSql = "Run `forebay sql --fleet --apply`.";
 constexpr std::int64_t kTolerableClockErrorUs = 120 * kMicrosPerSecond;
 
 void CheckClock(const config::Target& target, Findings& findings) {
@@ -107,13 +110,36 @@ void CheckTable(const config::Source& source, Findings& findings) {
                   opened.code() == Code::kPermissionDenied ? rows::GrantSql(source) : "");
 }
 
-void CheckHeartbeatTable(const config::Source& heartbeats, Findings& findings) {
-  findings.Begin(fmt::format("table {}, for heartbeats", heartbeats.table));
-  auth::Workspace workspace(heartbeats.target, "");
-  CheckCatalogCommits(workspace, heartbeats.table, findings);
-  const Status opened = OpenAndClose(heartbeats, "");
+void CheckTableOfGateway(const config::Source& to, const std::string& purpose, Findings& findings) {
+  findings.Begin(fmt::format("table {}, for {}", to.table, purpose));
+  auth::Workspace workspace(to.target, "");
+  CheckCatalogCommits(workspace, to.table, findings);
+  const Status opened = OpenAndClose(to, "");
   findings.Expect("stream", opened, "opened and closed, with no row",
-                  opened.code() == Code::kUnavailable ? "" : "Run `forebay sql --fleet --apply`.");
+                  opened.code() == Code::kUnavailable ? "" : kApplyFleetSql);
+}
+
+void CheckGateway(const config::Gateway& gateway, Findings& findings) {
+  auth::Workspace workspace(gateway.target, "");
+  if (!gateway.heartbeat_table.empty()) {
+    const config::Source heartbeats = heartbeat::HeartbeatDestination(gateway);
+    CheckTableOfGateway(heartbeats, "heartbeats", findings);
+    const auto columns = zerobus::FetchColumns(workspace, heartbeats, {});
+    if (columns.ok() && !heartbeat::ColumnsLackedBy(*columns).empty()) {
+      findings.Warn("columns",
+                    "heartbeats go without " + Join(heartbeat::ColumnsLackedBy(*columns), ", "),
+                    kApplyFleetSql);
+    }
+  }
+  for (const config::Source& to : heartbeat::OtherTablesOf(gateway))
+    CheckTableOfGateway(to, to.name, findings);
+  if (!gateway.is_controlled()) return;
+  findings.Begin("control folder " + gateway.control_folder);
+  remote::Volume volume(
+      [&](net::HttpRequest request) { return workspace.Send(std::move(request), {}); });
+  const Status readable = volume.CheckVolumeOf(gateway.control_folder);
+  findings.Expect("volume", readable, "the service principal may read it",
+                  readable.code() == Code::kUnavailable ? "" : kApplyFleetSql);
 }
 
 void CheckLakebase(config::Lakebase options, Findings& findings) {
@@ -157,8 +183,8 @@ void CheckDatabricks(const config::Config& config, Findings& findings) {
       if (reachable(to->target)) CheckTable(*to, findings);
     }
   }
-  if (!config.gateway.heartbeat_table.empty() && reachable(config.gateway.target))
-    CheckHeartbeatTable(heartbeat::HeartbeatDestination(config.gateway), findings);
+  if (config.gateway.has_target() && reachable(config.gateway.target))
+    CheckGateway(config.gateway, findings);
   if (config.lakebase) CheckLakebase(*config.lakebase, findings);
 }
 

@@ -78,7 +78,9 @@ struct SqlArguments {
   bool fleet = false;
   std::string warehouse;
   std::string table;  // for `wal replay --in-full --table`, in place of the source's own
+  std::vector<std::string> sources_files;  // for `fleet push`, in place of the config's sources
 };
+Result<config::Config> LoadConfigOfSql(const Common& common, const SqlArguments& arguments);
 Status PrintSql(const Common& common, const SqlArguments& arguments);
 Status ApplySql(const Common& common, const SqlArguments& arguments);
 // With no `file`, the sample is the newest events of the log.
@@ -195,8 +197,16 @@ bool Stranded(const config::Outline& outline, const wire::Lane& lane);
 Result<nlohmann::ordered_json> FetchReport(const Common& common, const config::Outline& outline);
 
 using config::Drafts;
+// True if the config names a control folder.
+bool TakesPushes(const config::Texts& texts);
+// The push that the log's folder has for this config. It fails if that cannot be read.
+Result<std::optional<config::Push>> KeptPush(const config::Texts& texts);
+// With the sources of the push that the gateway runs, if it runs one.
 Result<config::Config> LoadConfig(const Common& common, Drafts drafts = Drafts::kRefused);
 Result<config::Config> ParseConfig(const config::Texts& texts, Drafts drafts = Drafts::kRefused);
+// As config::ParseForOperator reads it, with the sources of `sources_file` if that is not empty.
+Result<config::Config> LoadOperatorsConfig(const Common& common,
+                                           const std::string& sources_file = "");
 Result<config::Source> LoadSource(const Common& common, const std::string& name,
                                   Drafts drafts = Drafts::kRefused);
 // With --wal, the outline names no sources.

@@ -22,15 +22,33 @@ std::string SourceText(const Answers& answers) {
          SetupFor(answers).config_text(answers);
 }
 
+// The line `key = [...]` for an answer with commas, or nothing if the answer is empty.
+std::string ListLine(const Answers& answers, const std::string& key, const std::string& flag) {
+  const std::string text = answers.Of(flag);
+  std::vector<std::string> items;
+  for (const std::string_view item : Split(text, ',')) {
+    if (!Trim(item).empty()) items.emplace_back(Trim(item));
+  }
+  return items.empty() ? "" : fmt::format("{} = {}\n", key, ListOf(items));
+}
+
 std::string GatewayText(const Answers& answers) {
-  if (answers.Of("heartbeat-table").empty()) return "";
-  return fmt::format(
-      "[gateway]    # `forebay sql --fleet` prints this table and its views\n"
-      "# name = \"press hall 7\"    # default: the host's name\nheartbeat_table = {}\n{}\n",
-      Quoted(answers.Of("heartbeat-table")),
-      answers.metered()
-          ? fmt::format("heartbeat_seconds = {}\n", PlanLink(answers).heartbeat_interval / 1s)
-          : "");
+  const auto if_metered = [&](const char* flag, const char* key, Duration interval) {
+    return answers.metered() && !answers.Of(flag).empty()
+               ? fmt::format("{} = {}\n", key, interval / 1s)
+               : "";
+  };
+  const LinkPlan link = PlanLink(answers);
+  const std::string keys =
+      answers.Line("heartbeat_table", "heartbeat-table") +
+      if_metered("heartbeat-table", "heartbeat_seconds", link.heartbeat_interval) +
+      ListLine(answers, "groups", "groups") + answers.Line("control_folder", "control-folder") +
+      ListLine(answers, "control_keys", "control-key") +
+      if_metered("control-folder", "control_poll_seconds", link.control_poll_interval);
+  if (keys.empty()) return "";
+  return "[gateway]    # `forebay sql --fleet` prints its tables and views\n"
+         "# name = \"press hall 7\"    # default: the host's name\n" +
+         keys + "\n";
 }
 
 std::string MeteredText(const LinkPlan& plan) {

@@ -43,12 +43,12 @@ std::optional<std::int64_t> BytesInAMonth(const std::string& allowance) {
   return size == allowance || Lower(allowance).ends_with("month") ? bytes : std::nullopt;
 }
 
+}  // namespace
+
 std::string ListOf(std::vector<std::string> names) {
   std::ranges::transform(names, names.begin(), sources::Quoted);
   return "[" + Join(names, ", ") + "]";
 }
-
-}  // namespace
 
 LinkPlan PlanLink(const sources::Answers& answers) {
   LinkPlan plan{answers.Of("allowance"), 30s, 10min, 10min};

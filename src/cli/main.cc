@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/worker.h"
 #include "cli/commands.h"
+#include "cli/fleet_grammar.h"
 #include "cli/grammar_help.h"
 #include "cli/init_questions.h"
 #include "cli/manual.h"
@@ -45,7 +46,8 @@ class CommandLine {
         "  forebay run                       relay until SIGTERM\n"
         "  forebay check                     test each hop, and say how to fix it\n"
         "  forebay status                    is it moving, and if not, why not\n"
-        "  forebay wal tail -f               watch events arrive\n\n"
+        "  forebay wal tail -f               watch events arrive\n"
+        "  forebay fleet ls                  every gateway, the worst first\n\n"
         "Exit status: 0 success, 1 failure or a person is needed, 2 a wrong call or config.");
     AddInit();
     AddCheck();
@@ -62,6 +64,7 @@ class CommandLine {
     AddWal();
     AddDeadLetters();
     AddPartition();
+    AddFleet();
     AddManual();
   }
 
@@ -153,7 +156,8 @@ class CommandLine {
             "Write the config, status, checks and recent messages to a file, without secrets",
             "  forebay support-bundle site7.json",
             [this] { return WriteSupportBundle(common_, bundle_file_, offline_); });
-    bundle.add_option("file", bundle_file_, "It must not exist")->required();
+    bundle.add_option("file", bundle_file_, "It must not exist; - prints the bundle instead")
+        ->required();
     bundle.add_flag("--offline", offline_, "Leave out the checks that connect");
   }
 
@@ -235,13 +239,19 @@ class CommandLine {
             ->expected(0, 1)
             ->type_name("FILE")
             ->excludes("--view");
-    sql.add_flag("--fleet", sql_.fleet, "The heartbeat table, its views and alert queries instead")
+    sql.add_flag("--fleet", sql_.fleet,
+                 "What [gateway] needs instead: its tables, views and volume, and alert queries")
         ->excludes("source", "--view", "--sample");
     sql.add_option(
            "--table", sql_.table,
            "A table for `wal replay --in-full --table` instead, with every reading's columns")
         ->type_name("TABLE")
         ->needs("source")
+        ->excludes("--sample");
+    sql.add_option("--sources", sql_.sources_files,
+                   "Take the sources from a file for `fleet push`; it may be given again")
+        ->type_name("FILE")
+        ->allow_extra_args(false)
         ->excludes("--sample");
     sql.add_flag("--apply", apply_,
                  "Run it, under $DATABRICKS_TOKEN or your login of the Databricks CLI")
@@ -443,6 +453,29 @@ class CommandLine {
     AddJson(reset);
   }
 
+  void AddFleet() {
+    CLI::App& group = AddGroup("fleet", "Manage gateways from afar, through the workspace");
+    const auto add = [&](const auto& name, const auto& what, const auto& examples,
+                         const std::function<Status()>& action) -> CLI::App& {
+      CLI::App& command = Add(group, name, what, examples, action);
+      AddJson(command);
+      return command;
+    };
+    fleet_.emplace(common_, add, &CheckArguments, Decimal(0, storage::kLastPossible));
+  }
+
+  // Parses them, and runs nothing.
+  static Status CheckArguments(const std::vector<std::string>& arguments) try {
+    CommandLine other;
+    other.app_.parse(std::vector(arguments.rbegin(), arguments.rend()));
+    const LetterChoice& letters = other.letters_;
+    if (arguments.front() == "deadletter" && !letters.all && letters.ids.empty())
+      return Invalid("name the ids of dead letters, or give --all");
+    return Ok();
+  } catch (const CLI::ParseError& error) {
+    return Invalid(Printable(error.what()));
+  }
+
   void AddYes(CLI::App& command) { command.add_flag("-y,--yes", common_.yes, "Do not ask"); }
 
   void AddDeadLetters() {
@@ -487,6 +520,7 @@ class CommandLine {
   ReassignArguments reassign_;
   Selection selection_;
   InitArguments init_;
+  std::optional<FleetGrammar> fleet_;
   std::string shell_;
   bool apply_ = false;
   bool watch_ = false;

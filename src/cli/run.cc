@@ -20,13 +20,14 @@ class Runner {
          std::function<void(std::int64_t)> on_catching_up)
       : common_(common),
         arguments_(arguments),
-        options_{.read_config = [this] { return ReadConfig(); },
+        options_{.read_config = [this](const auto& push) { return ReadConfig(push); },
+                 .config_with_push = [this](const auto& push) { return ConfigWith(push); },
                  .on_config_runs = [this](bool in_full) { return OnConfigRuns(in_full); },
                  .stop_timeout = std::chrono::seconds(arguments.stop_timeout_s),
                  .on_catching_up = std::move(on_catching_up)} {}
 
   Status Run() {
-    const Result<config::Config> config = ReadConfig();
+    const Result<config::Config> config = ReadConfigAtStart();
     Status outcome = config.ok() ? app::RunRelay(*config, options_) : config.status();
     const LastGood earlier = started_ ? LastGood() : EarlierConfigs();
     if (config.ok() && !earlier.empty()) outcome = KeepTrying(*config, outcome);
@@ -35,7 +36,7 @@ class Runner {
       if (started_ || app::StopIsPending()) break;
       WriteMessage(Level::kError, "relay", "starting on the last config that ran",
                    OnOneLine(outcome));
-      const Result<config::Config> kept = Parse(texts);
+      const Result<config::Config> kept = ParseAtStart(texts);
       outcome = kept.ok() ? app::RunRelay(*kept, options_) : kept.status();
     }
     return config.ok() || !earlier.empty() ? Logged(outcome) : outcome;
@@ -78,14 +79,46 @@ class Runner {
     return outcome;
   }
 
-  Result<config::Config> ReadConfig() {
+  Result<config::Texts> ReadTexts() const {
     ASSIGN_OR_RETURN(const auto file, FindConfig(common_));
-    ASSIGN_OR_RETURN(const config::Texts texts, config::ReadTexts(file));
-    return Parse(texts);
+    return config::ReadTexts(file);
   }
 
-  Result<config::Config> Parse(const config::Texts& texts) {
-    ASSIGN_OR_RETURN(config::Config config, ParseConfig(texts));
+  Result<config::Config> ReadConfigAtStart() {
+    ASSIGN_OR_RETURN(const config::Texts texts, ReadTexts());
+    return ParseAtStart(texts);
+  }
+
+  // Without the push that it has kept, the gateway can at least be given another.
+  Result<config::Config> ParseAtStart(const config::Texts& texts) {
+    const std::optional<config::Push> push = KeptPush(texts).value_or(std::nullopt);
+    Result<config::Config> config = Parse(texts, push);
+    if (config.ok() || !push) return config;
+    Result<config::Config> own = Parse(texts, std::nullopt);
+    if (!own.ok()) return config;
+    WriteMessage(Level::kError, "relay", "starting on its own sources", OnOneLine(config.status()));
+    return own;
+  }
+
+  Result<config::Config> ReadConfig(const std::optional<config::Push>& push) {
+    ASSIGN_OR_RETURN(const config::Texts texts, ReadTexts());
+    return Parse(texts, TakesPushes(texts) ? push : std::nullopt);
+  }
+
+  // The .env may have gained a variable for this push. The config file waits for a reload.
+  Result<config::Config> ConfigWith(const std::optional<config::Push>& push) {
+    config::Texts texts = running_;
+    texts.env = config::ReadEnvText(texts.file).value_or(texts.env);
+    Result<config::Config> config = Parse(texts, push);
+    if (config.ok() || texts == running_) return config;
+    Result<config::Config> as_before = Parse(running_, push);
+    return as_before.ok() ? as_before : config;
+  }
+
+  Result<config::Config> Parse(const config::Texts& texts,
+                               const std::optional<config::Push>& push) {
+    ASSIGN_OR_RETURN(config::Config config,
+                     ParseConfig({texts.file, texts.config, texts.env, push}));
     texts_ = texts;
     for (const config::Source& source : config.sources) {
       auto paths = source.private_paths.get();
@@ -103,6 +136,7 @@ class Runner {
 
   Status OnConfigRuns(bool in_full) {
     started_ = true;
+    running_ = texts_;
     if (arguments_.last_good_file.empty()) return Ok();
     if (in_full) ran_in_full_ = texts_;
     Status saved = SaveLastGood(arguments_.last_good_file,
@@ -116,6 +150,7 @@ class Runner {
   const RunArguments& arguments_;
   app::RunOptions options_;
   config::Texts texts_;  // of the config that was parsed last
+  config::Texts running_;
   config::Texts ran_in_full_;
   bool started_ = false;
 };

@@ -11,20 +11,6 @@ namespace {
 
 constexpr std::int64_t kLargestPageBytes = 4 << 20;
 
-Result<std::optional<std::int64_t>> ParseMoment(const char* flag, const std::string& text) {
-  if (text.empty()) return std::nullopt;
-  const std::string lower = Lower(Trim(text));
-  if (const auto ago = ParseSpan(lower.substr(0, lower.rfind("ago")))) {
-    return SystemClock().WallMicros() - *ago;
-  }
-  if (const auto instant = ParseInstant(Trim(text))) return instant;
-  return Fail(Code::kInvalidArgument,
-              "{}: {}. Give a time with its zone, as in 2026-01-02T03:04:05Z, or an age, as in 15m",
-              flag,
-              ParseTime(Trim(text)).ok() ? "it names no time zone"
-                                         : "it is not a time, or not plainly one");
-}
-
 // The position before the range's first event of that time or later.
 Result<storage::Sequence> Seek(control::Session& session, const LaneRange& range,
                                std::int64_t since_us) {
@@ -40,6 +26,20 @@ Result<storage::Sequence> Seek(control::Session& session, const LaneRange& range
 }
 
 }  // namespace
+
+Result<std::optional<std::int64_t>> ParseMoment(const char* flag, const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  const std::string lower = Lower(Trim(text));
+  if (const auto ago = ParseSpan(lower.substr(0, lower.rfind("ago")))) {
+    return SystemClock().WallMicros() - *ago;
+  }
+  if (const auto instant = ParseInstant(Trim(text))) return instant;
+  return Fail(Code::kInvalidArgument,
+              "{}: {}. Give a time with its zone, as in 2026-01-02T03:04:05Z, or an age, as in 15m",
+              flag,
+              ParseTime(Trim(text)).ok() ? "it names no time zone"
+                                         : "it is not a time, or not plainly one");
+}
 
 std::string LaneRange::Name() const {
   return Printable(fmt::format("source {} partition {}", origin.source, origin.partition));

@@ -67,4 +67,7 @@ std::uint64_t DigestWithTimeOf(const storage::Origin& origin, const storage::Eve
 // Prints a warning about a damaged block on standard error.
 void WarnOfDamage(const LaneRange& range, const storage::Extent& extent, const Status& cause);
 
+// Reads the value of `flag`: a time with its zone, or an age. Nothing if `text` is empty.
+Result<std::optional<std::int64_t>> ParseMoment(const char* flag, const std::string& text);
+
 }  // namespace forebay::cli

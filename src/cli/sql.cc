@@ -51,7 +51,7 @@ Result<std::vector<config::Source>> ChooseTables(const std::vector<config::Sourc
         chosen.push_back(*to);
     }
   }
-  if (!chosen.empty()) return chosen;
+  if (!chosen.empty() || name.empty()) return chosen;
   return NoSuchSource(name, names);
 }
 
@@ -70,14 +70,48 @@ Result<std::string> TableOfReplay(const std::string& text) {
 }
 
 Result<std::string> FleetSqlOf(const config::Config& config) {
-  if (config.gateway.heartbeat_table.empty())
+  const config::Gateway& gateway = config.gateway;
+  if (!gateway.has_target())
     return Invalid(
         R"(the config sends no heartbeats; add [gateway] with heartbeat_table = "main.ops.gateways")");
-  return heartbeat::FleetSql(config, app::ReplayableKinds());
+  std::vector<std::string> scripts;
+  if (!gateway.heartbeat_table.empty())
+    scripts.push_back(heartbeat::FleetSql(config, app::ReplayableKinds()));
+  for (const config::Source& to : heartbeat::OtherTablesOf(gateway))
+    scripts.push_back(rows::TableSql(to));
+  if (gateway.is_controlled()) scripts.push_back(heartbeat::VolumeSql(gateway));
+  return Join(scripts, "\n");
+}
+
+Result<config::Config> LoadConfigOfSql(const Common& common, const SqlArguments& arguments) {
+  if (arguments.sources_files.empty()) {
+    Result<config::Config> config = LoadConfig(common);
+    // A config with no log is an operator's.
+    if (config.ok() || !arguments.fleet || LoadOutline(common).ok()) return config;
+  }
+  ASSIGN_OR_RETURN(config::Config all, LoadOperatorsConfig(common));
+  if (all.gateway.target.client_id.get().empty())
+    return Invalid("the grants need the client_id of the gateways' service principal");
+  for (const std::string& file : arguments.sources_files) {
+    ASSIGN_OR_RETURN(const config::Config one, LoadOperatorsConfig(common, file));
+    for (const config::Source& source : one.sources) {
+      for (const config::Source* to : DestinationsOf(source)) {
+        if (to->table.empty())
+          return Invalid(to->full_name() + ": set the variable that names its table");
+      }
+      const auto is_the_same = [&](const config::Source& other) {
+        return other.name == source.name && other.table == source.table;
+      };
+      // Of two files that have one source, the later is taken to be the newer.
+      std::erase_if(all.sources, is_the_same);
+      all.sources.push_back(source);
+    }
+  }
+  return all;
 }
 
 Status PrintSql(const Common& common, const SqlArguments& arguments) {
-  ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common));
+  ASSIGN_OR_RETURN(const config::Config config, LoadConfigOfSql(common, arguments));
   if (arguments.fleet) {
     ASSIGN_OR_RETURN(const std::string script, FleetSqlOf(config));
     return Print(script);
@@ -88,6 +122,7 @@ Status PrintSql(const Common& common, const SqlArguments& arguments) {
     ASSIGN_OR_RETURN(scripts.emplace_back(),
                      arguments.view ? rows::ViewSql(to) : rows::TableSql(to));
   }
+  if (chosen.empty()) return Invalid("the config has no source yet; see --sources and --fleet");
   return Print(Join(scripts, "\n"));
 }
 
@@ -96,6 +131,7 @@ Status ProposeMapping(const Common& common, const std::string& name, const std::
   if (name.empty() && outline.sources.size() > 1)
     return Invalid("name the source: " + Join(NamesOf(outline.sources), " or "));
   ASSIGN_OR_RETURN(const auto chosen, ChooseTables(outline.sources, name));
+  if (chosen.empty()) return Invalid("the config has no source yet");
   const config::Source& source = chosen.front();
   if (source.kind->has_own_format())
     return Invalid("its rows have fixed columns, so it needs no mapping; `forebay sql` shows them");

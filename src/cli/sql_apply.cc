@@ -1,15 +1,15 @@
 // `forebay sql --apply`. It creates what is missing, and changes a table only by adding columns.
-#include <unistd.h>
-
 #include <algorithm>
 #include <set>
 
+#include "app/registry.h"
 #include "auth/operator_token.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "config/variables.h"
+#include "cli/sign_in.h"
 #include "heartbeat/sql.h"
+#include "remote/volume.h"
 #include "rows/table/table_fit.h"
 #include "rows/table/table_sql.h"
 #include "zerobus/table_definition.h"
@@ -64,7 +64,7 @@ std::string DistinctViewOf(const WantedTable& table) {
 
 // Its script begins with the table, and goes on with grants and views.
 Result<WantedTable> HeartbeatTable(const config::Config& config) {
-  ASSIGN_OR_RETURN(const std::string script, FleetSqlOf(config));
+  const std::string script = heartbeat::FleetSql(config, app::ReplayableKinds());
   const std::string create = rows::StatementsOf(script).front();
   const std::size_t begin = create.find('(') + 1;
   ASSIGN_OR_RETURN(
@@ -73,6 +73,11 @@ Result<WantedTable> HeartbeatTable(const config::Config& config) {
   config::Source to = heartbeat::HeartbeatDestination(config.gateway);
   to.rows.schema = row.type.children;
   return WantedTable{{to}, to, script};
+}
+
+bool CoversFleet(const config::Config& config, const SqlArguments& arguments) {
+  return arguments.fleet || (arguments.source.empty() && config.gateway.has_target() &&
+                             auth::IsOperatorsWorkspace(config.gateway.target.workspace_url));
 }
 
 Result<std::vector<WantedTable>> WantedTables(const config::Config& config,
@@ -92,10 +97,13 @@ Result<std::vector<WantedTable>> WantedTables(const config::Config& config,
     }
     for (WantedTable& table : tables) table.views = DistinctViewOf(table);
   }
-  if (arguments.fleet || (arguments.source.empty() && !config.gateway.heartbeat_table.empty() &&
-                          auth::IsOperatorsWorkspace(config.gateway.target.workspace_url))) {
+  if (!CoversFleet(config, arguments)) return tables;
+  RETURN_IF_ERROR(FleetSqlOf(config).status());
+  if (!config.gateway.heartbeat_table.empty()) {
     ASSIGN_OR_RETURN(tables.emplace_back(), HeartbeatTable(config));
   }
+  for (const config::Source& to : heartbeat::OtherTablesOf(config.gateway))
+    tables.push_back({{to}, to});
   return tables;
 }
 
@@ -115,13 +123,8 @@ class SqlPlan {
       return Ok();
     }
     RETURN_IF_ERROR(is_new ? Create(table) : Compare(table, *definition));
-    for (const config::Source& to : table.writers) {
-      for (const std::string& grant : rows::StatementsOf(rows::GrantSql(to))) {
-        if (std::ranges::count(steps_, grant, &Step::statement) == 0)
-          steps_.push_back({grant, grant});
-      }
-    }
-    if (table.views.empty())
+    for (const config::Source& to : table.writers) AddSteps(rows::GrantSql(to));
+    if (table.views.empty() && table.merged.kind != nullptr)
       notes_ += fmt::format(
           "{} gets no view without copies, since its rows have no one identity.\n", table.name());
     for (const std::string& statement : rows::StatementsOf(table.views))
@@ -129,13 +132,19 @@ class SqlPlan {
     return Ok();
   }
 
+  Status AddVolume(const config::Gateway& gateway) {
+    if (!gateway.is_controlled()) return Ok();
+    RETURN_IF_ERROR(CreateSchemaOf(remote::VolumeOf(gateway.control_folder)));
+    AddSteps(heartbeat::VolumeSql(gateway));
+    return Ok();
+  }
+
   Status Carry(const Common& common) {
     RETURN_IF_ERROR(Print(differences_));
     if (alters_ && !common.yes)
       RETURN_IF_ERROR(Confirm("The rows that are there get NULL in the new columns."));
-    Progress progress("Waiting for the warehouse", 0);
     for (const auto& [statement, summary] : steps_) {
-      const Status ran = warehouse_.Run(statement, [&] { progress.Say("it may be starting"); });
+      const Status ran = warehouse_.Run(statement);
       if (!ran.ok()) return Fail(Code::kFailedPrecondition, "{}: {}", summary, Message(ran));
       Print(summary + "\n").IgnoreError();  // the rest must be done even if nobody reads this
     }
@@ -159,13 +168,25 @@ class SqlPlan {
     blocked_ |= blocks;
   }
 
-  Status Create(const WantedTable& table) {
-    const std::string schema = table.name().substr(0, table.name().rfind('.'));
-    const std::string create_schema =
-        "CREATE SCHEMA IF NOT EXISTS " + rows::SqlPath(table.name(), 2);
+  void AddSteps(const std::string& script) {
+    for (const std::string& statement : rows::StatementsOf(script)) {
+      if (std::ranges::count(steps_, statement, &Step::statement) == 0)
+        steps_.push_back({statement, statement});
+    }
+  }
+
+  // `name` is that of a table or a volume.
+  Status CreateSchemaOf(const std::string& name) {
+    const std::string schema = name.substr(0, name.rfind('.'));
+    const std::string create_schema = "CREATE SCHEMA IF NOT EXISTS " + rows::SqlPath(name, 2);
     ASSIGN_OR_RETURN(const bool has_schema, warehouse_.HasSchema(schema));
     if (!has_schema && std::ranges::count(steps_, create_schema, &Step::statement) == 0)
       steps_.push_back({create_schema, "CREATE SCHEMA " + schema});
+    return Ok();
+  }
+
+  Status Create(const WantedTable& table) {
+    RETURN_IF_ERROR(CreateSchemaOf(table.name()));
     steps_.push_back(
         {rows::StatementsOf(rows::TableSql(table.merged)).front(),
          fmt::format("CREATE TABLE {}, with {}", table.name(),
@@ -221,22 +242,10 @@ class SqlPlan {
   bool blocked_ = false;
 };
 
-Result<std::string> TokenOrAsk(const Common& common, const std::string& workspace_url) {
-  Result<std::string> token = auth::OperatorToken(workspace_url);
-  if (token.status().code() != Code::kNotFound) return token;
-  if (!common.yes && ::isatty(STDIN_FILENO) == 1) {
-    ASSIGN_OR_RETURN(std::string typed,
-                     Ask("A token of yours for " + workspace_url, "", /*secret=*/true));
-    if (!typed.empty()) return typed;
-  }
-  return Invalid("--apply runs under your own login, and not the gateway's: " +
-                 Message(token.status()));
-}
-
 }  // namespace
 
 Status ApplySql(const Common& common, const SqlArguments& arguments) {
-  ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common));
+  ASSIGN_OR_RETURN(const config::Config config, LoadConfigOfSql(common, arguments));
   ASSIGN_OR_RETURN(const std::vector<WantedTable> tables, WantedTables(config, arguments));
   if (tables.empty())
     return Invalid("DATABRICKS_HOST names a workspace that has none of these tables");
@@ -248,17 +257,12 @@ Status ApplySql(const Common& common, const SqlArguments& arguments) {
             "the tables are in several workspaces; name a source, or set DATABRICKS_HOST");
     }
   }
-  // An address such as /sql/1.0/warehouses/ID is what the warehouse's page offers to copy.
-  std::string id = arguments.warehouse;
-  if (id.empty()) id = config::Variables("", "").Expand("${DATABRICKS_WAREHOUSE_ID}").value_or("");
-  id = Trim(id.substr(id.rfind('/') + 1));
-  if (!IsWord(id, "-_"))
-    return Invalid(
-        "--apply needs --warehouse ID; a SQL warehouse shows its id under Connection details");
-  ASSIGN_OR_RETURN(const std::string token, TokenOrAsk(common, workspace.workspace_url));
-  zerobus::Warehouse warehouse(workspace, id, token);
-  SqlPlan plan(warehouse);
+  ASSIGN_OR_RETURN(const std::string id, WarehouseId(arguments.warehouse));
+  Progress progress("Waiting for the warehouse", 0);
+  ASSIGN_OR_RETURN(const auto warehouse, SignIn(common, workspace, id, progress));
+  SqlPlan plan(*warehouse);
   for (const WantedTable& table : tables) RETURN_IF_ERROR(plan.Add(table));
+  if (CoversFleet(config, arguments)) RETURN_IF_ERROR(plan.AddVolume(config.gateway));
   return plan.Carry(common);
 }
 

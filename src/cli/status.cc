@@ -21,6 +21,11 @@ class Text {
     Line("{}{}.",
          running ? "Forebay has run for " + Age(report["started_at"]) : "Forebay is not running",
          name.is_null() ? "" : " on " + name.get<std::string>());
+    if (const Json push = report.value("push", Json());
+        !push.is_null() && !push["version"].is_null()) {
+      Line("Its sources are those of push {} for {}{}.", push["version"].dump(),
+           push.value("for", ""), push["on_trial"] == true ? ", which is on trial" : "");
+    }
     for (const Json& source : report["sources"]) AddSource(source);
     const Json& log = report["log"];
     Line("");

@@ -43,6 +43,16 @@ Json Versions() {
   return versions;
 }
 
+Result<std::vector<std::string>> RedactedConfig(const Common& common) {
+  ASSIGN_OR_RETURN(const auto file, FindConfig(common));
+  // A .env that cannot be read is no reason to leave the config out.
+  config::Texts texts{file};
+  ASSIGN_OR_RETURN(texts.config, config::ReadConfigText(file));
+  texts.env = config::ReadEnvText(file).value_or("");
+  ASSIGN_OR_RETURN(texts.push, KeptPush(texts));
+  return config::RedactedLines(texts, app::HarmlessKeysOfKinds());
+}
+
 Result<Json> Findings(const Common& common, bool offline) {
   ASSIGN_OR_RETURN(const config::Config config, LoadConfig(common));
   Json all = Json::array();
@@ -70,19 +80,20 @@ Result<Json> Messages(const config::Outline& outline) {
 }  // namespace
 
 Status WriteSupportBundle(const Common& common, const std::string& file, bool offline) {
-  ASSIGN_OR_RETURN(const auto config_file, FindConfig(common));
-  if (std::filesystem::exists(std::filesystem::symlink_status(file)))
+  RETURN_IF_ERROR(FindConfig(common).status());
+  if (file != "-" && std::filesystem::exists(std::filesystem::symlink_status(file)))
     return Fail(Code::kAlreadyExists, "{} exists; name another file", Printable(file));
   const Result<config::Outline> outline = LoadOutline(common);
   const Json bundle = {
       {"written_at", FormatMicros(SystemClock().WallMicros())},
       {"versions", Versions()},
-      {"config", OrError(config::RedactedLines(config_file, app::HarmlessKeysOfKinds()))},
+      {"config", OrError(RedactedConfig(common))},
       {"status", OrError(outline.ok() ? FetchReport(common, *outline) : outline.status())},
       {"messages", OrError(outline.ok() ? Messages(*outline) : outline.status())},
       {"check", OrError(Findings(common, offline))}};
-  RETURN_IF_ERROR(ReplaceFile(std::filesystem::absolute(file),
-                              bundle.dump(1, ' ', true, Json::error_handler_t::replace) + "\n"));
+  const std::string text = bundle.dump(1, ' ', true, Json::error_handler_t::replace) + "\n";
+  if (file == "-") return Print(text);
+  RETURN_IF_ERROR(ReplaceFile(std::filesystem::absolute(file), text));
   return Print(fmt::format(
       "Wrote {}. It has no secret and no event content, but it names hosts, tables and topics.\n",
       Printable(file)));

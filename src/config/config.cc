@@ -4,7 +4,6 @@
 #include <array>
 
 #include "base/crypto.h"
-#include "base/host_name.h"
 #include "base/text.h"
 #include "config/readers.h"
 
@@ -28,17 +27,6 @@ Wal ReadWal(Section& root) {
   return wal;
 }
 
-std::string ReadTable(Section& section, const std::string& key = "table") {
-  const auto text = section.Require(key);
-  if (!text) return "";
-  const Result<std::string> table = ParseTableName(*text);
-  if (!table.ok()) section.Mistake(key, Message(table.status()));
-  return table.value_or(*text);
-}
-
-// By name in lower case; [databricks] is the one with no name.
-using Targets = std::map<std::string, Target>;
-
 Targets ReadTargets(Section& root, const net::Route& route) {
   Targets targets;
   if (auto section = root.Table("databricks")) targets[""] = ReadTarget(*section, route);
@@ -46,44 +34,9 @@ Targets ReadTargets(Section& root, const net::Route& route) {
     for (Section& section : named->Tables())
       targets[Lower(section.name())] = ReadTarget(section, route);
   }
+  if (!root.Has("databricks") && targets.empty())
+    root.Mistake("databricks", "missing; add a [databricks] section");
   return targets;
-}
-
-Target ChooseTarget(Section& section, const Targets& targets) {
-  std::string name;
-  section.Read("target", name);
-  if (const auto found = targets.find(Lower(name)); found != targets.end()) return found->second;
-  std::vector<std::string> names;
-  for (const auto& [other, target] : targets) {
-    if (!other.empty()) names.push_back(other);
-  }
-  if (!names.empty()) {
-    section.Mistake("target", "must be one of: " + Join(names, ", "));
-  } else if (!name.empty()) {
-    section.Mistake("target", "there is no [targets.NAME] section");
-  }
-  return {};
-}
-
-// Without `targets`, it reads only the name.
-Gateway ReadGateway(Section& root, const Targets* targets) {
-  Gateway gateway;
-  if (std::optional<Section> section = root.Table("gateway")) {
-    section->Read("name", gateway.name);
-    if (gateway.name.size() > 128) section->Mistake("name", "may have 128 bytes at most");
-    const bool beats = section->Has("heartbeat_table");
-    if (beats && targets != nullptr) {
-      gateway.heartbeat_table = ReadTable(*section, "heartbeat_table");
-      gateway.target = ChooseTarget(*section, *targets);
-    }
-    section->ReadSeconds("heartbeat_seconds", {1, 86'400}, gateway.heartbeat_interval);
-    for (const char* key : {"heartbeat_seconds", "target"}) {
-      if (section->Has(key) && !beats) section->Mistake(key, "needs a heartbeat_table");
-    }
-    section->RefuseOtherKeys();
-  }
-  if (gateway.name.empty()) gateway.name = Printable(HostName());
-  return gateway;
 }
 
 // Leaves the kind null if `type` is missing or wrong.
@@ -179,27 +132,47 @@ bool ListensAt(const Source& source, const Listen& address) {
   return address.port != 0 && source.listen == address;
 }
 
+// A config file's tree, and that of the push which replaces its sources.
+struct Documents {
+  Node own;
+  std::optional<Node> pushed;
+
+  const Node& with_sources() const { return pushed ? *pushed : own; }
+};
+
+Result<Documents> ReadDocuments(const Texts& texts) {
+  Documents documents;
+  ASSIGN_OR_RETURN(documents.own, ReadDocument(texts.file, texts.config));
+  if (texts.push) {
+    ASSIGN_OR_RETURN(documents.pushed, ReadDocument(texts.push->name, texts.push->text));
+  }
+  return documents;
+}
+
 std::vector<Section> SourceSections(Section& root) {
   std::optional<Section> sources = root.Table("sources");
   return sources ? sources->Tables() : std::vector<Section>();
 }
 
-Config ReadConfig(Section& root, const SourceKinds& kinds) {
+// All but the sources.
+Config ReadSettings(Section& root, Targets& targets) {
   Config config{.wal = ReadWal(root), .route = ReadNetwork(root)};
-  const Targets targets = ReadTargets(root, config.route);
-  if (!root.Has("databricks") && targets.empty()) {
-    root.Mistake("databricks", "missing; add a [databricks] section");
-  }
+  targets = ReadTargets(root, config.route);
   config.gateway = ReadGateway(root, &targets);
   if (auto section = root.Table("lakebase")) {
     const bool mints = section->Has("endpoint") || section->Has("instance_name");
     config.lakebase = ReadLakebase(*section, mints ? ChooseTarget(*section, targets) : Target());
   }
-
   if (auto section = root.Table("admin")) {
     config.admin = ReadListen(*section);
     section->RefuseOtherKeys();
   }
+  root.Find("sources");
+  root.RefuseOtherKeys();
+  return config;
+}
+
+void ReadSources(Section& root, const SourceKinds& kinds, const Targets& targets, Config& config) {
   for (Section& section : SourceSections(root)) {
     Source source = ReadSource(section, kinds, targets, config);
     SetGatewayName(source, config.gateway.name);
@@ -224,9 +197,14 @@ Config ReadConfig(Section& root, const SourceKinds& kinds) {
     Lakebase& lakebase = *config.lakebase;
     lakebase.timeout = std::min(lakebase.timeout, std::max<Duration>(lakebase.lease / 3, 2s));
   }
-  if (config.sources.empty()) root.Mistake("sources", "missing; add a [sources.NAME] section");
-  root.RefuseOtherKeys();
-  return config;
+  // A gateway may be installed with no source, and wait for its first push.
+  if (config.sources.empty() && (config.push || !config.gateway.is_controlled()))
+    root.Mistake("sources", "missing; add a [sources.NAME] section");
+  if (!config.push) return;
+  for (const Node& member : root.members()) {
+    if (&member != root.Find("sources"))
+      root.Mistake(member, "a push has only [sources.NAME]; the rest stays on each gateway");
+  }
 }
 
 void NoteWritten(const Node& node, const std::string& path, const Variables& variables,
@@ -255,30 +233,74 @@ std::vector<std::string> LinesOf(const std::filesystem::path& file, Mistakes mis
   return lines;
 }
 
-Status Report(const Reading& reading, std::vector<std::string> lines) {
-  std::ranges::move(LinesOf(reading.file, reading.mistakes), std::back_inserter(lines));
+// Reads the sources, from the push if there is one, and reports the mistakes of both files.
+Status FinishWithSources(const Texts& texts, const Documents& documents, Reading& reading,
+                         std::vector<std::string> lines,
+                         const std::function<void(Section&)>& read_sources) {
+  const auto take_mistakes = [&](const std::filesystem::path& file) {
+    std::ranges::move(LinesOf(file, std::exchange(reading.mistakes, {})),
+                      std::back_inserter(lines));
+  };
+  if (texts.push) take_mistakes(texts.file);
+  Section root(reading, documents.with_sources(), "");
+  read_sources(root);
+  take_mistakes(texts.push ? std::filesystem::path(texts.push->name) : texts.file);
   return lines.empty() ? Ok() : Fail(Code::kInvalidArgument, "{}", Join(lines, "\n"));
 }
 
 }  // namespace
 
 Result<Config> Parse(const Texts& texts, const SourceKinds& kinds, Drafts drafts) {
-  ASSIGN_OR_RETURN(const Node document, ReadDocument(texts.file, texts.config));
+  ASSIGN_OR_RETURN(const Documents documents, ReadDocuments(texts));
   Reading reading{texts.file, Variables(texts.file.parent_path(), texts.env)};
   reading.drafts = drafts;
-  Section root(reading, document, "");
-  Config config = ReadConfig(root, kinds);
-  RETURN_IF_ERROR(Report(reading, reading.variables.mistakes()));
-  config.mistakes_in_drafts = LinesOf(texts.file, reading.mistakes_in_drafts);
+  Section root(reading, documents.own, "");
+  Targets targets;
+  Config config = ReadSettings(root, targets);
+  config.file = texts.file;
+  config.push = texts.push;
+  RETURN_IF_ERROR(
+      FinishWithSources(texts, documents, reading, reading.variables.mistakes(),
+                        [&](Section& sources) { ReadSources(sources, kinds, targets, config); }));
+  config.mistakes_in_drafts =
+      LinesOf(texts.push ? texts.push->name : texts.file.string(), reading.mistakes_in_drafts);
   config.defaults = std::move(reading.defaults);
-  for (const Node& node : document.children)
-    NoteWritten(node, Lower(node.key), reading.variables, config);
+  const auto note = [&](const Node& document, bool of_sources) {
+    for (const Node& node : document.children) {
+      if (EqualIgnoringCase(node.key, "sources") == of_sources)
+        NoteWritten(node, Lower(node.key), reading.variables, config);
+    }
+  };
+  note(documents.own, /*of_sources=*/false);
+  note(documents.with_sources(), /*of_sources=*/true);
   // A reload must notice a file that has changed under its old name.
   for (const auto& [path, digest] : reading.files) config.written[path] += digest;
   std::vector<std::filesystem::path> own = reading.named_files;
   own.insert(own.end(), {texts.file, texts.file.parent_path() / ".env"});
   std::ranges::copy(reading.variables.files_read(), std::back_inserter(own));
   for (const Source& source : config.sources) source.private_paths.Rotate(own);
+  return config;
+}
+
+Result<Config> ParseForOperator(const Texts& texts, const SourceKinds& kinds) {
+  ASSIGN_OR_RETURN(const Documents documents, ReadDocuments(texts));
+  Reading reading{texts.file, Variables(texts.file.parent_path(), texts.env)};
+  Section root(reading, documents.own, "");
+  Config config{.route = ReadNetwork(root), .push = texts.push};
+  const Mistakes of_network = reading.mistakes;
+  const Targets targets = ReadTargets(root, config.route);
+  // An operator signs in with a token, and need not have the gateways' credentials.
+  const Mistakes with_targets = std::exchange(reading.mistakes, of_network);
+  config.gateway = ReadGateway(root, &targets, /*for_operator=*/true);
+  if (!config.gateway.has_target())
+    root.Mistake("gateway", "missing; add a [gateway] section with the fleet's heartbeat_table");
+  if (reading.mistakes.empty() && config.gateway.target.workspace_url.empty())
+    reading.mistakes = with_targets;
+  RETURN_IF_ERROR(FinishWithSources(texts, documents, reading, reading.variables.mistakes(),
+                                    [&](Section& sources) {
+                                      reading.left_to_gateways = &config.left_to_gateways;
+                                      if (texts.push) ReadSources(sources, kinds, targets, config);
+                                    }));
   return config;
 }
 
@@ -348,31 +370,28 @@ const Source* Outline::Find(std::string_view name) const {
   return found == sources.end() ? nullptr : &*found;
 }
 
-Result<Outline> LoadOutline(const std::filesystem::path& file, const SourceKinds& kinds,
-                            bool shapes) {
-  ASSIGN_OR_RETURN(const std::string text, ReadConfigText(file));
-  return ParseOutline({file, text, ReadEnvText(file).value_or("")}, kinds, shapes);
-}
-
 Result<Outline> ParseOutline(const Texts& texts, const SourceKinds& kinds, bool shapes) {
-  ASSIGN_OR_RETURN(const Node document, ReadDocument(texts.file, texts.config));
+  ASSIGN_OR_RETURN(const Documents documents, ReadDocuments(texts));
   Reading reading{texts.file, Variables(texts.file.parent_path(), texts.env)};
-  Section root(reading, document, "");
+  Section root(reading, documents.own, "");
   Outline outline{.wal = ReadWal(root)};
   const auto mistakes_of_wal = reading.mistakes;
-  outline.gateway_name = ReadGateway(root, nullptr).name;
+  const Gateway gateway = ReadGateway(root, nullptr);
+  outline.gateway_name = gateway.name;
+  outline.is_controlled = gateway.is_controlled();
   reading.mistakes = mistakes_of_wal;
-  for (Section& section : SourceSections(root)) {
-    // A mistake in a source must not keep anyone from looking at the log.
-    const auto mistakes = reading.mistakes;
-    Source& source = outline.sources.emplace_back(Source{.name = section.name()});
-    source.table = ReadTable(section);
-    ReadKind(section, kinds, source);
-    if (source.kind != nullptr) ReadRowsAndRoutes(section, nullptr, source);
-    SetGatewayName(source, outline.gateway_name);
-    if (!shapes) reading.mistakes = mistakes;
-  }
-  RETURN_IF_ERROR(Report(reading, {}));
+  RETURN_IF_ERROR(FinishWithSources(texts, documents, reading, {}, [&](Section& sources) {
+    for (Section& section : SourceSections(sources)) {
+      // A mistake in a source must not keep anyone from looking at the log.
+      const auto mistakes = reading.mistakes;
+      Source& source = outline.sources.emplace_back(Source{.name = section.name()});
+      source.table = ReadTable(section);
+      ReadKind(section, kinds, source);
+      if (source.kind != nullptr) ReadRowsAndRoutes(section, nullptr, source);
+      SetGatewayName(source, outline.gateway_name);
+      if (!shapes) reading.mistakes = mistakes;
+    }
+  }));
   return outline;
 }
 

@@ -105,9 +105,24 @@ struct Listen {
 struct Gateway {
   std::string name;
   std::string heartbeat_table;  // empty for no heartbeats
-  Target target;                // of that table
+  Target target;                // of its tables and its control folder
   Duration heartbeat_interval = 60s;
+  std::string dead_letter_table;    // empty for none
+  std::vector<std::string> groups;  // in lower case; a push to an earlier one wins
+  std::string control_folder;       // in a volume; empty if it takes no pushes and no commands
+  std::vector<std::string> control_keys;  // the raw bytes of each public key
+  Duration control_poll_interval = 300s;
+
+  bool has_target() const { return !heartbeat_table.empty() || !dead_letter_table.empty(); }
+  bool is_controlled() const { return !control_folder.empty(); }
+  // Where it reports the outcome of each command and each push.
+  std::string results_table() const { return heartbeat_table + "_results"; }
 };
+
+// The text form of a public key is this, and then the key's 32 bytes in Base64.
+constexpr std::string_view kControlKeyPrefix = "ed25519:";
+// In lower case.
+Result<std::string> ParseGroupName(std::string_view text);
 
 // A source or route of this priority is delivered even when the data budget is spent.
 constexpr std::int64_t kUrgentPriority = 9;
@@ -183,7 +198,7 @@ struct Source {
   bool wants_leases = false;  // it shares its partitions with other relays, if there is a Lakebase
   // It takes in only so many events that Zerobus has yet to acknowledge.
   bool waits_for_acks = false;
-  bool compacted = false;     // two readers of one partition may see different events
+  bool compacted = false;  // two readers of one partition may see different events
 
   // Each is a copy of the source with its own table, target, rows, bad_events, priority and
   // drain_order, and no routes.
@@ -225,6 +240,10 @@ struct Config {
   // A digest of each value in the file, by its path in lower case.
   std::map<std::string, std::uint64_t> written;
   std::vector<std::string> mistakes_in_drafts;  // that were tolerated
+  std::filesystem::path file;
+  std::optional<Push> push;  // that has given it its sources
+  // Of an operator's config: the variables and files that only the gateways can have.
+  std::set<std::string> left_to_gateways;
 };
 
 bool TakesLeases(const Config& config, const Source& source);
@@ -239,6 +258,10 @@ enum class Drafts : std::uint8_t { kRefused, kTolerated };
 // On InvalidArgument the message has a line for each mistake, and never quotes a value.
 Result<Config> Parse(const Texts& texts, const SourceKinds& kinds,
                      Drafts drafts = Drafts::kRefused);
+// Reads the config of someone who manages gateways. It needs only [gateway] and that section's
+// workspace_url, and has sources only if `texts` has a push. Those sources are checked as far as
+// they can be without a gateway's variables and files.
+Result<Config> ParseForOperator(const Texts& texts, const SourceKinds& kinds);
 // Reads the keys of a source's rows alone, as a route would over what it inherits.
 Result<RowShape> ParseRowShape(const std::string& keys, const SourceKind& kind,
                                const RowShape& inherited);
@@ -248,13 +271,12 @@ struct Outline {
   Wal wal;
   std::vector<Source> sources;  // with only their names, tables, kinds, rows and routes
   std::string gateway_name;
+  bool is_controlled = false;  // as in Gateway
 
   // In any letter case. Null if there is none.
   const Source* Find(std::string_view name) const;
 };
 // Only with `shapes` does a mistake in a source's `rows` or routes make it fail.
-Result<Outline> LoadOutline(const std::filesystem::path& file, const SourceKinds& kinds,
-                            bool shapes = false);
 Result<Outline> ParseOutline(const Texts& texts, const SourceKinds& kinds, bool shapes = false);
 
 }  // namespace forebay::config

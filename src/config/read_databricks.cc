@@ -164,6 +164,30 @@ Target ReadTarget(Section& section, const net::Route& route) {
   return target;
 }
 
+Target ChooseTarget(Section& section, const Targets& targets) {
+  std::string name;
+  section.Read("target", name);
+  if (const auto found = targets.find(Lower(name)); found != targets.end()) return found->second;
+  std::vector<std::string> names;
+  for (const auto& [other, target] : targets) {
+    if (!other.empty()) names.push_back(other);
+  }
+  if (!names.empty()) {
+    section.Mistake("target", "must be one of: " + Join(names, ", "));
+  } else if (!name.empty()) {
+    section.Mistake("target", "there is no [targets.NAME] section");
+  }
+  return {};
+}
+
+std::string ReadTable(Section& section, const std::string& key) {
+  const auto text = section.Require(key);
+  if (!text) return "";
+  const Result<std::string> table = ParseTableName(*text);
+  if (!table.ok()) section.Mistake(key, Message(table.status()));
+  return table.value_or(*text);
+}
+
 Lakebase ReadLakebase(Section& section, const Target& workspace) {
   Lakebase lakebase{.workspace = workspace};
   std::map<std::string, std::string> parameters;

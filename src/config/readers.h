@@ -26,6 +26,13 @@ net::Route ReadNetwork(Section& root);
 void ReadRoots(Section& section, net::Route& route);
 
 Target ReadTarget(Section& section, const net::Route& route);
+// By name in lower case; [databricks] is the one with no name.
+using Targets = std::map<std::string, Target>;
+// The one that the section's `target` names.
+Target ChooseTarget(Section& section, const Targets& targets);
+std::string ReadTable(Section& section, const std::string& key = "table");
+// Without `targets`, it has no target. An operator needs no control_keys.
+Gateway ReadGateway(Section& root, const Targets* targets, bool for_operator = false);
 Lakebase ReadLakebase(Section& section, const Target& workspace);
 Listen ReadListen(Section& section);
 

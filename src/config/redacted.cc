@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "config/document.h"
-#include "config/texts.h"
 
 namespace forebay::config {
 namespace {
@@ -13,6 +12,7 @@ namespace {
 constexpr std::string_view kHarmlessKeys =
     " binary_encoding epoch_unit message_type time_format"
     " authentication_type body_compression ca_file charset data_budget date_order decimal_mark"
+    " control_folder dead_letter_table groups"
     " drain_order field_delimiter format heartbeat_table keep_delivered listen max_bandwidth"
     " max_batch_bytes max_in_flight_bytes max_request_bytes max_size name on_bad_event"
     " on_bad_value record_type records rescue_column schema sslmode table target type when_full ";
@@ -63,10 +63,14 @@ void AddLines(const Node& table, const std::string& prefix,
 
 }  // namespace
 
-Result<std::vector<std::string>> RedactedLines(const std::filesystem::path& file,
+Result<std::vector<std::string>> RedactedLines(const Texts& texts,
                                                const std::set<std::string>& also_harmless) {
-  ASSIGN_OR_RETURN(const std::string text, ReadConfigText(file));
-  ASSIGN_OR_RETURN(const Node document, ReadDocument(file, text));
+  ASSIGN_OR_RETURN(Node document, ReadDocument(texts.file, texts.config));
+  if (texts.push) {
+    ASSIGN_OR_RETURN(const Node pushed, ReadDocument(texts.push->name, texts.push->text));
+    std::erase_if(document.children, [](const Node& node) { return Lower(node.key) == "sources"; });
+    std::ranges::copy(pushed.children, std::back_inserter(document.children));
+  }
   std::vector<std::string> lines;
   AddLines(document, "", also_harmless, lines);
   return lines;

@@ -32,6 +32,15 @@ bool Rotate(const Lakebase& running, const Lakebase& next) {
   return Rotate(running.workspace, next.workspace);
 }
 
+std::set<std::string> ChangedKeys(const Config& running, const Config& next) {
+  decltype(Config::written) changed;
+  std::ranges::set_symmetric_difference(running.written, next.written,
+                                        std::inserter(changed, changed.end()));
+  std::set<std::string> keys;
+  for (const auto& [key, digest] : changed) keys.insert(key);
+  return keys;
+}
+
 bool AppliesWithoutRestart(const std::string& key) {
   return key.starts_with("sources.") || key.starts_with("databricks.") ||
          key.starts_with("targets.") || (key.starts_with("gateway.") && key != "gateway.name");
@@ -60,8 +69,7 @@ std::vector<std::string> Rotate(const Config& running, const Config& next) {
   if (running.lakebase && next.lakebase && Rotate(*running.lakebase, *next.lakebase)) {
     rotated.insert("lakebase");
   }
-  if (!running.gateway.heartbeat_table.empty() &&
-      Rotate(running.gateway.target, next.gateway.target))
+  if (running.gateway.has_target() && Rotate(running.gateway.target, next.gateway.target))
     rotated.insert(running.gateway.target.section);
   for (const Source& source : running.sources) {
     const auto fresh = std::ranges::find(next.sources, source.name, &Source::name);
@@ -75,11 +83,8 @@ std::vector<std::string> Rotate(const Config& running, const Config& next) {
         rotated.insert(route.target.section);
     }
   }
-  decltype(Config::written) changed;
-  std::ranges::set_symmetric_difference(running.written, next.written,
-                                        std::inserter(changed, changed.end()));
   std::vector<std::string> keys;
-  for (const auto& [key, digest] : changed) {
+  for (const std::string& key : ChangedKeys(running, next)) {
     const std::size_t dot = key.rfind('.');
     if (!rotated.contains(key.substr(0, dot)) || !credentials.contains(key.substr(dot + 1))) {
       keys.push_back(key);
@@ -94,7 +99,7 @@ ReloadPlan PlanReload(const Config& running, const Config& next,
     return std::ranges::any_of(
         keys, [&](const std::string& key) { return key.starts_with(section + "."); });
   };
-  ReloadPlan plan{.heartbeats = changed("gateway") || changed(running.gateway.target.section)};
+  ReloadPlan plan{.gateway = changed("gateway") || changed(running.gateway.target.section)};
   for (const auto& [one, other] : {std::pair(&running, &next), std::pair(&next, &running)}) {
     for (const Source& source : one->sources) {
       if (changed("sources." + Lower(source.name)) ||
@@ -111,6 +116,15 @@ ReloadPlan PlanReload(const Config& running, const Config& next,
   return plan;
 }
 
+std::set<std::string> SourcesWrittenOtherwise(const Config& running, const Config& next) {
+  std::set<std::string> names;
+  for (const std::string& key : ChangedKeys(running, next)) {
+    const std::vector<std::string_view> parts = Split(key, '.');
+    if (parts.size() > 1 && parts[0] == "sources") names.emplace(parts[1]);
+  }
+  return names;
+}
+
 void ApplyReload(const ReloadPlan& plan, const Config& next, Config& running) {
   std::vector<Source> sources = next.sources;
   for (Source& source : sources) {
@@ -120,7 +134,8 @@ void ApplyReload(const ReloadPlan& plan, const Config& next, Config& running) {
     SetGatewayName(source, running.gateway.name);
   }
   running.sources = std::move(sources);
-  if (plan.heartbeats) {
+  running.push = next.push;
+  if (plan.gateway) {
     const std::string name = running.gateway.name;
     running.gateway = next.gateway;
     running.gateway.name = name;

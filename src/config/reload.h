@@ -17,11 +17,13 @@ bool Rotate(const std::optional<Entra>& running, const std::optional<Entra>& nex
 // What a reload must do for the `keys` that Rotate returned.
 struct ReloadPlan {
   std::set<std::string> sources;  // to stop if they run, and to start if `next` has them
-  bool heartbeats = false;
+  bool gateway = false;           // all that [gateway] sets up starts again
   std::vector<std::string> needs_restart;
 };
 ReloadPlan PlanReload(const Config& running, const Config& next,
                       const std::vector<std::string>& keys);
+// The names, in lower case, of the sources that are added, removed or changed in any key.
+std::set<std::string> SourcesWrittenOtherwise(const Config& running, const Config& next);
 // Makes `running` describe the relay as it is once the plan has been carried out.
 void ApplyReload(const ReloadPlan& plan, const Config& next, Config& running);
 

@@ -20,6 +20,12 @@ void Section::NoteDefault(const std::string& key, const std::string& text) {
   reading_->defaults[key].insert(text);
 }
 
+bool Section::LeaveToGateways(std::string_view what) {
+  if (reading_->left_to_gateways == nullptr) return false;
+  reading_->left_to_gateways->insert(Printable(what));
+  return true;
+}
+
 void Section::Mistake(const Node& node, std::string_view what) {
   reading_->mistakes.emplace_back(node.line, fmt::format("{}: {}", PathOf(node.key), what));
 }
@@ -51,6 +57,10 @@ std::optional<std::string> Section::Text(const Node& node) {
     return std::nullopt;
   }
   const Result<std::string> expanded = reading_->variables.Expand(node.text);
+  const Code code = expanded.status().code();
+  if (UsesVariables(node.text) && code != Code::kInvalidArgument && LeaveToGateways(node.text) &&
+      !expanded.ok())
+    return std::nullopt;
   if (!expanded.ok()) {
     Mistake(node, Message(expanded.status()));
     return std::nullopt;
@@ -156,7 +166,8 @@ void Section::ReadFileName(const std::string& key, std::string& value) {
   const auto text = Has(key) ? Require(key) : std::nullopt;
   if (!text) return;
   value = Resolve(*text);
-  if (::access(value.c_str(), R_OK) != 0) Mistake(key, "cannot read the file: " + ErrnoText(errno));
+  if (!LeaveToGateways(*text) && ::access(value.c_str(), R_OK) != 0)
+    Mistake(key, "cannot read the file: " + ErrnoText(errno));
 }
 
 std::optional<std::string> Section::ReadFileContent(const std::string& key) {
@@ -164,8 +175,9 @@ std::optional<std::string> Section::ReadFileContent(const std::string& key) {
   const auto name = Has(key) ? Require(key) : std::nullopt;
   if (!name) return std::nullopt;
   Result<std::string> content = ReadFile(Resolve(*name), kMaxBytes);
+  const bool is_left = LeaveToGateways(*name);
   if (!content.ok()) {
-    Mistake(key, Message(content.status()));
+    if (!is_left) Mistake(key, Message(content.status()));
     return std::nullopt;
   }
   reading_->files[Lower(PathOf(key))] = Digest(*content);

@@ -31,6 +31,9 @@ struct Reading {
   std::vector<std::filesystem::path> named_files;  // all that Resolve has given
   Drafts drafts{};
   Mistakes mistakes_in_drafts;  // if those are tolerated
+  // If it is set, the file is for other machines. A variable that is not set here, or a file that
+  // is not here, is then no mistake, and is noted in it.
+  std::set<std::string>* left_to_gateways = nullptr;
 };
 
 struct Range {
@@ -95,6 +98,8 @@ class Section {
 
  private:
   std::optional<std::string> Text(const std::string& key);
+  // True if the file is for other machines, which may have what is missing here.
+  bool LeaveToGateways(std::string_view what);
   void NoteDefault(const std::string& key, const std::string& text);
   std::string PathOf(const std::string& key) const;
 

@@ -1,17 +1,28 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "base/status.h"
 
 namespace forebay::config {
 
+// A file of sources and routes, which takes the place of those in a gateway's own config.
+struct Push {
+  std::int64_t version = 0;  // 0 for a file that has not been pushed yet
+  std::string address;       // whom it is for: see remote/order.h
+  std::string name;          // for messages
+  std::string text;
+  bool operator==(const Push&) const = default;
+};
+
 // What a config file and the .env beside it held when they were read.
 struct Texts {
   std::filesystem::path file;
   std::string config;
   std::string env;  // empty if there is none
+  std::optional<Push> push;
   bool operator==(const Texts&) const = default;
 };
 

@@ -34,6 +34,10 @@ Result<std::string> Unquote(std::string_view written) {
 
 }  // namespace
 
+bool UsesVariables(std::string_view text) {
+  return ReplaceAll(text, "$${", "").find("${") != std::string::npos;
+}
+
 Variables::Variables(std::filesystem::path folder, std::string_view env)
     : folder_(std::move(folder)) {
   const std::filesystem::path file = folder_ / ".env";
@@ -84,7 +88,7 @@ Result<std::string> Variables::Resolve(std::string_view reference) const {
     if (EqualIgnoringCase(other, name))
       hint = fmt::format(" (it has {}; letter case matters)", other);
   }
-  return Fail(Code::kInvalidArgument, "{} is set neither in the environment nor in {}{}", name,
+  return Fail(Code::kNotFound, "{} is set neither in the environment nor in {}{}", name,
               (folder_ / ".env").string(), hint);
 }
 

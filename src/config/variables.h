@@ -12,6 +12,8 @@
 
 namespace forebay::config {
 
+bool UsesVariables(std::string_view text);
+
 class Variables {
  public:
   // `env` is the text of `folder`/.env.
@@ -19,6 +21,7 @@ class Variables {
 
   // What is wrong with the .env, a line each.
   const std::vector<std::string>& mistakes() const { return mistakes_; }
+  // NotFound if a variable is not set, or a file does not exist.
   Result<std::string> Expand(std::string_view text) const;
   // Those that ${file:PATH} has named so far.
   const std::set<std::filesystem::path>& files_read() const { return files_read_; }

@@ -78,7 +78,6 @@ Result<relay::DeadLetterChoice> ChoiceOf(const relay::Context& context,
   return choice;
 }
 
-// Each retry opens lanes, which take room until they are delivered.
 }  // namespace
 
 Status Execute(const relay::Context& context, const wire::DeadLetters& command,
@@ -90,9 +89,7 @@ Status Execute(const relay::Context& context, const wire::DeadLetters& command,
     replies.push_back(Describe(letter, command.action() == Action::SHOW));
   };
   DeadLetters& letters = context.ledger.dead_letters;
-  DeadLetters::Limits limits;
-  // A retry writes its page again before the old copy can go.
-  limits.stored_bytes = std::min(limits.stored_bytes, context.space.options().max_size / 128);
+  const DeadLetters::Limits limits = DeadLetters::LimitsOfARetry(context.space.options().max_size);
   DeadLetters::More more;
   if (command.action() == Action::RETRY) {
     RETURN_IF_ERROR(context.space.CheckRoomForRetry());

@@ -168,6 +168,32 @@ void ChangeWorkspace(Workspace& workspace, Arguments& arguments)
   arguments.Take("cancel_containing", workspace.cancel_containing);
   arguments.Take("rescue_tag_delay_ms", workspace.rescue_tag_delay_ms);
   if (arguments.Or("revoke_tokens", false)) workspace.tokens.clear();
+  arguments.Take("files_status", workspace.files_status);
+  arguments.Take("first_page_is_empty", workspace.first_page_is_empty);
+  arguments.Take("hold_queries", workspace.holds_queries);
+  for (const auto& [name, size] : {std::pair("entries_in_a_page", &workspace.entries_in_a_page),
+                                   std::pair("rows_in_a_chunk", &workspace.rows_in_a_chunk)})
+    *size = std::max<std::size_t>(1, arguments.Or(name, *size));
+}
+
+bool IsHeld(const Statement& statement) {
+  return statement.is_query() && statement.state == "RUNNING";
+}
+
+Status AnswerQuery(Workspace& workspace, const std::string& id, Arguments& arguments)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex) {
+  const auto found = workspace.statements.find(id);
+  if (found == workspace.statements.end() || !IsHeld(found->second))
+    return Fail(Code::kNotFound, "no such query is held");
+  Statement& query = found->second;
+  arguments.Take("columns", query.columns);
+  for (const Json& cells : arguments.Or("rows", Json::array())) {
+    auto& row = query.rows.emplace_back();
+    for (const Json& cell : cells)
+      row.push_back(cell.is_null() ? std::nullopt : std::optional(cell.get<std::string>()));
+  }
+  query.state = arguments.Take("error", query.error) ? "FAILED" : "SUCCEEDED";
+  return Ok();
 }
 
 void ChangeEntra(Entra& entra, Arguments& arguments) {
@@ -203,6 +229,8 @@ Status Change(Namespace& space, Workspace& workspace, Queue& queue,
   Arguments arguments(body);
   if (what == "hubs" && route.size() == 3) {
     RETURN_IF_ERROR(ChangeHub(space, LowerCase(route[2]), arguments));
+  } else if (what == "queries" && route.size() == 3) {
+    RETURN_IF_ERROR(AnswerQuery(workspace, route[2], arguments));
   } else if (what == "eventhubs") {
     ChangeHubFaults(space, arguments);
   } else if (what == "zerobus") {
@@ -229,6 +257,11 @@ Json Describe(const Namespace& space, const Workspace& workspace, const Queue& q
                 {"views", workspace.views},
                 {"entra", space.entra.counters()},
                 {"queue", queue.Counters()}};
+  state["queries"] = Json::object();
+  for (const auto& [id, statement] : workspace.statements) {
+    if (IsHeld(statement))
+      state["queries"][id] = {{"statement", statement.text}, {"parameters", statement.parameters}};
+  }
   for (const auto& [name, hub] : space.hubs) {
     for (const Partition& partition : hub.partitions) {
       state["hubs"][name].push_back(partition.last.sequence);

@@ -12,4 +12,8 @@ inline net::HttpResponse JsonReply(int status, const nlohmann::json& body) {
           body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n"};
 }
 
+inline net::HttpResponse ApiError(int status, const char* code, const std::string& message) {
+  return JsonReply(status, {{"error_code", code}, {"message", message}});
+}
+
 }  // namespace forebay::emulator

@@ -47,6 +47,8 @@ class Script {
     while (!tokens_.empty()) {
       if (Take("create schema if not exists")) {
         workspace_.schemas.insert(Path());
+      } else if (Take("create volume if not exists")) {
+        RETURN_IF_ERROR(CreateVolume());
       } else if (Take("create or replace view")) {
         RETURN_IF_ERROR(DefineView(std::nullopt));
       } else if (const bool alter = Take("alter view"); alter || Take("create view")) {
@@ -140,6 +142,22 @@ class Script {
     return Take(")") ? Ok() : Unexpected();
   }
 
+  Status NeedSchemaOf(const std::string& name) ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
+    const std::string schema = name.substr(0, name.rfind('.'));
+    if (input_ == SqlInput::kOneStatement && !workspace_.schemas.contains(schema))
+      return Fail(Code::kNotFound, "[SCHEMA_NOT_FOUND] The schema {} cannot be found.", schema);
+    workspace_.schemas.insert(schema);
+    return Ok();
+  }
+
+  Status CreateVolume() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
+    const std::string name = Path();
+    if (Parts(name, '.').size() != 3) return Unexpected();
+    RETURN_IF_ERROR(NeedSchemaOf(name));
+    workspace_.volumes.insert(name);
+    return Ok();
+  }
+
   Status Create() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace_.mutex) {
     const bool quietly = Take("if not exists");
     const std::string name = Path();
@@ -154,10 +172,7 @@ class Script {
     if (workspace_.tables.contains(name)) {
       return quietly ? Ok() : Fail(Code::kAlreadyExists, "{} exists", name);
     }
-    const std::string schema = name.substr(0, name.rfind('.'));
-    if (input_ == SqlInput::kOneStatement && !workspace_.schemas.contains(schema))
-      return Fail(Code::kNotFound, "[SCHEMA_NOT_FOUND] The schema {} cannot be found.", schema);
-    workspace_.schemas.insert(schema);
+    RETURN_IF_ERROR(NeedSchemaOf(name));
     Table& table = workspace_.tables[name];
     table.columns = std::make_shared<const std::vector<Field>>(std::move(columns));
     table.properties = std::move(properties);
@@ -235,9 +250,15 @@ class Script {
     do {
       const bool use = Take("use");
       privileges.push_back((use ? "use " : "") + LowerCase(Next()));
+      if (Take("volume")) privileges.back() += " volume";
     } while (Take(","));
-    if (!Take("on catalog") && !Take("on schema") && !Take("on table")) return Unexpected();
-    const std::string on = " on " + Path();
+    const bool on_volume = Take("on volume");
+    if (!on_volume && !Take("on catalog") && !Take("on schema") && !Take("on table"))
+      return Unexpected();
+    const std::string name = Path();
+    if (on_volume && !workspace_.volumes.contains(name))
+      return Fail(Code::kNotFound, "[VOLUME_NOT_FOUND] {}", name);
+    const std::string on = " on " + name;
     if (!Take(grant ? "to" : "from")) return Unexpected();
     if (Next() != workspace_.client_id) return Fail(Code::kNotFound, "no such principal");
     for (const std::string& privilege : privileges) {

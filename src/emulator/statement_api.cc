@@ -9,20 +9,42 @@
 namespace forebay::emulator {
 namespace {
 
-net::HttpResponse ApiError(int status, const char* code, const std::string& message) {
-  return JsonReply(status, {{"error_code", code}, {"message", message}});
+// An answer with no row has no chunk.
+nlohmann::json ChunkOf(const std::string& id, const Statement& statement, std::size_t index,
+                       std::size_t rows_in_a_chunk) {
+  const std::size_t first = index * rows_in_a_chunk;
+  if (first >= statement.rows.size()) return nlohmann::json::object();
+  const std::size_t end = std::min(first + rows_in_a_chunk, statement.rows.size());
+  nlohmann::json chunk = {
+      {"chunk_index", index}, {"row_offset", first}, {"row_count", end - first}};
+  for (std::size_t row = first; row < end; ++row) {
+    nlohmann::json& cells = chunk["data_array"].emplace_back();
+    for (const auto& cell : statement.rows[row])
+      cells.push_back(cell ? nlohmann::json(*cell) : nullptr);
+  }
+  if (end == statement.rows.size()) return chunk;
+  chunk["next_chunk_index"] = index + 1;
+  chunk["next_chunk_internal_link"] =
+      fmt::format("{}/{}/result/chunks/{}?row_offset={}", kStatementsPath, id, index + 1, end);
+  return chunk;
 }
 
 // Whatever became of the statement, the call itself has succeeded.
-net::HttpResponse StateOf(const std::string& id, const Statement& statement) {
+net::HttpResponse StateOf(const std::string& id, const Statement& statement,
+                          std::size_t rows_in_a_chunk) {
   nlohmann::json reply = {{"statement_id", id}, {"status", {{"state", statement.state}}}};
   if (statement.state == "FAILED")
     reply["status"]["error"] = {{"error_code", "BAD_REQUEST"}, {"message", statement.error}};
-  if (statement.state == "SUCCEEDED") {
-    reply["manifest"] = {
-        {"format", "JSON_ARRAY"}, {"schema", {{"column_count", 0}}}, {"total_chunk_count", 0}};
-    reply["result"] = nlohmann::json::object();
-  }
+  if (statement.state != "SUCCEEDED") return JsonReply(200, reply);
+  nlohmann::json schema = {{"column_count", statement.columns.size()}};
+  for (std::size_t i = 0; i < statement.columns.size(); ++i)
+    schema["columns"].push_back({{"name", statement.columns[i]}, {"position", i}});
+  reply["manifest"] = {
+      {"format", "JSON_ARRAY"},
+      {"schema", schema},
+      {"total_row_count", statement.rows.size()},
+      {"total_chunk_count", (statement.rows.size() + rows_in_a_chunk - 1) / rows_in_a_chunk}};
+  reply["result"] = ChunkOf(id, statement, 0, rows_in_a_chunk);
   return JsonReply(200, reply);
 }
 
@@ -38,7 +60,14 @@ void Advance(Workspace& workspace, Statement& statement)
     statement.state = "CANCELED";
     return;
   }
-  const Status ran = RunSql(workspace, statement.text, SqlInput::kOneStatement);
+  if (statement.is_query() && workspace.holds_queries) {
+    statement.state = "RUNNING";
+    return;
+  }
+  const Status ran =
+      statement.is_query()
+          ? Fail(Code::kUnimplemented, "The emulator runs no query; see hold_queries.")
+          : RunSql(workspace, statement.text, SqlInput::kOneStatement);
   statement.state = ran.ok() ? "SUCCEEDED" : "FAILED";
   statement.error = Message(ran);
   workspace.on_change();
@@ -57,8 +86,10 @@ net::HttpResponse Submit(Workspace& workspace, const nlohmann::json& body)
   const std::string id = RandomUuid();
   Statement& statement = workspace.statements[id] = {
       body.at("statement"), std::exchange(workspace.warehouse_start_looks, 0)};
+  for (const nlohmann::json& parameter : body.value("parameters", nlohmann::json::array()))
+    statement.parameters[parameter.at("name")] = parameter.at("value");
   if (seconds > 0) Advance(workspace, statement);
-  return StateOf(id, statement);
+  return StateOf(id, statement, workspace.rows_in_a_chunk);
 }
 
 }  // namespace
@@ -67,7 +98,7 @@ net::HttpResponse AnswerStatements(Workspace& workspace, const net::HttpRequest&
   const std::string rest = request.url.substr(kStatementsPath.size());
   if (request.method == "POST" && rest.size() <= 1)
     return Submit(workspace, nlohmann::json::parse(request.body));
-  const std::vector<std::string> parts = Parts(rest, '/');
+  const std::vector<std::string> parts = Parts(rest.substr(0, rest.find('?')), '/');
   const auto found = workspace.statements.find(parts.empty() ? "" : parts.front());
   if (found == workspace.statements.end())
     return ApiError(404, "NOT_FOUND", "The statement was not found.");
@@ -76,10 +107,16 @@ net::HttpResponse AnswerStatements(Workspace& workspace, const net::HttpRequest&
     if (statement.state == "PENDING" || statement.state == "RUNNING") statement.state = "CANCELED";
     return JsonReply(200, nlohmann::json::object());
   }
+  if (std::size_t index = 0; request.method == "GET" && parts.size() == 4 && parts[1] == "result" &&
+                             parts[2] == "chunks" && absl::SimpleAtoi(parts[3], &index)) {
+    const nlohmann::json chunk = ChunkOf(found->first, statement, index, workspace.rows_in_a_chunk);
+    return chunk.empty() ? ApiError(400, "INVALID_PARAMETER_VALUE", "There is no such chunk.")
+                         : JsonReply(200, chunk);
+  }
   if (request.method != "GET" || parts.size() != 1)
     return ApiError(404, "ENDPOINT_NOT_FOUND", "No such call.");
   Advance(workspace, statement);
-  return StateOf(found->first, statement);
+  return StateOf(found->first, statement, workspace.rows_in_a_chunk);
 }
 
 }  // namespace forebay::emulator

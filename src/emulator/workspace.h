@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -86,6 +87,17 @@ struct Statement {
   std::int64_t looks_until_done = 0;  // it is PENDING until then, as while a warehouse starts
   std::string state = "PENDING";
   std::string error;
+  // Of a query, which someone else answers.
+  std::map<std::string, std::string> parameters;
+  std::vector<std::string> columns;
+  std::vector<std::vector<std::optional<std::string>>> rows;
+
+  bool is_query() const { return text.starts_with("SELECT"); }
+};
+
+struct VolumeFile {
+  std::string content;
+  std::int64_t modified_at_ms = 0;
 };
 
 struct Workspace {
@@ -104,6 +116,15 @@ struct Workspace {
   std::int64_t warehouse_start_looks ABSL_GUARDED_BY(mutex) = 0;  // for the next statement
   std::string cancel_containing ABSL_GUARDED_BY(mutex);  // statements with this text are CANCELED
   std::map<std::string, Statement> statements ABSL_GUARDED_BY(mutex);
+  bool holds_queries ABSL_GUARDED_BY(mutex) = false;  // otherwise they fail
+  std::size_t rows_in_a_chunk ABSL_GUARDED_BY(mutex) = 1000;
+  std::set<std::string> volumes ABSL_GUARDED_BY(mutex);
+  // These two are by path, from /Volumes on. A folder outlives its files.
+  std::map<std::string, VolumeFile> files ABSL_GUARDED_BY(mutex);
+  std::set<std::string> folders ABSL_GUARDED_BY(mutex);
+  std::size_t entries_in_a_page ABSL_GUARDED_BY(mutex) = 1000;
+  bool first_page_is_empty ABSL_GUARDED_BY(mutex) = false;
+  int files_status ABSL_GUARDED_BY(mutex) = 0;  // if set, the answer to every call of the Files API
   std::set<std::string> schemas ABSL_GUARDED_BY(mutex);
   std::map<std::string, std::string> views ABSL_GUARDED_BY(mutex);  // their tokens after AS
   bool secret_has_all_apis ABSL_GUARDED_BY(mutex) = true;
@@ -123,9 +144,9 @@ struct Workspace {
   bool MayWrite(const std::string& table) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
 };
 
-// Runs CREATE SCHEMA, CREATE TABLE, ALTER TABLE with ADD COLUMN, ALTER COLUMN or SET TBLPROPERTIES,
-// GRANT and REVOKE. It keeps what CREATE VIEW and ALTER VIEW give it, and runs no query. A script
-// may have many statements, and creates a table's schema too.
+// Runs CREATE SCHEMA, CREATE VOLUME, CREATE TABLE, ALTER TABLE with ADD COLUMN, ALTER COLUMN or SET
+// TBLPROPERTIES, GRANT and REVOKE. It keeps what CREATE VIEW and ALTER VIEW give it, and runs no
+// query. A script may have many statements, and creates a table's schema too.
 enum class SqlInput { kScript, kOneStatement };
 Status RunSql(Workspace& workspace, const std::string& sql, SqlInput input = SqlInput::kScript)
     ABSL_EXCLUSIVE_LOCKS_REQUIRED(workspace.mutex);

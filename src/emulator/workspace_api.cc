@@ -6,6 +6,7 @@
 
 #include "base/crypto.h"
 #include "emulator/encoding.h"
+#include "emulator/files_api.h"
 #include "emulator/hubs.h"
 #include "emulator/json_reply.h"
 #include "emulator/statement_api.h"
@@ -208,6 +209,7 @@ net::HttpResponse Route(Workspace& workspace, const Entra& entra, const net::Htt
   const Token* token = workspace.Bearer(authorization);
   if (!is_operator && (token == nullptr || !token->table.empty()))
     return JsonReply(403, {{"error_code", "INVALID_TOKEN"}, {"message", "Invalid access token."}});
+  if (request.url.starts_with(kFilesPath)) return AnswerFiles(workspace, request, is_operator);
   if (request.url.starts_with(kStatementsPath)) {
     if (is_operator) return AnswerStatements(workspace, request);
     return JsonReply(

@@ -25,7 +25,13 @@ CREATE TABLE IF NOT EXISTS {table} (
     passed_ahead: ARRAY<STRUCT<first_sequence: BIGINT, last_sequence: BIGINT>>,
     delivered: BIGINT, filtered: BIGINT, dead_lettered: BIGINT>>,
   losses ARRAY<STRUCT<partition_id: STRING, lane: BIGINT, first_sequence: BIGINT,
-    last_sequence: BIGINT, events: BIGINT, cause: STRING, lost_at: TIMESTAMP>>
+    last_sequence: BIGINT, events: BIGINT, cause: STRING, lost_at: TIMESTAMP>>,
+  other_events BIGINT,
+  dead_letter_reason STRING,
+  gateway_groups STRING,
+  config_version BIGINT,
+  config_on_trial BOOLEAN,
+  failed_config_version BIGINT
 ) USING DELTA;
 
 {grants}
@@ -39,7 +45,8 @@ SELECT gateway_name, source_name, reported_at, version, verdict, warnings, state
   abs(unix_timestamp() - unix_timestamp(reported_at)) > 3 * heartbeat_seconds + 60 AS silent,
   state = 'blocked' OR coalesce(oldest_pending_at < reported_at - INTERVAL 15 MINUTES
     AND state <> 'ok', false) AS stuck,
-  coalesce(seconds_until_full < 86400, false) AS about_to_fill
+  coalesce(seconds_until_full < 86400, false) AS about_to_fill,
+  dead_letter_reason, gateway_groups, config_version, config_on_trial, failed_config_version
 FROM (
   SELECT *,
     rank() OVER (PARTITION BY gateway_name

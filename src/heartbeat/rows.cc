@@ -5,6 +5,8 @@
 #include "admin/verdict.h"
 #include "base/crypto.h"
 #include "base/text.h"
+#include "heartbeat/counts.h"
+#include "heartbeat/json_rows.h"
 #include "relay/ledger/causes.h"
 #include "relay/ledger/ledger.h"
 #include "relay/ledger/tallies.h"
@@ -12,15 +14,9 @@
 namespace forebay::heartbeat {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 // Any more wait for the next heartbeat.
 constexpr std::size_t kMaxDetails = 2000;
 constexpr std::size_t kMaxTextBytes = 1000;
-
-std::string Dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 std::string TableOf(const admin::SourceReport& source, const std::string& route) {
   const auto found = std::ranges::find(source.tables, route, &admin::TableReport::route);
@@ -29,13 +25,7 @@ std::string TableOf(const admin::SourceReport& source, const std::string& route)
 
 // A column that is left out is NULL, and costs nothing on the link.
 Json Summary(const admin::Report& report, const admin::SourceReport& source) {
-  std::int64_t received = 0;
-  storage::Outcomes outcomes;
-  for (const admin::PartitionReport& partition : source.lanes) {
-    if (!partition.lane.is_intake()) continue;
-    received += partition.lane.contents.appended_events;
-    for (const storage::Cursor& cursor : partition.lane.cursors) outcomes += cursor.outcomes;
-  }
+  const EventCounts counts = CountEvents(source);
   Json row = {{"gateway_name", report.gateway_name},
               {"reported_at", report.at_us},
               {"version", FOREBAY_VERSION},
@@ -46,10 +36,18 @@ Json Summary(const admin::Report& report, const admin::SourceReport& source) {
               {"pending_events", source.backlog.events},
               {"pending_bytes", source.backlog.bytes},
               {"dead_letters", source.dead_letters},
-              {"received_events", received},
-              {"delivered_events", outcomes.delivered},
-              {"filtered_events", outcomes.filtered},
-              {"dead_lettered_events", outcomes.dead_letters}};
+              {"received_events", counts.received},
+              {"delivered_events", counts.delivered},
+              {"filtered_events", counts.filtered},
+              {"dead_lettered_events", counts.dead_lettered},
+              {"other_events", counts.other}};
+  if (source.dead_letters > 0)
+    row["dead_letter_reason"] = CutText(source.dead_letter_reason, kMaxTextBytes);
+  if (const std::optional<admin::PushReport>& push = report.push) {
+    row["config_version"] = push->version;
+    if (push->on_trial) row["config_on_trial"] = true;
+    if (!push->failure.empty()) row["failed_config_version"] = push->failed_version;
+  }
   if (source.losses_of_unknown_size == 0) row["lost_events"] = source.lost_events;
   if (!source.cause.empty()) row["cause"] = source.cause.substr(0, kMaxTextBytes);
   if (source.backlog.oldest_received_at_us)
@@ -111,10 +109,14 @@ Rows RowMaker::Make(const admin::Report& report) {
       by_source[source][column].push_back(std::move(detail));
     }
   };
-  for (const admin::SourceReport& source : report.sources) {
+  // A gateway that waits for its first push must be seen too.
+  const std::vector<admin::SourceReport> none = {{.state = "off"}};
+  const std::vector<admin::SourceReport>& sources = report.sources.empty() ? none : report.sources;
+  for (const admin::SourceReport& source : sources) {
     Json& row = by_source[source.name] = Summary(report, source);
     row["log_id"] = context_.log.id();
-    row["heartbeat_seconds"] = interval_ / 1s;
+    row["heartbeat_seconds"] = gateway_.heartbeat_interval / 1s;
+    if (!gateway_.groups.empty()) row["gateway_groups"] = Join(gateway_.groups, ",");
     rows.summary.rows.push_back(Dump(row));
     rows.summary.states = Digest(fmt::format("{} {}", rows.summary.states, source.state));
   }
@@ -131,7 +133,7 @@ Rows RowMaker::Make(const admin::Report& report) {
         return Ok();
       })
       .IgnoreError();
-  for (const admin::SourceReport& source : report.sources) {
+  for (const admin::SourceReport& source : sources) {
     for (const admin::PartitionReport& partition : source.lanes) {
       if (!partition.lane.is_intake() || source.table.empty()) continue;
       const bool exact = relay::TalliesAreExact(context_.log, partition.lane.id);
@@ -142,6 +144,21 @@ Rows RowMaker::Make(const admin::Report& report) {
   }
   acked_ = std::move(still_acked);
   return rows;
+}
+
+std::vector<std::string> ColumnsLackedBy(const std::vector<config::Column>& table) {
+  std::vector<std::string> lacked = {"other_events",    "dead_letter_reason",
+                                     "gateway_groups",  "config_version",
+                                     "config_on_trial", "failed_config_version"};
+  std::erase_if(lacked,
+                [&](const std::string& name) { return FindColumn(table, name) != nullptr; });
+  return lacked;
+}
+
+std::string WithoutColumns(const std::string& row, const std::vector<std::string>& columns) {
+  Json fields = Json::parse(row);
+  for (const std::string& name : columns) fields.erase(name);
+  return Dump(fields);
 }
 
 }  // namespace forebay::heartbeat

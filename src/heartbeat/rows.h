@@ -1,10 +1,11 @@
 // Turns a status report into rows of the heartbeat table, which fleet.sql defines. Zerobus refuses
-// a row with a field that the table lacks, so a new field would stop the heartbeats of every fleet.
+// a row with a field that the table lacks, so every new column must be named in ColumnsLackedBy.
 #pragma once
 
 #include <set>
 
 #include "admin/report.h"
+#include "config/config.h"
 #include "heartbeat/unsent.h"
 #include "relay/context.h"
 
@@ -20,8 +21,8 @@ struct Rows {
 // For one thread.
 class RowMaker {
  public:
-  RowMaker(const relay::Context& context, Duration interval)
-      : context_(context), interval_(interval) {}
+  RowMaker(const relay::Context& context, const config::Gateway& gateway)
+      : context_(context), gateway_(gateway) {}
 
   Rows Make(const admin::Report& report);
   // The table has these, so later rows leave them out.
@@ -31,8 +32,12 @@ class RowMaker {
 
  private:
   const relay::Context context_;
-  const Duration interval_;
+  const config::Gateway gateway_;
   std::set<std::uint64_t> acked_;
 };
+
+// Of the columns that the table of an earlier release does not have: those that `table` lacks.
+std::vector<std::string> ColumnsLackedBy(const std::vector<config::Column>& table);
+std::string WithoutColumns(const std::string& row, const std::vector<std::string>& columns);
 
 }  // namespace forebay::heartbeat

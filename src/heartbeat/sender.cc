@@ -1,7 +1,8 @@
 #include "heartbeat/sender.h"
 
+#include "base/text.h"
+#include "heartbeat/json_rows.h"
 #include "relay/timekeeper.h"
-#include "rows/write/record_batch.h"
 
 namespace forebay::heartbeat {
 namespace {
@@ -9,18 +10,22 @@ namespace {
 // By then the other parts have usually connected, so the first heartbeat says more than "starting".
 constexpr Duration kFirstBeatAfter = 3s;
 constexpr std::size_t kOldBeatsInARequest = 16;
+// While the table lacks some columns, it is looked at again after so many heartbeats.
+constexpr int kBeatsBetweenLooks = 10;
 constexpr Duration kOldestReport = 30s;
 
 }  // namespace
 
 Sender::Sender(const relay::Context& context, const config::Gateway& gateway, relay::Sink& sink,
-               relay::Uplink& uplink, std::function<admin::Report()> report)
+               relay::Catalog& catalog, relay::Uplink& uplink,
+               std::function<admin::Report()> report)
     : context_(context),
       gateway_(gateway),
       sink_(sink),
+      catalog_(catalog),
       uplink_(uplink),
       report_(std::move(report)),
-      maker_(context, gateway.heartbeat_interval),
+      maker_(context, gateway),
       unsent_(context.log),
       beat_at_(context.clock.Now() + std::min(kFirstBeatAfter, gateway.heartbeat_interval)),
       // Each attempt costs a TLS handshake, so a table that refuses them is not tried much more
@@ -40,8 +45,12 @@ Instant Sender::Step() {
   // The newest beat's details have times too, so a corrected one goes without them.
   if (unsent_.FollowClock(context_.timekeeper.era())) newest_id_ = 0;
   if (IsHeldByBudget()) return beat_at_;
+  if (!unsent_.beats().empty() && beats_in_flight_.empty() && (!stream_ || sent_requests_ > 0)) {
+    if (!stream_ && now < open_at_) return std::min(open_at_, beat_at_);
+    if (!KnowsColumns()) return beat_at_;
+  }
   if (!stream_ && !unsent_.beats().empty()) {
-    if (now < open_at_) return std::min(open_at_, beat_at_);
+    may_attempt_ = false;
     attempts_.Begin();
     stream_ = sink_.Open("");
     answer_by_ = now + gateway_.target.batching.ack_timeout;
@@ -49,20 +58,47 @@ Instant Sender::Step() {
   return stream_ ? std::min(Advance(), beat_at_) : beat_at_;
 }
 
+void Sender::BeatSoon() {
+  if (beat_at_ != kNever) beat_at_ = std::min(beat_at_, context_.clock.Now() + kFirstBeatAfter);
+}
+
+bool Sender::KnowsColumns() {
+  const Instant now = context_.clock.Now();
+  if (!is_looking_ && now < look_at_columns_at_) return true;
+  if (!std::exchange(is_looking_, true)) catalog_.Refresh();
+  const relay::Catalog::View view = catalog_.Latest();
+  if (view.looking_since) return false;
+  is_looking_ = false;
+  const bool is_known = view.columns.ok() && *view.columns != nullptr;
+  const std::vector<std::string> before = std::exchange(
+      lacked_columns_, ColumnsLackedBy(is_known ? **view.columns : std::vector<config::Column>()));
+  const Duration rest = (is_known ? kBeatsBetweenLooks : 1) * gateway_.heartbeat_interval;
+  look_at_columns_at_ = lacked_columns_.empty() ? kNever : now + rest;
+  // A stream keeps the columns that the table had when it was opened.
+  if (stream_ && lacked_columns_ != before) Close(Ok());
+  if (is_known && !lacked_columns_.empty() && lacked_columns_ != before) {
+    context_.health.Note(Level::kWarning, kHeartbeatsPart.name,
+                         fmt::format("{} lacks {}; `forebay sql --fleet --apply` adds them",
+                                     gateway_.heartbeat_table, Join(lacked_columns_, ", ")));
+  }
+  return true;
+}
+
 // Once the budget is overspent, one attempt a day still shows the fleet that this gateway is alive.
 bool Sender::IsHeldByBudget() {
-  const Status allowed = uplink_.budget().AllowsUpkeep();
-  const Instant now = context_.clock.Now();
   // An attempt that has begun may finish its first request.
-  if (allowed.ok() || !beats_in_flight_.empty() || (stream_ && sent_requests_ == 0)) return false;
+  if (uplink_.budget().AllowsUpkeep().ok() || may_attempt_ || !beats_in_flight_.empty() ||
+      (stream_ && sent_requests_ == 0))
+    return false;
   stream_.reset();
   sent_requests_ = 0;
-  if (now >= std::max(overspent_beat_at_, open_at_) && !unsent_.beats().empty()) {
-    overspent_beat_at_ = now + 24h;
-    return false;
-  }
+  const bool is_due = context_.clock.Now() >= open_at_ && !unsent_.beats().empty();
+  const Status allowed = is_due ? attempts_.AllowsUpkeepOrDailyAttempt()
+                                : Within("only one a day is sent", uplink_.budget().AllowsUpkeep());
+  may_attempt_ = allowed.ok();
+  if (may_attempt_) return false;
   failing_ = true;
-  context_.health.Trouble(kHeartbeatsPart, Within("only one a day is sent", allowed));
+  context_.health.Trouble(kHeartbeatsPart, allowed);
   return true;
 }
 
@@ -132,17 +168,13 @@ void Sender::SendNext() {
       texts.insert(texts.end(), beat.rows.begin(), beat.rows.end());
     }
   }
-  const auto batch = rows::MakeRecordBatch(
-      [&](std::int64_t index, Buffer& out) {
-        out.Append(texts[index]);
-        return Ok();
-      },
-      0);
-  // A row's texts and details are limited, so none is too large.
-  for (std::int64_t i = 0; i < std::ssize(texts); ++i) FOREBAY_CHECK(batch->Add(i).ok());
-  lost_bytes_ = batch->bytes();
-  uplink_.OnSent(relay::kHeartbeatPriority, batch->bytes());
-  stream_->Send(batch->Finish(), std::ssize(texts));
+  if (!lacked_columns_.empty()) {
+    for (std::string& text : texts) text = WithoutColumns(text, lacked_columns_);
+  }
+  Buffer batch = BatchOf(texts);
+  lost_bytes_ = std::ssize(batch.view());
+  uplink_.OnSent(relay::kHeartbeatPriority, lost_bytes_);
+  stream_->Send(std::move(batch), std::ssize(texts));
   ++sent_requests_;
   answer_by_ = context_.clock.Now() + gateway_.target.batching.ack_timeout;
 }
@@ -155,6 +187,9 @@ Instant Sender::Close(const Status& cause, Duration pause_at_least) {
   details_in_flight_.clear();
   if (cause.ok()) return open_at_ = context_.clock.Now();
   failing_ = true;
+  // The table may have been made anew, or the link may have hidden its columns.
+  if (cause.code() == Code::kInvalidArgument || !catalog_.Latest().columns.ok())
+    look_at_columns_at_ = {};
   unsent_.Store();
   context_.health.Trouble(kHeartbeatsPart, in_vain ? attempts_.OnFailed(cause, lost_bytes) : cause);
   return open_at_ = std::max(attempts_.next_at(),

@@ -1,10 +1,11 @@
-// Sends heartbeats over a stream of their own, whatever the sources' tables, pauses and data budget
-// do. A state machine for one thread: nothing in it waits for the network.
+// Sends heartbeats over a stream of their own, whatever the sources' tables and pauses do. A state
+// machine for one thread: nothing in it waits for the network.
 #pragma once
 
 #include "base/backoff.h"
 #include "heartbeat/rows.h"
 #include "relay/delivery/attempts.h"
+#include "relay/delivery/catalog.h"
 #include "relay/delivery/sink.h"
 #include "relay/delivery/uplink.h"
 
@@ -17,12 +18,14 @@ class Sender {
  public:
   // `sink` takes JSON rows. `report` gives the relay's status at that moment.
   Sender(const relay::Context& context, const config::Gateway& gateway, relay::Sink& sink,
-         relay::Uplink& uplink, std::function<admin::Report()> report);
+         relay::Catalog& catalog, relay::Uplink& uplink, std::function<admin::Report()> report);
   // Reads what an earlier run could not send.
   Status Load() { return unsent_.Load(); }
 
-  // Call it again by the instant returned, and whenever the stream changes.
+  // Call it again by the instant returned, and whenever the stream or the catalog changes.
   Instant Step();
+  // Brings the next heartbeat forward, to a few seconds from now.
+  void BeatSoon();
   // Makes a last heartbeat, which says that the relay has stopped. Keep calling Step until settled.
   void Stop();
   // True if all is sent, or if the last attempt failed.
@@ -30,6 +33,8 @@ class Sender {
 
  private:
   bool IsHeldByBudget();
+  // False while it waits to learn which columns the table has.
+  bool KnowsColumns();
   void MakeBeat(const admin::Report& report);
   Instant Advance();
   void SendNext();
@@ -38,6 +43,7 @@ class Sender {
   const relay::Context context_;
   const config::Gateway gateway_;
   relay::Sink& sink_;
+  relay::Catalog& catalog_;
   relay::Uplink& uplink_;
   const std::function<admin::Report()> report_;
   RowMaker maker_;
@@ -49,7 +55,10 @@ class Sender {
   Backoff backoff_;
   relay::Attempts attempts_;
   Instant open_at_;
-  Instant overspent_beat_at_;  // while the budget allows only one a day
+  bool may_attempt_ = false;  // the budget has allowed the attempt that is about to begin
+  std::vector<std::string> lacked_columns_;
+  Instant look_at_columns_at_;
+  bool is_looking_ = true;  // a catalog looks when it is made
   bool failing_ = false;
   std::unique_ptr<relay::RowStream> stream_;
   std::int64_t lost_bytes_ = 0;  // of the request that has had no ack

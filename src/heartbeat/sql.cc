@@ -1,6 +1,8 @@
 #include "heartbeat/sql.h"
 
 #include "base/text.h"
+#include "heartbeat/outbox.h"
+#include "remote/volume.h"
 #include "rows/table/table_sql.h"
 
 namespace forebay::heartbeat {
@@ -61,7 +63,32 @@ Result<std::string> Arrivals(const config::Source& to) {
 }  // namespace
 
 config::Source HeartbeatDestination(const config::Gateway& gateway) {
-  return {.name = "heartbeats", .table = gateway.heartbeat_table, .target = gateway.target};
+  // No source can have this name, so no source shares its cached columns.
+  return {.name = "heartbeat table", .table = gateway.heartbeat_table, .target = gateway.target};
+}
+
+std::vector<config::Source> OtherTablesOf(const config::Gateway& gateway) {
+  std::vector<config::Source> tables;
+  const auto add = [&](const char* name, const std::string& table, const char* columns) {
+    tables.push_back({.name = name, .table = table, .target = gateway.target});
+    tables.back().rows.schema = config::ParseColumnType(columns).value().type.children;
+  };
+  if (gateway.is_controlled()) add("results", gateway.results_table(), kResultColumns);
+  if (!gateway.dead_letter_table.empty())
+    add("dead letters", gateway.dead_letter_table, kDeadLetterColumns);
+  return tables;
+}
+
+std::string VolumeSql(const config::Gateway& gateway) {
+  if (!gateway.is_controlled()) return "";
+  const std::string volume = remote::VolumeOf(gateway.control_folder);
+  return fmt::format(
+      "CREATE VOLUME IF NOT EXISTS {2};\n\n"
+      "GRANT USE CATALOG ON CATALOG {0} TO {3};\n"
+      "GRANT USE SCHEMA ON SCHEMA {1} TO {3};\n"
+      "GRANT READ VOLUME ON VOLUME {2} TO {3};\n",
+      rows::SqlPath(volume, 1), rows::SqlPath(volume, 2), rows::SqlPath(volume),
+      rows::SqlName(gateway.target.client_id.get()));
 }
 
 std::string FleetSql(const config::Config& config, const std::set<std::string>& replayable_kinds) {

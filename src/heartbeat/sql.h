@@ -11,5 +11,10 @@ namespace forebay::heartbeat {
 std::string FleetSql(const config::Config& config, const std::set<std::string>& replayable_kinds);
 // That table, as a destination that can be checked like any other.
 config::Source HeartbeatDestination(const config::Gateway& gateway);
+// The gateway's other tables, with their columns: those for results and dead letters, if it has
+// them.
+std::vector<config::Source> OtherTablesOf(const config::Gateway& gateway);
+// Creates the volume of the control folder, and lets the gateways read it. Empty if there is none.
+std::string VolumeSql(const config::Gateway& gateway);
 
 }  // namespace forebay::heartbeat

@@ -47,6 +47,8 @@ int main(int argc, char** argv) {
   const int descriptor = ::open(folder.c_str(), O_PATH | O_DIRECTORY);
   if (descriptor < 0) return CannotStart("keep bin and lib together; cannot open " + folder);
   PointLibrariesAt("/proc/self/fd/" + std::to_string(descriptor));
+  // A relay runs the commands that it gets from afar through this program.
+  ::setenv("FOREBAY_LAUNCHER", self.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): one thread
 
   std::string option = "--library-path";
   std::string beside_the_program = "$ORIGIN";

@@ -72,11 +72,16 @@ struct Outcomes {
   std::int64_t delivered = 0;     // its table has acknowledged at least one row of each
   std::int64_t filtered = 0;      // they had no record for its table
   std::int64_t dead_letters = 0;  // an event can be delivered in part, and a dead letter too
+  std::int64_t partial = 0;       // those that are both
+  std::int64_t routed = 0;        // of the own table's `filtered`: those that a route takes
 
+  std::int64_t events() const { return delivered + filtered + dead_letters - partial; }
   Outcomes& operator+=(const Outcomes& more) {
     delivered += more.delivered;
     filtered += more.filtered;
     dead_letters += more.dead_letters;
+    partial += more.partial;
+    routed += more.routed;
     return *this;
   }
   bool operator==(const Outcomes&) const = default;

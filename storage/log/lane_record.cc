@@ -34,7 +34,8 @@ auto StoreCursor(Builder& builder, const Cursor& cursor) {
                           outcomes.dead_letters);
   return disk::CreateCursor(builder, consumer, cursor.acked.sequence, label, ahead,
                             cursor.bad_in_a_row, cursor.rules, cursor.letter_lane,
-                            cursor.begun.records, cursor.begun.keys, &tally);
+                            cursor.begun.records, cursor.begun.keys, &tally, outcomes.partial,
+                            outcomes.routed);
 }
 
 Cursor LoadCursor(const disk::Cursor& stored) {
@@ -47,7 +48,8 @@ Cursor LoadCursor(const disk::Cursor& stored) {
                 .begun = {stored.begun_records(), stored.begun_keys()},
                 .counted_after = stored.acked()};
   if (const disk::Tally* tally = stored.tally()) {
-    cursor.outcomes = {tally->delivered(), tally->filtered(), tally->dead_letters()};
+    cursor.outcomes = {tally->delivered(), tally->filtered(), tally->dead_letters(),
+                       stored.partial_events(), stored.routed_events()};
     cursor.counted_after = tally->after();
   }
   ForEachOf(stored.ahead(),

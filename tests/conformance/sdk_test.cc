@@ -33,7 +33,7 @@ TEST_F(Conformance, MicrosoftsSdkSendsToAndReceivesFromTheEmulator) {
   EXPECT_EQ(refused.status, 0) << refused.errors;
 }
 
-TEST_F(Conformance, DatabricksSdkRunsStatementsOnTheEmulator) {
+TEST_F(Conformance, DatabricksSdkRunsStatementsAndMovesFilesOnTheEmulator) {
   REQUIRE_VENDOR_PACKAGE("build/venv/installed.txt");
   const Outcome ran = RunToEnd(
       {InProject("build/venv/bin/python"), InProject("tests/conformance/databricks_sdk.py")}, "",

@@ -1,7 +1,7 @@
 """spark_sql.py FOLDER_OF_JARS: runs the SQL that Forebay prints on Spark with Delta.
 
 Each source's table is created, filled with the relay's own rows twice over, and read through its
-de-duplicating view. GRANT is left out, since only Databricks has it.
+de-duplicating view. GRANT and CREATE VOLUME are left out, since only Databricks has them.
 """
 
 import json
@@ -17,6 +17,7 @@ from pyspark.sql import SparkSession
 from harness import FOREBAY, HUB_SOURCE, ROOT, TABLE, Site, wait_for
 from spark_fleet import try_fleet
 from spark_reducing import try_windows
+from spark_remote import try_fleet_commands
 
 QUEUE = '''type = "queue"
 queue_name = "jobs"
@@ -36,7 +37,7 @@ FROM_TABLE = IDENTITY + 'format = "json"\n'
 
 def run(spark, sql):
     for statement in re.sub(r"--.*", "", sql).split(";"):
-        if statement.strip() and not statement.strip().startswith("GRANT"):
+        if statement.strip() and not statement.strip().startswith(("GRANT", "CREATE VOLUME")):
             spark.sql(statement.replace("main.ingest.", "ingest.")).collect()
 
 
@@ -112,6 +113,7 @@ def main():
             try_source(spark, source, with_rows=source.startswith(HUB_SOURCE))
         try_fixes_of_check(spark)
         try_fleet(spark, run)
+        try_fleet_commands(spark, run)
         try_windows(spark, run)
         spark.stop()
     print("Spark with Delta ran all of it.")

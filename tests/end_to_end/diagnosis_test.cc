@@ -185,13 +185,27 @@ TEST_F(Diagnosis, InitWritesWhatRunsAndOverwritesNothing) {
   Strings asking = {"python3", InProject("tests/support/terminal.py")};
   asking.insert(asking.end(), init.begin(), init.end());
   asking.emplace_back("--all-questions");
-  const Outcome asked = RunToEnd(
-      asking,
-      Join({"Event Hubs", "", settings_["EVENTHUB_CONNECTION_STRING"], "events", "", "go on",
-            " Continue", "", settings_["DATABRICKS_WORKSPACE_URL"], settings_["ZEROBUS_ENDPOINT"],
-            "emulator-client", settings_["DATABRICKS_CLIENT_SECRET"], "none", "perhaps", " Y",
-            "none", "none", "", "1 gb", "no"},
-           "\n"));
+  const Outcome asked = RunToEnd(asking, Join({"Event Hubs",
+                                               "",
+                                               settings_["EVENTHUB_CONNECTION_STRING"],
+                                               "events",
+                                               "",
+                                               "go on",
+                                               " Continue",
+                                               "",
+                                               settings_["DATABRICKS_WORKSPACE_URL"],
+                                               settings_["ZEROBUS_ENDPOINT"],
+                                               "emulator-client",
+                                               settings_["DATABRICKS_CLIENT_SECRET"],
+                                               "none",
+                                               "perhaps",
+                                               " Y",
+                                               "none",
+                                               "none",
+                                               "",
+                                               "1 gb",
+                                               "no"},
+                                              "\n"));
   printed_ += asked.output;
   ASSERT_EQ(asked.status, 0) << asked.output;
   EXPECT_THAT(asked.output, HasSubstr("on_gap: must be one of"));

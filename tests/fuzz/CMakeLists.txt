@@ -1,4 +1,4 @@
-add_library(forebay_fuzz_targets STATIC targets.cc file_targets.cc)
+add_library(forebay_fuzz_targets STATIC targets.cc file_targets.cc order_target.cc)
 forebay_headers(forebay_fuzz_targets ${CMAKE_CURRENT_SOURCE_DIR}/targets.h)
 target_link_libraries(forebay_fuzz_targets
                       PUBLIC forebay_common

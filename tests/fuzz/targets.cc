@@ -357,6 +357,7 @@ const std::map<std::string, std::function<void(std::string_view)>>& FuzzTargets(
       {"opcua_value", OpcUaValue},
       {"file_records", FileRecords},
       {"file_state", FileState},
+      {"order", OrderFile},
       {"tags_file", TagsFile},
       {"queue_reply", QueueReply}};
   return targets;

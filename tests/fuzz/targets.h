@@ -14,5 +14,7 @@ const std::map<std::string, std::function<void(std::string_view)>>& FuzzTargets(
 // Two of those, which are in file_targets.cc.
 void FileRecords(std::string_view bytes);
 void FileState(std::string_view bytes);
+// And one in order_target.cc.
+void OrderFile(std::string_view bytes);
 
 }  // namespace forebay::testing

@@ -47,6 +47,22 @@ class HeartbeatTable final : public relay::Sink {
   };
 };
 
+// It answers at once.
+class HeartbeatColumns final : public relay::Catalog {
+ public:
+  View Latest() const override { return {seen_, seen_.ok()}; }
+  void Refresh() override {
+    seen_ = std::make_shared<const std::vector<config::Column>>(columns);
+    ++looks;
+  }
+
+  std::vector<config::Column> columns;
+  int looks = 0;
+
+ private:
+  Result<Columns> seen_ = std::make_shared<const std::vector<config::Column>>();
+};
+
 class Heartbeats : public Scenario {
  protected:
   // Also after each Boot.
@@ -55,7 +71,7 @@ class Heartbeats : public Scenario {
                                                         .sources_known = false,
                                                         .gateway_name = "hall 7"});
     uplink_.emplace(context(), "target");
-    sender_.emplace(context(), config::Gateway{}, beats_, *uplink_, [this] {
+    sender_.emplace(context(), config::Gateway{}, beats_, catalog_, *uplink_, [this] {
       admin::Report report = monitor_->Current();
       report.sources.resize(1);
       return report;
@@ -68,6 +84,7 @@ class Heartbeats : public Scenario {
   }
 
   HeartbeatTable beats_;
+  HeartbeatColumns catalog_;
   std::optional<admin::Monitor> monitor_;
   std::optional<relay::Uplink> uplink_;
   std::optional<heartbeat::Sender> sender_;
@@ -103,6 +120,19 @@ TEST_F(Heartbeats, TheyCountEachOutcomeAndSendEachPositionAndLossOnce) {
       losses.push_back({loss["first_sequence"], loss["last_sequence"]});
   }
   EXPECT_EQ(losses, Json::parse("[[7, 8]]"));
+}
+
+TEST_F(Heartbeats, AnOlderTableGetsTheColumnsThatItHasUntilItHasThemAll) {
+  StartHealthy();
+  StartSender();
+  Minutes(2);
+  EXPECT_TRUE(beats_.rows.back().contains("received_events"));
+  EXPECT_FALSE(beats_.rows.back().contains("other_events"));
+  EXPECT_TRUE(Printed("`forebay sql --fleet --apply` adds them"));
+  for (const std::string& name : heartbeat::ColumnsLackedBy({})) catalog_.columns.push_back({name});
+  Minutes(60);
+  EXPECT_TRUE(beats_.rows.back().contains("other_events"));
+  EXPECT_EQ(catalog_.looks, 1);
 }
 
 TEST_F(Heartbeats, PastTheBudgetOneADayIsSentAndTheRestFollowOnceItAllows) {

@@ -205,7 +205,7 @@ TEST_P(Rename, AHubSourceWithANewNameTakesOverTheBacklogAndThePosition) {
   table.down_until = {};
   RUN_UNTIL(Delivered() == 24 && Pending() == 0);
   EXPECT_EQ(Rows(), 24);
-  EXPECT_EQ(context().ledger.dead_letters.CountBySource().value().at("renamed"), 1);
+  EXPECT_EQ(context().ledger.dead_letters.CountBySource().value().at("renamed").letters, 1);
 }
 
 INSTANTIATE_TEST_SUITE_P(All, Rename,

@@ -10,8 +10,7 @@ Status Attempts::OnFailed(const Status& cause, std::int64_t lost_bytes) {
   std::string why = Message(cause);
   if (why.ends_with('.')) why.pop_back();
   return failure_ = Fail(cause.code(), "{}. To spare the data_budget, the next attempt is at {}",
-                         why,
-                         FormatMicros(clock.WallMicros() + Micros(wait)));
+                         why, FormatMicros(clock.WallMicros() + Micros(wait)));
 }
 
 Status Attempts::TryUpkeep(const std::function<Status()>& attempt) {
@@ -20,6 +19,14 @@ Status Attempts::TryUpkeep(const std::function<Status()>& attempt) {
   if (!failure_.ok() && uplink_.clock().Now() < next_at_) return failure_;
   const Status outcome = attempt();
   return outcome.ok() ? failure_ = Ok() : OnFailed(outcome);
+}
+
+Status Attempts::AllowsUpkeepOrDailyAttempt() {
+  const Status allowed = uplink_.budget().AllowsUpkeep();
+  const Instant now = uplink_.clock().Now();
+  if (allowed.ok() || now < daily_attempt_at_) return Within("only one a day is sent", allowed);
+  daily_attempt_at_ = now + 24h;
+  return Ok();
 }
 
 }  // namespace forebay::relay

@@ -20,12 +20,15 @@ class Attempts {
   // For a loop with no rows to send, which keeps a pace of its own. It calls `attempt` if the
   // budget allows that now. Otherwise it fails with no traffic.
   Status TryUpkeep(const std::function<Status()>& attempt);
+  // For what must go on even when the budget is overspent. It then allows one attempt a day.
+  Status AllowsUpkeepOrDailyAttempt();
 
  private:
   Uplink& uplink_;
   std::int64_t overhead_before_ = 0;
   Instant next_at_;
   Status failure_;
+  Instant daily_attempt_at_;
 };
 
 }  // namespace forebay::relay

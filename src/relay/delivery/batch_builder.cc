@@ -203,6 +203,7 @@ std::optional<std::span<const Fate>> BatchBuilder::Open(const LaneProgress& prog
                    searching_ ? Patience::kSplitForOneStep : Patience::kWait);
   opened_is_empty_ = false;
   if (must_wait) return std::nullopt;
+  opened_is_routed_ = table_ == kOwnTable && (split == nullptr || split->tables() != kOwnTable);
   if (split == nullptr) return std::span<const Fate>();
   const std::span<const Fate> fates = encoder_.Open(progress.lane.origin, *split);
   opened_is_empty_ = fates.empty();
@@ -299,7 +300,12 @@ BatchBuilder::Outcome BatchBuilder::EndEvent(Taking& taking, const storage::Even
   const bool sent_has_row = std::exchange(taking.head.sent_has_row, false);
   const bool has_row =
       reducer_ != nullptr ? sent_has_row : std::ranges::count(fates, Fate::kRow) > bad_rows;
-  taking.outcomes += {has_row ? 1 : 0, !has_row && bad_rows == 0 ? 1 : 0, bad_rows > 0 ? 1 : 0};
+  const bool is_filtered = !has_row && bad_rows == 0;
+  taking.outcomes += {.delivered = has_row ? 1 : 0,
+                      .filtered = is_filtered ? 1 : 0,
+                      .dead_letters = bad_rows > 0 ? 1 : 0,
+                      .partial = has_row && bad_rows > 0 ? 1 : 0,
+                      .routed = is_filtered && opened_is_routed_ ? 1 : 0};
   if (reducer_ != nullptr) reducer_->OnEventEnd();
   FinishEvent(event);
   return Outcome::kTaken;
@@ -490,12 +496,13 @@ void BatchBuilder::PassRowless(LaneProgress& progress, storage::Range range,
                                std::span<const Fate> fates) {
   if (progress.cursor.ahead.size() >= kMaxRangesAhead && !progress.cursor.IsAhead(range.first - 1))
     return;
-  context_.ledger.cursors.PassAhead(scheduler_.consumer(),
-                                    {.lane = progress.lane.id,
-                                     .after = range.first - 1,
-                                     .through = range.last,
-                                     .outcomes = {.filtered = 1}},
-                                    progress.fresh_letter_lane);
+  context_.ledger.cursors.PassAhead(
+      scheduler_.consumer(),
+      {.lane = progress.lane.id,
+       .after = range.first - 1,
+       .through = range.last,
+       .outcomes = {.filtered = 1, .routed = opened_is_routed_ ? 1 : 0}},
+      progress.fresh_letter_lane);
   progress.cursor.AddAhead(range);
   context_.shared.Count(progress.lane.origin.source, [&](SourceCounters& counters) {
     counters.filtered += std::ranges::count(fates, Fate::kFiltered);

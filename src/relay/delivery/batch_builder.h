@@ -108,8 +108,9 @@ class BatchBuilder {
   SharedReader::OpenBlock* block_ = nullptr;
   // A search for refused rows would take an empty batch to mean that there is no row.
   bool searching_ = false;
-  bool opened_is_empty_ = false;  // the event is this table's, and has no record
-  std::size_t weight_ = 0;        // of the events that it has passed
+  bool opened_is_empty_ = false;   // the event is this table's, and has no record
+  bool opened_is_routed_ = false;  // this is the source's own table, and a route takes the event
+  std::size_t weight_ = 0;         // of the events that it has passed
   std::vector<Fate> fates_of_retry_;
 };
 

@@ -8,6 +8,7 @@ namespace {
 using storage::Sequence;
 using storage::Skip;
 
+constexpr std::int64_t kLettersReadForReasons = 10'000;
 constexpr std::size_t kSmallGroupBytes = 2 << 10;
 constexpr int kGroupsWorthRepacking = 64;
 constexpr std::size_t kRepackedGroupBytes = 256 << 10;
@@ -21,6 +22,25 @@ struct Removal {
   std::optional<storage::SealedBlock> to_retry;
   std::vector<Skip> losses;
 };
+
+// Visits the listing of each group, without decoding its letters.
+Status ForEachListing(const storage::Log& log,
+                      const std::function<void(const storage::Entry&, storage::SkipCount)>& visit) {
+  using Listing = std::pair<storage::Entry, storage::SkipCount>;
+  const auto count = +[](const storage::Entry& entry) -> Result<Listing> {
+    ASSIGN_OR_RETURN(storage::SkipCount group, storage::CountSkips(entry));
+    return Listing(entry, std::move(group));
+  };
+  for (const std::string& space : log.reader().Spaces()) {
+    if (!storage::IsDeadLetterSpace(space)) continue;
+    RETURN_IF_ERROR(log.reader().ForEach(space, storage::AllKeys(storage::Tag::kDeadLetterListing),
+                                         count, [&](Listing listing) {
+                                           visit(listing.first, std::move(listing.second));
+                                           return Ok();
+                                         }));
+  }
+  return Ok();
+}
 
 void VisitChosen(const StoredLetters& group, const std::vector<bool>& chosen,
                  const DeadLetters::Visit& visit) {
@@ -92,7 +112,7 @@ Result<DeadLetters::More> DeadLetters::ForEachGroup(const DeadLetterChoice& choi
     std::vector<bool> chosen;
     for (const Skip& letter : group->listing) {
       const DeadLetterId id{letter.lane, letter.first};
-      chosen.push_back(id > reached &&
+      chosen.push_back(id > reached && letter.at_us >= choice.since_us &&
                        (choice.source.empty() || letter.origin.source == choice.source) &&
                        (choice.ids.empty() || std::ranges::binary_search(choice.ids, id)));
     }
@@ -166,20 +186,31 @@ Result<DeadLetters::More> DeadLetters::Remove(const DeadLetterChoice& choice, Li
   return more;
 }
 
-Result<std::map<std::string, std::int64_t>> DeadLetters::CountBySource() const {
+Result<std::map<std::string, DeadLetterCount>> DeadLetters::CountBySource() const {
   const std::vector<storage::Rename> renames = log_.store().renames;
-  std::map<std::string, std::int64_t> counts;
-  for (const std::string& space : log_.reader().Spaces()) {
-    if (!storage::IsDeadLetterSpace(space)) continue;
-    RETURN_IF_ERROR(log_.reader().ForEach(space, storage::AllKeys(storage::Tag::kDeadLetterListing),
-                                          &storage::CountSkips, [&](storage::SkipCount group) {
-                                            storage::ApplyRenames(renames, group.lane,
-                                                                  group.origin);
-                                            counts[group.origin.source] += group.ranges;
-                                            return Ok();
-                                          }));
+  std::map<std::string, DeadLetterCount> counts;
+  std::map<std::string, std::map<std::string, std::int64_t>> reasons;  // by source
+  RETURN_IF_ERROR(ForEachListing(log_, [&](const storage::Entry& entry, storage::SkipCount group) {
+    storage::ApplyRenames(renames, group.lane, group.origin);
+    std::int64_t& letters = counts[group.origin.source].letters;
+    if (std::exchange(letters, letters + group.ranges) >= kLettersReadForReasons) return;
+    for (const Skip& letter : storage::DecodeSkips(entry).value_or(storage::SkipPage()))
+      ++reasons[group.origin.source][letter.reason];
+  }));
+  for (const auto& [source, times] : reasons) {
+    counts[source].commonest_reason =
+        std::ranges::max_element(times, {}, [](const auto& one) { return one.second; })->first;
   }
   return counts;
+}
+
+Result<std::map<storage::LaneId, Sequence>> DeadLetters::EndsOfLanes() const {
+  std::map<storage::LaneId, Sequence> ends;
+  RETURN_IF_ERROR(ForEachListing(log_, [&](const auto& entry, const storage::SkipCount& group) {
+    Sequence& end = ends[group.lane];
+    end = std::max(end, storage::SequenceOf(entry.key));
+  }));
+  return ends;
 }
 
 Result<std::vector<Sequence>> DeadLetters::Within(storage::LaneId lane,

@@ -28,10 +28,17 @@ struct DeadLetter {
 
 // Which dead letters a call is about.
 struct DeadLetterChoice {
-  std::string source;              // empty for every source
-  std::vector<DeadLetterId> ids;   // in order; empty for all
-  DeadLetterId after;              // only those past this one
-  storage::LaneId below_lane = 0;  // only those of older lanes; 0 for any
+  std::string source;                    // empty for every source
+  std::vector<DeadLetterId> ids;         // in order; empty for all
+  DeadLetterId after;                    // only those past this one
+  storage::LaneId below_lane = 0;        // only those of older lanes; 0 for any
+  std::optional<std::int64_t> since_us;  // only those that became dead letters then or later
+};
+
+// The dead letters of one source.
+struct DeadLetterCount {
+  std::int64_t letters = 0;
+  std::string commonest_reason;  // among the oldest 10,000
 };
 
 class DeadLetters {
@@ -43,6 +50,10 @@ class DeadLetters {
     std::int64_t stored_bytes = 1 << 20;
     std::size_t event_bytes = 8 << 20;
   };
+  // A retry writes its page again before the old copy can go.
+  static Limits LimitsOfARetry(std::int64_t max_log_bytes) {
+    return {.stored_bytes = std::min(Limits().stored_bytes, max_log_bytes / 128)};
+  }
   // The last letter that a call reached, if it stopped at a limit. Pass it as `after` to go on.
   using More = std::optional<DeadLetterId>;
 
@@ -60,7 +71,9 @@ class DeadLetters {
   Result<More> Retry(const DeadLetterChoice& choice, Limits limits, const Visit& visit);
 
   // These read no event.
-  Result<std::map<std::string, std::int64_t>> CountBySource() const;
+  Result<std::map<std::string, DeadLetterCount>> CountBySource() const;
+  // For each lane that has letters, the sequence number of its last one, or a higher number.
+  Result<std::map<storage::LaneId, storage::Sequence>> EndsOfLanes() const;
   Result<std::vector<storage::Sequence>> Within(storage::LaneId lane, storage::Range range) const;
 
   // Call it now and then. Letters that came one at a time are merged, so that they compress.
