@@ -107,7 +107,9 @@ TEST_F(OpcUa, AHundredKillsOnALinkThatIsCutLoseNoValueAndStoreNoneTwice) {
   AWAIT(CountOf(Slurp(folder_ / "PLC"), "cut") >= 20);
   ExpectNothingLost();
   EXPECT_EQ(Server()["subscriptions"], 1);
-  EXPECT_LE(Server()["sessions"], 3) << "only a kill in the middle of a login leaves one behind";
+  // How many kills fall into a login is a matter of chance. No other kill may leave a session.
+  AWAIT(Server()["sessionsPastLogin"] > 0);
+  EXPECT_EQ(Server()["sessionsPastLogin"], 1) << Server();
 }
 
 TEST_F(OpcUa, AStopAPauseAndAClosedSessionLoseNothingAndRepeatNothing) {

@@ -139,6 +139,12 @@ async function main() {
   const sessions = () => Object.values(server.engine._sessions);
   const subscriptions = () => [...sessions().map((session) => session.publishEngine),
     server.engine._orphanPublishEngine].flatMap((engine) => engine?.subscriptions ?? []);
+  // Each login changes the session's nonce. A client that publishes has had the time to store it.
+  const noncesInUse = new WeakSet();
+  server.on("request", (request) => {
+    const session = server.engine.getSession(request.requestHeader.authenticationToken);
+    if (session && request.schema.name === "PublishRequest") noncesInUse.add(session.nonce);
+  });
   const commands = {
     state: () => {},
     trust: () => fs.readdirSync(path.join(settings.folder, "pki/rejected")).forEach(
@@ -166,6 +172,7 @@ async function main() {
     response.end(JSON.stringify({
       count,
       sessions: sessions().length,
+      sessionsPastLogin: sessions().filter((session) => noncesInUse.has(session.nonce)).length,
       subscriptions: subscriptions().length,
       items: subscriptions().reduce((sum, one) => sum + one.monitoredItemCount, 0),
     }));
