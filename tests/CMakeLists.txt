@@ -43,6 +43,6 @@ gtest_discover_tests(simulation_tests DISCOVERY_MODE PRE_TEST)
 
 forebay_tests(program_tests
               FOLDERS conformance emulator end_to_end
-              LIBRARIES forebay_amqp forebay_auth forebay_eventhubs forebay_mqtt forebay_rows
-                        forebay_zerobus)
+              LIBRARIES forebay_amqp forebay_auth forebay_eventhubs forebay_mqtt forebay_remote
+                        forebay_rows forebay_zerobus)
 add_dependencies(program_tests forebay forebay-emulator manual)

@@ -181,7 +181,8 @@ void Monitor::ReportStranded(const Report& report) {
     context_.health.Trouble(relay::SourcePart(source.name, "removed "),
                             Fail(Code::kFailedPrecondition,
                                  "its backlog is stranded, since the config has no such source. "
-                                 "`forebay wal reassign {} --to SOURCE` gives it to another "
+                                 "Put the name back to deliver it. `forebay wal reassign {} --to "
+                                 "SOURCE` gives it to another "
                                  "source, and `forebay wal drop --stranded` gives it up",
                                  source.name));
   }

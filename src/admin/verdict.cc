@@ -233,9 +233,9 @@ void AddVerdict(Report& report) {
   }
   if (report.push && !report.push->failure.empty())
     report.attention.push_back(report.push->failure);
-  if (report.push && report.sources.empty())
-    report.warnings.emplace_back(
-        "the gateway has no source yet; `forebay fleet push` gives it some");
+  if (report.push && report.push->version == 0 &&
+      std::ranges::all_of(report.sources, &std::string::empty, &SourceReport::table))
+    report.attention.emplace_back("the gateway has no source; `forebay fleet push` gives it some");
   if (report.reload.at_start) {
     report.warnings.push_back(
         "the config file was refused, so the last config that ran is in use; fix the file, and "

@@ -9,8 +9,9 @@ const Part kControlPart = {Part::Stage::kZerobus, "", "remote control", Part::Ki
 // After a power cut, a whole region's gateways start at once.
 constexpr Duration kLongestWaitForFirstLook = 30s;
 
-// Before any thread starts.
-const Instant kProcessStartedAt = Now();
+// Anyone who can write to the volume can make a look expensive. Looks may use only this part of a
+// data budget, besides the orders that they find.
+constexpr int kSharesOfLooks = 4;
 
 }  // namespace
 
@@ -18,6 +19,7 @@ ControlThread::ControlThread(const relay::Context& context, const config::Gatewa
                              const std::filesystem::path& config_file, remote::ControlStore& store,
                              relay::Uplink& uplink, std::function<void()> on_commands_done)
     : health_(context.health),
+      budget_(uplink.budget()),
       interval_(gateway.control_poll_interval),
       store_(store),
       on_commands_done_(std::move(on_commands_done)),
@@ -25,7 +27,7 @@ ControlThread::ControlThread(const relay::Context& context, const config::Gatewa
       volume_([this](net::HttpRequest request) {
         return workspace_.Send(std::move(request), stop_.get_token());
       }),
-      inbox_(gateway, store, kProcessStartedAt),
+      inbox_(gateway, store),
       commands_(store,
                 [config_file](std::vector<std::string> arguments) {
                   arguments.insert(arguments.begin(), remote::PathOfThisProgram());
@@ -50,13 +52,23 @@ Duration ControlThread::Between(Duration least, Duration most) {
 }
 
 Instant ControlThread::Step() {
-  if (!commands_.busy() && Now() >= look_at_) look_at_ = Look();
+  if (Now() >= look_at_) {
+    const std::int64_t before = volume_.bytes_read() - inbox_.bytes_of_orders();
+    const Instant next = Look();
+    look_at_ = std::max(next, PaidForAt(volume_.bytes_read() - inbox_.bytes_of_orders() - before));
+  }
   if (!commands_.busy()) return look_at_;
   // A retry of dead letters is meant for the mapping that was pushed before it.
-  if (!remote::PushIsSettled(*store_.state())) return Now() + 100ms;
+  if (!commands_.is_running_one() && !remote::PushIsSettled(*store_.state())) return Now() + 100ms;
   commands_.Step(volume_.now_ms());
   if (!commands_.busy()) on_commands_done_();
   return Now();
+}
+
+Instant ControlThread::PaidForAt(std::int64_t bytes) const {
+  const std::int64_t a_day = budget_.share_of_a_day() / kSharesOfLooks;
+  const double days = a_day == 0 ? 0 : static_cast<double>(bytes) / static_cast<double>(a_day);
+  return Now() + std::chrono::duration_cast<Duration>(24h * std::min(days, 31.0));
 }
 
 Instant ControlThread::Look() {
@@ -75,7 +87,7 @@ Instant ControlThread::Look() {
   }
   backoff_.Reset();
   news->doubt.ok() ? health_.Fine(kControlPart) : health_.Trouble(kControlPart, news->doubt);
-  commands_.Add(news->commands);
+  commands_.SetWaiting(news->commands);
   return next;
 }
 

@@ -27,9 +27,11 @@ class ControlThread {
   Instant Step();
   // Returns when to look again.
   Instant Look();
+  Instant PaidForAt(std::int64_t bytes) const;
   Duration Between(Duration least, Duration most);
 
   Health& health_;
+  relay::DataBudget& budget_;
   const Duration interval_;
   remote::ControlStore& store_;
   const std::function<void()> on_commands_done_;

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "app/push_host.h"
 #include "app/running_relay.h"
 #include "app/supervisor.h"
 #include "base/messages.h"
@@ -13,7 +14,6 @@
 #include "base/worker.h"
 #include "control/session.h"
 #include "relay/context.h"
-#include "remote/pushes.h"
 #include "storage/rocks/folder_lock.h"
 #include "storage/salvage/salvage.h"
 
@@ -94,7 +94,7 @@ Status Rebuild(const config::Wal& wal, storage::Damage damage) {
 // Rebuilds a log that will not open. Damage that is found later raises kDamageSignal, once.
 Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config,
                                             const admin::ReloadReport& reload, admin::Server* admin,
-                                            DamageFound& damage) {
+                                            remote::ControlStore& store, DamageFound& damage) {
   const auto report = [](const Status& cause) {
     WriteMessage(Level::kError, "log", "rebuilding", Message(cause));
   };
@@ -106,11 +106,11 @@ Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config,
       ::kill(::getpid(), kDamageSignal);
     });
   };
-  auto relay = RunningRelay::Start(config, reload, on_damage, admin);
+  auto relay = RunningRelay::Start(config, reload, on_damage, admin, store);
   if (!storage::IsStoreDamage(relay.status())) return relay;
   report(relay.status());
   RETURN_IF_ERROR(Rebuild(config.wal, *storage::DamageOf(relay.status())));
-  return RunningRelay::Start(config, reload, on_damage, admin);
+  return RunningRelay::Start(config, reload, on_damage, admin, store);
 }
 
 // Once the log is synced, a thread that will not end makes the process exit with `exit_code`.
@@ -144,29 +144,11 @@ Status FailIfBlocked(const admin::Report& report) {
   return Ok();
 }
 
-class PushHost final : public remote::Pushes::Host {
- public:
-  PushHost(RunningRelay& relay, const RunOptions& options) : relay_(relay), options_(options) {}
-
-  const config::Config& config() const override { return relay_.config(); }
-  admin::Report Report() override { return relay_.LatestReport(); }
-  Result<config::Config> ConfigWith(const std::optional<config::Push>& push) override {
-    return options_.config_with_push(push);
-  }
-  Status Apply(const config::Config& config) override { return relay_.TakePush(config); }
-  Status RetryLetters(const std::string& source, std::int64_t since_us) override {
-    return relay_.RetryDeadLetters(source, since_us);
-  }
-
- private:
-  RunningRelay& relay_;
-  const RunOptions& options_;
-};
-
 // Serves reloads and pushes until another signal comes, and returns that or kCaughtUp.
-Result<int> Serve(RunningRelay& relay, const sigset_t& signals, const RunOptions& options) {
+Result<int> Serve(RunningRelay& relay, remote::ControlStore& store, const sigset_t& signals,
+                  const RunOptions& options) {
   PushHost host(relay, options);
-  remote::Pushes pushes(host, relay.control_store(), relay.clock());
+  remote::Pushes pushes(host, store, relay.clock());
   for (Instant tend_at = Now() + kBetweenTendings;;) {
     relay.NotePush(pushes.Step());
     const timespec wait = options.on_catching_up ? timespec{0, 200'000'000} : timespec{1, 0};
@@ -192,6 +174,15 @@ Result<int> Serve(RunningRelay& relay, const sigset_t& signals, const RunOptions
   }
 }
 
+remote::ControlState ControlStateIn(const std::filesystem::path& log_folder) {
+  Result<remote::ControlState> state = remote::ReadControlState(log_folder);
+  if (!state.ok()) {
+    WriteMessage(Level::kError, "remote control", "",
+                 Message(state.status()) + "; no source runs until the control folder is read");
+  }
+  return std::move(state).value_or(remote::ControlState());
+}
+
 Status RunUntilSignalled(config::Config config, const RunOptions& options) {
   // Blocked before any thread starts, so that they all inherit the mask.
   sigset_t signals;
@@ -201,6 +192,9 @@ Status RunUntilSignalled(config::Config config, const RunOptions& options) {
 
   const Supervisor supervisor;
   ASSIGN_OR_RETURN(storage::FolderLock lock, LockFolder(config.wal.path));
+  // It outlives a rebuild of the log, which may follow the loss of the whole folder.
+  remote::ControlStore store(config.wal.path, ControlStateIn(config.wal.path));
+  const remote::RunOnTrial run_on_trial(store);
   std::unique_ptr<admin::Server> admin;
   if (config.admin) {
     ASSIGN_OR_RETURN(admin,
@@ -210,7 +204,8 @@ Status RunUntilSignalled(config::Config config, const RunOptions& options) {
   std::unique_ptr<RunningRelay> relay;
   Result<int> received = kDamageSignal;
   admin::ReloadReport reload{.refusal = options.refusal, .at_start = !options.refusal.empty()};
-  for (; received.ok() && *received == kDamageSignal; received = Serve(*relay, signals, options)) {
+  for (; received.ok() && *received == kDamageSignal;
+       received = Serve(*relay, store, signals, options)) {
     const bool is_first_start = relay == nullptr;
     if (!is_first_start) {
       config = relay->config();
@@ -223,7 +218,7 @@ Status RunUntilSignalled(config::Config config, const RunOptions& options) {
       }
       RETURN_IF_ERROR(Rebuild(config.wal, damage));
     }
-    ASSIGN_OR_RETURN(relay, Start(config, reload, admin.get(), damage));
+    ASSIGN_OR_RETURN(relay, Start(config, reload, admin.get(), store, damage));
     if (is_first_start) relay->NoteCopyOfConfig(options.on_config_runs(/*in_full=*/true));
     WriteMessage(Level::kInfo, "relay", "running", "the log is in " + config.wal.path.string());
     Supervisor::Tell("READY=1");

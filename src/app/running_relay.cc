@@ -33,8 +33,12 @@ using Hubs = relay::Checkpointer::SharedHubs;
 
 class Assembly final : public RunningRelay {
  public:
-  Assembly(config::Config config, admin::ReloadReport reload, admin::Server* admin)
-      : config_(std::move(config)), reload_(std::move(reload)), admin_(admin) {}
+  Assembly(config::Config config, admin::ReloadReport reload, admin::Server* admin,
+           remote::ControlStore& control_store)
+      : config_(std::move(config)),
+        reload_(std::move(reload)),
+        admin_(admin),
+        control_store_(control_store) {}
 
   ~Assembly() override {
     if (admin_ != nullptr) admin_->Show(nullptr);
@@ -50,7 +54,6 @@ class Assembly final : public RunningRelay {
 
   Status Start(std::function<void(const Status&)> on_damage) {
     RETURN_IF_ERROR(OpenLog(std::move(on_damage)));
-    OpenControlStore();
     AdoptRenamedSources(context(), config_.sources);
     relay::RecordUnreadableEnd(context(), ReplayableKinds());
     RETURN_IF_ERROR(uplinks_.Configure(context(), config_));
@@ -106,7 +109,13 @@ class Assembly final : public RunningRelay {
     if (gateway_) gateway_->BeatSoon();
   }
 
-  remote::ControlStore& control_store() override { return *control_store_; }
+  Status Reassign(const std::string& from, const config::Source& to) override {
+    RETURN_IF_ERROR(context().ledger.lanes.Reassign(from, to.name, {}, to.replayable).status());
+    RETURN_IF_ERROR(context().log.Commit());
+    Wake(/*delivery=*/true);
+    UpdateMonitor();
+    return Ok();
+  }
 
   Status RetryDeadLetters(const std::string& source, std::int64_t since_us) override {
     // Any that fail again come back under later lanes.
@@ -134,7 +143,7 @@ class Assembly final : public RunningRelay {
     // A source that a push has removed may come back, and then needs its positions.
     if (!push_ || (!push_->on_trial && push_->failure.empty())) RemoveLeftovers(context(), config_);
     const Part orders{Part::Stage::kLog, "", "record of orders", Part::Kind::kLogUpkeep};
-    const Status saved = control_store_->Save();
+    const Status saved = control_store_.Save();
     saved.ok() ? context().health.Forget(orders) : context().health.Trouble(orders, saved);
   }
 
@@ -167,15 +176,6 @@ class Assembly final : public RunningRelay {
 
  private:
   relay::Context context() { return core_->context(seed_++); }
-
-  void OpenControlStore() {
-    Result<remote::ControlState> state = remote::ReadControlState(config_.wal.path);
-    if (!state.ok()) {
-      context().health.Note(Level::kError, "remote control",
-                            Message(state.status()) + "; it starts anew, as on a new disk");
-    }
-    control_store_.emplace(config_.wal.path, std::move(state).value_or(remote::ControlState()));
-  }
 
   Result<config::ReloadPlan> Switch(const config::Config& next) {
     RETURN_IF_ERROR(addresses_.ReloadCertificates(next.sources));
@@ -300,7 +300,7 @@ class Assembly final : public RunningRelay {
   void StartGatewayThreads() {
     if (!config_.gateway.has_target()) return;
     gateway_.emplace([this] { return context(); }, config_, uplinks_.Of(config_.gateway.target),
-                     *monitor_, *control_store_);
+                     *monitor_, control_store_);
   }
 
   void OpenToOperators() {
@@ -442,6 +442,7 @@ class Assembly final : public RunningRelay {
   std::optional<admin::PushReport> push_;
 
   admin::Server* const admin_;
+  remote::ControlStore& control_store_;
   std::atomic<std::uint64_t> seed_ = RandomSeed();
   Signal commit_wake_;
   Signal space_wake_;
@@ -466,7 +467,6 @@ class Assembly final : public RunningRelay {
   Addresses addresses_;  // only for the thread that started the relay
   mutable SharedMutex sources_mutex_;
   Sources sources_ ABSL_GUARDED_BY(sources_mutex_);
-  std::optional<remote::ControlStore> control_store_;
   std::optional<GatewayThreads> gateway_;
   std::list<Worker> workers_;
   std::optional<ClockThread> clock_;
@@ -477,8 +477,9 @@ class Assembly final : public RunningRelay {
 
 Result<std::unique_ptr<RunningRelay>> RunningRelay::Start(
     const config::Config& config, const admin::ReloadReport& reload,
-    std::function<void(const Status&)> on_damage, admin::Server* admin) {
-  auto relay = std::make_unique<Assembly>(config, reload, admin);
+    std::function<void(const Status&)> on_damage, admin::Server* admin,
+    remote::ControlStore& control_store) {
+  auto relay = std::make_unique<Assembly>(config, reload, admin, control_store);
   RETURN_IF_ERROR(relay->Start(std::move(on_damage)));
   return relay;
 }

@@ -23,7 +23,8 @@ class RunningRelay {
   static Result<std::unique_ptr<RunningRelay>> Start(const config::Config& config,
                                                      const admin::ReloadReport& reload,
                                                      std::function<void(const Status&)> on_damage,
-                                                     admin::Server* admin);
+                                                     admin::Server* admin,
+                                                     remote::ControlStore& control_store);
 
   // Reads credentials and certificates again, and restarts each source whose keys have changed. It
   // reports the outcome in a message and in the status. If `next` failed, all stays as it is.
@@ -31,7 +32,9 @@ class RunningRelay {
   // The same for a config that differs from the running one by its push. A failure changes nothing.
   virtual Status TakePush(const config::Config& next) = 0;
   virtual void NotePush(const std::optional<admin::PushReport>& push) = 0;
-  virtual remote::ControlStore& control_store() = 0;
+  // Gives the backlog and the dead letters of a source that has left the config to one that is in
+  // it.
+  virtual Status Reassign(const std::string& from, const config::Source& to) = 0;
   // Puts back into the log the dead letters that the source has had since then.
   virtual Status RetryDeadLetters(const std::string& source, std::int64_t since_us) = 0;
   // The status warns for as long as the config that runs has no copy to fall back on.

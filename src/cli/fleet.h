@@ -16,6 +16,7 @@ struct FleetArguments {
 
   std::string sources_file;
   bool withdraw = false;
+  bool no_trial = false;
 
   std::vector<std::string> words;
   std::string expires_in = "7d";
@@ -30,6 +31,7 @@ Status PushToFleet(const Common& common, const FleetArguments& arguments);
 // `parse` fails if this program would refuse those arguments.
 Status RunOnFleet(const Common& common, const FleetArguments& arguments,
                   const std::function<Status(const std::vector<std::string>&)>& parse);
+Status CancelOnFleet(const Common& common, const FleetArguments& arguments);
 
 // These fail with no message if someone is needed.
 Status ListFleet(const Common& common, const FleetArguments& arguments);

@@ -30,6 +30,9 @@ class FleetGrammar {
     push.add_option("file", arguments_.sources_file, "It has only [sources.NAME] sections");
     push.add_flag("--withdraw", arguments_.withdraw,
                   "Take back their push, so that a less specific one applies");
+    push.add_flag("--no-trial", arguments_.no_trial,
+                  "The gateways do not go back, whatever it does")
+        ->excludes("--withdraw");
     AddSigning(push);
 
     CLI::App& run =
@@ -44,6 +47,14 @@ class FleetGrammar {
     run.add_option("--expires-in", arguments_.expires_in, "A gateway that sees it later skips it")
         ->capture_default_str();
     AddSigning(run);
+
+    CLI::App& cancel = add("cancel", "Delete a command that is waiting",
+                           "  forebay fleet cancel 1798740000000 --to station-7",
+                           [this] { return CancelOnFleet(common_, arguments_); });
+    cancel.add_option("id", arguments_.order_id, "As `fleet run` printed it")
+        ->transform(whole_number)
+        ->required();
+    AddAudience(cancel);
 
     AddWarehouse(add("ls", "List the gateways, the worst first",
                      "  forebay fleet ls --warehouse 1234abcd5678ef90\n  forebay fleet ls --json",
@@ -69,12 +80,16 @@ class FleetGrammar {
     command.add_option("--key", arguments_.key_file, "From `forebay fleet keygen`")
         ->type_name("FILE")
         ->required();
+    AddAudience(command);
+    command.add_flag("-y,--yes", common_.yes, "Do not ask");
+  }
+
+  void AddAudience(CLI::App& command) {
     command.add_option("--to", arguments_.to, "For the gateway of this name")->type_name("NAME");
     command.add_option("--group", arguments_.group, "For the gateways of this group")
         ->type_name("NAME")
         ->excludes("--to");
     command.add_flag("--all", arguments_.all, "For every gateway")->excludes("--to", "--group");
-    command.add_flag("-y,--yes", common_.yes, "Do not ask");
   }
 
   CLI::Option& AddSince(CLI::App& command, const std::string& what) {

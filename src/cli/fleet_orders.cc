@@ -1,4 +1,4 @@
-// `fleet keygen`, `fleet push` and `fleet run`.
+// `fleet keygen`, `push`, `run` and `cancel`.
 #include "base/files.h"
 #include "base/text.h"
 #include "base/time_text.h"
@@ -38,7 +38,7 @@ Result<std::string> AddressOf(const FleetArguments& arguments) {
 std::string Audience(const FleetArguments& arguments) {
   if (arguments.all) return "all gateways";
   return Printable(arguments.group.empty() ? "gateway " + arguments.to
-                                           : "group " + arguments.group);
+                                           : "group " + Lower(arguments.group));
 }
 
 // What every order needs, checked before anything is asked or sent.
@@ -48,9 +48,13 @@ struct Signer {
   std::string address;
 };
 
+Status RequireControlFolder(const config::Gateway& gateway) {
+  if (gateway.is_controlled()) return Ok();
+  return Invalid(R"(add control_folder = "/Volumes/CATALOG/SCHEMA/VOLUME" to [gateway])");
+}
+
 Result<Signer> FindSigner(const config::Config& config, const FleetArguments& arguments) {
-  if (!config.gateway.is_controlled())
-    return Invalid(R"(add control_folder = "/Volumes/CATALOG/SCHEMA/VOLUME" to [gateway])");
+  RETURN_IF_ERROR(RequireControlFolder(config.gateway));
   ASSIGN_OR_RETURN(std::string address, AddressOf(arguments));
   ASSIGN_OR_RETURN(remote::SigningKey key, ReadKey(arguments.key_file));
   const std::vector<std::string>& trusted = config.gateway.control_keys;
@@ -63,15 +67,28 @@ Result<Signer> FindSigner(const config::Config& config, const FleetArguments& ar
   return Signer{config.gateway, std::move(key), std::move(address)};
 }
 
-Result<remote::OrderName> SignAndPost(const Common& common, const Signer& signer,
-                                      remote::Order order, Duration lifetime = {}) {
-  Progress unused("", 0);
-  ASSIGN_OR_RETURN(const auto workspace, SignIn(common, signer.gateway.target, "", unused));
-  remote::Volume volume(
-      [&](net::HttpRequest request) { return workspace->Send(std::move(request)); });
-  order.address = signer.address;
-  return remote::Post(volume, signer.gateway.control_folder, signer.key, std::move(order),
-                      lifetime);
+Result<remote::Volume> OpenVolume(const Common& common, const config::Gateway& gateway) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<zerobus::Warehouse> workspace,
+                   SignIn(common, gateway.target));
+  return remote::Volume(
+      [=](net::HttpRequest request) { return workspace->Send(std::move(request)); });
+}
+
+// A line on the pushes that go on applying to some of the gateways at `address`, if there are any.
+std::string NoteOnMoreSpecificPushes(remote::Volume& volume, const std::string& control_folder,
+                                     const std::string& address) {
+  constexpr std::size_t kMostNamed = 10;
+  if (address.starts_with("gateways/")) return "";
+  const auto pushes = remote::PushesInForce(volume, control_folder);
+  std::vector<std::string> others;
+  for (const auto& [other, version] : pushes.value_or(std::map<std::string, std::int64_t>())) {
+    if (other.starts_with("gateways/") || (address == remote::kAllGateways && other != address))
+      others.push_back(others.size() < kMostNamed ? other : "and more");
+    if (others.size() > kMostNamed) break;
+  }
+  if (others.empty()) return "";
+  return fmt::format("These keep their own push until you --withdraw it: {}.\n",
+                     Join(others, ", "));
 }
 
 // A secret may have been pasted anywhere.
@@ -122,22 +139,34 @@ Status PushToFleet(const Common& common, const FleetArguments& arguments) {
     return Invalid("name a file of sources, or give --withdraw");
   ASSIGN_OR_RETURN(const config::Config own, LoadOperatorsConfig(common));
   ASSIGN_OR_RETURN(const Signer signer, FindSigner(own, arguments));
-  remote::Order order{.name = {remote::OrderName::Kind::kWithdrawal}};
+  using Kind = remote::OrderName::Kind;
+  remote::Order order{signer.address, {Kind::kWithdrawal}};
   std::vector<std::string> needs;
   if (!arguments.withdraw) {
     ASSIGN_OR_RETURN(const config::Config config,
                      LoadOperatorsConfig(common, arguments.sources_file));
     RETURN_IF_ERROR(config::CheckHasNoSecret(*config.push, SecretsAtHand(config, common)));
-    order = {.name = {remote::OrderName::Kind::kPush}, .text = config.push->text};
+    order = {signer.address,
+             {arguments.no_trial ? Kind::kPushWithoutTrial : Kind::kPush},
+             config.push->text};
     needs.assign(config.left_to_gateways.begin(), config.left_to_gateways.end());
+  } else if (!common.yes) {
+    RETURN_IF_ERROR(
+        Confirm(fmt::format("This withdraws the push for {}. A gateway that has no other push, and "
+                            "no source of its own, "
+                            "stops reading.",
+                            Audience(arguments))));
   }
-  ASSIGN_OR_RETURN(const remote::OrderName name, SignAndPost(common, signer, std::move(order)));
+  const std::string& folder = signer.gateway.control_folder;
+  ASSIGN_OR_RETURN(remote::Volume volume, OpenVolume(common, signer.gateway));
+  ASSIGN_OR_RETURN(const remote::OrderName name, remote::Post(volume, folder, signer.key, order));
   if (common.json)
     return PrintJson({{"id", name.version}, {"for", signer.address}, {"needs", needs}});
   return Print(fmt::format(
-      "{} {} is waiting for {}.\n{}`forebay fleet ls` shows which have yet to take it.\n",
+      "{} {} is waiting for {}.\n{}{}`forebay fleet ls` shows which have yet to take it.\n",
       arguments.withdraw ? "Withdrawal" : "Push", name.version, Audience(arguments),
-      needs.empty() ? "" : "Each must have its own " + Join(needs, ", ") + ".\n"));
+      needs.empty() ? "" : "Each must have its own " + Join(needs, ", ") + ".\n",
+      NoteOnMoreSpecificPushes(volume, folder, signer.address)));
 }
 
 Status RunOnFleet(const Common& common, const FleetArguments& arguments,
@@ -157,10 +186,10 @@ Status RunOnFleet(const Common& common, const FleetArguments& arguments,
     RETURN_IF_ERROR(Confirm(fmt::format("`{}` will run on {}. {}", Join(words, " "),
                                         Audience(arguments), allowed.harm)));
   }
-  ASSIGN_OR_RETURN(
-      const remote::OrderName name,
-      SignAndPost(common, signer, {.name = {remote::OrderName::Kind::kCommand}, .words = words},
-                  lifetime));
+  ASSIGN_OR_RETURN(remote::Volume volume, OpenVolume(common, signer.gateway));
+  const remote::Order order{signer.address, {remote::OrderName::Kind::kCommand}, "", words};
+  ASSIGN_OR_RETURN(const remote::OrderName name, remote::Post(volume, signer.gateway.control_folder,
+                                                              signer.key, order, lifetime));
   const std::string expiry = FormatMillis(name.expires_at_ms);
   if (common.json) {
     return PrintJson({{"id", name.version},
@@ -171,6 +200,18 @@ Status RunOnFleet(const Common& common, const FleetArguments& arguments,
   return Print(fmt::format(
       "`{}` is waiting for {}, until {}.\n`forebay fleet results {}` shows what came of it.\n",
       Join(words, " "), Audience(arguments), expiry, name.version));
+}
+
+Status CancelOnFleet(const Common& common, const FleetArguments& arguments) {
+  ASSIGN_OR_RETURN(const config::Config config, LoadOperatorsConfig(common));
+  RETURN_IF_ERROR(RequireControlFolder(config.gateway));
+  ASSIGN_OR_RETURN(const std::string address, AddressOf(arguments));
+  ASSIGN_OR_RETURN(remote::Volume volume, OpenVolume(common, config.gateway));
+  const std::int64_t id = arguments.order_id.value_or(0);
+  RETURN_IF_ERROR(remote::CancelCommand(volume, config.gateway.control_folder, address, id));
+  if (common.json) return PrintJson({{"cancelled", id}, {"for", address}});
+  return Print(
+      fmt::format("Deleted command {}. A gateway that has already read it still runs it.\n", id));
 }
 
 }  // namespace forebay::cli

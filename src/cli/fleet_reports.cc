@@ -21,7 +21,8 @@ class FleetTables {
     gateway_ = config.gateway;
     if (gateway_.heartbeat_table.empty()) return Invalid("add a heartbeat_table to [gateway]");
     ASSIGN_OR_RETURN(const std::string id, WarehouseId(arguments.warehouse));
-    ASSIGN_OR_RETURN(warehouse_, SignIn(common, gateway_.target, id, *progress_));
+    ASSIGN_OR_RETURN(warehouse_, SignIn(common, gateway_.target, id,
+                                        [this] { progress_->Say("it may be starting"); }));
     return Ok();
   }
 
@@ -50,7 +51,12 @@ class FleetTables {
     std::vector<GatewayStatus> gateways = SummariseGateways(rows, pushes);
     for (GatewayStatus& gateway : gateways) {
       if (!gateway_.is_controlled()) gateway.wanted_version.reset();
+      for (const std::string& address : remote::AddressesOf(gateway.name, gateway.groups))
+        pushes.erase(address);
     }
+    for (const auto& [address, version] : pushes)
+      Warn(fmt::format("Push {} is for {}, but no such gateway has sent a heartbeat.", version,
+                       address));
     return gateways;
   }
 
@@ -145,7 +151,7 @@ Result<std::vector<AnswerRow>> FetchResults(FleetTables& tables, const FleetArgu
     condition += " AND lower(gateway_name) = lower(:gateway)";
   }
   // The whole answer of a warehouse may have 25 MiB.
-  const int characters = !arguments.order_id ? 500 : arguments.to.empty() ? 4000 : 1 << 20;
+  const int characters = arguments.order_id && !arguments.to.empty() ? 1 << 20 : 4000;
   return tables.Query(
       fmt::format(
           "SELECT gateway_name, unix_micros(reported_at) AS reported_at, order_id, order_for, "
@@ -186,6 +192,12 @@ std::string TimeIn(const AnswerRow& row, const std::string& column) {
   return at_us ? FormatMicros(*at_us) : "";
 }
 
+// Of the output of `check`, the first failure. Otherwise all of it.
+std::string LineToShow(const std::string& output) {
+  const std::size_t failure = output.find("FAIL");
+  return failure == std::string::npos ? output : output.substr(failure);
+}
+
 Status PrintOutputOf(const AnswerRow& result) {
   std::string text = Printable(fmt::format("{}: `{}`: {} {}", CellOf(result, "gateway_name"),
                                            CellOf(result, "order_text"), CellOf(result, "outcome"),
@@ -215,7 +227,7 @@ Status PrintResults(const Common& common, const std::vector<AnswerRow>& results,
     }
     table.push_back({CellOf(row, "order_id"), CellOf(row, "gateway_name"),
                      TimeIn(row, "reported_at"), Shortened(CellOf(row, "order_text")),
-                     CellOf(row, "outcome"), Shortened(CellOf(row, "output"))});
+                     CellOf(row, "outcome"), Shortened(LineToShow(CellOf(row, "output")))});
   }
   if (common.json || in_full) return Ok();
   return results.empty() ? Print("No gateway has reported a result in that time.\n")
@@ -281,14 +293,21 @@ Status ShowFleetResults(const Common& common, const FleetArguments& arguments) {
   RETURN_IF_ERROR(tables.Open(common, arguments));
   ASSIGN_OR_RETURN(std::vector<AnswerRow> results, FetchResults(tables, arguments));
   if (arguments.order_id && results.empty())
-    return Fail(Code::kNotFound, "No gateway has reported on {} yet.", *arguments.order_id);
+    return Fail(
+        Code::kNotFound,
+        "No gateway has reported on {} yet. `forebay fleet ls` shows their names and groups.",
+        *arguments.order_id);
   if (arguments.order_id && arguments.to.empty())
     RETURN_IF_ERROR(AddThoseWaitedFor(tables, results));
-  // An order that has failed is dealt with once the gateway's next one has gone well.
-  std::map<std::string, bool> last_has_failed;
+  // A push that has failed is dealt with once the gateway's next push has gone well. So is a
+  // command.
+  std::map<std::pair<std::string, bool>, bool> last_has_failed;
   for (const AnswerRow& row : results) {
     const std::string outcome = CellOf(row, "outcome");
-    last_has_failed[CellOf(row, "gateway_name")] = outcome != "succeeded" && outcome != "applied";
+    // A new gateway skips what was left for the others.
+    if (outcome == "skipped" && !CellOf(row, "order_for").starts_with("gateways/")) continue;
+    last_has_failed[{CellOf(row, "gateway_name"), CellOf(row, "order_text").starts_with("push")}] =
+        outcome != "succeeded" && outcome != "applied";
   }
   return Finish(std::ranges::any_of(last_has_failed, [](const auto& one) { return one.second; }),
                 PrintResults(common, results, arguments.order_id.has_value()));
@@ -316,6 +335,8 @@ Status ShowFleetMissing(const Common& common, const FleetArguments& arguments) {
                       "gateway_name, source_name ORDER BY gateway_name, source_name",
                       tables.TableName("_losses")),
           {{"since", std::to_string(since_us.value_or(0))}}));
+  if (lanes.empty() && losses.empty())
+    return Fail(Code::kNotFound, "No heartbeat has told of any event yet, so nothing was checked.");
   const auto is_missing = [](const AnswerRow& row) { return CellOf(row, "verdict") == "MISSING"; };
   return Finish(!losses.empty() || std::ranges::any_of(lanes, is_missing),
                 PrintMissing(common, lanes, losses));

@@ -48,6 +48,10 @@ struct Mapping {
 // Raw rows keep every body, so a source that cannot be heard now is no reason to write nothing.
 Result<Mapping> FindMapping(const std::filesystem::path& file, const Interview& interview,
                             const InitArguments& arguments, bool may_ask) {
+  if (!HasSource(interview.answers())) {
+    if (arguments.sample_file.empty() && !arguments.sample_seconds) return Mapping();
+    return Invalid("with no source, there is nothing to take a sample of");
+  }
   if (HasOwnFormat(interview.answers())) {
     if (interview.answers().Of("charset") != "declared")
       return Invalid("this type has no bodies of text, so it takes no --charset");
@@ -103,7 +107,8 @@ Result<std::string> VisitSource(const std::filesystem::path& file, const Intervi
 // Its keys are the value of `on_change`.
 Result<Mapping> FindReducing(const std::filesystem::path& file, const Interview& interview,
                              const sources::Answers& answers, const std::string& mapping) {
-  if (!PlanLink(answers).reduces || answers.Of("reduce") != "yes") return Mapping();
+  if (!HasSource(answers) || !PlanLink(answers).reduces || answers.Of("reduce") != "yes")
+    return Mapping();
   ASSIGN_OR_RETURN(const config::Config config, ParseConfig({file, ConfigText(answers, mapping),
                                                              interview.EnvText(/*stand_ins=*/true)},
                                                             Drafts::kTolerated));

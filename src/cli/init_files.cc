@@ -40,15 +40,18 @@ std::string GatewayText(const Answers& answers) {
   };
   const LinkPlan link = PlanLink(answers);
   const std::string keys =
-      answers.Line("heartbeat_table", "heartbeat-table") +
+      answers.Line("name", "gateway-name") + answers.Line("heartbeat_table", "heartbeat-table") +
+      answers.Line("dead_letter_table", "dead-letter-table") +
       if_metered("heartbeat-table", "heartbeat_seconds", link.heartbeat_interval) +
       ListLine(answers, "groups", "groups") + answers.Line("control_folder", "control-folder") +
       ListLine(answers, "control_keys", "control-key") +
       if_metered("control-folder", "control_poll_seconds", link.control_poll_interval);
   if (keys.empty()) return "";
-  return "[gateway]    # `forebay sql --fleet` prints its tables and views\n"
-         "# name = \"press hall 7\"    # default: the host's name\n" +
-         keys + "\n";
+  return fmt::format("[gateway]    # `forebay sql --fleet` prints its tables and views\n{}{}\n",
+                     answers.Of("gateway-name").empty()
+                         ? "# name = \"press hall 7\"    # default: the host's name\n"
+                         : "",
+                     keys);
 }
 
 std::string MeteredText(const LinkPlan& plan) {
@@ -87,6 +90,18 @@ std::string RowsText(const Answers& answers, const std::string& mapping) {
       Quoted(answers.Of("charset")), mapping.empty() ? RawRowsText(answers) : mapping);
 }
 
+std::string SectionOfSource(const Answers& answers, const std::string& mapping,
+                            const std::string& on_change) {
+  return fmt::format(
+      "\n[sources.{}]\n{}record_type = \"arrow\"    # compressed columns, the fewest bytes on the "
+      "link\n{}{}",
+      IsWord(answers.Of("name"), "_-") ? answers.Of("name") : Quoted(answers.Of("name")),
+      SourceText(answers),
+      on_change.empty() ? ""
+                        : "on_change = " + on_change + "    # add a deadband for noisy values\n",
+      RowsText(answers, mapping));
+}
+
 }  // namespace
 
 std::string ConfigText(const Answers& answers, const std::string& mapping,
@@ -119,19 +134,14 @@ client_secret = "${{DATABRICKS_CLIENT_SECRET}}"
 {}
 {}{}[admin]    # a status page, /metrics and probes; read-only
 listen = "127.0.0.1:9464"
-
-[sources.{}]
-{}record_type = "arrow"    # compressed columns, the fewest bytes on the link
-{}{})",
+{})",
       Quoted(answers.Of("wal-path")), Quoted(answers.Of("max-size")),
-      on_change.empty() ? R"(# keep_delivered = "1d")" : R"(keep_delivered = "30d")",
+      // A push may turn reducing on, or may need a replay, and cannot set this.
+      on_change.empty() && answers.Of("control-folder").empty() ? R"(# keep_delivered = "1d")"
+                                                                : R"(keep_delivered = "30d")",
       Quoted(answers.Of("workspace-url")), Quoted(answers.Of("zerobus-endpoint")),
       metered ? MeteredText(link) : "", GatewayText(answers), lakebase,
-      IsWord(answers.Of("name"), "_-") ? answers.Of("name") : Quoted(answers.Of("name")),
-      SourceText(answers),
-      on_change.empty() ? ""
-                        : "on_change = " + on_change + "    # add a deadband for noisy values\n",
-      RowsText(answers, mapping));
+      HasSource(answers) ? SectionOfSource(answers, mapping, on_change) : "");
 }
 
 Status CreateFile(const fs::path& path, const std::string& text, mode_t mode) {

@@ -22,7 +22,11 @@ std::vector<sources::Question> FirstQuestions() {
 std::vector<sources::Question> WorkspaceQuestions() {
   using sources::Answers;
   return {
-      {"table", "table", "The table, as catalog.schema.table", "main.ingest.events"},
+      {.flag = "table",
+       .key = "table",
+       .prompt = "The table, as catalog.schema.table",
+       .usual = "main.ingest.events",
+       .applies = &HasSource},
       {.flag = "workspace-url",
        .key = "workspace_url",
        .prompt = "The workspace's address, as in the browser",
@@ -52,6 +56,10 @@ std::vector<sources::Question> WorkspaceQuestions() {
        .variable = "DATABRICKS_CLIENT_SECRET",
        .secret = true},
   };
+}
+
+bool HasHeartbeats(const sources::Answers& answers) {
+  return !answers.Of("heartbeat-table").empty();
 }
 
 // These have usual answers that suit most gateways.
@@ -92,11 +100,23 @@ std::vector<sources::Question> GatewayQuestions() {
        .prompt = "A table for this gateway's heartbeats, or none",
        .optional = true,
        .worth_asking = &sources::Never},
+      {.flag = "gateway-name",
+       .key = "gateway.name",
+       .prompt = "This gateway's name, or none for the host's",
+       .optional = true,
+       .applies = &HasHeartbeats,
+       .worth_asking = &sources::Never},
+      {.flag = "dead-letter-table",
+       .key = "gateway.dead_letter_table",
+       .prompt = "A table for its dead letters, or none",
+       .optional = true,
+       .applies = &HasHeartbeats,
+       .worth_asking = &sources::Never},
       {.flag = "control-folder",
        .key = "gateway.control_folder",
        .prompt = "To manage it from afar: a folder such as /Volumes/main/ops/forebay, or none",
        .optional = true,
-       .applies = [](const Answers& answers) { return !answers.Of("heartbeat-table").empty(); },
+       .applies = &HasHeartbeats,
        .worth_asking = &sources::Never},
       {.flag = "control-key",
        .key = "gateway.control_keys",
@@ -169,6 +189,8 @@ const sources::Setup& SetupFor(const sources::Answers& answers) {
       .config_text = [](const sources::Answers& /*answers*/) { return std::string(); }};
   return none;
 }
+
+bool HasSource(const sources::Answers& answers) { return answers.Of("type") != "none"; }
 
 bool HasOwnFormat(const sources::Answers& answers) {
   return std::ranges::any_of(app::SourceKinds(), [&](const config::SourceKind* kind) {

@@ -22,4 +22,7 @@ std::optional<sources::WantedCertificate> CertificateFor(const sources::Answers&
 // True if the type of source has fixed columns, and so takes no mapping and no charset.
 bool HasOwnFormat(const sources::Answers& answers);
 
+// False for `--type none`, where the sources are to come by a push.
+bool HasSource(const sources::Answers& answers);
+
 }  // namespace forebay::cli

@@ -165,7 +165,9 @@ class CommandLine {
     CLI::App& init = Add(
         app_, "init", "Write a config and a private .env, by questions or flags",
         "  forebay init\n"
-        "  forebay init --yes --type TYPE --workspace-url URL --region REGION --sample-seconds 10",
+        "  forebay init --yes --type TYPE --workspace-url URL --region REGION --sample-seconds 10\n"
+        "  forebay init --type none --heartbeat-table TABLE --control-folder FOLDER --control-key "
+        "KEY",
         [this] { return Init(common_, init_); });
     for (const Question& question : InitQuestions()) {
       std::string usual = question.variable.empty() ? question.usual : "$" + question.variable;

@@ -2,11 +2,13 @@
 
 #include <thread>
 
+#include "app/registry.h"
 #include "base/messages.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/last_good.h"
 #include "cli/output.h"
+#include "remote/pushes.h"
 
 namespace forebay::cli {
 namespace {
@@ -27,6 +29,17 @@ class Runner {
                  .on_catching_up = std::move(on_catching_up)} {}
 
   Status Run() {
+    const Status outcome = RunOnSomeConfig();
+    // Its own sources could give the backlog a mapping that the push has since corrected.
+    if (started_ || !has_kept_push_ || app::StopIsPending()) return Logged(outcome);
+    WriteMessage(Level::kError, "relay", "starting with no source", OnOneLine(outcome));
+    leaves_out_sources_ = true;
+    options_.refusal.clear();
+    return Logged(RunOnSomeConfig());
+  }
+
+ private:
+  Status RunOnSomeConfig() {
     const Result<config::Config> config = ReadConfigAtStart();
     Status outcome = config.ok() ? app::RunRelay(*config, options_) : config.status();
     const LastGood earlier = started_ ? LastGood() : EarlierConfigs();
@@ -39,17 +52,17 @@ class Runner {
       const Result<config::Config> kept = ParseAtStart(texts);
       outcome = kept.ok() ? app::RunRelay(*kept, options_) : kept.status();
     }
-    return config.ok() || !earlier.empty() ? Logged(outcome) : outcome;
+    writes_messages_ |= config.ok() || !earlier.empty();
+    return outcome;
   }
 
- private:
   static std::string OnOneLine(const Status& status) {
     return ReplaceAll(Message(status), "\n", "; ");
   }
 
   // Once the relay has begun to write messages, its failure is one of them.
-  static Status Logged(const Status& outcome) {
-    if (outcome.ok()) return outcome;
+  Status Logged(const Status& outcome) const {
+    if (outcome.ok() || !writes_messages_) return outcome;
     WriteMessage(Level::kError, "relay", "failed", Message(outcome));
     return {outcome.code(), ""};
   }
@@ -89,15 +102,13 @@ class Runner {
     return ParseAtStart(texts);
   }
 
-  // Without the push that it has kept, the gateway can at least be given another.
   Result<config::Config> ParseAtStart(const config::Texts& texts) {
-    const std::optional<config::Push> push = KeptPush(texts).value_or(std::nullopt);
-    Result<config::Config> config = Parse(texts, push);
-    if (config.ok() || !push) return config;
-    Result<config::Config> own = Parse(texts, std::nullopt);
-    if (!own.ok()) return config;
-    WriteMessage(Level::kError, "relay", "starting on its own sources", OnOneLine(config.status()));
-    return own;
+    const Result<config::Outline> outline = config::ParseOutline(texts, app::SourceKinds());
+    if (!outline.ok() || !outline->is_controlled) return Parse(texts, std::nullopt);
+    const Result<remote::ControlState> state = remote::ReadControlState(outline->wal.path);
+    if (!state.ok() || remote::PushKillsTheRelay(*state)) return Parse(texts, config::NoSources());
+    has_kept_push_ |= state->running.has_value();
+    return Parse(texts, leaves_out_sources_ ? config::NoSources() : state->running);
   }
 
   Result<config::Config> ReadConfig(const std::optional<config::Push>& push) {
@@ -152,6 +163,9 @@ class Runner {
   config::Texts texts_;  // of the config that was parsed last
   config::Texts running_;
   config::Texts ran_in_full_;
+  bool has_kept_push_ = false;
+  bool leaves_out_sources_ = false;
+  bool writes_messages_ = false;
   bool started_ = false;
 };
 

@@ -37,10 +37,10 @@ Result<std::string> WarehouseId(const std::string& flag) {
 Result<std::unique_ptr<zerobus::Warehouse>> SignIn(const Common& common,
                                                    const config::Target& workspace,
                                                    const std::string& warehouse_id,
-                                                   Progress& progress) {
+                                                   std::function<void()> on_waiting) {
   ASSIGN_OR_RETURN(const std::string token, TokenOrAsk(common, workspace.workspace_url));
   return std::make_unique<zerobus::Warehouse>(workspace, warehouse_id, token,
-                                              [&progress] { progress.Say("it may be starting"); });
+                                              std::move(on_waiting));
 }
 
 }  // namespace forebay::cli

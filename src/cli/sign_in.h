@@ -10,10 +10,9 @@ namespace forebay::cli {
 // From the value of --warehouse, or else from the environment.
 Result<std::string> WarehouseId(const std::string& flag);
 
-// It may ask for a token at the terminal. `progress` must outlive the result.
-Result<std::unique_ptr<zerobus::Warehouse>> SignIn(const Common& common,
-                                                   const config::Target& workspace,
-                                                   const std::string& warehouse_id,
-                                                   Progress& progress);
+// It may ask for a token at the terminal. Only SQL needs the last two, which are as in Warehouse.
+Result<std::unique_ptr<zerobus::Warehouse>> SignIn(
+    const Common& common, const config::Target& workspace, const std::string& warehouse_id = "",
+    std::function<void()> on_waiting = [] {});
 
 }  // namespace forebay::cli

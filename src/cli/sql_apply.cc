@@ -259,7 +259,8 @@ Status ApplySql(const Common& common, const SqlArguments& arguments) {
   }
   ASSIGN_OR_RETURN(const std::string id, WarehouseId(arguments.warehouse));
   Progress progress("Waiting for the warehouse", 0);
-  ASSIGN_OR_RETURN(const auto warehouse, SignIn(common, workspace, id, progress));
+  ASSIGN_OR_RETURN(const auto warehouse,
+                   SignIn(common, workspace, id, [&] { progress.Say("it may be starting"); }));
   SqlPlan plan(*warehouse);
   for (const WantedTable& table : tables) RETURN_IF_ERROR(plan.Add(table));
   if (CoversFleet(config, arguments)) RETURN_IF_ERROR(plan.AddVolume(config.gateway));

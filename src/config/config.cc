@@ -198,7 +198,8 @@ void ReadSources(Section& root, const SourceKinds& kinds, const Targets& targets
     lakebase.timeout = std::min(lakebase.timeout, std::max<Duration>(lakebase.lease / 3, 2s));
   }
   // A gateway may be installed with no source, and wait for its first push.
-  if (config.sources.empty() && (config.push || !config.gateway.is_controlled()))
+  if (config.sources.empty() &&
+      (config.push ? config.push != NoSources() : !config.gateway.is_controlled()))
     root.Mistake("sources", "missing; add a [sources.NAME] section");
   if (!config.push) return;
   for (const Node& member : root.members()) {

@@ -45,6 +45,11 @@ bool HasCredentialForm(std::string_view line) {
       if (lower.compare(at, 2, "${") != 0) return true;
     }
   }
+  // As in a line of a .env. In TOML, a quote, a bracket or a space would follow.
+  for (const std::string_view mark : {"password=", "secret=", "token="}) {
+    const std::size_t at = lower.find(mark);
+    if (at != std::string::npos && IsWord(lower.substr(at + mark.size(), 1))) return true;
+  }
   return lower.find("private key-----") != std::string::npos || HasPasswordInUrl(line);
 }
 
@@ -71,12 +76,16 @@ void FindCredentialKeys(const Node& node, const std::string& parent,
   for (const Node& child : node.children) FindCredentialKeys(child, Lower(node.key), by_line);
 }
 
-// As in `# password = "old one"`.
+// As in `# password = "old one"`. A # inside a value is tried too, which does no harm.
 bool HasCredentialInComment(std::string_view line) {
-  const std::size_t start = line.find_first_not_of("# \t");
-  if (!Trim(line).starts_with('#') || start == std::string_view::npos) return false;
+  constexpr int kMostTries = 8;
   std::map<int, std::string> found;
-  FindCredentialKeys(ReadDocument("", line.substr(start)).value_or(Node()), "", found);
+  std::size_t at = 0;
+  for (int tries = 0; tries < kMostTries && at < line.size(); ++tries) {
+    at = std::min(line.find_first_not_of("# \t", line.find('#', at)), line.size());
+    if (line.find('=', at) != std::string_view::npos)
+      FindCredentialKeys(ReadDocument("", line.substr(at)).value_or(Node()), "", found);
+  }
   return !found.empty();
 }
 

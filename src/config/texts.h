@@ -14,8 +14,11 @@ struct Push {
   std::string address;       // whom it is for: see remote/order.h
   std::string name;          // for messages
   std::string text;
+  bool skips_trial = false;  // the gateway keeps it, whatever it does to the sources
   bool operator==(const Push&) const = default;
 };
+// In place of a push that cannot start. With it, the gateway runs no source at all.
+inline Push NoSources() { return {.version = -1, .name = "no sources"}; }
 
 // What a config file and the .env beside it held when they were read.
 struct Texts {

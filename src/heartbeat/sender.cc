@@ -104,6 +104,7 @@ bool Sender::IsHeldByBudget() {
 
 void Sender::Stop() {
   admin::Report report = report_();
+  if (report.sources.empty()) report.sources.emplace_back();
   for (admin::SourceReport& source : report.sources) {
     source.state = "stopped";
     source.cause = "the relay was stopped";

@@ -20,10 +20,11 @@ class Commands {
   // It reports a command that an earlier relay has left unfinished, and does not run it again.
   Commands(ControlStore& store, CommandLine command_line);
 
-  // `orders` are as Inbox gives them.
-  void Add(const std::vector<Order>& orders) {
-    waiting_.insert(waiting_.end(), orders.begin(), orders.end());
+  // `orders` are all that have not begun, as Inbox gives them.
+  void SetWaiting(const std::vector<Order>& orders) {
+    waiting_.assign(orders.begin(), orders.end());
   }
+  bool is_running_one() const { return child_ != nullptr; }
   bool busy() const { return child_ != nullptr || !waiting_.empty(); }
   // Call it for as long as it is busy. It waits for a moment at most. `now_ms` is by the
   // workspace's clock.

@@ -9,26 +9,42 @@ namespace {
 
 // Whatever someone puts into the folder, one look costs no more than so many files.
 constexpr int kMostDownloads = 32;
+// Past this much of files that it has refused, or of listings, a look ends.
+constexpr std::int64_t kMostRefusedBytes = 64 << 10;
+constexpr std::int64_t kMostListedBytes = 1 << 20;
 // The workspace tells the time only to the second, and so may the operator's clock.
 constexpr std::int64_t kClockSlackMs = 3000;
 
 config::Push PushOf(const Order& order) {
-  return {order.name.version, order.address, fmt::format("push {}", order.name.version),
-          order.text};
+  return {order.name.version, order.address, fmt::format("push {}", order.name.version), order.text,
+          order.name.kind == OrderName::Kind::kPushWithoutTrial};
+}
+
+Outcome OutcomeOf(const Order& order, std::string outcome, std::string why, std::int64_t now_ms) {
+  return {.order_id = order.name.version,
+          .address = order.address,
+          .order_text = DescribeOrder(order),
+          .outcome = std::move(outcome),
+          .output = std::move(why),
+          .at_us = now_ms * 1000};
 }
 
 }  // namespace
 
 std::string DescribeOrder(const Order& order) {
   if (order.name.is_command()) return order.words.empty() ? "a command" : Join(order.words, " ");
-  return order.name.kind == OrderName::Kind::kPush ? "push" : "push --withdraw";
+  return order.name.is_push() ? "push" : "push --withdraw";
 }
 
 Result<std::vector<Inbox::Found>> Inbox::List(Volume& volume,
                                               const std::vector<std::string>& addresses) const {
   std::vector<Found> all;
   bool has_a_folder = false;
+  const std::int64_t stop_at = volume.bytes_read() + kMostListedBytes;
   for (const std::string& address : addresses) {
+    if (volume.bytes_read() > stop_at)
+      return Fail(Code::kFailedPrecondition, "{} has too many files; delete some",
+                  gateway_.control_folder);
     ASSIGN_OR_RETURN(const auto entries,
                      volume.List(fmt::format("{}/{}", gateway_.control_folder, address)));
     has_a_folder |= !entries.empty();
@@ -47,7 +63,7 @@ Result<std::vector<Inbox::Found>> Inbox::List(Volume& volume,
   return all;
 }
 
-Result<std::optional<Order>> Inbox::Fetch(Volume& volume, const Found& found, Round& round) const {
+Result<std::optional<Order>> Inbox::Fetch(Volume& volume, const Found& found, Round& round) {
   const OrderName& name = found.order.name;
   const std::string path = found.order.PathIn(gateway_.control_folder);
   Result<Order> order = Invalid("it is too large");
@@ -57,25 +73,48 @@ Result<std::optional<Order>> Inbox::Fetch(Volume& volume, const Found& found, Ro
   } else if (name.version > volume.now_ms() + kFurthestAheadMs) {
     order = Invalid("it is dated in the future");
   } else if (std::cmp_less_equal(found.bytes, kMaxOrderBytes)) {
-    if (++round.downloads > kMostDownloads) return std::nullopt;
+    if (++round.downloads > kMostDownloads || round.refused_bytes > kMostRefusedBytes)
+      return std::nullopt;
     const Result<std::string> content = volume.Read(path);
     if (content.status().code() == Code::kNotFound) return std::nullopt;
     RETURN_IF_ERROR(content.status());
     order = Unseal(found.order, *content, gateway_);
+    (order.ok() ? bytes_of_orders_ : round.refused_bytes) += std::ssize(*content);
   }
   if (order.ok()) return *std::move(order);
   round.refused[found.identity] = order.status();
   if (!name.is_command() || name.expires_at_ms > volume.now_ms())
-    round.news.doubt = Fail(Code::kAborted, "{} is ignored: {}", path, Message(order.status()));
-  if (known == refused_.end() && round.refusals.size() < kMostDownloads) {
-    round.refusals.push_back({.order_id = name.version,
-                              .address = found.order.address,
-                              .order_text = DescribeOrder(found.order),
-                              .outcome = "refused",
-                              .output = Message(order.status()),
-                              .at_us = volume.now_ms() * 1000});
-  }
+    round.news.doubt =
+        Fail(Code::kPermissionDenied, "{} is ignored: {}", path, Message(order.status()));
+  if (known == refused_.end() && round.refusals.size() < kMostDownloads)
+    round.refusals.push_back(
+        OutcomeOf(found.order, "refused", Message(order.status()), volume.now_ms()));
   return std::nullopt;
+}
+
+std::map<std::string, std::int64_t> Inbox::SkipOldCommands(
+    const std::vector<std::string>& addresses, const std::vector<Found>& all, std::int64_t now_ms,
+    Round& round) const {
+  const std::shared_ptr<const ControlState> state = store_.state();
+  const std::int64_t since_ms = now_ms - Millis(Now() - started_at_) - kClockSlackMs;
+  std::map<std::string, std::int64_t> last_commands = state->last_commands;
+  for (const std::string& address : addresses) {
+    if (state->folder == gateway_.control_folder &&
+        std::ranges::count(state->addresses, address) > 0)
+      continue;
+    std::int64_t& last = last_commands[address];
+    for (const Found& found : all) {
+      const OrderName& name = found.order.name;
+      if (found.order.address == address && name.expires_at_ms > now_ms && name.version > last &&
+          name.version <= since_ms && round.refusals.size() < kMostDownloads) {
+        round.refusals.push_back(
+            OutcomeOf(found.order, "skipped",
+                      "It is older than this gateway's disk, name or place in the group.", now_ms));
+      }
+    }
+    last = std::max(last, since_ms);
+  }
+  return last_commands;
 }
 
 Result<Inbox::News> Inbox::Look(Volume& volume) {
@@ -83,9 +122,6 @@ Result<Inbox::News> Inbox::Look(Volume& volume) {
   ASSIGN_OR_RETURN(const std::vector<Found> all, List(volume, addresses));
   const std::shared_ptr<const ControlState> state = store_.state();
   const bool has_moved = state->folder != gateway_.control_folder;
-  const std::int64_t since_ms = state->since_ms != 0
-                                    ? state->since_ms
-                                    : volume.now_ms() - Millis(Now() - started_at_) - kClockSlackMs;
   Round round;
   std::map<std::string, std::int64_t> newest;
   for (const auto& [address, push] : state->pushes) newest[address] = has_moved ? 0 : push.version;
@@ -97,11 +133,10 @@ Result<Inbox::News> Inbox::Look(Volume& volume) {
     newest[place.address] = place.name.version;
     round.pushes.push_back(*std::move(push));
   }
-  std::map<std::string, std::int64_t> last_commands = state->last_commands;
+  auto last_commands = SkipOldCommands(addresses, all, volume.now_ms(), round);
   for (const Found& found : all) {
     const OrderName& name = found.order.name;
-    if (!name.is_command() ||
-        name.version <= std::max(since_ms, last_commands[found.order.address]) ||
+    if (!name.is_command() || name.version <= last_commands[found.order.address] ||
         name.expires_at_ms + kExpiredCommandsStayMs < volume.now_ms())
       continue;
     ASSIGN_OR_RETURN(std::optional<Order> command, Fetch(volume, found, round));
@@ -118,7 +153,7 @@ Result<Inbox::News> Inbox::Look(Volume& volume) {
         if (has_moved) next.pushes.clear();
         next.folder = gateway_.control_folder;
         next.addresses = addresses;
-        next.since_ms = since_ms;
+        next.last_commands = last_commands;
         for (const Order& push : round.pushes) next.pushes[push.address] = PushOf(push);
         for (const Outcome& refusal : round.refusals) next.Report(refusal);
       })

@@ -11,7 +11,8 @@ namespace forebay::remote {
 namespace {
 
 // In the order of OrderName::Kind.
-constexpr std::array<std::string_view, 3> kExtensions = {"push", "withdrawal", "command"};
+constexpr std::array<std::string_view, 4> kExtensions = {"push", "untried", "withdrawal",
+                                                         "command"};
 // The year 2286. Sums of such times do not overflow.
 constexpr std::int64_t kLatestMs = 9'999'999'999'999;
 
@@ -80,7 +81,7 @@ Result<Order> Unseal(Order place, std::string_view content, const config::Gatewa
       }))
     return Invalid("none of this gateway's control_keys has signed it for this place");
   if (place.name.is_command()) nlohmann::json::parse(payload).get_to(place.words);
-  if (place.name.kind == OrderName::Kind::kPush) place.text = payload;
+  if (place.name.is_push()) place.text = payload;
   if (!IsUtf8(place.text)) return Invalid("it is not UTF-8");
   return place;
 } catch (const nlohmann::json::exception&) {

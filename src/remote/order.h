@@ -20,7 +20,7 @@ std::vector<std::string> AddressesOf(const std::string& name,
                                      const std::vector<std::string>& groups);
 
 // Of the file of an order.
-constexpr std::size_t kMaxOrderBytes = 2 << 20;
+constexpr std::size_t kMaxOrderBytes = (1 << 20) + 128;
 // For so long after a command has expired, a gateway that returns reports that it has missed it.
 constexpr std::int64_t kExpiredCommandsStayMs = 30LL * 86'400'000;
 
@@ -30,7 +30,7 @@ constexpr std::int64_t kFurthestAheadMs = 600'000;
 
 // What the name of an order's file says. Nothing is believed until the signature confirms it.
 struct OrderName {
-  enum class Kind { kPush, kWithdrawal, kCommand };
+  enum class Kind { kPush, kPushWithoutTrial, kWithdrawal, kCommand };
 
   Kind kind = Kind::kPush;
   // When it was made, in milliseconds by the workspace's clock. It rises within an address.
@@ -40,6 +40,7 @@ struct OrderName {
   // Nothing for any other file.
   static std::optional<OrderName> Parse(std::string_view file_name);
   std::string file_name() const;
+  bool is_push() const { return kind == Kind::kPush || kind == Kind::kPushWithoutTrial; }
   bool is_command() const { return kind == Kind::kCommand; }
 };
 

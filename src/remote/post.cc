@@ -37,12 +37,29 @@ Result<OrderName> Post(Volume& volume, const std::string& control_folder, const 
   RETURN_IF_ERROR(volume.Create(order.PathIn(control_folder), Seal(order, control_folder, key)));
 
   // Every gateway pays for every name in the listing. The next order deletes what this one cannot.
+  const config::Gateway of_this_key{.control_folder = control_folder,
+                                    .control_keys = {key.PublicKey()}};
   for (const OrderName& old : earlier) {
-    if (old.is_command() ? old.expires_at_ms + kExpiredCommandsStayMs < now_ms
-                         : !order.name.is_command())
-      volume.Delete(fmt::format("{}/{}", folder, old.file_name())).IgnoreError();
+    const Order place{order.address, old};
+    const std::string path = place.PathIn(control_folder);
+    // If the gateways do not trust this key, new ones still need the push of the key that they do.
+    const bool is_needless =
+        old.is_command() ? old.expires_at_ms + kExpiredCommandsStayMs < now_ms
+                         : !order.name.is_command() &&
+                               Unseal(place, volume.Read(path).value_or(""), of_this_key).ok();
+    if (is_needless) volume.Delete(path).IgnoreError();
   }
   return order.name;
+}
+
+Status CancelCommand(Volume& volume, const std::string& control_folder, const std::string& address,
+                     std::int64_t version) {
+  ASSIGN_OR_RETURN(const auto names, OrdersIn(volume, control_folder + "/" + address));
+  for (const OrderName& name : names) {
+    if (name.is_command() && name.version == version)
+      return volume.Delete(Order{address, name}.PathIn(control_folder));
+  }
+  return Fail(Code::kNotFound, "there is no command {} for {}", version, address);
 }
 
 Result<std::map<std::string, std::int64_t>> PushesInForce(Volume& volume,
@@ -61,7 +78,7 @@ Result<std::map<std::string, std::int64_t>> PushesInForce(Volume& volume,
     ASSIGN_OR_RETURN(const auto names,
                      OrdersIn(volume, fmt::format("{}/{}", control_folder, address)));
     for (const OrderName& name : names) {
-      if (name.kind == OrderName::Kind::kPush) versions[address] = name.version;
+      if (name.is_push()) versions[address] = name.version;
       if (name.kind == OrderName::Kind::kWithdrawal) versions.erase(address);
     }
   }

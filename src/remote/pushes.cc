@@ -2,6 +2,7 @@
 
 #include "base/messages.h"
 #include "base/text.h"
+#include "base/time_text.h"
 #include "config/reload.h"
 #include "remote/order.h"
 
@@ -10,6 +11,11 @@ namespace {
 
 // The variable or the file that it needs may turn up.
 constexpr Duration kBetweenTriesOfARefusedPush = 1min;
+constexpr Duration kBetweenTriesOfAKeptPush = 10s;
+constexpr Duration kShortRun = 1min;
+constexpr int kMostShortRuns = 5;
+// A restart takes at most this much off a trial's age.
+constexpr Duration kBetweenNotesOnATrial = 10min;
 constexpr std::size_t kMostWaysBack = 3;
 constexpr std::size_t kLongestReason = 2000;
 
@@ -41,7 +47,33 @@ std::string OnOneLine(const Status& status) {
   return std::string(CutText(ReplaceAll(Message(status), "\n", "; "), kLongestReason));
 }
 
+// "push 7:4: …" becomes "line 4: …", in a sentence that has named the push already.
+std::string WithPlainLines(const std::string& mistakes, const config::Push& push) {
+  if (push.text.empty()) return mistakes;
+  return ReplaceAll(ReplaceAll(mistakes, push.name + ": ", ""), push.name + ":", "line ");
+}
+
+// Events that came to one of them could as well have come to the other.
+// Of the other kinds, those that can tell a renamed source have done so at the reload.
+bool ReadTheSame(const config::Source& a, const config::Source& b) {
+  return a.kind == b.kind && a.listen && a.listen == b.listen;
+}
+
 }  // namespace
+
+bool PushKillsTheRelay(const ControlState& state) {
+  return !state.ways_back.empty() && state.ways_back.back().short_runs >= kMostShortRuns;
+}
+
+RunOnTrial::RunOnTrial(ControlStore& store) : store_(store) {
+  if (store_.state()->ways_back.empty()) return;
+  store_.Update([](ControlState& state) { ++state.ways_back.back().short_runs; }).IgnoreError();
+}
+
+RunOnTrial::~RunOnTrial() {
+  if (store_.state()->ways_back.empty()) return;
+  store_.Update([](ControlState& state) { state.ways_back.back().short_runs = 0; }).IgnoreError();
+}
 
 bool PushIsSettled(const ControlState& state) {
   const config::Push wanted = WantedOrder(state);
@@ -51,15 +83,17 @@ bool PushIsSettled(const ControlState& state) {
 std::optional<admin::PushReport> Pushes::Step() {
   const config::Gateway& gateway = host_.config().gateway;
   if (!gateway.is_controlled()) return std::nullopt;
-  // At the start, the push that was kept may have been refused.
-  if (store_.state()->running != host_.config().push) {
+  // While it had no control_folder, the gateway has run its own sources.
+  if (!has_no_sources() && store_.state()->running != host_.config().push) {
     trial_.reset();
     Note([this](ControlState& state) {
       state.running = host_.config().push;
       state.ways_back.clear();
     });
   }
-  JudgeRunningPush();
+  const admin::Report status = host_.Report();
+  pulse_.Observe(status, clock_.Now());
+  has_no_sources() ? StartKeptPush() : JudgeRunningPush(status);
   RetryLetters();
   // After a change of groups, it first has to see what the new groups have.
   if (const auto state = store_.state();
@@ -67,9 +101,26 @@ std::optional<admin::PushReport> Pushes::Step() {
       state->addresses == AddressesOf(gateway.name, gateway.groups))
     TakeWantedPush();
   const std::shared_ptr<const ControlState> state = store_.state();
-  return admin::PushReport{state->running ? state->running->version : 0,
-                           state->running ? state->running->address : "", !state->ways_back.empty(),
+  const config::Push running = state->running.value_or(config::Push());
+  admin::PushReport report{running.version, running.address, !state->ways_back.empty(),
                            state->failure.version, state->failure.reason};
+  if (!has_no_sources()) return report;
+  report.failed_version = running.version;
+  report.failure = "the gateway runs no source: " + why_no_sources_;
+  return report;
+}
+
+void Pushes::StartKeptPush() {
+  const std::shared_ptr<const ControlState> state = store_.state();
+  // This run is among the short ones too.
+  if (!state->ways_back.empty() && state->ways_back.back().short_runs > kMostShortRuns) {
+    return GoBack(Fail(Code::kAborted, "the relay died {} times in a row, each within a minute",
+                       kMostShortRuns));
+  }
+  if (!state->running || clock_.Now() < try_kept_push_at_) return;
+  try_kept_push_at_ = clock_.Now() + kBetweenTriesOfAKeptPush;
+  const Result<config::Config> config = host_.ConfigWith(state->running);
+  why_no_sources_ = OnOneLine(config.ok() ? host_.Apply(*config) : config.status());
 }
 
 Outcome Pushes::OutcomeOf(const config::Push& order, std::string outcome,
@@ -87,7 +138,7 @@ Outcome Pushes::OutcomeOf(const config::Push& order, std::string outcome,
 void Pushes::TakeWantedPush() {
   const std::shared_ptr<const ControlState> state = store_.state();
   const config::Push wanted = WantedOrder(*state);
-  if (SourcesOf(wanted) == state->running) {
+  if (SourcesOf(wanted) == state->running && (state->running || !has_no_sources())) {
     if (!state->failure.reason.empty() && !HasFailed(*state, wanted))
       Note([](ControlState& next) { next.failure = {}; });
     return;
@@ -97,9 +148,10 @@ void Pushes::TakeWantedPush() {
     return;
   const Status taken = Take(SourcesOf(wanted));
   try_refused_push_at_ = clock_.Now() + kBetweenTriesOfARefusedPush;
-  const std::string reason =
-      taken.ok() ? "" : fmt::format("{} was refused: {}", NameOfOrder(wanted), OnOneLine(taken));
-  if (!taken.ok() && reason == state->failure.reason) return;
+  const std::string reason = taken.ok() ? ""
+                                        : fmt::format("{} was refused: {}", NameOfOrder(wanted),
+                                                      WithPlainLines(OnOneLine(taken), wanted));
+  if (HasFailed(*state, wanted) && reason == state->failure.reason) return;
   Note([&](ControlState& next) {
     next.failure = {taken.ok() ? 0 : wanted.version, reason};
     next.Report(OutcomeOf(wanted, taken.ok() ? "applied" : "refused", reason));
@@ -119,16 +171,27 @@ Status Pushes::Take(const std::optional<config::Push>& push) {
     for (const auto& [name, earlier] : before->ways_back.back().sources)
       way.sources[name] = earlier;
   }
+  if (push && push->skips_trial) way.sources.clear();
   way.marks = MarksOf(report, way.sources);
   // The way back is on the disk before the push can do any harm.
   Status taken = store_.Update([&](ControlState& state) {
     state.running = push;
     state.is_applied = false;
     if (state.ways_back.size() == kMostWaysBack) state.ways_back.erase(state.ways_back.begin() + 1);
-    if (!way.sources.empty()) state.ways_back.push_back(way);
+    way.sources.empty() ? state.ways_back.clear() : state.ways_back.push_back(way);
   });
+  std::map<std::string, Duration> awaited;
+  for (const config::Source& source : next.sources) {
+    const std::optional<Duration> patience = pulse_.Patience(source.name, clock_.Now());
+    if (patience && way.sources.contains(Lower(source.name))) awaited[source.name] = *patience;
+  }
   if (taken.ok()) taken = host_.Apply(next);
-  if (taken.ok()) trial_.reset();
+  if (taken.ok()) {
+    trial_.reset();
+    awaited_ = std::move(awaited);
+    applied_at_ = clock_.Now();
+    pulse_.Observe(host_.Report(), applied_at_);
+  }
   Note([&](ControlState& state) {
     state.is_applied = true;
     if (taken.ok()) return;
@@ -138,13 +201,42 @@ Status Pushes::Take(const std::optional<config::Push>& push) {
   return taken;
 }
 
-void Pushes::JudgeRunningPush() {
+Status Pushes::FindSilencedSource(const admin::Report& report) {
+  const Instant now = clock_.Now();
+  for (const admin::SourceReport& source : report.sources) {
+    const auto patience = awaited_.find(source.name);
+    if (patience == awaited_.end()) continue;
+    if (pulse_.SilentFor(source.name, now) < now - applied_at_ || source.table.empty() ||
+        source.intake_paused || source.full) {
+      awaited_.erase(patience);
+    } else if (now - applied_at_ >= patience->second && source.intake.state == "ok") {
+      return Fail(Code::kAborted, "source {} had events steadily, and has had none for {}",
+                  source.name, FormatSpan(Micros(now - applied_at_)));
+    }
+  }
+  return Ok();
+}
+
+void Pushes::JudgeRunningPush(const admin::Report& report) {
   const std::shared_ptr<const ControlState> state = store_.state();
   if (state->ways_back.empty()) return;
-  if (!trial_) trial_.emplace(state->ways_back.back(), clock_.Now());
-  const Result<bool> passed = trial_->Judge(host_.Report(), clock_.Now());
+  const Instant now = clock_.Now();
+  if (!trial_) {
+    trial_.emplace(state->ways_back.back(), now);
+    note_trial_at_ = now + kShortRun;
+  }
+  if (now >= note_trial_at_) {
+    note_trial_at_ = now + kBetweenNotesOnATrial;
+    Note([&](ControlState& next) {
+      next.ways_back.back().tried_for_s = trial_->age(now) / 1s;
+      next.ways_back.back().short_runs = 0;
+    });
+  }
+  const Status silenced = FindSilencedSource(report);
+  const Result<bool> passed = silenced.ok() ? trial_->Judge(report, now) : silenced;
   if (passed.ok() && !*passed) return;
   trial_.reset();
+  awaited_.clear();
   if (!passed.ok()) return GoBack(passed.status());
   Note([](ControlState& next) { next.ways_back.clear(); });
 }
@@ -155,12 +247,14 @@ void Pushes::GoBack(const Status& harm) {
   // With no push running, the order on trial is a withdrawal.
   const config::Push bad = state->running.value_or(
       WantedOrder(*state).text.empty() ? WantedOrder(*state) : config::Push());
+  const std::vector<config::Source> of_the_push = host_.config().sources;
   const Result<config::Config> earlier = host_.ConfigWith(way.to);
   const Status back = earlier.ok() ? host_.Apply(*earlier) : earlier.status();
-  const std::string reason =
-      back.ok() ? fmt::format("{} was taken back: {}", NameOfOrder(bad), OnOneLine(harm))
-                : fmt::format("{} does harm: {}. The gateway cannot go back: {}", NameOfOrder(bad),
-                              OnOneLine(harm), OnOneLine(back));
+  const std::string reason = back.ok()
+                                 ? fmt::format("{} was taken back: {}{}", NameOfOrder(bad),
+                                               OnOneLine(harm), ReturnBacklogs(of_the_push))
+                                 : fmt::format("{} does harm: {}. The gateway cannot go back: {}",
+                                               NameOfOrder(bad), OnOneLine(harm), OnOneLine(back));
   Note([&](ControlState& next) {
     // If a later push has been taken back before this one, that stays barred.
     next.failure = {next.failure.taken_back ? next.failure.version : bad.version, reason, true};
@@ -176,6 +270,32 @@ void Pushes::GoBack(const Status& harm) {
         next.retry_letters_since_us[source.name] = way.pushed_at_us;
     }
   });
+}
+
+std::string Pushes::ReturnBacklogs(const std::vector<config::Source>& of_the_push) {
+  const auto those_only_in = [](std::vector<config::Source> sources,
+                                const std::vector<config::Source>& others) {
+    std::erase_if(sources, [&](const config::Source& source) {
+      return std::ranges::count(others, source.name, &config::Source::name) > 0;
+    });
+    return sources;
+  };
+  const std::vector<config::Source> gone = those_only_in(of_the_push, host_.config().sources);
+  const std::vector<config::Source> back = those_only_in(host_.config().sources, of_the_push);
+  std::string advice;
+  for (const config::Source& source : gone) {
+    const auto reads_the_same = std::bind_front(&ReadTheSame, source);
+    if (std::ranges::count_if(gone, reads_the_same) == 1 &&
+        std::ranges::count_if(back, reads_the_same) == 1 &&
+        host_.Reassign(source.name, *std::ranges::find_if(back, reads_the_same)).ok())
+      continue;
+    const std::vector<admin::SourceReport> reports = host_.Report().sources;
+    const auto left = std::ranges::find(reports, source.name, &admin::SourceReport::name);
+    if (left != reports.end() && left->backlog.events + left->dead_letters > 0)
+      advice += fmt::format(". The events of its source {0} wait until a push has {0} again",
+                            source.name);
+  }
+  return advice;
 }
 
 void Pushes::RetryLetters() {

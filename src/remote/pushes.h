@@ -3,12 +3,28 @@
 #pragma once
 
 #include "config/config.h"
+#include "remote/pulse.h"
 #include "remote/trial.h"
 
 namespace forebay::remote {
 
 // True if the gateway runs the push that applies to it, or has given up on that push for now.
 bool PushIsSettled(const ControlState& state);
+
+// True if the relay has died too often under the push that is on trial. It must then start with
+// config::NoSources, and goes back.
+bool PushKillsTheRelay(const ControlState& state);
+
+// Counts this run of the relay as a short one, until it has lasted or has ended in good order.
+class RunOnTrial {
+ public:
+  explicit RunOnTrial(ControlStore& store);
+  RunOnTrial(const RunOnTrial&) = delete;
+  ~RunOnTrial();
+
+ private:
+  ControlStore& store_;
+};
 
 class Pushes {
  public:
@@ -22,6 +38,8 @@ class Pushes {
     virtual Result<config::Config> ConfigWith(const std::optional<config::Push>& push) = 0;
     // Reloads what ConfigWith has last given. A failure changes nothing.
     virtual Status Apply(const config::Config& config) = 0;
+    // As RunningRelay::Reassign.
+    virtual Status Reassign(const std::string& from, const config::Source& to) = 0;
     // Retries the dead letters that the source has had since then.
     virtual Status RetryLetters(const std::string& source, std::int64_t since_us) = 0;
   };
@@ -33,8 +51,14 @@ class Pushes {
   std::optional<admin::PushReport> Step();
 
  private:
-  void JudgeRunningPush();
+  bool has_no_sources() const { return host_.config().push == config::NoSources(); }
+  void StartKeptPush();
+  void JudgeRunningPush(const admin::Report& report);
+  Status FindSilencedSource(const admin::Report& report);
   void GoBack(const Status& harm);
+  // After going back: gives the events of each source that the push had renamed to the source of
+  // the old name. It returns advice on the events that it cannot move.
+  std::string ReturnBacklogs(const std::vector<config::Source>& of_the_push);
   void RetryLetters();
   void TakeWantedPush();
   Status Take(const std::optional<config::Push>& push);
@@ -48,7 +72,14 @@ class Pushes {
   ControlStore& store_;
   const Clock& clock_;
   std::optional<Trial> trial_;
+  Pulse pulse_;
+  // The sources that have had no event since the push, and how long each may stay so.
+  std::map<std::string, Duration> awaited_;
+  Instant applied_at_;
+  Instant note_trial_at_;
   Instant try_refused_push_at_;
+  Instant try_kept_push_at_;
+  std::string why_no_sources_ = "its record of orders could not be read";
 };
 
 }  // namespace forebay::remote

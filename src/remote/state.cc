@@ -16,7 +16,7 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 
 // The names of the members are stored. One that a file lacks gets its default.
 namespace forebay::config {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Push, version, address, name, text)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Push, version, address, name, text, skips_trial)
 }  // namespace forebay::config
 
 namespace forebay::remote {
@@ -26,9 +26,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Outcome, order_id, address, orde
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Before, blocked, reading, bad_share)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Mark, lane, route, counted_after, events,
                                                 dead_letters)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WayBack, to, pushed_at_us, sources, marks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WayBack, to, pushed_at_us, sources, marks,
+                                                tried_for_s, short_runs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ControlState::Failure, version, reason, taken_back)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ControlState, folder, addresses, since_ms, pushes,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ControlState, folder, addresses, pushes,
                                                 last_commands, running, ways_back, failure,
                                                 retry_letters_since_us, command_under_way, unsent,
                                                 outcomes)
@@ -78,7 +79,10 @@ Status ControlStore::Update(const std::function<void(ControlState&)>& change) {
 
 Status ControlStore::Save() {
   const MutexLock lock(mutex_);
-  return is_saved_ ? Ok() : Write();
+  std::error_code unknown;
+  const bool is_gone =
+      !state_->folder.empty() && !std::filesystem::exists(log_folder_ / kStateFile, unknown);
+  return is_saved_ && !is_gone ? Ok() : Write();
 }
 
 Status ControlStore::Write() {

@@ -49,17 +49,17 @@ struct WayBack {
   std::int64_t pushed_at_us = 0;
   std::map<std::string, Before> sources;  // by name in lower case
   std::vector<Mark> marks;
+  std::int64_t tried_for_s = 0;  // by earlier runs of the relay
+  int short_runs = 0;            // in a row, which have died within a minute
 };
 
 struct ControlState {
   // Where the gateway last looked for news.
   std::string folder;
   std::vector<std::string> addresses;
-  // Older commands were not meant for this log, or have run on a disk that this one has replaced.
-  std::int64_t since_ms = 0;
   // These two are by address. A push with no text has been withdrawn.
   std::map<std::string, config::Push> pushes;
-  std::map<std::string, std::int64_t> last_commands;  // their versions
+  std::map<std::string, std::int64_t> last_commands;  // no command up to this version runs
 
   std::optional<config::Push> running;
   bool is_applied = true;  // false during the reload that starts `running`; this is not stored
@@ -96,7 +96,7 @@ class ControlStore {
   std::shared_ptr<const ControlState> state() const;
   // The change always applies. If this succeeds, it and all earlier ones are synced to the disk.
   Status Update(const std::function<void(ControlState&)>& change);
-  // Tries again if the last Update has failed.
+  // Writes the state again if the last Update has failed, or if its file has been deleted.
   Status Save();
 
  private:

@@ -88,7 +88,8 @@ std::vector<Mark> MarksOf(const admin::Report& report,
   return marks;
 }
 
-Trial::Trial(const WayBack& way, Instant now) : began_(now) {
+Trial::Trial(const WayBack& way, Instant now)
+    : began_(now - std::chrono::seconds(way.tried_for_s)) {
   for (const auto& [name, before] : way.sources) sources_[name].before = before;
   for (const Mark& mark : way.marks) last_seen_[{mark.lane, mark.route, mark.counted_after}] = mark;
 }

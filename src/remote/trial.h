@@ -27,6 +27,7 @@ class Trial {
   // Call it every second or so. It returns true once the push has passed. If the gateway must go
   // back, it fails and says why.
   Result<bool> Judge(const admin::Report& report, Instant now);
+  Duration age(Instant now) const { return now - began_; }
 
  private:
   struct Tally {

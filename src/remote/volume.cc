@@ -10,7 +10,8 @@ namespace {
 
 const std::string kFilesApi = "/api/2.0/fs/files";
 const std::string kFoldersApi = "/api/2.0/fs/directories";
-constexpr int kMostPages = 20;
+constexpr int kMostPages = 1000;
+constexpr std::int64_t kLargestListingBytes = 1 << 20;
 
 Status Explain(int status, const std::string& method, const std::string& path) {
   if (status == 404) return Fail(Code::kNotFound, "there is no {}", path);
@@ -36,6 +37,7 @@ std::string VolumeOf(const std::string& path) {
 Result<std::string> Volume::Call(const std::string& path, net::HttpRequest request) {
   const std::string method = request.method;
   ASSIGN_OR_RETURN(net::HttpResponse response, send_(std::move(request)));
+  bytes_read_ += std::ssize(response.body);
   if (const auto date_us = ParseInstant(net::Header(response.headers, "date"))) {
     told_ms_ = *date_us / 1000;
     told_at_ = Now();
@@ -49,7 +51,8 @@ Result<std::string> Volume::Call(const std::string& path, net::HttpRequest reque
 Result<std::vector<Volume::Entry>> Volume::List(const std::string& folder) try {
   std::vector<Entry> entries;
   std::string query;
-  for (int pages = 0; pages < kMostPages; ++pages) {
+  const std::int64_t stop_at = bytes_read_ + kLargestListingBytes;
+  for (int pages = 0; pages < kMostPages && bytes_read_ < stop_at; ++pages) {
     const Result<std::string> body =
         Call(folder, {"GET", fmt::format("{}{}{}", kFoldersApi, folder, query)});
     if (body.status().code() == Code::kNotFound && pages == 0) return entries;
@@ -65,8 +68,7 @@ Result<std::vector<Volume::Entry>> Volume::List(const std::string& folder) try {
     if (token.is_null() || token.get<std::string>().empty()) return entries;
     query = "?page_token=" + PercentEncode(token.get<std::string>());
   }
-  return Fail(Code::kFailedPrecondition, "the listing of {} has over {} pages; delete some files",
-              folder, kMostPages);
+  return Fail(Code::kFailedPrecondition, "{} has too many files; delete some", folder);
 } catch (const nlohmann::json::exception&) {
   return Fail(Code::kUnavailable, "the listing of {} is not what the Files API documents", folder);
 }

@@ -36,6 +36,8 @@ class Volume {
   Status Create(const std::string& file, const std::string& content);
   Status Delete(const std::string& file);
 
+  // Of the bodies of all answers so far.
+  std::int64_t bytes_read() const { return bytes_read_; }
   // By the workspace's clock, to within a second. Some call must have had an answer.
   std::int64_t now_ms() const { return told_ms_ + Millis(Now() - told_at_); }
 
@@ -43,6 +45,7 @@ class Volume {
   Result<std::string> Call(const std::string& path, net::HttpRequest request);
 
   const Send send_;
+  std::int64_t bytes_read_ = 0;
   std::int64_t told_ms_ = 0;
   Instant told_at_;
 };

@@ -64,7 +64,8 @@ TEST(PushedConfig, ASecretIsFoundByItsKeyItsFormOrItsValueAndNeverQuoted) {
         "token = 'SECRET${A}'", "users.fields = { password = 'SECRET' }", "sas_token = 'SECRET'",
         "client_secret = 'SECRET'",
         "connection_string = 'Endpoint=sb://n/;SharedAccessKeyName=${N};SharedAccessKey=SECRET'",
-        "broker = 'mqtts://me:SECRET@host'", "# password = 'SECRET'", "a = 1 # AccountKey=SECRET",
+        "broker = 'mqtts://me:SECRET@host'", "# password = 'SECRET'", "# PANEL_PASSWORD=SECRET",
+        "token = '${T}' # token = 'SECRET'", "a = 1 # AccountKey=SECRET",
         "constants = { note = 'known-SECRET' }", "# -----BEGIN PRIVATE KEY-----"}) {
     EXPECT_THAT(Message(check(line)), HasSubstr("p:2: ")) << line;
     EXPECT_THAT(Message(check(line)), Not(HasSubstr("SECRET")));

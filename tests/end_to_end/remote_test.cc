@@ -1,6 +1,8 @@
 // One relay, managed through the workspace.
+#include <fstream>
 #include <future>
 
+#include "remote/state.h"
 #include "tests/end_to_end/remote_site.h"
 
 namespace forebay::testing {
@@ -57,7 +59,11 @@ TEST_F(Remote, AGatewayWithNoSourceIsSeenTakesAPushAndStartsOnItWhenOffline) {
   StartRelay();
   AWAIT(LastBeat()["config_version"] == 0);
   EXPECT_EQ(LastBeat()["gateway_groups"], "pumps");
-  EXPECT_THAT(LastBeat()["warnings"], HasSubstr("no source yet"));
+  EXPECT_THAT(LastBeat()["warnings"], HasSubstr("the gateway has no source"));
+  EXPECT_EQ(LastBeat()["verdict"], "attention");
+  StopRelay();
+  EXPECT_EQ(LastBeat()["state"], "stopped");
+  StartRelay();
   const std::int64_t id = Push(Mapping("$.n"), "--to=Hall 7");
   AWAIT(ResultOf(id)["outcome"] == "applied");
   EXPECT_EQ(Forebay({"check"}).status, 0);
@@ -107,6 +113,76 @@ TEST_F(Remote, APushThatMakesDeadLettersOrBlocksIsTakenBackAndLosesNothing) {
   const std::int64_t again = Push(Mapping("$.n"));
   AWAIT(LastBeat()["config_version"] == again && LastBeat()["failed_config_version"].is_null());
   EXPECT_THAT(Slurp(folder_ / (kBeats + ".jsonl")), Not(HasSubstr("PRIVATE")));
+}
+
+TEST_F(Remote, GoingBackFromARenameBringsItsEventsAlong) {
+  StartOn(Mapping("$.n"));
+  const std::int64_t bad = Push(ReplaceAll(Mapping("$.mistyped"), "sources.plant", "sources.site"));
+  AWAIT(ResultOf(bad)["outcome"] == "applied");
+  PostAll("n", 0, 3);
+  AWAIT(Delivered() == 3 && ResultOf(bad)["outcome"] == "taken back");
+}
+
+TEST_F(Remote, APushUnderWhichTheRelayKeepsDyingIsTakenBack) {
+  const std::int64_t good = StartOn(Mapping("$.n"));
+  const std::int64_t bad = Push(Mapping("$.n", "priority = 1"));
+  AWAIT(ResultOf(bad)["outcome"] == "applied");
+  for (int run = 0; run < 6; ++run) {
+    EXPECT_EQ(ResultOf(bad)["outcome"], "applied");
+    KillRelay();
+    StartRelay();
+  }
+  AWAIT(ResultOf(bad)["outcome"] == "taken back" && LastBeat()["config_version"] == good);
+  AWAIT(Post(R"({"n": 1})").status == 200);
+}
+
+TEST_F(Remote, AKeptPushThatCannotStartNeverLetsAnOldMappingAtTheBacklog) {
+  Source("plant") = {{"type", "'http'"},
+                     {"listen", "'127.0.0.1:${PORT}'"},
+                     {"table", Quote(kTable)},
+                     {"schema", "{ n = 'int' }"},
+                     {"fields", "{ n = '$.old' }"}};
+  folder_.Write("priority", "4");
+  StartOn(Mapping("$.n", "priority = '${file:priority}'"));
+  Forebay({"pause"});
+  ASSERT_EQ(Post(R"({"n": 1, "old": 999})").status, 200);
+  StopRelay();
+  Forebay({"resume"});
+  std::filesystem::remove(folder_ / "priority");
+  StartRelay();
+  AWAIT(CountOf(LastBeat().value("warnings", ""), "the gateway runs no source") == 1);
+  folder_.Write("priority", "4");
+  AWAIT(Delivered() == 1);
+  EXPECT_THAT(Column("n"), ElementsAre(1));
+}
+
+TEST_F(Remote, NoCommandRunsAgainAfterTheLogsFolderIsDeleted) {
+  const std::int64_t push = StartOn(Mapping("$.n"));
+  RunFromAfar("resume");
+  std::filesystem::remove_all(folder_ / "log");
+  AWAIT((Post(R"({"n": 1})"), Printed("rebuilt")));
+  RunFromAfar("check --offline");
+  EXPECT_EQ(CountOf(RelayOutput(), "`resume`"), 1);
+  AWAIT(Must(remote::ReadControlState(folder_ / "log")).running.value_or(config::Push()).version ==
+        push);
+}
+
+TEST_F(Remote, UnsignedFilesCannotSpendTheDataBudget) {
+  config_["databricks"]["data_budget"] = "'20MB/day'";
+  CreateTablesFor(Mapping("$.n"));
+  for (int i = 1; i <= 30; ++i) {
+    const std::string url =
+        fmt::format("{}/api/2.0/fs/files/Volumes/main/control/forebay/all/{}.push",
+                    settings_["DATABRICKS_WORKSPACE_URL"], i);
+    const net::Headers token = {{"authorization", "Bearer " + settings_["DATABRICKS_TOKEN"]}};
+    ASSERT_EQ(Must(net::HttpClient().Send({"PUT", url, token, std::string(1 << 20, 'x')})).status,
+              204);
+  }
+  StartRelay();
+  AWAIT(Printed("is ignored"));
+  const std::int64_t beats = Delivered(kBeats);
+  AWAIT(Delivered(kBeats) > beats + 4);
+  EXPECT_EQ(Emulator()["workspace"]["downloads"], 1);
 }
 
 TEST_F(Remote, AGatewayThatReturnsAppliesThePushAndThenRunsTheCommand) {
@@ -167,6 +243,7 @@ TEST_F(Remote, TheOperatorsEndRefusesSecretsMistakesAndHarmThatIsNotConfirmed) {
   EXPECT_THAT(
       refusal({"push", "--all", folder_.Write("s.toml", Mapping("$.n", "token = 'SECRET'"))}),
       HasSubstr("s.toml:8: token is a secret"));
+  EXPECT_THAT(refusal({"push", "--withdraw", "--all"}), HasSubstr("Add --yes"));
   EXPECT_THAT(refusal({"run", "--all", "--", "wal", "drop", "plant"}), HasSubstr("Add --yes"));
   EXPECT_THAT(refusal({"run", "--all", "--", "wal", "salvage"}), HasSubstr("only these commands"));
   EXPECT_THAT(refusal({"run", "--all", "--", "partition", "reset", "hub"}), HasSubstr("--to"));
@@ -179,6 +256,48 @@ TEST_F(Remote, TheOperatorsEndRefusesSecretsMistakesAndHarmThatIsNotConfirmed) {
   const Json words = Json::parse(left.output)["command"];
   EXPECT_THAT(words[3], HasSubstr("--since=20"));
   EXPECT_THAT(words[5], HasSubstr("Z"));
+  for (const int status : {0, 1})
+    EXPECT_EQ(Fleet({"cancel", Json::parse(left.output)["id"].dump(), "--all"}).status, status);
+}
+
+TEST_F(Remote, InitWritesTheConfigOfAGatewayThatWaitsForItsSources) {
+  const std::string file = folder_ / "site/forebay.toml";
+  const std::string key = ReplaceAll(config_["gateway"]["control_keys"], "'", "");
+  Strings init = {Program("forebay"),
+                  "init",
+                  "-c",
+                  file,
+                  "--yes",
+                  "--type=none",
+                  "--allowance=50MB",
+                  "--workspace-url=w",
+                  "--zerobus-endpoint=z",
+                  "--heartbeat-table=" + kBeats};
+  EXPECT_THAT(RunToEnd(init).errors, HasSubstr("sources: missing"));
+  init.insert(init.end(),
+              {"--gateway-name=hall 9", "--dead-letter-table=" + kLetters, "--groups=a, b",
+               "--control-folder=/Volumes/main/ops/forebay", "--control-key=" + key});
+  const Outcome outcome = RunToEnd(init);
+  ASSERT_EQ(outcome.status, 0) << outcome.errors;
+  for (const char* line : {"\nname = \"hall 9\"", "\ngroups = [\"a\", \"b\"]", "\nkeep_delivered",
+                           "\ncontrol_poll_seconds = 14400", "\ndead_letter_table"})
+    EXPECT_THAT(Slurp(file), HasSubstr(line));
+  EXPECT_THAT(Slurp(file), Not(HasSubstr("[sources")));
+}
+
+TEST_F(Remote, GoingBackFromAMistypedPathReadsNoLineAgain) {
+  const std::string files =
+      fmt::format("[sources.lab]\ntype = 'files'\npaths = ['lab.jsonl']\ntable = '{}'\n", kTable);
+  folder_.Write("lab.jsonl", "1\n2\n");
+  StartOn(files);
+  AWAIT(Delivered() == 2);
+  folder_.Write("other.jsonl", "3\n");
+  Push(ReplaceAll(files, "lab.jsonl", "other.jsonl"));
+  AWAIT(Delivered() == 3);
+  std::ofstream(folder_ / "lab.jsonl", std::ios::app) << "4\n";
+  Push(files);
+  AWAIT(Delivered() >= 4 && Column("body").back() == "4");
+  EXPECT_THAT(Column("body"), ElementsAre("1", "2", "3", "4"));
 }
 
 TEST_F(Remote, EachDeadLetterBecomesOneRowWithinTheBudget) {
@@ -297,7 +416,8 @@ TEST_F(Remote, ResultsAndMissingExitOneWhenSomeoneIsNeeded) {
       0);
   EXPECT_EQ(asked_.back()["parameters"]["gateway"], name);
   EXPECT_THAT(asked_.back()["statement"], Not(HasSubstr(name)));
-  EXPECT_EQ(Ask({"results"}, {Answer(result, {result, {{"outcome", "taken back"}}})}).status, 1);
+  const Json taken_back = {{"order_text", "push"}, {"outcome", "taken back"}};
+  EXPECT_EQ(Ask({"results"}, {Answer(result, {taken_back, result})}).status, 1);
 
   const Json lane = {{"gateway_name", "a"}, {"verdict", "complete"}, {"missing", "0"}};
   const Json loss = {{"gateway_name", "a"}, {"records", "1"}};

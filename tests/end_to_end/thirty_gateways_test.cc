@@ -142,7 +142,7 @@ TEST_F(ThirtyGateways, EachEndsOnTheRightConfigAndNoEventIsLost) {
   PostToEach(1, /*from_old_firmware=*/false);
   ASSERT_NO_FATAL_FAILURE(
       AwaitBeats(false, [](const Box&, Json& beat) { return beat["dead_letters"] == 1; }));
-  Order({"push", "--withdraw", "--group=pumps"});
+  Order({"push", "--withdraw", "--yes", "--group=pumps"});
   const std::int64_t last = Push(Reduced("$.number"));
   const std::int64_t retry = Leave("deadletter retry --all");
   for (Box& box : boxes_) {

@@ -28,7 +28,7 @@ class Orders : public ::testing::Test {
 
   void Restart() {
     store_.emplace(log_.path(), Must(remote::ReadControlState(log_.path())));
-    inbox_.emplace(gateway_, *store_, Now());
+    inbox_.emplace(gateway_, *store_);
   }
   // Returns the path of its file.
   std::string Post(Order order, const remote::SigningKey& key, Duration lifetime = 1h) {
@@ -61,7 +61,7 @@ class Orders : public ::testing::Test {
   }
   void RunCommands(const std::string& more = "") {
     remote::Commands commands = Runner(more);
-    commands.Add(Look().commands);
+    commands.SetWaiting(Look().commands);
     while (commands.busy()) commands.Step(volume_.now_ms());
   }
   Words Outcomes() {
@@ -96,10 +96,11 @@ TEST_F(Orders, AGatewayTakesThePushesForItsOwnAddressesOnceAndKeepsThem) {
   Push(remote::GatewayAddress(" hall 7"), "for it");
   Push(remote::GatewayAddress("hall_7"), "for another");
   EXPECT_EQ(Must(volume_.List(kFolder + "/all")).size(), 1);
+  const std::int64_t downloads = Downloads();
   ASSERT_OK(Look().doubt);
   Restart();
   Look();
-  EXPECT_EQ(Downloads(), 3);
+  EXPECT_EQ(Downloads() - downloads, 3);
   EXPECT_EQ(store_->state()->pushes.size(), 3);
   EXPECT_EQ(TextAt("all"), "for all");
   EXPECT_EQ(TextAt(remote::GatewayAddress("HALL 7")), "for it");
@@ -148,8 +149,10 @@ TEST_F(Orders, NeitherJunkNorAVersionFromTheFutureShutsOutARealPush) {
 
 TEST_F(Orders, AKeyIsRotatedByTrustingBothForAWhile) {
   const auto next = Must(remote::SigningKey::FromPem(remote::SigningKey::Generate().Pem()));
+  Push("all", "by the first key");
   Post({"all", {OrderKind::kPush}, "by the next key"}, next);
-  EXPECT_FALSE(Look().doubt.ok());
+  EXPECT_EQ(Look().doubt.code(), Code::kPermissionDenied);
+  EXPECT_EQ(TextAt("all"), "by the first key");
   gateway_.control_keys.push_back(next.PublicKey());
   Restart();
   ASSERT_OK(Look().doubt);
@@ -180,6 +183,9 @@ TEST_F(Orders, CommandsRunInOrderAndOnceAndNotAfterTheirExpiry) {
   Leave({"check"}, 1min);
   Leave({"wal", "export", "file"});
   Leave({"resume"});
+  const auto cancelled = remote::OrderName::Parse(Split(Leave({"pause", "a"}), '/').back());
+  ASSERT_OK(remote::CancelCommand(volume_, kFolder, "all",
+                                  cancelled.value_or(remote::OrderName()).version));
   ahead_ = 2min;
   for (int start = 0; start < 2; ++start) {
     Restart();
@@ -193,7 +199,7 @@ TEST_F(Orders, ACommandThatAKillHasInterruptedIsReportedAndNotRunAgain) {
   Leave({"pause"});
   {
     remote::Commands commands = Runner("exec sleep 600");
-    commands.Add(Look().commands);
+    commands.SetWaiting(Look().commands);
     AWAIT((commands.Step(volume_.now_ms()), !Slurp(log_ / "ran").empty()));
   }
   Restart();
@@ -215,6 +221,18 @@ TEST_F(Orders, ANewDiskRunsNoCommandFromBeforeItsTime) {
   ahead_ = 1min;
   RunCommands();
   Leave({"check"});
+  RunCommands();
+  EXPECT_EQ(Slurp(log_ / "ran"), "check\n");
+  EXPECT_THAT(Outcomes(), ElementsAre("skipped", "succeeded"));
+}
+
+TEST_F(Orders, AGatewayThatJoinsAGroupRunsNoneOfItsEarlierCommands) {
+  Look();
+  Post({"groups/presses", {OrderKind::kCommand}, "", {"wal", "drop", "plant"}}, key_);
+  Leave({"check"});
+  ahead_ = 1min;
+  gateway_.groups = {"presses"};
+  Restart();
   RunCommands();
   EXPECT_EQ(Slurp(log_ / "ran"), "check\n");
 }

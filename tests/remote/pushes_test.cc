@@ -39,12 +39,16 @@ class PushesOfAGateway : public ::testing::Test, public remote::Pushes::Host {
   const config::Config& config() const override { return config_; }
   admin::Report Report() override { return {.sources = {source_}}; }
   Result<config::Config> ConfigWith(const std::optional<config::Push>& push) override {
-    return config::Parse({"/forebay.toml", kSettings + SourceText("own"), env_, push},
+    return config::Parse({"/forebay.toml", kSettings + SourceText(own_table_), env_, push},
                          app::SourceKinds());
   }
   Status Apply(const config::Config& config) override {
     config_ = config;
     ++reloads_;
+    return Ok();
+  }
+  Status Reassign(const std::string& from, const config::Source& to) override {
+    reassigned_.push_back(from + " to " + to.name);
     return Ok();
   }
   Status RetryLetters(const std::string& source, std::int64_t since_us) override {
@@ -54,7 +58,8 @@ class PushesOfAGateway : public ::testing::Test, public remote::Pushes::Host {
 
   void Restart() {
     store_.emplace(log_.path(), Must(remote::ReadControlState(log_.path())));
-    config_ = Must(ConfigWith(store_->state()->running));
+    const Result<config::Config> kept = ConfigWith(store_->state()->running);
+    config_ = kept.ok() ? *kept : Must(ConfigWith(config::NoSources()));
     pushes_.emplace(*this, *store_, clock_);
   }
   void Change(const std::function<void(remote::ControlState&)>& change) {
@@ -80,6 +85,7 @@ class PushesOfAGateway : public ::testing::Test, public remote::Pushes::Host {
   const Scratch log_;
   ManualClock clock_;
   std::string env_;
+  std::string own_table_ = "own";
   config::Config config_;
   admin::SourceReport source_{.name = "plant", .table = "c.s.own", .state = "ok", .intake = {"ok"}};
   std::optional<remote::ControlStore> store_;
@@ -88,6 +94,7 @@ class PushesOfAGateway : public ::testing::Test, public remote::Pushes::Host {
   std::int64_t version_ = 0;
   int reloads_ = 0;
   bool has_room_ = true;
+  std::vector<std::string> reassigned_;
   std::vector<std::pair<std::string, std::int64_t>> retried_;
 };
 
@@ -109,7 +116,7 @@ TEST_F(PushesOfAGateway, ARefusedPushChangesNothingIsReportedOnceAndAppliesWhenI
   Push("all", SourceText("${TABLE_OF_THE_PUSH}"));
   RunFor(5min);
   EXPECT_EQ(reloads_, 0);
-  EXPECT_THAT(report_.failure, HasSubstr("push 1 was refused: push 1:4: sources.plant.table"));
+  EXPECT_THAT(report_.failure, HasSubstr("push 1 was refused: line 4: sources.plant.table"));
   EXPECT_EQ(store_->state()->unsent.size(), 1);
   EXPECT_TRUE(remote::PushIsSettled(*store_->state()));
   env_ = "TABLE_OF_THE_PUSH=set";
@@ -199,6 +206,27 @@ TEST_F(PushesOfAGateway, NeitherAnOutageNorAnEarlierFaultNorAnUnchangedSourceIsB
   EXPECT_EQ(report_, (admin::PushReport{3, "all"}));
 }
 
+TEST_F(PushesOfAGateway, APushThatSilencesASteadySourceIsTakenBackUnlessItSkipsItsTrial) {
+  const auto receive_every = [this](Duration gap, int times) {
+    for (int i = 0; i < times; ++i, ++source_.received) RunFor(gap);
+  };
+  receive_every(5min, 12);
+  Push("all", SourceText("good"));
+  receive_every(5min, 1);
+  receive_every(2s, 3700);
+  Push("all", SourceText("silent"));
+  RunFor(16s);
+  EXPECT_THAT(report_.failure,
+              HasSubstr("source plant had events steadily, and has had none for 15s"));
+  EXPECT_EQ(Table(), "good");
+  receive_every(2s, 30);
+  Change([](remote::ControlState& state) {
+    state.pushes["all"] = {9, "all", "p", SourceText("meant"), true};
+  });
+  RunFor(1h);
+  EXPECT_EQ(report_, (admin::PushReport{9, "all"}));
+}
+
 TEST_F(PushesOfAGateway, TwoBadPushesInARowAreBothTakenBack) {
   Push("all", SourceText("bad"));
   source_.state = "blocked";
@@ -216,6 +244,49 @@ TEST_F(PushesOfAGateway, ARenamedSourceIsJudgedAsTheOneThatItReplaces) {
   Pass(0, 5);
   RunFor(1s);
   EXPECT_EQ(config_.sources.at(0).name, "plant");
+  EXPECT_THAT(reassigned_, ElementsAre("renamed to plant"));
+}
+
+TEST_F(PushesOfAGateway, TheEventsOfAnotherSourceNeverGoToTheOneThatItReplaced) {
+  Push("all", SourceText("own", "other", 2));
+  source_.name = "other";
+  Pass(0, 5);
+  RunFor(1s);
+  EXPECT_THAT(reassigned_, IsEmpty());
+  EXPECT_THAT(report_.failure, HasSubstr("wait until a push has other again"));
+}
+
+TEST_F(PushesOfAGateway, EachRefusedWithdrawalIsSettled) {
+  Push("all", SourceText("pushed"));
+  own_table_ = "${NO_LONGER_SET}";
+  for (int i = 0; i < 2; ++i) {
+    Push("all", "");
+    EXPECT_TRUE(remote::PushIsSettled(*store_->state()));
+  }
+  EXPECT_EQ(Table(), "pushed");
+}
+
+TEST_F(PushesOfAGateway, AKeptPushThatCannotStartRunsNoOtherSourcesMeanwhile) {
+  env_ = "TABLE_OF_THE_PUSH=set";
+  Push("all", SourceText("${TABLE_OF_THE_PUSH}"));
+  const std::string env = std::exchange(env_, "");
+  Restart();
+  RunFor(5min);
+  EXPECT_THAT(config_.sources, IsEmpty());
+  EXPECT_THAT(report_.failure, HasSubstr("the gateway runs no source: push 1:4"));
+  env_ = env;
+  RunFor(11s);
+  EXPECT_EQ(Table(), "set");
+  EXPECT_EQ(report_.failure, "");
+}
+
+TEST_F(PushesOfAGateway, ATrialEndsAlthoughTheGatewayRestartsEveryFewHours) {
+  Push("all", SourceText("quiet"));
+  for (int run = 0; run < 5; ++run) {
+    Restart();
+    RunFor(5h);
+  }
+  EXPECT_FALSE(report_.on_trial);
 }
 
 }  // namespace

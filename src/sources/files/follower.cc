@@ -61,7 +61,10 @@ Follower::Follower(const relay::Port& port, const config::Source& source, FileSy
   for (const auto& [id, track] : tracks_.all()) {
     if (!options_.Wants(track.origin)) unwanted.push_back(id);
   }
-  for (const std::uint64_t id : unwanted) tracks_.Erase(id);
+  // If `paths` was mistyped, putting it right must not read every file again. The newest are kept.
+  std::size_t left = unwanted.size();
+  for (const std::uint64_t id : unwanted)
+    left-- > MostFiles(port_.log_size()) ? tracks_.Erase(id) : tracks_.Shelve(id);
   // What the last run wrote may not have been synced yet.
   if (options_.after_read != AfterRead::kKeep) intake_.RequireSync();
 }

@@ -76,6 +76,8 @@ class Tracks {
   Track* Find(std::uint64_t id) { return all_.contains(id) ? &all_.at(id) : nullptr; }
   Track& Add(Track track);
   void Erase(std::uint64_t id);
+  // Takes it out of all(), and leaves it stored for the next Load. It must not have been touched.
+  void Shelve(std::uint64_t id) { all_.erase(id); }
   // Call it for each change of what is stored.
   void Touch(const Track& track) { changed_.insert(track.id); }
   Folders& folders() { return folders_; }
