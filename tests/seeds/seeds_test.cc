@@ -37,6 +37,11 @@ void RunSeeds(Summary (*simulate)(std::uint64_t, bool), std::uint64_t usual_seed
 
 TEST(Simulation, KeepsEveryPromiseUnderSeededFaults) { RunSeeds(&Simulate, 1000); }
 
+// Evicting the queue's events leaves the HTTP source a few bytes short, after its own turn.
+TEST(Simulation, UnderDropOldestOneSourcesEvictionRefusesNoOther) {
+  EXPECT_NO_THROW(Simulate(17842));
+}
+
 TEST(Simulation, AFleetLosesNothingAndEndsEvenlySplit) { RunSeeds(&SimulateFleet, 200); }
 
 TEST(Simulation, ABrokersMessagesAreAcknowledgedOnlyOnceSyncedAndNoneIsLost) {

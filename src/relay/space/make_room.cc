@@ -97,7 +97,13 @@ Status SpaceManager::Maintain(const Demand& demand) {
   RETURN_IF_ERROR(CompactIfWorthwhile(demand));
   RETURN_IF_ERROR(GiveUpKept(demand));
   if (!options_.drop_oldest) return Ok();
-  for (const std::string& source : meter_.sources()) RETURN_IF_ERROR(Evict(source, demand));
+  // A source that has just lost events is owed its share again, which takes room from the others.
+  // So they get another turn.
+  for (int turn = 0; turn < kMaxRounds; ++turn) {
+    const auto evicted_before = evicted_;
+    for (const std::string& source : meter_.sources()) RETURN_IF_ERROR(Evict(source, demand));
+    if (evicted_ == evicted_before) break;
+  }
   return Ok();
 }
 
