@@ -25,6 +25,8 @@ def report() -> None:
         text = site.config.read_text().replace("9464", str(free_port()))
         interval = int(re.findall(r"control_poll_seconds = (\d+)", text)[0])
         text = text.replace(f"control_poll_seconds = {interval}", "control_poll_seconds = 3")
+        # Under the budget, the relay would not look this often.
+        text = text.replace("data_budget =", "# data_budget =")
         site.config.write_text(text.replace("[databricks]\n", "[databricks]\n" + TRUST))
         site.forebay("sql", "--apply")
         sources = site.folder / "sources.toml"
