@@ -43,5 +43,5 @@ def report() -> None:
         time.sleep(3 * LOOKS)
         carried = sniffer.bytes
         each = carried / (site.emulator()["workspace"]["tokens"] - before)
-        print(f"Looking for news every {interval} s: {each:.0f} bytes of packets for each look, and "
-              f"{each * SECONDS_IN_A_MONTH / interval / 1e6:.2f} MB a month", flush=True)
+        print(f"Looking for news every {interval} s: {each:.0f} bytes of packets for each look, "
+              f"and {each * SECONDS_IN_A_MONTH / interval / 1e6:.2f} MB a month", flush=True)

@@ -89,9 +89,9 @@ def pump_station(minutes: int, speed: int) -> None:
         in_a_month = at_start + (sniffer.bytes - at_start) * SECONDS_IN_A_MONTH / (minutes * 60)
         print(f"A pump station for {minutes} minutes, at {speed} times the speed: "
               f"{in_a_month / 1e6:.1f} MB a month in packets, and {at_start} bytes for the start. "
-              f"{site.table()['rows']} rows of {(600 + minutes * 60) * len(TAGS)} readings, at most "
-              f"{latest:.0f} s late. The relay counts {counted / sniffer.bytes:.2f} of the packets",
-              flush=True)
+              f"{site.table()['rows']} rows of {(600 + minutes * 60) * len(TAGS)} readings, "
+              f"at most {latest:.0f} s late. "
+              f"The relay counts {counted / sniffer.bytes:.2f} of the packets", flush=True)
 
 
 def rotate_streams(site: Site) -> None:
@@ -111,7 +111,8 @@ def readings(seconds: int, in_an_event: int, new_in_100: int) -> list[str]:
         for series in range(SERIES):
             if chance.randrange(100) < new_in_100:
                 values[series] = round(chance.gauss(50, 10), 3)
-            records.append(f'{{"device":"pump-{series:05}","time":"{at}","value":{values[series]}}}')
+            records.append(
+                f'{{"device":"pump-{series:05}","time":"{at}","value":{values[series]}}}')
     return ["\n".join(records[first:first + in_an_event])
             for first in range(0, len(records), in_an_event)]
 
@@ -149,7 +150,8 @@ def cpu() -> None:
                                    ("window of 30 samples", window, restless)):
             # The least of three turns, since other work on the machine only adds.
             turns = [(drain("", bodies), drain(keys, bodies)) for _ in range(3)]
-            (every_row, _, _), (used, rows, peak) = map(min, zip(*turns, strict=True))
+            every_row = min(plain[0] for plain, _ in turns)
+            used, rows, peak = min(reduced for _, reduced in turns)
             print(f"{in_an_event} in an event, {name}: {used / every_row:.2f}, or "
                   f"{used / seconds / SERIES * 1e6:.2f} us a reading; {rows} rows, {peak:.0f} MB",
                   flush=True)

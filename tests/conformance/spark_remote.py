@@ -30,7 +30,8 @@ columns = {{ identity = true, gateway_name = true }}
 
 
 def rows_of(site, table):
-    return [json.loads(line) for line in (site.folder / f"{table}.jsonl").open() if line[-1] == "\n"]
+    lines = (site.folder / f"{table}.jsonl").read_text().split("\n")[:-1]
+    return list(map(json.loads, lines))
 
 
 def ask(spark, site, *arguments):
@@ -56,8 +57,8 @@ def run_two_gateways(site):
     site.forebay("sql", "--apply", "--sources", str(sources))
 
     def order(verb, *words):
-        done = subprocess.run([FOREBAY, "fleet", verb, "-c", site.config, "--json", "--yes", "--all",
-                               "--key", key, *words],
+        done = subprocess.run([FOREBAY, "fleet", verb, "-c", site.config, "--json", "--yes",
+                               "--all", "--key", key, *words],
                               env=site.environment(), check=True, capture_output=True)
         return json.loads(done.stdout)["id"]
 

@@ -21,6 +21,7 @@ from pathlib import Path
 
 from boxes import DEBIAN_BUNDLE, BootedBox, Box, run
 from chart import prove_chart
+from from_afar import expect_a_command_from_afar_to_run
 from harness import ROOT, Failure, wait_for
 from serial_port import expect_the_service_to_open_serial_ports
 from services import SOURCES, Services, expect
@@ -74,6 +75,7 @@ def prove_empty(services, root):
     expect_no_trust(services, box, "ca_file")
     box.trust()
     services.do_main_job(box)
+    expect_a_command_from_afar_to_run(services, box, CONFIG)
 
 
 def prove_arm64(services, root):
@@ -204,6 +206,7 @@ def prove_debian(services, root, name):
     expect_removal_to_keep_the_log(box, *apt, "purge", "forebay")
     upgrade()
     services.do_main_job(box)
+    expect_a_command_from_afar_to_run(services, box, CONFIG)
     expect_the_service_to_open_serial_ports(services, box, CONFIG)
 
 
