@@ -123,7 +123,7 @@ Json SourceJson(const SourceReport& source, const relay::Counters& counters_of_k
        {"filtered_records", source.counters.filtered},
        {"left_out_records", source.counters.left_out},
        {"unreduced_records", source.counters.unreduced},
-       {"kept_since", source.kept_since_us ? Time(*source.kept_since_us) : Json()},
+       {"kept_since", Time(source.kept_since_us)},
        {"empty_events", source.counters.empty_events},
        {"clients", source.counters.clients ? ClientsJson(*source.counters.clients) : Json()},
        {"own_table", nullptr},

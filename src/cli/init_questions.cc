@@ -62,8 +62,8 @@ bool HasHeartbeats(const sources::Answers& answers) {
   return !answers.Of("heartbeat-table").empty();
 }
 
-// These have usual answers that suit most gateways.
-std::vector<sources::Question> GatewayQuestions() {
+// From here on, the questions have usual answers that suit most gateways.
+std::vector<sources::Question> LinkQuestions() {
   using sources::Answers;
   return {
       {.flag = "lakebase-url",
@@ -95,6 +95,12 @@ std::vector<sources::Question> GatewayQuestions() {
        .usual = "yes",
        .yes_or_no = true,
        .applies = [](const Answers& answers) { return PlanLink(answers).reduces; }},
+  };
+}
+
+std::vector<sources::Question> FleetQuestions() {
+  using sources::Answers;
+  return {
       {.flag = "heartbeat-table",
        .key = "gateway.heartbeat_table",
        .prompt = "A table for this gateway's heartbeats, or none",
@@ -131,6 +137,12 @@ std::vector<sources::Question> GatewayQuestions() {
        .prompt = "The gateway's groups, with commas between, or none",
        .optional = true,
        .applies = [](const Answers& answers) { return !answers.Of("control-folder").empty(); }},
+  };
+}
+
+std::vector<sources::Question> LastQuestions() {
+  using sources::Answers;
+  return {
       {.flag = "charset",
        .key = "charset",
        .prompt = "The bodies' character set, or declared to go by each content type",
@@ -159,8 +171,10 @@ const std::vector<Question>& InitQuestions() {
       for (const sources::Question& question : kind.setup.questions)
         all.push_back({question, kind.config.name});
     }
-    for (const sources::Question& question : WorkspaceQuestions()) all.push_back({question});
-    for (const sources::Question& question : GatewayQuestions()) all.push_back({question});
+    for (const auto& part :
+         {WorkspaceQuestions(), LinkQuestions(), FleetQuestions(), LastQuestions()}) {
+      for (const sources::Question& question : part) all.push_back({question});
+    }
     return all;
   }();
   return questions;

@@ -57,7 +57,7 @@ Result<std::vector<config::Source>> ChooseTables(const std::vector<config::Sourc
 
 Result<std::vector<config::Source>> TablesOfSql(const config::Config& config,
                                                 const SqlArguments& arguments) {
-  ASSIGN_OR_RETURN(const auto chosen, ChooseTables(config.sources, arguments.source));
+  ASSIGN_OR_RETURN(auto chosen, ChooseTables(config.sources, arguments.source));
   if (arguments.table.empty()) return chosen;
   if (!chosen.front().route().empty()) return Invalid("--table takes a source, and not a route");
   ASSIGN_OR_RETURN(const std::string table, TableOfReplay(arguments.table));

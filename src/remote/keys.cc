@@ -35,7 +35,7 @@ Result<SigningKey> SigningKey::FromPem(std::string_view pem) {
   const auto no_passphrase = [](char* /*out*/, int /*size*/, int /*writing*/, void* /*data*/) {
     return -1;
   };
-  const SigningKey key(PEM_read_bio_PrivateKey(text.get(), nullptr, no_passphrase, nullptr));
+  SigningKey key(PEM_read_bio_PrivateKey(text.get(), nullptr, no_passphrase, nullptr));
   ERR_clear_error();
   if (key.key_ != nullptr && EVP_PKEY_is_a(key.key_.get(), "ED25519") == 1) return key;
   return Invalid(

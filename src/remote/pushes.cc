@@ -70,6 +70,7 @@ RunOnTrial::RunOnTrial(ControlStore& store) : store_(store) {
   store_.Update([](ControlState& state) { ++state.ways_back.back().short_runs; }).IgnoreError();
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only for want of memory.
 RunOnTrial::~RunOnTrial() {
   if (store_.state()->ways_back.empty()) return;
   store_.Update([](ControlState& state) { state.ways_back.back().short_runs = 0; }).IgnoreError();
