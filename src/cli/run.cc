@@ -30,8 +30,10 @@ class Runner {
 
   Status Run() {
     const Status outcome = RunOnSomeConfig();
-    // Its own sources could give the backlog a mapping that the push has since corrected.
     if (started_ || !has_kept_push_ || app::StopIsPending()) return Logged(outcome);
+    // With no source it would count as caught up at once.
+    if (arguments_.until_caught_up) return Logged(outcome);
+    // Its own sources could give the backlog a mapping that the push has since corrected.
     WriteMessage(Level::kError, "relay", "starting with no source", OnOneLine(outcome));
     leaves_out_sources_ = true;
     options_.refusal.clear();

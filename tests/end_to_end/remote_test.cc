@@ -149,6 +149,7 @@ TEST_F(Remote, AKeptPushThatCannotStartNeverLetsAnOldMappingAtTheBacklog) {
   StopRelay();
   Forebay({"resume"});
   std::filesystem::remove(folder_ / "priority");
+  EXPECT_NE(Forebay({"run", "--until-caught-up"}).status, 0);
   StartRelay();
   AWAIT(CountOf(LastBeat().value("warnings", ""), "the gateway runs no source") == 1);
   folder_.Write("priority", "4");

@@ -64,6 +64,21 @@ TEST_F(ShortLink, SkippingToFreshEventsRepeatsNoRecordOfAnEventThatIsPartlySent)
   EXPECT_EQ(Rows(), Delivered());
 }
 
+TEST_F(ShortLink, AStreamThatEndsInsideAFreshEventRepeatsNoAcknowledgedRecord) {
+  settings.drain_order = config::DrainOrder::kFreshFirst;
+  settings.batching.max_batch_rows = 3;
+  StartOnAThinLink();
+  table.acks_part_one_in = 10;
+  for (int i = 0; i < 100; ++i) {
+    for (int event = 0; event < 30; ++event)
+      Produce(kHttp, world.NewEvent(std::vector<std::string>(4, "good")));
+    RunFor(300ms);
+  }
+  RUN_UNTIL(Delivered() == 3004);
+  RunFor(1min);
+  EXPECT_EQ(Rows(), Delivered());
+}
+
 TEST_F(ShortLink, AFreshRowThatIsRefusedDoesNotHoldTheBacklog) {
   settings.drain_order = config::DrainOrder::kFreshFirst;
   StartOnAThinLink();

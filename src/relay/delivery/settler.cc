@@ -4,6 +4,7 @@ namespace forebay::relay {
 namespace {
 
 constexpr Duration kBetweenReports = 10s;
+constexpr std::size_t kMaxRowsOfUnfinishedEvents = 20'000;  // per lane; more may be sent twice
 
 }  // namespace
 
@@ -20,6 +21,7 @@ Status Settler::Settle(Request& request) {
       progress->rows_ahead.insert(row);
     }
   }
+  KeepRowsOfUnfinishedEvents(request);
   for (Passage& passage : request.passages) RETURN_IF_ERROR(Settle(std::move(passage)));
   request.room_for_dead_letters.clear();
   context_.shared.Count(destination_, [&](SourceCounters& counters) {
@@ -39,8 +41,25 @@ void Settler::SettleFirstRows(const Request& request, std::int64_t count) {
                         [=](SourceCounters& counters) { counters.rows_delivered += count; });
 }
 
+// A fresh head moves on once it has sent the rest of an event. If that rest is never acknowledged,
+// the cursor's head begins the event again, and must leave out the rows that the table has.
+void Settler::KeepRowsOfUnfinishedEvents(const Request& request) {
+  for (const Passage& passage : request.passages) {
+    LaneProgress* progress = scheduler_.Find(passage.lane);
+    if (progress == nullptr || !passage.ahead || passage.records == 0) continue;
+    for (const RowId& row : request.row_ids.First(request.rows)) {
+      if (row.lane == passage.lane && row.sequence > passage.through &&
+          progress->rows_ahead.size() < kMaxRowsOfUnfinishedEvents)
+        progress->rows_ahead.insert(row);
+    }
+  }
+}
+
 void Settler::SettleAhead(LaneProgress& progress, Passage passage) {
   progress.cursor.AddAhead({passage.after + 1, passage.through});
+  std::set<RowId>& rows = progress.rows_ahead;
+  rows.erase(rows.lower_bound({passage.lane, passage.after + 1}),
+             rows.lower_bound({passage.lane, passage.through + 1}));
   if (passage.ahead && progress.fresh && progress.fresh->settled.through == passage.after) {
     progress.fresh->settled = EndOf(passage);
     scheduler_.OnMoved(progress, *progress.fresh);

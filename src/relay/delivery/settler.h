@@ -28,6 +28,7 @@ class Settler {
 
  private:
   Status Settle(Passage passage);
+  void KeepRowsOfUnfinishedEvents(const Request& request);
   void SettleAhead(LaneProgress& progress, Passage passage);
   void ReportDeadLetters(const storage::Skip& first, std::int64_t count);
 
