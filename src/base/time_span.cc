@@ -32,6 +32,9 @@ std::string_view TakeRun(std::string_view& text, std::string_view wanted) {
 std::optional<std::int64_t> ParseSpan(std::string_view text) {
   const std::string lower = Lower(Trim(text));
   if (lower == "0") return 0;
+  std::string_view first = Trim(text);
+  TakeRun(first, "0123456789.");
+  if (first.substr(0, first.find_first_of("0123456789. ")) == "M") return std::nullopt;
   double seconds = 0;
   std::string_view rest = lower;
   do {

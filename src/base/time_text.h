@@ -30,7 +30,8 @@ Result<WrittenTime> ParseTime(std::string_view text, std::optional<DateOrder> or
 // Microseconds since 1970, if `text` is a time with its zone.
 std::optional<std::int64_t> ParseInstant(std::string_view text);
 
-// "90s", "1h30m" or "2 days", in microseconds. A number needs its unit, unless it is 0.
+// "90s", "1h30m" or "2 days", in microseconds. A number needs its unit, unless it is 0. Units may
+// be in any letter case, but "3M" is refused, since other tools read it as three months.
 std::optional<std::int64_t> ParseSpan(std::string_view text);
 // "45s", "3h05m"
 std::string FormatSpan(std::int64_t micros);

@@ -29,13 +29,13 @@ Result<storage::Sequence> Seek(control::Session& session, const LaneRange& range
 
 Result<std::optional<std::int64_t>> ParseMoment(const char* flag, const std::string& text) {
   if (text.empty()) return std::nullopt;
-  const std::string lower = Lower(Trim(text));
-  if (const auto ago = ParseSpan(lower.substr(0, lower.rfind("ago")))) {
+  if (const auto ago = ParseSpan(text.substr(0, Lower(text).rfind("ago")))) {
     return SystemClock().WallMicros() - *ago;
   }
   if (const auto instant = ParseInstant(Trim(text))) return instant;
   return Fail(Code::kInvalidArgument,
-              "{}: {}. Give a time with its zone, as in 2026-01-02T03:04:05Z, or an age, as in 15m",
+              "{}: {}. Give a time with its zone, as in 2026-01-02T03:04:05Z, or an age, as in 15m "
+              "or 90d; minutes are a small m",
               flag,
               ParseTime(Trim(text)).ok() ? "it names no time zone"
                                          : "it is not a time, or not plainly one");

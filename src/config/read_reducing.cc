@@ -1,6 +1,7 @@
 // The keys `on_change` and `window`.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/text.h"
 #include "config/readers.h"
@@ -96,6 +97,8 @@ void ReadDeadbands(Section& section, const RowShape& shape, Reducing& reducing) 
     return;
   }
   Section each = *section.Table("deadband");
+  const std::vector<std::string>* tags = section.TagNames();
+  bool has_suggested = false;  // each suggestion compares a name with every tag
   for (const Node& member : each.members()) {
     const auto is_it = [&](const std::string& name) { return EqualIgnoringCase(name, member.key); };
     const Column* column = FindColumn(shape.schema, member.key);
@@ -106,6 +109,12 @@ void ReadDeadbands(Section& section, const RowShape& shape, Reducing& reducing) 
         each.Mistake(member, "the column is not a number, so any change of it is sent");
       rules.deadband_of_column[Lower(member.key)] = ReadDeadband(each, member);
     } else if (!shape.splitting.format->series.key.empty()) {
+      if (tags != nullptr && !std::ranges::binary_search(*tags, member.key)) {
+        const bool suggests = !std::exchange(has_suggested, true);
+        each.Mistake(member,
+                     "not one of the tags" +
+                         (suggests ? "; the nearest is " + Nearest(member.key, *tags) : ""));
+      }
       rules.deadband_of_series[member.key] = ReadDeadband(each, member);
     } else {
       each.Mistake(member,

@@ -42,6 +42,17 @@ void Section::ReadDraft(const std::function<void()>& read) {
   if (apart) reading_->mistakes.swap(reading_->mistakes_in_drafts);
 }
 
+void Section::NoteTagNames(const std::set<std::string>& names) {
+  reading_->tag_names[path_] = {names.begin(), names.end()};
+}
+
+const std::vector<std::string>* Section::TagNames() const {
+  for (const auto& [source, names] : reading_->tag_names) {
+    if (path_.starts_with(source + ".")) return &names;
+  }
+  return nullptr;
+}
+
 const Node* Section::Find(const std::string& key) {
   if (std::ranges::count(valid_keys_, key) == 0) valid_keys_.push_back(key);
   reading_->defaults[key];
@@ -145,7 +156,8 @@ void Section::ReadSpan(const std::string& key, Duration& value) {
   if (const auto micros = ParseSpan(Lower(*text) == "none" ? "0" : *text)) {
     value = std::chrono::microseconds(*micros);
   } else {
-    Mistake(key, R"(must be a length of time with its unit, written like "30m", "36h" or "7d")");
+    Mistake(key, R"(must be a length of time with its unit, written like "30m", "36h" or "7d"; )"
+                 "minutes are a small m, and months are written as days");
   }
 }
 

@@ -28,7 +28,8 @@ struct Reading {
   std::map<std::string, std::set<std::string>> defaults;  // see Config
   // A digest of each file that ReadFileContent has read, by the path of its key in lower case.
   std::map<std::string, std::uint64_t> files;
-  std::vector<std::filesystem::path> named_files;  // all that Resolve has given
+  std::vector<std::filesystem::path> named_files;             // all that Resolve has given
+  std::map<std::string, std::vector<std::string>> tag_names;  // by the path of their source
   Drafts drafts{};
   Mistakes mistakes_in_drafts;  // if those are tolerated
   // If it is set, the file is for other machines. A variable that is not set here, or a file that
@@ -87,6 +88,11 @@ class Section {
   std::optional<Section> Table(const std::string& key);
   // Every member, each of which must be a table.
   std::vector<Section> Tables();
+
+  // A source that lists its tags notes them, so that other keys can be checked against them.
+  void NoteTagNames(const std::set<std::string>& names);
+  // Those of the source that this section lies in, sorted. Null if it has noted none.
+  const std::vector<std::string>* TagNames() const;
 
   // At the key's line if it is there, and otherwise at the section's.
   void Mistake(const std::string& key, std::string_view what);

@@ -167,10 +167,12 @@ TEST(ManualLinks, EachLeadsToAFileAndAHeading) {
 }
 
 TEST(ConfigReference, ALengthOfTimeIsReadAsPeopleWriteIt) {
-  for (const char* text : {"36h", "1d12h", " 1.5 Days ", "1 day 12 hours", "2160min"}) {
+  for (const char* text :
+       {"36h", "1d12h", " 1.5 Days ", "1 day 12 hours", "2160min", "2160MIN", "35H60M"}) {
     EXPECT_EQ(ParseSpan(text), 36 * 3600 * kMicrosPerSecond) << text;
   }
-  for (const char* text : {"", "36", "1,5d", "-1h", "1mo", "5ms", "h", "1..2s", "9999999d"}) {
+  for (const char* text :
+       {"", "36", "1,5d", "-1h", "1mo", "5ms", "h", "1..2s", "9999999d", "3M", "3 M", "1M15d"}) {
     EXPECT_EQ(ParseSpan(text), std::nullopt) << text;
   }
 }

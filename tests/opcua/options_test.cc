@@ -66,6 +66,18 @@ TEST(TagsFile, ANameMayBeginWithANumberSign) {
   EXPECT_EQ(TagsOfFile("tag,node\n#pumps\n#1 pump,i=1\n# 2 pump,i=2\n"), "#1 pump|i=1|1000 ");
 }
 
+TEST(TagsFile, ADeadbandForATagThatItLacksIsAMistake) {
+  const Scratch folder;
+  const std::string keys = kPress + "tags.flow = 'i=2'\ntags_file = '" +
+                           folder.Write("tags.csv", "tag,node\nlevel,i=1\n") + "'\n";
+  const std::string route = "routes.r = { table = 'a.b.r', on_change.deadband.Level = 1 }";
+  for (const std::string& misspelt : {std::string("on_change.deadband.levl = 1"), route}) {
+    EXPECT_THAT(Message(SourceWith(keys + misspelt).status()),
+                HasSubstr("not one of the tags; the nearest is level"));
+  }
+  ASSERT_OK(SourceWith(keys + "on_change.deadband = { level = 1, flow = 2, '*' = 3 }").status());
+}
+
 TEST(OpcUaOptions, AColumnThatNothingFillsIsRefused) {
   const std::string keys =
       kPress + "tags.a = 'i=1'\nschema = { tag = 'string', level = 'double' }\n";
