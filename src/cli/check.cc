@@ -200,6 +200,11 @@ void CheckReducing(const config::Wal& wal, const config::Source& source, Finding
     if (!to->rows.reducing) continue;
     const char* key = to->rows.reducing->name();
     findings.Pass(key, fmt::format("{} gets {}", to->table, DescribeReducing(*to->rows.reducing)));
+    if (const auto& rules = to->rows.reducing->on_change; rules && !rules->unknown_tags.empty()) {
+      findings.Warn(
+          key, "`deadband` names tags that the source lacks: " + Join(rules->unknown_tags, ", "),
+          "Spell them as the tags_file does, in the same letter case, or remove them.");
+    }
     if (wal.keep_delivered > 0s) continue;
     findings.Warn(
         key, "the readings that it leaves out are deleted, and cannot be sent later",

@@ -1,5 +1,6 @@
 // The copy of the last configs that ran, which a service starts on if its config file fails. It has
-// the secrets of the .env, but none that a config takes from the environment or from files.
+// their files of tags and schemas, and the secrets of the .env, but no secret that a config takes
+// from the environment or from files.
 #pragma once
 
 #include <vector>

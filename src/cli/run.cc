@@ -131,8 +131,9 @@ class Runner {
   Result<config::Config> Parse(const config::Texts& texts,
                                const std::optional<config::Push>& push) {
     ASSIGN_OR_RETURN(config::Config config,
-                     ParseConfig({texts.file, texts.config, texts.env, push}));
+                     ParseConfig({texts.file, texts.config, texts.env, push, texts.copies}));
     texts_ = texts;
+    texts_.copies = std::exchange(config.file_contents, {});
     for (const config::Source& source : config.sources) {
       auto paths = source.private_paths.get();
       if (!arguments_.last_good_file.empty()) paths.emplace_back(arguments_.last_good_file);
@@ -149,7 +150,7 @@ class Runner {
 
   Status OnConfigRuns(bool in_full) {
     started_ = true;
-    running_ = texts_;
+    running_ = {texts_.file, texts_.config, texts_.env};  // a push reads the files as they are then
     if (arguments_.last_good_file.empty()) return Ok();
     if (in_full) ran_in_full_ = texts_;
     Status saved = SaveLastGood(arguments_.last_good_file,

@@ -255,6 +255,7 @@ Result<Config> Parse(const Texts& texts, const SourceKinds& kinds, Drafts drafts
   ASSIGN_OR_RETURN(const Documents documents, ReadDocuments(texts));
   Reading reading{texts.file, Variables(texts.file.parent_path(), texts.env)};
   reading.drafts = drafts;
+  reading.copies = &texts.copies;
   Section root(reading, documents.own, "");
   Targets targets;
   Config config = ReadSettings(root, targets);
@@ -276,6 +277,7 @@ Result<Config> Parse(const Texts& texts, const SourceKinds& kinds, Drafts drafts
   note(documents.with_sources(), /*of_sources=*/true);
   // A reload must notice a file that has changed under its old name.
   for (const auto& [path, digest] : reading.files) config.written[path] += digest;
+  config.file_contents = std::move(reading.contents);
   std::vector<std::filesystem::path> own = reading.named_files;
   own.insert(own.end(), {texts.file, texts.file.parent_path() / ".env"});
   std::ranges::copy(reading.variables.files_read(), std::back_inserter(own));

@@ -239,6 +239,7 @@ struct Config {
   std::map<std::string, std::set<std::string>> defaults;
   // A digest of each value in the file, by its path in lower case.
   std::map<std::string, std::uint64_t> written;
+  FileContents file_contents;                   // up to kMostKeptFileBytes
   std::vector<std::string> mistakes_in_drafts;  // that were tolerated
   std::filesystem::path file;
   std::optional<Push> push;  // that has given it its sources

@@ -1,7 +1,6 @@
 // The keys `on_change` and `window`.
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "base/text.h"
 #include "config/readers.h"
@@ -88,6 +87,17 @@ Deadband ReadDeadband(Section& section, const Node& node) {
   return {};
 }
 
+// A tags_file changes apart from the config, and a tag that leaves it must not stop the relay.
+void CheckTagOfDeadband(Section& section, const Node& member, OnChange& rules) {
+  const TagNames* tags = section.FindTagNames();
+  if (tags == nullptr || std::ranges::binary_search(tags->sorted, member.key)) return;
+  rules.unknown_tags.push_back(member.key);
+  // Only the first is named as a mistake, since finding the nearest reads every tag.
+  if (!tags->has_file && rules.unknown_tags.size() == 1)
+    section.Mistake(member,
+                    "not one of the tags; the nearest is " + Nearest(member.key, tags->sorted));
+}
+
 void ReadDeadbands(Section& section, const RowShape& shape, Reducing& reducing) {
   const Node* node = section.Find("deadband");
   if (node == nullptr) return;
@@ -97,8 +107,6 @@ void ReadDeadbands(Section& section, const RowShape& shape, Reducing& reducing) 
     return;
   }
   Section each = *section.Table("deadband");
-  const std::vector<std::string>* tags = section.TagNames();
-  bool has_suggested = false;  // each suggestion compares a name with every tag
   for (const Node& member : each.members()) {
     const auto is_it = [&](const std::string& name) { return EqualIgnoringCase(name, member.key); };
     const Column* column = FindColumn(shape.schema, member.key);
@@ -109,13 +117,8 @@ void ReadDeadbands(Section& section, const RowShape& shape, Reducing& reducing) 
         each.Mistake(member, "the column is not a number, so any change of it is sent");
       rules.deadband_of_column[Lower(member.key)] = ReadDeadband(each, member);
     } else if (!shape.splitting.format->series.key.empty()) {
-      if (tags != nullptr && !std::ranges::binary_search(*tags, member.key)) {
-        const bool suggests = !std::exchange(has_suggested, true);
-        each.Mistake(member,
-                     "not one of the tags" +
-                         (suggests ? "; the nearest is " + Nearest(member.key, *tags) : ""));
-      }
       rules.deadband_of_series[member.key] = ReadDeadband(each, member);
+      CheckTagOfDeadband(each, member, rules);
     } else {
       each.Mistake(member,
                    "not one of `values`; the nearest is " + Nearest(member.key, reducing.values));

@@ -37,6 +37,7 @@ struct OnChange {
   std::map<std::string, Deadband> deadband_of_column;
   std::map<std::string, Deadband> deadband_of_series;
   Duration at_least_every = 15min;
+  std::vector<std::string> unknown_tags;  // that have a deadband, but are not in the tags_file
 };
 
 struct Window {

@@ -42,11 +42,9 @@ void Section::ReadDraft(const std::function<void()>& read) {
   if (apart) reading_->mistakes.swap(reading_->mistakes_in_drafts);
 }
 
-void Section::NoteTagNames(const std::set<std::string>& names) {
-  reading_->tag_names[path_] = {names.begin(), names.end()};
-}
+void Section::NoteTagNames(TagNames tags) { reading_->tag_names[path_] = std::move(tags); }
 
-const std::vector<std::string>* Section::TagNames() const {
+const TagNames* Section::FindTagNames() const {
   for (const auto& [source, names] : reading_->tag_names) {
     if (path_.starts_with(source + ".")) return &names;
   }
@@ -186,13 +184,18 @@ std::optional<std::string> Section::ReadFileContent(const std::string& key) {
   constexpr std::size_t kMaxBytes = 4 << 20;
   const auto name = Has(key) ? Require(key) : std::nullopt;
   if (!name) return std::nullopt;
-  Result<std::string> content = ReadFile(Resolve(*name), kMaxBytes);
+  const std::string path = Resolve(*name);
+  const bool has_copy = reading_->copies != nullptr && reading_->copies->contains(path);
+  Result<std::string> content = has_copy ? reading_->copies->at(path) : ReadFile(path, kMaxBytes);
   const bool is_left = LeaveToGateways(*name);
   if (!content.ok()) {
     if (!is_left) Mistake(key, Message(content.status()));
     return std::nullopt;
   }
   reading_->files[Lower(PathOf(key))] = Digest(*content);
+  std::size_t kept_bytes = content->size();
+  for (const auto& [other, bytes] : reading_->contents) kept_bytes += bytes.size();
+  if (kept_bytes <= kMostKeptFileBytes) reading_->contents[path] = *content;
   return *std::move(content);
 }
 

@@ -13,12 +13,18 @@
 
 #include "base/clock.h"
 #include "config/document.h"
+#include "config/texts.h"
 #include "config/variables.h"
 
 namespace forebay::config {
 
 using Mistakes = std::vector<std::pair<int, std::string>>;  // with their lines
 enum class Drafts : std::uint8_t;
+
+struct TagNames {
+  std::vector<std::string> sorted;
+  bool has_file = false;  // some are from a tags_file
+};
 
 // What the sections of one file share.
 struct Reading {
@@ -28,8 +34,10 @@ struct Reading {
   std::map<std::string, std::set<std::string>> defaults;  // see Config
   // A digest of each file that ReadFileContent has read, by the path of its key in lower case.
   std::map<std::string, std::uint64_t> files;
-  std::vector<std::filesystem::path> named_files;             // all that Resolve has given
-  std::map<std::string, std::vector<std::string>> tag_names;  // by the path of their source
+  std::vector<std::filesystem::path> named_files;  // all that Resolve has given
+  std::map<std::string, TagNames> tag_names;       // by the path of their source
+  const FileContents* copies = nullptr;  // ReadFileContent takes these in place of the files
+  FileContents contents;  // what it has given, as far as that fits into kMostKeptFileBytes
   Drafts drafts{};
   Mistakes mistakes_in_drafts;  // if those are tolerated
   // If it is set, the file is for other machines. A variable that is not set here, or a file that
@@ -90,9 +98,9 @@ class Section {
   std::vector<Section> Tables();
 
   // A source that lists its tags notes them, so that other keys can be checked against them.
-  void NoteTagNames(const std::set<std::string>& names);
-  // Those of the source that this section lies in, sorted. Null if it has noted none.
-  const std::vector<std::string>* TagNames() const;
+  void NoteTagNames(TagNames tags);
+  // Those of the source that this section lies in. Null if it has noted none.
+  const TagNames* FindTagNames() const;
 
   // At the key's line if it is there, and otherwise at the section's.
   void Mistake(const std::string& key, std::string_view what);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -20,12 +21,17 @@ struct Push {
 // In place of a push that cannot start. With it, the gateway runs no source at all.
 inline Push NoSources() { return {.version = -1, .name = "no sources"}; }
 
+// What the files of tags and schemas hold, by their absolute paths.
+using FileContents = std::map<std::string, std::string>;
+constexpr std::size_t kMostKeptFileBytes = 8 << 20;
+
 // What a config file and the .env beside it held when they were read.
 struct Texts {
   std::filesystem::path file;
   std::string config;
   std::string env;  // empty if there is none
   std::optional<Push> push;
+  FileContents copies;  // to be read in place of those files
   bool operator==(const Texts&) const = default;
 };
 

@@ -45,6 +45,24 @@ TEST_F(LastGood, SoIsOneInTheEnv) {
             std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
 }
 
+TEST_F(LastGood, SoIsOneInATagsFile) {
+  folder_.Write("tags.csv", "tag,coil\nrunning,0\n");
+  config_["sources.meters"] = {{"type", "'modbus'"},
+                               {"endpoint", Quote(fmt::format("tcp://127.0.0.1:{}", FreePort()))},
+                               {"table", Source()["table"]},
+                               {"tags_file", "'tags.csv'"}};
+  KillRelay();
+  StartService();
+  KillRelay();
+  folder_.Write("tags.csv", "tag,coil\nrunning,O\n");
+  StartService();
+  EXPECT_EQ(Post("a").status, 200);
+  AWAIT(Delivered() == 1 && Warns());
+  folder_.Write("tags.csv", "tag,coil\nrunning,1\n");
+  ReloadRelay();
+  AWAIT(!Warns());
+}
+
 TEST_F(LastGood, ACopyThatCannotBeKeptIsWarnedOf) {
   const auto warns = [this] {
     return CountOf(Forebay({"status"}).output, "would stop the next start") > 0;

@@ -66,16 +66,18 @@ TEST(TagsFile, ANameMayBeginWithANumberSign) {
   EXPECT_EQ(TagsOfFile("tag,node\n#pumps\n#1 pump,i=1\n# 2 pump,i=2\n"), "#1 pump|i=1|1000 ");
 }
 
-TEST(TagsFile, ADeadbandForATagThatItLacksIsAMistake) {
-  const Scratch folder;
-  const std::string keys = kPress + "tags.flow = 'i=2'\ntags_file = '" +
-                           folder.Write("tags.csv", "tag,node\nlevel,i=1\n") + "'\n";
-  const std::string route = "routes.r = { table = 'a.b.r', on_change.deadband.Level = 1 }";
-  for (const std::string& misspelt : {std::string("on_change.deadband.levl = 1"), route}) {
+TEST(OpcUaOptions, ADeadbandForAnUnknownTagIsAMistakeUnlessTheTagsAreInAFile) {
+  const std::string keys = kPress + "tags.level = 'i=2'\n";
+  for (const char* misspelt : {"on_change.deadband.levl = 1",
+                               "routes.r = { table = 'a.b.r', on_change.deadband.Level = 1 }"}) {
     EXPECT_THAT(Message(SourceWith(keys + misspelt).status()),
                 HasSubstr("not one of the tags; the nearest is level"));
   }
-  ASSERT_OK(SourceWith(keys + "on_change.deadband = { level = 1, flow = 2, '*' = 3 }").status());
+  const Scratch folder;
+  const config::Source source =
+      Must(SourceWith(keys + "tags_file = '" + folder.Write("tags.csv", "tag,node\nflow,i=1\n") +
+                      "'\non_change.deadband = { level = 1, flow = 2, gone = 3, '*' = 4 }"));
+  EXPECT_THAT(source.rows.reducing->on_change->unknown_tags, ::testing::ElementsAre("gone"));
 }
 
 TEST(OpcUaOptions, AColumnThatNothingFillsIsRefused) {

@@ -107,15 +107,14 @@ void ReadTagList(config::Section& section, const TagFields& fields, const OnEntr
     if (list) {
       for (const config::Node& tag : list->members()) ReadInlineTag(*list, tag, fields, check_name);
     }
-    const std::size_t inline_tags = names.size();
     if (section.Has("tags_file")) {
       ReadFileOfTags(section, fields, check_name);
     } else if (!list || list->members().empty()) {
       section.Mistake("tags", "missing; list the tags here, or in a tags_file");
     }
     if (names.size() > kMaxTags) section.Mistake("tags", "a source may have 50,000 at most");
-    // A push may name a file that only its gateways have.
-    if (names.size() > (section.Has("tags_file") ? inline_tags : 0)) section.NoteTagNames(names);
+    if (!names.empty())
+      section.NoteTagNames({{names.begin(), names.end()}, section.Has("tags_file")});
   });
 }
 
