@@ -21,6 +21,7 @@ Part RefusalsPart(const std::string& source, const std::string& route, std::int6
 Part DeliveryPart(const storage::Lane& lane, const std::string& route);
 // What `wal replay --table` sends is reported as a route. No route of the config can have its name.
 inline std::string RouteOfReplay(const std::string& table) { return "replay:" + table; }
+inline bool IsOfReplay(const Part& part) { return part.route.starts_with(RouteOfReplay("")); }
 Part RoomPart(const std::string& source);
 
 // Which of a source's `streams` carries a partition. It is always the same one, to keep the order.

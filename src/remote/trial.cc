@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "relay/parts.h"
 
 namespace forebay::remote {
 namespace {
@@ -59,6 +60,18 @@ bool HasHeld(bool holds, Duration span, std::optional<Instant>& since, Instant n
   return since && now - *since >= span;
 }
 
+// A replay to a table that refuses it blocks the source's state, but none of its own events.
+bool IsBlocked(const admin::Report& report, const admin::SourceReport& source) {
+  bool by_replay = false;
+  bool by_other = source.mostly_bad.has_value() || source.log.state == "blocked";
+  for (const Condition& trouble : report.troubles) {
+    if (trouble.state == State::kBlocked && trouble.part.source == source.name &&
+        trouble.part.stage != Part::Stage::kLakebase)
+      (relay::IsOfReplay(trouble.part) ? by_replay : by_other) = true;
+  }
+  return source.state == "blocked" && (by_other || !by_replay);
+}
+
 }  // namespace
 
 std::map<std::string, Before> SourcesBefore(const admin::Report& report,
@@ -69,7 +82,7 @@ std::map<std::string, Before> SourcesBefore(const admin::Report& report,
   for (const admin::SourceReport& source : report.sources) {
     const std::string name = Lower(source.name);
     if (!changed.contains(name) || source.table.empty()) continue;
-    sources[name] = {source.state == "blocked", source.intake.state == "ok", BadShareOf(source)};
+    sources[name] = {IsBlocked(report, source), source.intake.state == "ok", BadShareOf(source)};
     if (!staying.contains(name) && (!removed || removed->blocked)) removed = sources[name];
   }
   for (const std::string& name : changed) {
@@ -104,7 +117,8 @@ void Trial::Count(const admin::SourceReport& source, Watched& watched) {
   }
 }
 
-Status Trial::FindHarm(const admin::SourceReport& source, Watched& watched, Instant now) const {
+Status Trial::FindHarm(const admin::SourceReport& source, bool is_blocked, Watched& watched,
+                       Instant now) const {
   const Before& before = watched.before;
   Tally worst;
   for (const auto& [table, tally] : watched.by_table) {
@@ -117,8 +131,7 @@ Status Trial::FindHarm(const admin::SourceReport& source, Watched& watched, Inst
                 Counted(std::max(worst.bad, worst.events), "event"), source.name,
                 source.dead_letter_reason);
   }
-  if (HasHeld(source.state == "blocked" && !before.blocked, kBlockedFor, watched.blocked_since,
-              now)) {
+  if (HasHeld(is_blocked && !before.blocked, kBlockedFor, watched.blocked_since, now)) {
     if (!source.stranded)
       return Fail(Code::kAborted, "it blocked source {}: {}", source.name, source.cause);
     return Fail(Code::kAborted,
@@ -141,7 +154,7 @@ Result<bool> Trial::Judge(const admin::Report& report, Instant now) {
     if (found == sources_.end()) continue;
     Watched& watched = found->second;
     Count(source, watched);
-    RETURN_IF_ERROR(FindHarm(source, watched, now));
+    RETURN_IF_ERROR(FindHarm(source, IsBlocked(report, source), watched, now));
     const auto has_enough = [&](const std::string& route) {
       return watched.by_table[route].events >= kEnoughEvents;
     };

@@ -44,7 +44,8 @@ class Trial {
   };
 
   void Count(const admin::SourceReport& source, Watched& watched);
-  Status FindHarm(const admin::SourceReport& source, Watched& watched, Instant now) const;
+  Status FindHarm(const admin::SourceReport& source, bool is_blocked, Watched& watched,
+                  Instant now) const;
 
   const Instant began_;
   std::map<std::string, Watched> sources_;

@@ -2,6 +2,7 @@
 #include "remote/pushes.h"
 
 #include "base/text.h"
+#include "relay/parts.h"
 #include "remote/order.h"
 #include "tests/support/config_text.h"
 
@@ -37,7 +38,7 @@ class PushesOfAGateway : public ::testing::Test, public remote::Pushes::Host {
   }
 
   const config::Config& config() const override { return config_; }
-  admin::Report Report() override { return {.sources = {source_}}; }
+  admin::Report Report() override { return {.sources = {source_}, .troubles = troubles_}; }
   Result<config::Config> ConfigWith(const std::optional<config::Push>& push) override {
     return config::Parse({"/forebay.toml", kSettings + SourceText(own_table_), env_, push},
                          app::SourceKinds());
@@ -87,6 +88,7 @@ class PushesOfAGateway : public ::testing::Test, public remote::Pushes::Host {
   std::string env_;
   std::string own_table_ = "own";
   config::Config config_;
+  std::vector<Condition> troubles_;
   admin::SourceReport source_{.name = "plant", .table = "c.s.own", .state = "ok", .intake = {"ok"}};
   std::optional<remote::ControlStore> store_;
   std::optional<remote::Pushes> pushes_;
@@ -190,6 +192,22 @@ TEST_F(PushesOfAGateway, ASourceThatIsBlockedOrNoLongerReadTakesAPushBack) {
   RunFor(61s);
   EXPECT_THAT(report_.failure, HasSubstr("source plant has not been read for a minute"));
   EXPECT_EQ(Table(), "own");
+}
+
+TEST_F(PushesOfAGateway, AReplayThatItsTableRefusesIsNotBlamedOnAPushAndHidesNoHarm) {
+  const auto block = [this](const std::string& route) {
+    source_.state = "blocked";
+    troubles_.push_back(
+        {{.stage = Part::Stage::kZerobus, .source = "plant", .route = route}, State::kBlocked});
+  };
+  Push("all", SourceText("good"));
+  block(relay::RouteOfReplay("c.s.mistyped"));
+  RunFor(1min);
+  EXPECT_EQ(Table(), "good");
+  Push("all", SourceText("missing"));
+  block("");
+  RunFor(11s);
+  EXPECT_THAT(report_.failure, HasSubstr("it blocked source plant"));
 }
 
 TEST_F(PushesOfAGateway, NeitherAnOutageNorAnEarlierFaultNorAnUnchangedSourceIsBlamedOnIt) {
