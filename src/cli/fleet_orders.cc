@@ -179,7 +179,7 @@ Status RunOnFleet(const Common& common, const FleetArguments& arguments,
   const Duration lifetime = std::chrono::microseconds(
       std::min(ParseSpan(arguments.expires_in).value_or(0), Micros(kLongestLifetime) + 1));
   if (lifetime < 1s || lifetime > kLongestLifetime)
-    return Invalid("--expires-in takes a length of time of up to 90 days, as in 12h or 7d");
+    return Invalid("--expires-in takes a length of time of up to 90 days, as in 30m, 12h or 7d");
   ASSIGN_OR_RETURN(const config::Config config, LoadOperatorsConfig(common));
   ASSIGN_OR_RETURN(const Signer signer, FindSigner(config, arguments));
   if (!allowed.harm.empty() && !common.yes) {

@@ -29,7 +29,9 @@ Result<storage::Sequence> Seek(control::Session& session, const LaneRange& range
 
 Result<std::optional<std::int64_t>> ParseMoment(const char* flag, const std::string& text) {
   if (text.empty()) return std::nullopt;
-  if (const auto ago = ParseSpan(text.substr(0, Lower(text).rfind("ago")))) {
+  std::string_view age = Trim(text);
+  if (Lower(age).ends_with("ago")) age.remove_suffix(3);
+  if (const auto ago = ParseSpan(age)) {
     return SystemClock().WallMicros() - *ago;
   }
   if (const auto instant = ParseInstant(Trim(text))) return instant;
