@@ -133,7 +133,8 @@ TEST_F(Damage, ARebuildDoesNotForgetThatAReloadNeedsARestart) {
   StartRelay();
   config_["wal"]["max_size"] = "'1GiB'";
   ReloadRelay();
-  fs::remove_all(folder_ / "log");
+  std::error_code refilled;
+  fs::remove_all(folder_ / "log", refilled);
   AWAIT(Printed("log: rebuilt") && Post("more").status == 200);
   AWAIT(Json::parse(Forebay({"status", "--json"}).output)["needs_restart"] ==
         Json({"wal.max_size"}));

@@ -160,7 +160,8 @@ TEST_F(Remote, AKeptPushThatCannotStartNeverLetsAnOldMappingAtTheBacklog) {
 TEST_F(Remote, NoCommandRunsAgainAfterTheLogsFolderIsDeleted) {
   const std::int64_t push = StartOn(Mapping("$.n"));
   RunFromAfar("resume");
-  std::filesystem::remove_all(folder_ / "log");
+  std::error_code refilled;
+  std::filesystem::remove_all(folder_ / "log", refilled);
   AWAIT((Post(R"({"n": 1})"), Printed("rebuilt")));
   RunFromAfar("check --offline");
   EXPECT_EQ(CountOf(RelayOutput(), "`resume`"), 1);
