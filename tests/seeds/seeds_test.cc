@@ -8,6 +8,13 @@
 namespace forebay::simulation {
 namespace {
 
+// A sanitizer makes a seed up to twenty times as slow, which would pass a test's time limit.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr std::uint64_t kPercentOfSeeds = 10;
+#else
+constexpr std::uint64_t kPercentOfSeeds = 100;
+#endif
+
 std::uint64_t Setting(const char* name, std::uint64_t otherwise) {
   const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing changes it
   return text == nullptr ? otherwise : ParseNumber<std::uint64_t>(text).value();
@@ -16,7 +23,7 @@ std::uint64_t Setting(const char* name, std::uint64_t otherwise) {
 // SEEDS=100000 runs more; FIRST_SEED=N SEEDS=1 replays one, with the relay's log.
 void RunSeeds(Summary (*simulate)(std::uint64_t, bool), std::uint64_t usual_seeds) {
   const std::uint64_t first = Setting("FIRST_SEED", 0);
-  const std::uint64_t seeds = Setting("SEEDS", usual_seeds);
+  const std::uint64_t seeds = Setting("SEEDS", usual_seeds * kPercentOfSeeds / 100);
   Summary total;
   int failures = 0;
   for (std::uint64_t seed = first; seed < first + seeds && failures < 10; ++seed) {
