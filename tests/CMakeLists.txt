@@ -23,7 +23,11 @@ function(forebay_tests name)
   target_link_libraries(${name} PRIVATE forebay_test_support GTest::gmock_main ${arg_LIBRARIES})
   # Most tests take longer to compile with optimisation than to run without it.
   target_compile_options(${name} PRIVATE -O0)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+  set(seconds 300)
+  if(FOREBAY_SANITIZE)
+    set(seconds 1200)
+  endif()
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT ${seconds})
 endfunction()
 
 forebay_tests(unit_tests

@@ -172,7 +172,7 @@ class Stream final : public relay::RowStream {
 
   void* Begin(Operation operation) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     ++pending_;
-    return &tags_.at(operation);
+    return AsTag(tags_.at(operation));
   }
 
   void Write(const grpc::ByteBuffer& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {

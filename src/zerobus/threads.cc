@@ -6,6 +6,17 @@
 
 #include "base/worker.h"
 
+// gRPC orders an operation's start before its completion, but the distribution's build of it is not
+// instrumented, so ThreadSanitizer has to be told.
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define FOREBAY_HAND_OVER(tag) __tsan_release(tag)
+#define FOREBAY_TAKE_OVER(tag) __tsan_acquire(tag)
+#else
+#define FOREBAY_HAND_OVER(tag)
+#define FOREBAY_TAKE_OVER(tag)
+#endif
+
 // Nothing here is ever destroyed, so that it outlives every stream.
 namespace forebay::zerobus {
 namespace {
@@ -24,7 +35,10 @@ grpc::CompletionQueue* StartQueue() {
   std::thread([queue] {
     NameThisThread("zerobus");
     void* tag = nullptr;
-    for (bool ok = false; queue->Next(&tag, &ok);) (*static_cast<OnCompleted*>(tag))(ok);
+    for (bool ok = false; queue->Next(&tag, &ok);) {
+      FOREBAY_TAKE_OVER(tag);
+      (*static_cast<OnCompleted*>(tag))(ok);
+    }
   }).detach();
   return queue;
 }
@@ -34,6 +48,11 @@ grpc::CompletionQueue* StartQueue() {
 grpc::CompletionQueue& SharedQueue() {
   static grpc::CompletionQueue* const queue = StartQueue();
   return *queue;
+}
+
+void* AsTag(OnCompleted& on_completed) {
+  FOREBAY_HAND_OVER(&on_completed);
+  return &on_completed;
 }
 
 Pool& TokenPool(const std::string& workspace_url) { return PoolOf("tokens", workspace_url); }

@@ -14,6 +14,8 @@ namespace forebay::zerobus {
 // The tag of an operation on the shared queue, which calls it on its one thread.
 using OnCompleted = std::function<void(bool ok)>;
 grpc::CompletionQueue& SharedQueue();
+// What to give gRPC for such a tag.
+void* AsTag(OnCompleted& on_completed);
 
 // For steps that wait for a workspace. Each workspace has its own threads, so one that is silent
 // holds up no other. Nor can a slow catalog keep a stream from its token.

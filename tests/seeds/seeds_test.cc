@@ -8,7 +8,7 @@
 namespace forebay::simulation {
 namespace {
 
-// A sanitizer makes a seed up to twenty times as slow, which would pass a test's time limit.
+// A sanitizer makes a seed up to twenty times as slow.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 constexpr std::uint64_t kPercentOfSeeds = 10;
 #else
