@@ -35,7 +35,8 @@ TEST_F(Diagnosis, AnOutageIsWaitedOutWithItsFiguresAndNeedsNoPerson) {
   UseLakebase();
   Emulator("zerobus", {{"outage", true}});
   StartRelay();
-  AWAIT((Produce(40), Report()["sources"][0]["seconds_until_full"].is_number()));
+  // There is no forecast until each partition has enough small blocks to be repacked.
+  AWAIT((Produce(160), Report()["sources"][0]["seconds_until_full"].is_number()));
   AWAIT(Pending() == produced_ && Report()["sources"][0]["lag_events"] == 0);
   const Json source = Report()["sources"][0];
   EXPECT_EQ(source["pending_events"], produced_);

@@ -193,7 +193,9 @@ class SteppedClock : public Unseen {
   void StartOnThatClock() {
     environment_ = {"LD_PRELOAD=" + library_, "FAKETIME_TIMESTAMP_FILE=" + folder_ / "clock",
                     "FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1",
-                    "ASAN_OPTIONS=verify_asan_link_order=0"};
+                    "ASAN_OPTIONS=verify_asan_link_order=0",
+                    // libfaketime hides from ThreadSanitizer that a timed wait unlocks its mutex.
+                    "TSAN_OPTIONS=report_mutex_bugs=0"};
     StartRelay();
     environment_.clear();
   }
