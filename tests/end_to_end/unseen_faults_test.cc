@@ -195,7 +195,7 @@ class SteppedClock : public Unseen {
                     "FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1",
                     "ASAN_OPTIONS=verify_asan_link_order=0",
                     // libfaketime hides from ThreadSanitizer that a timed wait unlocks its mutex.
-                    "TSAN_OPTIONS=report_mutex_bugs=0"};
+                    "TSAN_OPTIONS=report_mutex_bugs=0:report_destroy_locked=0"};
     StartRelay();
     environment_.clear();
   }

@@ -116,7 +116,7 @@ TEST_F(Zerobus, OneStalledTableTakesNeitherTheFlowNorTheDiskOfAnother) {
   AWAIT(watch() > kCap / 3 && Printed("log space for noisy: waiting"));
 
   // More than the whole cap passes through beside the stalled backlog.
-  Produce(120'000, {}, 1024);
+  for (int part = 0; part < 12; ++part, watch()) Produce(10'000, {}, 1024);
   AWAIT(watch() > 0 && Delivered() == produced_);
   EXPECT_LT(Pending(), 80'000);
   Emulator("zerobus", {{"outage", false}});
