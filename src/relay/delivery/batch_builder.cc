@@ -11,11 +11,9 @@ namespace {
 constexpr std::size_t kMaxBlocksPerRequest = 1024;
 // A day's trickle may give a few rows, and each request costs bytes on the link.
 constexpr std::size_t kMaxReducedBlocksPerRequest = 20'000;
-constexpr std::size_t kMaxBlocksSearched = 64;
 // About what a group of dead letters takes besides its events: a listing and a notice.
 constexpr std::int64_t kGroupOverheadBytes = 1024;
 constexpr std::int64_t kLetterOverheadBytes = 24;
-constexpr std::size_t kMaxRangesAhead = 64;
 constexpr Place kNoEnd = {storage::kLastPossible};
 
 bool IsPlain(const Passage& passage) { return !passage.dead_letters && !passage.unreadable; }
@@ -51,15 +49,6 @@ void BatchBuilder::AddPassage(Taking& taking, Passage passage) {
   if (passage.records == 0) reducer_->OnEventEnd();
   reducer_->OnPassageEnd(extends);
   extends ? Extend(passages.back(), std::move(passage)) : passages.push_back(std::move(passage));
-}
-
-Status BatchBuilder::Load(const storage::Lane& lane, Sequence after, storage::IndexEntry& entry) {
-  ASSIGN_OR_RETURN(block_, reader_.Load(lane, after, entry));
-  return Ok();
-}
-
-void BatchBuilder::PassBlock() {
-  if (block_ != nullptr) reader_.Pass(*std::exchange(block_, nullptr), table_);
 }
 
 Request BatchBuilder::Fill(Limits limits, BatchWriter& batch) {
@@ -128,7 +117,7 @@ BatchBuilder::Outcome BatchBuilder::TakeBlock(Taking taking, Place until) {
   if (PassSentAhead(taking, until)) return Outcome::kTaken;
   const Sequence sent = head.sent.through;
   if (!searching_ && reader_.MustWait(progress.lane.id, sent)) return Outcome::kBatchEnds;
-  const Status loaded = Load(progress.lane, sent, *head.next);
+  const Status loaded = events_.Load(progress.lane, sent, *head.next);
   if (loaded.code() == Code::kNotFound) return Outcome::kBatchEnds;  // it has just been dropped
   // Only the cursor's head deals with damage.
   if (!loaded.ok() && (loaded.code() != Code::kDataLoss || head.ahead))
@@ -154,7 +143,7 @@ BatchBuilder::Outcome BatchBuilder::TakeBlock(Taking taking, Place until) {
   if (head.sent >= progress.planned) return Outcome::kBatchEnds;
   const Outcome outcome =
       TakeEvents(taking, std::min({until, progress.planned, Place{entry.extent.last}}));
-  if (!head.next) PassBlock();
+  if (!head.next) events_.PassBlock();
   return outcome;
 }
 
@@ -163,7 +152,7 @@ BatchBuilder::Outcome BatchBuilder::TakeEvents(Taking& taking, Place until) {
   Outcome outcome = Outcome::kTaken;
   Place reached = taking.head.sent;
   const storage::Event* last = nullptr;
-  for (const storage::Event& event : block().After(taking.head.sent.through)) {
+  for (const storage::Event& event : events_.block().After(taking.head.sent.through)) {
     const Place start = std::max(reached, Place{event.sequence - 1});
     if (start >= until) break;
     Place place = start;
@@ -195,40 +184,6 @@ BatchBuilder::Outcome BatchBuilder::TakeEvents(Taking& taking, Place until) {
   return outcome;
 }
 
-std::optional<std::span<const Fate>> BatchBuilder::Open(const LaneProgress& progress,
-                                                        const storage::Event& event) {
-  using Patience = SharedReader::Patience;
-  const auto [split, must_wait] =
-      reader_.Read(*block_, progress.lane.origin, event, table_,
-                   searching_ ? Patience::kSplitForOneStep : Patience::kWait);
-  opened_is_empty_ = false;
-  if (must_wait) return std::nullopt;
-  opened_is_routed_ = table_ == kOwnTable && (split == nullptr || split->tables() != kOwnTable);
-  if (split == nullptr) return std::span<const Fate>();
-  const std::span<const Fate> fates = encoder_.Open(progress.lane.origin, *split);
-  opened_is_empty_ = fates.empty();
-  const auto remainder =
-      event.remainder.empty() ? std::nullopt : storage::DecodeRemainder(event.remainder);
-  if (!remainder) return fates;
-  const Assignment& mine = scheduler_.assignment();
-  // If the routes have changed, any table may now be the one that should get those records.
-  if (remainder->routing == mine.routing && remainder->consumer != mine.consumer)
-    return std::span<const Fate>();
-  if (remainder->splitting != mine.splitting || remainder->missing.size() != fates.size())
-    return fates;
-  fates_of_retry_.assign(fates.begin(), fates.end());
-  for (std::size_t i = 0; i < fates.size(); ++i) {
-    if (!remainder->missing[i]) fates_of_retry_[i] = Fate::kElsewhere;
-  }
-  return fates_of_retry_;
-}
-
-void BatchBuilder::FinishEvent(const storage::Event& event) {
-  weight_ += SharedReader::WeightOf(*block_, event);
-  reader_.Finish(*block_, event, table_);
-  if (!fates_of_retry_.empty()) fates_of_retry_ = std::vector<Fate>();
-}
-
 bool BatchBuilder::PassUnread(Taking& taking, Sequence event, Reducer::Outlook outlook,
                               Place until) {
   // A window may have been planned before the event went another way.
@@ -258,11 +213,13 @@ BatchBuilder::Outcome BatchBuilder::TakeEvent(Taking& taking, const storage::Eve
     return Outcome::kTaken;
   }
   if (!searching_ && reducer_ == nullptr && weight_ > reader_.stride() &&
-      SharedReader::WeightOf(*block_, event) == 0)
+      events_.WeightOf(event) == 0)
     return Outcome::kBatchEnds;
-  const std::optional<std::span<const Fate>> opened = Open(progress, event);
+  using Patience = SharedReader::Patience;
+  const std::optional<EventOpener::Opened> opened = events_.Open(
+      progress.lane.origin, event, searching_ ? Patience::kSplitForOneStep : Patience::kWait);
   if (!opened) return Outcome::kBatchEnds;
-  const std::span<const Fate> fates = *opened;
+  const std::span<const Fate> fates = opened->fates;
   const bool counts = outlook == Reducer::Outlook::kUnknown;
   bool met_refusal = false;
   for (; place.records < std::ssize(fates) && place < until && !met_refusal; ++place.records) {
@@ -280,16 +237,16 @@ BatchBuilder::Outcome BatchBuilder::TakeEvent(Taking& taking, const storage::Eve
     met_refusal = progress.refused.contains(row);
   }
   if (place.records >= std::ssize(fates) && event.sequence <= until.through) {
-    if (const Outcome ended = EndEvent(taking, event, fates); ended != Outcome::kTaken)
+    if (const Outcome ended = EndEvent(taking, event, *opened); ended != Outcome::kTaken)
       return ended;
-    taking.request.empty_events += counts && opened_is_empty_ ? 1 : 0;
+    taking.request.empty_events += counts && opened->is_empty ? 1 : 0;
     place = {event.sequence};
   }
   return met_refusal ? Outcome::kBatchEnds : Outcome::kTaken;
 }
 
 BatchBuilder::Outcome BatchBuilder::EndEvent(Taking& taking, const storage::Event& event,
-                                             std::span<const Fate> fates) {
+                                             const EventOpener::Opened& opened) {
   std::int64_t bad_rows = 0;
   if (const auto bad = taking.head.bad.find(event.sequence); bad != taking.head.bad.end()) {
     const Outcome reserved = ReserveForLetters(taking, {taking.progress.lane.id, event.sequence});
@@ -299,15 +256,16 @@ BatchBuilder::Outcome BatchBuilder::EndEvent(Taking& taking, const storage::Even
   }
   const bool sent_has_row = std::exchange(taking.head.sent_has_row, false);
   const bool has_row =
-      reducer_ != nullptr ? sent_has_row : std::ranges::count(fates, Fate::kRow) > bad_rows;
+      reducer_ != nullptr ? sent_has_row : std::ranges::count(opened.fates, Fate::kRow) > bad_rows;
   const bool is_filtered = !has_row && bad_rows == 0;
   taking.outcomes += {.delivered = has_row ? 1 : 0,
                       .filtered = is_filtered ? 1 : 0,
                       .dead_letters = bad_rows > 0 ? 1 : 0,
                       .partial = has_row && bad_rows > 0 ? 1 : 0,
-                      .routed = is_filtered && opened_is_routed_ ? 1 : 0};
+                      .routed = is_filtered && opened.is_routed ? 1 : 0};
   if (reducer_ != nullptr) reducer_->OnEventEnd();
-  FinishEvent(event);
+  weight_ += events_.WeightOf(event);
+  events_.Finish(event);
   return Outcome::kTaken;
 }
 
@@ -331,10 +289,8 @@ BatchBuilder::Outcome BatchBuilder::TakeRow(Taking& taking, RowId row, std::size
 }
 
 Status BatchBuilder::AddRow(const LaneProgress& progress, RowId row, BatchWriter& batch) {
-  if (const auto refusal = progress.refused.find(row);
-      refusal != progress.refused.end() && context_.clock.Now() < refusal->second.until) {
-    return Invalid(refusal->second.reason);
-  }
+  if (const auto* refusal = progress.RefusalOf(row, context_.clock))
+    return Invalid(refusal->reason);
   return reducer_ != nullptr ? reducer_->Add(progress, row, batch) : batch.Add(row.record);
 }
 
@@ -419,8 +375,8 @@ BatchBuilder::Outcome BatchBuilder::SkipInReplay(Taking& taking, RowId row, cons
 BatchBuilder::Outcome BatchBuilder::ReserveForLetters(Taking& taking, RowId row) {
   if (taking.letters.room) return Outcome::kTaken;
   // A part of a block hardly takes more than the whole block does.
-  const std::int64_t bytes =
-      block().stored_bytes() + kGroupOverheadBytes + kLetterOverheadBytes * block().extent().events;
+  const std::int64_t bytes = events_.block().stored_bytes() + kGroupOverheadBytes +
+                             kLetterOverheadBytes * events_.block().extent().events;
   const storage::Lane& lane = taking.progress.lane;
   const auto is_behind = [&](const storage::Cursor& other) {
     return other.consumer != scheduler_.consumer() && other.acked < taking.progress.cursor.acked;
@@ -454,94 +410,8 @@ storage::DeadLetterGroup BatchBuilder::Seal(const Head& head, Letters& letters) 
   for (const auto& [event, remainder] : letters.events)
     builder.Add({event->sequence, event->bytes, event->received_at_us, remainder});
   // Compressing needs two more copies, so a block that has been used up goes first.
-  if (builder.last() == head.next->extent.last) PassBlock();
+  if (builder.last() == head.next->extent.last) events_.PassBlock();
   return {std::move(letters.listing), builder.SealCopies().bytes};
-}
-
-Request BatchBuilder::Single(RowId from, const std::function<bool(RowId)>& wanted,
-                             BatchWriter& batch) {
-  searching_ = true;
-  Request request = FindSingle(from, wanted, batch);
-  encoder_.EndBatch();
-  return request;
-}
-
-Request BatchBuilder::FindSingle(RowId from, const std::function<bool(RowId)>& wanted,
-                                 BatchWriter& batch) {
-  LaneProgress* progress = scheduler_.Find(from.lane);
-  if (progress == nullptr) return {};
-  const storage::Lane& lane = progress->lane;
-  Sequence after = std::max(from.sequence - 1, progress->cursor.acked.sequence);
-  for (std::size_t blocks = 0; blocks < kMaxBlocksSearched; ++blocks) {
-    for (const storage::Range& passed : progress->cursor.ahead) {
-      if (passed.first <= after + 1) after = std::max(after, passed.last);
-    }
-    if (reducer_ != nullptr) after = reducer_->SkipRowless(*progress, after);
-    if (after >= lane.durable.sequence) break;
-    Result<storage::IndexEntry> entry = context_.log.reader().Locate(lane, after);
-    if (!entry.ok()) break;
-    const bool loaded = Load(lane, after, *entry).ok();
-    const Sequence first = std::exchange(after, entry->extent.last) + 1;
-    if (!loaded) continue;
-    const RowId start{from.lane, first, first == from.sequence ? from.record : 0};
-    if (Request request = SingleInBlock(*progress, start, wanted, batch); !request.empty())
-      return request;
-  }
-  return {};
-}
-
-// A route may get few rows. The search for one must get past the events between them, and a queue
-// must be able to delete those to receive more.
-void BatchBuilder::PassRowless(LaneProgress& progress, storage::Range range,
-                               std::span<const Fate> fates) {
-  if (progress.cursor.ahead.size() >= kMaxRangesAhead && !progress.cursor.IsAhead(range.first - 1))
-    return;
-  context_.ledger.cursors.PassAhead(
-      scheduler_.consumer(),
-      {.lane = progress.lane.id,
-       .after = range.first - 1,
-       .through = range.last,
-       .outcomes = {.filtered = 1, .routed = opened_is_routed_ ? 1 : 0}},
-      progress.fresh_letter_lane);
-  progress.cursor.AddAhead(range);
-  context_.shared.Count(progress.lane.origin.source, [&](SourceCounters& counters) {
-    counters.filtered += std::ranges::count(fates, Fate::kFiltered);
-    counters.empty_events += opened_is_empty_ ? 1 : 0;
-  });
-}
-
-Request BatchBuilder::SingleInBlock(LaneProgress& progress, RowId from,
-                                    const std::function<bool(RowId)>& wanted, BatchWriter& batch) {
-  Sequence previous = from.sequence - 1;
-  for (const storage::Event& event : block().After(previous)) {
-    const storage::Range with_holes{std::exchange(previous, event.sequence) + 1, event.sequence};
-    if (progress.Delivered(event.sequence) &&
-        (reducer_ == nullptr ||
-         reducer_->Foresee(progress, event.sequence) != Reducer::Outlook::kSomeRow))
-      continue;
-    const std::optional<std::span<const Fate>> opened = Open(progress, event);
-    FOREBAY_CHECK(opened.has_value());  // a search never waits
-    const std::span<const Fate> fates = *opened;
-    if (std::ranges::count(fates, Fate::kRow) == 0) PassRowless(progress, with_holes, fates);
-    std::int64_t record =
-        event.sequence == from.sequence ? std::min(from.record, std::ssize(fates) - 1) : 0;
-    if (event.sequence - 1 == progress.cursor.acked.sequence)
-      record = std::max(record, progress.at_cursor.settled.records);
-    for (record = std::max<std::int64_t>(record, 0); record < std::ssize(fates); ++record) {
-      const RowId row{from.lane, event.sequence, record};
-      if (fates[record] == Fate::kRow && wanted(row) && !progress.rows_ahead.contains(row) &&
-          (reducer_ == nullptr || reducer_->MayGoOutOfTurn(progress, row)) &&
-          AddRow(progress, row, batch).ok())
-        return {.rows = 1,
-                .bytes = batch.bytes(),
-                .last_row = row,
-                .out_of_turn = true,
-                // A reducer must still meet the row in its turn.
-                .only_row_of_event = fates.size() == 1 && reducer_ == nullptr};
-    }
-    FinishEvent(event);
-  }
-  return {};
 }
 
 bool BatchBuilder::Dissolve(RowId row) {

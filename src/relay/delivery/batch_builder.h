@@ -2,10 +2,11 @@
 // record that cannot be a row. For one thread.
 #pragma once
 
-#include <functional>
+#include <optional>
 #include <string>
 
 #include "config/config.h"
+#include "relay/delivery/event_opener.h"
 #include "relay/delivery/reducer.h"
 #include "relay/delivery/scheduler.h"
 #include "relay/delivery/shared_reader.h"
@@ -23,15 +24,12 @@ class BatchBuilder {
         reader_(reader),
         encoder_(encoder),
         reducer_(reducer),
-        table_(encoder.table()) {}
+        events_(scheduler.assignment(), reader, encoder) {}
 
   // The next rows.
   Request Fill(Limits limits, BatchWriter& batch);
   // The next rows, taken only from what `earlier` covered.
   Request Refill(const Request& earlier, Limits limits, BatchWriter& batch);
-  // The first row at or a little after `from` that is `wanted`, alone and out of turn. Events
-  // that it meets, and that have no row for this table, are passed out of turn.
-  Request Single(RowId from, const std::function<bool(RowId)>& wanted, BatchWriter& batch);
 
   // The sink has been shown to refuse this row, so its record is bad. If it then holds its lane, it
   // is sent again after `holds_for`.
@@ -65,16 +63,7 @@ class BatchBuilder {
   };
 
   void AddPassage(Taking& taking, Passage passage);
-  Status Load(const storage::Lane& lane, Sequence after, storage::IndexEntry& entry);
-  void PassBlock();
-  const storage::Block& block() const { return block_->block(); }
-  // Opens the event. For a dead letter that is being retried, only its missing records are rows.
-  // Nothing if the event is large and has to wait for memory.
-  std::optional<std::span<const Fate>> Open(const LaneProgress& progress,
-                                            const storage::Event& event);
-  void FinishEvent(const storage::Event& event);
   Request RefillPassages(const Request& earlier, Limits limits, BatchWriter& batch);
-  Request FindSingle(RowId from, const std::function<bool(RowId)>& wanted, BatchWriter& batch);
   Outcome TakeBlock(Taking taking, Place until);
   // Passes, without reading them, the events that the head has reached and that were sent ahead.
   bool PassSentAhead(Taking& taking, Place until);
@@ -83,7 +72,7 @@ class BatchBuilder {
   Outcome TakeEvent(Taking& taking, const storage::Event& event, Place until, Place& place);
   // True if the event needs no reading, and has been passed.
   bool PassUnread(Taking& taking, Sequence event, Reducer::Outlook outlook, Place until);
-  Outcome EndEvent(Taking& taking, const storage::Event& event, std::span<const Fate> fates);
+  Outcome EndEvent(Taking& taking, const storage::Event& event, const EventOpener::Opened& opened);
   Outcome TakeRow(Taking& taking, RowId row, std::size_t records);
   Status AddRow(const LaneProgress& progress, RowId row, BatchWriter& batch);
   Outcome OnBadRecord(Taking& taking, RowId row, std::size_t records, const Status& failure);
@@ -91,9 +80,6 @@ class BatchBuilder {
   Outcome Hold(Taking& taking, RowId row, const Status& cause);
   Outcome ReserveForLetters(Taking& taking, RowId row);
   void AddLetter(Taking& taking, const storage::Event& event, const Head::BadRecords& bad);
-  Request SingleInBlock(LaneProgress& progress, RowId from,
-                        const std::function<bool(RowId)>& wanted, BatchWriter& batch);
-  void PassRowless(LaneProgress& progress, storage::Range range, std::span<const Fate> fates);
   storage::DeadLetterGroup Seal(const Head& head, Letters& letters);
 
   const Context context_;
@@ -102,16 +88,11 @@ class BatchBuilder {
   SharedReader& reader_;
   RowEncoder& encoder_;
   Reducer* const reducer_;  // may be null
-  const Tables table_;
+  EventOpener events_;
 
-  // Of the batch being filled. Other streams use the reader between batches.
-  SharedReader::OpenBlock* block_ = nullptr;
-  // A search for refused rows would take an empty batch to mean that there is no row.
-  bool searching_ = false;
-  bool opened_is_empty_ = false;   // the event is this table's, and has no record
-  bool opened_is_routed_ = false;  // this is the source's own table, and a route takes the event
-  std::size_t weight_ = 0;         // of the events that it has passed
-  std::vector<Fate> fates_of_retry_;
+  // Of the batch being filled.
+  bool searching_ = false;  // for a refused row, so it does not wait for a large event's turn
+  std::size_t weight_ = 0;  // of the events that it has passed
 };
 
 }  // namespace forebay::relay

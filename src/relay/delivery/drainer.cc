@@ -55,8 +55,9 @@ Drainer::Drainer(const Context& context, const config::Source& source, SharedRea
       scheduler_(context, AssignmentOf(source, stream)),
       reducer_(MakeReducer(context, source, scheduler_, reader, encoder)),
       builder_(context, source.bad_events, scheduler_, reader, encoder, reducer_.get()),
+      finder_(context, scheduler_, reader, encoder, reducer_.get()),
       settler_(context, source, scheduler_, reducer_.get()),
-      search_(scheduler_, builder_, context.clock, 2 * batching_.max_retry_pause,
+      search_(scheduler_, builder_, finder_, context.clock, 2 * batching_.max_retry_pause,
               [this] { return context_.space.IsFull(source_); }),
       backoff_(kFirstPause, batching_.max_retry_pause, context.seed),
       attempts_(uplink) {}

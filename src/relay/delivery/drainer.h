@@ -78,6 +78,7 @@ class Drainer {
   Scheduler scheduler_;
   const std::unique_ptr<Reducer> reducer_;  // may be null
   BatchBuilder builder_;
+  RowFinder finder_;
   Settler settler_;
   RefusalSearch search_;
   Backoff backoff_;

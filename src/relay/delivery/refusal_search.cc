@@ -83,7 +83,7 @@ Request RefusalSearch::Next(Limits limits, BatchWriter& batch) {
 
 Request RefusalSearch::CandidateAlone(BatchWriter& batch) {
   Request request =
-      builder_.Single(candidate_, [this](RowId row) { return row == candidate_; }, batch);
+      finder_.Find(candidate_, [this](RowId row) { return row == candidate_; }, batch);
   if (request.empty()) phase_ = Phase::kIdle;
   return request;
 }
@@ -116,7 +116,7 @@ Request RefusalSearch::NextProbe(BatchWriter& batch) {
     const Sequence ahead = first.sequence + std::min(stride, last - first.sequence);
     for (const RowId from :
          {RowId{first.lane, ahead, first.record + stride}, RowId{first.lane, last}, first}) {
-      Request request = builder_.Single(from, untried, batch);
+      Request request = finder_.Find(from, untried, batch);
       if (!request.empty()) return request;
     }
   }

@@ -15,16 +15,18 @@
 #include <string>
 
 #include "relay/delivery/batch_builder.h"
+#include "relay/delivery/row_finder.h"
 
 namespace forebay::relay {
 
 class RefusalSearch {
  public:
   // With no later row to try, the candidate is sent again every `retry_pause`.
-  RefusalSearch(Scheduler& scheduler, BatchBuilder& builder, const Clock& clock,
+  RefusalSearch(Scheduler& scheduler, BatchBuilder& builder, RowFinder& finder, const Clock& clock,
                 Duration retry_pause, std::function<bool()> log_is_full)
       : scheduler_(scheduler),
         builder_(builder),
+        finder_(finder),
         clock_(clock),
         retry_pause_(retry_pause),
         log_is_full_(std::move(log_is_full)) {}
@@ -51,6 +53,7 @@ class RefusalSearch {
 
   Scheduler& scheduler_;
   BatchBuilder& builder_;
+  RowFinder& finder_;
   const Clock& clock_;
   const Duration retry_pause_;
   const std::function<bool()> log_is_full_;

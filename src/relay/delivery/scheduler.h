@@ -77,6 +77,11 @@ struct LaneProgress {
     return cursor.IsAhead(sequence) || storage::Contains(sent_ahead, sequence) ||
            storage::Contains(delivered_elsewhere, sequence);
   }
+  // Null unless the row counts as refused now.
+  const Refusal* RefusalOf(RowId row, const Clock& clock) const {
+    const auto found = refused.find(row);
+    return found != refused.end() && clock.Now() < found->second.until ? &found->second : nullptr;
+  }
   // All that was sent out of turn, in order.
   std::vector<storage::Range> RangesAhead() const;
 };
