@@ -49,6 +49,9 @@ TEST(Simulation, UnderDropOldestOneSourcesEvictionRefusesNoOther) {
   EXPECT_NO_THROW(Simulate(17842));
 }
 
+// The log is full, so each part of a refused request first waits for the room for a dead letter.
+TEST(Simulation, TheSearchForARefusedRowOutlastsAWaitForRoom) { EXPECT_NO_THROW(Simulate(150883)); }
+
 TEST(Simulation, AFleetLosesNothingAndEndsEvenlySplit) { RunSeeds(&SimulateFleet, 200); }
 
 TEST(Simulation, ABrokersMessagesAreAcknowledgedOnlyOnceSyncedAndNoneIsLost) {

@@ -69,14 +69,16 @@ Request BatchBuilder::Fill(Limits limits, BatchWriter& batch) {
   return request;
 }
 
-Request BatchBuilder::Refill(const Request& earlier, Limits limits, BatchWriter& batch) {
+std::optional<Request> BatchBuilder::Refill(const Request& earlier, Limits limits,
+                                            BatchWriter& batch) {
   searching_ = true;
-  Request request = RefillPassages(earlier, limits, batch);
+  std::optional<Request> request = RefillPassages(earlier, limits, batch);
   encoder_.EndBatch();
   return request;
 }
 
-Request BatchBuilder::RefillPassages(const Request& earlier, Limits limits, BatchWriter& batch) {
+std::optional<Request> BatchBuilder::RefillPassages(const Request& earlier, Limits limits,
+                                                    BatchWriter& batch) {
   Request request;
   for (const Passage& passage : earlier.passages) {
     LaneProgress* progress = scheduler_.Find(passage.lane);
@@ -88,6 +90,7 @@ Request BatchBuilder::RefillPassages(const Request& earlier, Limits limits, Batc
         return request;
     }
   }
+  if (request.empty()) return std::nullopt;
   return request;
 }
 

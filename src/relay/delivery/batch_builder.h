@@ -28,8 +28,9 @@ class BatchBuilder {
 
   // The next rows.
   Request Fill(Limits limits, BatchWriter& batch);
-  // The next rows, taken only from what `earlier` covered.
-  Request Refill(const Request& earlier, Limits limits, BatchWriter& batch);
+  // The next rows, taken only from what `earlier` covered. Nothing once all of that has been taken,
+  // or is being held. An empty request means to wait, as for the room for a dead letter.
+  std::optional<Request> Refill(const Request& earlier, Limits limits, BatchWriter& batch);
 
   // The sink has been shown to refuse this row, so its record is bad. If it then holds its lane, it
   // is sent again after `holds_for`.
@@ -63,7 +64,7 @@ class BatchBuilder {
   };
 
   void AddPassage(Taking& taking, Passage passage);
-  Request RefillPassages(const Request& earlier, Limits limits, BatchWriter& batch);
+  std::optional<Request> RefillPassages(const Request& earlier, Limits limits, BatchWriter& batch);
   Outcome TakeBlock(Taking taking, Place until);
   // Passes, without reading them, the events that the head has reached and that were sent ahead.
   bool PassSentAhead(Taking& taking, Place until);

@@ -74,8 +74,9 @@ Request RefusalSearch::Next(Limits limits, BatchWriter& batch) {
   if (phase_ == Phase::kConfirming) return CandidateAlone(batch);
   limits.rows = std::min(limits.rows, rows_per_try_);
   for (; !refused_.empty(); refused_.pop_front()) {
-    Request request = builder_.Refill(refused_.front(), limits, batch);
-    if (!request.empty()) return request;
+    // Ending the search over a wait would send the whole refused request again, and again.
+    if (std::optional<Request> request = builder_.Refill(refused_.front(), limits, batch))
+      return *std::move(request);
   }
   phase_ = Phase::kIdle;
   return {};
