@@ -37,8 +37,4 @@ std::optional<Duration> Pulse::Patience(const std::string& source, Instant now) 
   return std::max(kLeastPatience, kGapsOfPatience * gap);
 }
 
-Duration Pulse::SilentFor(const std::string& source, Instant now) const {
-  return sources_.contains(source) ? now - sources_.at(source).last_at : Duration();
-}
-
 }  // namespace forebay::remote

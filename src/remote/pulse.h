@@ -13,8 +13,6 @@ class Pulse {
 
   // How long a silence is too long. Nothing unless the source has had events steadily for a minute.
   std::optional<Duration> Patience(const std::string& source, Instant now) const;
-  // Zero for a source that is not known.
-  Duration SilentFor(const std::string& source, Instant now) const;
 
  private:
   struct Arrivals {

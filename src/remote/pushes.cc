@@ -173,6 +173,12 @@ Status Pushes::Take(const std::optional<config::Push>& push) {
       way.sources[name] = earlier;
   }
   if (push && push->skips_trial) way.sources.clear();
+  for (const config::Source& source : next.sources) {
+    const std::optional<Duration> patience = pulse_.Patience(source.name, clock_.Now());
+    if (const auto tried = way.sources.find(Lower(source.name));
+        patience && tried != way.sources.end())
+      tried->second.patience_s = std::chrono::ceil<std::chrono::seconds>(*patience).count();
+  }
   way.marks = MarksOf(report, way.sources);
   // The way back is on the disk before the push can do any harm.
   Status taken = store_.Update([&](ControlState& state) {
@@ -181,18 +187,8 @@ Status Pushes::Take(const std::optional<config::Push>& push) {
     if (state.ways_back.size() == kMostWaysBack) state.ways_back.erase(state.ways_back.begin() + 1);
     way.sources.empty() ? state.ways_back.clear() : state.ways_back.push_back(way);
   });
-  std::map<std::string, Duration> awaited;
-  for (const config::Source& source : next.sources) {
-    const std::optional<Duration> patience = pulse_.Patience(source.name, clock_.Now());
-    if (patience && way.sources.contains(Lower(source.name))) awaited[source.name] = *patience;
-  }
   if (taken.ok()) taken = host_.Apply(next);
-  if (taken.ok()) {
-    trial_.reset();
-    awaited_ = std::move(awaited);
-    applied_at_ = clock_.Now();
-    pulse_.Observe(host_.Report(), applied_at_);
-  }
+  if (taken.ok()) trial_.reset();
   Note([&](ControlState& state) {
     state.is_applied = true;
     if (taken.ok()) return;
@@ -200,22 +196,6 @@ Status Pushes::Take(const std::optional<config::Push>& push) {
     state.ways_back = before->ways_back;
   });
   return taken;
-}
-
-Status Pushes::FindSilencedSource(const admin::Report& report) {
-  const Instant now = clock_.Now();
-  for (const admin::SourceReport& source : report.sources) {
-    const auto patience = awaited_.find(source.name);
-    if (patience == awaited_.end()) continue;
-    if (pulse_.SilentFor(source.name, now) < now - applied_at_ || source.table.empty() ||
-        source.intake_paused || source.full) {
-      awaited_.erase(patience);
-    } else if (now - applied_at_ >= patience->second && source.intake.state == "ok") {
-      return Fail(Code::kAborted, "source {} had events steadily, and has had none for {}",
-                  source.name, FormatSpan(Micros(now - applied_at_)));
-    }
-  }
-  return Ok();
 }
 
 void Pushes::JudgeRunningPush(const admin::Report& report) {
@@ -233,11 +213,15 @@ void Pushes::JudgeRunningPush(const admin::Report& report) {
       next.ways_back.back().short_runs = 0;
     });
   }
-  const Status silenced = FindSilencedSource(report);
-  const Result<bool> passed = silenced.ok() ? trial_->Judge(report, now) : silenced;
+  const Result<bool> passed = trial_->Judge(report, now);
+  for (const auto& [name, before] : state->ways_back.back().sources) {
+    if (before.patience_s == 0 || trial_->Awaits(name)) continue;
+    Note([heard = name](ControlState& next) {
+      next.ways_back.back().sources[heard].patience_s = 0;
+    });
+  }
   if (passed.ok() && !*passed) return;
   trial_.reset();
-  awaited_.clear();
   if (!passed.ok()) return GoBack(passed.status());
   Note([](ControlState& next) { next.ways_back.clear(); });
 }

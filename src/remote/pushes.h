@@ -54,7 +54,6 @@ class Pushes {
   bool has_no_sources() const { return host_.config().push == config::NoSources(); }
   void StartKeptPush();
   void JudgeRunningPush(const admin::Report& report);
-  Status FindSilencedSource(const admin::Report& report);
   void GoBack(const Status& harm);
   // After going back: gives the events of each source that the push had renamed to the source of
   // the old name. It returns advice on the events that it cannot move.
@@ -73,9 +72,6 @@ class Pushes {
   const Clock& clock_;
   std::optional<Trial> trial_;
   Pulse pulse_;
-  // The sources that have had no event since the push, and how long each may stay so.
-  std::map<std::string, Duration> awaited_;
-  Instant applied_at_;
   Instant note_trial_at_;
   Instant try_refused_push_at_;
   Instant try_kept_push_at_;

@@ -23,7 +23,7 @@ namespace forebay::remote {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Outcome, order_id, address, order_text, outcome,
                                                 output, exit_status, output_is_cut, at_us, number)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Before, blocked, reading, bad_share)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Before, blocked, reading, bad_share, patience_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Mark, lane, route, counted_after, events,
                                                 dead_letters)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WayBack, to, pushed_at_us, sources, marks,

@@ -32,6 +32,8 @@ struct Before {
   bool blocked = false;
   bool reading = false;
   double bad_share = 0;
+  // For how long it may now have no event. 0 if it was not steady, and once an event has come.
+  std::int64_t patience_s = 0;
 };
 
 // What one table had made of one lane when a trial began.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/time_text.h"
 #include "relay/parts.h"
 
 namespace forebay::remote {
@@ -117,6 +118,17 @@ void Trial::Count(const admin::SourceReport& source, Watched& watched) {
   }
 }
 
+Status Trial::FindSilence(const admin::SourceReport& source, Watched& watched, Instant now) {
+  std::int64_t& patience_s = watched.before.patience_s;
+  const bool has_event =
+      source.received > std::exchange(watched.received, source.received).value_or(source.received);
+  if (has_event || source.table.empty() || source.intake_paused || source.full) patience_s = 0;
+  const bool is_silent = patience_s > 0 && source.intake.state == "ok";
+  if (!HasHeld(is_silent, 1s * patience_s, watched.silent_since, now)) return Ok();
+  return Fail(Code::kAborted, "source {} had events steadily, and has had none for {}", source.name,
+              FormatSpan(Micros(1s * patience_s)));
+}
+
 Status Trial::FindHarm(const admin::SourceReport& source, bool is_blocked, Watched& watched,
                        Instant now) const {
   const Before& before = watched.before;
@@ -154,6 +166,7 @@ Result<bool> Trial::Judge(const admin::Report& report, Instant now) {
     if (found == sources_.end()) continue;
     Watched& watched = found->second;
     Count(source, watched);
+    RETURN_IF_ERROR(FindSilence(source, watched, now));
     RETURN_IF_ERROR(FindHarm(source, IsBlocked(report, source), watched, now));
     const auto has_enough = [&](const std::string& route) {
       return watched.by_table[route].events >= kEnoughEvents;

@@ -27,6 +27,8 @@ class Trial {
   // Call it every second or so. It returns true once the push has passed. If the gateway must go
   // back, it fails and says why.
   Result<bool> Judge(const admin::Report& report, Instant now);
+  // True while the source, named in lower case, is expected to have an event and has had none.
+  bool Awaits(const std::string& source) const { return sources_.at(source).before.patience_s > 0; }
   Duration age(Instant now) const { return now - began_; }
 
  private:
@@ -37,13 +39,16 @@ class Trial {
   struct Watched {
     Before before;
     std::map<std::string, Tally> by_table;  // since the trial began
+    std::optional<std::int64_t> received;   // at the last look
     // Each says since when that has held without a break.
     std::optional<Instant> blocked_since;
     std::optional<Instant> not_reading_since;
     std::optional<Instant> only_bad_since;
+    std::optional<Instant> silent_since;
   };
 
   void Count(const admin::SourceReport& source, Watched& watched);
+  static Status FindSilence(const admin::SourceReport& source, Watched& watched, Instant now);
   Status FindHarm(const admin::SourceReport& source, bool is_blocked, Watched& watched,
                   Instant now) const;
 

@@ -77,6 +77,9 @@ class PushesOfAGateway : public ::testing::Test, public remote::Pushes::Host {
     for (const Instant end = clock_.now + time; clock_.now < end; clock_.now += 1s)
       report_ = pushes_->Step().value();
   }
+  void ReceiveEvery(Duration gap, int times) {
+    for (int i = 0; i < times; ++i, ++source_.received) RunFor(gap);
+  }
   void Pass(std::int64_t good, std::int64_t bad) {
     source_.lanes[0].lane.cursors[0].outcomes += {.delivered = good, .dead_letters = bad};
     source_.dead_letters += bad;
@@ -225,24 +228,46 @@ TEST_F(PushesOfAGateway, NeitherAnOutageNorAnEarlierFaultNorAnUnchangedSourceIsB
 }
 
 TEST_F(PushesOfAGateway, APushThatSilencesASteadySourceIsTakenBackUnlessItSkipsItsTrial) {
-  const auto receive_every = [this](Duration gap, int times) {
-    for (int i = 0; i < times; ++i, ++source_.received) RunFor(gap);
-  };
-  receive_every(5min, 12);
+  ReceiveEvery(5min, 12);
   Push("all", SourceText("good"));
-  receive_every(5min, 1);
-  receive_every(2s, 3700);
+  ReceiveEvery(5min, 1);
+  ReceiveEvery(2s, 3700);
   Push("all", SourceText("silent"));
   RunFor(16s);
   EXPECT_THAT(report_.failure,
               HasSubstr("source plant had events steadily, and has had none for 15s"));
   EXPECT_EQ(Table(), "good");
-  receive_every(2s, 30);
+  ReceiveEvery(2s, 30);
   Change([](remote::ControlState& state) {
     state.pushes["all"] = {9, "all", "p", SourceText("meant"), true};
   });
   RunFor(1h);
   EXPECT_EQ(report_, (admin::PushReport{9, "all"}));
+}
+
+TEST_F(PushesOfAGateway, ASilencedSourceIsStillAwaitedAfterAKillButNotOneThatHasHadAnEvent) {
+  ReceiveEvery(2s, 60);
+  Push("all", SourceText("good"));
+  ReceiveEvery(2s, 2);
+  Restart();
+  RunFor(25h);
+  EXPECT_EQ(Table(), "good");
+  Restart();
+  ReceiveEvery(2s, 60);
+  Push("all", SourceText("silent"));
+  RunFor(5s);
+  Restart();
+  RunFor(16s);
+  EXPECT_THAT(report_.failure, HasSubstr("had events steadily"));
+  EXPECT_EQ(Table(), "good");
+}
+
+TEST_F(PushesOfAGateway, APushThatChangesNoSourceLeavesTheOneBeforeItOnTrial) {
+  Push("all", SourceText("bad"));
+  Push("all", SourceText("bad") + "# the same sources\n");
+  source_.state = "blocked";
+  RunFor(1min);
+  EXPECT_EQ(Table(), "own");
 }
 
 TEST_F(PushesOfAGateway, TwoBadPushesInARowAreBothTakenBack) {
