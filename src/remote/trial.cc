@@ -123,8 +123,10 @@ Status Trial::FindSilence(const admin::SourceReport& source, Watched& watched, I
   const bool has_event =
       source.received > std::exchange(watched.received, source.received).value_or(source.received);
   if (has_event || source.table.empty() || source.intake_paused || source.full) patience_s = 0;
-  const bool is_silent = patience_s > 0 && source.intake.state == "ok";
-  if (!HasHeld(is_silent, 1s * patience_s, watched.silent_since, now)) return Ok();
+  // An intake that refuses its senders is in trouble only now and then, so the count goes on.
+  const bool is_reading = source.intake.state == "ok";
+  const bool is_silent = patience_s > 0 && (is_reading || watched.silent_since);
+  if (!HasHeld(is_silent, 1s * patience_s, watched.silent_since, now) || !is_reading) return Ok();
   return Fail(Code::kAborted, "source {} had events steadily, and has had none for {}", source.name,
               FormatSpan(Micros(1s * patience_s)));
 }

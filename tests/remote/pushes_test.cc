@@ -262,6 +262,16 @@ TEST_F(PushesOfAGateway, ASilencedSourceIsStillAwaitedAfterAKillButNotOneThatHas
   EXPECT_EQ(Table(), "good");
 }
 
+TEST_F(PushesOfAGateway, APushThatRefusesEachMinutesRequestIsTakenBack) {
+  ReceiveEvery(1min, 12);
+  Push("all", SourceText("mistyped_token"));
+  for (int half_minute = 0; half_minute < 8; ++half_minute) {
+    source_.intake.state = half_minute % 2 == 0 ? "ok" : "waiting";
+    RunFor(30s);
+  }
+  EXPECT_EQ(Table(), "own");
+}
+
 TEST_F(PushesOfAGateway, APushThatChangesNoSourceLeavesTheOneBeforeItOnTrial) {
   Push("all", SourceText("bad"));
   Push("all", SourceText("bad") + "# the same sources\n");
