@@ -265,7 +265,7 @@ std::int64_t Gateway::DeadLetterBytes() const {
 void Gateway::Step(Duration longest) {
   if (relay_) relay_->uplink.TallyOverhead();
   world.clock.now += longest * world.Below(100) / 100;
-  if (world.Now() < disk_fails_until + 5s || disk.volume < 2 * settings.max_size ||
+  if (world.Now() - 5s < disk_fails_until || disk.volume < 2 * settings.max_size ||
       DeadLetterBytes() > settings.max_size / 16)
     refusals_excused_until_ = world.Now() + 30s;
   world.DeliverWhatIsDue();
