@@ -63,7 +63,7 @@ def main() -> None:
     parser.add_argument("--kilobits", type=float, default=1e6, help="a second, each way")
     parser.add_argument("--round-trip", type=float, default=0, help="in seconds")
     parser.add_argument("--cut-after", type=float, help="seconds that each connection lasts")
-    # A background job starts with SIGINT ignored.
+    # Ctrl-C then ends it with no traceback.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     asyncio.run(serve(parser.parse_args()))
 

@@ -129,7 +129,7 @@ class Site:
     def start_relay(self) -> "subprocess.Popen[bytes]":
         return self.spawn("relay", FOREBAY, "run", "-c", str(self.config))
 
-    def stop(self, name: str, how: signal.Signals = signal.SIGINT) -> int:
+    def stop(self, name: str, how: signal.Signals = signal.SIGTERM) -> int:
         process = self.processes.pop(name)
         process.send_signal(how)
         return process.wait(60)
@@ -163,7 +163,8 @@ class Site:
 
     def close(self, keep_files: bool = False) -> None:
         for name in reversed(list(self.processes)):
-            self.stop(name)
+            # On SIGTERM, PostgreSQL would wait for its clients to leave.
+            self.stop(name, signal.SIGINT if name == "postgres" else signal.SIGTERM)
         shutil.rmtree(self.postgres_folder)
         if not keep_files:
             shutil.rmtree(self.folder)

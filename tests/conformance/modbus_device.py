@@ -9,7 +9,6 @@ While MISCHIEF_FILE says late, cut or corrupt, that is done to every fourth answ
 import asyncio
 import os
 import random
-import signal
 import socket
 import sys
 import tty
@@ -121,6 +120,4 @@ async def serve(link, place, orders=""):
     await asyncio.Event().wait()
 
 
-# A shell starts a background job with SIGINT ignored, and that is how the benchmark stops this.
-signal.signal(signal.SIGINT, signal.SIG_DFL)
 asyncio.run(serve(*sys.argv[1:]))

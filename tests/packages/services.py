@@ -93,10 +93,6 @@ class Services(Site):
         self.spawn("broker", "/usr/sbin/mosquitto", "-c", str(self.folder / "mosquitto.conf"))
         wait_for("Mosquitto", lambda: " running" in (self.folder / "broker.log").read_text())
 
-    def stop(self, name, how=signal.SIGINT):
-        """Only PostgreSQL stops sooner on SIGINT, and dnsmasq ignores it."""
-        return super().stop(name, how if name == "postgres" else signal.SIGTERM)
-
     def configure_box(self, box):
         """Gives it a resolver and a config, and creates the tables that its `sql` prints."""
         box.write("etc/resolv.conf", "nameserver 127.0.0.1\n")
